@@ -1,0 +1,24 @@
+/** Builds each program twice: a native binary, and one script that Node 20 and Bun both run. */
+import { chmodSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { compile, PROGRAMS, ROOT, runBun } from "./toolchain.ts";
+
+const { values, positionals } = parseArgs({
+  options: { out: { type: "string", default: join(ROOT, "dist") }, "scripts-only": { type: "boolean" } },
+  allowPositionals: true,
+});
+
+function bundle(entry: string, path: string): void {
+  runBun(["build", "--target=node", "--define=import.meta.main=true", entry, "--outfile", path]);
+  writeFileSync(path, readFileSync(path, "utf8").replace(/^#!.*\n(\/\/ @bun.*\n)?/, "#!/usr/bin/env node\n"));
+  chmodSync(path, 0o755);
+}
+
+mkdirSync(values.out, { recursive: true });
+for (const name of positionals.length > 0 ? positionals : PROGRAMS) {
+  const [entry, path] = [join(ROOT, `${name}.ts`), join(values.out, name)];
+  bundle(entry, `${path}.mjs`);
+  if (!values["scripts-only"]) compile(entry, path);
+  console.error(`built ${path}${values["scripts-only"] ? ".mjs" : " and .mjs"}`);
+}
