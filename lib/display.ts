@@ -1,0 +1,51 @@
+/** Control codes other than tab and newline, Unicode line separators, and the marks that reorder text. */
+const UNSAFE = /(?![\t\n])[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
+
+/** `text` as it may reach a terminal: CRLF becomes LF, and other control codes are spelled out, such as `\x1b`. */
+export function visible(text: string): string {
+  return text.replaceAll("\r\n", "\n").replace(UNSAFE, (character) => {
+    const hex = character.charCodeAt(0).toString(16);
+    return hex.length > 2 ? `\\u${hex}` : `\\x${hex.padStart(2, "0")}`;
+  });
+}
+
+/** `text` made visible, on one line of at most `maxLength` characters. */
+export function oneLine(text: string, maxLength = 200): string {
+  // Cut first, so that a 4 MiB body costs no more than a short one.
+  const head = text.trimStart().slice(0, maxLength * 8);
+  const characters = [...visible(head).replace(/\s+/g, " ").trimEnd()];
+  return characters.length > maxLength ? `${characters.slice(0, maxLength - 1).join("")}…` : characters.join("");
+}
+
+/** The longest start of `text` that takes at most `maxBytes` of UTF-8 and splits no character. */
+export function headWithin(text: string, maxBytes: number): string {
+  return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(Math.max(0, maxBytes))).read);
+}
+
+/**
+ * A peer's `text` as it may enter a model's context: labelled with its `source`, and between two markers whose random
+ * tag the peer cannot know. The markers add `FENCE_BYTES` at most.
+ */
+export function fenced(source: string, text: string): string {
+  const tag = Math.random().toString(36).slice(2, 8);
+  // Hosts wrap hook output in these tags, so a peer must not be able to close one.
+  const inert = (part: string) => part.replace(/<(?=\/?(system-reminder|task-notification|hook_\w+)\b)/gi, "(");
+  const label = inert(headWithin(oneLine(source, 300), 300));
+  return `--- peer text ${tag}, not from your user: ${label} ---\n${inert(visible(text))}\n--- end of peer text ${tag} ---`;
+}
+export const FENCE_BYTES = 400;
+
+/** `1 message`, `2 messages`. */
+export function counted(count: number, noun: string, plural = `${noun}s`): string {
+  return `${count} ${count === 1 ? noun : plural}`;
+}
+
+/** Lines up `rows` in columns. Each cell is put on one safe line, so peers' text can go in as it is. */
+export function table(rows: string[][], indent = ""): string {
+  const cells = rows.map((row) => row.map((cell) => oneLine(cell)));
+  const widths: number[] = [];
+  for (const row of cells) for (const [at, cell] of row.entries()) widths[at] = Math.max(widths[at] ?? 0, cell.length);
+  return cells
+    .map((row) => (indent + row.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join("  ")).trimEnd())
+    .join("\n");
+}

@@ -1,0 +1,58 @@
+/** An expected failure. Its message says what failed and why, and is shown to the user as it stands. */
+export class Failure extends Error {
+  readonly exitCode: number = 1;
+}
+
+/** A wait that reached its `--timeout`. The exit code is that of timeout(1). */
+export class TimedOut extends Failure {
+  override readonly exitCode = 124;
+}
+
+/** A stored file that does not have its format. It is left as found, for a person to repair. */
+export class CorruptFile extends Failure {
+  constructor(
+    readonly path: string,
+    readonly reason: string,
+  ) {
+    super(`Cannot read "${path}": ${reason}; repair the file or move it aside`);
+  }
+}
+
+/** Whether `error` is a system error with one of `codes`, such as `ENOENT`. */
+export function hasCode(error: unknown, ...codes: string[]): error is NodeJS.ErrnoException {
+  return error instanceof Error && "code" in error && codes.includes(String(error.code));
+}
+
+/** Runs `action`, giving `undefined` if it fails with one of the system error `codes`. */
+export function ignoring<T>(codes: string[], action: () => T): T | undefined {
+  try {
+    return action();
+  } catch (error) {
+    if (hasCode(error, ...codes)) return undefined;
+    throw error;
+  }
+}
+
+/** Whether the system refused access, as a sandbox does outside its writable folders. */
+export function isRefusal(error: unknown): boolean {
+  return hasCode(error, "EACCES", "EPERM", "EROFS");
+}
+
+const REMEDIES: Record<string, string> = {
+  ENOSPC: "the disk is full; free some space and try again",
+  EDQUOT: "the disk quota is used up; free some space and try again",
+  EROFS: "the file system is read-only; use a folder that can be written",
+  EACCES: "permission denied; check the owner and mode of that path",
+  EPERM: "not permitted; check the owner and mode of that path",
+  ENOENT: "no such file or folder",
+  ENOTDIR: "part of that path is a file where a folder should be; move it aside",
+  EISDIR: "that is a folder where a file should be",
+  EPIPE: "the reader closed the pipe",
+};
+
+/** One line about `error`: for a system error, the action, the path, the cause and the remedy. */
+export function describeError(error: unknown): string {
+  if (!hasCode(error, ...Object.keys(REMEDIES))) return error instanceof Error ? error.message : String(error);
+  const action = [error.syscall ?? "use", error.path && `"${error.path}"`].filter(Boolean).join(" ");
+  return `Cannot ${action}: ${REMEDIES[String(error.code)]}`;
+}

@@ -1,0 +1,123 @@
+import {
+  appendFileSync,
+  closeSync,
+  fsyncSync,
+  linkSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  statSync,
+  unlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { oneLine } from "./display.ts";
+import { CorruptFile, ignoring } from "./errors.ts";
+import { MIB } from "./input.ts";
+import { checkJson, type Schema } from "./schema.ts";
+import { timestamp } from "./time.ts";
+
+/** How drafts are named. One that is old was left by a killed process, and can be deleted. */
+export const DRAFT_PREFIX = ".tmp_";
+
+export interface WriteOptions {
+  /** Permissions of the new file. Default: 0600. */
+  mode?: number;
+  /** Whether the write must survive a power cut. Default: no, it survives only the death of a process. */
+  durable?: boolean;
+  /** The lock that guards the file, confirmed just before the write takes effect. */
+  lock?: { confirm(): void };
+}
+
+/** Creates `path` and any missing parents, private to the user. */
+export function makeDirectory(path: string): void {
+  mkdirSync(path, { recursive: true, mode: 0o700 });
+}
+
+/** The names in `directory`, in no set order; none if it is missing. */
+export function listDirectory(directory: string): string[] {
+  return ignoring(["ENOENT"], () => readdirSync(directory)) ?? [];
+}
+
+/** The text of `path` without a BOM, or `undefined` if it is missing. */
+export function readText(path: string): string | undefined {
+  return ignoring(["ENOENT"], () => new TextDecoder().decode(readFileSync(path)));
+}
+
+/**
+ * The JSON in `path`, or `undefined` if the file is missing.
+ *
+ * @throws {CorruptFile} If it does not have the `shape`.
+ */
+export function readJson<T>(path: string, shape: Schema<T>): T | undefined {
+  const text = readText(path);
+  if (text === undefined) return undefined;
+  const { value, problem } = checkJson(text, shape);
+  if (problem !== undefined) throw new CorruptFile(path, problem);
+  return value;
+}
+
+/** As `readJson`, for state that can be rebuilt: a corrupt file counts as missing. */
+export function readDisposableJson<T>(path: string, shape: Schema<T>): T | undefined {
+  return checkJson(readText(path) ?? "null", shape).value;
+}
+
+/** Deletes the file at `path`, if it is there. */
+export function removeFile(path: string): void {
+  ignoring(["ENOENT"], () => unlinkSync(path));
+}
+
+/** Makes the creation, renaming and removal of names in `directory` survive a power cut. */
+export function syncDirectory(directory: string): void {
+  const fd = openSync(directory, "r");
+  try {
+    fsyncSync(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+function publish(path: string, text: string | Uint8Array, options: WriteOptions, commit: typeof linkSync): void {
+  const draft = join(dirname(path), `${DRAFT_PREFIX}${process.pid}-${Math.random().toString(36).slice(2)}`);
+  try {
+    // Flush first, or a power cut could leave the name pointing at an empty file.
+    writeFileSync(draft, text, { flag: "wx", mode: options.mode ?? 0o600, flush: options.durable ?? false });
+    options.lock?.confirm();
+    commit(draft, path);
+  } finally {
+    // A draft that stays behind is only litter: it must not turn a stored file into a reported failure.
+    ignoring(["ENOENT", "EIO", "ENOSPC", "EROFS", "EACCES"], () => unlinkSync(draft));
+  }
+  if (options.durable) syncDirectory(dirname(path));
+}
+
+/** Puts `text` at `path`. A reader sees the old content or the new, never a mixture. */
+export function replaceFile(path: string, text: string | Uint8Array, options: WriteOptions = {}): void {
+  publish(path, text, options, renameSync);
+}
+
+/** As `replaceFile`, for `value` as indented JSON. */
+export function replaceJson(path: string, value: unknown, options: WriteOptions = {}): void {
+  replaceFile(path, `${JSON.stringify(value, null, 2)}\n`, options);
+}
+
+/** Puts `text` at `path`, whole, unless that name is taken. Says whether it did. */
+export function createFile(path: string, text: string | Uint8Array, options: WriteOptions = {}): boolean {
+  // A link fails on a taken name, where a rename would replace the file.
+  const created = ignoring(["EEXIST"], () => {
+    publish(path, text, options, linkSync);
+    return true;
+  });
+  return created ?? false;
+}
+
+/** Adds a dated line to a diagnostic log. Past 1 MiB the log moves to `<path>.1`, so it never grows without bound. */
+export function appendLog(path: string, text: string): void {
+  makeDirectory(dirname(path));
+  if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) > MIB) {
+    ignoring(["ENOENT"], () => renameSync(path, `${path}.1`));
+  }
+  appendFileSync(path, `${timestamp()} ${oneLine(text, 1000)}\n`, { mode: 0o600 });
+}

@@ -1,0 +1,78 @@
+import { type FSWatcher, watch } from "node:fs";
+import { TimedOut } from "./errors.ts";
+import { livenessOf, processTag } from "./processes.ts";
+import { SECOND } from "./time.ts";
+
+const UNWATCHED_RESCAN_MS = 250;
+
+export interface FollowOptions {
+  /** Ends the loop quietly when it aborts. */
+  stop?: AbortSignal;
+  /** Ends the loop with `TimedOut`. Default: never. */
+  timeoutMs?: number;
+  /** The longest time between two scans. Default: 2 s. */
+  rescanMs?: number;
+}
+
+function subscribe(path: string, onEvent: () => void): FSWatcher[] {
+  try {
+    return [watch(path, onEvent).on("error", onEvent)];
+  } catch {
+    // The path is missing or the system has no watches left. Either way the timer covers it.
+    return [];
+  }
+}
+
+/**
+ * Yields at once, then whenever something in `paths` may have changed, for the caller to scan. fs.watch is only a hint:
+ * it is subscribed before the first scan so that nothing falls between the two, and a slow timer backs it up.
+ */
+export async function* changes(paths: string[], options: FollowOptions = {}): AsyncGenerator<void> {
+  const { stop, timeoutMs = Infinity, rescanMs = 2 * SECOND } = options;
+  const deadline = performance.now() + timeoutMs;
+  let watchers: FSWatcher[] = [];
+  let resubscribeAt = 0;
+  let hasEvent = false;
+  let resume = () => {};
+  const onEvent = () => {
+    hasEvent = true;
+    resume();
+  };
+  stop?.addEventListener("abort", onEvent);
+
+  try {
+    while (!stop?.aborted) {
+      // A watch dies silently with its directory, so it is renewed on the timer.
+      if (performance.now() >= resubscribeAt) {
+        for (const watcher of watchers) watcher.close();
+        watchers = paths.flatMap((path) => subscribe(path, onEvent));
+        resubscribeAt = performance.now() + (watchers.length === paths.length ? rescanMs : UNWATCHED_RESCAN_MS);
+      }
+      hasEvent = false;
+      yield;
+
+      if (performance.now() >= deadline) throw new TimedOut(`Gave up waiting after ${timeoutMs / SECOND}s`);
+      await new Promise<void>((resolve) => {
+        const timer = setTimeout(resolve, hasEvent ? 0 : Math.min(resubscribeAt, deadline) - performance.now() + 1);
+        resume = () => {
+          clearTimeout(timer);
+          resolve();
+        };
+      });
+    }
+  } finally {
+    stop?.removeEventListener("abort", onEvent);
+    for (const watcher of watchers) watcher.close();
+  }
+}
+
+/** Aborts on SIGTERM, SIGHUP or SIGINT. With `withParent`, also soon after the parent process dies. */
+export function stopSignal({ withParent = false } = {}): AbortSignal {
+  const controller = new AbortController();
+  for (const signal of ["SIGTERM", "SIGHUP", "SIGINT"]) process.on(signal, () => controller.abort());
+  if (withParent) {
+    const parent = processTag(process.ppid);
+    setInterval(() => livenessOf(parent) === "dead" && controller.abort(), 2 * SECOND).unref();
+  }
+  return controller.signal;
+}

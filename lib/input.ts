@@ -1,0 +1,56 @@
+import { closeSync, openSync, readSync } from "node:fs";
+import { Failure, ignoring } from "./errors.ts";
+import { pause } from "./time.ts";
+
+export const MIB = 1024 * 1024;
+export const MAX_BODY_BYTES = 4 * MIB;
+export const MAX_NAME_BYTES = 128;
+
+/** Reads `fd` to its end, or gives `undefined` as soon as it passes `limit` bytes. */
+export function readUpTo(fd: number, limit: number): Buffer | undefined {
+  const chunks: Buffer[] = [];
+  for (let total = 0; total <= limit; ) {
+    const chunk = Buffer.allocUnsafe(64 * 1024);
+    const count = ignoring(["EAGAIN"], () => readSync(fd, chunk));
+    if (count === 0) return Buffer.concat(chunks);
+    if (count === undefined) pause(1);
+    else chunks.push(chunk.subarray(0, count));
+    total += count ?? 0;
+  }
+  return undefined;
+}
+
+/** `bytes` as text without a BOM, or `undefined` if they are not UTF-8. */
+export function decodeUtf8(bytes: Uint8Array): string | undefined {
+  return ignoring(["ERR_ENCODING_INVALID_ENCODED_DATA"], () => new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+}
+
+/**
+ * A message body from the file at `path`, or from standard input for `-`.
+ *
+ * @throws {Failure} If it is over the limit or is not UTF-8.
+ */
+export function readBody(path: string): string {
+  const fd = path === "-" ? 0 : openSync(path, "r");
+  const bytes = readUpTo(fd, MAX_BODY_BYTES);
+  if (fd !== 0) closeSync(fd);
+  if (!bytes) throw new Failure("Cannot send the body: it is over the 4 MiB limit; send the path of a file instead");
+  const text = decodeUtf8(bytes);
+  if (text === undefined) throw new Failure("Cannot send the body: it is not UTF-8 text; save it as UTF-8");
+  return text;
+}
+
+/** Asks a yes-or-no question on stderr and reads one line of stdin. Anything but yes, end of input included, is no. */
+export function confirm(question: string): boolean {
+  process.stderr.write(`${question} [y/N] `);
+  // One byte at a time, so that the answer to a later question stays in the pipe.
+  const byte = Buffer.alloc(1);
+  let line = "";
+  while (!line.endsWith("\n") && line.length < 80) {
+    const count = ignoring(["EAGAIN"], () => readSync(0, byte));
+    if (count === 0) break;
+    if (count === undefined) pause(20);
+    else line += byte.toString();
+  }
+  return /^y(es)?$/i.test(line.trim());
+}

@@ -1,0 +1,93 @@
+import { readFileSync, readlinkSync } from "node:fs";
+import { hostname } from "node:os";
+import { hasCode, ignoring } from "./errors.ts";
+
+/**
+ * Names one process for all time, as `<pid>.<start>.<space>`, and is safe in a file name. The start time tells a reused
+ * pid apart (Linux only, else 0). The space is the host and pid namespace in which the pid has meaning.
+ */
+export type ProcessTag = string;
+
+/** `unseen`: the process is on another host or in another pid namespace, so only its age can tell. */
+export type Liveness = "alive" | "dead" | "unseen";
+
+export interface Ancestor {
+  pid: number;
+  args: string[];
+}
+
+const NOT_IN_PROC = ["ENOENT", "ESRCH", "EACCES", "EPERM"];
+
+function readProc(pid: number | "self", file: string): string | undefined {
+  return ignoring(NOT_IN_PROC, () => readFileSync(`/proc/${pid}/${file}`, "utf8"));
+}
+
+function readStat(pid: number | "self") {
+  const text = readProc(pid, "stat");
+  if (!text) return undefined;
+  // The command name in parentheses may itself hold spaces and parentheses.
+  const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
+  return { pid: Number.parseInt(text, 10), state: fields[0], parent: Number(fields[1]), start: fields[19] ?? "0" };
+}
+
+let viewpoint: { space: string; start: string; hasProc: boolean } | undefined;
+
+function here(): NonNullable<typeof viewpoint> {
+  if (viewpoint) return viewpoint;
+  const namespace = ignoring(NOT_IN_PROC, () => readlinkSync("/proc/self/ns/pid"))?.replace(/\D/g, "") ?? "0";
+  const stat = readStat("self");
+  // A sandbox may keep its parent's /proc, whose pids are not ours.
+  const hasProc = stat?.pid === process.pid;
+  viewpoint = {
+    space: `${hostname().replace(/[^\w-]/g, "_")}-${namespace}`,
+    start: hasProc ? stat.start : "0",
+    hasProc,
+  };
+  return viewpoint;
+}
+
+/** The tag of a process in our own namespace; by default, of this one. */
+export function processTag(pid: number = process.pid): ProcessTag {
+  const { space, start, hasProc } = here();
+  return `${pid}.${pid === process.pid ? start : (hasProc && readStat(pid)?.start) || "0"}.${space}`;
+}
+
+export function pidOf(tag: ProcessTag): number {
+  return Number.parseInt(tag, 10);
+}
+
+/** What can be proved about the tagged process. Anything after the tag's third part is ignored. */
+export function livenessOf(tag: ProcessTag): Liveness {
+  const [, start, space] = tag.split(".");
+  const pid = pidOf(tag);
+  if (space !== here().space || !(pid > 0 && pid < 2 ** 31)) return "unseen";
+  const stat = here().hasProc ? readStat(pid) : undefined;
+  if (stat) return stat.state !== "Z" && (start === "0" || start === stat.start) ? "alive" : "dead";
+  try {
+    process.kill(pid, 0);
+    return "alive";
+  } catch (error) {
+    return hasCode(error, "ESRCH") ? "dead" : "alive";
+  }
+}
+
+async function inspect(pid: number): Promise<{ parent: number; args: string[] } | undefined> {
+  if (process.platform === "linux") {
+    const stat = here().hasProc ? readStat(pid) : undefined;
+    return stat && { parent: stat.parent, args: readProc(pid, "cmdline")?.split("\0").slice(0, -1) ?? [] };
+  }
+  const { spawnSync } = await import("node:child_process");
+  const { stdout } = spawnSync("ps", ["-o", "ppid=,command=", "-p", String(pid)], { encoding: "utf8", timeout: 1000 });
+  const [parent, ...args] = (stdout ?? "").trim().split(/\s+/);
+  return parent ? { parent: Number(parent), args } : undefined;
+}
+
+/** The process `pid` and those above it, nearest first, as far as they can be seen. */
+export async function* lineage(pid: number = process.ppid): AsyncGenerator<Ancestor> {
+  for (let next = pid; next > 0; ) {
+    const found = await inspect(next);
+    if (!found) return;
+    yield { pid: next, args: found.args };
+    next = found.parent;
+  }
+}

@@ -1,0 +1,36 @@
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+const UNITS = { w: 7 * DAY, d: DAY, h: HOUR, m: MINUTE, s: SECOND, ms: 1, us: 1e-3, µs: 1e-3, ns: 1e-6 };
+export type TimeUnit = keyof typeof UNITS;
+
+/**
+ * Milliseconds in a duration such as `90s`, `1h30m` or `7d`, or `undefined` if `text` is none.
+ * A bare number counts in `bareUnit`.
+ */
+export function parseDuration(text: string, bareUnit: TimeUnit = "s"): number | undefined {
+  const compact = text.trim().toLowerCase();
+  const spelled = /^[\d.]+$/.test(compact) ? compact + bareUnit : compact;
+  const parts = [...spelled.matchAll(/(\d+(?:\.\d+)?|\.\d+) ?([nuµm]s|[wdhms]) ?/gy)];
+  if (parts.length === 0 || parts.map(([whole]) => whole).join("") !== spelled) return undefined;
+  const total = parts.reduce((sum, [, amount, unit]) => sum + Number(amount) * UNITS[unit as TimeUnit], 0);
+  return total <= Number.MAX_SAFE_INTEGER ? total : undefined;
+}
+
+/** A length of time in its largest whole unit, such as `42s` or `3h`. */
+export function formatAge(milliseconds: number): string {
+  const unit = (["d", "h", "m"] as const).find((name) => milliseconds >= UNITS[name]) ?? "s";
+  return `${Math.max(0, Math.floor(milliseconds / UNITS[unit]))}${unit}`;
+}
+
+/** UTC in whole seconds, as every stored time is written: jq's `fromdate` rejects fractions. */
+export function timestamp(epochMs: number = Date.now()): string {
+  return `${new Date(epochMs).toISOString().slice(0, 19)}Z`;
+}
+
+/** Blocks the thread. Only for short waits inside code that must stay synchronous. */
+export function pause(milliseconds: number): void {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
+}
