@@ -1,0 +1,51 @@
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { ignoring } from "./errors.ts";
+import { readText } from "./files.ts";
+
+export interface Checkout {
+  /** The real path of the working tree's top folder. */
+  root: string;
+  /** Where this working tree's HEAD and index are. */
+  gitDir: string;
+  /** The git folder that all worktrees of the repository share, and so the repository's identity. */
+  commonDir: string;
+  /** The top folder of the main working tree, unless the repository is bare or a submodule. */
+  mainRoot: string | undefined;
+}
+
+/** `start` and each folder above it, nearest first. */
+export function foldersUpFrom(start: string): string[] {
+  const parent = dirname(start);
+  return parent === start ? [start] : [start, ...foldersUpFrom(parent)];
+}
+
+/** `path` with symlinks resolved as far as it exists. */
+export function realPath(path: string): string {
+  const absolute = resolve(path);
+  const real = ignoring(["ENOENT", "ENOTDIR", "EACCES", "ELOOP", "ENAMETOOLONG"], () => realpathSync(absolute));
+  return real ?? join(realPath(dirname(absolute)), basename(absolute));
+}
+
+function gitDirAt(root: string): string | undefined {
+  const entry = join(root, ".git");
+  const stats = ignoring(["ENOENT", "ENOTDIR", "EACCES", "ENAMETOOLONG"], () =>
+    statSync(entry, { throwIfNoEntry: false }),
+  );
+  if (!stats) return undefined;
+  const linked = stats.isFile() ? /^gitdir: (.+)$/m.exec(readText(entry) ?? "")?.[1] : undefined;
+  const gitDir = linked ? realPath(resolve(root, linked.trim())) : entry;
+  return existsSync(join(gitDir, "HEAD")) ? gitDir : undefined;
+}
+
+/** The git working tree that holds `path`, found from the files alone because starting git costs more than a hook. */
+export function findCheckout(path: string): Checkout | undefined {
+  for (const root of foldersUpFrom(realPath(path))) {
+    const gitDir = gitDirAt(root);
+    if (!gitDir) continue;
+    const common = readText(join(gitDir, "commondir"))?.trim();
+    const commonDir = common ? realPath(resolve(gitDir, common)) : gitDir;
+    return { root, gitDir, commonDir, mainRoot: basename(commonDir) === ".git" ? dirname(commonDir) : undefined };
+  }
+  return undefined;
+}

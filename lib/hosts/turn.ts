@@ -1,0 +1,62 @@
+/** Follows a session through its turns, to know when it may be woken and to stop agents waking each other for ever. */
+import { MINUTE } from "../time.ts";
+import { type HookEvent, shellLineOf } from "./event.ts";
+import type { Moment } from "./host.ts";
+import { type Session, type Sessions, updateSession } from "./session.ts";
+
+export const MAX_EMPTY_WAKES = 5;
+
+/** How our cues and the hosts' own wakes begin. Every one of them fires the prompt event, as a person's prompt does. */
+const AUTOMATIC_PROMPT = /^\s*(\[agentchute:|\[chute\]|\[comms\]|<task-notification>|<cross-session-message)/;
+const MESSAGING_COMMAND =
+  /(^|[\s;&|(/'"])(comms|catalyst-comms|chute|agentchute|watch-hooks)(\.ts|\.mjs)?['"]?\s+[a-z]/;
+
+const PHASE_AFTER: Partial<Record<Moment, Session<unknown>["phase"]>> = {
+  prompt: "busy",
+  afterTool: "busy",
+  dialog: "dialog",
+  turnEnd: "idle",
+  interrupt: "idle",
+  end: "ended",
+};
+
+function endsWakeStreak({ phase }: Session<unknown>, event: HookEvent): boolean {
+  if (event.moment === "prompt") return phase !== "woken" && !AUTOMATIC_PROMPT.test(event.payload.prompt ?? "");
+  const isMessaging = event.tool?.name === "SendMessage" || MESSAGING_COMMAND.test(shellLineOf(event) ?? "");
+  return event.moment === "afterTool" && !isMessaging;
+}
+
+function afterEvent<Own>(session: Session<Own>, event: HookEvent): Session<Own> {
+  // A subagent may run on in the background while its parent is idle.
+  const isBackground = event.payload.agent_id && event.moment === "afterTool" && session.phase !== "dialog";
+  const phase = (!isBackground && PHASE_AFTER[event.moment]) || session.phase;
+  const wakes = session.wakes > 0 && endsWakeStreak(session, event) ? 0 : session.wakes;
+  return phase === session.phase && wakes === session.wakes
+    ? session
+    : { ...session, phase, phase_at: Date.now(), wakes };
+}
+
+/** Records what `event` says of the turn, writing only if that is news. Skip it for a turn's end that you refuse. */
+export function trackTurn<Own>(sessions: Sessions<Own>, key: string, session: Session<Own>, event: HookEvent): void {
+  if (afterEvent(session, event) !== session)
+    updateSession(sessions, key, (latest) => latest && afterEvent(latest, event));
+}
+
+/** Whether wakes are held until a person prompts the agent. */
+export function areWakesHeld({ wakes }: Session<unknown>): boolean {
+  return wakes >= MAX_EMPTY_WAKES;
+}
+
+/** Whether the agent rests at its prompt. A cue that began no turn within a minute was lost. */
+export function isIdle({ phase, phase_at }: Session<unknown>): boolean {
+  return phase === "idle" || (phase === "woken" && Date.now() - phase_at > MINUTE);
+}
+
+/** Counts a wake. Call it just before the cue goes out, so that the prompt it causes is not taken for a person's. */
+export function noteWake<Own>(sessions: Sessions<Own>, key: string): void {
+  updateSession(
+    sessions,
+    key,
+    (session) => session && { ...session, phase: "woken", phase_at: Date.now(), wakes: session.wakes + 1 },
+  );
+}
