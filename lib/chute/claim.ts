@@ -1,0 +1,57 @@
+/**
+ * A reader takes a message by renaming it into a hidden folder of its own in the inbox, so only one reader gets it. A lock
+ * beside the folder says that the reader lives. Once it does not, the folder's mail counts as unread again.
+ */
+import { mkdirSync, renameSync, rmdirSync } from "node:fs";
+import { basename, join } from "node:path";
+import { ignoring } from "../errors.ts";
+import { acquireLock, lockHolder, tryLock } from "../lock.ts";
+
+/** Ours have a random suffix. The bare name is where agentchute 1.6.1 keeps mail that was shown but not acknowledged. */
+const CLAIM_FOLDER = /^\.claimed(-[a-z0-9]+)?$/;
+
+export interface Claim {
+  /** Moves the file at `path` into the claim and gives its new path, or `undefined` if another reader was first. */
+  take(path: string): string | undefined;
+  /** Whatever is still in the claim will be delivered again. */
+  release(): void;
+}
+
+export function isClaimEntry(name: string): boolean {
+  return CLAIM_FOLDER.test(name);
+}
+
+export function isAbandonedClaim(folder: string): boolean {
+  return lockHolder(`${folder}.lock`) === undefined;
+}
+
+function removeIfEmpty(folder: string): void {
+  // A folder that stays is found and cleared by the next reader.
+  ignoring(["ENOENT", "ENOTEMPTY", "EEXIST", "EIO", "ENOSPC"], () => rmdirSync(folder));
+}
+
+/** Removes what a dead reader left, once its mail has been taken. */
+export function clearClaim(folder: string): void {
+  tryLock(`${folder}.lock`)?.release();
+  removeIfEmpty(folder);
+}
+
+export function openClaim(inbox: string): Claim {
+  const folder = join(inbox, `.claimed-${process.pid}${Math.random().toString(36).slice(2, 10)}`);
+  const lock = acquireLock(`${folder}.lock`);
+  mkdirSync(folder, 0o700);
+  return {
+    take(path) {
+      lock.confirm();
+      const claimed = `${folder}/${basename(path)}`;
+      return ignoring(["ENOENT"], () => {
+        renameSync(path, claimed);
+        return claimed;
+      });
+    },
+    release() {
+      removeIfEmpty(folder);
+      lock.release();
+    },
+  };
+}
