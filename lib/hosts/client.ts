@@ -33,7 +33,7 @@ export async function findClient(host: HostName, env: NodeJS.ProcessEnv): Promis
   for await (const ancestor of lineage()) {
     if (!isClient(host, ancestor, env)) continue;
     const has = (...words: string[]) => ancestor.args.some((word) => words.includes(word));
-    const isHeadless = host === "codex" ? has("exec") : has("-p", "--prompt");
+    const isHeadless = host === "codex" ? has("exec", "e") : has("-p", "--prompt");
     return { process: processTag(ancestor.pid), isShared: host === "codex" && has("app-server"), isHeadless };
   }
   return undefined;

@@ -37,7 +37,8 @@ export const HOSTS: Record<HostName, Host> = {
       afterTool: ["PostToolUse", "PostToolUseFailure"],
       dialog: ["PermissionRequest"],
       turnEnd: ["Stop"],
-      interrupt: ["Interrupt"],
+      // A turn that an API error ends has no Stop either.
+      interrupt: ["Interrupt", "StopFailure"],
       end: ["SessionEnd"],
     },
     tools: { edit: ["Write", "Edit", "NotebookEdit"], shell: ["Bash"], delegate: [] },

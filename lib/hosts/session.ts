@@ -24,8 +24,8 @@ const recordSchema = schema(() =>
     session_id: z.string(),
     client: z.string(),
     cwd: z.string(),
-    /** `woken`: a cue is on its way, and its turn has not begun. */
-    phase: z.enum(["busy", "idle", "dialog", "woken", "ended"]),
+    /** `woken`: a cue is on its way, and its turn has not begun. `paused`: Codex after Esc, when its queue stands still. */
+    phase: z.enum(["busy", "idle", "paused", "dialog", "woken", "ended"]),
     phase_at: z.number(),
     /** Wakes in a row in which the agent did nothing but message. */
     wakes: z.number(),

@@ -20,8 +20,13 @@ const PHASE_AFTER: Partial<Record<Moment, Session<unknown>["phase"]>> = {
   end: "ended",
 };
 
-function endsWakeStreak({ phase }: Session<unknown>, event: HookEvent): boolean {
-  if (event.moment === "prompt") return phase !== "woken" && !AUTOMATIC_PROMPT.test(event.payload.prompt ?? "");
+/** Whether `event` is a prompt that a person gave, and no cue or refusal. */
+export function isPersonsPrompt({ phase }: Session<unknown>, { moment, payload }: HookEvent): boolean {
+  return moment === "prompt" && phase !== "woken" && !AUTOMATIC_PROMPT.test(payload.prompt ?? "");
+}
+
+function endsWakeStreak(session: Session<unknown>, event: HookEvent): boolean {
+  if (isPersonsPrompt(session, event)) return true;
   const isMessaging = event.tool?.name === "SendMessage" || MESSAGING_COMMAND.test(shellLineOf(event) ?? "");
   return event.moment === "afterTool" && !isMessaging;
 }
@@ -29,7 +34,8 @@ function endsWakeStreak({ phase }: Session<unknown>, event: HookEvent): boolean 
 function afterEvent<Own>(session: Session<Own>, event: HookEvent): Session<Own> {
   // A subagent may run on in the background while its parent is idle.
   const isBackground = event.payload.agent_id && event.moment === "afterTool" && session.phase !== "dialog";
-  const phase = (!isBackground && PHASE_AFTER[event.moment]) || session.phase;
+  const isPaused = event.host === "codex" && event.moment === "interrupt";
+  const phase = isPaused ? "paused" : (!isBackground && PHASE_AFTER[event.moment]) || session.phase;
   const wakes = session.wakes > 0 && endsWakeStreak(session, event) ? 0 : session.wakes;
   return phase === session.phase && wakes === session.wakes
     ? session
@@ -50,6 +56,13 @@ export function areWakesHeld({ wakes }: Session<unknown>): boolean {
 /** Whether the agent rests at its prompt. A cue that began no turn within a minute was lost. */
 export function isIdle({ phase, phase_at }: Session<unknown>): boolean {
   return phase === "idle" || (phase === "woken" && Date.now() - phase_at > MINUTE);
+}
+
+/** Why the session's waiter would not wake it now, in words for `status`. */
+export function whyNotWoken(session: Session<unknown>): string | undefined {
+  if (areWakesHeld(session)) return `${MAX_EMPTY_WAKES} wakes in a row led only to messages; prompt the agent to go on`;
+  if (session.phase === "paused") return "Codex takes no queued prompt after Esc; prompt the agent to go on";
+  return session.phase === "dialog" ? "a dialog is open" : undefined;
 }
 
 /** Counts a wake. Call it just before the cue goes out, so that the prompt it causes is not taken for a person's. */

@@ -1,6 +1,5 @@
 /** Wakes an idle agent through its host's documented route, with no typing. Gemini CLI has no such route. */
 import { join } from "node:path";
-import { Failure } from "../errors.ts";
 import { changes, stopSignal } from "../follow.ts";
 import { selfCommand, startDetached } from "../launch.ts";
 import { lockHolder, tryLock } from "../lock.ts";
@@ -8,6 +7,7 @@ import { writeAll } from "../output.ts";
 import { type ProcessTag, pidOf } from "../processes.ts";
 import { SECOND } from "../time.ts";
 import { findClient } from "./client.ts";
+import { codexQueue } from "./codex-queue.ts";
 import type { HookEvent } from "./event.ts";
 import { isOver, readSession, type Session, type Sessions } from "./session.ts";
 import { areWakesHeld, isIdle, noteWake } from "./turn.ts";
@@ -27,6 +27,8 @@ export interface Lookout<Own> {
   keepAlive(session: Session<Own>): void;
   /** A reason to wake that has not been used yet. The cue holds no peer's text, and begins as `turn.ts` expects. */
   findNews(session: Session<Own>): { cue: string; markWoken(): void } | undefined;
+  /** Hears why a wake failed. It is tried again after a minute. */
+  onFailure?(problem: string): void;
 }
 
 function lockPath({ directory }: Sessions<unknown>, key: string, { client }: Session<unknown>): string {
@@ -41,7 +43,8 @@ export function waiterOf<Own>(sessions: Sessions<Own>, key: string, session: Ses
 
 /**
  * Starts the waiter of a Codex session unless it has one: `words` are this program's own, and must lead to
- * `wakeWhenIdle`. Claude Code starts its waiter itself, from a hook.
+ * `wakeWhenIdle`. Claude Code starts its waiter itself, from hooks that `waits` at `start`, `prompt` and `turnEnd`.
+ * The one from the prompt is what outlasts Esc, after which no hook can start one.
  */
 export async function ensureWaiter<Own>(
   sessions: Sessions<Own>,
@@ -50,17 +53,9 @@ export async function ensureWaiter<Own>(
   words: string[],
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
-  const isResting = event.moment === "turnEnd" || event.moment === "interrupt";
-  if (event.host !== "codex" || !isResting || waiterOf(sessions, key, session)) return;
+  if (event.host !== "codex" || event.moment !== "turnEnd" || waiterOf(sessions, key, session)) return;
   const client = await findClient("codex", env);
   if (client && !client.isHeadless) await startDetached([...selfCommand(), ...words], env);
-}
-
-async function queueInCodex(sessionId: string, cue: string, env: NodeJS.ProcessEnv): Promise<void> {
-  const { spawnSync } = await import("node:child_process");
-  const args = ["queue", "--thread", sessionId, "--message", cue];
-  const { status, stderr, error } = spawnSync("codex", args, { env, encoding: "utf8", timeout: 20 * SECOND });
-  if (status !== 0) throw new Failure(`Cannot wake Codex through "codex queue": ${error?.message ?? stderr}`);
 }
 
 /**
@@ -80,6 +75,7 @@ export async function wakeWhenIdle<Own>(
   if (!lock) return 0;
 
   try {
+    const queue = first.host === "codex" ? await codexQueue(first, env) : undefined;
     for await (const _ of changes([sessions.directory, ...lookout.paths], {
       stop: stopSignal(),
       rescanMs: 3 * SECOND,
@@ -88,14 +84,19 @@ export async function wakeWhenIdle<Own>(
       const session = readSession(sessions, key);
       if (!session || isOver(session) || session.client !== first.client) break;
       lookout.keepAlive(session);
-      const news = isIdle(session) && !areWakesHeld(session) && lookout.findNews(session);
+      const isAttended = (await queue?.isAttended(session)) ?? true;
+      const news = isAttended && isIdle(session) && !areWakesHeld(session) && lookout.findNews(session);
       if (!news) continue;
 
       noteWake(sessions, key);
-      if (session.host === "codex") await queueInCodex(session.session_id, news.cue, env);
-      else writeAll(2, `${news.cue}\n`);
-      news.markWoken();
-      if (session.host !== "codex") return REWAKE;
+      if (!queue) {
+        writeAll(2, `${news.cue}\n`);
+        news.markWoken();
+        return REWAKE;
+      }
+      const problem = queue.send(news.cue);
+      if (problem) lookout.onFailure?.(problem);
+      else news.markWoken();
     }
     return 0;
   } finally {
