@@ -54,3 +54,8 @@ export function listShelf(pool: Pool, shelf: Shelf, recipient?: string): Shelved
     return inner.map((long) => ({ path: join(path, long), to, filename: long, shelvedAt }));
   });
 }
+
+/** The name that the file at a `shelfPath` had in the inbox. */
+export function shelvedName(path: string): string {
+  return SHELVED.exec(basename(path))?.[5] ?? basename(path);
+}

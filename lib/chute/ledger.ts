@@ -1,12 +1,11 @@
 /** `state/<id>/pending-replies.json`: the replies that an agent owes, and the last few that it settled. */
 import { existsSync } from "node:fs";
-import { join } from "node:path";
 import * as z from "zod/mini";
 import { readJson, replaceJson } from "../files.ts";
 import { type Parsed, schema } from "../schema.ts";
 import { timestamp } from "../time.ts";
-import type { Message } from "./message.ts";
-import { isAgentId, type Pool, stateDir, withStateLock } from "./pool.ts";
+import type { Envelope } from "./message.ts";
+import { isAgentId, ledgerPath, type Pool, withStateLock } from "./pool.ts";
 
 const SETTLED_KEPT = 100;
 
@@ -31,10 +30,6 @@ const ledgerSchema = schema(() => {
 });
 
 export type Obligation = NonNullable<Parsed<typeof ledgerSchema>["pending"]>[number];
-
-export function ledgerPath(pool: Pool, id: string): string {
-  return join(stateDir(pool, id), "pending-replies.json");
-}
 
 /**
  * Every entry in the ledger of `id`, oldest first.
@@ -67,11 +62,7 @@ function updateLedger(pool: Pool, id: string, change: (entries: Obligation[]) =>
 }
 
 /** Records, in one write, that `id` owes a reply to each of `asks`. Recording an ask again only updates its path. */
-export function recordObligations(
-  pool: Pool,
-  id: string,
-  asks: { message: Pick<Message, "id" | "from" | "task" | "filename">; archivePath: string }[],
-): void {
+export function recordObligations(pool: Pool, id: string, asks: { message: Envelope; archivePath: string }[]): void {
   updateLedger(pool, id, (entries) => {
     // The file name holds the sender and is unique, which a declared message id need not be.
     const byName = new Map(entries.map((entry) => [entry.original_filename, entry]));
@@ -84,11 +75,7 @@ export function recordObligations(
   });
 }
 
-function newObligation(
-  to: string,
-  message: Pick<Message, "id" | "from" | "task" | "filename">,
-  archivePath: string,
-): Obligation {
+function newObligation(to: string, message: Envelope, archivePath: string): Obligation {
   return {
     message_id: message.id,
     from: message.from,

@@ -30,6 +30,9 @@ export interface Message extends Required<Draft>, MessageName {
   text: string;
 }
 
+/** What is kept of a message once it has been shown. */
+export type Envelope = Omit<Message, "body" | "text">;
+
 export function formatMessage(id: string, draft: Draft): string {
   const needsHeading = draft.replyRequired && !draft.body.startsWith("## ASK");
   const header = {
@@ -76,7 +79,7 @@ export function readMessage(path: string, name: MessageName, to: string): Checke
 }
 
 /** The JSON by which listings describe `message`, without its body. Empty fields are left out. */
-export function summaryJson(message: Message) {
+export function summaryJson(message: Envelope) {
   return {
     message_id: message.id,
     from: message.from,

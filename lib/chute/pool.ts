@@ -51,6 +51,11 @@ export function stateDir(pool: Pool, id: string): string {
   return join(pool.loopDir, "state", checkedId(id));
 }
 
+/** Known here so that `send` can tell that there is no ledger without loading the code that reads one. */
+export function ledgerPath(pool: Pool, id: string): string {
+  return join(stateDir(pool, id), "pending-replies.json");
+}
+
 /** Runs `work` under the lock called `name` in an agent's state folder, which it creates. */
 export function withStateLock<T>(pool: Pool, id: string, name: string, work: (lock: Lock) => T, waitMs?: number): T {
   makeDirectory(stateDir(pool, id));

@@ -1,5 +1,5 @@
 /** Where an agent stands: what it has not read and what it owes. Reading this changes nothing. */
-import { CorruptFile } from "../errors.ts";
+import { CorruptFile, Failure } from "../errors.ts";
 import { hasInbox, type InboxEntry, listInbox } from "./inbox.ts";
 import { type Obligation, owedReplies } from "./ledger.ts";
 import { type Message, readMessage } from "./message.ts";
@@ -36,4 +36,9 @@ export function peekMessages(id: string, entries: InboxEntry[]): { messages: Mes
   const files = entries.flatMap((entry) => readMessage(entry.path, entry, id) ?? []);
   const messages = files.flatMap(({ value }) => value ?? []);
   return { messages, malformed: files.length - messages.length };
+}
+
+/** @throws {Failure} If the ledger could not be read, for output that has no way to say "unknown". */
+export function requireLedger({ ledgerProblem }: Standing): void {
+  if (ledgerProblem) throw new Failure(ledgerProblem);
 }

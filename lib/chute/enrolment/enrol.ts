@@ -1,0 +1,63 @@
+/** Makes an agent a member of a pool, or refreshes its membership. */
+import { hostname } from "node:os";
+import { describeError, Failure } from "../../errors.ts";
+import { makeDirectory } from "../../files.ts";
+import { OWN_VERSION } from "../dialect.ts";
+import { hasInbox } from "../inbox.ts";
+import { inboxDir, type Pool } from "../pool.ts";
+import { nudge, post } from "../post.ts";
+import { type Registration, readUsableRegistration, registeredIds, updateRegistration } from "../registration.ts";
+import { wrapperOfAgent } from "../vendors.ts";
+
+/** Whatever is left out stays as it was. */
+export interface Enrolment {
+  vendor?: string;
+  /** Default: this machine's name. */
+  host?: string;
+  bio?: string;
+  workingRepos?: string[];
+  /** Chooses the wake fields, given the registration as it stands under the lock. */
+  wake?(current: Registration | undefined): Pick<Registration, "wakeMethod" | "wakeTarget">;
+}
+
+function refreshed(pool: Pool, id: string, enrolment: Enrolment, current: Registration | undefined): Registration {
+  const vendor = enrolment.vendor?.trim() || current?.vendor || wrapperOfAgent(id)?.vendor;
+  if (!vendor) throw new Failure(`Cannot register "${id}": say who makes it with --vendor, such as --vendor local`);
+  return {
+    // An existing agent keeps its dialect, since agentchute may still be reading its inbox.
+    ...(current ?? { version: OWN_VERSION, wakeMethod: "", wakeTarget: "", extra: new Map() }),
+    ...enrolment.wake?.(current),
+    id,
+    vendor,
+    controlRepo: pool.controlRepo,
+    workingRepos: enrolment.workingRepos ?? current?.workingRepos ?? [],
+    host: enrolment.host ?? hostname(),
+    lastSeen: Date.now(),
+    status: "active",
+    restartAt: undefined,
+    bio: enrolment.bio ?? current?.bio ?? "",
+  };
+}
+
+/** Creates the inbox of `id` and publishes it as active. A corrupt registration of its own is replaced. */
+export function enrol(pool: Pool, id: string, enrolment: Enrolment): Registration {
+  // A refused enrolment must leave no inbox behind, for mail to go to.
+  refreshed(pool, id, enrolment, readUsableRegistration(pool, id));
+  if (!hasInbox(pool, id)) makeDirectory(inboxDir(pool, id));
+  return updateRegistration(pool, id, (current) => refreshed(pool, id, enrolment, current));
+}
+
+/** Introduces `agent` to every peer. One that cannot be reached does not stop the rest. */
+export async function announce(pool: Pool, agent: Registration, env: NodeJS.ProcessEnv) {
+  const body = `${agent.id} (${agent.vendor}) has joined the pool.\n\n${agent.bio}`;
+  const peers = registeredIds(pool).filter((id) => id !== agent.id);
+  const problems: string[] = [];
+  for (const to of peers) {
+    try {
+      await nudge(pool, post(pool, { from: agent.id, to, task: "enrolled", status: "info", body }), env);
+    } catch (error) {
+      problems.push(describeError(error));
+    }
+  }
+  return { told: peers.length - problems.length, problems };
+}

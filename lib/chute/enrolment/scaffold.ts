@@ -1,0 +1,109 @@
+/** Works out what `init` and `prepare-pool` must change. */
+import { existsSync, renameSync, statSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { findCheckout, realPath } from "../../checkout.ts";
+import { visible } from "../../display.ts";
+import { Failure } from "../../errors.ts";
+import { makeDirectory } from "../../files.ts";
+import { confirm } from "../../input.ts";
+import { print } from "../../output.ts";
+import { applyChange, type Change, planEdit, summarizeChange } from "../../plan.ts";
+import { loopDirsIn } from "../discovery.ts";
+import { formatPointer, pointerPath, readPointer } from "../pointer.ts";
+import { checkedId, DEFAULT_NAMESPACE, POOL_FOLDERS, PROTOCOL_FILE } from "../pool.ts";
+import { planBlock } from "./marked-block.ts";
+import { ENROLMENT_TEXT, ignoreText, protocolText } from "./texts.ts";
+
+const INSTRUCTION_FILES = ["CLAUDE.md", "CODEX.md", "GEMINI.md", "AGENTS.md"];
+const FORMER_NAMESPACE = ".rehumanlabs";
+
+/** One line of a plan, and the doing of it. */
+export interface Step {
+  summary: string;
+  apply(): void;
+}
+
+export function stepsOf(changes: Change[], describe = summarizeChange): Step[] {
+  return changes.map((change) => ({ summary: describe(change), apply: () => applyChange(change) }));
+}
+
+/** Prints the plan, and carries it out once that is wanted. Says whether the files are now as planned. */
+export function carryOut(steps: Step[], { yes, "dry-run": isDryRun }: { yes: boolean; "dry-run": boolean }): boolean {
+  print(
+    steps.length > 0
+      ? `Plan:\n${visible(steps.map(({ summary }) => `  ${summary}`).join("\n"))}`
+      : "Nothing to change.",
+  );
+  if (steps.length === 0 || isDryRun) return steps.length === 0;
+  const isWanted = yes || confirm("Apply it?");
+  if (isWanted) for (const step of steps) step.apply();
+  print(isWanted ? "Done." : "Nothing was changed. To apply the plan without being asked, add --yes.");
+  return isWanted;
+}
+
+function planInstructions(folder: string): Change[] {
+  const marker = (words: string) => `<!-- agentchute-enrollment ${words} -->`;
+  // One of these files is often a symlink to another.
+  const paths = new Set(INSTRUCTION_FILES.map((name) => realPath(join(folder, name))));
+  return [...paths].flatMap((path) =>
+    planBlock(path, { marker, version: 11, content: ENROLMENT_TEXT, place: "start" }),
+  );
+}
+
+function planIgnore(folder: string, loop: string): Change[] {
+  if (!findCheckout(folder)) return [];
+  const marker = (words: string) => `# agentchute-gitignore ${words}`;
+  return planBlock(join(folder, ".gitignore"), { marker, version: 2, content: ignoreText(loop), place: "end" });
+}
+
+/** The loop dir that `root` has or is to have, and the steps that make it a control repo. */
+export function planInit(root: string, namespace: string | undefined): { loopDir: string; steps: Step[] } {
+  const existing = loopDirsIn(root);
+  const former =
+    existing.length === 1 ? existing.find((path) => dirname(path) === join(root, FORMER_NAMESPACE)) : undefined;
+  const kept = namespace === undefined && !former && existing.length === 1 ? existing[0] : undefined;
+  const loopDir = kept ?? join(root, `.${checkedId(namespace ?? DEFAULT_NAMESPACE, "a namespace")}`, "loop");
+  const other = existing.find((path) => path !== loopDir && path !== former);
+  if (other) throw new Failure(`Cannot create "${loopDir}": this project already has the pool "${other}"`);
+
+  const steps: Step[] = [];
+  if (former && former !== loopDir) {
+    steps.push({
+      summary: `rename ${dirname(former)} to ${dirname(loopDir)}`,
+      apply: () => renameSync(dirname(former), dirname(loopDir)),
+    });
+  }
+  for (const name of POOL_FOLDERS.filter((folder) => !existsSync(join(former ?? loopDir, folder)))) {
+    steps.push({ summary: `create ${join(loopDir, name)}/`, apply: () => makeDirectory(join(loopDir, name)) });
+  }
+  const loop = relative(root, loopDir);
+  const protocol = existsSync(join(root, PROTOCOL_FILE))
+    ? []
+    : planEdit(join(root, PROTOCOL_FILE), () => protocolText(loop));
+  return {
+    loopDir,
+    steps: [...steps, ...stepsOf([...protocol, ...planInstructions(root), ...planIgnore(root, loop)])],
+  };
+}
+
+/** The steps that let agents in `target` join the pool at `loopDir` in `controlRepo`. */
+export function planTarget(
+  { controlRepo, loopDir }: { controlRepo: string; loopDir: string },
+  target: string,
+  flags: { "replace-pointer": boolean; "update-gitignore": boolean },
+): Step[] {
+  const refuse = (reason: string) => new Failure(`Cannot prepare "${target}": ${reason}`);
+  const [home, path] = [realPath(controlRepo), pointerPath(target)];
+  if (!statSync(target, { throwIfNoEntry: false })?.isDirectory()) throw refuse("no such folder");
+  if (target === home) throw refuse("it is the control repo itself");
+  if (loopDirsIn(target).length > 0) throw refuse("it has a pool of its own");
+  const current = flags["replace-pointer"] ? undefined : readPointer(path);
+  if (current && realPath(current) !== home)
+    throw refuse(`it points to "${current}"; add --replace-pointer to change that`);
+
+  return stepsOf([
+    ...(current ? [] : planEdit(path, () => formatPointer(target, home))),
+    ...planInstructions(target),
+    ...(flags["update-gitignore"] ? planIgnore(target, relative(controlRepo, loopDir)) : []),
+  ]);
+}

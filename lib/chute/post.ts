@@ -1,0 +1,80 @@
+/** Turns a draft into a file in its recipient's inbox, and nudges the recipient. */
+import { describeError, Failure } from "../errors.ts";
+import { MAX_BODY_BYTES } from "../input.ts";
+import { didYouMean } from "../suggest.ts";
+import { type MessageName, messageIdOf, newName } from "./dialect.ts";
+import { deliver, hasInbox, inboxOwners } from "./inbox.ts";
+import { type Draft, formatMessage } from "./message.ts";
+import { isAgentId, type Pool } from "./pool.ts";
+import { type Registration, readUsableRegistration } from "./registration.ts";
+import { nextStamp } from "./stamp.ts";
+
+const MAX_FIELD_BYTES = 4096;
+
+export interface Receipt extends MessageName {
+  id: string;
+  path: string;
+  to: string;
+  recipient: Registration | undefined;
+}
+
+export interface WakeReport {
+  method: string;
+  isAttempted: boolean;
+  /** `ok`, `failed (<cause>)` or `skipped (<cause>)`. */
+  result: string;
+}
+
+/** @throws {Failure} Unless `to` has an inbox, suggesting a near name. */
+export function requireRecipient(pool: Pool, to: string): void {
+  if (isAgentId(to) && hasInbox(pool, to)) return;
+  const hint = didYouMean(to, inboxOwners(pool)) || '; "chute status" lists the agents';
+  throw new Failure(`Cannot send to "${to.slice(0, 200)}": no such agent${hint}`);
+}
+
+function checkFields({ task, status, inReplyTo }: Draft): void {
+  for (const [name, value = ""] of Object.entries({ task, status, "reply-to": inReplyTo })) {
+    if (/[\r\n]/.test(value) || value.trim() === "---") {
+      throw new Failure(`Cannot use that --${name}: it must be one line, and not "---"`);
+    }
+    if (Buffer.byteLength(value) > MAX_FIELD_BYTES) {
+      throw new Failure(`Cannot use that --${name}: it is over the 4 KiB limit; put long text in the body`);
+    }
+  }
+}
+
+/**
+ * Delivers `draft` in its recipient's dialect. Once this returns, the message survives a power cut.
+ *
+ * @throws {Failure} If the recipient is unknown or the draft breaks a limit.
+ */
+export function post(pool: Pool, draft: Draft): Receipt {
+  const { from, to } = draft;
+  requireRecipient(pool, to);
+  checkFields(draft);
+  const recipient = readUsableRegistration(pool, to);
+  for (;;) {
+    const name = newName(recipient?.version, from, nextStamp(pool, from, to));
+    const id = messageIdOf(name, to);
+    const text = formatMessage(id, draft);
+    // agentchute 0.3.5 stops for good at a larger file, so the header counts too.
+    if (Buffer.byteLength(text) > MAX_BODY_BYTES) {
+      throw new Failure("Cannot send the message: with its header it is over the 4 MiB limit; send a file's path");
+    }
+    const path = deliver(pool, to, name.filename, text);
+    if (path) return { ...name, id, path, to, recipient };
+  }
+}
+
+/** Tells the recipient of delivered mail to look, if it has said how. Never throws: the mail is there either way. */
+export async function nudge(pool: Pool, { recipient }: Receipt, env: NodeJS.ProcessEnv): Promise<WakeReport> {
+  if (!recipient) return { method: "none", isAttempted: false, result: "skipped (recipient unregistered)" };
+  const method = recipient.wakeMethod;
+  if (!recipient.wakeTarget) return { method, isAttempted: false, result: "skipped (no method declared)" };
+  try {
+    const { poke } = await import("./wake/poke.ts");
+    return { method, ...(await poke(pool, recipient, env)) };
+  } catch (error) {
+    return { method, isAttempted: true, result: `failed (${describeError(error)})` };
+  }
+}

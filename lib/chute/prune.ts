@@ -1,0 +1,84 @@
+/** Finds what is old and no longer needed. Unread mail, and the mail behind a reply still owed, never is. */
+import { lstatSync, rmdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { ignoring } from "../errors.ts";
+import { DRAFT_PREFIX, listDirectory, removeFile } from "../files.ts";
+import { HOUR } from "../time.ts";
+import { listShelf } from "./archive.ts";
+import { forgetAsk } from "./asked.ts";
+import { clearClaim, isAbandonedClaim, isClaimEntry } from "./claim.ts";
+import { owedReplies } from "./ledger.ts";
+import { isAgentId, type Pool, poolFolder } from "./pool.ts";
+import { trackAsks } from "./sent.ts";
+
+export interface Pruned {
+  archived: number;
+  malformed: number;
+  temporary: number;
+  asks: number;
+}
+
+function ownersOf(pool: Pool, folder: "inbox" | "state"): string[] {
+  const isFolder = (id: string) => lstatSync(join(poolFolder(pool, folder), id)).isDirectory();
+  return listDirectory(poolFolder(pool, folder)).filter((id) => isAgentId(id) && isFolder(id));
+}
+
+/** The drafts that killed writers left. A young one may belong to a write in progress. */
+export function leftoverDrafts(pool: Pool, olderThanMs = HOUR): string[] {
+  const folders = [
+    poolFolder(pool, "agents"),
+    ...ownersOf(pool, "inbox").map((id) => join(poolFolder(pool, "inbox"), id)),
+    ...ownersOf(pool, "state").flatMap((id) =>
+      [id, `${id}/asked`].map((name) => join(poolFolder(pool, "state"), name)),
+    ),
+  ];
+  const drafts = folders.flatMap((folder) =>
+    listDirectory(folder).flatMap((name) => (name.startsWith(DRAFT_PREFIX) ? join(folder, name) : [])),
+  );
+  return drafts.filter((path) => {
+    const stats = lstatSync(path, { throwIfNoEntry: false });
+    return stats?.isFile() && Date.now() - stats.mtimeMs > Math.max(olderThanMs, HOUR);
+  });
+}
+
+function clearDeadClaims(pool: Pool): void {
+  for (const id of ownersOf(pool, "inbox")) {
+    const inbox = join(poolFolder(pool, "inbox"), id);
+    const claims = listDirectory(inbox)
+      .map((name) => name.replace(/\.lock$/, ""))
+      .filter(isClaimEntry);
+    for (const name of claims) if (isAbandonedClaim(join(inbox, name))) clearClaim(join(inbox, name));
+  }
+}
+
+/**
+ * Deletes what has been of no use for `olderThanMs`, or with `isDryRun` only counts it.
+ *
+ * @throws {CorruptFile} If a ledger cannot be read, since what it needs is then unknown.
+ */
+export function prune(pool: Pool, olderThanMs: number, isDryRun: boolean): Pruned {
+  const cutoff = Date.now() - olderThanMs;
+  const agents = ownersOf(pool, "state");
+  const owed = new Set(agents.flatMap((id) => owedReplies(pool, id).map((ask) => `${id} ${ask.original_filename}`)));
+  const [archived = [], malformed = []] = (["archive", "malformed"] as const).map((shelf) =>
+    listShelf(pool, shelf).filter(
+      ({ shelvedAt, to, filename }) => shelvedAt <= cutoff && !owed.has(`${to} ${filename}`),
+    ),
+  );
+  const drafts = leftoverDrafts(pool, olderThanMs);
+  const asks = agents.flatMap((id) =>
+    trackAsks(pool, id)
+      .filter(({ state, sent_at }) => (state === "replied" || state === "deferred") && Date.parse(sent_at) <= cutoff)
+      .map((ask) => ({ id, ask })),
+  );
+  if (!isDryRun) {
+    for (const { path, filename } of [...archived, ...malformed]) {
+      removeFile(path);
+      if (path.endsWith(`/${filename}`)) ignoring(["ENOTEMPTY", "ENOENT"], () => rmdirSync(dirname(path)));
+    }
+    drafts.forEach(removeFile);
+    for (const { id, ask } of asks) forgetAsk(pool, id, ask);
+    clearDeadClaims(pool);
+  }
+  return { archived: archived.length, malformed: malformed.length, temporary: drafts.length, asks: asks.length };
+}

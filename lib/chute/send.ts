@@ -1,0 +1,66 @@
+/** An agent's own message: delivery, and the book-keeping on both sides of it. */
+import { existsSync } from "node:fs";
+import { describeError } from "../errors.ts";
+import { timeOfStamp } from "./dialect.ts";
+import type { Draft } from "./message.ts";
+import { ledgerPath, type Pool } from "./pool.ts";
+import { nudge, post, type Receipt, type WakeReport } from "./post.ts";
+import { markSeen, requireRegistration } from "./registration.ts";
+
+export interface Sent extends Receipt {
+  wake: WakeReport;
+  /** A sentence on the obligation that this message answers, if it answers one. */
+  cleared?: string;
+  warnings: string[];
+}
+
+const NOT_WOKEN = { method: "none", isAttempted: false, result: "skipped (--no-wake)" };
+
+async function noteAsk(pool: Pool, { task = "" }: Draft, sent: Sent): Promise<void> {
+  const { saveAsk } = await import("./asked.ts");
+  const { id, from, to, filename, stamp } = sent;
+  saveAsk(pool, from, { message_id: id, to, task, filename, sent_at: timeOfStamp(stamp) });
+  if (from === to) sent.warnings.push("You asked yourself, so you will owe yourself a reply");
+}
+
+async function settleLedger(pool: Pool, { from, to, inReplyTo }: Draft, sent: Sent): Promise<void> {
+  const { markReplied, readLedger } = await import("./ledger.ts");
+  const entries = readLedger(pool, from);
+  const named = entries.filter(({ message_id }) => message_id === inReplyTo);
+  const ask = named.findLast((entry) => entry.from === to);
+  const owed = entries.find((entry) => entry.from === to && entry.status === "pending");
+  if (ask?.status === "pending") {
+    markReplied(pool, from, ask, sent.id);
+    sent.cleared = `The reply that you owed ${to} is settled`;
+  } else if (ask) {
+    sent.cleared = `That ask was already ${ask.status}`;
+  } else if (named[0]?.status === "pending") {
+    sent.warnings.push(`That ask came from ${named[0].from}, not ${to}, so you still owe the reply`);
+  } else if (owed && !inReplyTo) {
+    sent.warnings.push(`You still owe ${to} a reply; to settle it, use: chute reply ${owed.message_id}`);
+  }
+}
+
+/**
+ * Sends `draft` from a registered agent. Whatever fails after delivery is only a warning, since a caller that saw a
+ * failure would send again.
+ */
+export async function sendMessage(
+  pool: Pool,
+  draft: Draft,
+  shouldWake: boolean,
+  env: NodeJS.ProcessEnv,
+): Promise<Sent> {
+  markSeen(pool, requireRegistration(pool, draft.from));
+  const sent: Sent = { ...post(pool, draft), wake: NOT_WOKEN, warnings: [] };
+  const steps = [draft.replyRequired && noteAsk, existsSync(ledgerPath(pool, draft.from)) && settleLedger];
+  for (const step of steps) {
+    try {
+      if (step) await step(pool, draft, sent);
+    } catch (error) {
+      sent.warnings.push(`The message was delivered, but your records do not show it. ${describeError(error)}`);
+    }
+  }
+  if (shouldWake) sent.wake = await nudge(pool, sent, env);
+  return sent;
+}

@@ -1,0 +1,46 @@
+/** What became of an agent's asks. No mail but its own is opened. */
+import { CorruptFile } from "../errors.ts";
+import { type Ask, answerKind, listAsks } from "./asked.ts";
+import { listInbox } from "./inbox.ts";
+import { type Obligation, readLedger } from "./ledger.ts";
+import type { Pool } from "./pool.ts";
+import { peekMessages } from "./standing.ts";
+
+export type AskState = "unread" | "read" | "replied" | "deferred";
+
+function ledgerIfReadable(pool: Pool, id: string): Obligation[] {
+  try {
+    return readLedger(pool, id);
+  } catch (error) {
+    if (error instanceof CorruptFile) return [];
+    throw error;
+  }
+}
+
+/** The state of each message that `recipient` has not read or has settled, by file name. */
+function statesAt(pool: Pool, recipient: string): Map<string, AskState> {
+  const states = new Map<string, AskState>(
+    listInbox(pool, recipient).unread.map(({ filename }) => [filename, "unread"]),
+  );
+  for (const { original_filename, status } of ledgerIfReadable(pool, recipient)) {
+    if (status !== "pending") states.set(original_filename, status);
+  }
+  return states;
+}
+
+/** The asks of `id`, oldest first. */
+export function trackAsks(pool: Pool, id: string): (Ask & { state: AskState })[] {
+  const asks = listAsks(pool, id);
+  const recipients = new Map([...new Set(asks.map(({ to }) => to))].map((to) => [to, statesAt(pool, to)]));
+  const waiting = peekMessages(id, listInbox(pool, id).unread).messages;
+  const answers = new Map(waiting.map((message) => [`${message.from} ${message.inReplyTo}`, answerKind(message)]));
+  return asks.map((ask) => {
+    const signs = [
+      ask.answer?.kind,
+      answers.get(`${ask.to} ${ask.message_id}`),
+      recipients.get(ask.to)?.get(ask.filename),
+    ];
+    const state = (["replied", "deferred", "unread"] as const).find((known) => signs.includes(known));
+    return { ...ask, state: state ?? "read" };
+  });
+}

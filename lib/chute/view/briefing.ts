@@ -1,0 +1,89 @@
+/** Describes an agent's standing without consuming anything: a short text for its context, or JSON. */
+import { counted, fenced, headWithin, oneLine } from "../../display.ts";
+import { blockers } from "../gate.ts";
+import { type Message, summaryJson } from "../message.ts";
+import type { Registration } from "../registration.ts";
+import { peekMessages, type Standing } from "../standing.ts";
+import { referenceTo } from "./letters.ts";
+
+/** With lines of bounded length, this keeps the text within every host's cap on a hook's context. */
+const MOST_LISTED = 10;
+const LINE_BYTES = 380;
+
+export interface BriefingOptions {
+  showsBodies?: boolean;
+  /** Mail older than this is marked stale. */
+  staleAfterMs?: number;
+}
+
+function isStale({ sentAt }: Message, { staleAfterMs }: BriefingOptions): boolean {
+  return Boolean(staleAfterMs) && Date.now() - Date.parse(sentAt) > (staleAfterMs ?? 0);
+}
+
+function listing(title: string, lines: string[], total: number): string[] {
+  if (lines.length === 0) return [];
+  return [fenced(title, lines.join("\n")), ...(total > lines.length ? [`and ${total - lines.length} more`] : [])];
+}
+
+/** Counts and next steps, then the first few senders and tasks. Empty if there is nothing to tell. */
+export function briefingText(standing: Standing, options: BriefingOptions = {}): string {
+  const { id, unread, owed, skipped } = standing;
+  const line = (head: string, task: string) => headWithin(task ? `${head}: ${oneLine(task, 120)}` : head, LINE_BYTES);
+  const mail = peekMessages(id, options.showsBodies ? unread : unread.slice(0, MOST_LISTED)).messages.map((message) => {
+    const marks = [message.replyRequired && "reply required", isStale(message, options) && "stale", message.priority];
+    const note = marks.flatMap((mark) => (mark ? ` [${oneLine(mark, 20)}]` : [])).join("");
+    const head = line(`${message.sentAt} from ${message.from}${note}`, message.task);
+    return options.showsBodies ? `${head}\n${message.body.trim().replace(/^/gm, "    ")}` : head;
+  });
+  const debts = owed
+    .slice(0, MOST_LISTED)
+    .map((ask) =>
+      line(`${referenceTo({ id: ask.message_id, filename: ask.original_filename })} from ${ask.from}`, ask.task),
+    );
+  return [
+    ...blockers(standing),
+    ...(skipped.length > 0 ? [`${counted(skipped.length, "item")} in the inbox cannot be read as mail`] : []),
+    ...listing("unread mail", mail, unread.length),
+    ...listing("replies owed", debts, owed.length),
+  ].join("\n");
+}
+
+/** The output of `pending --json`. */
+export function briefingJson(standing: Standing, options: BriefingOptions = {}) {
+  const { id, needsBoot, owed } = standing;
+  const { messages, malformed } = peekMessages(id, standing.unread);
+  return {
+    count: messages.length,
+    malformed_skipped: standing.misnamed.length + malformed,
+    replies_pending: owed.length,
+    needs_boot: needsBoot || undefined,
+    boot_hint: needsBoot ? blockers(standing)[0] : undefined,
+    messages: messages.map((message) => ({
+      ...summaryJson(message),
+      stale: isStale(message, options) || undefined,
+      body: (options.showsBodies && message.body) || undefined,
+    })),
+    pending_replies: owed.length > 0 ? owed : undefined,
+  };
+}
+
+/** The output of `boot --json`. */
+export function bootJson(agent: Registration, standing: Standing, isBlocked: boolean) {
+  const { count, messages, malformed_skipped, replies_pending, pending_replies } = briefingJson(standing);
+  return {
+    agent: agent.id,
+    vendor: agent.vendor,
+    refreshed: true,
+    unread_count: count,
+    unread: count > 0 ? messages : undefined,
+    replies_pending,
+    pending_replies,
+    malformed_count: malformed_skipped || undefined,
+    host: agent.host || undefined,
+    wake_method: agent.wakeMethod || undefined,
+    wake_target: agent.wakeTarget || undefined,
+    blocked: isBlocked,
+    stale_reg: false,
+    wake_stale: false,
+  };
+}

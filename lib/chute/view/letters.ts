@@ -1,0 +1,80 @@
+/** Writes whole messages to standard output, as text or as a JSON array. */
+import { fenced, headWithin, oneLine, visible } from "../../display.ts";
+import { HOSTS } from "../../hosts/host.ts";
+import { print, writeAll } from "../../output.ts";
+import { shellWord } from "../../shell.ts";
+import { summaryJson } from "../message.ts";
+import type { Delivery, Outlet } from "../receive.ts";
+
+/** Room for what surrounds a message's text, and for the closing note. */
+const FRAME_BYTES = 2500;
+
+/** How much output reaches the caller uncut: an agent's shell tool drops the rest. */
+export async function outputBudget(env: NodeJS.ProcessEnv): Promise<number> {
+  const { callingHost } = await import("../../hosts/client.ts");
+  const host = await callingHost(env);
+  return host ? HOSTS[host].shellOutputBytes : Infinity;
+}
+
+export function letterJson({ message, isRedelivered, archivePath }: Delivery) {
+  return {
+    ...summaryJson(message),
+    to: message.to,
+    status: message.status || undefined,
+    in_reply_to: message.inReplyTo || undefined,
+    redelivered: isRedelivered || undefined,
+    path: archivePath,
+    body: message.body.replace(/^\n/, "").replace(/\n$/, ""),
+  };
+}
+
+/** How to name `message` in a command. A declared id is a peer's text, so an odd one gives way to the file name. */
+export function referenceTo({ id, filename }: { id: string; filename: string }): string {
+  return id.length < 400 && /^\w[\w:.+@-]*$/.test(id) ? id : filename;
+}
+
+function letterText({ message, isRedelivered, archivePath }: Delivery, maxBytes: number, offersReply: boolean): string {
+  // The backslash keeps a body from imitating the line that opens a message.
+  const whole = visible(message.text)
+    .trimEnd()
+    .replace(/^(?=[^\S\n]*----+[^\S\n]+\S)/gm, "\\");
+  const shown = Buffer.byteLength(whole) > maxBytes ? headWithin(whole, maxBytes) : whole;
+  const reply = `chute reply ${referenceTo(message)} --as ${message.to} --body "..."`;
+  const lines = [
+    `---- ${message.filename} ----`,
+    isRedelivered && "Redelivered: an earlier check may have shown this already.",
+    fenced(`mail from ${message.from}`, shown),
+    shown !== whole && `Cut short to fit. Read the whole message in ${oneLine(shellWord(archivePath), 1000)}`,
+    offersReply && message.replyRequired && `A reply is required: ${reply}`,
+  ];
+  return `${lines.filter(Boolean).join("\n")}\n\n`;
+}
+
+/** An outlet that takes messages until `budget` bytes are used. The first is always taken, and cut if it is text. */
+export function letterOutlet({ isJson = false, budget = Infinity, offersReply = true }): Outlet {
+  let used = 0;
+  return {
+    prepare(delivery) {
+      const text = isJson
+        ? `${used === 0 ? "[" : ","}${JSON.stringify([letterJson(delivery)], null, 2).slice(1, -2)}`
+        : letterText(delivery, budget - FRAME_BYTES, offersReply);
+      const bytes = Buffer.from(text);
+      if (used > 0 && used + bytes.length > budget) return undefined;
+      return () => {
+        writeAll(1, bytes);
+        used += bytes.length;
+      };
+    },
+    close() {
+      if (isJson) print(used === 0 ? "[]" : "\n]");
+    },
+  };
+}
+
+/** An outlet for one message, which it prints as the `reply` field of `receipt`. */
+export function replyOutlet(receipt: object): Outlet {
+  return {
+    prepare: (delivery) => () => print(JSON.stringify({ ...receipt, reply: letterJson(delivery) }, null, 2)),
+    close() {},
+  };
+}

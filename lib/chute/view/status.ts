@@ -1,0 +1,80 @@
+/** The pool at a glance, from registrations, file names and ledgers. */
+import { table, visible } from "../../display.ts";
+import { describeError, Failure } from "../../errors.ts";
+import { changes, stopSignal } from "../../follow.ts";
+import { print } from "../../output.ts";
+import { formatAge, SECOND, timestamp } from "../../time.ts";
+import { inboxDir, type Pool, poolFolder } from "../pool.ts";
+import { listRegistrations, type Registration, registeredIds } from "../registration.ts";
+import { readStanding, type Standing } from "../standing.ts";
+
+function agentJson(agent: Registration, standing: Standing | undefined) {
+  return {
+    agent_id: agent.id,
+    vendor: agent.vendor,
+    status: agent.status,
+    unread_count: standing?.unread.length ?? 0,
+    malformed_count: standing?.misnamed.length ?? 0,
+    skipped_count: standing?.skipped.length ?? 0,
+    replies_pending: standing?.owed.length ?? 0,
+    last_seen: timestamp(agent.lastSeen),
+    host: agent.host,
+    wake_method: agent.wakeMethod,
+    wake_target: agent.wakeTarget,
+    bio: agent.bio,
+  };
+}
+
+/** The output of `status --json`. A file that cannot be read becomes a warning. */
+export function statusJson(pool: Pool) {
+  const warnings: string[] = [];
+  const agents = listRegistrations(pool, (problem) => warnings.push(problem)).map((agent) => {
+    try {
+      const standing = readStanding(pool, agent.id);
+      if (standing.ledgerProblem) warnings.push(standing.ledgerProblem);
+      for (const path of standing.skipped.slice(0, 5)) warnings.push(`"${path}" cannot be read as mail`);
+      return agentJson(agent, standing);
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      warnings.push(describeError(error));
+      return agentJson(agent, undefined);
+    }
+  });
+  return { control_repo: pool.controlRepo, loop_dir: pool.loopDir, agents, warnings };
+}
+
+export function statusText(pool: Pool): string {
+  const { agents, warnings } = statusJson(pool);
+  const rows = agents.map((agent) => [
+    agent.agent_id,
+    agent.status,
+    `${agent.unread_count}${agent.malformed_count > 0 ? ` (+${agent.malformed_count} malformed)` : ""}`,
+    String(agent.replies_pending),
+    agent.last_seen,
+    formatAge(Date.now() - Date.parse(agent.last_seen)),
+    agent.host || "-",
+    `${agent.wake_method} ${agent.wake_target}`.trim() || "-",
+  ]);
+  const header = ["AGENT", "STATUS", "INBOX", "OWES", "LAST_SEEN", "AGE", "HOST", "WAKE"];
+  const lines = [
+    `control repo: ${pool.controlRepo} (by ${pool.foundBy.controlRepo})`,
+    `loop dir:     ${pool.loopDir} (by ${pool.foundBy.loopDir})`,
+    "",
+    rows.length > 0 ? table([header, ...rows]) : "No agent is registered yet.",
+    ...warnings.map((warning) => `warning: ${warning}`),
+  ];
+  return visible(lines.join("\n"));
+}
+
+/** Shows the status until stopped: redrawn in place on a terminal, else printed anew whenever it changes. */
+export async function followStatus(pool: Pool, isJson: boolean): Promise<void> {
+  const paths = [poolFolder(pool, "agents"), ...registeredIds(pool).map((id) => inboxDir(pool, id))];
+  const isScreen = !isJson && process.stdout.isTTY;
+  let shown = "";
+  for await (const _ of changes(paths, { stop: stopSignal(), rescanMs: SECOND })) {
+    const state = JSON.stringify(statusJson(pool));
+    if (isScreen) print(`\x1b[H\x1b[J${statusText(pool)}`);
+    else if (state !== shown) print(isJson ? state : `${statusText(pool)}\n`);
+    shown = state;
+  }
+}
