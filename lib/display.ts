@@ -9,6 +9,12 @@ export function visible(text: string): string {
   });
 }
 
+/** `value` as JSON, with the control codes that JSON lets through escaped as well. It parses to the same value. */
+export function safeJson(value: unknown, indent?: number): string {
+  const spell = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(value, null, indent).replace(/[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, spell);
+}
+
 /** `text` made visible, on one line of at most `maxLength` characters. */
 export function oneLine(text: string, maxLength = 200): string {
   // Cut first, so that a 4 MiB body costs no more than a short one.

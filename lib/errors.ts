@@ -56,3 +56,20 @@ export function describeError(error: unknown): string {
   const action = [error.syscall ?? "use", error.path && `"${error.path}"`].filter(Boolean).join(" ");
   return `Cannot ${action}: ${REMEDIES[String(error.code)]}`;
 }
+
+/** The results of `work` on each of `items`. One that fails in an expected way is reported, and does not stop the rest. */
+export function eachReporting<Item, Result>(
+  items: Iterable<Item>,
+  work: (item: Item) => Result,
+  report: (problem: string) => void,
+): Result[] {
+  return [...items].flatMap((item) => {
+    try {
+      return [work(item)];
+    } catch (error) {
+      if (!(error instanceof Failure) && !hasCode(error, "EACCES", "EISDIR", "ELOOP")) throw error;
+      report(describeError(error));
+      return [];
+    }
+  });
+}

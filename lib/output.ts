@@ -1,5 +1,5 @@
 import { writeSync } from "node:fs";
-import { visible } from "./display.ts";
+import { safeJson, visible } from "./display.ts";
 import { ignoring } from "./errors.ts";
 import { pause } from "./time.ts";
 
@@ -25,7 +25,7 @@ export function print(text: string): void {
 
 /** Writes `value` to standard output as indented JSON. */
 export function printJson(value: unknown): void {
-  print(JSON.stringify(value, null, 2));
+  print(safeJson(value, 2));
 }
 
 /** Writes `text` to standard error with control bytes made visible. A broken stderr never fails a command. */
