@@ -1,0 +1,135 @@
+/**
+ * What one member has read of one channel. It is a set of byte ranges, not one position, so that a filtered read or an
+ * awaited reply consumes only what it showed.
+ */
+import { dirname } from "node:path";
+import * as z from "zod/mini";
+import { makeDirectory, readDisposableJson, replaceFile } from "../files.ts";
+import { acquireLock } from "../lock.ts";
+import { type Parsed, schema } from "../schema.ts";
+import { fingerprint, hasMessage, type Log, type MessageLine, readLines, sizeOf } from "./log.ts";
+import { isFor } from "./message.ts";
+import { cursorPath, type Store } from "./store.ts";
+
+const cursorSchema = schema(() => {
+  const ranges = z.array(z.tuple([z.number(), z.number()]));
+  return z.looseObject({
+    fingerprint: z.string(),
+    read: ranges,
+    /** Being written out. If any is found here later, the reader died, and may have shown it. */
+    showing: ranges,
+    /** Hooks deliver from this byte on. */
+    hookFrom: z.number(),
+    /** Messages before this byte have already caused a wake. */
+    wakeFrom: z.number(),
+  });
+});
+
+export type Cursor = Parsed<typeof cursorSchema>;
+type Range = [start: number, end: number];
+export type Unread = MessageLine & { isRepeat: boolean };
+
+function reachOf({ read, showing, hookFrom, wakeFrom }: Cursor): number {
+  return Math.max(read.at(-1)?.[1] ?? 0, showing.at(-1)?.[1] ?? 0, hookFrom, wakeFrom);
+}
+
+function merged(ranges: Range[]): Range[] {
+  const result: Range[] = [];
+  for (const range of ranges.toSorted((a, b) => a[0] - b[0])) extend(result, range);
+  return result;
+}
+
+function extend(ranges: Range[], [start, end]: Range): void {
+  const last = ranges.at(-1);
+  if (last && start >= last[0] && start <= last[1]) last[1] = Math.max(last[1], end);
+  else ranges.push([start, end]);
+}
+
+function covers(ranges: Range[], offset: number): boolean {
+  return ranges.some(([start, end]) => start <= offset && offset < end);
+}
+
+/** The stored cursor, or an empty one if there is none or it belongs to an earlier log of that name. */
+export function readCursor(store: Store, log: Log, name: string): Cursor {
+  const stored = readDisposableJson(cursorPath(store, log.channel, name), cursorSchema);
+  if (stored && stored.fingerprint === fingerprint(log, reachOf(stored))) return stored;
+  return { fingerprint: "", read: [], showing: [], hookFrom: 0, wakeFrom: 0 };
+}
+
+/** The parts of the log between `from` and `to` that are not yet read. */
+export function gapsIn({ read }: Cursor, from: number, to: number): Range[] {
+  const starts = [0, ...read.map(([, end]) => end)];
+  const gaps = starts.map((start, at): Range => [Math.max(start, from), Math.min(read[at]?.[0] ?? to, to)]);
+  return gaps.filter(([start, end]) => start < end);
+}
+
+/** The unread messages for `name`. Lines that are not for `name` go to `onOther`. */
+export function* unreadIn(
+  log: Log,
+  cursor: Cursor,
+  name: string,
+  [from, to]: Range,
+  onOther: (range: Range) => void = () => {},
+): Generator<Unread> {
+  for (const gap of gapsIn(cursor, from, to)) {
+    for (const line of readLines(log, ...gap)) {
+      if (hasMessage(line) && isFor(line.message, name))
+        yield { ...line, isRepeat: covers(cursor.showing, line.start) };
+      else onOther([line.start, line.end]);
+    }
+  }
+}
+
+/** A member's turn at its cursor. Only one is open at a time, so no message is shown twice. */
+export interface Reading {
+  cursor: Cursor;
+  unread(from?: number): Generator<Unread>;
+  /** Notes that `lines` are about to be written out. */
+  begin(lines: MessageLine[]): void;
+  /** Stores the cursor, with `lines` as read. Call it only once they are written out. */
+  commit(lines?: MessageLine[]): void;
+  close(): void;
+}
+
+export function openReading(store: Store, log: Log, name: string, waitMs?: number): Reading {
+  const path = cursorPath(store, log.channel, name);
+  makeDirectory(dirname(path));
+  const lock = acquireLock(`${path}.lock`, waitMs);
+  const cursor = readCursor(store, log, name);
+  // Taken before any line is read, so that a log replaced meanwhile is not stamped as the one that was read.
+  const size = sizeOf(log);
+  const identity = fingerprint(log, size);
+  const passed: Range[] = [];
+  let stored = JSON.stringify(cursor);
+
+  const save = (read: MessageLine[], showing: MessageLine[]) => {
+    const rangesOf = (lines: MessageLine[]) => lines.map(({ start, end }): Range => [start, end]);
+    cursor.read = merged([...cursor.read, ...passed.splice(0), ...rangesOf(read)]);
+    cursor.showing = merged([...cursor.showing, ...rangesOf(showing)]).filter(
+      (range) => gapsIn(cursor, ...range).length > 0,
+    );
+    cursor.fingerprint = fingerprint(log, reachOf(cursor));
+    const text = JSON.stringify(cursor);
+    if (text !== stored && fingerprint(log, size) === identity) replaceFile(path, `${text}\n`, { lock });
+    stored = text;
+  };
+  return {
+    cursor,
+    unread: (from = 0) => unreadIn(log, { ...cursor }, name, [from, size], (range) => extend(passed, range)),
+    begin: (lines) => save([], lines),
+    commit: (lines = []) => save(lines, []),
+    close: lock.release,
+  };
+}
+
+/** Runs `work` on an open reading, then stores the cursor. */
+export function withReading<T>(store: Store, log: Log, name: string, work: (reading: Reading) => T): T {
+  const reading = openReading(store, log, name);
+  try {
+    const result = work(reading);
+    reading.commit();
+    return result;
+  } finally {
+    reading.close();
+  }
+}

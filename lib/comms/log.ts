@@ -1,0 +1,180 @@
+/** A channel's append-only log, read in pieces so that memory does not grow with its length. */
+import { closeSync, existsSync, fstatSync, ftruncateSync, openSync, readSync, statSync } from "node:fs";
+import { ignoring } from "../errors.ts";
+import { MIB } from "../input.ts";
+import { writeAll } from "../output.ts";
+import { type Message, parseMessage, salvageMessage } from "./message.ts";
+import { logPath, type Store } from "./store.ts";
+
+const NEWLINE = 10;
+const CHUNK_BYTES = 64 * 1024;
+/** Room for the largest body even if JSON escapes every byte of it. */
+const MAX_LINE_BYTES = 32 * MIB;
+const FINGERPRINT_BYTES = 160;
+
+export interface Log {
+  channel: string;
+  path: string;
+  /** Whether a writer may be in the middle of a line. */
+  isBeingWritten(): boolean;
+  report(damage: string): void;
+}
+
+/** A line, from byte `start` up to `end`. One that is blank, damaged or skipped has no message. */
+export interface Line {
+  start: number;
+  end: number;
+  message?: Message;
+}
+export type MessageLine = Required<Line>;
+
+export function openLog(store: Store, channel: string, report: (damage: string) => void = () => {}): Log {
+  return { channel, path: logPath(store, channel), isBeingWritten: () => existsSync(`${store.registry}.lock`), report };
+}
+
+export function sizeOf({ path }: Log): number {
+  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+}
+
+function readAt(fd: number, position: number, length: number): Buffer {
+  const bytes = Buffer.allocUnsafe(length);
+  return bytes.subarray(0, readSync(fd, bytes, 0, length, position));
+}
+
+/** Adds `messages`, creating the log if need be. The caller holds the registry's lock. A failure leaves no part behind. */
+export function appendMessages({ path }: Log, messages: Message[]): void {
+  const fd = openSync(path, "a+", 0o600);
+  try {
+    const { size } = fstatSync(fd);
+    // A writer that was killed may have left its line unfinished.
+    const fresh = size > 0 && readAt(fd, size - 1, 1)[0] !== NEWLINE && messages.length > 0 ? "\n" : "";
+    const bytes = Buffer.from(fresh + messages.map((message) => `${JSON.stringify(message)}\n`).join(""));
+    try {
+      writeAll(fd, bytes);
+    } catch (error) {
+      // catalyst-comms appends without the lock, so the new bytes are removed only if all of them are ours.
+      const added = readAt(fd, size, bytes.length);
+      if (added.length < bytes.length && bytes.subarray(0, added.length).equals(added)) ftruncateSync(fd, size);
+      throw Object.assign(error as Error, { path });
+    }
+  } finally {
+    closeSync(fd);
+  }
+}
+
+interface RawLine {
+  start: number;
+  end: number;
+  /** Absent for a line that is skipped or over the limit. */
+  text: string | undefined;
+  isEnded: boolean;
+}
+
+function* splitLines(fd: number, from: number, to: number, skip: number): Generator<RawLine> {
+  const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
+  let [start, position, toSkip] = [from, from, skip];
+  const isWanted = (end: number) => toSkip-- <= 0 && end - start <= MAX_LINE_BYTES;
+  for (;;) {
+    const chunk = buffer.subarray(0, readSync(fd, buffer, 0, Math.min(CHUNK_BYTES, to - position), position));
+    if (chunk.length === 0) break;
+    for (let at = chunk.indexOf(NEWLINE); at !== -1; at = chunk.indexOf(NEWLINE, at + 1)) {
+      const end = position + at + 1;
+      // A line that began in an earlier chunk is read again in one piece.
+      const decode = () =>
+        start < position ? readAt(fd, start, end - start).toString() : chunk.toString("utf8", start - position, at);
+      yield { start, end, text: isWanted(end) ? decode() : undefined, isEnded: true };
+      start = end;
+    }
+    position += chunk.length;
+  }
+  if (start === position) return;
+  yield {
+    start,
+    end: position,
+    text: isWanted(position) ? readAt(fd, start, position - start).toString() : undefined,
+    isEnded: false,
+  };
+}
+
+/**
+ * The lines from byte `from` up to `to`, the first `skip` of them unread. Damage is reported and passed over. An
+ * unfinished last line is left out unless it is a whole message, since its writer may not be done.
+ */
+export function* readLines(log: Log, from = 0, to = sizeOf(log), skip = 0): Generator<Line> {
+  const fd = from < to ? ignoring(["ENOENT"], () => openSync(log.path, "r")) : undefined;
+  if (fd === undefined) return;
+  try {
+    let number = 0;
+    for (const { start, end, text, isEnded } of splitLines(fd, from, to, skip)) {
+      const isPassedOver = ++number <= skip || text?.trim() === "";
+      const parsed = isPassedOver || text === undefined ? undefined : parseMessage(text, log.channel, start);
+      if (parsed?.value || (isPassedOver && isEnded)) {
+        yield { start, end, message: parsed?.value };
+        continue;
+      }
+      const place = `${from === 0 ? `line ${number}` : `the line at byte ${start}`} of ${log.path}`;
+      if (isEnded) {
+        log.report(`skipped ${place}, which is damaged: ${parsed?.problem ?? "it is over 32 MiB"}`);
+        yield { start, end, message: salvageMessage(text ?? "", log.channel, start) };
+      } else if (!isPassedOver && !log.isBeingWritten() && sizeOf(log) === end) {
+        log.report(`skipped ${place}, which is cut short`);
+      }
+    }
+  } finally {
+    closeSync(fd);
+  }
+}
+
+export function hasMessage(line: Line): line is MessageLine {
+  return line.message !== undefined;
+}
+
+export function* readMessages(log: Log, from = 0, to = sizeOf(log)): Generator<MessageLine> {
+  for (const line of readLines(log, from, to)) if (hasMessage(line)) yield line;
+}
+
+/** The last message, found without reading the rest. */
+export function lastMessage(log: Log): Message | undefined {
+  const size = sizeOf(log);
+  for (let window = CHUNK_BYTES; ; window *= 4) {
+    const from = Math.max(0, size - window);
+    let last: Message | undefined;
+    // The window most likely opens in the middle of a line.
+    for (const line of readLines(log, from, size, from > 0 ? 1 : 0)) last = line.message ?? last;
+    if (last || from === 0) return last;
+  }
+}
+
+/** A sample of the first `length` bytes. If it changes, the log was replaced and positions in it mean nothing. */
+export function fingerprint({ path }: Log, length: number): string {
+  const fd = length > 0 ? ignoring(["ENOENT"], () => openSync(path, "r")) : undefined;
+  if (fd === undefined) return length > 0 ? "missing" : "";
+  try {
+    const sample = Math.min(length, FINGERPRINT_BYTES);
+    return Buffer.concat([readAt(fd, 0, sample), readAt(fd, length - sample, sample)]).toString("base64");
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/**
+ * Makes a reader that gives, at each call, the messages added since the call before. It starts at byte `from`, passes
+ * over `skipLines`, and starts again from the top, after `onRestart`, if the channel is removed and made anew.
+ */
+export function tailOf(log: Log, { from = 0, skipLines = 0, onRestart = () => {} } = {}): () => Generator<MessageLine> {
+  let [offset, toSkip, mark] = [from, skipLines, fingerprint(log, from)];
+  return function* () {
+    if (fingerprint(log, offset) !== mark) {
+      [offset, toSkip] = [0, 0];
+      onRestart();
+    }
+    try {
+      for (const line of readLines(log, offset, sizeOf(log), toSkip)) {
+        [offset, toSkip] = [line.end, toSkip - 1];
+        if (hasMessage(line)) yield line;
+      }
+    } finally {
+      mark = fingerprint(log, offset);
+    }
+  };
+}

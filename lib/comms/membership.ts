@@ -1,0 +1,114 @@
+/** The writes that members make: joining, posting, leaving and showing life. */
+import { SECOND, timestamp } from "../time.ts";
+import { appendMessages, openLog, sizeOf } from "./log.ts";
+import { composeMessage, type Draft, type Message } from "./message.ts";
+import {
+  type Channel,
+  DEFAULT_TTL_SECONDS,
+  findChannel,
+  findMember,
+  type Member,
+  newChannel,
+  readRegistry,
+  requireChannel,
+  silenceOf,
+  withRegistry,
+} from "./registry.ts";
+import { checkName, type Store } from "./store.ts";
+
+export interface JoinDetails {
+  ttl?: number;
+  capabilities?: string;
+  parent?: string;
+  orch?: string;
+  topic?: string;
+}
+
+/**
+ * Makes `name` an active member, creating the channel if need be. A re-join keeps what `details` leaves out.
+ * For a new member, `joinedAt` is the length of the log at that moment.
+ */
+export function joinChannel(
+  store: Store,
+  channelName: string,
+  name: string,
+  details: JoinDetails,
+): { member: Member; joinedAt?: number } {
+  const log = openLog(store, channelName);
+  checkName(name);
+  return withRegistry(store, (registry) => {
+    const channel = findChannel(registry, channelName) ?? newChannel(channelName, details.topic);
+    const earlier = findMember(channel, name);
+    const now = timestamp();
+    const member: Member = {
+      ...earlier,
+      name,
+      joined: earlier?.joined || now,
+      ttl: details.ttl ?? earlier?.ttl ?? DEFAULT_TTL_SECONDS,
+      lastSeen: now,
+      capabilities: details.capabilities ?? earlier?.capabilities ?? "",
+      parent: (details.parent ?? earlier?.parent) || null,
+      orch: (details.orch ?? earlier?.orch) || null,
+      status: "active",
+      leftBy: undefined,
+    };
+    if (earlier) Object.assign(earlier, member);
+    else channel.participants.push(member);
+    appendMessages(log, []);
+    registry.save(channel);
+    return { member, joinedAt: earlier ? undefined : sizeOf(log) };
+  });
+}
+
+export interface Posted {
+  message: Message;
+  channel: Channel;
+  /** Replies come after this byte of the log. */
+  offset: number;
+}
+
+/** Appends a message, and applies `change` to the sender's record if the sender is a member. */
+export function post(store: Store, channelName: string, draft: Draft, change: Partial<Member> = {}): Posted {
+  const log = openLog(store, channelName);
+  for (const name of [draft.from, draft.to]) if (name) checkName(name);
+  return withRegistry(store, (registry) => {
+    const channel = requireChannel(registry, channelName);
+    const message = composeMessage(channelName, draft);
+    const sender = findMember(channel, message.from);
+    // The append comes last, so that a failure means that nothing was posted.
+    if (sender && (sender.lastSeen !== message.ts || Object.keys(change).length > 0)) {
+      Object.assign(sender, change, { lastSeen: message.ts });
+      registry.save(channel);
+    }
+    const offset = sizeOf(log);
+    registry.lock.confirm();
+    appendMessages(log, [message]);
+    return { message, channel, offset };
+  });
+}
+
+/** Whether the member is in the channel, or is out of it only because `gc` took it for dead. */
+export function isStillIn(member: Member | undefined): member is Member {
+  return member !== undefined && (member.status !== "left" || member.leftBy === "gc");
+}
+
+/** Refreshes `lastSeen` once a third of the member's TTL has gone, and returns the channel if `name` is still in it. */
+export function keepAlive(store: Store, channelName: string, name: string, waitMs?: number): Channel | undefined {
+  const known = findChannel(readRegistry(store), channelName);
+  const seen = findMember(known, name);
+  if (!isStillIn(seen)) return undefined;
+  if (seen.status !== "left" && silenceOf(seen, Date.now()) < Math.max(1, seen.ttl / 3) * SECOND) return known;
+
+  return withRegistry(
+    store,
+    (registry) => {
+      const channel = findChannel(registry, channelName);
+      const member = findMember(channel, name);
+      if (!channel || !isStillIn(member)) return undefined;
+      Object.assign(member, { lastSeen: timestamp(), status: "active", leftBy: undefined });
+      registry.save(channel);
+      return channel;
+    },
+    waitMs,
+  );
+}

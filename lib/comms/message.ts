@@ -1,0 +1,90 @@
+/** One line of a channel's log. */
+import * as z from "zod/mini";
+import { type Checked, checkJson, type Parsed, schema } from "../schema.ts";
+import { timestamp } from "../time.ts";
+
+export const MESSAGE_TYPES = [
+  "proposal",
+  "question",
+  "answer",
+  "ack",
+  "info",
+  "attention",
+  "done",
+  "directive",
+  "pause",
+  "abort",
+] as const;
+
+export const EVERYONE = "all";
+
+export interface Message {
+  id: string;
+  from: string;
+  to: string;
+  ch: string;
+  parent: string | null;
+  orch: string | null;
+  ts: string;
+  type: string;
+  re: string | null;
+  body: string;
+}
+
+/** A line appended by hand needs only `from`. */
+const lineSchema = schema(() => {
+  const text = z.nullish(z.string());
+  return z.looseObject({
+    id: text,
+    from: z.string(),
+    to: text,
+    ch: text,
+    parent: text,
+    orch: text,
+    ts: text,
+    type: text,
+    re: text,
+    body: text,
+  });
+});
+
+export type Draft = Parsed<typeof lineSchema>;
+
+function complete(draft: Draft, channel: string, fallbackId: string): Message {
+  const { id, from, to, ch, parent, orch, ts, type, re, body, ...unknown } = draft;
+  return {
+    id: id || fallbackId,
+    from,
+    to: to || EVERYONE,
+    ch: ch || channel,
+    parent: parent || null,
+    orch: orch || null,
+    ts: ts ?? "",
+    type: type?.toLowerCase() || "info",
+    re: re || null,
+    body: body ?? "",
+    ...unknown,
+  };
+}
+
+export function composeMessage(channel: string, draft: Draft): Message {
+  return complete({ ...draft, ts: timestamp() }, channel, `msg-${crypto.randomUUID()}`);
+}
+
+/** The message in `line`, with every key present. One without an id is named for the byte `offset` of its line. */
+export function parseMessage(line: string, channel: string, offset: number): Checked<Message> {
+  const { value, problem } = checkJson(line.trim(), lineSchema);
+  return value ? { value: complete(value, channel, `line-${offset}`) } : { problem };
+}
+
+/** The whole message that a program appended straight after a line that was cut short, if there is one. */
+export function salvageMessage(line: string, channel: string, offset: number): Message | undefined {
+  // Inside a body the quotes would be escaped, so this can only be the start of a message.
+  const start = line.lastIndexOf('{"id":"');
+  return start > 0 ? parseMessage(line.slice(start), channel, offset).value : undefined;
+}
+
+/** Whether `name` should read `message`: another member sent it, to `name` or to everyone. */
+export function isFor(message: Message, name: string): boolean {
+  return message.from !== name && (message.to === name || message.to === EVERYONE);
+}

@@ -1,0 +1,117 @@
+/** `channels.json`: the channels and their members. Its lock also guards every append to a log. */
+import * as z from "zod/mini";
+import { CorruptFile, Failure } from "../errors.ts";
+import { makeDirectory, readJson, replaceJson } from "../files.ts";
+import { type Lock, withLock } from "../lock.ts";
+import { check, type Parsed, schema } from "../schema.ts";
+import { didYouMean } from "../suggest.ts";
+import { SECOND, timestamp } from "../time.ts";
+import { checkChannelName, type Store } from "./store.ts";
+
+export const DEFAULT_TTL_SECONDS = 600;
+
+export const memberSchema = schema(() => {
+  const text = z._default(z.string(), "");
+  const link = z._default(z.nullable(z.string()), null);
+  return z.looseObject({
+    name: z.string(),
+    joined: text,
+    ttl: z._default(z.number(), DEFAULT_TTL_SECONDS),
+    lastSeen: text,
+    capabilities: text,
+    parent: link,
+    orch: link,
+    status: z._default(z.string(), "active"),
+  });
+});
+
+const channelSchema = schema(() => {
+  const text = z._default(z.string(), "");
+  return z.looseObject({
+    name: text,
+    topic: text,
+    created: text,
+    participants: z._default(z.array(memberSchema()), []),
+  });
+});
+
+// zod's own record type would drop a channel named `__proto__`.
+const registrySchema = schema(() => z.custom<object>((data) => !Array.isArray(data) && Object(data) === data));
+
+export type Member = Parsed<typeof memberSchema>;
+export type Channel = Parsed<typeof channelSchema>;
+
+/** Entries are checked only when used, so that one bad entry does not stop the other channels. */
+export interface Registry {
+  path: string;
+  entries: Map<string, unknown>;
+}
+
+/** @throws {CorruptFile} If the file is not a JSON object. */
+export function readRegistry({ registry: path }: Store): Registry {
+  return { path, entries: new Map(Object.entries(readJson(path, registrySchema) ?? {})) };
+}
+
+/** @throws {CorruptFile} If the channel's entry is not valid. */
+export function findChannel({ path, entries }: Registry, name: string): Channel | undefined {
+  if (!entries.has(name)) return undefined;
+  const { value, problem } = check(entries.get(name), channelSchema);
+  if (!value) throw new CorruptFile(path, `in the channel "${name}", ${problem}`);
+  return { ...value, name };
+}
+
+/** @throws {Failure} If nobody has joined the channel. */
+export function requireChannel(registry: Registry, name: string): Channel {
+  const channel = findChannel(registry, checkChannelName(name));
+  if (channel) return channel;
+  const hint = didYouMean(name, registry.entries.keys()) || '; "comms join" creates one';
+  throw new Failure(`Cannot find the channel "${name}"${hint}`);
+}
+
+export function newChannel(name: string, topic = ""): Channel {
+  return { name, topic, created: timestamp(), participants: [] };
+}
+
+export function findMember(channel: Channel | undefined, name: string): Member | undefined {
+  return channel?.participants.find((member) => member.name === name);
+}
+
+/** Milliseconds since the member last showed life; `NaN` if that is not recorded. */
+export function silenceOf(member: Member, now: number): number {
+  return now - Date.parse(member.lastSeen || member.joined);
+}
+
+export function isExpired(member: Member, now: number): boolean {
+  // `lastSeen` is rounded down to the second, so a second is allowed for.
+  return member.status !== "left" && silenceOf(member, now) >= (member.ttl + 1) * SECOND;
+}
+
+/** The registry as stored, with `expired: true` on each member whose TTL has run out. */
+export function withExpiryShown({ entries }: Registry, now: number): object {
+  const marked = [...entries].map(([name, entry]) => {
+    const channel = check(entry, channelSchema).value;
+    const mark = (member: Member) => (isExpired(member, now) ? { ...member, expired: true } : member);
+    return [name, channel ? { ...channel, participants: channel.participants.map(mark) } : entry];
+  });
+  return Object.fromEntries(marked);
+}
+
+export interface LockedRegistry extends Registry {
+  lock: Lock;
+  /** Writes the entries back, with `changed` in place of their old ones. */
+  save(...changed: Channel[]): void;
+}
+
+/** Runs `work` on the registry as it is under its lock. */
+export function withRegistry<T>(store: Store, work: (registry: LockedRegistry) => T, waitMs?: number): T {
+  makeDirectory(store.logs);
+  const guarded = (lock: Lock) => {
+    const { path, entries } = readRegistry(store);
+    const save = (...changed: Channel[]) => {
+      for (const channel of changed) entries.set(channel.name, channel);
+      replaceJson(path, Object.fromEntries(entries), { lock });
+    };
+    return work({ path, entries, lock, save });
+  };
+  return withLock(`${store.registry}.lock`, guarded, waitMs);
+}

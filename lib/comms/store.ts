@@ -1,0 +1,60 @@
+/** Where the files of a comms store are, and which names may become part of their paths. */
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { Failure } from "../errors.ts";
+import { MAX_NAME_BYTES } from "../input.ts";
+
+export interface Store {
+  root: string;
+  registry: string;
+  logs: string;
+  cursors: string;
+  sessions: string;
+  /** Catalyst's event log, which is outside `root`. */
+  events: string;
+}
+
+export function locateStore(env: NodeJS.ProcessEnv): Store {
+  const catalyst = resolve(env.CATALYST_DIR || join(homedir(), "catalyst"));
+  const root = resolve(env.CATALYST_COMMS_DIR || join(catalyst, "comms"));
+  return {
+    root,
+    registry: join(root, "channels.json"),
+    logs: join(root, "channels"),
+    cursors: join(root, "cursors"),
+    sessions: join(root, "sessions"),
+    events: join(catalyst, "events"),
+  };
+}
+
+/**
+ * Returns a member's `name`, which is free text on one line.
+ *
+ * @throws {Failure} If it is empty, too long or holds a control character.
+ */
+export function checkName(name: string): string {
+  if (Buffer.byteLength(name) > MAX_NAME_BYTES) {
+    throw new Failure(`Cannot use the name "${name.slice(0, 40)}…": it is over the limit of ${MAX_NAME_BYTES} bytes`);
+  }
+  if (!/^\P{Cc}+$/u.test(name)) throw new Failure(`Cannot use the name "${name}": it must be one line of text`);
+  return name;
+}
+
+/** As `checkName`, for a channel, whose name is also its file's. */
+export function checkChannelName(channel: string): string {
+  if (!/[/\\]|^\.\.?$/.test(checkName(channel))) return channel;
+  throw new Failure(`Cannot use "${channel}" as a channel: it would be a path; choose a name without slashes`);
+}
+
+export function logPath(store: Store, channel: string): string {
+  return join(store.logs, `${checkChannelName(channel)}.jsonl`);
+}
+
+export function cursorFolder(store: Store, channel: string): string {
+  return join(store.cursors, checkChannelName(channel));
+}
+
+export function cursorPath(store: Store, channel: string, name: string): string {
+  const stem = /^\w[\w.-]*$/.test(name) ? name : `~${Buffer.from(name).toString("base64url")}`;
+  return join(cursorFolder(store, channel), `${stem}.json`);
+}
