@@ -1,0 +1,104 @@
+/** Merge conflicts between the worktrees of a repository, found before anyone merges. */
+import { findCheckout } from "../checkout.ts";
+import { oneLine } from "../display.ts";
+import { Failure } from "../errors.ts";
+import type { Target } from "./edits.ts";
+import { type Edit, updateRecord, wasToldOfConflict } from "./ledger.ts";
+import { GUARD, post } from "./mailbox.ts";
+import { agentOf, type Entry } from "./registry.ts";
+import { findAgent, nameOf } from "./roster.ts";
+import type { Settings } from "./settings.ts";
+import { type Conflict, type Side, trialMerge } from "./trial-merge.ts";
+import { readBranch, worktreeRoots } from "./worktrees.ts";
+
+const SHOWN = { hunks: 5, lines: 3 };
+
+function branchAt(root: string): string | undefined {
+  const checkout = findCheckout(root);
+  return checkout && readBranch(checkout.gitDir);
+}
+
+function isWorktree(root: string, commonDir: string): boolean {
+  const checkout = findCheckout(root);
+  return checkout?.root === root && checkout.commonDir === commonDir;
+}
+
+function describeSide({ first, text }: Side, label: string): string {
+  const span =
+    text.length === 0
+      ? `deleted before line ${first}`
+      : text.length === 1
+        ? `line ${first}`
+        : `lines ${first}-${first + text.length - 1}`;
+  return [`  ${label}, ${span}`, ...text.slice(0, SHOWN.lines).map((line) => `    | ${oneLine(line, 100)}`)].join("\n");
+}
+
+export function describeConflict({ path, roots, hunks }: Conflict): string {
+  const labels = roots.map((root) => oneLine(branchAt(root) ?? root));
+  const heading = `${oneLine(path)} conflicts between ${roots.map((root, at) => `${oneLine(root)} (${labels[at]})`).join(" and ")}`;
+  const sides = hunks
+    .slice(0, SHOWN.hunks)
+    .flatMap((hunk) => hunk.map((side, at) => describeSide(side, labels[at] ?? "")));
+  const rest = hunks.length > SHOWN.hunks ? [`  and in ${hunks.length - SHOWN.hunks} more places`] : [];
+  return [
+    heading,
+    ...(hunks.length > 0 ? sides : ["  as a whole: it is binary, or one side deleted or renamed it"]),
+    ...rest,
+  ].join("\n");
+}
+
+export function conflictJson({ path, roots, hunks }: Conflict): object {
+  return {
+    path,
+    worktrees: roots.map((root, at) => ({
+      root,
+      branch: branchAt(root) ?? null,
+      lines: hunks.flatMap((hunk) => hunk[at] ?? []).map(({ first, text }) => ({ first, count: text.length, text })),
+    })),
+  };
+}
+
+/** Every conflict between any two worktrees of the repository that holds `cwd`. */
+export function findConflicts(cwd: string): Conflict[] {
+  const checkout = findCheckout(cwd);
+  if (!checkout) throw new Failure(`Cannot look for conflicts: "${cwd}" is not in a git repository`);
+  const roots = [...new Set([checkout.root, ...worktreeRoots(checkout.commonDir)])].filter((root) =>
+    isWorktree(root, checkout.commonDir),
+  );
+  const pairs = roots.flatMap((root, at) => roots.slice(at + 1).map((other): [string, string] => [root, other]));
+  return trialMerge(checkout.commonDir, pairs);
+}
+
+/** Tells `self` and each of its `rivals`, who changed the same file in another worktree, if the changes conflict. */
+export function warnOfConflicts(
+  settings: Settings,
+  { ledger, place, path }: Target,
+  self: Entry,
+  rivals: Edit[],
+  roster: Entry[],
+): void {
+  const commonDir = place.repository ?? "";
+  const roots = [...new Set(rivals.map(({ root }) => root))].filter((root) => isWorktree(root, commonDir));
+  for (const conflict of trialMerge(
+    commonDir,
+    roots.map((root) => [place.repo_key, root]),
+    [path],
+  )) {
+    const others = rivals.flatMap(({ root, agent }) => (root === conflict.roots[1] && findAgent(roster, agent)) || []);
+    updateRecord(ledger, path, (record) => {
+      const untold = others.filter((other) => !wasToldOfConflict(record, agentOf(self), agentOf(other)));
+      const tell = (reader: Entry, other: Entry) =>
+        post(
+          settings,
+          reader.session_id,
+          GUARD,
+          `Your change and that of session ${nameOf(agentOf(other), roster)} will not merge. Agree on it now.\n${describeConflict(conflict)}`,
+        );
+      for (const other of untold) {
+        tell(self, other);
+        tell(other, self);
+      }
+      return { conflicts: [...record.conflicts, ...untold.map((other) => [agentOf(self), agentOf(other)])] };
+    });
+  }
+}

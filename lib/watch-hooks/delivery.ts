@@ -1,0 +1,86 @@
+/** Fits waiting mail into a hook's output. A long message goes in parts, and nothing is deleted before it is written out. */
+import { basename, dirname, join } from "node:path";
+import * as z from "zod/mini";
+import { FENCE_BYTES, fenced, headWithin, visible } from "../display.ts";
+import { makeDirectory, readDisposableJson, removeFile, replaceJson } from "../files.ts";
+import { schema } from "../schema.ts";
+import { type Message, readMessage } from "./mailbox.ts";
+import { agentOf, type Entry } from "./registry.ts";
+import { nameOf } from "./roster.ts";
+import type { Settings } from "./settings.ts";
+
+/** Room for the line that says more is waiting. */
+const FOOTER_BYTES = 120;
+
+const progressSchema = schema(() =>
+  z.object({
+    /** How many characters of each half-delivered message have been shown. */
+    shown: z.record(z.string(), z.number()),
+    /** Messages that were being written out. If they are still here, that hook died. */
+    attempted: z.array(z.string()),
+  }),
+);
+
+function sourceOf({ from, from_name, from_cwd, ts }: Message, roster: Entry[]): string {
+  const when = ts ? ` at ${ts}` : "";
+  if (from === "guard") return `notice about a sibling${when}`;
+  if (from?.startsWith("watch:")) return `notice about a session that you watch${when}`;
+  const name = from_name ?? nameOf(from ?? "unknown", roster);
+  return `message from ${name}${when}${from_cwd ? ` in ${from_cwd}` : ""}`;
+}
+
+/**
+ * Passes `write` as much of the mail at `paths` as fits in `budget` bytes, then consumes that much.
+ * The caller holds the agent's delivery lock.
+ */
+export function deliverMail(
+  settings: Settings,
+  { self, paths, roster, budget }: { self: Entry; paths: string[]; roster: Entry[]; budget: number },
+  write: (blocks: string[]) => void,
+): void {
+  const progressPath = join(settings.state, "deliveries", `${agentOf(self)}.json`);
+  const progress = readDisposableJson(progressPath, progressSchema) ?? { shown: {}, attempted: [] };
+  const waiting = new Set(paths.map((path) => basename(path)));
+  const blocks: string[] = [];
+  const finished: string[] = [];
+  const attempted: string[] = [];
+  const shown = Object.fromEntries(Object.entries(progress.shown).filter(([name]) => waiting.has(name)));
+  let room = budget - FOOTER_BYTES;
+
+  for (const path of paths) {
+    const message = readMessage(settings, path);
+    if (!message) continue;
+    const name = basename(path);
+    const text = visible(message.text);
+    const start = shown[name] ?? 0;
+    const part = headWithin(text.slice(start), room - FENCE_BYTES);
+    const end = start + part.length;
+    // A message is split only when it has the whole output to itself.
+    if (room < FENCE_BYTES || (end < text.length && blocks.length > 0)) break;
+
+    const notes = [
+      progress.attempted.includes(name) && "possibly shown before",
+      part.length < text.length && `characters ${start + 1}-${end} of ${text.length}`,
+    ].filter(Boolean);
+    const block = fenced(`${notes.length > 0 ? `(${notes.join("; ")}) ` : ""}${sourceOf(message, roster)}`, part);
+    blocks.push(block);
+    attempted.push(name);
+    room -= Buffer.byteLength(block) + 2;
+    shown[name] = end;
+    if (end < text.length) break;
+    finished.push(path);
+    delete shown[name];
+  }
+  if (blocks.length === 0) {
+    write([]);
+    return;
+  }
+
+  const pending = progress.attempted.filter((name) => waiting.has(name) && !attempted.includes(name));
+  makeDirectory(dirname(progressPath));
+  replaceJson(progressPath, { shown: progress.shown, attempted: [...pending, ...attempted] });
+  write(finished.length < paths.length ? [...blocks, "More mail follows with your next tool call or prompt."] : blocks);
+  finished.forEach(removeFile);
+  if (Object.keys(shown).length + pending.length > 0) replaceJson(progressPath, { shown, attempted: pending });
+  else removeFile(progressPath);
+}

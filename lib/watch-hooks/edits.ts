@@ -1,0 +1,80 @@
+/** Who touched what, and whether it is still uncommitted. */
+import { existsSync } from "node:fs";
+import { dirname, relative, resolve } from "node:path";
+import { realPath } from "../checkout.ts";
+import type { HookEvent } from "../hosts/event.ts";
+import type { FileState } from "./git.ts";
+import { type Edit, type FileRecord, type Ledger, ledgerOf, listRecords, updateRecord } from "./ledger.ts";
+import { patchedPaths } from "./patch.ts";
+import { type Place, placeOf } from "./roster.ts";
+import type { Settings } from "./settings.ts";
+
+const MAX_PATH_LENGTH = 4096;
+
+/** A file by its checkout and its path from the top of that. */
+export interface Target {
+  place: Place;
+  ledger: Ledger;
+  path: string;
+}
+
+/** An uncommitted edit. */
+export type OpenEdit = Edit & FileState & { path: string };
+
+/** The files that an edit tool's call changes. One that is in no repository counts only under the session's folder. */
+export function targetsOf(settings: Settings, { tool, cwd }: HookEvent): Target[] {
+  if (tool?.kind !== "edit") return [];
+  const { file_path, notebook_path, command } = tool.input;
+  const spelled = typeof command === "string" ? patchedPaths(command) : [file_path ?? notebook_path];
+  return spelled.flatMap((name) => {
+    if (typeof name !== "string" || name.length > MAX_PATH_LENGTH || name.includes("\0")) return [];
+    const file = realPath(resolve(cwd, name));
+    const around = placeOf(dirname(file));
+    const place = around.repository ? around : { repo_key: realPath(cwd) };
+    const path = relative(place.repo_key, file);
+    return /^(\.\.|\.git)?(\/|$)/.test(path) ? [] : [{ place, ledger: ledgerOf(settings, place), path }];
+  });
+}
+
+export function recordEdit({ ledger, place, path }: Target, agent: string): FileRecord {
+  const edit = { agent, root: place.repo_key, at: Date.now(), is_settled: false };
+  return updateRecord(ledger, path, ({ edits }) => ({
+    edits: [...edits.filter((other) => other.agent !== agent || other.root !== edit.root), edit],
+  }));
+}
+
+/** The edits in `records` that were made in the checkout `root` and are not known to be committed or restored. */
+export function unsettledEdits(records: FileRecord[], root: string): (Edit & { path: string })[] {
+  return records.flatMap(({ path, edits }) =>
+    edits.filter((edit) => edit.root === root && !edit.is_settled).map((edit) => ({ ...edit, path })),
+  );
+}
+
+/** Those of `edits` that git says are uncommitted in the checkout at `place`. Outside git, that is all of them. */
+export async function stillOpen(place: Place, edits: (Edit & { path: string })[]): Promise<OpenEdit[]> {
+  if (edits.length === 0 || !existsSync(place.repo_key)) return [];
+  if (!place.repository) return edits.map((edit) => ({ ...edit, kind: "untracked", isStaged: false }));
+  const { uncommitted } = await import("./git.ts");
+  const states = uncommitted(place.repo_key, [...new Set(edits.map(({ path }) => path))]);
+  return edits.flatMap((edit) => {
+    const state = states.get(edit.path);
+    return state ? [{ ...edit, ...state }] : [];
+  });
+}
+
+/** As `stillOpen`, and notes the others as settled, which also ends the pauses for their files. */
+export async function settle(ledger: Ledger, place: Place, edits?: (Edit & { path: string })[]): Promise<OpenEdit[]> {
+  const candidates = edits ?? unsettledEdits(listRecords(ledger), place.repo_key);
+  const askedAt = Date.now();
+  const open = await stillOpen(place, candidates);
+  const openPaths = new Set(open.map(({ path }) => path));
+  // An edit made while git was looking is not covered by its answer.
+  const isCovered = ({ root, at }: { root: string; at: number }) => root === place.repo_key && at < askedAt;
+  for (const path of new Set(candidates.map((edit) => edit.path).filter((path) => !openPaths.has(path)))) {
+    updateRecord(ledger, path, (record) => ({
+      edits: record.edits.map((edit) => (isCovered(edit) ? { ...edit, is_settled: true } : edit)),
+      pauses: record.pauses.filter((pause) => !isCovered(pause)),
+    }));
+  }
+  return open;
+}

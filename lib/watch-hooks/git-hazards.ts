@@ -1,0 +1,276 @@
+/** What each git command can do to uncommitted work, and to which files. */
+import { existsSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
+import { realPath } from "../checkout.ts";
+import type { FileState } from "./git.ts";
+import type { GitCall } from "./git-calls.ts";
+import { covers, pathspecCovers } from "./glob.ts";
+import { UNKNOWN, type Word } from "./shell-syntax.ts";
+
+const MAX_PATHSPEC_LENGTH = 4096;
+
+export type Harm = "discard" | "stash" | "delete" | "stage" | "commit" | "switch" | "move";
+
+export interface Hazard {
+  harm: Harm;
+  /** The states of file that it touches. */
+  reach: (FileState["kind"] | "staged")[];
+  /** It touches only these. None means the whole checkout. */
+  paths: Word[];
+  /** It acts on the checkout in this folder, not on the one in which it runs. */
+  folder?: string;
+}
+
+interface Line {
+  /** Whether any of these options is given. Short ones may be bundled, as in `-am`. */
+  has(...options: string[]): boolean;
+  /** The words that are not options, before any `--`. */
+  operands: Word[];
+  afterDashes: Word[];
+  /** Both of those, and a stand-in for paths that come from a file. */
+  paths: Word[];
+}
+
+interface Facts {
+  branch: string | undefined;
+  isPath(word: Word): boolean;
+}
+
+interface Rule {
+  /** The options whose value is the next word. */
+  valued?: string;
+  hazards(line: Line, facts: Facts): Hazard[];
+}
+
+const HERE: Word = { text: ".", isGlob: false };
+const ANYTHING: Word = { text: UNKNOWN, isGlob: false };
+
+function when(condition: unknown, harm: Harm, reach: Hazard["reach"], paths: Word[] = []): Hazard[] {
+  return condition ? [{ harm, reach, paths }] : [];
+}
+
+function switching({ has, operands: [target] }: Line, { branch }: Facts, creating: string[]): Hazard[] {
+  if (has("-f", "--force", "--discard-changes")) return when(true, "discard", ["tracked"]);
+  const leaves =
+    has(...creating, "--orphan", "--detach") || (target && target.text !== branch && target.text !== "HEAD");
+  return when(leaves, "switch", ["tracked", "untracked"]);
+}
+
+const add: Rule = {
+  hazards: ({ has, paths }) =>
+    when(
+      (paths.length > 0 || has("-A", "--all", "-u", "--update", "-p", "--patch")) &&
+        !has("-n", "-N", "--intent-to-add"),
+      "stage",
+      has("-u", "--update", "-p", "--patch")
+        ? ["tracked"]
+        : has("-f", "--force")
+          ? ["tracked", "untracked", "ignored"]
+          : ["tracked", "untracked"],
+      paths,
+    ),
+};
+
+/** Left to themselves, these refuse to overwrite uncommitted work. */
+const integrating: Rule = {
+  valued: "-m -X -s",
+  hazards: ({ has }) => [
+    ...when(has("--autostash"), "stash", ["tracked"]),
+    ...when(has("--abort", "--skip"), "discard", ["staged"]),
+  ],
+};
+
+const RULES: Record<string, Rule> = {
+  add,
+  stage: add,
+  commit: {
+    valued:
+      "-m -F -C -c -t --message --file --author --date --template --fixup --squash --trailer --cleanup --reuse-message --reedit-message",
+    hazards: ({ has, paths }) =>
+      has("--short", "--porcelain")
+        ? []
+        : [
+            ...when(has("-a", "--all") || paths.length > 0, "commit", ["tracked"], paths),
+            ...when(has("-i", "--include") || (paths.length === 0 && !has("-o", "--only")), "commit", ["staged"]),
+          ],
+  },
+  checkout: {
+    valued: "-b -B --orphan",
+    hazards(line, facts) {
+      const [first, ...rest] = line.paths;
+      const startsWithPath = first && (line.operands.length === 0 || facts.isPath(first));
+      const paths = line.afterDashes.length > 0 ? line.afterDashes : startsWithPath ? line.paths : rest;
+      const restores = paths.length > 0 || line.has("-p", "--patch");
+      return restores ? when(true, "discard", ["tracked"], paths) : switching(line, facts, ["-b", "-B"]);
+    },
+  },
+  switch: {
+    valued: "-c -C --create --force-create --orphan",
+    hazards: (line, facts) => switching(line, facts, ["-c", "-C", "-d", "--create", "--force-create"]),
+  },
+  restore: {
+    valued: "-s --source",
+    // Unstaging alone leaves every file as it is.
+    hazards: ({ has, paths }) =>
+      when(
+        (paths.length > 0 || has("-p", "--patch")) && (has("-W", "--worktree") || !has("-S", "--staged")),
+        "discard",
+        ["tracked"],
+        paths,
+      ),
+  },
+  reset: {
+    hazards: ({ has }) => [
+      ...when(has("--hard"), "discard", ["tracked"]),
+      ...when(has("--merge"), "discard", ["staged"]),
+    ],
+  },
+  stash: {
+    valued: "-m --message",
+    hazards({ has, operands, paths }) {
+      const action = operands[0]?.text ?? "push";
+      if (action === "branch") return when(true, "switch", ["tracked", "untracked"]);
+      const extra: Hazard["reach"] = has("-a", "--all")
+        ? ["untracked", "ignored"]
+        : has("-u", "--include-untracked")
+          ? ["untracked"]
+          : [];
+      const limits = action === "save" ? [] : paths.slice(operands.length > 0 ? 1 : 0);
+      return when(
+        action === "push" || action === "save",
+        "stash",
+        has("-S", "--staged") ? ["staged"] : ["tracked", ...extra],
+        limits,
+      );
+    },
+  },
+  clean: {
+    valued: "-e --exclude",
+    hazards: ({ has, paths }) =>
+      when(
+        !has("-n"),
+        "delete",
+        has("-X") ? ["ignored"] : has("-x") ? ["untracked", "ignored"] : ["untracked"],
+        paths.length > 0 ? paths : [HERE],
+      ),
+  },
+  rm: {
+    hazards: ({ has, paths }) =>
+      when(has("-f", "--force") && !has("-n", "--cached") && paths.length > 0, "delete", ["tracked"], paths),
+  },
+  mv: {
+    hazards: ({ has, paths }) =>
+      when(
+        paths.length > 1 && !has("-n"),
+        "move",
+        ["tracked", "untracked"],
+        has("-f", "--force") ? paths : paths.slice(0, -1),
+      ),
+  },
+  rebase: {
+    valued: "-X -s -x --onto --exec",
+    hazards: ({ has }) => [
+      ...when(has("--autostash"), "stash", ["tracked"]),
+      ...when(has("--abort", "--skip"), "discard", ["tracked"]),
+    ],
+  },
+  merge: integrating,
+  pull: integrating,
+  am: integrating,
+  revert: integrating,
+  "cherry-pick": integrating,
+  "read-tree": { hazards: ({ has }) => when(has("--reset") && has("-u"), "discard", ["tracked"]) },
+  "checkout-index": {
+    hazards: ({ has, paths }) => when(has("-f", "--force") && !has("--prefix"), "discard", ["tracked"], paths),
+  },
+  worktree: {
+    hazards: ({ has, operands: [action, folder] }) =>
+      action?.text === "remove" && folder && has("-f", "--force")
+        ? [{ harm: "delete", reach: ["tracked", "untracked", "ignored"], paths: [], folder: folder.text }]
+        : [],
+  },
+};
+
+const MOVING_HEAD =
+  "commit checkout switch reset merge pull rebase am revert cherry-pick bisect branch update-ref symbolic-ref".split(
+    " ",
+  );
+
+function readLine(args: Word[], valued: string[]): Line {
+  const options = new Set<string>();
+  const operands: Word[] = [];
+  let afterDashes: Word[] = [];
+  for (let at = 0; at < args.length; at++) {
+    const word = args[at] ?? ANYTHING;
+    if (word.text === "--") {
+      afterDashes = args.slice(at + 1);
+      break;
+    }
+    if (word.text.startsWith("--")) {
+      options.add(word.text.replace(/=.*/s, ""));
+      if (valued.includes(word.text) || word.text === "--pathspec-from-file") at++;
+    } else if (/^-./.test(word.text)) {
+      // A letter that takes a value ends the bundle, and the value is the rest of it or the next word.
+      const letters = [...word.text.slice(1)].map((letter) => `-${letter}`);
+      const last = letters.findIndex((letter) => valued.includes(letter));
+      for (const letter of last < 0 ? letters : letters.slice(0, last + 1)) options.add(letter);
+      if (last === letters.length - 1) at++;
+    } else {
+      operands.push(word);
+    }
+  }
+  if (options.has("--pathspec-from-file")) afterDashes = [ANYTHING];
+  return {
+    has: (...names) => names.some((name) => options.has(name)),
+    operands,
+    afterDashes,
+    paths: [...operands, ...afterDashes],
+  };
+}
+
+/** Whether `call` may commit or restore files, or move HEAD. */
+export function changesCheckout({ subcommand }: GitCall): boolean {
+  return movesHead({ subcommand }) || ["restore", "stash", "clean", "checkout-index", "read-tree"].includes(subcommand);
+}
+
+export function movesHead({ subcommand }: Pick<GitCall, "subcommand">): boolean {
+  return MOVING_HEAD.includes(subcommand);
+}
+
+/** What `call` would do to uncommitted work in a checkout that is on `branch` and has the `edited` files. */
+export function hazardsOf(call: GitCall, branch: string | undefined, isEdited: (file: string) => boolean): Hazard[] {
+  const rule = Object.hasOwn(RULES, call.subcommand) ? RULES[call.subcommand] : undefined;
+  const line = readLine(call.args, rule?.valued?.split(" ") ?? []);
+  if (!rule || line.has("-h", "--help", "--dry-run")) return [];
+  const isPath = ({ text }: Word) =>
+    /^:|[*?[]/.test(text) ||
+    (!text.includes(UNKNOWN) && (existsSync(resolve(call.cwd, text)) || isEdited(resolve(call.cwd, text))));
+  return rule.hazards(line, { branch, isPath });
+}
+
+/** A test for the files that `hazard` touches, by their state and their path from `root`. */
+export function reachOf(
+  { reach, paths }: Hazard,
+  cwd: string,
+  root: string,
+): (file: FileState & { path: string }) => boolean {
+  const pathspecs = paths.map(({ text, isGlob }) => {
+    const [prefix = "", magic = ""] = /^:(\([^)]*\)|[/!^]*):?/.exec(text) ?? [];
+    const isExcluded = /[!^]|exclude/.test(magic);
+    if (text.includes(UNKNOWN) || text.length > MAX_PATHSPEC_LENGTH) return { isExcluded, matches: () => !isExcluded };
+    const typed = text.slice(prefix.length);
+    const from = /\/|top/.test(magic) ? root : realPath(cwd);
+    // Git follows symlinks to reach the checkout, but not inside it.
+    const spec = relative(root, typed.startsWith("/") ? realPath(typed) : join(from, typed));
+    const followsShellRules = !prefix ? isGlob : magic.includes("glob");
+    return {
+      isExcluded,
+      matches: (path: string) => (followsShellRules ? covers(spec, path) : pathspecCovers(spec, path)),
+    };
+  });
+  const included = pathspecs.filter(({ isExcluded }) => !isExcluded);
+  return ({ kind, isStaged, path }) =>
+    (reach.includes(kind) || (isStaged && reach.includes("staged"))) &&
+    (included.length === 0 || included.some(({ matches }) => matches(path))) &&
+    !pathspecs.some(({ isExcluded, matches }) => isExcluded && matches(path));
+}

@@ -1,0 +1,89 @@
+/** What happens at each moment of a session. The guards' heavier parts load only when an event calls for them. */
+import { join } from "node:path";
+import { describeError } from "../errors.ts";
+import { type HookEvent, shellLineOf } from "../hosts/event.ts";
+import { answerHost, takesContext } from "../hosts/hook.ts";
+import { isFromSubagent } from "../hosts/subagent.ts";
+import { guardEdit } from "./edit-guard.ts";
+import { recordEdit, settle, targetsOf } from "./edits.ts";
+import type { GitCall } from "./git-calls.ts";
+import { gitCallsOf, guardGit } from "./git-guard.ts";
+import { changesCheckout, movesHead } from "./git-hazards.ts";
+import { trackHead } from "./head-watch.ts";
+import { ledgerOf, wasToldOfConflict } from "./ledger.ts";
+import { attend, endSession, purgeRoster } from "./lifecycle.ts";
+import { tellNews } from "./news.ts";
+import { agentOf, type Entry } from "./registry.ts";
+import { findAgent } from "./roster.ts";
+import { log, type Settings } from "./settings.ts";
+import { answerSlashCommand } from "./slash.ts";
+import { requestSummary } from "./summary.ts";
+import { sweep } from "./sweep.ts";
+
+function gitCallsIn(event: HookEvent): GitCall[] {
+  return shellLineOf(event)?.includes("git") ? gitCallsOf(event) : [];
+}
+
+async function beforeTool(
+  settings: Settings,
+  event: HookEvent,
+  isSubagent: boolean,
+  env: NodeJS.ProcessEnv,
+): Promise<void> {
+  const calls = gitCallsIn(event);
+  if (settings.guard === "off" || (calls.length === 0 && event.tool?.kind !== "edit")) return;
+  const self = await attend(settings, event, isSubagent, env);
+  const refusal =
+    calls.length > 0 ? await guardGit(settings, calls, self, env) : await guardEdit(settings, event, self, env);
+  answerHost(event, { refusal });
+  if (!refusal && calls.some(movesHead)) trackHead(settings, self, true);
+}
+
+async function noteEdits(settings: Settings, event: HookEvent, self: Entry, roster: Entry[]): Promise<void> {
+  const { hook_event_name, tool_response } = event.payload;
+  if (hook_event_name === "PostToolUseFailure" || Object(tool_response).error) return;
+  const agent = agentOf(self);
+  // Every file is recorded before the first trial merge, which may be slow or fail.
+  const recorded = targetsOf(settings, event).map((target) => ({ target, record: recordEdit(target, agent) }));
+  for (const { target, record } of settings.guard === "off" ? [] : recorded) {
+    const rivals = record.edits.filter(
+      (edit) =>
+        edit.root !== target.place.repo_key &&
+        edit.agent !== agent &&
+        findAgent(roster, edit.agent) &&
+        !wasToldOfConflict(record, agent, edit.agent),
+    );
+    if (rivals.length > 0) (await import("./conflicts.ts")).warnOfConflicts(settings, target, self, rivals, roster);
+  }
+}
+
+/** Brings what is known of the session's checkout up to date: its edits, its HEAD, and what has been committed. */
+async function noteWork(settings: Settings, event: HookEvent, self: Entry, roster: Entry[]): Promise<void> {
+  await noteEdits(settings, event, self, roster);
+  const calls = gitCallsIn(event);
+  // A command that the person refused has no closing event, but none outlasts the turn.
+  const isOwnMoveOver = event.moment !== "afterTool" || calls.some(movesHead);
+  const hasMoved = trackHead(settings, self, isOwnMoveOver ? false : undefined);
+  if (hasMoved || calls.some(changesCheckout)) await settle(ledgerOf(settings, self), self);
+}
+
+export async function handleEvent(settings: Settings, event: HookEvent, env: NodeJS.ProcessEnv): Promise<void> {
+  const { moment } = event;
+  const isSubagent = isFromSubagent(event, join(settings.state, "subagents"));
+  if (moment === "beforeTool") return beforeTool(settings, event, isSubagent, env);
+  if (moment === "slashCommand") return answerSlashCommand(settings, event, env);
+  if (moment === "end") {
+    endSession(settings, event);
+    return sweep(settings);
+  }
+
+  // Registering comes before looking, so that two sessions that start together see each other.
+  const self = await attend(settings, event, isSubagent, env);
+  const roster = purgeRoster(settings, self);
+  await noteWork(settings, event, self, roster).catch((error) => log(settings, describeError(error)));
+  if (moment === "turnEnd") await requestSummary(settings, self, event.payload.transcript_path ?? "", env);
+  if (takesContext(event) && !isSubagent) await tellNews(settings, event, self, roster, env);
+  if (moment !== "start") return;
+  for (const problem of settings.problems) log(settings, problem);
+  sweep(settings);
+}

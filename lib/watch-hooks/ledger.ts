@@ -1,0 +1,149 @@
+/**
+ * What the guards know of one repository, under `repositories/<key>/`: its claims, and a record for each edited file,
+ * so that checking an edit reads one small file however many there are.
+ */
+import { existsSync, rmdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import * as z from "zod/mini";
+import { ignoring } from "../errors.ts";
+import { listDirectory, makeDirectory, readDisposableJson, readJson, removeFile, replaceJson } from "../files.ts";
+import { type Lock, withLock } from "../lock.ts";
+import { type Parsed, schema } from "../schema.ts";
+import { lockPath } from "./locks.ts";
+import type { Place } from "./roster.ts";
+import type { Settings } from "./settings.ts";
+
+const recordSchema = schema(() => {
+  const [text, number, flag] = [z.string(), z.number(), z.boolean()];
+  const act = { agent: text, root: text, at: number };
+  return z.looseObject({
+    /** From the top of the repository. */
+    path: text,
+    /** A settled edit was committed or restored. It can no longer be lost, but may still conflict with another worktree. */
+    edits: z.array(z.looseObject({ ...act, is_settled: flag })),
+    /** Each time that the edit guard stopped `agent` for the sake of `holder`. */
+    pauses: z.array(
+      z.looseObject({
+        ...act,
+        holder: text,
+        is_passed: flag,
+        subagent: text,
+        turn: text,
+        call: text,
+        transcript_bytes: number,
+      }),
+    ),
+    /** The pairs of agents that were told of a conflict in this file. */
+    conflicts: z.array(z.array(text)),
+  });
+});
+export type FileRecord = Parsed<typeof recordSchema>;
+export type Edit = FileRecord["edits"][number];
+export type Pause = FileRecord["pauses"][number];
+
+const claimsSchema = schema(() =>
+  z.array(z.looseObject({ agent: z.string(), glob: z.string(), why: z.string(), at: z.number(), until: z.number() })),
+);
+export type Claim = Parsed<typeof claimsSchema>[number];
+
+export interface Ledger {
+  settings: Settings;
+  key: string;
+}
+
+/** 64-bit FNV-1a. Loading node:crypto would cost half as much again as the whole hook. */
+function keyOf(text: string): string {
+  const step = (hash: bigint, byte: number) => BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n);
+  return Buffer.from(text).reduce(step, 0xcbf29ce484222325n).toString(16);
+}
+
+export function ledgerOf(settings: Settings, place: Place): Ledger {
+  return { settings, key: keyOf(place.repository ?? place.repo_key) };
+}
+
+function pathIn({ settings, key }: Ledger, ...names: string[]): string {
+  return join(settings.state, "repositories", key, ...names);
+}
+
+function locked<T>({ settings, key }: Ledger, work: (lock: Lock) => T): T {
+  return withLock(lockPath(settings, `repository-${key}`), work, settings.lockWaitMs);
+}
+
+function store(path: string, value: unknown, isEmpty: boolean, lock: Lock): void {
+  if (isEmpty) {
+    lock.confirm();
+    removeFile(path);
+    return;
+  }
+  makeDirectory(dirname(path));
+  replaceJson(path, value, { lock });
+}
+
+export function readRecord(ledger: Ledger, path: string): FileRecord {
+  const file = pathIn(ledger, "files", `${keyOf(path)}.json`);
+  const record = existsSync(file) ? readDisposableJson(file, recordSchema) : undefined;
+  return record ?? { path, edits: [], pauses: [], conflicts: [] };
+}
+
+export function listRecords(ledger: Ledger): FileRecord[] {
+  return listDirectory(pathIn(ledger, "files"))
+    .filter((name) => name.endsWith(".json"))
+    .flatMap((name) => readDisposableJson(pathIn(ledger, "files", name), recordSchema) ?? []);
+}
+
+export function updateRecord(
+  ledger: Ledger,
+  path: string,
+  change: (record: FileRecord) => Partial<FileRecord>,
+): FileRecord {
+  return locked(ledger, (lock) => {
+    const before = readRecord(ledger, path);
+    const record = { ...before, ...change(before) };
+    store(
+      pathIn(ledger, "files", `${keyOf(path)}.json`),
+      record,
+      record.edits.length + record.pauses.length === 0,
+      lock,
+    );
+    return record;
+  });
+}
+
+/**
+ * The claims whose time has not run out. Their sessions may be gone.
+ *
+ * @throws {CorruptFile} If the file does not parse.
+ */
+export function readClaims(ledger: Ledger): Claim[] {
+  const path = pathIn(ledger, "claims.json");
+  return ((existsSync(path) && readJson(path, claimsSchema)) || []).filter(({ until }) => until > Date.now());
+}
+
+export function updateClaims(ledger: Ledger, change: (claims: Claim[]) => Claim[]): void {
+  locked(ledger, (lock) => {
+    const claims = change(readClaims(ledger));
+    store(pathIn(ledger, "claims.json"), claims, claims.length === 0, lock);
+  });
+}
+
+/** Forgets, in every repository, what agents other than the `known` ones did before `knownAt`. */
+export function sweepLedgers(settings: Settings, known: Set<string>, knownAt: number): void {
+  const isKept = ({ agent, at }: { agent: string; at: number }) => known.has(agent) || at >= knownAt;
+  for (const key of listDirectory(join(settings.state, "repositories")).filter((name) => /^[\da-f]+$/.test(name))) {
+    const ledger = { settings, key };
+    for (const { path } of listRecords(ledger).filter(({ edits, pauses }) => ![...edits, ...pauses].every(isKept))) {
+      updateRecord(ledger, path, ({ edits, pauses }) => ({
+        edits: edits.filter(isKept),
+        pauses: pauses.filter(isKept),
+      }));
+    }
+    if (listDirectory(pathIn(ledger, "files")).length > 0) continue;
+    updateClaims(ledger, (claims) => claims.filter(isKept));
+    const removeIfEmpty = (folder: string) => ignoring(["ENOENT", "ENOTEMPTY", "EEXIST"], () => rmdirSync(folder));
+    locked(ledger, () => [pathIn(ledger, "files"), pathIn(ledger)].forEach(removeIfEmpty));
+  }
+}
+
+export function wasToldOfConflict({ conflicts }: FileRecord, agent: string, other: string): boolean {
+  return conflicts.some((pair) => pair.includes(agent) && pair.includes(other));
+}

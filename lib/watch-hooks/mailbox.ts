@@ -1,0 +1,91 @@
+/** The files in `messages/<recipient>/`, which multi-agent-watch also reads and writes. */
+import { existsSync, renameSync, rmdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import * as z from "zod/mini";
+import { CorruptFile, describeError, hasCode, ignoring } from "../errors.ts";
+import { listDirectory, makeDirectory, readJson, removeFile, replaceJson } from "../files.ts";
+import { type Parsed, schema } from "../schema.ts";
+import { SECOND, timestamp } from "../time.ts";
+import { log, type Settings } from "./settings.ts";
+
+/** A script that writes a message in place gets this long to finish it. */
+const UNFINISHED_MS = 10 * SECOND;
+
+const messageSchema = schema(() => {
+  const text = z.nullish(z.string());
+  return z.object({ text: z.string(), from: text, from_name: text, from_cwd: text, ts: text });
+});
+export type Message = Parsed<typeof messageSchema>;
+
+export interface Sender {
+  /** A session's id, or `user`, `watch:<id>` or `guard`. */
+  from: string;
+  from_name?: string;
+  from_cwd: string;
+}
+
+export const GUARD: Sender = { from: "guard", from_cwd: "" };
+
+let lastPostedAt = 0;
+
+function inboxPath({ state }: Settings, id = ""): string {
+  return join(state, "messages", id);
+}
+
+/** Leaves `text` for session `to`. One sender's messages sort in the order sent. */
+export function post(settings: Settings, to: string, sender: Sender, text: string): void {
+  const now = Math.max(Date.now(), lastPostedAt + 1);
+  lastPostedAt = now;
+  const epoch = Math.floor(now / SECOND);
+  const unique = `${String(now % SECOND).padStart(3, "0")}${Math.random().toString(36).slice(2, 12)}`;
+  const name = `${epoch}-${sender.from.slice(0, 8).replace(/\W/g, "_")}-${unique}.json`;
+  const store = () => {
+    makeDirectory(inboxPath(settings, to));
+    replaceJson(join(inboxPath(settings, to), name), { ...sender, text, ts: timestamp(now), ts_epoch: epoch });
+    return true;
+  };
+  // A sweep may remove the empty folder between those two steps.
+  if (!ignoring(["ENOENT"], store)) store();
+}
+
+/** The paths of the messages that wait under any of `ids`, in reading order. */
+export function listMail(settings: Settings, ids: string[]): string[] {
+  return ids
+    .map((id) => inboxPath(settings, id))
+    .filter((inbox) => existsSync(inbox))
+    .flatMap((inbox) =>
+      listDirectory(inbox)
+        .filter((name) => name.endsWith(".json") && !name.startsWith("."))
+        .sort()
+        .map((name) => join(inbox, name)),
+    );
+}
+
+function ageOf(path: string): number {
+  return Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Date.now());
+}
+
+/** The message at `path`. A file that is not one is logged and renamed to `<name>.bad`, so that it holds up no other. */
+export function readMessage(settings: Settings, path: string): Message | undefined {
+  try {
+    return readJson(path, messageSchema);
+  } catch (error) {
+    if (!(error instanceof CorruptFile || hasCode(error, "EISDIR", "EACCES"))) throw error;
+    if (ageOf(path) < UNFINISHED_MS) return undefined;
+    renameSync(path, `${path}.bad`);
+    log(settings, `set a message aside as .bad: ${describeError(error)}`);
+    return undefined;
+  }
+}
+
+/** Deletes mail that has outlived `MW_INBOX_TTL` in the inbox of any session but the `known` ones. */
+export function sweepMail(settings: Settings, known: Set<string>): void {
+  for (const id of listDirectory(inboxPath(settings)).filter((name) => !known.has(name))) {
+    const inbox = inboxPath(settings, id);
+    ignoring(["ENOENT", "ENOTDIR", "ENOTEMPTY", "EEXIST", "EISDIR", "EPERM"], () => {
+      const paths = listDirectory(inbox).map((name) => join(inbox, name));
+      for (const path of paths) if (ageOf(path) > settings.inboxTtlMs) removeFile(path);
+      rmdirSync(inbox);
+    });
+  }
+}

@@ -1,0 +1,155 @@
+/** The entries in `sessions/`, which multi-agent-watch shares with us, and those kept in `ended/` for a resume. */
+import { renameSync, statSync, utimesSync } from "node:fs";
+import { join } from "node:path";
+import * as z from "zod/mini";
+import { ignoring } from "../errors.ts";
+import { listDirectory, makeDirectory, readDisposableJson, removeFile, replaceJson } from "../files.ts";
+import { SESSION_ID } from "../hosts/event.ts";
+import { type Lock, withLock } from "../lock.ts";
+import { type Parsed, schema } from "../schema.ts";
+import { lockPath } from "./locks.ts";
+import { log, type Settings } from "./settings.ts";
+
+const entrySchema = schema(() => {
+  const text = z.nullish(z.string());
+  const id = z.string().check(z.regex(SESSION_ID));
+  const flag = z.optional(z.boolean());
+  return z.looseObject({
+    session_id: id,
+    repo_key: z.string(),
+    last_heartbeat_epoch: z.number(),
+    cwd: text,
+    host: text,
+    transcript_path: text,
+    started_at: text,
+    known_others_csv: text,
+    summary: text,
+    watchers: z.nullish(z.array(z.string())),
+
+    // The rest are ours alone.
+    /** The id under which the agent first registered. Its name, edits and claims hang on this. */
+    agent_id: z.optional(id),
+    /** Ids from before a `/clear`, under which mail may still lie. */
+    former_ids: z.optional(z.array(id)),
+    client: text,
+    client_process: text,
+    client_is_shared: flag,
+    /** `/clear` ended the session, and its successor has yet to start. */
+    is_clearing: flag,
+    git_dir: text,
+    /** The git folder that all worktrees share. */
+    repository: text,
+    /** The branch and commit that the agent last knew of. */
+    head: text,
+    /** A git command of the agent's own is under way. */
+    moves_head: flag,
+    knows_commands: flag,
+    summary_attempts: z.optional(z.number()),
+  });
+});
+export type Entry = Parsed<typeof entrySchema>;
+
+type Shelf = "sessions" | "ended";
+
+export function shelfPath({ state }: Settings, shelf: Shelf = "sessions"): string {
+  return join(state, shelf);
+}
+
+function entryPath({ state }: Settings, id: string, shelf: Shelf = "sessions"): string {
+  return `${state}/${shelf}/${id}.json`;
+}
+
+function listIds(settings: Settings, shelf: Shelf): string[] {
+  return listDirectory(shelfPath(settings, shelf))
+    .filter((name) => name.endsWith(".json"))
+    .map((name) => name.slice(0, -".json".length))
+    .filter((id) => SESSION_ID.test(id));
+}
+
+export function agentOf(entry: Entry): string {
+  return entry.agent_id ?? entry.session_id;
+}
+
+/** Every id under which the agent may have mail, oldest first. */
+export function idsOf(entry: Entry): string[] {
+  return [...(entry.former_ids ?? []), entry.session_id];
+}
+
+/** The entry of session `id`, unless it is missing or does not parse. */
+export function readEntry(settings: Settings, id: string, shelf: Shelf = "sessions"): Entry | undefined {
+  const entry = ignoring(["EISDIR", "EACCES"], () => readDisposableJson(entryPath(settings, id, shelf), entrySchema));
+  if (!entry || entry.session_id === id) return entry;
+  // `renameEntry` changes only the file's name, so that no crash can leave an agent with two entries or none.
+  return { ...entry, session_id: id, agent_id: agentOf(entry), former_ids: idsOf(entry) };
+}
+
+/** The entries on a shelf, and the ids of the files there that do not parse. */
+export function listEntries(settings: Settings, shelf: Shelf = "sessions"): { entries: Entry[]; unreadable: string[] } {
+  const entries: Entry[] = [];
+  const unreadable: string[] = [];
+  for (const id of listIds(settings, shelf)) {
+    const entry = readEntry(settings, id, shelf);
+    if (entry) entries.push(entry);
+    else unreadable.push(id);
+  }
+  return { entries, unreadable };
+}
+
+/** Runs `work` on the latest entry of session `id`, while nobody else can change it. */
+export function withEntry<T>(settings: Settings, id: string, work: (entry: Entry | undefined, lock: Lock) => T): T {
+  return withLock(
+    lockPath(settings, `session-${id}`),
+    (lock) => work(readEntry(settings, id), lock),
+    settings.lockWaitMs,
+  );
+}
+
+export function writeEntry(settings: Settings, entry: Entry, lock: Lock): void {
+  makeDirectory(shelfPath(settings));
+  replaceJson(entryPath(settings, entry.session_id), entry, { lock });
+}
+
+/** Sets the fields that `change` gives, and returns the new entry. A session that has gone stays gone. */
+export function updateEntry(
+  settings: Settings,
+  id: string,
+  change: (entry: Entry) => Partial<Entry>,
+): Entry | undefined {
+  return withEntry(settings, id, (entry, lock) => {
+    const changed = entry && { ...entry, ...change(entry) };
+    if (changed) writeEntry(settings, changed, lock);
+    return changed;
+  });
+}
+
+/** Hands the entry of session `from` to session `to`, whose lock the caller holds. */
+export function renameEntry(settings: Settings, from: string, to: string): void {
+  withEntry(settings, from, (entry) => entry && renameSync(entryPath(settings, from), entryPath(settings, to)));
+}
+
+/** Takes an entry off the roster. Its file's time then says when the session ended. */
+export function shelveEntry(settings: Settings, id: string, lock: Lock): void {
+  makeDirectory(shelfPath(settings, "ended"));
+  utimesSync(entryPath(settings, id), new Date(), new Date());
+  lock.confirm();
+  renameSync(entryPath(settings, id), entryPath(settings, id, "ended"));
+}
+
+function isOlder(path: string, ageMs: number): boolean {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  return stats?.isFile() === true && Date.now() - stats.mtimeMs > ageMs;
+}
+
+/** Removes a file that does not parse, once it is too old to be a write in progress. */
+export function purgeUnreadable(settings: Settings, id: string): void {
+  const isStale = () => isOlder(entryPath(settings, id), settings.staleMs);
+  if (!isStale()) return;
+  withEntry(settings, id, (entry) => !entry && isStale() && removeFile(entryPath(settings, id)));
+  log(settings, `removed the entry of ${id}, which did not parse`);
+}
+
+/** Forgets the sessions that ended longer ago than mail is kept. */
+export function sweepEnded(settings: Settings): void {
+  const paths = listIds(settings, "ended").map((id) => entryPath(settings, id, "ended"));
+  for (const path of paths) if (isOlder(path, settings.inboxTtlMs)) removeFile(path);
+}

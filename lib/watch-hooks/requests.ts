@@ -1,0 +1,98 @@
+/** What a session or a person can ask for, by a command or a slash command. Each request returns its report. */
+import { oneLine } from "../display.ts";
+import { Failure } from "../errors.ts";
+import { findCaller } from "../hosts/client.ts";
+import { MAX_BODY_BYTES } from "../input.ts";
+import { post } from "./mailbox.ts";
+import { agentOf, type Entry, idsOf } from "./registry.ts";
+import { addressed, nameOf, placeOf, readRoster, sessionsAt, whoIsThere } from "./roster.ts";
+import type { Settings } from "./settings.ts";
+import { isWatching, setWatching } from "./subscriptions.ts";
+import { few } from "./wording.ts";
+
+export interface Asker {
+  settings: Settings;
+  roster: Entry[];
+  cwd: string;
+  /** Absent for a person, and for a session that no hook has registered. */
+  self: Entry | undefined;
+  sessionId: string | undefined;
+}
+
+function namesOf(entries: Entry[], roster: Entry[]): string {
+  return few(
+    entries.map((entry) => nameOf(agentOf(entry), roster)),
+    20,
+  );
+}
+
+/** Who runs this command: the session that the host names, else the one that `as` names, else a person. */
+export async function identify(
+  settings: Settings,
+  as: string | undefined,
+  cwd: string,
+  env: NodeJS.ProcessEnv,
+): Promise<Asker> {
+  const roster = readRoster(settings);
+  const caller = await findCaller(env);
+  const sessionId = caller?.host === "gemini" ? undefined : caller?.sessionId;
+  const self = roster.findLast((entry) =>
+    caller?.host === "gemini" ? entry.client_process === caller.process : idsOf(entry).includes(sessionId ?? ""),
+  );
+  if (self || as === undefined) return { settings, roster, cwd, self, sessionId: self?.session_id ?? sessionId };
+
+  const matches = addressed(roster, as, "act as");
+  if (matches.length > 1) throw new Failure(`Cannot act as "${as}": it could be any of ${namesOf(matches, roster)}`);
+  return { settings, roster, cwd, self: matches[0], sessionId: matches[0].session_id };
+}
+
+/** @throws {Failure} If the asker is no registered session. `action` completes "Cannot …". */
+export function sessionOf({ self, sessionId, roster }: Asker, action: string): Entry {
+  if (self) return self;
+  const reason = sessionId
+    ? `session ${sessionId} is not registered; run "watch-hooks install" and restart it`
+    : `this shell belongs to no session, so name one with --as; ${whoIsThere(roster)}`;
+  throw new Failure(`Cannot ${action}: ${reason}`);
+}
+
+export function send({ settings, roster, cwd, self, sessionId }: Asker, to: string, text: string): string {
+  if (text.trim() === "") throw new Failure("Cannot send an empty message");
+  if (Buffer.byteLength(text) > MAX_BODY_BYTES)
+    throw new Failure("Cannot send the message: it is over the 4 MiB limit");
+  const isBroadcast = to.toLowerCase() === "all";
+  const place = self ?? placeOf(cwd);
+  const matches = isBroadcast ? sessionsAt(place, roster) : addressed(roster, to, "send to");
+  const recipients = matches.filter((entry) => entry.session_id !== sessionId);
+  if (recipients.length === 0) {
+    const reason = isBroadcast ? `no other session is in ${place.repo_key}` : "that is this session";
+    throw new Failure(`Cannot send to "${to}": ${reason}; ${whoIsThere(roster)}`);
+  }
+  const from_name = self ? nameOf(agentOf(self), roster) : sessionId ? undefined : "a person's shell";
+  const sender = { from: sessionId ?? "user", from_name, from_cwd: self?.cwd ?? cwd };
+  for (const recipient of recipients) post(settings, recipient.session_id, sender, text);
+  return `Sent to ${namesOf(recipients, roster)}. It arrives at the next prompt or tool call there.`;
+}
+
+export function watch(asker: Asker, to: string): string {
+  const self = sessionOf(asker, "watch a session");
+  const others = addressed(asker.roster, to, "watch").filter((entry) => entry.session_id !== self.session_id);
+  if (others.length === 0) throw new Failure(`Cannot watch "${to}": a session cannot watch itself`);
+  const watched = others.filter((entry) => setWatching(asker.settings, self, entry, true));
+  if (watched.length === 0) throw new Failure(`Cannot watch "${to}": it has just ended`);
+  return `Watching ${namesOf(watched, asker.roster)}: you will hear when its summary changes or it ends.`;
+}
+
+export function stopWatching(asker: Asker, to: string): string {
+  const self = sessionOf(asker, "stop watching");
+  const watched = addressed(asker.roster, to, "stop watching").filter((entry) => isWatching(self, entry));
+  for (const entry of watched) setWatching(asker.settings, self, entry, false);
+  return watched.length > 0 ? `Stopped watching ${namesOf(watched, asker.roster)}.` : `You were not watching "${to}".`;
+}
+
+export function listWatched(asker: Asker): string {
+  const self = sessionOf(asker, "list subscriptions");
+  const lines = asker.roster
+    .filter((entry) => isWatching(self, entry))
+    .map((entry) => `${nameOf(agentOf(entry), asker.roster)}  ${oneLine(entry.summary ?? entry.cwd ?? "", 280)}`);
+  return lines.join("\n") || "You are watching no session.";
+}

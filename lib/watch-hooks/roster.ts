@@ -1,0 +1,98 @@
+/** Who is there, who is whose sibling, and what each is called. */
+import { hostname } from "node:os";
+import { findCheckout, realPath } from "../checkout.ts";
+import { oneLine } from "../display.ts";
+import { Failure } from "../errors.ts";
+import { livenessOf } from "../processes.ts";
+import { SECOND } from "../time.ts";
+import { agentOf, type Entry, idsOf, listEntries } from "./registry.ts";
+import type { Settings } from "./settings.ts";
+import { worktreeRoots } from "./worktrees.ts";
+
+export type Place = Pick<Entry, "repo_key" | "git_dir" | "repository">;
+
+/** Codex's ids start with the time, whose first 8 characters stay the same for a minute. */
+const TIME_ORDERED_ID = /^[\da-f]{8}-[\da-f]{4}-7/;
+
+export function shortHostname(): string {
+  return hostname().replace(/\..*/, "");
+}
+
+export function placeOf(folder: string): Place {
+  const checkout = findCheckout(folder);
+  return { repo_key: checkout?.root ?? realPath(folder), git_dir: checkout?.gitDir, repository: checkout?.commonDir };
+}
+
+export function silenceOf(entry: Entry): number {
+  return Date.now() - entry.last_heartbeat_epoch * SECOND;
+}
+
+/** Whether the session's process is provably dead or, where nothing can be proved, its heartbeat is stale. */
+export function isGone(settings: Settings, entry: Entry): boolean {
+  const liveness = entry.client_process ? livenessOf(entry.client_process) : "unseen";
+  if (liveness === "dead") return true;
+  return (liveness === "unseen" || entry.client_is_shared === true) && silenceOf(entry) > settings.staleMs;
+}
+
+/** The sessions that are there, oldest first. */
+export function readRoster(settings: Settings): Entry[] {
+  // Codex's sandbox hides this machine's processes from a command. The hooks see them, and remove the dead.
+  const isHidden = ({ client_process, client_is_shared, host }: Entry) =>
+    settings.isSandboxed &&
+    client_process &&
+    !client_is_shared &&
+    host === shortHostname() &&
+    livenessOf(client_process) === "unseen";
+  return listEntries(settings)
+    .entries.filter((entry) => !isGone(settings, entry) || isHidden(entry))
+    .sort((a, b) => (`${a.started_at}${a.session_id}` < `${b.started_at}${b.session_id}` ? -1 : 1));
+}
+
+/** The sessions in any worktree of the repository at `place`. */
+export function sessionsAt(place: Place, roster: Entry[]): Entry[] {
+  let roots: string[] | undefined;
+  return roster.filter(({ repo_key, repository }) => {
+    if (repo_key === place.repo_key) return true;
+    if (!place.repository || repository) return Boolean(repository) && repository === place.repository;
+    // multi-agent-watch records only the checkout.
+    roots ??= worktreeRoots(place.repository);
+    return roots.includes(repo_key);
+  });
+}
+
+export function siblingsOf(self: Entry, roster: Entry[]): Entry[] {
+  return sessionsAt(self, roster).filter((entry) => entry.session_id !== self.session_id);
+}
+
+export function findAgent(roster: Entry[], agent: string): Entry | undefined {
+  return roster.find((entry) => agentOf(entry) === agent);
+}
+
+function answersTo(entry: Entry, prefix: string): boolean {
+  return [agentOf(entry), ...idsOf(entry)].some((id) => id.toLowerCase().startsWith(prefix.toLowerCase()));
+}
+
+/** What others call `agent`: the start of its id, long enough to reach nobody else in `roster`. */
+export function nameOf(agent: string, roster: Entry[]): string {
+  let length = TIME_ORDERED_ID.test(agent) ? 13 : 8;
+  const rivals = roster.filter((entry) => answersTo(entry, agent.slice(0, length)) && agentOf(entry) !== agent);
+  while (length < agent.length && rivals.some((entry) => answersTo(entry, agent.slice(0, length)))) length++;
+  return agent.slice(0, length);
+}
+
+/**
+ * The session with exactly this id, or else all whose id starts with it.
+ *
+ * @throws {Failure} Listing who is there, if there is none. `action` completes "Cannot …".
+ */
+export function addressed(roster: Entry[], prefix: string, action: string): [Entry, ...Entry[]] {
+  const exact = roster.filter((entry) => entry.session_id === prefix || agentOf(entry) === prefix);
+  const [first, ...others] = exact.length > 0 ? exact : roster.filter((entry) => prefix && answersTo(entry, prefix));
+  if (first) return [first, ...others];
+  throw new Failure(`Cannot ${action} "${oneLine(prefix)}": no such session; ${whoIsThere(roster)}`);
+}
+
+export function whoIsThere(roster: Entry[]): string {
+  const lines = roster.map((entry) => `\n  ${nameOf(agentOf(entry), roster)}  ${oneLine(entry.cwd ?? entry.repo_key)}`);
+  return lines.length > 0 ? `these are running:${lines.join("")}` : "none is running";
+}

@@ -1,0 +1,72 @@
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { describeError } from "../errors.ts";
+import { appendLog } from "../files.ts";
+import { DAY, MINUTE, parseDuration } from "../time.ts";
+
+const GUARD_MODES = ["pause", "block", "notify", "off"] as const;
+
+/** The `MW_*` variables. */
+export interface Settings {
+  /** The state folder. */
+  state: string;
+  staleMs: number;
+  inboxTtlMs: number;
+  /** How long to wait for a lock. Default: as long as any command does. */
+  lockWaitMs?: number;
+  /** This is a shell command of Codex's, and so may not see the processes outside. */
+  isSandboxed: boolean;
+  isQuiet: boolean;
+  guard: (typeof GUARD_MODES)[number];
+  summary: { program: string; model: string; timeoutMs: number; refreshes: boolean; hosts: string[] };
+  /** Values that made no sense. A hook must go on, so each gave way to its default. */
+  problems: string[];
+}
+
+export function readSettings(env: NodeJS.ProcessEnv): Settings {
+  const problems: string[] = [];
+  const parsed = <T>(name: string, expected: string, parse: (text: string) => T | undefined): T | undefined => {
+    const text = env[name]?.trim().toLowerCase();
+    const value = text ? parse(text) : undefined;
+    if (text && value === undefined) problems.push(`Cannot use ${name}="${env[name]}": expected ${expected}`);
+    return value;
+  };
+  const duration = (name: string) => parsed(name, "a number of seconds", parseDuration);
+  const isOn = (name: string) => ["1", "true", "yes", "on"].includes(env[name]?.trim().toLowerCase() ?? "");
+  const guard = parsed("MW_GUARD", GUARD_MODES.join(", "), (text) => GUARD_MODES.find((mode) => mode === text));
+
+  return {
+    state: env.MW_STATE ? resolve(env.MW_STATE) : join(homedir(), ".claude", "state", "multi-agent-watch"),
+    staleMs: duration("MW_STALE_SEC") ?? 10 * MINUTE,
+    inboxTtlMs: duration("MW_INBOX_TTL") ?? DAY,
+    isSandboxed: Boolean(env.CODEX_SESSION_ID),
+    isQuiet: isOn("MW_QUIET"),
+    guard: guard ?? "pause",
+    summary: {
+      program: env.MW_CLAUDE_BIN || "claude",
+      model: env.MW_SUMMARY_MODEL || "haiku",
+      timeoutMs: duration("MW_SUMMARY_TIMEOUT") ?? 2 * MINUTE,
+      refreshes: isOn("MW_SUMMARY_REFRESH"),
+      hosts: (env.MW_SUMMARY_HOSTS || "claude").split(",").map((host) => host.trim().toLowerCase()),
+    },
+    problems,
+  };
+}
+
+export function logPath({ state }: Settings): string {
+  return join(state, "multi-agent-watch.log");
+}
+
+export function log(settings: Settings, text: string): void {
+  appendLog(logPath(settings), text);
+}
+
+/** Runs one of a hook's independent steps. If it fails, the log says why and the other steps still run. */
+export function attempt<T>(settings: Settings, step: () => T): T | undefined {
+  try {
+    return step();
+  } catch (error) {
+    log(settings, describeError(error));
+    return undefined;
+  }
+}

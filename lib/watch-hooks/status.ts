@@ -1,0 +1,82 @@
+/** The report of `status` and `/mw-status`. */
+import { counted, oneLine } from "../display.ts";
+import { timestamp } from "../time.ts";
+import { listMail } from "./mailbox.ts";
+import { type Profile, profilesOf } from "./profile.ts";
+import { idsOf, listEntries } from "./registry.ts";
+import { readRoster } from "./roster.ts";
+import type { Settings } from "./settings.ts";
+import { isWatching } from "./subscriptions.ts";
+import { describeSession } from "./wording.ts";
+
+export interface SessionStatus extends Profile {
+  watchers: number;
+  pending: number;
+  /** Another session works in the same checkout. */
+  collides: boolean;
+}
+
+export async function readStatus(settings: Settings, report: (problem: string) => void): Promise<SessionStatus[]> {
+  const roster = readRoster(settings);
+  for (const problem of settings.problems) report(problem);
+  for (const id of listEntries(settings).unreadable)
+    report(`Cannot read the entry of session ${id}: it does not parse`);
+  return (await profilesOf(settings, roster, roster, report)).map((profile) => ({
+    ...profile,
+    watchers: roster.filter((other) => isWatching(other, profile.entry)).length,
+    pending: listMail(settings, idsOf(profile.entry)).length,
+    collides: roster.some((other) => other !== profile.entry && other.repo_key === profile.entry.repo_key),
+  }));
+}
+
+export function statusJson(sessions: SessionStatus[]): object {
+  return {
+    sessions: sessions.map(({ entry, name, state, place, branch, edited, claims, pending, collides }) => ({
+      session_id: entry.session_id,
+      name,
+      state,
+      client: entry.client ?? "claude",
+      host: entry.host ?? null,
+      cwd: entry.cwd ?? null,
+      repo_key: entry.repo_key,
+      repository: place.repository ?? null,
+      branch: branch ?? null,
+      started_at: entry.started_at ?? null,
+      last_heartbeat_epoch: entry.last_heartbeat_epoch,
+      summary: entry.summary ?? null,
+      collision: collides,
+      edited,
+      claims: claims.map(({ glob, why, until }) => ({ glob, why, until: timestamp(until) })),
+      watchers: entry.watchers ?? [],
+      pending_messages: pending,
+    })),
+  };
+}
+
+function sessionText(session: SessionStatus, ownId: string | undefined): string {
+  const { entry, name, watchers, pending } = session;
+  const counts = [
+    watchers > 0 && counted(watchers, "watcher"),
+    pending > 0 && counted(pending, "pending message"),
+  ].filter(Boolean);
+  const labelled = { ...session, name: entry.session_id === ownId ? `${name} (you)` : name };
+  const lines = [describeSession(labelled, entry.repo_key), ...(counts.length > 0 ? [`  ${counts.join(", ")}`] : [])];
+  return lines.join("\n").replace(/^/gm, "  ");
+}
+
+/** The sessions under their checkouts, with the worktrees of one repository together. */
+export function statusText(sessions: SessionStatus[], ownId: string | undefined): string {
+  const order = ({ place }: SessionStatus) => `${place.repository ?? place.repo_key}\0${place.git_dir}`;
+  const checkouts = new Map(
+    sessions.toSorted((a, b) => (order(a) < order(b) ? -1 : 1)).map(({ place }) => [place.repo_key, place]),
+  );
+  const groups = [...checkouts].map(([root, { git_dir, repository }]) => {
+    const here = sessions.filter(({ entry }) => entry.repo_key === root);
+    const worktree = git_dir !== repository ? ` (worktree of ${repository?.replace(/\/\.git$/, "")})` : "";
+    const collision = here.length > 1 ? `  COLLISION: ${here.length} sessions share this checkout` : "";
+    return [oneLine(root + worktree, 500) + collision, ...here.map((session) => sessionText(session, ownId))].join(
+      "\n",
+    );
+  });
+  return groups.join("\n\n") || "No session is running.";
+}

@@ -1,0 +1,69 @@
+/** How sessions are described, to models and to people. */
+import { counted, fenced, oneLine } from "../display.ts";
+import { HOST_NAMES, HOSTS } from "../hosts/host.ts";
+import { selfCommand } from "../launch.ts";
+import { shellCommand } from "../shell.ts";
+import { formatAge } from "../time.ts";
+import { describeClaim } from "./claims.ts";
+import type { Profile } from "./profile.ts";
+import { silenceOf } from "./roster.ts";
+import { findProgram } from "./summary.ts";
+
+/** How an agent's shell can run this program. */
+export function invocation(env: NodeJS.ProcessEnv): string {
+  return findProgram("watch-hooks", env) ? "watch-hooks" : shellCommand(selfCommand());
+}
+
+/** The first few `items`, and how many more there are. */
+export function few(items: string[], most = 5): string {
+  const shown = items.slice(0, most).map((item) => oneLine(item, 120));
+  return shown.join(", ") + (items.length > most ? ` and ${items.length - most} more` : "");
+}
+
+/** A line that says who the session is, then indented lines on its work. `root` is the reader's own checkout. */
+export function describeSession({ entry, name, state, branch, edited, claims }: Profile, root: string): string {
+  const client = HOSTS[HOST_NAMES.find((host) => host === entry.client) ?? "claude"].title;
+  const facts = [
+    entry.host ? `${client} on ${entry.host}` : client,
+    `${entry.repo_key === root ? "in" : "in another checkout,"} ${entry.cwd ?? entry.repo_key}`,
+    branch && `branch ${branch}`,
+    entry.started_at && `started ${entry.started_at}`,
+    state === "idle" && `idle for ${formatAge(silenceOf(entry))}`,
+  ];
+  return [
+    `${name}: ${facts.flatMap((fact) => (fact ? oneLine(fact) : [])).join(", ")}`,
+    entry.summary && `  doing: ${oneLine(entry.summary, 280)}`,
+    edited.length > 0 && `  uncommitted: ${few(edited)}`,
+    claims.length > 0 && `  claims: ${few(claims.map(describeClaim), 3)}`,
+  ]
+    .filter(Boolean)
+    .join("\n");
+}
+
+/** As many of the `descriptions` as fit in `maxBytes`, fenced, since sessions choose much of that text themselves. */
+export function fencedSessions(descriptions: string[], total = descriptions.length, maxBytes = 3500): string {
+  let bytes = 0;
+  const shown = descriptions.filter((text) => {
+    bytes += Buffer.byteLength(text) + 1;
+    return bytes <= maxBytes;
+  });
+  const rest = total > shown.length ? [`and ${counted(total - shown.length, "more session")}`] : [];
+  return fenced("sibling sessions", [...shown, ...rest].join("\n"));
+}
+
+export function commandGuide(ownName: string, env: NodeJS.ProcessEnv): string {
+  const program = invocation(env);
+  return `You are session ${ownName}. Leave siblings' uncommitted work alone: re-read a file before you change it, and stage, commit or restore only your own files, by name.
+From the shell: ${program} send NAME|all 'TEXT' (their messages reach you here). Its other commands: summary 'WHAT YOU ARE DOING'; claim 'GLOB' --why 'TEXT'; release; watch NAME; status; conflicts.`;
+}
+
+/** One line for the person who starts a session among `siblings`. */
+export function collisionNotice(siblings: Profile[], root: string): string {
+  const sharing = siblings.filter(({ entry }) => entry.repo_key === root);
+  const elsewhere = siblings.filter(({ entry }) => entry.repo_key !== root);
+  const listed = (profiles: Profile[], where: string) =>
+    profiles.length > 0
+      ? [`${counted(profiles.length, "other session")} in ${where} (${few(profiles.map(({ name }) => name))})`]
+      : [];
+  return [...listed(sharing, "this checkout"), ...listed(elsewhere, "another worktree")].join("; ");
+}

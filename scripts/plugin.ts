@@ -1,0 +1,32 @@
+/** Lays out watch-hooks as a Claude Code plugin, inside a marketplace that holds only that plugin. */
+import { constants, copyFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { hookGroups } from "../lib/hosts/settings.ts";
+import { shellCommand } from "../lib/shell.ts";
+import { HOOKS, SLASH_COMMAND_FILES } from "../lib/watch-hooks/installation.ts";
+import { version } from "../package.json";
+
+const NAME = "watch-hooks";
+const DESCRIPTION = "Agent sessions on one repository see, message and avoid each other";
+const BINARY = `"$CLAUDE_PLUGIN_ROOT/bin/${NAME}"`;
+
+/** Writes `<outDir>/plugin` around the binary at `<outDir>/watch-hooks`, which must be built already. */
+export function writePlugin(outDir: string): void {
+  const root = join(outDir, "plugin");
+  const write = (path: string, content: string | object) => {
+    mkdirSync(dirname(join(root, path)), { recursive: true });
+    writeFileSync(join(root, path), typeof content === "string" ? content : `${JSON.stringify(content, null, 2)}\n`);
+  };
+  rmSync(root, { recursive: true, force: true });
+
+  const owner = { name: "crosstalk" };
+  const plugins = [{ name: NAME, description: DESCRIPTION, source: `./${NAME}` }];
+  write(".claude-plugin/marketplace.json", { name: "crosstalk", description: DESCRIPTION, owner, plugins });
+  write(`${NAME}/.claude-plugin/plugin.json`, { name: NAME, version, description: DESCRIPTION, author: owner });
+  const lineOf = (args: string[]) => `[ ! -e ${BINARY} ] || exec ${BINARY} ${shellCommand(args)}`;
+  write(`${NAME}/hooks/hooks.json`, { hooks: hookGroups("claude", HOOKS, lineOf) });
+  for (const [name, content] of Object.entries(SLASH_COMMAND_FILES)) write(`${NAME}/commands/${name}.md`, content);
+  // Claude Code puts a plugin's bin folder on the PATH of the agent's shell.
+  mkdirSync(join(root, NAME, "bin"));
+  copyFileSync(join(outDir, NAME), join(root, NAME, "bin", NAME), constants.COPYFILE_FICLONE);
+}

@@ -1,0 +1,207 @@
+#!/usr/bin/env -S bun --no-env-file --config=/dev/null
+/**
+ * watch-hooks: agent sessions on one repository see each other, message each other, and keep off each other's work.
+ *
+ * Claude Code, Codex and Gemini CLI run `watch-hooks hook` at each event. It keeps one small file for each session, tells
+ * the model who else is there and what they sent, and denies an edit or a git command that would destroy a sibling's
+ * uncommitted work. The other commands are for agents and people. The state folder is that of multi-agent-watch.
+ */
+import { BODY_FILE_FLAG, command, JSON_FLAG, type Program } from "./lib/command.ts";
+import { describeError, Failure } from "./lib/errors.ts";
+import { changes, stopSignal } from "./lib/follow.ts";
+import { HOOK_LOCK_WAIT_MS, HOST_FLAG, runHook } from "./lib/hosts/hook.ts";
+import { installCommands } from "./lib/hosts/install.ts";
+import { readBody } from "./lib/input.ts";
+import { print, printJson, warn } from "./lib/output.ts";
+import { runProgram } from "./lib/program.ts";
+import { formatAge, SECOND } from "./lib/time.ts";
+import { claim, release } from "./lib/watch-hooks/claims.ts";
+import { handleEvent } from "./lib/watch-hooks/hook.ts";
+import { INSTALLABLE } from "./lib/watch-hooks/installation.ts";
+import { shelfPath } from "./lib/watch-hooks/registry.ts";
+import { type Asker, identify, listWatched, send, sessionOf, stopWatching, watch } from "./lib/watch-hooks/requests.ts";
+import { log, logPath, readSettings } from "./lib/watch-hooks/settings.ts";
+import { readStatus, statusJson, statusText } from "./lib/watch-hooks/status.ts";
+import { setSummary, summarize } from "./lib/watch-hooks/summary.ts";
+import { few } from "./lib/watch-hooks/wording.ts";
+
+const AS_FLAG = {
+  type: "string",
+  value: "SESSION",
+  help: "The session to act as, from a shell that belongs to none",
+} as const;
+
+function askerOf(as: string | undefined, env: NodeJS.ProcessEnv): Promise<Asker> {
+  return identify(readSettings(env), as, process.cwd(), env);
+}
+
+const statusCommand = command({
+  name: "status",
+  summary: "List the running sessions by checkout, with their work, claims and pending mail",
+  flags: {
+    json: JSON_FLAG,
+    follow: { type: "boolean", help: "Print again at each change; with --json, a line each time" },
+  },
+  example: "status --follow",
+  async run({ flags, env }) {
+    const { settings, sessionId } = await askerOf(undefined, env);
+    if (!flags.follow) {
+      const sessions = await readStatus(settings, warn);
+      return flags.json ? printJson(statusJson(sessions)) : print(statusText(sessions, sessionId));
+    }
+    const warned = new Set<string>();
+    const warnOnce = (problem: string) => warned.has(problem) || (warned.add(problem) && warn(problem));
+    const newPage = process.stdout.isTTY ? "\x1b[H\x1b[2J" : "\n";
+    let shown = "";
+    for await (const _ of changes([shelfPath(settings)], { stop: stopSignal() })) {
+      const sessions = await readStatus(settings, warnOnce);
+      const report = flags.json ? JSON.stringify(statusJson(sessions)) : newPage + statusText(sessions, sessionId);
+      if (report !== shown) print(report);
+      shown = report;
+    }
+  },
+});
+
+const sendCommand = command({
+  name: "send",
+  summary: "Leave a message for a session; it arrives at that session's next prompt or tool call",
+  args: {
+    to: { help: "A session's name or the start of its id, or all for the others in this repository" },
+    text: { help: "The message", many: true, verbatim: true, orFlag: "body-file" },
+  },
+  flags: { "body-file": BODY_FILE_FLAG, as: AS_FLAG },
+  exits: { 0: "Stored for every recipient", 1: "No such session, or the message could not be stored" },
+  example: 'send all "I am renaming src/auth; stay out for ten minutes"',
+  async run({ args, flags, env }) {
+    const text = flags["body-file"] === undefined ? args.text.join(" ") : readBody(flags["body-file"]);
+    print(send(await askerOf(flags.as, env), args.to, text));
+  },
+});
+
+const claimCommand = command({
+  name: "claim",
+  summary: "Reserve paths in every worktree of this repository",
+  args: { glob: { help: "A file, a folder or a quoted glob, from the current folder", many: true } },
+  flags: {
+    for: { type: "duration", default: "30m", unit: "m", min: SECOND, help: "How long the claim lasts" },
+    why: { type: "string", help: "What siblings are told" },
+    as: AS_FLAG,
+  },
+  exits: { 0: "Every glob is claimed", 1: "None is: a sibling holds an overlapping claim, or the request is wrong" },
+  example: "claim 'src/auth/**' --for 1h --why 'moving to sessions'",
+  async run({ args, flags, env }) {
+    const asker = await askerOf(flags.as, env);
+    const request = { globs: args.glob, cwd: asker.cwd, lengthMs: flags.for, why: flags.why ?? "" };
+    print(`Claimed ${few(claim(asker.settings, sessionOf(asker, "claim"), request), 20)} for ${formatAge(flags.for)}.`);
+  },
+});
+
+const releaseCommand = command({
+  name: "release",
+  summary: "End this session's claims",
+  args: { glob: { help: "A claim to end; default: all of them", many: true, optional: true } },
+  flags: { as: AS_FLAG },
+  example: "release 'src/auth/**'",
+  async run({ args, flags, env }) {
+    const asker = await askerOf(flags.as, env);
+    const released = release(asker.settings, sessionOf(asker, "release"), args.glob, asker.cwd);
+    print(released.length > 0 ? `Released ${few(released, 20)}.` : "This session holds no claim.");
+  },
+});
+
+const summaryCommand = command({
+  name: "summary",
+  summary: "State what this session is doing, at no model cost",
+  args: { text: { help: "One line, cut at 280 characters", many: true, verbatim: true } },
+  flags: { as: AS_FLAG },
+  example: 'summary "Adding rate limits to the login route"',
+  async run({ args, flags, env }) {
+    const text = args.text.join(" ");
+    if (text.trim() === "") throw new Failure("Cannot set an empty summary");
+    const asker = await askerOf(flags.as, env);
+    print(`Siblings now see: ${setSummary(asker.settings, sessionOf(asker, "set a summary").session_id, text)}`);
+  },
+});
+
+const watchCommand = command({
+  name: "watch",
+  summary: "Get a message when a session changes its summary or ends",
+  args: { to: { help: "A session's name or the start of its id", optional: true } },
+  flags: {
+    list: { type: "boolean", help: "List the sessions that this one watches" },
+    stop: { type: "string", value: "TO", help: "Stop watching a session" },
+    as: AS_FLAG,
+  },
+  example: "watch 3f9c21aa",
+  async run({ args: { to }, flags: { list, stop, as }, env }) {
+    if ([to, stop, list].filter(Boolean).length !== 1)
+      throw new Failure("Give exactly one of TO, --list and --stop TO");
+    const asker = await askerOf(as, env);
+    print(to ? watch(asker, to) : stop ? stopWatching(asker, stop) : listWatched(asker));
+  },
+});
+
+const conflictsCommand = command({
+  name: "conflicts",
+  summary: "Trial-merge this repository's worktrees, uncommitted work included, and list the files that conflict",
+  flags: { json: JSON_FLAG },
+  exits: { 0: "No conflict", 1: "At least one conflict, or git failed" },
+  example: "conflicts --json",
+  async run({ flags }) {
+    const { conflictJson, describeConflict, findConflicts } = await import("./lib/watch-hooks/conflicts.ts");
+    const conflicts = findConflicts(process.cwd());
+    if (flags.json) printJson({ conflicts: conflicts.map(conflictJson) });
+    else print(conflicts.map(describeConflict).join("\n\n") || "No conflict between this repository's worktrees.");
+    return conflicts.length > 0 ? 1 : 0;
+  },
+});
+
+const hookCommand = command({
+  name: "hook",
+  summary: "Handle one event of a host, given as JSON on standard input",
+  flags: { host: HOST_FLAG },
+  exits: { 0: "Always; failures go to the log" },
+  example: "hook --host codex < payload.json",
+  run({ flags, env }) {
+    // The summariser is itself a Claude Code session, which must neither register nor be summarised.
+    if (env.MW_SUMMARY_CHILD) return 0;
+    const settings = { ...readSettings(env), lockWaitMs: HOOK_LOCK_WAIT_MS, isSandboxed: false };
+    return runHook(
+      flags.host,
+      () => logPath(settings),
+      (event) => handleEvent(settings, event, env),
+    );
+  },
+});
+
+const summarizeCommand = command({
+  name: "summarize",
+  summary: "Have a model summarise a session's transcript; the hook starts this in the background",
+  args: { session: { help: "The session's id" }, transcript: { help: "The path of its transcript" } },
+  hidden: true,
+  example: "summarize 3f9c21aa transcript.jsonl",
+  async run({ args, env }) {
+    const settings = readSettings(env);
+    await summarize(settings, args.session, args.transcript, env).catch((error) => log(settings, describeError(error)));
+  },
+});
+
+export const program: Program = {
+  name: "watch-hooks",
+  summary: "agent sessions on one repository see, message and avoid each other",
+  codexRemedy: "watch-hooks install --host codex --writable-root",
+  commands: [
+    statusCommand,
+    sendCommand,
+    claimCommand,
+    releaseCommand,
+    summaryCommand,
+    watchCommand,
+    conflictsCommand,
+    ...installCommands(INSTALLABLE),
+    hookCommand,
+    summarizeCommand,
+  ],
+};
+
+if (import.meta.main) await runProgram(program);
