@@ -67,7 +67,11 @@ export function post(pool: Pool, draft: Draft): Receipt {
 }
 
 /** Tells the recipient of delivered mail to look, if it has said how. Never throws: the mail is there either way. */
-export async function nudge(pool: Pool, { recipient }: Receipt, env: NodeJS.ProcessEnv): Promise<WakeReport> {
+export async function nudge(
+  pool: Pool,
+  { recipient }: Pick<Receipt, "recipient">,
+  env: NodeJS.ProcessEnv,
+): Promise<WakeReport> {
   if (!recipient) return { method: "none", isAttempted: false, result: "skipped (recipient unregistered)" };
   const method = recipient.wakeMethod;
   if (!recipient.wakeTarget) return { method, isAttempted: false, result: "skipped (no method declared)" };
