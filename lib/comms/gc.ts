@@ -1,4 +1,4 @@
-import { existsSync, rmSync, statSync } from "node:fs";
+import { rmSync, statSync } from "node:fs";
 import { eachReporting } from "../errors.ts";
 import { removeFile } from "../files.ts";
 import { type Log, lastMessage, openLog } from "./log.ts";
@@ -77,9 +77,10 @@ function carryOut(store: Store, registry: LockedRegistry, options: GcOptions): R
 
 /** Removes the channels that have been quiet for too long, and marks expired members of the others as `left`. */
 export function collect(store: Store, options: GcOptions): Collected {
+  const current = readRegistry(store);
   const verdicts =
-    options.isDryRun || !existsSync(store.registry)
-      ? judge(store, readRegistry(store), options)
+    options.isDryRun || current.entries.size === 0
+      ? judge(store, current, options)
       : withRegistry(store, (registry) => carryOut(store, registry, options));
   return {
     removed: verdicts.filter(({ isQuiet }) => isQuiet).map(({ channel }) => channel.name),

@@ -20,12 +20,12 @@ export const COMMS_HOOKS: HookSpec[] = [
   { moment: "start" },
   { moment: "start", waits: true },
   { moment: "prompt" },
+  { moment: "prompt", waits: true },
   { moment: "beforeTool", tools: ["delegate"] },
   { moment: "afterTool" },
   { moment: "turnEnd" },
   { moment: "turnEnd", waits: true },
   { moment: "interrupt" },
-  { moment: "interrupt", waits: true },
   { moment: "end" },
 ];
 

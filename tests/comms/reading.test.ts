@@ -1,0 +1,203 @@
+import { describe, expect, test } from "bun:test";
+import { closeSync, openSync } from "node:fs";
+import { livenessOf, processTag } from "../../lib/processes.ts";
+import { until } from "../support/until.ts";
+import { createStore, parseLines } from "./store.ts";
+
+const NEW = ["--as", "bob", "--new"];
+
+async function storeWithTraffic() {
+  const store = await createStore({ members: ["alice", "bob", "carol"] });
+  await store.send("alice", "To everyone");
+  await store.send("alice", "to carol", "--to", "carol");
+  await store.send("bob", "from bob");
+  await store.send("carol", "to bob", "--to", "bob", "--type", "question");
+  return store;
+}
+
+describe("poll", () => {
+  test("prints the stored lines, and filters before it limits", async () => {
+    using store = await storeWithTraffic();
+    expect((await store.comms("poll", "demo")).stdout).toBe(store.logText());
+    expect(await store.bodies("--since", "2")).toEqual(["from bob", "to bob"]);
+    expect(await store.bodies("--since", "9")).toEqual([]);
+    expect(await store.bodies("--filter-to", "bob", "--limit", "2")).toEqual(["To everyone", "from bob"]);
+    expect(await store.bodies("--from", "alice", "--grep", "^to e")).toEqual(["To everyone"]);
+    expect(await store.bodies("--type", "question,ack")).toEqual(["to bob"]);
+    expect(await store.bodies("--limit", "0")).toEqual([]);
+  });
+
+  test("--wait returns after the first matching batch", async () => {
+    using store = await storeWithTraffic();
+    const waiting = store.start("comms", ["poll", "demo", "--since", "4", "--filter-to", "bob", "--wait"]);
+    await store.send("alice", "not this", "--to", "carol");
+    await store.send("alice", "this", "--to", "bob");
+    const { exitCode, stdout } = await waiting.finished;
+    expect([exitCode, parseLines(stdout).map(({ body }) => body)]).toEqual([0, ["this"]]);
+  });
+
+  test("--follow streams through the channel being removed and made again", async () => {
+    using store = await storeWithTraffic();
+    const following = store.start("comms", ["poll", "demo", "--follow", "--limit", "5"]);
+    await following.printed("to bob");
+    await store.comms("gc", "--older-than", "0");
+    await store.comms("join", "demo", "--as", "alice");
+    await store.send("alice", `reborn ${"x".repeat(2000)}`);
+    expect(await following.finished).toMatchObject({
+      exitCode: 0,
+      stdout: expect.stringContaining("reborn"),
+      stderr: "",
+    });
+  });
+});
+
+describe("poll --new", () => {
+  test("gives what others sent to the reader or to all, once", async () => {
+    using store = await storeWithTraffic();
+    expect(await store.bodies(...NEW, "--limit", "1")).toEqual(["To everyone"]);
+    expect(await store.bodies(...NEW)).toEqual(["to bob"]);
+    expect(await store.bodies(...NEW)).toEqual([]);
+    expect(await store.bodies("--as", "carol", "--new")).toEqual(["To everyone", "to carol", "from bob"]);
+  });
+
+  test("leaves unread what a filter passed over", async () => {
+    using store = await storeWithTraffic();
+    expect(await store.bodies(...NEW, "--type", "question")).toEqual(["to bob"]);
+    expect(await store.bodies(...NEW)).toEqual(["To everyone"]);
+  });
+
+  test("consumes nothing when its output fails, and marks the second showing", async () => {
+    using store = await storeWithTraffic();
+    const full = openSync("/dev/null", "r");
+    expect((await store.run("comms", ["poll", "demo", ...NEW], { stdout: full })).exitCode).toBe(1);
+    closeSync(full);
+    const again = parseLines((await store.comms("poll", "demo", ...NEW)).stdout);
+    expect(again).toMatchObject([
+      { body: "To everyone", redelivered: true },
+      { body: "to bob", redelivered: true },
+    ]);
+  });
+
+  test("starts over in a log that was replaced by a longer one", async () => {
+    using store = await storeWithTraffic();
+    await store.bodies(...NEW);
+    store.write(store.log, "");
+    await store.send("alice", "first again");
+    await store.send("alice", "x".repeat(5000));
+    expect(await store.bodies(...NEW, "--limit", "1")).toEqual(["first again"]);
+  });
+
+  test("shows each message to one of many readers with the same name", async () => {
+    using store = await createStore();
+    for (let count = 0; count < 200; count++) store.append(`{"from":"alice","body":"${count}"}\n`);
+    const batches = await Promise.all(Array.from({ length: 8 }, () => store.bodies(...NEW, "--limit", "30")));
+    expect(
+      batches
+        .flat()
+        .map(Number)
+        .sort((a, b) => a - b),
+    ).toEqual([...Array(200).keys()]);
+  });
+
+  test("inside a host prints no more than its shell tool passes on", async () => {
+    using store = await createStore();
+    for (let count = 0; count < 3; count++) await store.send("alice", "x".repeat(4000));
+    const codex = store.session({ host: "codex" });
+    const first = await codex.comms("poll", "demo", ...NEW);
+    expect([parseLines(first.stdout).length, first.stderr]).toEqual([2, expect.stringContaining("More messages")]);
+    expect(parseLines((await codex.comms("poll", "demo", ...NEW)).stdout)).toHaveLength(1);
+  });
+});
+
+describe("waits", () => {
+  test("ask prints the reply to its own question, and consumes only that", async () => {
+    using store = await createStore();
+    const asking = store.start("comms", ["ask", "demo", "ready?", "--as", "bob", "--to", "alice"]);
+    const [question] = parseLines((await store.comms("poll", "demo", "--as", "alice", "--new", "--wait")).stdout);
+    await store.send("alice", "unrelated", "--to", "bob");
+    await store.send("alice", "yes", "--to", "bob", "--re", question.id);
+
+    expect(question).toMatchObject({ type: "question", to: "alice", body: "ready?" });
+    expect(await asking.finished).toMatchObject({ exitCode: 0, stdout: "yes\n" });
+    expect(await store.bodies(...NEW)).toEqual(["unrelated"]);
+  });
+
+  test("done --wait returns at quorum", async () => {
+    using store = await createStore();
+    const waiting = store.start("comms", ["done", "demo", "--as", "alice", "--wait"]);
+    await until(() => store.logText().includes("done"));
+    await store.comms("leave", "demo", "--as", "bob");
+    expect(await waiting.finished).toMatchObject({ exitCode: 0, stdout: expect.stringMatching(/^quorum reached/) });
+  });
+
+  test.each([
+    "poll demo --wait",
+    "poll demo --follow",
+    "poll demo --wait --new --as bob",
+    "ask demo why --as bob --to alice",
+    "done demo --as bob --wait",
+    "watch demo",
+  ])("%s exits 124 at its timeout", async (line) => {
+    using store = await createStore();
+    expect((await store.comms(...line.split(" "), "--timeout", "50ms")).exitCode).toBe(124);
+  });
+
+  test("a member that waits does not expire", async () => {
+    using store = await createStore();
+    store.editMember("bob", { lastSeen: "2020-01-01T00:00:00Z" });
+    await store.comms("poll", "demo", ...NEW, "--wait", "--timeout", "50ms");
+    expect((await store.comms("status", "demo")).stdout).toMatch(/bob +active/);
+  });
+});
+
+describe("watch", () => {
+  test("shows the last messages, follows, stands attention out and prints summaries", async () => {
+    using store = await createStore();
+    for (let count = 0; count < 12; count++) store.append(`{"from":"alice","body":"note-${count}."}\n`);
+    const watching = store.start("comms", ["watch", "demo", "--summary-interval", "100ms"], {
+      env: { FORCE_COLOR: "1" },
+    });
+    await watching.printed("12 messages");
+    await store.send("alice", "blocked \x1b]0;owned\x07 \u009b2J", "--type", "attention");
+    await watching.printed("1 unanswered attention");
+
+    const text = watching.stdout();
+    expect([text.includes("note-1."), text.includes("note-2.")]).toEqual([false, true]);
+    expect(text).toContain("\x1b[1;37;41m!! ATTENTION");
+    expect(text).toContain("blocked \\x1b]0;owned\\x07 \\x9b2J");
+    expect(new Set(text.match(/\[3\dmalice/g)).size).toBe(1);
+  });
+
+  for (const command of [
+    ["watch", "demo"],
+    ["poll", "demo", "--follow"],
+  ]) {
+    test.each(["SIGTERM", "SIGHUP", "SIGINT"])(`${command[0]} exits 0 on %s`, async (signal) => {
+      using store = await storeWithTraffic();
+      const running = store.start("comms", command);
+      await running.printed("to bob");
+      running.kill(signal);
+      expect((await running.finished).exitCode).toBe(0);
+    });
+
+    test(`${command[0]} exits 0 on a closed pipe`, async () => {
+      using store = await storeWithTraffic();
+      const running = store.start("comms", command);
+      await running.printed("to bob");
+      running.child.stdout.destroy();
+      await until(async () => (await store.send("alice", "anyone there?")) && !running.isRunning());
+      expect(await running.finished).toMatchObject({ exitCode: 0, stderr: "" });
+    });
+
+    test(`${command[0]} ends when its parent dies`, async () => {
+      using store = await storeWithTraffic();
+      const parent = store.start("sh", ["-c", `comms ${command.join(" ")} & echo "pid $!"; wait`]);
+      await parent.printed("to bob");
+      await parent.printed("pid ");
+      const child = processTag(Number(/pid (\d+)/.exec(parent.stdout())[1]));
+      expect(livenessOf(child)).toBe("alive");
+      parent.kill("SIGKILL");
+      await until(() => livenessOf(child) === "dead");
+    });
+  }
+});
