@@ -2,6 +2,7 @@
 import { chmodSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { writePlugin } from "./plugin.ts";
 import { compile, PROGRAMS, ROOT, runBun } from "./toolchain.ts";
 
 const { values, positionals } = parseArgs({
@@ -20,5 +21,6 @@ for (const name of positionals.length > 0 ? positionals : PROGRAMS) {
   const [entry, path] = [join(ROOT, `${name}.ts`), join(values.out, name)];
   bundle(entry, `${path}.mjs`);
   if (!values["scripts-only"]) compile(entry, path);
+  if (!values["scripts-only"] && name === "watch-hooks") writePlugin(values.out);
   console.error(`built ${path}${values["scripts-only"] ? ".mjs" : " and .mjs"}`);
 }

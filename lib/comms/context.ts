@@ -3,9 +3,9 @@ import { counted, FENCE_BYTES, fenced, headWithin, oneLine, visible } from "../d
 import { HOOK_LOCK_WAIT_MS } from "../hosts/hook.ts";
 import { CONTEXT_BYTES } from "../hosts/host.ts";
 import { shellWord } from "../shell.ts";
-import { gapsIn, openReading, type Reading, readCursor, type Unread, unreadIn } from "./cursor.ts";
+import { mayHaveUnread, openReading, type Reading, readCursor, type Unread, unreadIn } from "./cursor.ts";
 import type { Seat } from "./identity.ts";
-import { type Log, openLog, sizeOf } from "./log.ts";
+import { type Log, openLog } from "./log.ts";
 import type { Store } from "./store.ts";
 
 /** Kept back for the line that says more is waiting. */
@@ -72,7 +72,7 @@ export function deliverUnread(
     for (const seat of seats) {
       const log = openLog(store, seat.channel, report);
       const cursor = readCursor(store, log, seat.name);
-      if (room < 0 || gapsIn(cursor, cursor.hookFrom, sizeOf(log)).length === 0) continue;
+      if (room < 0 || !mayHaveUnread(cursor, log, cursor.hookFrom)) continue;
       const turn: (typeof turns)[number] = {
         reading: openReading(store, log, seat.name, HOOK_LOCK_WAIT_MS),
         shown: [],

@@ -63,6 +63,11 @@ export function gapsIn({ read }: Cursor, from: number, to: number): Range[] {
   return gaps.filter(([start, end]) => start < end);
 }
 
+/** Whether the log has a line from `from` on that the cursor has not passed. It takes no lock, and reads no line. */
+export function mayHaveUnread(cursor: Cursor, log: Log, from = 0): boolean {
+  return gapsIn(cursor, from, sizeOf(log)).length > 0;
+}
+
 /** The unread messages for `name`. Lines that are not for `name` go to `onOther`. */
 export function* unreadIn(
   log: Log,

@@ -1,8 +1,8 @@
 /** The two ways to read a channel as JSON lines: by position, or by a member's stored cursor. */
 import { safeJson } from "../display.ts";
-import { Failure } from "../errors.ts";
+import { Failure, ignoring } from "../errors.ts";
 import { writeAll } from "../output.ts";
-import { type Unread, withReading } from "./cursor.ts";
+import { mayHaveUnread, readCursor, type Unread, withReading } from "./cursor.ts";
 import { type Log, tailOf } from "./log.ts";
 import { EVERYONE, type Message } from "./message.ts";
 import type { Store } from "./store.ts";
@@ -54,7 +54,7 @@ export function pollUnread(
   maxBytes: number,
   onFull: () => void,
 ): Poller {
-  return (limit) =>
+  const read: Poller = (limit) =>
     withReading(store, log, name, (reading) => {
       const batch: Unread[] = [];
       let [count, bytes, flushedBytes] = [0, 0, 0];
@@ -81,4 +81,6 @@ export function pollUnread(
       flush();
       return count;
     });
+  // A store that is removed in mid-read has nothing more to give.
+  return (limit) => (mayHaveUnread(readCursor(store, log, name), log) && ignoring(["ENOENT"], () => read(limit))) || 0;
 }

@@ -41,7 +41,7 @@ function checked(path: string, text: string): string {
 }
 
 export function isWritableRoot(root: string, env: NodeJS.ProcessEnv): boolean {
-  const text = readText(configPath(env)) ?? "";
+  const text = readText(configPath(env))?.replaceAll("\r\n", "\n") ?? "";
   const opening = LIST_OPENING.exec(text);
   const list = opening
     ? /^(?:"(?:\\.|[^"\\])*"|'[^']*'|#.*|[^\]])*/.exec(text.slice(opening.index + opening[0].length))
