@@ -3,7 +3,7 @@
  * beside the folder says that the reader lives. Once it does not, the folder's mail counts as unread again.
  */
 import { mkdirSync, renameSync, rmdirSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { ignoring } from "../errors.ts";
 import { acquireLock, lockHolder, tryLock } from "../lock.ts";
 
@@ -19,6 +19,11 @@ export interface Claim {
 
 export function isClaimEntry(name: string): boolean {
   return CLAIM_FOLDER.test(name);
+}
+
+/** Whether agentchute 1.6.1 has shown the message at `path`, and only awaits its acknowledgement. */
+export function awaitsAcknowledgement(path: string): boolean {
+  return basename(dirname(path)) === ".claimed";
 }
 
 export function isAbandonedClaim(folder: string): boolean {

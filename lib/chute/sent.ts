@@ -1,6 +1,7 @@
 /** What became of an agent's asks. No mail but its own is opened. */
 import { CorruptFile } from "../errors.ts";
 import { type Ask, answerKind, listAsks } from "./asked.ts";
+import { awaitsAcknowledgement } from "./claim.ts";
 import { listInbox } from "./inbox.ts";
 import { type Obligation, readLedger } from "./ledger.ts";
 import type { Pool } from "./pool.ts";
@@ -19,9 +20,8 @@ function ledgerIfReadable(pool: Pool, id: string): Obligation[] {
 
 /** The state of each message that `recipient` has not read or has settled, by file name. */
 function statesAt(pool: Pool, recipient: string): Map<string, AskState> {
-  const states = new Map<string, AskState>(
-    listInbox(pool, recipient).unread.map(({ filename }) => [filename, "unread"]),
-  );
+  const unread = listInbox(pool, recipient).unread.filter(({ path }) => !awaitsAcknowledgement(path));
+  const states = new Map<string, AskState>(unread.map(({ filename }) => [filename, "unread"]));
   for (const { original_filename, status } of ledgerIfReadable(pool, recipient)) {
     if (status !== "pending") states.set(original_filename, status);
   }
