@@ -16,6 +16,7 @@ import { markSeen, requireRegistration } from "./lib/chute/registration.ts";
 import { sendMessage } from "./lib/chute/send.ts";
 import { SETUP_COMMANDS } from "./lib/chute/setup/commands.ts";
 import { receiptJson, receiptText } from "./lib/chute/view/receipt.ts";
+import { WAKE_COMMANDS } from "./lib/chute/wake/commands.ts";
 import { command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/command.ts";
 import { counted, table } from "./lib/display.ts";
 import { describeError, Failure } from "./lib/errors.ts";
@@ -115,6 +116,9 @@ const check = command({
     const note = flags.json ? printDiagnostic : print;
     if (batch?.remaining) note(`${counted(batch.remaining, "more message")} to read: run "chute check" again.`);
     else if (batch?.shown === 0 && !flags.json) print("No unread mail.");
+    // Every reader stands in for a watchdog.
+    const { sweep } = await import("./lib/chute/wake/watchdog.ts");
+    if (!isPeek) await sweep(actor, env).catch((error) => warn(`Idle peers were not poked. ${describeError(error)}`));
   },
 });
 
@@ -312,7 +316,21 @@ const gc = command({
 export const program: Program = {
   name: "chute",
   summary: "one inbox for each coding agent, as plain files",
-  commands: [send, check, reply, defer, pending, gate, sent, log, status, gc, ...ENROLMENT_COMMANDS, ...SETUP_COMMANDS],
+  commands: [
+    send,
+    check,
+    reply,
+    defer,
+    pending,
+    gate,
+    sent,
+    log,
+    status,
+    gc,
+    ...ENROLMENT_COMMANDS,
+    ...WAKE_COMMANDS,
+    ...SETUP_COMMANDS,
+  ],
   codexRemedy: "chute setup --wrappers codex --writable-root",
 };
 

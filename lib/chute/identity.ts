@@ -8,7 +8,7 @@ import { isOnThisHost, listRegistrations, type Registration, STALE_MS } from "./
 import { type Wrapper, wrapperNamed, wrapperOfAgent } from "./vendors.ts";
 
 export const IDENTITY_FLAGS = {
-  as: { type: "string", value: "ID", help: "The agent to act as; default: $AGENTCHUTE_AGENT_ID, else this session's" },
+  as: { type: "string", value: "ID", help: "The agent to act as; default: this session's, or $AGENTCHUTE_AGENT_ID" },
   vendor: { type: "string", value: "NAME", help: "Who makes the agent, such as anthropic; can stand in for --as" },
 } as const;
 
@@ -32,7 +32,7 @@ function slugOf(cwd: string): string {
 }
 
 /** A heartbeat reserves nothing: it is as likely the caller's own, and an agent must keep its id. */
-function isReserved(agent: Registration): boolean {
+export function isReserved(agent: Registration): boolean {
   if ((agent.restartAt ?? 0) > Date.now()) return true;
   return agent.wakeTarget !== "" && agent.status === "active" && Date.now() - agent.lastSeen < STALE_MS;
 }
@@ -51,7 +51,13 @@ export async function findIdentity(
   choice: IdentityChoice,
   env: NodeJS.ProcessEnv,
 ): Promise<string | undefined> {
-  const stated = choice.as?.trim() || env.AGENTCHUTE_AGENT_ID?.trim();
+  if (choice.as?.trim()) return choice.as.trim();
+  const stated = env.AGENTCHUTE_AGENT_ID?.trim();
+  if (pool && (env.CLAUDE_CODE_SESSION_ID || env.CODEX_SESSION_ID || env.GEMINI_CLI)) {
+    const caller = await (await import("./sessions.ts")).findCallingSession(pool, env);
+    // A subagent that read its parent's mail would take it from the parent.
+    if (caller && (!stated || stated === caller.own.inherited_id)) return caller.isSubagent ? undefined : caller.own.id;
+  }
   if (stated) return stated;
 
   const wrapper = wrapperNamed(choice.vendor);

@@ -5,19 +5,14 @@ import { MIB, readUpTo } from "../input.ts";
 import { print } from "../output.ts";
 import { SECOND } from "../time.ts";
 import { type HookEvent, parseEvent } from "./event.ts";
-import { HOST_NAMES, type HostName } from "./host.ts";
+import type { HostName } from "./host.ts";
 
 const MAX_PAYLOAD_BYTES = 64 * MIB;
 
 /** A hook gives up on a lock sooner than a command does: the agent is waiting, and the next hook can do the work. */
 export const HOOK_LOCK_WAIT_MS = SECOND;
 
-export const HOST_FLAG = {
-  type: "string",
-  choices: HOST_NAMES,
-  default: "claude",
-  help: "The client that runs the hook",
-} as const;
+export { HOST_FLAG } from "./host.ts";
 
 /** There is no way to say "allow": in Claude Code that would skip the user's permission check. */
 export interface Answer {

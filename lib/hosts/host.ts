@@ -2,6 +2,18 @@
 export const HOST_NAMES = ["claude", "codex", "gemini"] as const;
 export type HostName = (typeof HOST_NAMES)[number];
 
+export const HOST_FLAG = {
+  type: "string",
+  choices: HOST_NAMES,
+  default: "claude",
+  help: "The client that runs the hook",
+} as const;
+
+export const WAIT_FLAG = {
+  type: "boolean",
+  help: "Wait for news and wake the idle session (installed hooks pass this)",
+} as const;
+
 export type Moment =
   "start" | "prompt" | "slashCommand" | "beforeTool" | "afterTool" | "dialog" | "turnEnd" | "interrupt" | "end";
 

@@ -15,10 +15,7 @@ import { areWakesHeld, isIdle, noteWake } from "./turn.ts";
 /** Claude Code starts a turn when an `asyncRewake` hook exits with this code. */
 const REWAKE = 2;
 
-export const WAIT_FLAG = {
-  type: "boolean",
-  help: "Wait for news and wake the idle session (installed hooks pass this)",
-} as const;
+export { WAIT_FLAG } from "./host.ts";
 
 export interface Lookout<Own> {
   /** Files and folders in which news appears. */

@@ -31,15 +31,15 @@ async function enrolCaller(
   { workingRepos = [] as string[], dropsLostPane = false } = {},
 ) {
   const { enrol } = await import("./enrol.ts");
-  const { chooseWake, ownPane } = await import("../wake/target.ts");
+  const { chooseWake } = await import("../wake/target.ts");
   const { pool, id } = await requireActor(flags, env);
-  const pane = await ownPane(env);
+  const { pane, fields } = await chooseWake(pool, id, flags, dropsLostPane, env);
   const agent = enrol(pool, id, {
     vendor: flags.vendor,
     host: flags.host,
     bio: flags.bio,
     workingRepos: workingRepos.length > 0 ? workingRepos.map((path) => resolve(path)) : undefined,
-    wake: (current) => chooseWake(flags, pane, current, dropsLostPane),
+    wake: fields && (() => fields),
   });
   return { pool, agent, pane };
 }

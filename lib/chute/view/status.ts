@@ -7,8 +7,9 @@ import { formatAge, SECOND, timestamp } from "../../time.ts";
 import { inboxDir, type Pool, poolFolder } from "../pool.ts";
 import { listRegistrations, type Registration, registeredIds } from "../registration.ts";
 import { readStanding, type Standing } from "../standing.ts";
+import { readWakeState, type WakeState } from "../wake/hold.ts";
 
-function agentJson(agent: Registration, standing: Standing | undefined) {
+function agentJson(agent: Registration, standing?: Standing, wake?: WakeState) {
   return {
     agent_id: agent.id,
     vendor: agent.vendor,
@@ -21,6 +22,9 @@ function agentJson(agent: Registration, standing: Standing | undefined) {
     host: agent.host,
     wake_method: agent.wakeMethod,
     wake_target: agent.wakeTarget,
+    wake_route: wake?.route ?? agent.wakeMethod,
+    wake_held: wake?.held,
+    cue_typed_at: wake?.typedAt && timestamp(wake.typedAt),
     bio: agent.bio,
   };
 }
@@ -33,11 +37,11 @@ export function statusJson(pool: Pool) {
       const standing = readStanding(pool, agent.id);
       if (standing.ledgerProblem) warnings.push(standing.ledgerProblem);
       for (const path of standing.skipped.slice(0, 5)) warnings.push(`"${path}" cannot be read as mail`);
-      return agentJson(agent, standing);
+      return agentJson(agent, standing, readWakeState(pool, agent, standing.unread.length > 0));
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       warnings.push(describeError(error));
-      return agentJson(agent, undefined);
+      return agentJson(agent);
     }
   });
   return { control_repo: pool.controlRepo, loop_dir: pool.loopDir, agents, warnings };
@@ -53,7 +57,7 @@ export function statusText(pool: Pool): string {
     agent.last_seen,
     formatAge(Date.now() - Date.parse(agent.last_seen)),
     agent.host || "-",
-    `${agent.wake_method} ${agent.wake_target}`.trim() || "-",
+    `${agent.wake_route} ${agent.wake_target}`.trim() || "-",
   ]);
   const header = ["AGENT", "STATUS", "INBOX", "OWES", "LAST_SEEN", "AGE", "HOST", "WAKE"];
   const lines = [
@@ -61,6 +65,7 @@ export function statusText(pool: Pool): string {
     `loop dir:     ${pool.loopDir} (by ${pool.foundBy.loopDir})`,
     "",
     rows.length > 0 ? table([header, ...rows]) : "No agent is registered yet.",
+    ...agents.flatMap(({ agent_id, wake_held }) => (wake_held ? `${agent_id}: wake held: ${wake_held}` : [])),
     ...warnings.map((warning) => `warning: ${warning}`),
   ];
   return visible(lines.join("\n"));

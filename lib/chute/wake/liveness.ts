@@ -1,8 +1,10 @@
 /** Whether new mail would come to an agent's notice while it is idle. */
-import { SECOND } from "../../time.ts";
 import { readHeartbeat, whyStale } from "../polling/heartbeat.ts";
 import type { Pool } from "../pool.ts";
 import { isOnThisHost, type Registration } from "../registration.ts";
+import { liveSessionOf } from "../sessions.ts";
+import { isWokenByTyping, RUNNER_METHOD, TMUX_METHOD } from "./routes.ts";
+import { hasLiveRunner, hasPaneTypist } from "./writers.ts";
 
 export interface Liveness {
   isLive: boolean;
@@ -10,31 +12,45 @@ export interface Liveness {
   detail: string;
 }
 
-export async function isPaneReachable(pane: string, env: NodeJS.ProcessEnv): Promise<boolean> {
-  const { spawnSync } = await import("node:child_process");
-  return spawnSync("tmux", ["list-panes", "-t", pane], { env, stdio: "ignore", timeout: SECOND }).status === 0;
+/** Why the wake target of `agent` does not lead to it, or `undefined` if it does. */
+export async function whyUnreachable(
+  pool: Pool,
+  agent: Registration,
+  env: NodeJS.ProcessEnv,
+): Promise<string | undefined> {
+  const { id, wakeMethod, wakeTarget } = agent;
+  if (!isOnThisHost(agent)) return "it is on another host";
+  if (wakeMethod === RUNNER_METHOD) {
+    return hasLiveRunner(pool, id) ? undefined : (await import("./runner-socket.ts")).callRunner(wakeTarget);
+  }
+  if (wakeMethod !== TMUX_METHOD)
+    return wakeMethod ? `its wake method "${wakeMethod}" is unknown` : "it has no wake target";
+  // A sandbox may hide tmux from us but not from the typist.
+  if (hasPaneTypist(pool, id) && liveSessionOf(pool, id)) return undefined;
+  return (await import("./pane-binding.ts")).findAgentsPane(pool, agent, env).problem;
 }
 
-async function isSocketReachable(path: string): Promise<boolean> {
-  const { connect } = await import("node:net");
-  const socket = connect(path);
-  return new Promise<boolean>((resolve) => {
-    socket.on("connect", () => resolve(true)).on("error", () => resolve(false));
-    socket.setTimeout(SECOND, () => resolve(false));
-  }).finally(() => socket.destroy());
+export async function isPaneReachable(target: string, env: NodeJS.ProcessEnv): Promise<boolean> {
+  return (await import("./tmux.ts")).inspectPane({ target, env }) !== undefined;
 }
 
 /** Whether the wake target of `agent` answers on this host. */
 export async function isTargetReachable(agent: Registration, env: NodeJS.ProcessEnv): Promise<boolean> {
   if (!isOnThisHost(agent)) return false;
-  if (agent.wakeMethod === "tmux") return isPaneReachable(agent.wakeTarget, env);
-  const isRunner = agent.wakeMethod === "agentchute-run" && agent.wakeTarget.startsWith("unix:");
-  return isRunner && isSocketReachable(agent.wakeTarget.slice("unix:".length));
+  if (agent.wakeMethod === TMUX_METHOD) return isPaneReachable(agent.wakeTarget, env);
+  return (
+    agent.wakeMethod === RUNNER_METHOD && !(await (await import("./runner-socket.ts")).callRunner(agent.wakeTarget))
+  );
 }
 
 export async function livenessOfAgent(pool: Pool, agent: Registration, env: NodeJS.ProcessEnv): Promise<Liveness> {
+  const host = isWokenByTyping(agent) ? undefined : liveSessionOf(pool, agent.id)?.session.host;
+  if (host && host !== "gemini") return { isLive: true, detail: "its session's hooks wake it" };
   const staleness = whyStale(readHeartbeat(pool, agent.id));
   if (!staleness) return { isLive: true, detail: "the poller heartbeat is fresh" };
-  if (await isTargetReachable(agent, env)) return { isLive: true, detail: `its ${agent.wakeMethod} target answers` };
-  return { isLive: false, detail: `no wake target answers, and ${staleness}` };
+  const problem = await whyUnreachable(pool, agent, env);
+  return {
+    isLive: !problem,
+    detail: problem ? `${problem}, and ${staleness}` : `its ${agent.wakeMethod} target answers`,
+  };
 }

@@ -1,28 +1,38 @@
 /** Tells an agent on this host that it has mail, by the route that its registration names. */
-import { connect } from "node:net";
 import { Failure } from "../../errors.ts";
-import { SECOND } from "../../time.ts";
 import type { Pool } from "../pool.ts";
 import { isOnThisHost, type Registration } from "../registration.ts";
+import { RUNNER_METHOD, TMUX_METHOD } from "./routes.ts";
+import { ensurePaneTypist, hasLiveRunner, hasPaneTypist } from "./writers.ts";
 
-function pokeRunner(path: string): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const socket = connect(path, () => socket.end('{"op":"wake","reason":"new_mail"}\n', resolve));
-    socket.on("error", reject).setTimeout(SECOND, () => socket.destroy(new Failure("the runner did not answer")));
-  });
+async function pokeRunner(pool: Pool, { id, wakeTarget }: Registration): Promise<void> {
+  // Ours watches the inbox, so the delivery was the poke. That also works from a sandbox that forbids sockets.
+  if (hasLiveRunner(pool, id)) return;
+  const { callRunner, WAKE_REQUEST } = await import("./runner-socket.ts");
+  const problem = await callRunner(wakeTarget, WAKE_REQUEST);
+  if (problem) throw new Failure(problem);
 }
 
-/** @throws {Error} If the wake was tried and failed. */
+async function pokePane(pool: Pool, recipient: Registration, env: NodeJS.ProcessEnv): Promise<void> {
+  if (hasPaneTypist(pool, recipient.id)) return;
+  const { problem } = (await import("./pane-binding.ts")).findAgentsPane(pool, recipient, env);
+  if (problem) throw new Failure(problem);
+  if (!(await ensurePaneTypist(pool, recipient.id, env))) throw new Failure("the typist did not start");
+}
+
+/**
+ * `ok` means that the cue is queued with whatever types it, not that it has been typed.
+ *
+ * @throws {Error} If the wake was tried and failed.
+ */
 export async function poke(
-  _pool: Pool,
+  pool: Pool,
   recipient: Registration,
-  _env: NodeJS.ProcessEnv,
+  env: NodeJS.ProcessEnv,
 ): Promise<{ isAttempted: boolean; result: string }> {
-  const { wakeMethod, wakeTarget } = recipient;
   if (!isOnThisHost(recipient)) return { isAttempted: false, result: "skipped (recipient is on another host)" };
-  if (wakeMethod !== "agentchute-run" || !wakeTarget.startsWith("unix:")) {
-    throw new Failure(`no way to wake "${wakeTarget}" by "${wakeMethod}"`);
-  }
-  await pokeRunner(wakeTarget.slice("unix:".length));
+  if (recipient.wakeMethod === RUNNER_METHOD) await pokeRunner(pool, recipient);
+  else if (recipient.wakeMethod === TMUX_METHOD) await pokePane(pool, recipient, env);
+  else throw new Failure(`unknown wake method "${recipient.wakeMethod}"`);
   return { isAttempted: true, result: "ok" };
 }

@@ -1,31 +1,49 @@
 /** Chooses the wake fields that a registering command publishes. */
 import { Failure } from "../../errors.ts";
-import type { Registration } from "../registration.ts";
+import type { Pool } from "../pool.ts";
+import { readUsableRegistration } from "../registration.ts";
+import { liveSessionOf } from "../sessions.ts";
 import { isPaneReachable } from "./liveness.ts";
+import { NO_WAKE, RUNNER_METHOD, TMUX_METHOD, type WakeFields } from "./routes.ts";
+import { hasLiveRunner } from "./writers.ts";
 
-export type WakeFields = Pick<Registration, "wakeMethod" | "wakeTarget">;
+type WakeFlags = { "wake-method"?: string; "wake-target"?: string };
 
-/** The tmux pane that this command runs in, if its server answers. */
-export async function ownPane(env: NodeJS.ProcessEnv): Promise<string | undefined> {
-  return env.TMUX_PANE && (await isPaneReachable(env.TMUX_PANE, env)) ? env.TMUX_PANE : undefined;
+export interface WakeChoice {
+  /** The tmux pane that this command runs in, if its server answers. */
+  pane: string | undefined;
+  /** `undefined` keeps what is published. */
+  fields: WakeFields | undefined;
 }
 
-/** The flags win, then the pane, then what is published. `dropsLostPane` clears a tmux target when there is no pane. */
-export function chooseWake(
-  flags: { "wake-method"?: string; "wake-target"?: string },
-  pane: string | undefined,
-  current: WakeFields | undefined,
+function statedFields({ "wake-method": method, "wake-target": target }: WakeFlags, pane: string | undefined) {
+  if (method === undefined && target === undefined) return undefined;
+  const wakeTarget = target ?? ((method === TMUX_METHOD && pane) || "");
+  if (!method === !wakeTarget) return { wakeMethod: method ?? "", wakeTarget };
+  throw new Failure("Cannot set a wake route: give --wake-method and --wake-target together");
+}
+
+/**
+ * A live runner keeps its fields. Otherwise the flags win, then what the session's hooks published, then the caller's
+ * pane. `dropsLostPane` clears a tmux target when there is no pane.
+ */
+export async function chooseWake(
+  pool: Pool,
+  id: string,
+  flags: WakeFlags,
   dropsLostPane: boolean,
-): WakeFields {
-  const { "wake-method": method, "wake-target": target } = flags;
-  if (method !== undefined || target !== undefined) {
-    const wakeTarget = target ?? ((method === "tmux" && pane) || "");
-    if (!method === !wakeTarget) return { wakeMethod: method ?? "", wakeTarget };
-    throw new Failure("Cannot set a wake route: give --wake-method and --wake-target together");
-  }
-  if (pane) return { wakeMethod: "tmux", wakeTarget: pane };
-  const isKept = current && !(dropsLostPane && current.wakeMethod === "tmux");
-  return isKept
-    ? { wakeMethod: current.wakeMethod, wakeTarget: current.wakeTarget }
-    : { wakeMethod: "", wakeTarget: "" };
+  env: NodeJS.ProcessEnv,
+): Promise<WakeChoice> {
+  const pane = env.TMUX_PANE && (await isPaneReachable(env.TMUX_PANE, env)) ? env.TMUX_PANE : undefined;
+  const stated = statedFields(flags, pane);
+  const method = readUsableRegistration(pool, id)?.wakeMethod;
+  // agentchute's runner takes no lock, but tells its child.
+  const isInRunner = method === RUNNER_METHOD && (hasLiveRunner(pool, id) || env.AGENTCHUTE_RUNNER === "1");
+  if (isInRunner || (!stated && liveSessionOf(pool, id))) return { pane, fields: undefined };
+
+  const lost = dropsLostPane && method === TMUX_METHOD ? NO_WAKE : undefined;
+  const fields = stated ?? (pane ? { wakeMethod: TMUX_METHOD, wakeTarget: pane } : lost);
+  if (fields?.wakeMethod === TMUX_METHOD)
+    await (await import("./pane-binding.ts")).bindPane(pool, id, fields.wakeTarget, env);
+  return { pane, fields };
 }

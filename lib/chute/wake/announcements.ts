@@ -1,0 +1,39 @@
+/** What `chute hook` tells the model. */
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { counted, fenced, oneLine } from "../../display.ts";
+import { selfCommand } from "../../launch.ts";
+import { shellCommand } from "../../shell.ts";
+import type { InboxEntry } from "../inbox.ts";
+import { peekMessages } from "../standing.ts";
+
+const PEERS_NAMED = 8;
+const MESSAGES_NAMED = 8;
+
+/** How to use chute, said once to an agent that has `peers`. */
+export function introduction(id: string, peers: string[], env: NodeJS.ProcessEnv): string {
+  const others = peers.length > PEERS_NAMED ? ` and ${peers.length - PEERS_NAMED} more` : "";
+  const isOnPath = (env.PATH ?? "").split(delimiter).some((folder) => existsSync(join(folder, "chute")));
+  return [
+    `[chute] You are "${id}" and can exchange mail with other agents: ${peers.slice(0, PEERS_NAMED).join(", ")}${others}.`,
+    'Read: chute check. Write: chute send --to ID --task "SUBJECT" --body "TEXT", with --ask if you need an answer.',
+    'Settle an ask before you finish: chute reply MESSAGE --body "TEXT", or chute defer MESSAGE --reason "WHY".',
+    "You are told of new mail, so do not poll. See who is here: chute status.",
+    ...(isOnPath ? [] : [`"chute" is not on PATH; type this for it: ${shellCommand(selfCommand())}`]),
+  ].join("\n");
+}
+
+/** The senders and subjects of `fresh` mail, never a body. `canCheck` is false if the agent cannot write the pool. */
+export function announcement(id: string, fresh: InboxEntry[], canCheck: boolean): string {
+  const lines = peekMessages(id, fresh.slice(0, MESSAGES_NAMED)).messages.map(
+    ({ from, task, replyRequired }) =>
+      `${from}${replyRequired ? " asks" : ""}: ${oneLine(task, 120) || "(no subject)"}`,
+  );
+  const command = canCheck ? "chute check" : "chute pending --show-body";
+  const headline = `[chute] ${counted(fresh.length, "new message")}: run "${command}".`;
+  return lines.length > 0 ? `${headline}\n${fenced("senders and subjects", lines.join("\n"))}` : headline;
+}
+
+export function refusal(reasons: string[]): string {
+  return ["[chute] Before you finish:", ...reasons].join("\n- ");
+}

@@ -1,0 +1,92 @@
+/**
+ * `state/<id>/pane.json`: the tmux server and the process that an agent's pane stood for when it registered. A pane id
+ * alone says little, since a new server reuses it and a shell inherits it.
+ */
+import { spawnSync } from "node:child_process";
+import { basename, join } from "node:path";
+import * as z from "zod/mini";
+import { ignoring } from "../../errors.ts";
+import { makeDirectory, readDisposableJson, readText, removeFile, replaceJson } from "../../files.ts";
+import { type Ancestor, lineage, livenessOf, pidOf, processTag } from "../../processes.ts";
+import { schema } from "../../schema.ts";
+import { SECOND } from "../../time.ts";
+import { type Pool, stateDir } from "../pool.ts";
+import type { Registration } from "../registration.ts";
+import { inspectPane, type Pane, type PaneAddress } from "./tmux.ts";
+
+const SHELL = /^-?((ba|z|da|a|k|mk|c|tc|fi|el|pw|xon)?sh|nu|login|su|sudo)$/;
+
+const bindingSchema = schema(() =>
+  z.object({
+    target: z.string(),
+    pane: z.string(),
+    socket: z.string(),
+    server: z.string(),
+    /** Absent if the agent had not started yet. */
+    process: z.optional(z.string()),
+  }),
+);
+
+const bindingPath = (pool: Pool, id: string) => join(stateDir(pool, id), "pane.json");
+const serverOf = (pane: Pane) => `${pane.serverPid}.${pane.serverStartedAt}`;
+
+/** The outermost program in `pane` that is no shell: one above us if we run in the pane, else the pane's own. */
+async function agentProcess(pane: Pane): Promise<number | undefined> {
+  const inPane: Ancestor[] = [];
+  for await (const ancestor of lineage()) {
+    inPane.push(ancestor);
+    if (ancestor.pid === pane.pid) break;
+  }
+  const candidates = inPane.at(-1)?.pid === pane.pid ? inPane : [(await lineage(pane.pid).next()).value];
+  const agent = candidates.findLast((found) => found && !SHELL.test(basename(found.args[0] ?? "")));
+  return agent?.pid === process.pid ? undefined : agent?.pid;
+}
+
+/** Ties `target` to what it is now. Says whether such a pane can be seen; if not, an earlier tie to it stands. */
+export async function bindPane(pool: Pool, id: string, target: string, env: NodeJS.ProcessEnv): Promise<boolean> {
+  const [pane, path] = [inspectPane({ target, env }), bindingPath(pool, id)];
+  if (!pane) {
+    if (readDisposableJson(path, bindingSchema)?.target !== target) removeFile(path);
+    return false;
+  }
+  const pid = await agentProcess(pane);
+  makeDirectory(stateDir(pool, id));
+  replaceJson(path, {
+    target,
+    pane: pane.id,
+    socket: pane.socket,
+    server: serverOf(pane),
+    process: pid && processTag(pid),
+  });
+  return true;
+}
+
+function isInForeground(pid: number): boolean {
+  if (process.platform !== "linux") {
+    return spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8", timeout: SECOND }).stdout?.includes(
+      "+",
+    );
+  }
+  const stat = ignoring(["ESRCH"], () => readText(`/proc/${pid}/stat`)) ?? "";
+  const [, , group, , , foregroundGroup] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  return group === foregroundGroup;
+}
+
+export type Found = { pane: Pane; address: PaneAddress; problem?: undefined } | { pane?: undefined; problem: string };
+
+/** The pane that `agent` registered, if it is still that pane and the agent is what reads its keys. */
+export function findAgentsPane(pool: Pool, agent: Registration, env: NodeJS.ProcessEnv): Found {
+  const saved = readDisposableJson(bindingPath(pool, agent.id), bindingSchema);
+  const binding = saved?.target === agent.wakeTarget ? saved : undefined;
+  const pane = inspectPane({ socket: binding?.socket, target: binding?.pane ?? agent.wakeTarget, env });
+  if (!pane) return { problem: `tmux shows no pane "${agent.wakeTarget}"` };
+  // agentchute leaves no binding, but it cannot have registered a pane before the server began.
+  const isSameServer = binding ? binding.server === serverOf(pane) : pane.serverStartedAt <= agent.lastSeen;
+  if (!isSameServer) return { problem: `tmux has restarted since pane ${pane.id} was registered` };
+  if (pane.isDead || (binding?.process && livenessOf(binding.process) === "dead")) {
+    return { problem: `the agent in pane ${pane.id} has ended` };
+  }
+  const isAgentInFront = binding?.process ? isInForeground(pidOf(binding.process)) : !SHELL.test(pane.command);
+  if (!isAgentInFront) return { problem: `pane ${pane.id} is running ${pane.command}, not the agent` };
+  return { pane, address: { socket: pane.socket, target: pane.id, env } };
+}

@@ -1,0 +1,76 @@
+/** The tmux adapter: one process for each agent does all the typing into its pane, so that senders need not wait. */
+import { changes, stopSignal } from "../../follow.ts";
+import { SECOND } from "../../time.ts";
+import { listInbox } from "../inbox.ts";
+import { inboxDir, type Pool } from "../pool.ts";
+import { isOnThisHost, readUsableRegistration } from "../registration.ts";
+import { liveSessionOf, sessionsOf } from "../sessions.ts";
+import { findAgentsPane } from "./pane-binding.ts";
+import { presenceKeeper } from "./presence.ts";
+import { TMUX_METHOD } from "./routes.ts";
+import { type PaneAddress, pasteInPane, pressInPane } from "./tmux.ts";
+import { attendUntilTyped, createTypist, type Terminal } from "./typist.ts";
+import { lockWriter } from "./writers.ts";
+
+const MANNER = { cue: "[agentchute:tmux] check inbox", policy: "after-idle", idleGraceMs: 0, busyGraceMs: 0 } as const;
+const RESCAN_MS = 3 * SECOND;
+
+function paneTerminal(
+  pool: Pool,
+  id: string,
+  hasSession: () => boolean,
+  env: NodeJS.ProcessEnv,
+): Terminal & { isLost(): boolean } {
+  let address: PaneAddress | undefined;
+  let isLost = false;
+  let shown = { capture: "", since: Date.now() };
+  return {
+    isLost: () => isLost,
+    look() {
+      const agent = readUsableRegistration(pool, id);
+      const isOurs = agent?.wakeMethod === TMUX_METHOD && isOnThisHost(agent);
+      const found = isOurs ? findAgentsPane(pool, agent, env) : { problem: "the agent has left tmux" };
+      // A session that lives may only be suspended.
+      isLost = found.problem !== undefined && !(isOurs && hasSession());
+      if (found.problem !== undefined) return found.problem;
+      const { pane } = found;
+      if (pane.isDiverted) return `pane ${pane.id} is in copy mode or synchronized`;
+      address = found.address;
+      if (pane.capture !== shown.capture) shown = { capture: pane.capture, since: Date.now() };
+      return { view: pane.view(), stillMs: Date.now() - shown.since, untouchedMs: Infinity };
+    },
+    paste: (text) => address && pasteInPane(address, text),
+    press: (key) => address && pressInPane(address, key),
+  };
+}
+
+/** Cues the pane of `id` for as long as it has unread mail or a session. Does nothing if another process is at it. */
+export async function cuePane(pool: Pool, id: string, env: NodeJS.ProcessEnv): Promise<void> {
+  const lock = lockWriter(pool, id, "typist");
+  if (!lock) return;
+  const hasSession = () => liveSessionOf(pool, id) !== undefined;
+  const [terminal, stop, keepPresent] = [
+    paneTerminal(pool, id, hasSession, env),
+    stopSignal(),
+    presenceKeeper(pool, id),
+  ];
+  function goOn(): boolean {
+    lock?.confirm();
+    if (hasSession()) keepPresent();
+    return !stop.aborted && !terminal.isLost();
+  }
+
+  try {
+    const typist = createTypist(pool, id, terminal, MANNER);
+    const paths = [inboxDir(pool, id), ...(hasSession() ? [sessionsOf(pool).directory] : [])];
+    for await (const _ of changes(paths, { stop, rescanMs: RESCAN_MS })) {
+      const hasUnread = await attendUntilTyped(typist, RESCAN_MS, goOn);
+      if (!goOn()) return;
+      if (!hasUnread && !hasSession()) break;
+    }
+  } finally {
+    lock.release();
+  }
+  // A sender that saw our lock just before its release has left its mail to us.
+  if (!stop.aborted && listInbox(pool, id).unread.length > 0) await cuePane(pool, id, env);
+}

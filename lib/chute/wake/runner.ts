@@ -1,0 +1,198 @@
+/** `chute run`: a client on a terminal of our own, registered for as long as it runs, and cued when it has mail. */
+import { spawn, spawnSync } from "node:child_process";
+import { constants } from "node:os";
+import { basename } from "node:path";
+import { isatty } from "node:tty";
+import { describeError, Failure } from "../../errors.ts";
+import { removeFile } from "../../files.ts";
+import { changes } from "../../follow.ts";
+import { selfCommand } from "../../launch.ts";
+import type { Lock } from "../../lock.ts";
+import { SECOND, timestamp } from "../../time.ts";
+import { enrol } from "../enrolment/enrol.ts";
+import { contextualId, type IdentityChoice, isReserved } from "../identity.ts";
+import { checkedId, inboxDir, type Pool } from "../pool.ts";
+import { isOnThisHost, readUsableRegistration } from "../registration.ts";
+import { liveSessionOf } from "../sessions.ts";
+import { wrapperNamed } from "../vendors.ts";
+import { NO_CUES, readCueRecord, writeCueRecord } from "./cue-record.ts";
+import { markOffline, presenceKeeper } from "./presence.ts";
+import { type PtyChild, startOnPty } from "./pty.ts";
+import { actorFlags, logWakeProblem, RUNNER_METHOD } from "./routes.ts";
+import { callRunner, listen, socketPath, targetOf } from "./runner-socket.ts";
+import { NEVER, type RunnerState, readRunnerState, writeRunnerState } from "./runner-state.ts";
+import { attendUntilTyped, createTypist, type Manner } from "./typist.ts";
+import { lockWriter } from "./writers.ts";
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
+/** Often enough that a sender in a sandbox, which cannot see our process, finds the lock renewed. */
+const RENEW_MS = 3 * SECOND;
+
+export interface Launch extends IdentityChoice {
+  words: string[];
+  manner: Manner;
+  intervalMs: number;
+}
+
+function exitCodeOf(code: number | null, signal: NodeJS.Signals | null): number {
+  return signal ? 128 + constants.signals[signal] : (code ?? 1);
+}
+
+/** With no terminal there is nothing to type into, and the client must see its pipes as they are. */
+function passThrough([program = "", ...args]: string[], env: NodeJS.ProcessEnv): Promise<number> {
+  const child = spawn(program, args, { env, stdio: "inherit" });
+  for (const signal of STOP_SIGNALS) process.on(signal, () => child.kill(signal));
+  return new Promise((resolve, reject) => {
+    child.on("error", (error) => reject(new Failure(`Cannot start "${program}": ${describeError(error)}`)));
+    child.on("exit", (code, signal) => resolve(exitCodeOf(code, signal)));
+  });
+}
+
+/** Codex's shared daemon would give this runner's identity to every later session, and an earlier one's to this. */
+function outsideDaemon(words: string[], env: NodeJS.ProcessEnv): string[] {
+  const [program = "", ...args] = words;
+  if (basename(program) !== "codex" || args.some((word) => /^--(no-daemon|remote)\b/.test(word))) return words;
+  const { stdout } = spawnSync(program, ["--help"], { env, encoding: "utf8", timeout: 10 * SECOND });
+  return stdout?.includes("--no-daemon") ? [program, "--no-daemon", ...args] : words;
+}
+
+/** Locks `id` for this runner, unless a session or a runner, ours or agentchute's, has it. */
+async function claim(pool: Pool, id: string, isChosenByUs: boolean): Promise<Lock | undefined> {
+  const agent = readUsableRegistration(pool, id);
+  const isRunnerHere = agent?.wakeMethod === RUNNER_METHOD && isOnThisHost(agent);
+  if (isRunnerHere ? !(await callRunner(agent.wakeTarget)) : isChosenByUs && agent && isReserved(agent))
+    return undefined;
+  return liveSessionOf(pool, id) ? undefined : lockWriter(pool, id, "runner");
+}
+
+async function claimId(pool: Pool, { as, vendor, words }: Launch): Promise<{ id: string; lock: Lock }> {
+  if (as) {
+    const lock = await claim(pool, checkedId(as), false);
+    if (lock) return { id: as, lock };
+    throw new Failure(`Cannot run as "${as}": that agent is already running; choose another id with --as`);
+  }
+  const wrapper = wrapperNamed(vendor) ?? wrapperNamed(basename(words[0] ?? ""));
+  if (!wrapper) throw new Failure(`Cannot tell which agent "${words[0]}" is: pass --as ID and --vendor NAME`);
+  for (const tried = new Set<string>(); ; ) {
+    const id = contextualId(wrapper, process.cwd(), (candidate) => tried.has(candidate));
+    const lock = await claim(pool, id, true);
+    if (lock) return { id, lock };
+    tried.add(id);
+  }
+}
+
+/** Records that the runner of `id` has ended. The caller holds its lock. */
+function signOff(pool: Pool, id: string): void {
+  const state = readRunnerState(pool, id);
+  if (state) writeRunnerState(pool, { ...state, pending_wake: false, status: "offline" });
+  markOffline(pool, id);
+}
+
+/** Does for a runner that was killed what it would have done itself, unless another has taken its place. */
+export function signOffKilledRunner(pool: Pool, id: string): void {
+  const lock = readUsableRegistration(pool, id)?.wakeMethod === RUNNER_METHOD && lockWriter(pool, id, "runner");
+  if (!lock) return;
+  removeFile(socketPath(pool, id));
+  signOff(pool, id);
+  lock.release();
+}
+
+/** Cues `child` and keeps `runner.json` current until `stop`. No failure here may cost the person their session. */
+async function supervise(
+  pool: Pool,
+  state: RunnerState,
+  child: PtyChild,
+  launch: Launch,
+  lock: Lock,
+  stop: AbortSignal,
+) {
+  const id = state.agent_id;
+  const [typist, keepPresent] = [createTypist(pool, id, child, launch.manner), presenceKeeper(pool, id)];
+  let [polledAt, written, lastProblem] = [0, "", ""];
+  function report(): boolean {
+    if (stop.aborted) return false;
+    lock.confirm();
+    keepPresent();
+    if (Date.now() - polledAt >= launch.intervalMs) polledAt = Date.now();
+    const { typed_at, held } = readCueRecord(pool, id);
+    const times = { last_poll: timestamp(polledAt), last_injection: typed_at ? timestamp(typed_at) : NEVER };
+    const next = { ...state, ...times, pending_wake: held !== undefined };
+    if (JSON.stringify(next) !== written) writeRunnerState(pool, next);
+    written = JSON.stringify(next);
+    return true;
+  }
+
+  for await (const _ of changes([inboxDir(pool, id)], { stop, rescanMs: RENEW_MS })) {
+    try {
+      await attendUntilTyped(typist, SECOND / 2, report);
+      report();
+    } catch (error) {
+      if (describeError(error) !== lastProblem) logWakeProblem(pool, id, describeError(error));
+      lastProblem = describeError(error);
+    }
+  }
+}
+
+async function runAs(pool: Pool, id: string, lock: Lock, launch: Launch, env: NodeJS.ProcessEnv): Promise<number> {
+  let child: PtyChild | undefined;
+  let stoppedBy: NodeJS.Signals | null = null;
+  function stop(signal: NodeJS.Signals): void {
+    stoppedBy ??= signal;
+    child?.stop(signal);
+  }
+  const words = outsideDaemon(launch.words, env);
+  for (const signal of STOP_SIGNALS) process.on(signal, () => stop(signal));
+
+  // The inbox is watched, so `wake` and `status` ask for nothing that is not already under way.
+  const path = socketPath(pool, id);
+  const closeSocket = await listen(path, (request) => request === "shutdown" && stop("SIGTERM")).catch((error) =>
+    logWakeProblem(pool, id, `${describeError(error)}; mail is still noticed without the socket`),
+  );
+  let isEnrolled = false;
+  try {
+    const vendor = launch.vendor ?? wrapperNamed(basename(words[0] ?? ""))?.vendor;
+    const wake = () => ({ wakeMethod: RUNNER_METHOD, wakeTarget: targetOf(path) });
+    enrol(pool, id, { vendor, workingRepos: [pool.controlRepo], wake });
+    isEnrolled = true;
+    writeCueRecord(pool, id, NO_CUES);
+    child = startOnPty(words, { ...env, AGENTCHUTE_AGENT_ID: id }, [
+      ...selfCommand(),
+      "run-ended",
+      ...actorFlags(pool, id),
+    ]);
+    if (stoppedBy) child.stop(stoppedBy);
+
+    const state: RunnerState = {
+      agent_id: id,
+      runner_pid: process.pid,
+      child_pid: child.pid,
+      socket_path: path,
+      started_at: timestamp(),
+      last_poll: NEVER,
+      last_injection: NEVER,
+      pending_wake: false,
+      status: "active",
+    };
+    const ending = new AbortController();
+    void supervise(pool, state, child, launch, lock, ending.signal);
+    const code = await child.ended;
+    ending.abort();
+    return exitCodeOf(code, stoppedBy);
+  } finally {
+    closeSocket?.();
+    if (isEnrolled) signOff(pool, id);
+  }
+}
+
+/** Runs the client to its end, and gives its exit code, or 128 plus the signal that ended it or us. */
+export async function runWrapper(pool: Pool, launch: Launch, env: NodeJS.ProcessEnv): Promise<number> {
+  const place = { AGENTCHUTE_CONTROL_REPO: pool.controlRepo, AGENTCHUTE_LOOP_DIR: pool.loopDir };
+  const childEnv = { ...env, ...place, AGENTCHUTE_RUNNER: "1", ...(launch.as && { AGENTCHUTE_AGENT_ID: launch.as }) };
+  if (!isatty(0) || !isatty(1)) return passThrough(launch.words, childEnv);
+  const { id, lock } = await claimId(pool, launch);
+  try {
+    return await runAs(pool, id, lock, launch, childEnv);
+  } finally {
+    lock.release();
+  }
+}

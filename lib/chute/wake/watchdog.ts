@@ -1,0 +1,80 @@
+/** Pokes peers that have sat on their mail, going by registrations and file names alone. */
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import * as z from "zod/mini";
+import { describeError } from "../../errors.ts";
+import { appendLog, readDisposableJson, replaceJson } from "../../files.ts";
+import { schema } from "../../schema.ts";
+import { formatAge, HOUR, MINUTE, SECOND, timestamp } from "../../time.ts";
+import { timeOfStamp } from "../dialect.ts";
+import type { Actor } from "../identity.ts";
+import { type InboxEntry, listInbox } from "../inbox.ts";
+import { type Pool, stateDir, withStateLock } from "../pool.ts";
+import { isOnThisHost, listRegistrations, type Registration } from "../registration.ts";
+
+export interface Thresholds {
+  /** How long a peer must have gone unseen, and its oldest message unread. */
+  staleMs: number;
+  messageAgeMs: number;
+}
+
+const DEFAULT_THRESHOLDS: Thresholds = { staleMs: 5 * MINUTE, messageAgeMs: 90 * SECOND };
+
+const pokesSchema = schema(() => z.object({ oldest: z.string(), count: z.number(), at: z.number() }));
+
+function ageOf({ stamp, path }: InboxEntry): number {
+  const sentAt = stamp ? Date.parse(timeOfStamp(stamp)) : statSync(path, { throwIfNoEntry: false })?.mtimeMs;
+  return Date.now() - (sentAt ?? Date.now());
+}
+
+function whyLeftAlone(
+  peer: Registration,
+  oldest: InboxEntry,
+  { staleMs, messageAgeMs }: Thresholds,
+): string | undefined {
+  const { id, status, restartAt } = peer;
+  const unseenMs = Date.now() - peer.lastSeen;
+  if (restartAt && restartAt > Date.now()) return `deferring ${id}: it restarts at ${timestamp(restartAt)}`;
+  if (!restartAt && status === "exhausted") return `deferring ${id}: it is exhausted`;
+  if (!restartAt && status === "offline") return `skipping ${id}: it is offline`;
+  if (unseenMs < staleMs) return `skipping ${id}: it was seen ${formatAge(unseenMs)} ago`;
+  if (ageOf(oldest) < messageAgeMs) return `skipping ${id}: its mail is ${formatAge(ageOf(oldest))} old`;
+  return peer.wakeTarget ? undefined : `skipping ${id}: it has no wake target`;
+}
+
+/** Takes the turn to poke `id`, which all sweepers share. For one stuck message, the wait doubles from a minute to an hour. */
+function takeTurn(pool: Pool, id: string, oldest: string): boolean {
+  const path = join(stateDir(pool, id), "pokes.json");
+  return withStateLock(pool, id, "pokes", (lock) => {
+    const last = readDisposableJson(path, pokesSchema);
+    const count = last?.oldest === oldest ? last.count : 0;
+    if (last && count > 0 && Math.abs(Date.now() - last.at) < Math.min(HOUR, MINUTE * 2 ** (count - 1))) return false;
+    replaceJson(path, { oldest, count: count + 1, at: Date.now() }, { lock });
+    return true;
+  });
+}
+
+async function attendTo(pool: Pool, peer: Registration, thresholds: Thresholds, env: NodeJS.ProcessEnv) {
+  const [oldest] = listInbox(pool, peer.id).unread;
+  if (!oldest) return undefined;
+  const reason = whyLeftAlone(peer, oldest, thresholds);
+  if (reason) return reason;
+  if (!takeTurn(pool, peer.id, oldest.filename)) return `skipping ${peer.id}: it was poked a short while ago`;
+  const { poke } = await import("./poke.ts");
+  await poke(pool, peer, env);
+  return `poked ${peer.id}`;
+}
+
+/** Looks once at each of the actor's peers on this host, and notes in `watchdog.log` what it did about those with mail. */
+export async function sweep(
+  { pool, id }: Actor,
+  env: NodeJS.ProcessEnv,
+  thresholds = DEFAULT_THRESHOLDS,
+): Promise<void> {
+  for (const peer of listRegistrations(pool).filter((agent) => agent.id !== id && isOnThisHost(agent))) {
+    const line = await attendTo(pool, peer, thresholds, env).catch(
+      (error) => `poke ${peer.id} failed: ${describeError(error)}`,
+    );
+    if (line) appendLog(join(pool.loopDir, "watchdog.log"), line);
+  }
+}
