@@ -1,0 +1,115 @@
+import { afterAll, beforeAll, describe, expect, test } from "bun:test";
+import { cpSync, existsSync, rmSync, symlinkSync } from "node:fs";
+import { HARMFUL, HARMLESS } from "./git-commands.ts";
+import { createWorld } from "./world.ts";
+
+describe("the table of commands, each checked against what it really does", () => {
+  const theirs = ["src/theirs.ts", "my docs/说明 1.md", "src/fresh.ts", "local.env"];
+  let world, session;
+
+  beforeAll(async () => {
+    world = createWorld({
+      files: { "src/theirs.ts": "", "src/clean.ts": "", "my docs/说明 1.md": "", "lib/mine.ts": "", "top.ts": "" },
+    });
+    world.git("repo", "branch", "other");
+    world.repository("other");
+    symlinkSync(world.repo, world.path("link"));
+    const [sibling, self] = await world.pair();
+    for (const path of theirs) await sibling.edit(path);
+    await self.edit("lib/mine.ts");
+    session = self;
+    cpSync(world.repo, world.path("pristine"), { recursive: true });
+  });
+  afterAll(() => world[Symbol.dispose]());
+
+  async function judge(line) {
+    const siblingsWork = () => world.git("repo", "status", "--porcelain", "--branch", "--ignored", "--", ...theirs);
+    rmSync(world.repo, { recursive: true });
+    cpSync(world.path("pristine"), world.repo, { recursive: true });
+    const before = siblingsWork();
+    const isDenied = Boolean(await session.tryShell(line));
+    await world.run("bash", ["-c", line], { cwd: "repo" });
+    return { isDenied, isHarmful: siblingsWork() !== before, log: world.log() };
+  }
+
+  test.each(HARMFUL)("denies %j", async (line) =>
+    expect(await judge(line)).toEqual({ isDenied: true, isHarmful: true, log: "" }),
+  );
+  test.each(HARMLESS)("passes %j", async (line) =>
+    expect(await judge(line)).toEqual({ isDenied: false, isHarmful: false, log: "" }),
+  );
+});
+
+test("the denial names the files and a way out; only the prefix overrides it, and then the sibling is told", async () => {
+  using world = createWorld();
+  const [ann, bob] = await world.pair();
+  await ann.edit("a.txt");
+  for (bob.turn = 0; bob.turn < 2; bob.turn++)
+    expect(await bob.tryShell("git stash")).toMatch(/at risk: a\.txt[^]*git stash push -- FILE/);
+  expect(await bob.tryShell("MW_GUARD=off git stash", { MW_GUARD: "block" })).toContain("No retry or override");
+  expect(await bob.tryShell("git stash", { MW_GUARD: "off" })).toBeUndefined();
+  expect(world.mailOf(ann.id)).toEqual([]);
+
+  expect(await bob.tryShell("cd . && MW_GUARD=off git stash")).toBeUndefined();
+  expect(await ann.news()).toMatch(new RegExp(`${bob.name} went ahead with "git stash".*a\\.txt`));
+  expect(await bob.tryShell("git stash", { MW_GUARD: "notify" })).toBeUndefined();
+  expect(await bob.news()).toContain(`uncommitted work of session ${ann.name}`);
+});
+
+test("a plain commit is denied while it would take a sibling's staged file", async () => {
+  using world = createWorld();
+  const [ann, bob] = await world.pair();
+  await ann.edit("a.txt");
+  await bob.edit("b.txt");
+  await ann.shell("git add a.txt");
+  expect(await bob.tryShell("git add b.txt && git commit -m Mine")).toContain("at risk: a.txt");
+  expect(await bob.tryShell("git commit -m Mine b.txt")).toBeUndefined();
+});
+
+test("removing a sibling's worktree by force, an autostash, and Gemini CLI's folder argument are seen", async () => {
+  using world = createWorld();
+  const [ann, gem] = await world.pair({ cwd: world.worktree("feature") }, { host: "gemini" });
+  await ann.edit("a.txt");
+  expect(await gem.tryShell("git stash")).toBeUndefined();
+  expect(await gem.tryShell("git worktree remove --force ../feature")).toBeDefined();
+  expect(await gem.tryShell("git -C ../feature pull --rebase --autostash")).toBeDefined();
+  const { answer } = await gem.hook("beforeTool", {
+    tool_name: "run_shell_command",
+    tool_input: { command: "git stash", dir_path: "../feature" },
+  });
+  expect(answer.decision).toBe("deny");
+});
+
+test("a session is told once when HEAD moves by someone else's act, and never of its own", async () => {
+  using world = createWorld();
+  const [ann, bob] = await world.pair();
+  await ann.edit("a.txt");
+  expect(await ann.shell("git commit -qam Mine")).toBe("");
+  expect(await bob.news()).toMatch(/HEAD moved.*from main at \w+ to main at \w+/);
+  expect(await bob.news()).toBe("");
+
+  world.git("repo", "pack-refs", "--all");
+  expect(await ann.news()).toBe("");
+  world.git("repo", "switch", "-qc", "topic");
+  expect(await ann.shell("git commit -q --allow-empty -m More")).toContain("to topic at");
+});
+
+test("a hook with nothing at risk starts no process", async () => {
+  using world = createWorld();
+  const [ann, bob] = await world.pair();
+  await ann.edit("a.txt");
+  await ann.run("claim", "docs");
+  const events = [
+    ["prompt"],
+    ["beforeTool", bob.editTool("b.txt")],
+    ["afterTool", bob.editTool("b.txt")],
+    ...["ls", "git status", "git add b.txt", "git restore b.txt"].map((line) => ["beforeTool", bob.shellTool(line)]),
+    ["afterTool", bob.shellTool("git diff")],
+    ["turnEnd"],
+  ];
+  world.script("git", `touch ${world.path("ran")}`);
+  for (const event of events) expect((await bob.hook(...event)).stdout).toBe("");
+  expect(existsSync(world.path("ran"))).toBe(false);
+  await bob.tryShell("git stash");
+  expect(existsSync(world.path("ran"))).toBe(true);
+});
