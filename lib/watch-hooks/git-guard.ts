@@ -5,12 +5,12 @@ import { oneLine } from "../display.ts";
 import { type HookEvent, shellLineOf } from "../hosts/event.ts";
 import { type OpenEdit, stillOpen, unsettledEdits } from "./edits.ts";
 import { findGitCalls, type GitCall } from "./git-calls.ts";
-import { type Harm, hazardsOf, reachOf } from "./git-hazards.ts";
+import { type Harm, hazardsOf, reaches, scopeOf } from "./git-hazards.ts";
 import { ledgerOf, listRecords } from "./ledger.ts";
 import { GUARD, post } from "./mailbox.ts";
 import { outlineOf } from "./profile.ts";
 import { agentOf, type Entry } from "./registry.ts";
-import { findAgent, nameOf, placeOf, readRoster } from "./roster.ts";
+import { findAgent, nameOf, type Place, placeOf, readRoster } from "./roster.ts";
 import type { Settings } from "./settings.ts";
 import { describeSession, fencedSessions, few, invocation } from "./wording.ts";
 import { readBranch } from "./worktrees.ts";
@@ -47,31 +47,25 @@ export function gitCallsOf(event: HookEvent): GitCall[] {
   );
 }
 
-async function findThreats(
+async function findThreat(
   settings: Settings,
   call: GitCall,
   isSibling: (agent: string) => boolean,
-): Promise<Threat[]> {
-  const siblingEdits = (folder: string) => {
-    const place = placeOf(folder);
-    const edits = place.repository ? unsettledEdits(listRecords(ledgerOf(settings, place)), place.repo_key) : [];
-    return { place, edits: edits.filter(({ agent }) => isSibling(agent)) };
-  };
-  const { git_dir, repo_key } = placeOf(call.cwd);
-  const isEdited = (file: string) => siblingEdits(call.cwd).edits.some(({ path }) => join(repo_key, path) === file);
+): Promise<Threat | undefined> {
+  const editsAt = (place: Place) =>
+    place.repository ? unsettledEdits(listRecords(ledgerOf(settings, place)), place.repo_key) : [];
+  const here = placeOf(call.cwd);
+  const isEdited = (file: string) => editsAt(here).some(({ path }) => join(here.repo_key, path) === file);
 
-  const threats: Threat[] = [];
-  for (const hazard of hazardsOf(call, git_dir ? readBranch(git_dir) : undefined, isEdited)) {
-    const { place, edits } = siblingEdits(resolve(call.cwd, hazard.folder ?? ""));
-    const reaches = reachOf(hazard, call.cwd, place.repo_key);
-    // Git is asked only about files that the command would touch in some state.
-    const named = edits.filter(({ path }) =>
-      (["tracked", "untracked", "ignored"] as const).some((kind) => reaches({ path, kind, isStaged: true })),
-    );
-    const atRisk = (await stillOpen(place, named)).filter(reaches);
-    if (atRisk.length > 0) threats.push({ call, harm: hazard.harm, edits: atRisk });
+  for (const hazard of hazardsOf(call, here.git_dir ? readBranch(here.git_dir) : undefined, isEdited)) {
+    const place = hazard.folder ? placeOf(resolve(call.cwd, hazard.folder)) : here;
+    const isNamed = scopeOf(hazard, call.cwd, place.repo_key);
+    // Git is asked only about siblings' files that the command takes in.
+    const named = editsAt(place).filter(({ path, agent }) => isNamed(path) && isSibling(agent));
+    const edits = (await stillOpen(place, named)).filter((edit) => reaches(hazard, edit));
+    if (edits.length > 0) return { call, harm: hazard.harm, edits };
   }
-  return threats;
+  return undefined;
 }
 
 function filesOf({ edits }: Threat, agent: string): string[] {
@@ -136,7 +130,7 @@ export async function guardGit(
   };
   const threats: Threat[] = [];
   for (const call of calls) {
-    const [threat] = await findThreats(settings, call, isSibling);
+    const threat = await findThreat(settings, call, isSibling);
     if (!threat) continue;
     const passes = settings.guard === "notify" || (settings.guard === "pause" && call.isOverridden);
     if (!passes) return refusalOf(settings, threat, self, roster ?? [], env);

@@ -248,18 +248,20 @@ export function hazardsOf(call: GitCall, branch: string | undefined, isEdited: (
   return rule.hazards(line, { branch, isPath });
 }
 
-/** A test for the files that `hazard` touches, by their state and their path from `root`. */
-export function reachOf(
-  { reach, paths }: Hazard,
-  cwd: string,
-  root: string,
-): (file: FileState & { path: string }) => boolean {
+/** Whether `hazard` touches a file in this state. */
+export function reaches({ reach }: Hazard, { kind, isStaged }: FileState): boolean {
+  return reach.includes(kind) || (isStaged && reach.includes("staged"));
+}
+
+/** A test for the paths, from the top folder `root`, that `hazard` takes in when it runs in `cwd`. */
+export function scopeOf({ paths }: Hazard, cwd: string, root: string): (path: string) => boolean {
+  const realCwd = realPath(cwd);
   const pathspecs = paths.map(({ text, isGlob }) => {
     const [prefix = "", magic = ""] = /^:(\([^)]*\)|[/!^]*):?/.exec(text) ?? [];
     const isExcluded = /[!^]|exclude/.test(magic);
     if (text.includes(UNKNOWN) || text.length > MAX_PATHSPEC_LENGTH) return { isExcluded, matches: () => !isExcluded };
     const typed = text.slice(prefix.length);
-    const from = /\/|top/.test(magic) ? root : realPath(cwd);
+    const from = /\/|top/.test(magic) ? root : realCwd;
     // Git follows symlinks to reach the checkout, but not inside it.
     const spec = relative(root, typed.startsWith("/") ? realPath(typed) : join(from, typed));
     const followsShellRules = !prefix ? isGlob : magic.includes("glob");
@@ -269,8 +271,7 @@ export function reachOf(
     };
   });
   const included = pathspecs.filter(({ isExcluded }) => !isExcluded);
-  return ({ kind, isStaged, path }) =>
-    (reach.includes(kind) || (isStaged && reach.includes("staged"))) &&
+  return (path) =>
     (included.length === 0 || included.some(({ matches }) => matches(path))) &&
     !pathspecs.some(({ isExcluded, matches }) => isExcluded && matches(path));
 }

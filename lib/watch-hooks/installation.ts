@@ -19,8 +19,9 @@ export const HOOKS: HookSpec[] = [
 const MARK = "<!-- crosstalk:watch-hooks -->";
 
 /** The file only makes the name known. A hook gets the arguments as JSON and answers, so no shell or model sees them. */
-function commandFile(description: string, hint: string): string {
+function commandFile(name: string, description: string, hint: string): string {
   return `---
+name: ${name}
 description: ${description}
 argument-hint: "${hint}"
 disable-model-invocation: true
@@ -31,9 +32,13 @@ A watch-hooks hook answers this command, and it did not run. Tell the user so, a
 }
 
 export const SLASH_COMMAND_FILES = {
-  "mw-status": commandFile("List the agent sessions on this machine", ""),
-  "mw-send": commandFile("Leave a message for another session", "<session|all> <message>"),
-  "mw-watch": commandFile("Hear when a session changes its summary or ends", "<session> | --list | --stop <session>"),
+  "mw-status": commandFile("mw-status", "List the agent sessions on this machine", ""),
+  "mw-send": commandFile("mw-send", "Leave a message for another session", "<session|all> <message>"),
+  "mw-watch": commandFile(
+    "mw-watch",
+    "Hear when a session changes its summary or ends",
+    "<session> | --list | --stop <session>",
+  ),
 };
 
 export const INSTALLABLE: Installable = {

@@ -31,8 +31,10 @@ function heartbeat(cwd: string, before: Entry | undefined) {
 
 /** The entry that this agent had before `/clear` gave it a new session id. */
 function findPredecessor(settings: Settings, event: HookEvent, client: Client | undefined): Entry | undefined {
-  if (event.payload.source !== "clear") return undefined;
-  const candidates = listEntries(settings).entries.filter((entry) => entry.client === event.host);
+  // If the hook at the start failed, a later one still finds the entry that was left waiting.
+  const isWaiting = (entry: Entry) =>
+    event.payload.source === "clear" || (entry.is_clearing && client && !client.isShared);
+  const candidates = listEntries(settings).entries.filter((entry) => entry.client === event.host && isWaiting(entry));
   const inClient = candidates.filter((entry) => (entry.client_process ?? undefined) === client?.process);
   if (client && !client.isShared) return inClient.sort((a, b) => silenceOf(a) - silenceOf(b))[0];
   // Only the folder is left to go by, and a guess between two would steal a sibling's mail.
@@ -81,7 +83,7 @@ async function register(settings: Settings, event: HookEvent, env: NodeJS.Proces
     return entry;
   });
   // Subscriptions move to the new id, which is the only one that multi-agent-watch would write to.
-  if (payload.source === "clear") {
+  if (self.former_ids?.length) {
     for (const watched of readRoster(settings).filter((entry) => isWatching(self, entry))) {
       setWatching(settings, self, watched, true);
     }
@@ -97,14 +99,16 @@ export async function attend(
   env: NodeJS.ProcessEnv,
 ): Promise<Entry> {
   const known = event.moment === "start" ? undefined : readEntry(settings, event.sessionId);
-  const isCurrent = known?.client && !(known.client_process && livenessOf(known.client_process) === "dead");
+  const isCurrent =
+    known?.client && !known.is_clearing && !(known.client_process && livenessOf(known.client_process) === "dead");
   if (!known || !isCurrent) return register(settings, event, env);
 
   // A subagent may work in a worktree of its own, which does not move its parent.
   const cwd = (isSubagent && known.cwd) || event.cwd;
   const isFresh = Math.abs(silenceOf(known)) < Math.min(HEARTBEAT_MS, settings.staleMs / 20);
   if (isFresh && cwd === known.cwd) return known;
-  return updateEntry(settings, known.session_id, (entry) => heartbeat(cwd, entry)) ?? register(settings, event, env);
+  // Mail and the guards must not wait on a heartbeat that cannot be written.
+  return attempt(settings, () => updateEntry(settings, known.session_id, (entry) => heartbeat(cwd, entry))) ?? known;
 }
 
 /** Tells the watchers of session `id` that it ended, and takes it off the roster, if `isDue` holds of its latest entry. */

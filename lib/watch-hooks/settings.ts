@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { describeError } from "../errors.ts";
+import { describeError, ignoring } from "../errors.ts";
 import { appendLog } from "../files.ts";
 import { DAY, MINUTE, parseDuration } from "../time.ts";
 
@@ -57,8 +57,9 @@ export function logPath({ state }: Settings): string {
   return join(state, "multi-agent-watch.log");
 }
 
+/** Adds a line to the log, if it can be written. */
 export function log(settings: Settings, text: string): void {
-  appendLog(logPath(settings), text);
+  ignoring(["ENOSPC", "EDQUOT", "EROFS", "EACCES", "EIO"], () => appendLog(logPath(settings), text));
 }
 
 /** Runs one of a hook's independent steps. If it fails, the log says why and the other steps still run. */

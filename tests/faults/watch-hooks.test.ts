@@ -258,7 +258,7 @@ test("mail stays when the hook's output cannot be written", async () => {
   const full = openSync("/dev/full", "w");
   expect(await world.run(program, args, { ...options, stdout: full })).toMatchObject({ exitCode: 0 });
   closeSync(full);
-  expect(await bob.news()).toMatch(/possibly shown before[^]*Not lost/);
+  expect(await bob.news()).toMatch(/possibly shown before[\s\S]*Not lost/);
 });
 
 test("sessions and status --follow carry on after the state folder is removed", async () => {

@@ -25,7 +25,10 @@ async function sessionsOf(hosts) {
 /** Starts a session that takes `steps` and then stays in its turn, until `resume` gives it more. */
 async function startHeld(hosts, host, steps = [], options = {}) {
   let [isWaiting, isResumed] = [false, false];
-  const wait = hold(() => (isWaiting = true) && isResumed, shell("true"));
+  const wait = (request) => {
+    isWaiting = true;
+    return hold(() => isResumed, shell("true"))(request);
+  };
   const session = await hosts.startHeadless(host, { ...options, steps: [...steps, wait] });
   await until(() => isWaiting, session.screen, 90_000);
   return Object.assign(session, {
@@ -48,10 +51,10 @@ describe.each(HOST_NAMES)("%s", (host) => {
     expect(second.requests[0].text).toContain(`${elder.name}: Claude Code`);
     expect(second.requests[0].text).toContain("doing: Reworking the login form");
 
-    first.steps.push(shell(`watch-hooks send ${younger.name} 'The schema is frozen'`));
-    const answered = second.resume.bind(null, shell("watch-hooks send all 'Understood, over'"));
-    first.resume(async () => (await answered()) && shell("true"));
-    await first.finished;
+    await first.resume(shell(`watch-hooks send ${younger.name} 'The schema is frozen'`), async () => {
+      await second.resume(shell("watch-hooks send all 'Understood, over'"));
+      return shell("true");
+    });
 
     expect(second.requests[1].news).toContain("The schema is frozen");
     expect(second.text().split("The schema is frozen")).toHaveLength(2);
@@ -104,7 +107,7 @@ describe.each(HOST_NAMES)("%s", (host) => {
       read("a.txt"),
       edit("a.txt", "one", "ONE"),
     ]);
-    let contentAtDenial;
+    let contentAtDenial = "";
     const attempts = batch(edit("a.txt", "two", "TWO"), edit("a.txt", "three", "THREE"));
     const retry = () => {
       contentAtDenial = hosts.read("repo/a.txt");

@@ -5,7 +5,7 @@ import { createWorld } from "./world.ts";
 
 describe("the table of commands, each checked against what it really does", () => {
   const theirs = ["src/theirs.ts", "my docs/说明 1.md", "src/fresh.ts", "local.env"];
-  let world, session;
+  let [world, session] = [];
 
   beforeAll(async () => {
     world = createWorld({
@@ -45,7 +45,7 @@ test("the denial names the files and a way out; only the prefix overrides it, an
   const [ann, bob] = await world.pair();
   await ann.edit("a.txt");
   for (bob.turn = 0; bob.turn < 2; bob.turn++)
-    expect(await bob.tryShell("git stash")).toMatch(/at risk: a\.txt[^]*git stash push -- FILE/);
+    expect(await bob.tryShell("git stash")).toMatch(/at risk: a\.txt[\s\S]*git stash push -- FILE/);
   expect(await bob.tryShell("MW_GUARD=off git stash", { MW_GUARD: "block" })).toContain("No retry or override");
   expect(await bob.tryShell("git stash", { MW_GUARD: "off" })).toBeUndefined();
   expect(world.mailOf(ann.id)).toEqual([]);

@@ -61,7 +61,7 @@ test.each([
 
 test("for Codex, install leaves trust to the user and adds the writable root only when asked", async () => {
   using world = createWorld();
-  expect((await world.person("install", "--host", "codex")).stdout).toMatch(/--writable-root[^]*trust/);
+  expect((await world.person("install", "--host", "codex")).stdout).toMatch(/--writable-root[\s\S]*trust/);
   expect(existsSync(world.path("home/.codex/config.toml"))).toBe(false);
   await world.person("install", "--host", "codex", "--writable-root");
   expect(Bun.TOML.parse(world.read("home/.codex/config.toml"))).toEqual({

@@ -6,7 +6,7 @@ import { createWorld } from "./world.ts";
 const AWKWARD = `  why "this" 'and' $(touch pwned) \`id\`?\n\n\`\`\`\nEOF\n空 `;
 
 function fencedTexts(context) {
-  return [...context.matchAll(/^--- peer text (\w+), .*\n([^]*?)\n--- end of peer text \1 ---$/gm)].map(
+  return [...context.matchAll(/^--- peer text (\w+), .*\n([\s\S]*?)\n--- end of peer text \1 ---$/gm)].map(
     (match) => match[2],
   );
 }
@@ -128,7 +128,7 @@ test("a subagent's events take no mail and no roster news", async () => {
   await gem.hook("beforeTool", { tool_name: "invoke_agent" });
   expect(await ann.news({ agent_id: "a1", cwd: world.repository("other") })).toBe("");
   expect(await gem.news()).toBe("");
-  expect(await ann.news()).toMatch(/1 other agent session joined[^]*For the parent/);
+  expect(await ann.news()).toMatch(/1 other agent session joined[\s\S]*For the parent/);
   expect(await gem.news({ tool_name: "invoke_agent" })).toContain("For the parent");
 });
 

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { shellCommand } from "../../lib/shell.ts";
 import { findGitCalls } from "../../lib/watch-hooks/git-calls.ts";
-import { hazardsOf, reachOf } from "../../lib/watch-hooks/git-hazards.ts";
+import { hazardsOf, scopeOf } from "../../lib/watch-hooks/git-hazards.ts";
 import { covers, overlap, pathspecCovers } from "../../lib/watch-hooks/glob.ts";
 import { patchedPaths } from "../../lib/watch-hooks/patch.ts";
 import { seededRandom } from "../support/random.ts";
@@ -11,9 +11,7 @@ const MEGABYTE = 1024 * 1024;
 
 function judge(line) {
   return findGitCalls(line, AROUND).flatMap((call) =>
-    hazardsOf(call, "main", () => false).map((hazard) =>
-      reachOf(hazard, call.cwd, AROUND.top)({ path: "src/a.ts", kind: "tracked", isStaged: true }),
-    ),
+    hazardsOf(call, "main", () => false).map((hazard) => scopeOf(hazard, call.cwd, AROUND.top)("src/a.ts")),
   );
 }
 

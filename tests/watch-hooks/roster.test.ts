@@ -221,5 +221,5 @@ test("a setting that makes no sense is named, and its default applies", async ()
   world.original({ age: 300 });
   const { stdout, stderr } = await world.person("status");
   expect(stdout).toContain("Claude Code on desk");
-  expect(stderr).toMatch(/MW_GUARD="maybe"[^]*MW_STALE_SEC="soon"/);
+  expect(stderr).toMatch(/MW_GUARD="maybe"[\s\S]*MW_STALE_SEC="soon"/);
 });
