@@ -25,6 +25,7 @@ export function writePlugin(outDir: string): void {
   write(`${NAME}/.claude-plugin/plugin.json`, { name: NAME, version, description: DESCRIPTION, author: owner });
   const lineOf = (args: string[]) => `[ ! -e ${BINARY} ] || exec ${BINARY} ${shellCommand(args)}`;
   write(`${NAME}/hooks/hooks.json`, { hooks: hookGroups("claude", HOOKS, lineOf) });
+  // As skills they answer to their plain names. A plugin's commands would need its name in front.
   for (const [name, content] of Object.entries(SLASH_COMMAND_FILES)) write(`${NAME}/skills/${name}/SKILL.md`, content);
   // Claude Code puts a plugin's bin folder on the PATH of the agent's shell.
   mkdirSync(join(root, NAME, "bin"));
