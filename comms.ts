@@ -28,7 +28,7 @@ import {
   withExpiryShown,
 } from "./lib/comms/registry.ts";
 import { renderChannel, renderMessage, renderOverview, renderSummary } from "./lib/comms/render.ts";
-import { locateStore, logPath, type Store } from "./lib/comms/store.ts";
+import { checkChannelName, locateStore, logPath, type Store } from "./lib/comms/store.ts";
 import { oneLine, safeJson, visible } from "./lib/display.ts";
 import { describeError, eachReporting, Failure, hasCode, TimedOut } from "./lib/errors.ts";
 import { changes, stopSignal } from "./lib/follow.ts";
@@ -40,6 +40,8 @@ import { WAIT_FLAG } from "./lib/hosts/waiter.ts";
 import { readBody } from "./lib/input.ts";
 import { print, printDiagnostic, printJson, warn } from "./lib/output.ts";
 import { runProgram } from "./lib/program.ts";
+import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/flags.ts";
+import { describeRelay, readRelayStatus } from "./lib/relay/status.ts";
 import { didYouMean } from "./lib/suggest.ts";
 import { SECOND } from "./lib/time.ts";
 
@@ -317,12 +319,12 @@ const status = command({
       const heldNames = held.filter((seat) => seat.channel === channel).map(({ name }) => name);
       return statusOf(requireChannel(registry, channel), reportingLog(store, channel), heldNames, now);
     };
-    if (args.channel !== undefined) {
-      const detail = inspect(args.channel);
-      return flags.json ? printJson(detail) : print(renderChannel(detail, painter(env), now));
-    }
-    const all = eachReporting(registry.entries.keys(), inspect, warn);
-    return flags.json ? printJson(all) : print(renderOverview(all, painter(env), now));
+    const detail = args.channel === undefined ? undefined : inspect(args.channel);
+    const all = detail ? [detail] : eachReporting(registry.entries.keys(), inspect, warn);
+    const relay = readRelayStatus(store.relay);
+    if (flags.json) return printJson(detail ? { ...detail, relay } : all.map((channel) => ({ ...channel, relay })));
+    print(detail ? renderChannel(detail, painter(env), now) : renderOverview(all, painter(env), now));
+    if (relay) print(`\n${describeRelay(relay)}`);
   },
 });
 
@@ -350,6 +352,22 @@ const gc = command({
     if (removed.length === 0) print("no channels removed");
     else print(visible(`${isDryRun ? "would remove" : "removed"}: ${removed.join(" ")}`));
     if (members) print(visible(`${isDryRun ? "would mark" : "marked"} as left: ${members}`));
+  },
+});
+
+const relay = command({
+  name: "relay",
+  summary: "Share channels with other machines through a Redis or Valkey server",
+  args: RELAY_ARGS,
+  flags: { channel: { type: "list", value: "NAME", help: "Share only this channel; default: all" }, ...RELAY_FLAGS },
+  exits: RELAY_EXITS,
+  example: "relay redis://127.0.0.1:6379 --channel demo",
+  async run({ args, flags, env }) {
+    const [{ runRelay }, { commsLink }] = await Promise.all([
+      import("./lib/relay/relay.ts"),
+      import("./lib/comms/relay.ts"),
+    ]);
+    await runRelay(commsLink(locateStore(env), flags.channel.map(checkChannelName)), { ...args, ...flags });
   },
 });
 
@@ -436,7 +454,7 @@ export const program: Program = {
   name: "comms",
   summary: "group channels for coding agents, in append-only files",
   commands: [
-    ...[join, send, poll, ask, thread, done, leave, channels, watch, status, gc, hook, wait],
+    ...[join, send, poll, ask, thread, done, leave, channels, watch, status, gc, relay, hook, wait],
     ...installCommands({ program: "comms", hooks: COMMS_HOOKS, store: (env) => locateStore(env).root }),
   ],
   codexRemedy: "comms install --host codex --writable-root",

@@ -51,6 +51,7 @@ export function joinChannel(
       orch: (details.orch ?? earlier?.orch) || null,
       status: "active",
       leftBy: undefined,
+      relayedFrom: undefined,
     };
     if (earlier) Object.assign(earlier, member);
     else channel.participants.push(member);

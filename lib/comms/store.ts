@@ -10,6 +10,7 @@ export interface Store {
   logs: string;
   cursors: string;
   sessions: string;
+  relay: string;
   /** Catalyst's event log, which is outside `root`. */
   events: string;
 }
@@ -23,8 +24,17 @@ export function locateStore(env: NodeJS.ProcessEnv): Store {
     logs: join(root, "channels"),
     cursors: join(root, "cursors"),
     sessions: join(root, "sessions"),
+    relay: join(root, "relay"),
     events: join(catalyst, "events"),
   };
+}
+
+export function isName(text: string): boolean {
+  return Buffer.byteLength(text) <= MAX_NAME_BYTES && /^\P{Cc}+$/u.test(text);
+}
+
+export function isChannelName(text: string): boolean {
+  return isName(text) && !/[/\\]|^\.\.?$/.test(text);
 }
 
 /**
@@ -36,13 +46,13 @@ export function checkName(name: string): string {
   if (Buffer.byteLength(name) > MAX_NAME_BYTES) {
     throw new Failure(`Cannot use the name "${name.slice(0, 40)}…": it is over the limit of ${MAX_NAME_BYTES} bytes`);
   }
-  if (!/^\P{Cc}+$/u.test(name)) throw new Failure(`Cannot use the name "${name}": it must be one line of text`);
+  if (!isName(name)) throw new Failure(`Cannot use the name "${name}": it must be one line of text`);
   return name;
 }
 
 /** As `checkName`, for a channel, whose name is also its file's. */
 export function checkChannelName(channel: string): string {
-  if (!/[/\\]|^\.\.?$/.test(checkName(channel))) return channel;
+  if (isChannelName(checkName(channel))) return channel;
   throw new Failure(`Cannot use "${channel}" as a channel: it would be a path; choose a name without slashes`);
 }
 
