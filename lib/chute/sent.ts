@@ -1,10 +1,13 @@
 /** What became of an agent's asks. No mail but its own is opened. */
 import { CorruptFile } from "../errors.ts";
+import { listDirectory } from "../files.ts";
 import { type Ask, answerKind, listAsks } from "./asked.ts";
 import { awaitsAcknowledgement } from "./claim.ts";
 import { listInbox } from "./inbox.ts";
 import { type Obligation, readLedger } from "./ledger.ts";
 import type { Pool } from "./pool.ts";
+import { readUsableRegistration } from "./registration.ts";
+import { isRemote, transitDir } from "./relay/transit.ts";
 import { peekMessages } from "./standing.ts";
 
 export type AskState = "unread" | "read" | "replied" | "deferred";
@@ -22,6 +25,9 @@ function ledgerIfReadable(pool: Pool, id: string): Obligation[] {
 function statesAt(pool: Pool, recipient: string): Map<string, AskState> {
   const unread = listInbox(pool, recipient).unread.filter(({ path }) => !awaitsAcknowledgement(path));
   const states = new Map<string, AskState>(unread.map(({ filename }) => [filename, "unread"]));
+  if (isRemote(readUsableRegistration(pool, recipient))) {
+    for (const filename of listDirectory(transitDir(pool, recipient))) states.set(filename, "unread");
+  }
   for (const { original_filename, status } of ledgerIfReadable(pool, recipient)) {
     if (status !== "pending") states.set(original_filename, status);
   }

@@ -1,7 +1,7 @@
 /** What a pool with a relay holds beside its usual files: stand-ins for remote agents, and mail on its way to them. */
 import { join } from "node:path";
-import { type Pool, poolFolder, stateDir } from "./pool.ts";
-import type { Registration } from "./registration.ts";
+import { type Pool, poolFolder, stateDir } from "../pool.ts";
+import type { Registration } from "../registration.ts";
 
 /** The registration key that marks a stand-in. Its value is the id of the relay on the agent's own machine. */
 export const RELAYED_KEY = "relayed_from";

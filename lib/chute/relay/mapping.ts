@@ -4,26 +4,26 @@
  */
 import { join } from "node:path";
 import * as z from "zod/mini";
-import { eachReporting, ignoring } from "../errors.ts";
-import { listDirectory, makeDirectory, removeFile } from "../files.ts";
-import { MAX_BODY_BYTES, MIB } from "../input.ts";
-import type { Link, Mapping } from "../relay/relay.ts";
-import { type Parsed, schema } from "../schema.ts";
-import { SECOND } from "../time.ts";
-import { listShelf, shelve, shelveNow } from "./archive.ts";
-import { isClaimEntry } from "./claim.ts";
-import { parseName } from "./dialect.ts";
-import { deliver, hasInbox, inboxOwners, listInbox } from "./inbox.ts";
-import { readPlainFile } from "./plain-file.ts";
-import { checkedId, inboxDir, isAgentId, type Pool, poolFolder } from "./pool.ts";
-import { nudge } from "./post.ts";
+import { eachReporting, ignoring } from "../../errors.ts";
+import { listDirectory, makeDirectory, removeFile } from "../../files.ts";
+import { MAX_BODY_BYTES, MIB } from "../../input.ts";
+import type { Link, Mapping } from "../../relay/relay.ts";
+import { type Parsed, schema } from "../../schema.ts";
+import { SECOND } from "../../time.ts";
+import { listShelf, shelve, shelveNow } from "../archive.ts";
+import { isClaimEntry } from "../claim.ts";
+import { parseName } from "../dialect.ts";
+import { deliver, hasInbox, inboxOwners, listInbox } from "../inbox.ts";
+import { readPlainFile } from "../plain-file.ts";
+import { checkedId, inboxDir, isAgentId, type Pool, poolFolder } from "../pool.ts";
+import { nudge } from "../post.ts";
 import {
   listRegistrations,
   type Registration,
   readUsableRegistration,
   STALE_MS,
   updateRegistration,
-} from "./registration.ts";
+} from "../registration.ts";
 import { isRemote, RELAYED_KEY, relayDir, transitDir } from "./transit.ts";
 
 const BATCH = { count: 200, bytes: MIB };
