@@ -3,6 +3,7 @@ import { statSync } from "node:fs";
 import { type HookEvent, shellLineOf } from "../../hosts/event.ts";
 import { answerHost, runHook, takesContext } from "../../hosts/hook.ts";
 import type { HostName } from "../../hosts/host.ts";
+import { updateSession } from "../../hosts/session.ts";
 import { isFromSubagent } from "../../hosts/subagent.ts";
 import { isPersonsPrompt, trackTurn } from "../../hosts/turn.ts";
 import { MINUTE } from "../../time.ts";
@@ -53,28 +54,35 @@ function noteWriteAccess(occasion: Occasion): void {
   if (isRefused || !/^error: /m.test(output)) remember(occasion, { can_write: !isRefused });
 }
 
-function announce(occasion: Occasion): void {
-  const { pool, event, env, session } = occasion;
-  const { id } = session.own;
+/** What the model has yet to hear at this event, and the record once it has. */
+function findNews({ pool, event }: Occasion, own: Own) {
   const isStart = event.moment === "start";
   // A compacted session has lost the introduction, but is in mid-turn and knows of its mail.
   const isNewContext = isStart && event.payload.source !== "compact";
-  const isBriefed = session.own.is_briefed && (!isStart || event.payload.source === "resume");
-  const { unread } = listInbox(pool, id);
-  const known = new Set(isNewContext ? [] : session.own.told);
+  const isBriefed = own.is_briefed && (!isStart || event.payload.source === "resume");
+  const { unread } = listInbox(pool, own.id);
+  const known = new Set(isNewContext ? [] : own.told);
   const fresh = unread.filter(({ filename }) => !known.has(filename));
-  const peers = isBriefed ? [] : registeredIds(pool).filter((peer) => peer !== id);
-  const problem = fresh.length > 0 ? whyCannotCheck(pool, event, session.own, env) : undefined;
+  const peers = isBriefed ? [] : registeredIds(pool).filter((peer) => peer !== own.id);
+  const told = fresh.length > 0 ? unread.map(({ filename }) => filename) : own.told;
+  return { fresh, peers, after: { is_briefed: isBriefed || peers.length > 0, told, awaits_prompt: isNewContext } };
+}
 
-  const parts = [
-    peers.length > 0 && introduction(id, peers, env),
-    fresh.length > 0 && announcement(id, fresh, !problem),
-  ];
-  answerHost(event, { context: parts.filter(Boolean).join("\n"), notice: problem && `chute: ${problem}` });
-  remember(occasion, {
-    is_briefed: isBriefed || peers.length > 0,
-    ...(fresh.length > 0 && { told: unread.map(({ filename }) => filename) }),
-    awaits_prompt: isNewContext,
+function announce(occasion: Occasion): void {
+  const { pool, key, session, event, env } = occasion;
+  const glance = findNews(occasion, session.own);
+  if (glance.fresh.length + glance.peers.length === 0) return remember(occasion, glance.after);
+  // The hooks of parallel tool calls run at once, and only one of them may tell it.
+  updateSession(sessionsOf(pool), key, (latest = session) => {
+    const { own } = latest;
+    const { fresh, peers, after } = findNews(occasion, own);
+    const problem = fresh.length > 0 ? whyCannotCheck(pool, event, own, env) : undefined;
+    const parts = [
+      peers.length > 0 && introduction(own.id, peers, env),
+      fresh.length > 0 && announcement(own.id, fresh, !problem),
+    ];
+    answerHost(event, { context: parts.filter(Boolean).join("\n"), notice: problem && `chute: ${problem}` });
+    return { ...latest, own: { ...own, ...after } };
   });
 }
 

@@ -11,7 +11,7 @@ const CHOICE = /^[\s│┃]*[❯›●>]\s*\d+\.\s|[[(]y(es)?\/n(o)?[\])]|\bente
 const WORKING = /\besc to (interrupt|cancel)\b/i;
 /** Gemini CLI's hint is grey, not faint. */
 const PLAIN_HINT = /^\s*Type your message\b/;
-const RULE = /^\s*[╰└]?[─━▀▄]{8}/;
+const RULE = /^\s*[╭╰┌└]?[─━▀▄]{8}/;
 const FRAME = /[\s│┃]/g;
 /** How far from the prompt a client shows that it is working, and how many rows a cue may wrap over. */
 const NEARBY_ROWS = 6;
@@ -26,7 +26,8 @@ function isClearAfter({ rows, cursor }: View, lines: string[]): boolean {
   const hint = rest.slice(1).filter(({ text }) => bare(text) !== "");
   if (PLAIN_HINT.test(textOf(rest)) || (hint.length > 0 && hint.every(({ isFaint }) => isFaint))) return true;
   const next = lines.slice(cursor.y + 1).find((line) => bare(line) !== "");
-  return bare(textOf(rest)) === "" && (next === undefined || RULE.test(next));
+  // Between two rules the prompt is the only row. Below another, a mark is one that the person typed.
+  return bare(textOf(rest)) === "" && [lines[cursor.y - 1], next].every((line) => !next || RULE.test(line ?? ""));
 }
 
 function holdsOnlyCue(upToCursor: string[], cue: string, mark: RegExp): boolean {

@@ -21,12 +21,13 @@ const SUSPEND_KEYS = ["\x1a", "\x1b[122;5u", "\x1b[27;5;122~"];
  */
 const GUARD_SCRIPT = `
 group=$1 before=$2 raw=$3; shift 3
+exec 3>&1
 while IFS= read -r line; do reset=$line; done
 kill -s HUP -- "-$group"
 printf %s "$reset"
 [ "$(stty -g <&3)" != "$raw" ] || stty "$before" <&3
 sleep 1; kill -s KILL -- "-$group"
-exec "$@" >/dev/null`;
+exec "$@" >/dev/null 3>&-`;
 
 export interface PtyChild extends Terminal {
   pid: number;
@@ -85,7 +86,7 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
   stty("raw", "-echo", "-iexten");
   const guard = spawn("sh", ["-c", GUARD_SCRIPT, "guard", String(child.pid), before, stty("-g"), ...afterKill], {
     detached: true,
-    stdio: ["pipe", 1, "ignore", 0],
+    stdio: ["pipe", 1, "ignore"],
   });
   const guardsPipe = (guard.stdin as Writable).on("error", () => {});
 
