@@ -13,6 +13,7 @@ import { hookFlag, isJsonHook, isStrayHook, printHookContext } from "./lib/chute
 import { type Actor, AGENT_FLAGS, findIdentity, requireActor } from "./lib/chute/identity.ts";
 import { requireRecipient } from "./lib/chute/post.ts";
 import { markSeen, requireRegistration } from "./lib/chute/registration.ts";
+import { RELAY_COMMAND } from "./lib/chute/relay/command.ts";
 import { sendMessage } from "./lib/chute/send.ts";
 import { SETUP_COMMANDS } from "./lib/chute/setup/commands.ts";
 import { receiptJson, receiptText } from "./lib/chute/view/receipt.ts";
@@ -329,9 +330,10 @@ export const program: Program = {
     gc,
     ...ENROLMENT_COMMANDS,
     ...WAKE_COMMANDS,
+    RELAY_COMMAND,
     ...SETUP_COMMANDS,
   ],
-  codexRemedy: "chute setup --wrappers codex --writable-root",
+  codexRemedy: "chute setup --writable-root",
 };
 
 if (import.meta.main) await runProgram(program);

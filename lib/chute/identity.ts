@@ -5,6 +5,7 @@ import { Failure } from "../errors.ts";
 import { POOL_FLAGS, type PoolChoice, requirePool } from "./discovery.ts";
 import { checkedId, type Pool } from "./pool.ts";
 import { isOnThisHost, listRegistrations, type Registration, STALE_MS } from "./registration.ts";
+import { isRemote } from "./relay/transit.ts";
 import { type Wrapper, wrapperNamed, wrapperOfAgent } from "./vendors.ts";
 
 export const IDENTITY_FLAGS = {
@@ -33,8 +34,12 @@ function slugOf(cwd: string): string {
 
 /** A heartbeat reserves nothing: it is as likely the caller's own, and an agent must keep its id. */
 export function isReserved(agent: Registration): boolean {
-  if ((agent.restartAt ?? 0) > Date.now()) return true;
-  return agent.wakeTarget !== "" && agent.status === "active" && Date.now() - agent.lastSeen < STALE_MS;
+  if (isRemote(agent) || (agent.restartAt ?? 0) > Date.now()) return true;
+  return (
+    (agent.wakeTarget !== "" || !isOnThisHost(agent)) &&
+    agent.status === "active" &&
+    Date.now() - agent.lastSeen < STALE_MS
+  );
 }
 
 /** `<wrapper>-<folder>`, numbered from `-2` for as long as `isTaken` says so. */

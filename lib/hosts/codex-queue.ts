@@ -7,12 +7,9 @@ import { lineage, livenessOf, type ProcessTag, pidOf, processTag } from "../proc
 import { SECOND } from "../time.ts";
 import type { Session } from "./session.ts";
 
-/** The shared daemon ends a session 60 s after its terminal has gone. */
-const END_NOTICE_MS = 70 * SECOND;
-
 export interface CodexQueue {
-  /** False while the session may have lost its terminal, when a cue would run the model with nobody there. */
-  isAttended(session: Session<unknown>): Promise<boolean>;
+  /** Whether a terminal that may be the session's has closed since the last call. */
+  hasLostTerminal(session: Session<unknown>): Promise<boolean>;
   /** Gives the problem, if the cue was not queued. */
   send(cue: string): string | undefined;
 }
@@ -40,16 +37,15 @@ export async function codexQueue(first: Session<unknown>, env: NodeJS.ProcessEnv
   const isShared = rest.includes("app-server");
   let terminals: ProcessTag[] = [];
   let listedAt = 0;
-  let doubtfulUntil = 0;
 
   return {
-    async isAttended({ phase, phase_at, cwd }) {
-      if (!isShared) return true;
+    async hasLostTerminal({ phase, phase_at, cwd }) {
+      if (!isShared) return false;
       const living = terminals.filter((tag) => livenessOf(tag) !== "dead");
-      if (living.length < terminals.length) doubtfulUntil = Date.now() + END_NOTICE_MS;
+      const hasLost = living.length < terminals.length;
       terminals = living;
       if (phase === "idle" && phase_at !== listedAt) [terminals, listedAt] = [await possibleTerminals(cwd), phase_at];
-      return Date.now() > doubtfulUntil;
+      return hasLost;
     },
     send(cue) {
       // The session's own binary is of the right version, and need not be on PATH.

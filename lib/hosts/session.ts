@@ -29,6 +29,8 @@ const recordSchema = schema(() =>
     phase_at: z.number(),
     /** Wakes in a row in which the agent did nothing but message. */
     wakes: z.number(),
+    /** When a terminal closed that may have been this session's, under Codex's daemon. */
+    terminal_closed_at: z.optional(z.number()),
   }),
 );
 

@@ -1,10 +1,12 @@
 /** Follows a session through its turns, to know when it may be woken and to stop agents waking each other for ever. */
-import { MINUTE } from "../time.ts";
+import { MINUTE, SECOND } from "../time.ts";
 import { type HookEvent, shellLineOf } from "./event.ts";
 import type { Moment } from "./host.ts";
 import { type Session, type Sessions, updateSession } from "./session.ts";
 
 export const MAX_EMPTY_WAKES = 5;
+/** Codex's daemon ends a session 60 s after its terminal, and until then would run a cue with nobody there. */
+const END_NOTICE_MS = 70 * SECOND;
 
 /** How our cues and the hosts' own wakes begin. Every one of them fires the prompt event, as a person's prompt does. */
 const AUTOMATIC_PROMPT = /^\s*(\[agentchute:|\[chute\]|\[comms\]|<task-notification>|<cross-session-message)/;
@@ -61,6 +63,7 @@ export function isIdle({ phase, phase_at }: Session<unknown>): boolean {
 /** Why the session's waiter would not wake it now, in words for `status`. */
 export function whyNotWoken(session: Session<unknown>): string | undefined {
   if (areWakesHeld(session)) return `${MAX_EMPTY_WAKES} wakes in a row led only to messages; prompt the agent to go on`;
+  if (Date.now() - (session.terminal_closed_at ?? 0) < END_NOTICE_MS) return "its terminal may have closed";
   if (session.phase === "paused") return "Codex takes no queued prompt after Esc; prompt the agent to go on";
   return session.phase === "dialog" ? "a dialog is open" : undefined;
 }

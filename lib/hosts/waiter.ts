@@ -9,8 +9,8 @@ import { SECOND } from "../time.ts";
 import { findClient } from "./client.ts";
 import { codexQueue } from "./codex-queue.ts";
 import type { HookEvent } from "./event.ts";
-import { isOver, readSession, type Session, type Sessions } from "./session.ts";
-import { areWakesHeld, isIdle, noteWake } from "./turn.ts";
+import { isOver, readSession, type Session, type Sessions, updateSession } from "./session.ts";
+import { isIdle, noteWake, whyNotWoken } from "./turn.ts";
 
 /** Claude Code starts a turn when an `asyncRewake` hook exits with this code. */
 const REWAKE = 2;
@@ -81,8 +81,11 @@ export async function wakeWhenIdle<Own>(
       const session = readSession(sessions, key);
       if (!session || isOver(session) || session.client !== first.client) break;
       lookout.keepAlive(session);
-      const isAttended = (await queue?.isAttended(session)) ?? true;
-      const news = isAttended && isIdle(session) && !areWakesHeld(session) && lookout.findNews(session);
+      if (await queue?.hasLostTerminal(session)) {
+        updateSession(sessions, key, (latest) => latest && { ...latest, terminal_closed_at: Date.now() });
+        continue;
+      }
+      const news = isIdle(session) && !whyNotWoken(session) && lookout.findNews(session);
       if (!news) continue;
 
       noteWake(sessions, key);

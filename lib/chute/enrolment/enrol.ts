@@ -7,6 +7,7 @@ import { hasInbox } from "../inbox.ts";
 import { inboxDir, type Pool } from "../pool.ts";
 import { nudge, post } from "../post.ts";
 import { type Registration, readUsableRegistration, registeredIds, updateRegistration } from "../registration.ts";
+import { RELAYED_KEY } from "../relay/transit.ts";
 import { wrapperOfAgent } from "../vendors.ts";
 
 /** Whatever is left out stays as it was. */
@@ -25,7 +26,7 @@ function refreshed(pool: Pool, id: string, enrolment: Enrolment, current: Regist
   if (!vendor) throw new Failure(`Cannot register "${id}": say who makes it with --vendor, such as --vendor local`);
   return {
     // An existing agent keeps its dialect, since agentchute may still be reading its inbox.
-    ...(current ?? { version: OWN_VERSION, wakeMethod: "", wakeTarget: "", extra: new Map() }),
+    ...(current ?? { version: OWN_VERSION, wakeMethod: "", wakeTarget: "" }),
     ...enrolment.wake?.(current),
     id,
     vendor,
@@ -36,6 +37,7 @@ function refreshed(pool: Pool, id: string, enrolment: Enrolment, current: Regist
     status: "active",
     restartAt: undefined,
     bio: enrolment.bio ?? current?.bio ?? "",
+    extra: new Map([...(current?.extra ?? [])].filter(([key]) => key !== RELAYED_KEY)),
   };
 }
 

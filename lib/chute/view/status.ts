@@ -3,9 +3,11 @@ import { table, visible } from "../../display.ts";
 import { describeError, Failure } from "../../errors.ts";
 import { changes, stopSignal } from "../../follow.ts";
 import { print } from "../../output.ts";
+import { describeRelay, readRelayStatus } from "../../relay/status.ts";
 import { formatAge, SECOND, timestamp } from "../../time.ts";
 import { inboxDir, type Pool, poolFolder } from "../pool.ts";
 import { listRegistrations, type Registration, registeredIds } from "../registration.ts";
+import { isRemote, relayDir } from "../relay/transit.ts";
 import { readStanding, type Standing } from "../standing.ts";
 import { readWakeState, type WakeState } from "../wake/hold.ts";
 
@@ -20,6 +22,7 @@ function agentJson(agent: Registration, standing?: Standing, wake?: WakeState) {
     replies_pending: standing?.owed.length ?? 0,
     last_seen: timestamp(agent.lastSeen),
     host: agent.host,
+    remote: isRemote(agent),
     wake_method: agent.wakeMethod,
     wake_target: agent.wakeTarget,
     wake_route: wake?.route ?? agent.wakeMethod,
@@ -44,11 +47,17 @@ export function statusJson(pool: Pool) {
       return agentJson(agent);
     }
   });
-  return { control_repo: pool.controlRepo, loop_dir: pool.loopDir, agents, warnings };
+  return {
+    control_repo: pool.controlRepo,
+    loop_dir: pool.loopDir,
+    agents,
+    warnings,
+    relay: readRelayStatus(relayDir(pool)),
+  };
 }
 
 export function statusText(pool: Pool): string {
-  const { agents, warnings } = statusJson(pool);
+  const { agents, warnings, relay } = statusJson(pool);
   const rows = agents.map((agent) => [
     agent.agent_id,
     agent.status,
@@ -67,6 +76,7 @@ export function statusText(pool: Pool): string {
     rows.length > 0 ? table([header, ...rows]) : "No agent is registered yet.",
     ...agents.flatMap(({ agent_id, wake_held }) => (wake_held ? `${agent_id}: wake held: ${wake_held}` : [])),
     ...warnings.map((warning) => `warning: ${warning}`),
+    ...(relay ? [describeRelay(relay)] : []),
   ];
   return visible(lines.join("\n"));
 }

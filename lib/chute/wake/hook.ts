@@ -71,7 +71,10 @@ function findNews({ pool, event }: Occasion, own: Own) {
 function announce(occasion: Occasion): void {
   const { pool, key, session, event, env } = occasion;
   const glance = findNews(occasion, session.own);
-  if (glance.fresh.length + glance.peers.length === 0) return remember(occasion, glance.after);
+  if (glance.fresh.length + glance.peers.length === 0) {
+    remember(occasion, glance.after);
+    return;
+  }
   // The hooks of parallel tool calls run at once, and only one of them may tell it.
   updateSession(sessionsOf(pool), key, (latest = session) => {
     const { own } = latest;

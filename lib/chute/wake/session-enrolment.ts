@@ -27,10 +27,10 @@ function chooseId(pool: Pool, event: HookEvent, terminal: string | undefined, en
   return contextualId(WRAPPER_OF[event.host], event.cwd, (id) => {
     if (holdersOf(id).length > 0 || hasLiveRunner(pool, id)) return true;
     const agent = readUsableRegistration(pool, id);
-    if (!agent) return false;
-    if (!isOnThisHost(agent)) return isReserved({ ...agent, wakeTarget: "elsewhere" });
-    const wasOurs = others.some((session) => session.own.id === id);
-    return isReserved(agent) && !wasOurs && agent.wakeTarget !== env.TMUX_PANE;
+    if (!agent || !isReserved(agent)) return false;
+    // A killed session leaves its pane registered, and a client that restarts in a pane is the same agent.
+    const wasOurs = others.some((session) => session.own.id === id) || agent.wakeTarget === env.TMUX_PANE;
+    return !(wasOurs && agent.wakeTarget && isOnThisHost(agent));
   });
 }
 

@@ -11,6 +11,7 @@ import type { Actor } from "../identity.ts";
 import { type InboxEntry, listInbox } from "../inbox.ts";
 import { type Pool, stateDir, withStateLock } from "../pool.ts";
 import { isOnThisHost, listRegistrations, type Registration } from "../registration.ts";
+import { isRemote } from "../relay/transit.ts";
 
 export interface Thresholds {
   /** How long a peer must have gone unseen, and its oldest message unread. */
@@ -71,7 +72,9 @@ export async function sweep(
   env: NodeJS.ProcessEnv,
   thresholds = DEFAULT_THRESHOLDS,
 ): Promise<void> {
-  for (const peer of listRegistrations(pool).filter((agent) => agent.id !== id && isOnThisHost(agent))) {
+  for (const peer of listRegistrations(pool).filter(
+    (agent) => agent.id !== id && isOnThisHost(agent) && !isRemote(agent),
+  )) {
     const line = await attendTo(pool, peer, thresholds, env).catch(
       (error) => `poke ${peer.id} failed: ${describeError(error)}`,
     );

@@ -20,5 +20,5 @@ export function whyCannotCheck(pool: Pool, event: HookEvent, own: Own, env: Node
   const isOpen = (folder: string) => open.includes(realPath(folder)) || isWritableRoot(folder, env);
   const isUnconfined = event.payload.permission_mode === "bypassPermissions" && own.can_write === undefined;
   if (isUnconfined || (own.can_write === undefined && foldersUpFrom(pool.loopDir).some(isOpen))) return undefined;
-  return `Codex's sandbox cannot write "${pool.loopDir}"; run "chute setup --wrappers codex --writable-root" and restart Codex`;
+  return `Codex's sandbox cannot write "${pool.loopDir}"; run "chute setup --writable-root" and restart Codex`;
 }
