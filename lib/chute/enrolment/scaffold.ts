@@ -1,17 +1,17 @@
 /** Works out what `init` and `prepare-pool` must change. */
-import { existsSync, renameSync, statSync } from "node:fs";
+import { existsSync, renameSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { findCheckout, realPath } from "../../checkout.ts";
 import { visible } from "../../display.ts";
-import { Failure } from "../../errors.ts";
-import { makeDirectory } from "../../files.ts";
+import { Failure, ignoring } from "../../errors.ts";
+import { listDirectory, makeDirectory } from "../../files.ts";
 import { confirm } from "../../input.ts";
 import { print } from "../../output.ts";
 import { applyChange, type Change, planEdit, summarizeChange } from "../../plan.ts";
 import { loopDirsIn } from "../discovery.ts";
 import { formatPointer, pointerPath, readPointer } from "../pointer.ts";
 import { checkedId, DEFAULT_NAMESPACE, POOL_FOLDERS, PROTOCOL_FILE } from "../pool.ts";
-import { planBlock } from "./marked-block.ts";
+import { planBlock, planBlockRemoval } from "./marked-block.ts";
 import { ENROLMENT_TEXT, ignoreText, protocolText } from "./texts.ts";
 
 const INSTRUCTION_FILES = ["CLAUDE.md", "CODEX.md", "GEMINI.md", "AGENTS.md"];
@@ -41,19 +41,17 @@ export function carryOut(steps: Step[], { yes, "dry-run": isDryRun }: { yes: boo
   return isWanted;
 }
 
-function planInstructions(folder: string): Change[] {
-  const marker = (words: string) => `<!-- agentchute-enrollment ${words} -->`;
+function planInstructions(folder: string, plan = planBlock): Change[] {
+  const [begin, end] = ["<!-- agentchute-enrollment v11 begin -->", "<!-- agentchute-enrollment v11 end -->"];
   // One of these files is often a symlink to another.
   const paths = new Set(INSTRUCTION_FILES.map((name) => realPath(join(folder, name))));
-  return [...paths].flatMap((path) =>
-    planBlock(path, { marker, version: 11, content: ENROLMENT_TEXT, place: "start" }),
-  );
+  return [...paths].flatMap((path) => plan(path, { begin, end, content: ENROLMENT_TEXT, place: "start" }));
 }
 
-function planIgnore(folder: string, loop: string): Change[] {
+function planIgnore(folder: string, loop: string, plan = planBlock): Change[] {
   if (!findCheckout(folder)) return [];
-  const marker = (words: string) => `# agentchute-gitignore ${words}`;
-  return planBlock(join(folder, ".gitignore"), { marker, version: 2, content: ignoreText(loop), place: "end" });
+  const [begin, end] = ["# agentchute-gitignore v2 begin", "# agentchute-gitignore v2 end"];
+  return plan(join(folder, ".gitignore"), { begin, end, content: ignoreText(loop), place: "end" });
 }
 
 /** The loop dir that `root` has or is to have, and the steps that make it a control repo. */
@@ -84,6 +82,23 @@ export function planInit(root: string, namespace: string | undefined): { loopDir
     loopDir,
     steps: [...steps, ...stepsOf([...protocol, ...planInstructions(root), ...planIgnore(root, loop)])],
   };
+}
+
+/** Undoes `planInit`. A pool that agents have joined stays, with the files by which it is found and kept out of git. */
+export function planUninit(root: string, loopDir: string): Step[] {
+  const instructions = stepsOf(planInstructions(root, planBlockRemoval));
+  if (POOL_FOLDERS.some((name) => listDirectory(join(loopDir, name)).length > 0)) return instructions;
+  const loop = relative(root, loopDir);
+  const protocol = planEdit(join(root, PROTOCOL_FILE), (text) => (text === protocolText(loop) ? undefined : text));
+  const removePool = () => {
+    rmSync(loopDir, { recursive: true, force: true });
+    ignoring(["ENOTEMPTY", "ENOENT"], () => rmdirSync(dirname(loopDir)));
+  };
+  return [
+    ...instructions,
+    ...stepsOf([...protocol, ...planIgnore(root, loop, planBlockRemoval)]),
+    { summary: `remove the unused pool ${loopDir}`, apply: removePool },
+  ];
 }
 
 /** The steps that let agents in `target` join the pool at `loopDir` in `controlRepo`. */

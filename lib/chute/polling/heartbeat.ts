@@ -20,7 +20,7 @@ const heartbeatSchema = schema(() =>
     pid: z.optional(z.number()),
     interval_seconds: z.number(),
     last_seen: z.string(),
-    /** Our addition: the tag of the process that must live for the heartbeat to count. */
+    /** Our addition: the tag of the process that must live for the heartbeat to count, or empty. */
     process: z.optional(z.string()),
   }),
 );
@@ -51,7 +51,7 @@ export function writeHeartbeat(
     interval_seconds: Math.ceil(intervalMs / SECOND),
     last_seen: timestamp(),
     started_at: residentSince === undefined ? "0001-01-01T00:00:00Z" : timestamp(residentSince),
-    process: residentSince === undefined ? undefined : processTag(),
+    process: residentSince === undefined ? "" : processTag(),
   });
 }
 
@@ -64,7 +64,8 @@ export function freshnessMs(heartbeat: Heartbeat): number {
   return Math.max(2 * MINUTE, 3 * heartbeat.interval_seconds * SECOND);
 }
 
-function writerOf({ process: tag, method, host, pid }: Heartbeat): string | undefined {
+/** The tag of the process whose death ends `heartbeat`, if there is one. */
+export function writerOf({ process: tag, method, host, pid }: Heartbeat): string | undefined {
   // agentchute's own poller leaves only its pid.
   return tag ?? (method === RESIDENT_METHOD && host === hostname() && pid ? processTag(pid) : undefined);
 }

@@ -1,4 +1,206 @@
-/** The commands that wire a project to its agents' clients, poll for mail and diagnose a pool. */
-import type { Command } from "../../command.ts";
+/** The commands that wire a project to its agents' clients, and diagnose that wiring. */
+import { delimiter, resolve } from "node:path";
+import { command, DRY_RUN_FLAG, JSON_FLAG } from "../../command.ts";
+import { visible } from "../../display.ts";
+import { Failure } from "../../errors.ts";
+import { replaceFile } from "../../files.ts";
+import { print, printJson, writeAll } from "../../output.ts";
+import { SECOND } from "../../time.ts";
+import { CONTROL_REPO_FLAG, findPool, POOL_FLAGS, type PoolChoice, requirePool } from "../discovery.ts";
+import { PLAN_FLAGS, QUIET_FLAG } from "../enrolment/commands.ts";
+import { LAUNCH_FLAGS, launchFolder, POLLING_COMMANDS } from "../polling/commands.ts";
+import { checkedId } from "../pool.ts";
+import { SERVICE_KINDS, WAKE_MODES, WRAPPER_HOSTS, wrappersNamed } from "./choices.ts";
 
-export const SETUP_COMMANDS: Command[] = [];
+const WRAPPER_FLAG = {
+  type: "string",
+  value: "LIST",
+  default: "all",
+  help: "claude-code, codex, gemini-cli, or a comma list",
+} as const;
+const SHIM_DIR_FLAG = { type: "string", value: "DIR", help: "Where shims go; default: ~/.agentchute/bin" } as const;
+const HOOK_FLAGS = {
+  wrapper: WRAPPER_FLAG,
+  scope: { type: "string", choices: ["repo", "user"], default: "repo", help: "The control repo's settings, or yours" },
+  "dry-run": DRY_RUN_FLAG,
+  ...POOL_FLAGS,
+} as const;
+
+async function hookFiles(flags: PoolChoice & { wrapper: string; scope: string }, env: NodeJS.ProcessEnv) {
+  const { hooksPath } = await import("../../hosts/settings.ts");
+  const root = flags.scope === "repo" ? requirePool(flags).controlRepo : undefined;
+  return wrappersNamed(flags.wrapper).map((id) => ({
+    host: WRAPPER_HOSTS[id],
+    path: hooksPath(WRAPPER_HOSTS[id], root, env),
+  }));
+}
+
+const setup = command({
+  name: "setup",
+  summary: "Create the pool, and hook this project's agent clients into it",
+  flags: {
+    wake: { type: "string", choices: WAKE_MODES, help: "How idle agents are woken; default: as before, or hooks" },
+    wrappers: {
+      type: "string",
+      value: "LIST",
+      help: "claude-code, codex, gemini-cli, all or none; default: those found",
+    },
+    uninstall: { type: "boolean", help: "Take back what setup did; mail stays" },
+    "writable-root": { type: "boolean", help: "Let Codex's sandbox write the pool from a worktree, without asking" },
+    "shim-dir": SHIM_DIR_FLAG,
+    profile: {
+      type: "string",
+      value: "PATH",
+      env: "AGENTCHUTE_PROFILE",
+      help: "The shell profile that puts shims on PATH",
+    },
+    "no-profile": { type: "boolean", help: "Leave the shell profile alone" },
+    init: { type: "boolean", help: "Go on in a folder that does not look like a project" },
+    "control-repo": { ...CONTROL_REPO_FLAG, help: "Where to set up; default: the top of this repository" },
+    ...PLAN_FLAGS,
+  },
+  example: "setup --yes",
+  async run({ flags, env }) {
+    const { setUp, uninstall } = await import("./setup.ts");
+    await (flags.uninstall ? uninstall : setUp)(flags, env);
+  },
+});
+
+const doctor = command({
+  name: "doctor",
+  summary: "Check the pool, the hooks and an agent, and name the fix for each fault",
+  flags: {
+    as: { type: "string", value: "ID", env: "AGENTCHUTE_AGENT_ID", help: "The agent to check as well" },
+    json: JSON_FLAG,
+    "generate-service": {
+      type: "string",
+      value: "KIND",
+      choices: SERVICE_KINDS,
+      help: "Print a scheduler's file instead",
+    },
+    out: { type: "string", value: "PATH", help: "Write the scheduler's file here" },
+    vendor: { type: "string", value: "NAME", help: "Whose client the scheduler starts" },
+    ...LAUNCH_FLAGS,
+    ...POOL_FLAGS,
+  },
+  exits: { 0: "No blocker, though there may be warnings", 1: "Failed", 2: "There is a blocker" },
+  example: "doctor --as reviewer",
+  async run({ flags, env }) {
+    const id = flags.as ? checkedId(flags.as) : undefined;
+    const kind = flags["generate-service"];
+    if (!kind) {
+      const { diagnose, reportText } = await import("./doctor.ts");
+      const report = await diagnose(flags, id, env);
+      if (flags.json) printJson(report);
+      else print(reportText(report));
+      return report.blockers > 0 ? 2 : 0;
+    }
+    if (!id) throw new Failure("Missing --as: a service polls for one agent");
+    const { launchCommand } = await import("../polling/launch-command.ts");
+    const { pathFolders } = await import("./executables.ts");
+    const { serviceText } = await import("./service.ts");
+    const repo = launchFolder(flags.repo);
+    const pool = findPool(flags) ?? findPool({}, repo);
+    const [seconds, searchPath] = [Math.ceil(flags.interval / SECOND), pathFolders(env).join(delimiter)];
+    const text = serviceText(kind, { id, pool, repo, command: launchCommand(pool, id, flags), seconds, searchPath });
+    if (flags.out) replaceFile(resolve(flags.out), text, { mode: kind === "script" ? 0o700 : 0o600 });
+    else writeAll(1, text);
+    return 0;
+  },
+});
+
+const hooksInstall = command({
+  name: "hooks install",
+  summary: "Merge chute's hooks into the clients' settings",
+  flags: { ...HOOK_FLAGS, force: { type: "boolean", help: "Back up and replace a settings file that does not parse" } },
+  example: "hooks install --wrapper codex --scope user",
+  async run({ flags, env }) {
+    const { planForceHooks, planInstallHooks } = await import("./hook-files.ts");
+    const { carryOut, stepsOf } = await import("../enrolment/scaffold.ts");
+    const { describeChange } = await import("../../plan.ts");
+    const steps = (await hookFiles(flags, env)).flatMap(({ host, path }) =>
+      flags.force
+        ? planForceHooks(host, path)
+        : stepsOf(planInstallHooks(host, path), flags["dry-run"] ? describeChange : undefined),
+    );
+    carryOut(steps, { ...flags, yes: true });
+  },
+});
+
+const hooksUninstall = command({
+  name: "hooks uninstall",
+  summary: "Take chute's hooks out of the clients' settings",
+  flags: HOOK_FLAGS,
+  example: "hooks uninstall --scope user",
+  async run({ flags, env }) {
+    const { planRemoveHooks } = await import("./hook-files.ts");
+    const { carryOut, stepsOf } = await import("../enrolment/scaffold.ts");
+    carryOut(stepsOf((await hookFiles(flags, env)).flatMap(({ path }) => planRemoveHooks(path))), {
+      ...flags,
+      yes: true,
+    });
+  },
+});
+
+async function changeShims(
+  flags: { dir?: string; wrapper: string; quiet: boolean; force?: boolean },
+  isInstalling: boolean,
+) {
+  const { planRemoveShim, planShim, shimDir, shimPaths } = await import("./shims.ts");
+  const { applyChange, summarizeChange } = await import("../../plan.ts");
+  const folder = shimDir(flags.dir);
+  const paths = shimPaths(folder, wrappersNamed(flags.wrapper));
+  const changes = paths.flatMap((path) => (isInstalling ? planShim(path, flags.force ?? false) : planRemoveShim(path)));
+  changes.forEach(applyChange);
+  if (flags.quiet) return;
+  print(changes.map(summarizeChange).join("\n") || "Nothing to change.");
+  if (isInstalling) print(visible(`The shims work once ${folder} is first on PATH.`));
+}
+
+const shimsInstall = command({
+  name: "shims install",
+  summary: "Write scripts that start each client under the runner when inside a pool",
+  flags: {
+    dir: SHIM_DIR_FLAG,
+    wrapper: WRAPPER_FLAG,
+    force: { type: "boolean", help: "Overwrite a script that is not a shim" },
+    quiet: QUIET_FLAG,
+  },
+  example: "shims install --wrapper gemini",
+  run: ({ flags }) => changeShims(flags, true),
+});
+
+const shimsUninstall = command({
+  name: "shims uninstall",
+  summary: "Remove the shims, agentchute's included",
+  flags: { dir: SHIM_DIR_FLAG, wrapper: WRAPPER_FLAG, quiet: QUIET_FLAG },
+  example: "shims uninstall",
+  run: ({ flags }) => changeShims(flags, false),
+});
+
+const shimsExec = command({
+  name: "shims exec",
+  summary: "Start the real client on behalf of its shim",
+  hidden: true,
+  args: { words: { help: "The client's arguments", many: true, optional: true } },
+  flags: {
+    name: { type: "string", required: true, help: "The shim's name" },
+    "shim-dir": { ...SHIM_DIR_FLAG, required: true },
+  },
+  example: "shims exec --name gemini --shim-dir ~/.agentchute/bin -- --version",
+  async run({ flags, args, env }) {
+    const { execShim } = await import("./shim-exec.ts");
+    return execShim(flags.name, flags["shim-dir"], args.words, env);
+  },
+});
+
+export const SETUP_COMMANDS = [
+  setup,
+  doctor,
+  hooksInstall,
+  hooksUninstall,
+  shimsInstall,
+  shimsUninstall,
+  shimsExec,
+  ...POLLING_COMMANDS,
+];

@@ -7,10 +7,16 @@ import { type Change, planEdit } from "../../plan.ts";
 import { checkJson, type Parsed, type Schema, schema } from "../../schema.ts";
 import { timestamp } from "../../time.ts";
 import type { Pool } from "../pool.ts";
-import { WAKE_MODES, type WakeMode } from "./modes.ts";
+import { WAKE_MODES, type WakeMode } from "./choices.ts";
 
 const poolStateSchema = schema(() =>
-  z.looseObject({ wake: z.optional(z.string()), wrappers: z.nullish(z.array(z.string())) }),
+  z.looseObject({
+    wake: z.optional(z.string()),
+    wrappers: z.nullish(z.array(z.string())),
+    /** Our additions: the folders that were given hooks, and whether it was `setup` that made the pool. */
+    projects: z.optional(z.array(z.string())),
+    created_pool: z.optional(z.boolean()),
+  }),
 );
 
 const userStateSchema = schema(() =>
@@ -19,7 +25,7 @@ const userStateSchema = schema(() =>
     shim_dir: z.optional(z.string()),
     profile: z.optional(z.string()),
     shims_installed: z.optional(z.boolean()),
-    /** Our addition: the wrappers that need a shim, by the loop dir of each pool that needs any. */
+    /** Our addition: the paths of the shims that each pool needs, by its loop dir. */
     pools: z.optional(z.record(z.string(), z.array(z.string()))),
   }),
 );

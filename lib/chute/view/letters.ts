@@ -1,7 +1,7 @@
 /** Writes whole messages to standard output, as text or as a JSON array. */
-import { fenced, headWithin, oneLine, visible } from "../../display.ts";
+import { fenced, headWithin, oneLine, safeJson, visible } from "../../display.ts";
 import { HOSTS } from "../../hosts/host.ts";
-import { print, writeAll } from "../../output.ts";
+import { print, printJson, writeAll } from "../../output.ts";
 import { shellWord } from "../../shell.ts";
 import { summaryJson } from "../message.ts";
 import type { Delivery, Outlet } from "../receive.ts";
@@ -56,7 +56,7 @@ export function letterOutlet({ isJson = false, budget = Infinity, offersReply = 
   return {
     prepare(delivery) {
       const text = isJson
-        ? `${used === 0 ? "[" : ","}${JSON.stringify([letterJson(delivery)], null, 2).slice(1, -2)}`
+        ? `${used === 0 ? "[" : ","}${safeJson([letterJson(delivery)], 2).slice(1, -2)}`
         : letterText(delivery, budget - FRAME_BYTES, offersReply);
       const bytes = Buffer.from(text);
       if (used > 0 && used + bytes.length > budget) return undefined;
@@ -74,7 +74,7 @@ export function letterOutlet({ isJson = false, budget = Infinity, offersReply = 
 /** An outlet for one message, which it prints as the `reply` field of `receipt`. */
 export function replyOutlet(receipt: object): Outlet {
   return {
-    prepare: (delivery) => () => print(JSON.stringify({ ...receipt, reply: letterJson(delivery) }, null, 2)),
+    prepare: (delivery) => () => printJson({ ...receipt, reply: letterJson(delivery) }),
     close() {},
   };
 }

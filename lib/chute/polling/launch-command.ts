@@ -1,0 +1,29 @@
+import { Failure } from "../../errors.ts";
+import { shellWord } from "../../shell.ts";
+import type { Pool } from "../pool.ts";
+import { readUsableRegistration } from "../registration.ts";
+import { wrapperNamed, wrapperOfAgent } from "../vendors.ts";
+
+const ONE_SHOT: Record<string, string> = { "claude-code": "claude -p", codex: "codex exec", "gemini-cli": "gemini -p" };
+
+/**
+ * The shell line that starts `id` for one unattended run: `command`, or else its vendor's client with a fixed prompt.
+ *
+ * @throws {Failure} If there is neither.
+ */
+export function launchCommand(
+  pool: Pool | undefined,
+  id: string,
+  choice: { command?: string; vendor?: string },
+): string {
+  if (choice.command) return choice.command;
+  const vendor = choice.vendor ?? (pool && readUsableRegistration(pool, id)?.vendor);
+  const wrapper = wrapperNamed(vendor) ?? wrapperOfAgent(id);
+  const client = wrapper && ONE_SHOT[wrapper.id];
+  if (!client)
+    throw new Failure(`Cannot tell how to start "${id}": give --command, or --vendor anthropic, openai or google`);
+  const prompt =
+    `[chute] You are the agent ${id}. Run "chute boot --as ${id} --vendor ${wrapper.vendor}", then "chute check --as ${id}" ` +
+    'until no mail is left. Settle each reply that you owe with "chute reply" or "chute defer".';
+  return `${client} ${shellWord(prompt)}`;
+}

@@ -1,0 +1,120 @@
+/** The poller: it starts an agent, unattended, whenever the agent has work. There is at most one for an agent. */
+import { type ChildProcess, spawn } from "node:child_process";
+import { closeSync, openSync } from "node:fs";
+import { join } from "node:path";
+import { describeError, Failure, ignoring } from "../../errors.ts";
+import { appendLog, makeDirectory } from "../../files.ts";
+import { changes, stopSignal } from "../../follow.ts";
+import { lockHolder, tryLock } from "../../lock.ts";
+import { print } from "../../output.ts";
+import { type ProcessTag, pidOf } from "../../processes.ts";
+import { SECOND, timestamp } from "../../time.ts";
+import type { Actor } from "../identity.ts";
+import { inboxDir, stateDir } from "../pool.ts";
+import { readStanding } from "../standing.ts";
+import { MAX_LAUNCHES, takeLaunch } from "./backoff.ts";
+import { RESIDENT_METHOD, removeHeartbeat, writeHeartbeat } from "./heartbeat.ts";
+
+/** Within the time after which a lock whose holder cannot be seen counts as abandoned. */
+const RENEW_MS = 3 * SECOND;
+const KILL_GRACE_MS = 3 * SECOND;
+
+export interface PollerOptions {
+  command: string;
+  repo: string;
+  intervalMs: number;
+  /** One tick, and the launch that it makes. */
+  isOnce: boolean;
+  output: "terminal" | "log" | "quiet";
+}
+
+function lockPath({ pool, id }: Actor): string {
+  return join(stateDir(pool, id), "poller.lock");
+}
+
+export function pollerLogPath({ pool, id }: Actor): string {
+  return join(stateDir(pool, id), "poller.log");
+}
+
+export function runningPoller(actor: Actor): ProcessTag | undefined {
+  return lockHolder(lockPath(actor));
+}
+
+/** Starts the command in a process group of its own, so that stopping the poller ends all of it. */
+function launch(actor: Actor, { command, repo, output }: PollerOptions, env: NodeJS.ProcessEnv): ChildProcess {
+  const { pool, id } = actor;
+  const log = output === "log" ? openSync(pollerLogPath(actor), "a", 0o600) : undefined;
+  const identity = {
+    AGENTCHUTE_AGENT_ID: id,
+    AGENTCHUTE_CONTROL_REPO: pool.controlRepo,
+    AGENTCHUTE_LOOP_DIR: pool.loopDir,
+  };
+  const child = spawn("/bin/sh", ["-c", command], {
+    cwd: repo,
+    env: { ...env, ...identity },
+    detached: true,
+    stdio: ["ignore", log ?? "inherit", log ?? "inherit"],
+  });
+  if (log !== undefined) closeSync(log);
+  return child;
+}
+
+/** Resolves, with how it ended, once `child` has. `stop` ends its whole group. */
+function supervise(child: ChildProcess, stop: AbortSignal): Promise<string> {
+  const signal = (name: NodeJS.Signals) =>
+    child.pid && ignoring(["ESRCH", "EPERM"], () => process.kill(-(child.pid ?? 0), name));
+  const onStop = () => {
+    signal("SIGTERM");
+    setTimeout(signal, KILL_GRACE_MS, "SIGKILL").unref();
+  };
+  stop.addEventListener("abort", onStop);
+  return new Promise<string>((resolve) => {
+    child.on("error", (error) => resolve(describeError(error)));
+    child.on("exit", (code, name) => resolve(name ?? `exit ${code}`));
+  }).finally(() => stop.removeEventListener("abort", onStop));
+}
+
+/** @throws {Failure} If the agent has a poller already, unless this is a single tick, which then has nothing to do. */
+export async function runPoller(actor: Actor, options: PollerOptions, env: NodeJS.ProcessEnv): Promise<void> {
+  const { pool, id } = actor;
+  const { intervalMs, isOnce, output } = options;
+  makeDirectory(stateDir(pool, id));
+  const lock = tryLock(lockPath(actor));
+  if (!lock && isOnce) return;
+  if (!lock) throw new Failure(`Cannot poll for "${id}": process ${pidOf(runningPoller(actor) ?? "0")} already does`);
+
+  const say = (text: string) => {
+    if (output === "log") appendLog(pollerLogPath(actor), text);
+    if (output === "terminal") print(`${timestamp()} ${text}`);
+  };
+  const [stop, startedAt] = [stopSignal(), Date.now()];
+  let running: Promise<unknown> | undefined;
+  let [beatAt, hasLaunched] = [-Infinity, false];
+  try {
+    for await (const _ of changes([inboxDir(pool, id)], { stop, rescanMs: isOnce ? 250 : RENEW_MS })) {
+      lock.confirm();
+      if (performance.now() - beatAt >= intervalMs) {
+        writeHeartbeat(pool, id, RESIDENT_METHOD, intervalMs, isOnce ? undefined : startedAt);
+        beatAt = performance.now();
+      }
+      const number =
+        running || (isOnce && hasLaunched) ? undefined : takeLaunch(pool, readStanding(pool, id), intervalMs);
+      if (number) {
+        say(`starting ${id}${number > 1 ? ` again for the same work (${number} of ${MAX_LAUNCHES})` : ""}`);
+        hasLaunched = true;
+        running = supervise(launch(actor, options, env), stop).then((outcome) => {
+          running = undefined;
+          say(`${id} ended: ${outcome}`);
+        });
+      }
+      if (isOnce && !running) break;
+    }
+    await running;
+  } catch (error) {
+    if (output === "log") say(describeError(error));
+    throw error;
+  } finally {
+    if (!isOnce) removeHeartbeat(pool, id);
+    lock.release();
+  }
+}
