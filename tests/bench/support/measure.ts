@@ -76,7 +76,7 @@ export async function idleCost(pid, seconds = 20) {
  * The median milliseconds from the start of `send` to a waiting reader's first output, and to the end of `send` with no
  * reader waiting. `startReader` gives a running process from the sandbox; `drain` consumes what was sent to no reader.
  */
-export async function timeDelivery({ startReader, startSend, drain, rounds = 41 }) {
+export async function timeDelivery({ startReader, startSend, drain, isAloneTimed = true, rounds = 41 }) {
   const [delivered, alone] = [[], []];
   for (let round = 0; round < rounds; round++) {
     const reader = startReader();
@@ -87,6 +87,7 @@ export async function timeDelivery({ startReader, startSend, drain, rounds = 41 
     const sending = startSend();
     delivered.push((await heard) - began);
     await Promise.all([sending.finished, reader.finished]);
+    if (!isAloneTimed) continue;
 
     await Bun.sleep(150);
     began = performance.now();
