@@ -1,0 +1,217 @@
+#!/bin/sh
+# Installs comms, chute and watch-hooks, from a release or from the checkout that this file is in.
+# The braces make a shell read to the end before it runs anything, so a download that is cut short does nothing.
+{
+set -eu
+
+# A release fills these in.
+BASE_URL=''
+RELEASE=''
+
+PROGRAMS='comms chute watch-hooks'
+ALIASES='catalyst-comms:comms agentchute:chute'
+
+usage() {
+  cat <<'EOF'
+Usage: install.sh [flags]
+
+  --from URL|DIR       The folder that holds a release's files
+  --to DIR             Where the programs go (default ~/.local/bin)
+  --version VERSION    The release to install; with no value, print this installer's
+  --aliases            Add the names catalyst-comms and agentchute, where they are free
+  --setup, --no-setup  Whether to add the hooks and run "chute setup"; on a terminal it asks
+  --dry-run            Show what would be done, and do nothing
+  --uninstall          Remove the programs, their aliases and their user hooks
+
+Example:
+  sh install.sh --to ~/bin --aliases --no-setup
+EOF
+}
+
+fail() {
+  printf 'error: %s\n' "$1" >&2
+  exit 1
+}
+
+say() {
+  printf '%s\n' "$1"
+}
+
+has() {
+  command -v "$1" >/dev/null 2>&1
+}
+
+read_flags() {
+  from='' to=$HOME/.local/bin version='' setup=ask action=install_programs wants_aliases=false is_dry_run=false
+  while [ $# -gt 0 ]; do
+    case $1 in
+      --from=* | --to=* | --version=*) flag=$1 && shift && set -- "${flag%%=*}" "${flag#*=}" "$@" && continue ;;
+      --from) from=${2:-} && [ -n "$from" ] && shift || fail 'Missing a value after --from' ;;
+      --to) to=${2:-} && [ -n "$to" ] && shift || fail 'Missing a value after --to' ;;
+      --version)
+        [ $# -gt 1 ] || { say "crosstalk installer ${RELEASE:-from a checkout}" && exit 0; }
+        version=${2#v} && shift
+        case $version in '' | [!0-9]* | *[!0-9A-Za-z.-]*) fail "Cannot use \"$1\" for --version: expected one such as 1.2.0" ;; esac
+        ;;
+      --aliases) wants_aliases=true ;;
+      --setup) setup=yes ;;
+      --no-setup) setup=no ;;
+      --dry-run) is_dry_run=true ;;
+      --uninstall) action=uninstall_programs ;;
+      -h | --help) usage && exit 0 ;;
+      *) fail "Unknown flag \"$1\"; see --help" ;;
+    esac
+    shift
+  done
+  case $to in /*) ;; *) to=$PWD/$to ;; esac
+  to=${to%/}
+}
+
+find_platform() {
+  case $(uname -s) in
+    Linux) system=linux ;;
+    Darwin) system=darwin ;;
+    *) fail "Cannot install on $(uname -s): there are builds for Linux and macOS" ;;
+  esac
+  case $(uname -m) in
+    x86_64 | amd64) platform=$system-x64 ;;
+    aarch64 | arm64) platform=$system-arm64 ;;
+    *) fail "Cannot install on $(uname -m): there are builds for x64 and arm64" ;;
+  esac
+}
+
+# Sets $from, or else $checkout.
+find_source() {
+  checkout=''
+  if [ -n "$from" ]; then
+    from=${from%/}
+  elif [ -n "$BASE_URL" ]; then
+    from=$BASE_URL
+    # The releases of one project sit side by side, each in a folder named for its version.
+    case $BASE_URL in *"$RELEASE") from=${BASE_URL%"$RELEASE"}${version:-$RELEASE} ;; esac
+  elif [ -f "$0" ] && [ -f "$(dirname "$0")/checksums.txt" ]; then
+    from=$(dirname "$0")
+  elif [ -f "$0" ] && [ -f "$(dirname "$0")/comms.ts" ] && [ -z "$version" ]; then
+    checkout=$(dirname "$0")
+  else
+    fail 'Cannot tell where the release is: pass --from URL or --from DIR'
+  fi
+}
+
+# Copies the release's file $1 to the staging folder. With $2, shows progress.
+fetch() {
+  case $from in
+    http://* | https://*)
+      if has curl; then
+        curl --fail --location --show-error "$([ $# -gt 1 ] && echo --progress-bar || echo --silent)" --output "$stage/$1" "$from/$1"
+      else
+        wget "$([ $# -gt 1 ] && echo --progress=bar || echo --quiet)" -O "$stage/$1" "$from/$1"
+      fi
+      ;;
+    *) cp "$from/$1" "$stage/$1" ;;
+  esac || fail "Cannot fetch $from/$1; nothing was changed"
+}
+
+stage_release() {
+  fetch checksums.txt
+  entry=$(tr -d '\r' <"$stage/checksums.txt" | grep -E "^[0-9a-f]{64} [ *]crosstalk-${version:-[0-9A-Za-z.-]+}-$platform\.tar\.gz\$" | tail -n 1)
+  [ -n "$entry" ] || fail "Cannot find a ${version:+$version }build for $platform in $from"
+  archive=crosstalk-${entry#*crosstalk-}
+  say "Fetching $archive"
+  fetch "$archive" progress
+  if has sha256sum; then digest=$(sha256sum <"$stage/$archive"); else digest=$(shasum -a 256 <"$stage/$archive"); fi
+  [ "${digest%% *}" = "${entry%% *}" ] || fail "Cannot trust $archive: its SHA-256 is not the one in checksums.txt; nothing was changed"
+  tar -xzf "$stage/$archive" -C "$stage" || fail "Cannot unpack $archive; nothing was changed"
+}
+
+stage_checkout() {
+  say 'Building from the checkout'
+  sh "$checkout/scripts/bun.sh" scripts/build.ts --out "$stage" 2>"$stage/build.log" || fail "Cannot build: $(cat "$stage/build.log")"
+}
+
+add_aliases() {
+  for pair in $ALIASES; do
+    name=${pair%:*} program=${pair#*:}
+    if [ ! -e "$to/$name" ] && [ ! -L "$to/$name" ]; then
+      ln -s "$program" "$to/$name" && say "Added $name as a name for $program"
+    elif [ "$(readlink "$to/$name")" != "$program" ]; then
+      say "Left $to/$name as it is: that name is taken"
+    fi
+  done
+}
+
+show_path_line() {
+  case :$PATH: in *:"$to":* | *:"$to"/:*) return ;; esac
+  say "$to is not on your PATH. Add this line to your shell's profile:"
+  say "  export PATH='$(printf %s "$to" | sed "s/'/'\\\\''/g")':\"\$PATH\""
+}
+
+# Standard input may be this script, so questions go to the terminal itself.
+agrees() {
+  printf '%s [y/N] ' "$1" >/dev/tty
+  read -r answer </dev/tty && case $answer in [yY] | [yY][eE][sS]) ;; *) false ;; esac
+}
+
+set_up() {
+  if [ "$setup" = yes ]; then
+    "$to/comms" install </dev/null && "$to/watch-hooks" install </dev/null || fail 'The programs are installed, but their hooks are not'
+    "$to/chute" setup --yes </dev/null || say 'Run "chute setup" in each project whose agents should have inboxes.'
+  elif [ "$setup" = ask ] && [ -t 1 ] && (: </dev/tty) 2>/dev/null; then
+    if agrees "Add the hooks of comms and watch-hooks to your agents' settings?"; then
+      "$to/comms" install </dev/tty && "$to/watch-hooks" install </dev/tty || fail 'The programs are installed, but their hooks are not'
+    fi
+    if agrees "Run \"chute setup\" in $PWD, for inboxes and their hooks?"; then "$to/chute" setup </dev/tty; fi
+  else
+    say 'Next: "comms install" and "watch-hooks install" add hooks, and "chute setup" gives a project inboxes.'
+  fi
+}
+
+install_programs() {
+  find_platform
+  find_source
+  if $is_dry_run; then
+    say "Would install $PROGRAMS for $platform from ${from:-the checkout $checkout} into $to"
+    if $wants_aliases; then say 'Would add the names catalyst-comms and agentchute, where they are free'; fi
+    if [ "$setup" = yes ]; then say 'Would add the hooks and run "chute setup"'; fi
+    return
+  fi
+
+  # Beside the destination, so that each program arrives by rename, even over one that is running.
+  stage=$(mkdir -p "$to" && mktemp -d "$to/.crosstalk.XXXXXX") || fail "Cannot write $to; choose another folder with --to"
+  trap 'rm -rf "$stage"' EXIT
+  trap 'exit 1' HUP INT TERM
+  if [ -n "$checkout" ]; then stage_checkout; else stage_release; fi
+  for program in $PROGRAMS; do
+    [ ! -d "$to/$program" ] || fail "Cannot replace $to/$program: it is a folder; nothing was changed"
+    "$stage/$program" --version >/dev/null </dev/null || fail "Cannot run $program on this machine; nothing was changed"
+  done
+  trap '' HUP INT TERM
+  for program in $PROGRAMS; do mv -f "$stage/$program" "$to/$program"; done
+  rm -rf "$stage"
+  trap - EXIT HUP INT TERM
+
+  say "Installed $PROGRAMS $("$to/comms" --version | cut -d ' ' -f 2) in $to"
+  if $wants_aliases; then add_aliases; fi
+  show_path_line
+  set_up
+}
+
+remove() {
+  if $is_dry_run; then say "Would remove $1"; else rm -f "$1" && say "Removed $1"; fi
+}
+
+uninstall_programs() {
+  for pair in $ALIASES; do
+    if [ "$(readlink "$to/${pair%:*}")" = "${pair#*:}" ]; then remove "$to/${pair%:*}"; fi
+  done
+  for program in $PROGRAMS; do
+    case $("$to/$program" --version 2>/dev/null </dev/null) in "$program "[0-9]*) ;; *) continue ;; esac
+    if [ "$program" != chute ]; then "$to/$program" uninstall "--dry-run=$is_dry_run" </dev/null; fi
+    remove "$to/$program"
+  done
+  say "Messages are kept. Hooks left in a project's settings now do nothing."
+}
+
+read_flags "$@"
+"$action"
+}
