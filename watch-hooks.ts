@@ -7,6 +7,7 @@
  * uncommitted work. The other commands are for agents and people. The state folder is that of multi-agent-watch.
  */
 import { BODY_FILE_FLAG, command, JSON_FLAG, type Program } from "./lib/command.ts";
+import { safeJson } from "./lib/display.ts";
 import { describeError, Failure } from "./lib/errors.ts";
 import { changes, stopSignal } from "./lib/follow.ts";
 import { HOOK_LOCK_WAIT_MS, HOST_FLAG, runHook } from "./lib/hosts/hook.ts";
@@ -55,7 +56,7 @@ const statusCommand = command({
     let shown = "";
     for await (const _ of changes([shelfPath(settings)], { stop: stopSignal() })) {
       const sessions = await readStatus(settings, warnOnce);
-      const report = flags.json ? JSON.stringify(statusJson(sessions)) : newPage + statusText(sessions, sessionId);
+      const report = flags.json ? safeJson(statusJson(sessions)) : newPage + statusText(sessions, sessionId);
       if (report !== shown) print(report);
       shown = report;
     }
@@ -165,7 +166,7 @@ const hookCommand = command({
   run({ flags, env }) {
     // The summariser is itself a Claude Code session, which must neither register nor be summarised.
     if (env.MW_SUMMARY_CHILD) return 0;
-    const settings = { ...readSettings(env), lockWaitMs: HOOK_LOCK_WAIT_MS, isSandboxed: false };
+    const settings = { ...readSettings(env), lockWaitMs: HOOK_LOCK_WAIT_MS, mayBeSandboxed: false };
     return runHook(
       flags.host,
       () => logPath(settings),

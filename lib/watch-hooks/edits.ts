@@ -1,5 +1,5 @@
 /** Who touched what, and whether it is still uncommitted. */
-import { existsSync } from "node:fs";
+import { statSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
 import { realPath } from "../checkout.ts";
 import type { HookEvent } from "../hosts/event.ts";
@@ -52,7 +52,7 @@ export function unsettledEdits(records: FileRecord[], root: string): (Edit & { p
 
 /** Those of `edits` that git says are uncommitted in the checkout at `place`. Outside git, that is all of them. */
 export async function stillOpen(place: Place, edits: (Edit & { path: string })[]): Promise<OpenEdit[]> {
-  if (edits.length === 0 || !existsSync(place.repo_key)) return [];
+  if (edits.length === 0 || !statSync(place.repo_key, { throwIfNoEntry: false })) return [];
   if (!place.repository) return edits.map((edit) => ({ ...edit, kind: "untracked", isStaged: false }));
   const { uncommitted } = await import("./git.ts");
   const states = uncommitted(place.repo_key, [...new Set(edits.map(({ path }) => path))]);
@@ -77,4 +77,15 @@ export async function settle(ledger: Ledger, place: Place, edits?: (Edit & { pat
     }));
   }
   return open;
+}
+
+/** Counts the settled edits of `agent` again where they are uncommitted once more, as after its `git stash pop`. */
+export async function reopen(ledger: Ledger, place: Place, agent: string): Promise<void> {
+  const root = place.repo_key;
+  // A file with anyone's open edit is uncommitted for that reason.
+  const unowned = listRecords(ledger).filter((record) => unsettledEdits([record], root).length === 0);
+  const settled = unowned.flatMap(({ path, edits }) =>
+    edits.filter((edit) => edit.agent === agent && edit.root === root).map((edit) => ({ ...edit, path })),
+  );
+  for (const { path } of await stillOpen(place, settled)) recordEdit({ ledger, place, path }, agent);
 }

@@ -4,8 +4,9 @@ import { join, resolve } from "node:path";
 import { oneLine } from "../display.ts";
 import { type HookEvent, shellLineOf } from "../hosts/event.ts";
 import { type OpenEdit, stillOpen, unsettledEdits } from "./edits.ts";
+import { scopeOf } from "./git-arguments.ts";
 import { findGitCalls, type GitCall } from "./git-calls.ts";
-import { type Harm, hazardsOf, reaches, scopeOf } from "./git-hazards.ts";
+import { type Harm, hazardsOf, reaches } from "./git-hazards.ts";
 import { ledgerOf, listRecords } from "./ledger.ts";
 import { GUARD, post } from "./mailbox.ts";
 import { outlineOf } from "./profile.ts";
@@ -59,7 +60,7 @@ async function findThreat(
 
   for (const hazard of hazardsOf(call, here.git_dir ? readBranch(here.git_dir) : undefined, isEdited)) {
     const place = hazard.folder ? placeOf(resolve(call.cwd, hazard.folder)) : here;
-    const isNamed = scopeOf(hazard, call.cwd, place.repo_key);
+    const isNamed = scopeOf(hazard.paths, call.cwd, place.repo_key);
     // Git is asked only about siblings' files that the command takes in.
     const named = editsAt(place).filter(({ path, agent }) => isNamed(path) && isSibling(agent));
     const edits = (await stillOpen(place, named)).filter((edit) => reaches(hazard, edit));

@@ -1,13 +1,10 @@
 /** What each git command can do to uncommitted work, and to which files. */
 import { existsSync } from "node:fs";
-import { join, relative, resolve } from "node:path";
-import { realPath } from "../checkout.ts";
+import { resolve } from "node:path";
 import type { FileState } from "./git.ts";
+import { type Line, readArguments } from "./git-arguments.ts";
 import type { GitCall } from "./git-calls.ts";
-import { covers, pathspecCovers } from "./glob.ts";
 import { UNKNOWN, type Word } from "./shell-syntax.ts";
-
-const MAX_PATHSPEC_LENGTH = 4096;
 
 export type Harm = "discard" | "stash" | "delete" | "stage" | "commit" | "switch" | "move";
 
@@ -19,16 +16,6 @@ export interface Hazard {
   paths: Word[];
   /** It acts on the checkout in this folder, not on the one in which it runs. */
   folder?: string;
-}
-
-interface Line {
-  /** Whether any of these options is given. Short ones may be bundled, as in `-am`. */
-  has(...options: string[]): boolean;
-  /** The words that are not options, before any `--`. */
-  operands: Word[];
-  afterDashes: Word[];
-  /** Both of those, and a stand-in for paths that come from a file. */
-  paths: Word[];
 }
 
 interface Facts {
@@ -43,7 +30,6 @@ interface Rule {
 }
 
 const HERE: Word = { text: ".", isGlob: false };
-const ANYTHING: Word = { text: UNKNOWN, isGlob: false };
 
 function when(condition: unknown, harm: Harm, reach: Hazard["reach"], paths: Word[] = []): Hazard[] {
   return condition ? [{ harm, reach, paths }] : [];
@@ -196,51 +182,24 @@ const MOVING_HEAD =
     " ",
   );
 
-function readLine(args: Word[], valued: string[]): Line {
-  const options = new Set<string>();
-  const operands: Word[] = [];
-  let afterDashes: Word[] = [];
-  for (let at = 0; at < args.length; at++) {
-    const word = args[at] ?? ANYTHING;
-    if (word.text === "--") {
-      afterDashes = args.slice(at + 1);
-      break;
-    }
-    if (word.text.startsWith("--")) {
-      options.add(word.text.replace(/=.*/s, ""));
-      if (valued.includes(word.text) || word.text === "--pathspec-from-file") at++;
-    } else if (/^-./.test(word.text)) {
-      // A letter that takes a value ends the bundle, and the value is the rest of it or the next word.
-      const letters = [...word.text.slice(1)].map((letter) => `-${letter}`);
-      const last = letters.findIndex((letter) => valued.includes(letter));
-      for (const letter of last < 0 ? letters : letters.slice(0, last + 1)) options.add(letter);
-      if (last === letters.length - 1) at++;
-    } else {
-      operands.push(word);
-    }
-  }
-  if (options.has("--pathspec-from-file")) afterDashes = [ANYTHING];
-  return {
-    has: (...names) => names.some((name) => options.has(name)),
-    operands,
-    afterDashes,
-    paths: [...operands, ...afterDashes],
-  };
-}
-
-/** Whether `call` may commit or restore files, or move HEAD. */
-export function changesCheckout({ subcommand }: GitCall): boolean {
-  return movesHead({ subcommand }) || ["restore", "stash", "clean", "checkout-index", "read-tree"].includes(subcommand);
-}
-
-export function movesHead({ subcommand }: Pick<GitCall, "subcommand">): boolean {
+export function movesHead({ subcommand }: GitCall): boolean {
   return MOVING_HEAD.includes(subcommand);
+}
+
+/** Whether `call` may commit or restore files. */
+export function changesCheckout(call: GitCall): boolean {
+  return movesHead(call) || ["restore", "stash", "clean", "checkout-index", "read-tree"].includes(call.subcommand);
+}
+
+/** Whether `call` may make committed or stashed work uncommitted again. */
+export function mayBringBackWork({ subcommand, args }: GitCall): boolean {
+  return subcommand === "reset" || (subcommand === "stash" && /^(pop|apply)$/.test(args[0]?.text ?? ""));
 }
 
 /** What `call` would do to uncommitted work in a checkout that is on `branch` and has the `edited` files. */
 export function hazardsOf(call: GitCall, branch: string | undefined, isEdited: (file: string) => boolean): Hazard[] {
   const rule = Object.hasOwn(RULES, call.subcommand) ? RULES[call.subcommand] : undefined;
-  const line = readLine(call.args, rule?.valued?.split(" ") ?? []);
+  const line = readArguments(call.args, rule?.valued?.split(" ") ?? []);
   if (!rule || line.has("-h", "--help", "--dry-run")) return [];
   const isPath = ({ text }: Word) =>
     /^:|[*?[]/.test(text) ||
@@ -251,27 +210,4 @@ export function hazardsOf(call: GitCall, branch: string | undefined, isEdited: (
 /** Whether `hazard` touches a file in this state. */
 export function reaches({ reach }: Hazard, { kind, isStaged }: FileState): boolean {
   return reach.includes(kind) || (isStaged && reach.includes("staged"));
-}
-
-/** A test for the paths, from the top folder `root`, that `hazard` takes in when it runs in `cwd`. */
-export function scopeOf({ paths }: Hazard, cwd: string, root: string): (path: string) => boolean {
-  const realCwd = realPath(cwd);
-  const pathspecs = paths.map(({ text, isGlob }) => {
-    const [prefix = "", magic = ""] = /^:(\([^)]*\)|[/!^]*):?/.exec(text) ?? [];
-    const isExcluded = /[!^]|exclude/.test(magic);
-    if (text.includes(UNKNOWN) || text.length > MAX_PATHSPEC_LENGTH) return { isExcluded, matches: () => !isExcluded };
-    const typed = text.slice(prefix.length);
-    const from = /\/|top/.test(magic) ? root : realCwd;
-    // Git follows symlinks to reach the checkout, but not inside it.
-    const spec = relative(root, typed.startsWith("/") ? realPath(typed) : join(from, typed));
-    const followsShellRules = !prefix ? isGlob : magic.includes("glob");
-    return {
-      isExcluded,
-      matches: (path: string) => (followsShellRules ? covers(spec, path) : pathspecCovers(spec, path)),
-    };
-  });
-  const included = pathspecs.filter(({ isExcluded }) => !isExcluded);
-  return (path) =>
-    (included.length === 0 || included.some(({ matches }) => matches(path))) &&
-    !pathspecs.some(({ isExcluded, matches }) => isExcluded && matches(path));
 }

@@ -1,14 +1,14 @@
-/** What happens at each moment of a session. The guards' heavier parts load only when an event calls for them. */
+/** What happens at each moment of a session.  */
 import { join } from "node:path";
 import { describeError } from "../errors.ts";
 import { type HookEvent, shellLineOf } from "../hosts/event.ts";
 import { answerHost, takesContext } from "../hosts/hook.ts";
 import { isFromSubagent } from "../hosts/subagent.ts";
 import { guardEdit } from "./edit-guard.ts";
-import { recordEdit, settle, targetsOf } from "./edits.ts";
+import { recordEdit, reopen, settle, targetsOf } from "./edits.ts";
 import type { GitCall } from "./git-calls.ts";
 import { gitCallsOf, guardGit } from "./git-guard.ts";
-import { changesCheckout, movesHead } from "./git-hazards.ts";
+import { changesCheckout, mayBringBackWork, movesHead } from "./git-hazards.ts";
 import { trackHead } from "./head-watch.ts";
 import { ledgerOf, wasToldOfConflict } from "./ledger.ts";
 import { attend, endSession, purgeRoster } from "./lifecycle.ts";
@@ -64,6 +64,7 @@ async function noteWork(settings: Settings, event: HookEvent, self: Entry, roste
   // A command that the person refused has no closing event, but none outlasts the turn.
   const isOwnMoveOver = event.moment !== "afterTool" || calls.some(movesHead);
   const hasMoved = trackHead(settings, self, isOwnMoveOver ? false : undefined);
+  if (calls.some(mayBringBackWork)) await reopen(ledgerOf(settings, self), self, agentOf(self));
   if (hasMoved || calls.some(changesCheckout)) await settle(ledgerOf(settings, self), self);
 }
 

@@ -2,7 +2,7 @@
  * What the guards know of one repository, under `repositories/<key>/`: its claims, and a record for each edited file,
  * so that checking an edit reads one small file however many there are.
  */
-import { existsSync, rmdirSync } from "node:fs";
+import { rmdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod/mini";
 import { ignoring } from "../errors.ts";
@@ -81,7 +81,8 @@ function store(path: string, value: unknown, isEmpty: boolean, lock: Lock): void
 
 export function readRecord(ledger: Ledger, path: string): FileRecord {
   const file = pathIn(ledger, "files", `${keyOf(path)}.json`);
-  const record = existsSync(file) ? readDisposableJson(file, recordSchema) : undefined;
+  // Most files have no record, and their edits need not pay for the schema.
+  const record = statSync(file, { throwIfNoEntry: false }) && readDisposableJson(file, recordSchema);
   return record ?? { path, edits: [], pauses: [], conflicts: [] };
 }
 
@@ -115,8 +116,7 @@ export function updateRecord(
  * @throws {CorruptFile} If the file does not parse.
  */
 export function readClaims(ledger: Ledger): Claim[] {
-  const path = pathIn(ledger, "claims.json");
-  return ((existsSync(path) && readJson(path, claimsSchema)) || []).filter(({ until }) => until > Date.now());
+  return (readJson(pathIn(ledger, "claims.json"), claimsSchema) ?? []).filter(({ until }) => until > Date.now());
 }
 
 export function updateClaims(ledger: Ledger, change: (claims: Claim[]) => Claim[]): void {

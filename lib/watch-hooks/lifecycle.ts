@@ -5,7 +5,9 @@ import { livenessOf, pidOf } from "../processes.ts";
 import { SECOND, timestamp } from "../time.ts";
 import { listMail } from "./mailbox.ts";
 import {
+  agentOf,
   type Entry,
+  idsOf,
   listEntries,
   purgeUnreadable,
   readEntry,
@@ -50,6 +52,33 @@ function afterClear(settings: Settings, { former_ids = [] }: Entry): Partial<Ent
   return { former_ids: former_ids.filter(isNeeded), ...summary };
 }
 
+/**
+ * A conversation that was cleared can be resumed while its successor lives, and then two entries would answer to one name.
+ * An id belongs to the session that has it now, so any other gives it up.
+ */
+function reclaimId(settings: Settings, id: string, others: Entry[]): void {
+  for (const other of others.filter((entry) => [agentOf(entry), ...idsOf(entry)].includes(id))) {
+    updateEntry(settings, other.session_id, ({ agent_id, former_ids }) => ({
+      agent_id: agent_id === id ? undefined : agent_id,
+      former_ids: former_ids?.filter((former) => former !== id),
+      knows_commands: undefined,
+    }));
+  }
+}
+
+/** What a resumed session takes from the entry with which it `ended`. Its watchers were told that it had. */
+function afterResume(ended: Entry, others: Entry[]): Entry {
+  const isNameTaken = others.some((other) => agentOf(other) === agentOf(ended));
+  const former_ids = ended.former_ids?.filter((id) => !others.some((other) => idsOf(other).includes(id)));
+  return {
+    ...ended,
+    agent_id: isNameTaken ? undefined : ended.agent_id,
+    former_ids,
+    watchers: undefined,
+    head: undefined,
+  };
+}
+
 async function register(settings: Settings, event: HookEvent, env: NodeJS.ProcessEnv): Promise<Entry> {
   const { sessionId: id, payload } = event;
   const client = await findClient(event.host, env);
@@ -57,9 +86,10 @@ async function register(settings: Settings, event: HookEvent, env: NodeJS.Proces
     const predecessor = current ? undefined : findPredecessor(settings, event, client);
     if (predecessor) renameEntry(settings, predecessor.session_id, id);
     const live = readEntry(settings, id);
+    const others = live ? [] : listEntries(settings).entries;
+    reclaimId(settings, id, others);
     const ended = live ? undefined : readEntry(settings, id, "ended");
-    // Those who watched a session were told that it ended, and that was the end of their subscription.
-    const before = live ?? (ended && { ...ended, watchers: undefined, head: undefined });
+    const before = live ?? (ended && afterResume(ended, others));
     const entry: Entry = {
       session_id: id,
       started_at: timestamp(),

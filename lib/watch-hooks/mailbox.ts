@@ -1,5 +1,5 @@
 /** The files in `messages/<recipient>/`, which multi-agent-watch also reads and writes. */
-import { existsSync, renameSync, rmdirSync, statSync } from "node:fs";
+import { renameSync, rmdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod/mini";
 import { CorruptFile, describeError, hasCode, ignoring } from "../errors.ts";
@@ -52,7 +52,6 @@ export function post(settings: Settings, to: string, sender: Sender, text: strin
 export function listMail(settings: Settings, ids: string[]): string[] {
   return ids
     .map((id) => inboxPath(settings, id))
-    .filter((inbox) => existsSync(inbox))
     .flatMap((inbox) =>
       listDirectory(inbox)
         .filter((name) => name.endsWith(".json") && !name.startsWith("."))

@@ -36,9 +36,9 @@ export function isGone(settings: Settings, entry: Entry): boolean {
 
 /** The sessions that are there, oldest first. */
 export function readRoster(settings: Settings): Entry[] {
-  // Codex's sandbox hides this machine's processes from a command. The hooks see them, and remove the dead.
+  // A resting session that a sandbox hides is taken to live: the hooks do see its process, and remove the dead.
   const isHidden = ({ client_process, client_is_shared, host }: Entry) =>
-    settings.isSandboxed &&
+    settings.mayBeSandboxed &&
     client_process &&
     !client_is_shared &&
     host === shortHostname() &&

@@ -14,8 +14,8 @@ export interface Settings {
   inboxTtlMs: number;
   /** How long to wait for a lock. Default: as long as any command does. */
   lockWaitMs?: number;
-  /** This is a shell command of Codex's, and so may not see the processes outside. */
-  isSandboxed: boolean;
+  /** A host may run commands in a sandbox that hides this machine's processes. It never does so with hooks. */
+  mayBeSandboxed: boolean;
   isQuiet: boolean;
   guard: (typeof GUARD_MODES)[number];
   summary: { program: string; model: string; timeoutMs: number; refreshes: boolean; hosts: string[] };
@@ -39,7 +39,7 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     state: env.MW_STATE ? resolve(env.MW_STATE) : join(homedir(), ".claude", "state", "multi-agent-watch"),
     staleMs: duration("MW_STALE_SEC") ?? 10 * MINUTE,
     inboxTtlMs: duration("MW_INBOX_TTL") ?? DAY,
-    isSandboxed: Boolean(env.CODEX_SESSION_ID),
+    mayBeSandboxed: true,
     isQuiet: isOn("MW_QUIET"),
     guard: guard ?? "pause",
     summary: {

@@ -2,7 +2,7 @@
  * Asks git what merging two worktrees would do, uncommitted content included. Each is committed to a scratch object
  * store through a copy of its index, so no one's index, files, refs or stash change.
  */
-import { copyFileSync, existsSync, mkdirSync, mkdtempSync, rmSync, statSync, utimesSync } from "node:fs";
+import { copyFileSync, mkdirSync, mkdtempSync, rmSync, statSync, utimesSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { findCheckout } from "../checkout.ts";
@@ -40,15 +40,19 @@ function snapshot(
   if (!head) return undefined;
   const env = { ...scratchEnv, GIT_INDEX_FILE: index };
   const original = join(findCheckout(root)?.gitDir ?? root, "index");
-  if (existsSync(original)) {
+  const stats = statSync(original, { throwIfNoEntry: false });
+  if (stats) {
     // The index's own time tells git which entries are too recent to trust.
-    const { atime, mtime } = statSync(original);
     copyFileSync(original, index);
-    utimesSync(index, atime, mtime);
+    utimesSync(index, stats.atime, stats.mtime);
   }
   const listed =
     paths && git(root, ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", ...paths], { env });
-  if (listed !== "") git(root, ["add", "--all", "--", ...(listed?.split("\0").slice(0, -1) ?? [])], { env });
+  if (listed !== "")
+    git(root, ["add", "--all", "--ignore-errors", "--", ...(listed?.split("\0").slice(0, -1) ?? [])], {
+      env,
+      okCode: 1,
+    });
   const tree = git(root, ["write-tree"], { env }).trim();
   return git(root, ["commit-tree", "--no-gpg-sign", "-p", head, "-m", "trial", tree], { env }).trim();
 }

@@ -176,6 +176,8 @@ test("claim keeps the other claims, whichever call fails", async () => {
   await bob.run("claim", "docs");
   const figures = await sweep(world, {
     state: world.state,
+    // Few enough to try them all: a failed look at the claims file must not pass for an absent one.
+    points: Infinity,
     command: commandFrom(ann, ["claim", "src"]),
     async audit({ exitCode }) {
       expect(await bob.run("claim", "tests")).toMatchObject({ exitCode: 0 });

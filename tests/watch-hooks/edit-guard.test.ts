@@ -81,6 +81,18 @@ test("a file stops counting once it is committed or restored, or its session is 
   expect(await bob.tryShell("git clean -fd", { MW_GUARD: "block" })).toBeUndefined();
 });
 
+test("work that its session stashes or commits, and then brings back, is guarded again", async () => {
+  using world = createWorld();
+  const [ann, bob] = await world.pair({}, { env: { MW_GUARD: "block" } });
+  await ann.edit("a.txt");
+  const verdicts = [];
+  for (const command of ["git stash", "git stash pop", "git commit -am Work", "git reset --soft HEAD~"]) {
+    await ann.shell(command);
+    verdicts.push(Boolean(await bob.tryEdit("a.txt")));
+  }
+  expect(verdicts).toEqual([false, true, false, true]);
+});
+
 test("one's own edits, a failed edit, and the same path in another worktree stop nobody", async () => {
   using world = createWorld();
   const [ann, bob] = await world.pair();

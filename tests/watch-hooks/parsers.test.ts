@@ -1,7 +1,8 @@
 import { expect, test } from "bun:test";
 import { shellCommand } from "../../lib/shell.ts";
+import { scopeOf } from "../../lib/watch-hooks/git-arguments.ts";
 import { findGitCalls } from "../../lib/watch-hooks/git-calls.ts";
-import { hazardsOf, scopeOf } from "../../lib/watch-hooks/git-hazards.ts";
+import { hazardsOf } from "../../lib/watch-hooks/git-hazards.ts";
 import { covers, overlap, pathspecCovers } from "../../lib/watch-hooks/glob.ts";
 import { patchedPaths } from "../../lib/watch-hooks/patch.ts";
 import { seededRandom } from "../support/random.ts";
@@ -11,7 +12,7 @@ const MEGABYTE = 1024 * 1024;
 
 function judge(line) {
   return findGitCalls(line, AROUND).flatMap((call) =>
-    hazardsOf(call, "main", () => false).map((hazard) => scopeOf(hazard, call.cwd, AROUND.top)("src/a.ts")),
+    hazardsOf(call, "main", () => false).map((hazard) => scopeOf(hazard.paths, call.cwd, AROUND.top)("src/a.ts")),
   );
 }
 

@@ -171,6 +171,20 @@ test("/clear and resume carry over the name, mail, edits, claims and subscriptio
   );
 });
 
+test("resuming a cleared conversation beside its successor leaves each with a name and mail of its own", async () => {
+  using world = createWorld();
+  const client = world.start("sleep", ["600"]);
+  const ann = await world.join({ pid: client.pid });
+  await ann.hook("end", { reason: "clear" });
+  const successor = await world.join({ pid: client.pid, source: "clear" });
+  const resumed = await world.join({ id: ann.id, source: "resume" });
+
+  expect((await world.status()).map(({ name }) => name).sort()).toEqual([ann.name, successor.name].sort());
+  await world.person("send", ann.name, "For the resumed one");
+  expect(await successor.news()).not.toContain("For the resumed one");
+  expect(await resumed.news()).toContain("For the resumed one");
+});
+
 test("status groups by checkout, flags collisions and keeps control codes off the terminal", async () => {
   using world = createWorld();
   const [ann, bob] = await world.pair();
