@@ -46,8 +46,11 @@ read_flags() {
   while [ $# -gt 0 ]; do
     case $1 in
       --from=* | --to=* | --version=*) flag=$1 && shift && set -- "${flag%%=*}" "${flag#*=}" "$@" && continue ;;
-      --from) from=${2:-} && [ -n "$from" ] && shift || fail 'Missing a value after --from' ;;
-      --to) to=${2:-} && [ -n "$to" ] && shift || fail 'Missing a value after --to' ;;
+      --from | --to)
+        [ -n "${2:-}" ] || fail "Missing a value after $1"
+        if [ "$1" = --from ]; then from=$2; else to=$2; fi
+        shift
+        ;;
       --version)
         [ $# -gt 1 ] || { say "crosstalk installer ${RELEASE:-from a checkout}" && exit 0; }
         version=${2#v} && shift
@@ -152,14 +155,18 @@ agrees() {
   read -r answer </dev/tty && case $answer in [yY] | [yY][eE][sS]) ;; *) false ;; esac
 }
 
+add_hooks() {
+  for program in comms watch-hooks; do
+    "$to/$program" install || fail "The programs are installed, but the hooks of $program are not"
+  done
+}
+
 set_up() {
   if [ "$setup" = yes ]; then
-    "$to/comms" install </dev/null && "$to/watch-hooks" install </dev/null || fail 'The programs are installed, but their hooks are not'
+    add_hooks </dev/null
     "$to/chute" setup --yes </dev/null || say 'Run "chute setup" in each project whose agents should have inboxes.'
   elif [ "$setup" = ask ] && [ -t 1 ] && (: </dev/tty) 2>/dev/null; then
-    if agrees "Add the hooks of comms and watch-hooks to your agents' settings?"; then
-      "$to/comms" install </dev/tty && "$to/watch-hooks" install </dev/tty || fail 'The programs are installed, but their hooks are not'
-    fi
+    if agrees "Add the hooks of comms and watch-hooks to your agents' settings?"; then add_hooks </dev/tty; fi
     if agrees "Run \"chute setup\" in $PWD, for inboxes and their hooks?"; then "$to/chute" setup </dev/tty; fi
   else
     say 'Next: "comms install" and "watch-hooks install" add hooks, and "chute setup" gives a project inboxes.'

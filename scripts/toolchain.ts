@@ -14,5 +14,7 @@ export function runBun(args: string[]): void {
 export function compile(entry: string, path: string): void {
   // A hook starts in someone else's repository, whose .env and bunfig.toml must not be loaded.
   const isolation = ["--no-compile-autoload-dotenv", "--no-compile-autoload-bunfig"];
-  runBun(["build", "--compile", "--aot", "--trim", ...isolation, entry, "--outfile", path]);
+  // zod probes for eval, which would otherwise keep 15 MB of the runtime from being trimmed.
+  const size = ["--aot", "--trim", "--disallow-code-generation-from-strings=strict"];
+  runBun(["build", "--compile", ...size, ...isolation, entry, "--outfile", path]);
 }
