@@ -33,10 +33,9 @@ import { oneLine, safeJson, visible } from "./lib/display.ts";
 import { describeError, eachReporting, Failure, hasCode, TimedOut } from "./lib/errors.ts";
 import { changes, stopSignal } from "./lib/follow.ts";
 import { callingHost } from "./lib/hosts/client.ts";
-import { HOST_FLAG, runHook } from "./lib/hosts/hook.ts";
-import { HOSTS } from "./lib/hosts/host.ts";
+import { runHook } from "./lib/hosts/hook.ts";
+import { HOST_FLAG, HOSTS, WAIT_FLAG } from "./lib/hosts/host.ts";
 import { installCommands } from "./lib/hosts/install.ts";
-import { WAIT_FLAG } from "./lib/hosts/waiter.ts";
 import { readBody } from "./lib/input.ts";
 import { print, printDiagnostic, printJson, warn } from "./lib/output.ts";
 import { runProgram } from "./lib/program.ts";
@@ -316,8 +315,8 @@ const status = command({
     const store = locateStore(env);
     const [registry, held, now] = [readRegistry(store), heldSeats(store), Date.now()];
     const inspect = (channel: string) => {
-      const heldNames = held.filter((seat) => seat.channel === channel).map(({ name }) => name);
-      return statusOf(requireChannel(registry, channel), reportingLog(store, channel), heldNames, now);
+      const heldHere = held.filter((seat) => seat.channel === channel);
+      return statusOf(requireChannel(registry, channel), reportingLog(store, channel), heldHere, now);
     };
     const detail = args.channel === undefined ? undefined : inspect(args.channel);
     const all = detail ? [detail] : eachReporting(registry.entries.keys(), inspect, warn);

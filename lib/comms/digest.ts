@@ -59,7 +59,7 @@ export interface ChannelStatus {
   name: string;
   topic: string;
   created: string;
-  participants: (Member & { state: MemberState; wakesHeld: boolean })[];
+  participants: (Member & { state: MemberState; wakesHeld: string | null })[];
   messages: number;
   lastActivity: string | null;
   unansweredCount: number;
@@ -68,8 +68,13 @@ export interface ChannelStatus {
   recent: Message[];
 }
 
-/** `held` names the members whose wakes wait for a person. */
-export function statusOf(channel: Channel, log: Log, held: string[], now: number): ChannelStatus {
+/** `held` gives, for each member that a message would not wake now, the reason. */
+export function statusOf(
+  channel: Channel,
+  log: Log,
+  held: { name: string; reason: string }[],
+  now: number,
+): ChannelStatus {
   const digest = digester(log)();
   const starts = [...digest.unanswered.values()].slice(-LISTED_ATTENTION_COUNT);
   const quietLog = { ...log, report: () => {} };
@@ -80,7 +85,7 @@ export function statusOf(channel: Channel, log: Log, held: string[], now: number
     participants: channel.participants.map((member) => ({
       ...member,
       state: stateOf(member, digest, now),
-      wakesHeld: held.includes(member.name),
+      wakesHeld: held.find(({ name }) => name === member.name)?.reason ?? null,
     })),
     messages: digest.count,
     lastActivity: digest.recent.at(-1)?.ts || null,

@@ -105,6 +105,7 @@ function lookoutFor(store: Store): Lookout<Seats> {
   const searchedSizes = new Map<string, number>();
   return {
     paths: [store.logs],
+    onFailure: (problem) => appendLog(hookLogPath(store), problem),
     keepAlive({ own }) {
       seats = own.seats.filter(({ channel, name }) => keepAlive(store, channel, name));
     },

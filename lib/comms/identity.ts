@@ -11,7 +11,7 @@ import {
   type Sessions,
   updateSession,
 } from "../hosts/session.ts";
-import { areWakesHeld } from "../hosts/turn.ts";
+import { whyNotWoken } from "../hosts/turn.ts";
 import { type Parsed, schema } from "../schema.ts";
 import { gapsIn, withReading } from "./cursor.ts";
 import { openLog, readMessages, sizeOf } from "./log.ts";
@@ -115,8 +115,10 @@ export async function joinFromShell(
   });
 }
 
-/** The seats of the running sessions whose wakes are held until a person prompts them. */
-export function heldSeats(store: Store): Seat[] {
-  const held = listSessions(sessionsOf(store)).filter(({ session }) => areWakesHeld(session) && !isOver(session));
-  return held.flatMap(({ session }) => session.own.seats);
+/** The seats of the running sessions that a message would not wake now, each with the reason. */
+export function heldSeats(store: Store): (Seat & { reason: string })[] {
+  return listSessions(sessionsOf(store)).flatMap(({ session }) => {
+    const reason = !isOver(session) && whyNotWoken(session);
+    return reason ? session.own.seats.map((seat) => ({ ...seat, reason })) : [];
+  });
 }

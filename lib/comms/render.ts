@@ -56,13 +56,15 @@ function renderAlarms(statuses: ChannelStatus[], paint: Paint, now: number): str
     unanswered.map(({ from, ts, body, id }) => [name, from, ago(ts, now), id, body]),
   );
   const held = statuses.flatMap(({ name: channel, participants }) =>
-    participants.filter(({ wakesHeld }) => wakesHeld).map(({ name }) => oneLine(`${name} in ${channel}`)),
+    participants.flatMap(({ name, wakesHeld }) =>
+      wakesHeld ? oneLine(`Wakes are held for ${name} in ${channel}: ${wakesHeld}`, 400) : [],
+    ),
   );
   return [
     total > 0
       ? `${paint("alarm", `!! ATTENTION: ${total} unanswered`)} (reply with --re ID)\n${table(rows, "  ")}`
       : "",
-    held.length > 0 ? `Wakes are held until a person prompts: ${held.join(", ")}` : "",
+    held.join("\n"),
   ].filter(Boolean);
 }
 

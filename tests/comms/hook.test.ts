@@ -183,7 +183,7 @@ describe("waking", () => {
     }
     const held = await rest();
     await until(() => hasWaiter(store));
-    expect((await store.comms("status")).stdout).toContain("Wakes are held until a person prompts: bob in demo");
+    expect((await store.comms("status")).stdout).toContain("Wakes are held for bob in demo: 5 wakes in a row");
     expect(held.isRunning()).toBe(true);
 
     await store.bob.hook("UserPromptSubmit", { prompt: "carry on" });
