@@ -10,7 +10,8 @@ import { BODY_FILE_FLAG, command, JSON_FLAG, type Program } from "./lib/command.
 import { safeJson } from "./lib/display.ts";
 import { describeError, Failure } from "./lib/errors.ts";
 import { changes, stopSignal } from "./lib/follow.ts";
-import { HOOK_LOCK_WAIT_MS, HOST_FLAG, runHook } from "./lib/hosts/hook.ts";
+import { HOOK_LOCK_WAIT_MS, runHook } from "./lib/hosts/hook.ts";
+import { HOST_FLAG } from "./lib/hosts/host.ts";
 import { installCommands } from "./lib/hosts/install.ts";
 import { readBody } from "./lib/input.ts";
 import { print, printJson, warn } from "./lib/output.ts";
