@@ -21,11 +21,7 @@ const pictured: TerminalLine[] = [];
 
 /** `isHighlight` lines are the ones that the picture shows. */
 function show(kind: TerminalLine["kind"], text: string, isHighlight: boolean): void {
-  const lines = text
-    .replaceAll(home, "~")
-    .trimEnd()
-    .split("\n")
-    .filter((line) => line || kind === "heading");
+  const lines = text.replaceAll(home, "~").trimEnd().split("\n");
   for (const line of lines) console.log(kind === "output" ? line : paint(kind === "heading" ? "cyan" : "bold", line));
   if (isHighlight) pictured.push(...lines.map((line) => ({ kind, text: line })));
 }
