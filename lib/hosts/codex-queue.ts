@@ -34,18 +34,20 @@ async function possibleTerminals(cwd: string): Promise<ProcessTag[]> {
 export async function codexQueue(first: Session<unknown>, env: NodeJS.ProcessEnv): Promise<CodexQueue> {
   const { spawnSync } = await import("node:child_process");
   const [running = "", ...rest] = await argumentsOf(pidOf(first.client));
-  const isShared = rest.includes("app-server");
+  // An editor runs an app server of its own, and has no terminal.
+  const isManaged = rest.includes("--managed-daemon") && process.platform === "linux";
   let terminals: ProcessTag[] = [];
   let listedAt = 0;
 
   return {
     async hasLostTerminal({ phase, phase_at, cwd }) {
-      if (!isShared) return false;
+      if (!isManaged) return false;
       const living = terminals.filter((tag) => livenessOf(tag) !== "dead");
-      const hasLost = living.length < terminals.length;
+      const [hasLost, isFirstLook] = [living.length < terminals.length, listedAt === 0];
       terminals = living;
       if (phase === "idle" && phase_at !== listedAt) [terminals, listedAt] = [await possibleTerminals(cwd), phase_at];
-      return hasLost;
+      // It may have closed before this waiter began.
+      return hasLost || (isFirstLook && listedAt > 0 && terminals.length === 0);
     },
     send(cue) {
       // The session's own binary is of the right version, and need not be on PATH.

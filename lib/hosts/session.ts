@@ -99,9 +99,16 @@ export function updateSession<Own>(
 function predecessorKey(sessions: Sessions<unknown>, event: HookEvent, client: Client | undefined): string | undefined {
   const known = listSessions(sessions).filter(({ session }) => session.host === event.host);
   const resumed = known.find(({ session }) => session.session_id === event.sessionId);
-  if (resumed || event.payload.source !== "clear" || !client) return resumed?.key;
+  if (resumed || !client) return resumed?.key;
 
   const cleared = known.filter(({ session }) => session.client === client.process);
+  if (event.payload.source !== "clear") {
+    // Codex reports `/new` as a plain start, and does not end the session that it replaces.
+    const isNew = event.host === "codex" && event.payload.source === "startup" && !client.isShared;
+    return cleared.find(
+      ({ session }) => isNew && session.cwd === event.cwd && ["idle", "paused"].includes(session.phase),
+    )?.key;
+  }
   if (!client.isShared) return cleared.sort((a, b) => b.session.phase_at - a.session.phase_at)[0]?.key;
   // Under the daemon only the folder is left to go by, and a guess between two would steal a sibling's mail.
   const nearby = cleared.filter(({ session }) => session.cwd === event.cwd && session.phase !== "ended");

@@ -26,6 +26,7 @@ function agentJson(agent: Registration, standing?: Standing, wake?: WakeState) {
     wake_method: agent.wakeMethod,
     wake_target: agent.wakeTarget,
     wake_route: wake?.route ?? agent.wakeMethod,
+    phase: wake?.phase,
     wake_held: wake?.held,
     cue_typed_at: wake?.typedAt && timestamp(wake.typedAt),
     bio: agent.bio,
@@ -60,7 +61,7 @@ export function statusText(pool: Pool): string {
   const { agents, warnings, relay } = statusJson(pool);
   const rows = agents.map((agent) => [
     agent.agent_id,
-    agent.status,
+    agent.phase ? `${agent.status} (${agent.phase})` : agent.status,
     `${agent.unread_count}${agent.malformed_count > 0 ? ` (+${agent.malformed_count} malformed)` : ""}`,
     String(agent.replies_pending),
     agent.last_seen,

@@ -23,14 +23,14 @@ export function introduction(id: string, peers: string[], env: NodeJS.ProcessEnv
   ].join("\n");
 }
 
-/** The senders and subjects of `fresh` mail, never a body. `canCheck` is false if the agent cannot write the pool. */
+/** The senders and subjects of `fresh` mail, never a body. `canCheck` is false if the agent may be unable to write the pool. */
 export function announcement(id: string, fresh: InboxEntry[], canCheck: boolean): string {
   const lines = peekMessages(id, fresh.slice(0, MESSAGES_NAMED)).messages.map(
     ({ from, task, replyRequired }) =>
       `${from}${replyRequired ? " asks" : ""}: ${oneLine(task, 120) || "(no subject)"}`,
   );
-  const command = canCheck ? "chute check" : "chute pending --show-body";
-  const headline = `[chute] ${counted(fresh.length, "new message")}: run "${command}".`;
+  const otherwise = canCheck ? "" : ' If that is refused, "chute pending --show-body" shows it.';
+  const headline = `[chute] ${counted(fresh.length, "new message")}: run "chute check".${otherwise}`;
   return lines.length > 0 ? `${headline}\n${fenced("senders and subjects", lines.join("\n"))}` : headline;
 }
 

@@ -84,7 +84,7 @@ function announce(occasion: Occasion): void {
       peers.length > 0 && introduction(own.id, peers, env),
       fresh.length > 0 && announcement(own.id, fresh, !problem),
     ];
-    answerHost(event, { context: parts.filter(Boolean).join("\n"), notice: problem && `chute: ${problem}` });
+    answerHost(event, { context: parts.filter(Boolean).join("\n") });
     return { ...latest, own: { ...own, ...after } };
   });
 }

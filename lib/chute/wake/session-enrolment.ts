@@ -1,12 +1,20 @@
 /** Gives a host session its one agent id, and publishes it. */
-import { findClient } from "../../hosts/client.ts";
+import { type Client, findClient } from "../../hosts/client.ts";
 import type { HookEvent } from "../../hosts/event.ts";
 import { isOver, listSessions, openSession, updateSession } from "../../hosts/session.ts";
 import { enrol } from "../enrolment/enrol.ts";
 import { contextualId, isReserved } from "../identity.ts";
 import { isAgentId, type Pool } from "../pool.ts";
 import { isOnThisHost, type Registration, readUsableRegistration } from "../registration.ts";
-import { type Enrolled, liveSessionOf, type Own, pointAtSession, sessionsOf, updateOwn } from "../sessions.ts";
+import {
+  type ChuteSession,
+  type Enrolled,
+  liveSessionOf,
+  type Own,
+  pointAtSession,
+  sessionsOf,
+  updateOwn,
+} from "../sessions.ts";
 import { readWakeMode } from "../setup/state.ts";
 import { WRAPPERS } from "../vendors.ts";
 import { NO_CUES, writeCueRecord } from "./cue-record.ts";
@@ -15,14 +23,18 @@ import { hasLiveRunner } from "./writers.ts";
 
 const WRAPPER_OF = { claude: WRAPPERS[0], codex: WRAPPERS[1], gemini: WRAPPERS[2] };
 
-/** The id that the client was started with, else the first free one for its folder. `terminal` is an unshared client. */
-function chooseId(pool: Pool, event: HookEvent, terminal: string | undefined, env: NodeJS.ProcessEnv): string {
+function isSameTerminal(session: ChuteSession, client: Client | undefined): boolean {
+  return client?.isShared === false && client.process === session.client;
+}
+
+/** The id that the client was started with, else the first free one for its folder. */
+function chooseId(pool: Pool, event: HookEvent, client: Client | undefined, env: NodeJS.ProcessEnv): string {
   const sessions = listSessions(sessionsOf(pool)).map(({ session }) => session);
   const others = sessions.filter((session) => session.session_id !== event.sessionId);
   const holdersOf = (id: string) => others.filter((session) => session.own.id === id && !isOver(session));
   const stated = env.AGENTCHUTE_AGENT_ID?.trim() ?? "";
   // A client started by another agent inherits that agent's id, as does every session under Codex's daemon.
-  if (isAgentId(stated) && holdersOf(stated).every(({ client }) => client === terminal)) return stated;
+  if (isAgentId(stated) && holdersOf(stated).every((holder) => isSameTerminal(holder, client))) return stated;
 
   return contextualId(WRAPPER_OF[event.host], event.cwd, (id) => {
     if (holdersOf(id).length > 0 || hasLiveRunner(pool, id)) return true;
@@ -79,18 +91,19 @@ export async function enrolSession(
       ? undefined
       : (client): Own => {
           isNew = true;
-          const id = chooseId(pool, event, client?.isShared ? undefined : client?.process, env);
+          const id = chooseId(pool, event, client, env);
           return { id, inherited_id, is_briefed: false, told: [], awaits_prompt: false, refusals: 0 };
         },
   );
   if (!opened || (!isNew && event.moment !== "start")) return opened;
 
   const { key, session } = opened;
+  const client = await findClient(event.host, env);
   const holder = isNew ? undefined : liveSessionOf(pool, session.own.id);
   // While a resumed session was away, another may have taken its id; or it has come back under a runner with one.
-  const isDisplaced = holder && holder.session.client !== session.client;
+  const isDisplaced = holder && holder.key !== key && !isSameTerminal(holder.session, client);
   const isRenamed = inherited_id !== undefined && inherited_id !== session.own.inherited_id;
-  if (isDisplaced || isRenamed) session.own.id = chooseId(pool, event, session.client, env);
+  if (isDisplaced || isRenamed) session.own.id = chooseId(pool, event, client, env);
   if (!isNew) updateOwn(pool, key, { id: session.own.id, inherited_id });
   await publishSession(pool, opened, event, env);
   return opened;

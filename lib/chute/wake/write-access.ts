@@ -18,7 +18,6 @@ export function whyCannotCheck(pool: Pool, event: HookEvent, own: Own, env: Node
   if (event.host !== "codex" || own.can_write) return undefined;
   const open = [event.cwd, "/tmp", env.TMPDIR || "/tmp"].map(realPath);
   const isOpen = (folder: string) => open.includes(realPath(folder)) || isWritableRoot(folder, env);
-  const isUnconfined = event.payload.permission_mode === "bypassPermissions" && own.can_write === undefined;
-  if (isUnconfined || (own.can_write === undefined && foldersUpFrom(pool.loopDir).some(isOpen))) return undefined;
+  if (own.can_write === undefined && foldersUpFrom(pool.loopDir).some(isOpen)) return undefined;
   return `Codex's sandbox cannot write "${pool.loopDir}"; run "chute setup --writable-root" and restart Codex`;
 }
