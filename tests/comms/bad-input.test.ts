@@ -116,7 +116,9 @@ test("a message that another program glued to a cut line is recovered", async ()
 test("lines and a registry saved by hand read like clean ones", async () => {
   using store = await createStore();
   store.write(store.registryPath, '\ufeff{\r\n"demo": {"participants": [{"name": "alice"}]}\r\n}\r\n');
-  store.append('\ufeff{"id":"msg-1","from":"alice","body":"hi","extra":1}\r\n\r\n{"from":"alice","type":"DONE"}');
+  store.append(
+    '\ufeff{"id":"msg-1","from":"alice","body":"hi","extra":1}\r\n\r\n{"from":"alice","to":"All ","type":"DONE"}',
+  );
   const { stdout, stderr } = await store.comms("poll", "demo", "--as", "bob", "--new");
 
   expect(stderr).toBe("");
