@@ -1,10 +1,10 @@
 /** Makes an agent a member of a pool, or refreshes its membership. */
 import { hostname } from "node:os";
 import { describeError, Failure } from "../../errors.ts";
-import { makeDirectory } from "../../files.ts";
+import { makeDirectory, syncDirectory } from "../../files.ts";
 import { OWN_VERSION } from "../dialect.ts";
 import { hasInbox } from "../inbox.ts";
-import { inboxDir, type Pool } from "../pool.ts";
+import { inboxDir, type Pool, poolFolder } from "../pool.ts";
 import { nudge, post } from "../post.ts";
 import { type Registration, readUsableRegistration, registeredIds, updateRegistration } from "../registration.ts";
 import { RELAYED_KEY } from "../relay/transit.ts";
@@ -45,7 +45,10 @@ function refreshed(pool: Pool, id: string, enrolment: Enrolment, current: Regist
 export function enrol(pool: Pool, id: string, enrolment: Enrolment): Registration {
   // A refused enrolment must leave no inbox behind, for mail to go to.
   refreshed(pool, id, enrolment, readUsableRegistration(pool, id));
-  if (!hasInbox(pool, id)) makeDirectory(inboxDir(pool, id));
+  if (!hasInbox(pool, id)) {
+    makeDirectory(inboxDir(pool, id));
+    syncDirectory(poolFolder(pool, "inbox"));
+  }
   return updateRegistration(pool, id, (current) => refreshed(pool, id, enrolment, current));
 }
 

@@ -9,8 +9,9 @@ import type { Actor } from "../identity.ts";
 import { stateDir } from "../pool.ts";
 import { readUsableRegistration } from "../registration.ts";
 import { livenessOfAgent } from "../wake/liveness.ts";
+import { actorFlags } from "../wake/routes.ts";
 import { backoffPath } from "./backoff.ts";
-import { freshnessMs, readHeartbeat, removeHeartbeat, whyStale, writerOf } from "./heartbeat.ts";
+import { freshnessMs, RESIDENT_METHOD, readHeartbeat, removeHeartbeat, whyStale, writerOf } from "./heartbeat.ts";
 import { type PollerOptions, pollerLogPath, runningPoller } from "./poller.ts";
 
 const PATIENCE_MS = 10 * SECOND;
@@ -39,8 +40,8 @@ export async function ensurePoller(
   const liveness = agent && (await livenessOfAgent(pool, agent, env));
   if (liveness?.isLive) return `${id} needs no poller: ${liveness.detail}`;
 
-  const place = ["--control-repo", pool.controlRepo, "--loop-dir", pool.loopDir, "--repo", repo];
-  const words = ["poller", "run", "--log", "--as", id, ...place, "--interval", `${intervalMs}ms`, "--command", command];
+  const launch = ["--repo", repo, "--interval", `${intervalMs}ms`, "--command", command];
+  const words = ["poller", "run", "--log", ...actorFlags(pool, id), ...launch];
   if ((await startDetached([...selfCommand(), ...words], env)) && (await comesTrue(actor, isPolling))) {
     return `Started a poller for ${id}; "chute poller stop --as ${id}" ends it`;
   }
@@ -65,7 +66,7 @@ export function pollerStatus({ pool, id }: Actor) {
 /** agentchute's poller holds no lock and leaves only a pid, which some other program may have by now. */
 async function originalPoller({ pool, id }: Actor): Promise<ProcessTag | undefined> {
   const heartbeat = readHeartbeat(pool, id);
-  const tag = heartbeat && writerOf(heartbeat);
+  const tag = heartbeat?.method === RESIDENT_METHOD ? writerOf(heartbeat) : undefined;
   if (!tag || livenessOf(tag) !== "alive") return undefined;
   for await (const { args } of lineage(pidOf(tag))) return args.join(" ").includes(" poller run") ? tag : undefined;
   return undefined;

@@ -11,6 +11,7 @@ import { type ProcessTag, pidOf } from "../../processes.ts";
 import { SECOND, timestamp } from "../../time.ts";
 import type { Actor } from "../identity.ts";
 import { inboxDir, stateDir } from "../pool.ts";
+import { liveSessionOf } from "../sessions.ts";
 import { readStanding } from "../standing.ts";
 import { MAX_LAUNCHES, takeLaunch } from "./backoff.ts";
 import { RESIDENT_METHOD, removeHeartbeat, writeHeartbeat } from "./heartbeat.ts";
@@ -97,8 +98,9 @@ export async function runPoller(actor: Actor, options: PollerOptions, env: NodeJ
         writeHeartbeat(pool, id, RESIDENT_METHOD, intervalMs, isOnce ? undefined : startedAt);
         beatAt = performance.now();
       }
-      const number =
-        running || (isOnce && hasLaunched) ? undefined : takeLaunch(pool, readStanding(pool, id), intervalMs);
+      // An open session reads its own mail, and a second model under its id would take that from it.
+      const mayLaunch = !running && !(isOnce && hasLaunched) && !liveSessionOf(pool, id);
+      const number = mayLaunch && takeLaunch(pool, readStanding(pool, id), intervalMs);
       if (number) {
         say(`starting ${id}${number > 1 ? ` again for the same work (${number} of ${MAX_LAUNCHES})` : ""}`);
         hasLaunched = true;

@@ -11,7 +11,7 @@ import {
   readUsableRegistration,
   STALE_MS,
 } from "../registration.ts";
-import { isTargetReachable, livenessOfAgent } from "../wake/liveness.ts";
+import { livenessOfAgent, whyUnreachable } from "../wake/liveness.ts";
 import { findPrograms } from "./executables.ts";
 import { blocker, type Checks, type Finding, ok, skip, warning } from "./finding.ts";
 
@@ -47,10 +47,10 @@ async function checkTarget(pool: Pool, agent: Registration, env: NodeJS.ProcessE
   if (wakeMethod === "tmux" && findPrograms("tmux", env).length === 0) {
     return blocker("it is woken through tmux, which is not on PATH", 'install tmux, or run "chute setup --wake hooks"');
   }
-  const route = `${wakeMethod} target ${wakeTarget}`;
-  return (await isTargetReachable(agent, env))
-    ? ok(`its ${route} answers`)
-    : warning(`its ${route} does not answer`, RESTART);
+  const problem = await whyUnreachable(pool, agent, env);
+  return problem
+    ? warning(`it cannot be woken: ${problem}`, RESTART)
+    : ok(`its ${wakeMethod} target ${wakeTarget} answers`);
 }
 
 export function agentChecks(pool: Pool, id: string, env: NodeJS.ProcessEnv): Checks {

@@ -3,6 +3,7 @@ import { Failure } from "../../errors.ts";
 import { selfCommand } from "../../launch.ts";
 import { shellCommand, shellWord } from "../../shell.ts";
 import type { Pool } from "../pool.ts";
+import { actorFlags } from "../wake/routes.ts";
 import type { ServiceKind } from "./choices.ts";
 
 export interface Service {
@@ -18,7 +19,7 @@ export interface Service {
 
 /** `poller run --once` does the launching, for its lock and its back-off. */
 function tickLine({ id, pool, repo, command, seconds, searchPath }: Service): string {
-  const actor = ["--as", id, ...(pool ? ["--control-repo", pool.controlRepo, "--loop-dir", pool.loopDir] : [])];
+  const actor = pool ? actorFlags(pool, id) : ["--as", id];
   const heartbeat = ["--heartbeat", "--heartbeat-method", "scheduler", "--heartbeat-interval", String(seconds)];
   const poll = shellCommand([...selfCommand(), "self-poll", ...actor, ...heartbeat]);
   const once = ["poller", "run", "--once", "--log", ...actor, "--interval", String(seconds), "--command", command];
