@@ -1,9 +1,10 @@
 /** `archive/` and `malformed/`: where files go from all inboxes, as `<time>_to-<recipient>_<original name>`. */
-import { existsSync, renameSync } from "node:fs";
+import { renameSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { ignoring } from "../errors.ts";
 import { listDirectory, makeDirectory } from "../files.ts";
 import { SECOND, timestamp } from "../time.ts";
+import { isPresent } from "./plain-file.ts";
 import { ID_PATTERN, type Pool, poolFolder } from "./pool.ts";
 
 const MAX_FILENAME_BYTES = 255;
@@ -25,7 +26,7 @@ export function shelfPath(pool: Pool, shelf: Shelf, to: string, filename: string
   // Where the two would make too long a name, the prefix becomes a folder.
   const joint = Buffer.byteLength(`${prefix}_${filename}`) > MAX_FILENAME_BYTES ? "/" : "_";
   const path = `${poolFolder(pool, shelf)}/${prefix}${joint}${filename}`;
-  return existsSync(path) ? shelfPath(pool, shelf, to, filename, at + SECOND) : path;
+  return isPresent(path) ? shelfPath(pool, shelf, to, filename, at + SECOND) : path;
 }
 
 /** Moves the file at `path` to a `shelfPath`. Says whether it did: another reader may have moved it first. */

@@ -1,11 +1,11 @@
 /** `state/<id>/asked/<stamp>.json`: an agent's note of each ask that it sent, and of the answer once it has read one. */
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod/mini";
 import { listDirectory, makeDirectory, readDisposableJson, removeFile, replaceJson } from "../files.ts";
 import { type Parsed, schema } from "../schema.ts";
 import { type Stamp, stampOfId } from "./dialect.ts";
 import { DEFERRAL_TASK, type Envelope } from "./message.ts";
+import { isPresent } from "./plain-file.ts";
 import { isAgentId, type Pool, stateDir } from "./pool.ts";
 
 const askSchema = schema(() =>
@@ -36,7 +36,7 @@ export function saveAsk(pool: Pool, id: string, ask: Ask): void {
 
 export function readAsk(pool: Pool, id: string, messageId: string): Ask | undefined {
   const path = askPath(pool, id, stampOfId(messageId));
-  const ask = existsSync(path) ? readDisposableJson(path, askSchema) : undefined;
+  const ask = isPresent(path) ? readDisposableJson(path, askSchema) : undefined;
   return ask?.message_id === messageId ? ask : undefined;
 }
 
@@ -57,6 +57,6 @@ export function answerKind({ task }: Envelope): "replied" | "deferred" {
 /** Notes that `message` answers an ask of its recipient, if it does: only the agent that was asked can. */
 export function noteAnswer(pool: Pool, message: Envelope, archivePath: string): void {
   const ask = message.inReplyTo ? readAsk(pool, message.to, message.inReplyTo) : undefined;
-  if (ask?.to !== message.from || (ask.answer?.kind === "replied" && existsSync(ask.answer.archive_path))) return;
+  if (ask?.to !== message.from || (ask.answer?.kind === "replied" && isPresent(ask.answer.archive_path))) return;
   saveAsk(pool, message.to, { ...ask, answer: { kind: answerKind(message), archive_path: archivePath } });
 }

@@ -1,9 +1,10 @@
 /** Finds the pool that a command works in. */
-import { existsSync, lstatSync, statSync } from "node:fs";
+import { lstatSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { findCheckout, foldersUpFrom } from "../checkout.ts";
 import { Failure, ignoring } from "../errors.ts";
 import { listDirectory } from "../files.ts";
+import { isPresent } from "./plain-file.ts";
 import { pointerPath, readPointer } from "./pointer.ts";
 import { type Pool, PROTOCOL_FILE } from "./pool.ts";
 
@@ -37,6 +38,11 @@ export function choiceFromEnv(env: NodeJS.ProcessEnv): PoolChoice {
   return { "control-repo": env.AGENTCHUTE_CONTROL_REPO, "loop-dir": env.AGENTCHUTE_LOOP_DIR };
 }
 
+/** A sandbox may hide the folders above the project. */
+function isVisible(path: string): boolean {
+  return ignoring(["ENOTDIR", "EACCES", "EPERM"], () => isPresent(path)) ?? false;
+}
+
 function isFolder(path: string): boolean {
   return ignoring(["ENOTDIR", "EACCES"], () => statSync(path, { throwIfNoEntry: false })?.isDirectory()) ?? false;
 }
@@ -52,16 +58,16 @@ function named(path: string, by: string): Found {
   const stats = ignoring(["ENOTDIR"], () => lstatSync(path, { throwIfNoEntry: false }));
   if (stats?.isSymbolicLink()) throw refuse("it is a symlink; name the folder itself");
   if (!stats?.isDirectory()) throw refuse("no such folder");
-  if (!existsSync(join(path, PROTOCOL_FILE))) throw refuse(`it has no ${PROTOCOL_FILE}; run "chute init" there`);
+  if (!isPresent(join(path, PROTOCOL_FILE))) throw refuse(`it has no ${PROTOCOL_FILE}; run "chute init" there`);
   return { path, by };
 }
 
 function searchUpFrom(start: string): Found | undefined {
   const folders = foldersUpFrom(start);
-  const pointer = folders.map(pointerPath).find((path) => existsSync(path));
+  const pointer = folders.map(pointerPath).find(isVisible);
   const target = pointer && readPointer(pointer);
   if (target) return named(target, pointer);
-  const path = folders.find((folder) => existsSync(join(folder, PROTOCOL_FILE)));
+  const path = folders.find((folder) => isVisible(join(folder, PROTOCOL_FILE)));
   return path ? { path, by: "the current folder" } : undefined;
 }
 

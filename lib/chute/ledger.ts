@@ -1,10 +1,10 @@
 /** `state/<id>/pending-replies.json`: the replies that an agent owes, and the last few that it settled. */
-import { existsSync } from "node:fs";
 import * as z from "zod/mini";
 import { readJson, replaceJson } from "../files.ts";
 import { type Parsed, schema } from "../schema.ts";
 import { timestamp } from "../time.ts";
 import type { Envelope } from "./message.ts";
+import { isPresent } from "./plain-file.ts";
 import { isAgentId, ledgerPath, type Pool, withStateLock } from "./pool.ts";
 
 const SETTLED_KEPT = 100;
@@ -38,7 +38,7 @@ export type Obligation = NonNullable<Parsed<typeof ledgerSchema>["pending"]>[num
  */
 export function readLedger(pool: Pool, id: string): Obligation[] {
   const path = ledgerPath(pool, id);
-  return (existsSync(path) && readJson(path, ledgerSchema)?.pending) || [];
+  return (isPresent(path) && readJson(path, ledgerSchema)?.pending) || [];
 }
 
 /** The entries that still await a reply. Throws as `readLedger` does. */

@@ -1,7 +1,12 @@
-import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readFileSync, statSync } from "node:fs";
 import { hasCode, ignoring } from "../errors.ts";
 import { decodeUtf8, MAX_BODY_BYTES } from "../input.ts";
 import type { Checked } from "../schema.ts";
+
+/** Whether something is at `path`. Unlike `existsSync` it throws on a failing disk, which must not pass for absence. */
+export function isPresent(path: string): boolean {
+  return statSync(path, { throwIfNoEntry: false }) !== undefined;
+}
 
 /**
  * The text of a file that a peer may have put at `path`, or `undefined` if it is gone. A symlink is never followed, a

@@ -1,8 +1,8 @@
 /** An agent's own message: delivery, and the book-keeping on both sides of it. */
-import { existsSync } from "node:fs";
 import { describeError } from "../errors.ts";
 import { timeOfStamp } from "./dialect.ts";
 import type { Draft } from "./message.ts";
+import { isPresent } from "./plain-file.ts";
 import { ledgerPath, type Pool } from "./pool.ts";
 import { nudge, post, type Receipt, type WakeReport } from "./post.ts";
 import { markSeen, requireRegistration } from "./registration.ts";
@@ -52,8 +52,8 @@ export async function sendMessage(
   env: NodeJS.ProcessEnv,
 ): Promise<Sent> {
   markSeen(pool, requireRegistration(pool, draft.from));
+  const steps = [draft.replyRequired && noteAsk, isPresent(ledgerPath(pool, draft.from)) && settleLedger];
   const sent: Sent = { ...post(pool, draft), wake: NOT_WOKEN, warnings: [] };
-  const steps = [draft.replyRequired && noteAsk, existsSync(ledgerPath(pool, draft.from)) && settleLedger];
   for (const step of steps) {
     try {
       if (step) await step(pool, draft, sent);

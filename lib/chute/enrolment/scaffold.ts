@@ -1,5 +1,5 @@
 /** Works out what `init` and `prepare-pool` must change. */
-import { existsSync, renameSync, rmdirSync, rmSync, statSync } from "node:fs";
+import { renameSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { findCheckout, realPath } from "../../checkout.ts";
 import { visible } from "../../display.ts";
@@ -9,6 +9,7 @@ import { confirm } from "../../input.ts";
 import { print } from "../../output.ts";
 import { applyChange, type Change, planEdit, summarizeChange } from "../../plan.ts";
 import { loopDirsIn } from "../discovery.ts";
+import { isPresent } from "../plain-file.ts";
 import { formatPointer, pointerPath, readPointer } from "../pointer.ts";
 import { checkedId, DEFAULT_NAMESPACE, POOL_FOLDERS, PROTOCOL_FILE } from "../pool.ts";
 import { planBlock, planBlockRemoval } from "./marked-block.ts";
@@ -71,11 +72,11 @@ export function planInit(root: string, namespace: string | undefined): { loopDir
       apply: () => renameSync(dirname(former), dirname(loopDir)),
     });
   }
-  for (const name of POOL_FOLDERS.filter((folder) => !existsSync(join(former ?? loopDir, folder)))) {
+  for (const name of POOL_FOLDERS.filter((folder) => !isPresent(join(former ?? loopDir, folder)))) {
     steps.push({ summary: `create ${join(loopDir, name)}/`, apply: () => makeDirectory(join(loopDir, name)) });
   }
   const loop = relative(root, loopDir);
-  const protocol = existsSync(join(root, PROTOCOL_FILE))
+  const protocol = isPresent(join(root, PROTOCOL_FILE))
     ? []
     : planEdit(join(root, PROTOCOL_FILE), () => protocolText(loop));
   return {

@@ -1,5 +1,5 @@
 /** chute's entries in a client's settings, and those that agentchute 0.3.5 left there. */
-import { existsSync, renameSync } from "node:fs";
+import { renameSync } from "node:fs";
 import { CorruptFile } from "../../errors.ts";
 import { readText } from "../../files.ts";
 import type { HostName } from "../../hosts/host.ts";
@@ -7,6 +7,7 @@ import { guardedLine, hookGroups, isHookOf, planHooks } from "../../hosts/settin
 import { selfCommand } from "../../launch.ts";
 import type { Change } from "../../plan.ts";
 import { type Step, stepsOf } from "../enrolment/scaffold.ts";
+import { isPresent } from "../plain-file.ts";
 import { CHUTE_HOOKS } from "../wake/hook-table.ts";
 
 const ORIGINAL_HOOK =
@@ -38,7 +39,7 @@ export function planForceHooks(host: HostName, path: string): Step[] {
   } catch (error) {
     if (!(error instanceof CorruptFile)) throw error;
     let backup = `${path}.bak`;
-    for (let number = 2; existsSync(backup); number++) backup = `${path}.bak${number}`;
+    for (let number = 2; isPresent(backup); number++) backup = `${path}.bak${number}`;
     const apply = () => {
       renameSync(path, backup);
       for (const step of planForceHooks(host, path)) step.apply();

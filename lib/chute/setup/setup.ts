@@ -1,5 +1,5 @@
 /** `setup` and its undoing. Every file is planned before any is written, so one that does not parse stops them all. */
-import { existsSync, rmdirSync } from "node:fs";
+import { rmdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { findCheckout, realPath } from "../../checkout.ts";
 import { Failure, ignoring } from "../../errors.ts";
@@ -12,6 +12,7 @@ import { print } from "../../output.ts";
 import { applyChange, type Change, describeChange, summarizeChange } from "../../plan.ts";
 import { findPool, loopDirsIn } from "../discovery.ts";
 import { carryOut, planInit, planUninit, type Step, stepsOf } from "../enrolment/scaffold.ts";
+import { isPresent } from "../plain-file.ts";
 import { pointerPath } from "../pointer.ts";
 import { PROTOCOL_FILE } from "../pool.ts";
 import {
@@ -58,13 +59,13 @@ function locate(choice: SetupChoice): { project: string; controlRepo: string } {
     return { project: realPath(choice["control-repo"]), controlRepo: realPath(choice["control-repo"]) };
   const checkout = findCheckout(process.cwd());
   const project = checkout?.root ?? process.cwd();
-  if (existsSync(pointerPath(project))) return { project, controlRepo: findPool({}, project)?.controlRepo ?? project };
+  if (isPresent(pointerPath(project))) return { project, controlRepo: findPool({}, project)?.controlRepo ?? project };
   return { project, controlRepo: loopDirsIn(project).length > 0 ? project : (checkout?.mainRoot ?? project) };
 }
 
 function requireProject(folder: string, choice: SetupChoice): void {
-  if (!existsSync(folder)) throw new Failure(`Cannot set up "${folder}": no such folder`);
-  if (choice.init || choice["dry-run"] || PROJECT_SIGNS.some((name) => existsSync(join(folder, name)))) return;
+  if (!isPresent(folder)) throw new Failure(`Cannot set up "${folder}": no such folder`);
+  if (choice.init || choice["dry-run"] || PROJECT_SIGNS.some((name) => isPresent(join(folder, name)))) return;
   if (!choice.yes && confirm(`${folder} does not look like a project. Set it up anyway?`)) return;
   throw new Failure(`Cannot set up "${folder}": it does not look like a project; add --init if it is one`);
 }
@@ -92,7 +93,7 @@ function planProjectHooks(
   env: NodeJS.ProcessEnv,
 ): Step[] {
   const changes = projects
-    .filter((project) => existsSync(project))
+    .filter((project) => isPresent(project))
     .flatMap((project) =>
       WRAPPER_IDS.flatMap((id) => {
         const path = hooksPath(WRAPPER_HOSTS[id], project, env);
@@ -142,7 +143,7 @@ export async function setUp(choice: SetupChoice, env: NodeJS.ProcessEnv): Promis
   const hasCodex = wrappers.includes("codex");
   const needsRoot = choice["writable-root"] || (hasCodex && hasOutsiders(controlRepo, projects));
   const root = needsRoot ? offerWritableRoot(loopDir, choice["writable-root"], canAsk, env) : [];
-  const created_pool = previous?.created_pool ?? !existsSync(loopDir);
+  const created_pool = previous?.created_pool ?? !isPresent(loopDir);
   const state = planPoolState(loopDir, {
     wake: mode,
     wrappers,

@@ -1,7 +1,7 @@
 /** The shims and the profile block, which all of a user's pools share. They go only when no pool needs them. */
-import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Step, stepsOf } from "../enrolment/scaffold.ts";
+import { isPresent } from "../plain-file.ts";
 import { WRAPPER_IDS, type WrapperId } from "./choices.ts";
 import { pathFolders } from "./executables.ts";
 import { defaultProfile, planProfile, planRemoveProfile } from "./profile.ts";
@@ -27,7 +27,7 @@ export function planSharedFiles(
   const { [loopDir]: previous = [], ...others } = state?.pools ?? {};
   if (wanted.length + previous.length === 0) return { steps: [] };
 
-  const living = Object.entries(others).filter(([path]) => existsSync(path));
+  const living = Object.entries(others).filter(([path]) => isPresent(path));
   const pools = Object.fromEntries(wanted.length > 0 ? [...living, [loopDir, wanted]] : living);
   const needed = Object.values(pools).flat();
   const dropped = Object.values(state?.pools ?? {})
