@@ -1,18 +1,17 @@
 /** Pauses the first edit of a file that holds a live sibling's uncommitted work, or that a sibling has claimed. */
 import { oneLine } from "../display.ts";
-import type { HookEvent } from "../hosts/event.ts";
 import { formatAge } from "../time.ts";
 import { describeClaim } from "./claims.ts";
 import { settle, type Target, targetsOf, unsettledEdits } from "./edits.ts";
 import { covers } from "./glob.ts";
 import { type Pause, readClaims, readRecord, updateRecord } from "./ledger.ts";
-import { GUARD, post } from "./mailbox.ts";
-import { outlineOf } from "./profile.ts";
 import { agentOf, type Entry } from "./registry.ts";
 import { isRetry, momentOf } from "./retry.ts";
-import { findAgent, nameOf, readRoster } from "./roster.ts";
-import { attempt, type Settings } from "./settings.ts";
-import { describeSession, fencedSessions, few, invocation } from "./wording.ts";
+import type { Scene } from "./scene.ts";
+import { attempt } from "./settings.ts";
+import { fencedSessions, few } from "./wording.ts";
+
+const MAX_STAKES_SHOWN = 5;
 
 /** One sibling's stake in one file. */
 interface Obstacle {
@@ -20,143 +19,102 @@ interface Obstacle {
   holder: Entry;
   /** What the holder did, such as `edited a.ts 3m ago`. */
   stake: string;
-  /** The times that this agent was already stopped for it. */
+  /** The times that the acting session was already stopped for it. */
   pauses: Pause[];
 }
 
-async function findObstacles(
-  settings: Settings,
-  target: Target,
-  agent: string,
-  roster: () => Entry[],
-): Promise<Obstacle[]> {
-  const { ledger, place, path } = target;
-  const isSibling = (other: { agent: string }) => other.agent !== agent && findAgent(roster(), other.agent);
-  const record = readRecord(ledger, path);
-  const claims = (attempt(settings, () => readClaims(ledger)) ?? []).filter(
-    (claim) => claim.agent !== agent && covers(claim.glob, path) && isSibling(claim),
-  );
-  const edits = await settle(ledger, place, unsettledEdits([record], place.repo_key).filter(isSibling));
+function isPauseFor(scene: Scene, { place }: Target, holder: Entry, pause: Pause): boolean {
+  return pause.agent === agentOf(scene.self()) && pause.holder === agentOf(holder) && pause.root === place.repo_key;
+}
 
-  const holders = new Set([...edits, ...claims].map((stake) => stake.agent));
-  const latest = holders.size > 0 ? readRecord(ledger, path) : record;
-  return [...holders].flatMap((holderId) => {
-    const holder = findAgent(roster(), holderId);
-    const edit = edits.find((other) => other.agent === holderId);
-    const claim = claims.find((other) => other.agent === holderId);
+async function findObstacles(scene: Scene, target: Target): Promise<Obstacle[]> {
+  const { ledger, place, path } = target;
+  const allClaims = attempt(scene.settings, () => readClaims(ledger)) ?? [];
+  const claims = allClaims.filter(({ glob, agent }) => covers(glob, path) && scene.sibling(agent));
+  const recorded = unsettledEdits([readRecord(ledger, path)], place.repo_key);
+  const edits = await settle(
+    ledger,
+    place,
+    recorded.filter(({ agent }) => scene.sibling(agent)),
+  );
+
+  const holders = new Set([...edits, ...claims].flatMap(({ agent }) => scene.sibling(agent) ?? []));
+  return [...holders].map((holder) => {
+    const edit = edits.find(({ agent }) => agent === agentOf(holder));
+    const claim = claims.find(({ agent }) => agent === agentOf(holder));
     const stakes = [
       edit && `edited ${oneLine(path)} ${formatAge(Date.now() - edit.at)} ago, not yet committed`,
       claim && `claimed ${describeClaim(claim)}, which covers ${oneLine(path)}`,
     ];
-    const pauses = latest.pauses.filter(
-      // A pause from before the claim was made said nothing of it.
-      (pause) =>
-        pause.agent === agent &&
-        pause.holder === holderId &&
-        pause.root === place.repo_key &&
-        pause.at >= (claim?.at ?? 0),
-    );
-    return holder ? [{ target, holder, stake: stakes.filter(Boolean).join("; "), pauses }] : [];
+    // A pause from before the claim was made said nothing of it.
+    const counts = (pause: Pause) => isPauseFor(scene, target, holder, pause) && pause.at >= (claim?.at ?? 0);
+    return {
+      target,
+      holder,
+      stake: stakes.filter(Boolean).join("; "),
+      pauses: readRecord(ledger, path).pauses.filter(counts),
+    };
   });
 }
 
-function notePause({ target, holder }: Obstacle, agent: string, event: HookEvent, isPassed: boolean): void {
-  const pause = {
-    agent,
-    holder: agentOf(holder),
-    root: target.place.repo_key,
-    is_passed: isPassed,
-    ...momentOf(event),
-  };
-  const isReplaced = (other: Pause) =>
-    other.agent === agent &&
-    other.holder === pause.holder &&
-    other.root === pause.root &&
-    other.subagent === pause.subagent;
-  updateRecord(target.ledger, target.path, ({ pauses }) => ({
-    pauses: [...pauses.filter((other) => !isReplaced(other)), pause],
-  }));
+function notePause(scene: Scene, { target, holder }: Obstacle, isPassed: boolean): void {
+  const parties = { agent: agentOf(scene.self()), holder: agentOf(holder), root: target.place.repo_key };
+  const pause = { ...parties, ...momentOf(scene.event), is_passed: isPassed };
+  const isKept = (other: Pause) => !isPauseFor(scene, target, holder, other) || other.subagent !== pause.subagent;
+  updateRecord(target.ledger, target.path, ({ pauses }) => ({ pauses: [...pauses.filter(isKept), pause] }));
 }
 
-function byHolder(obstacles: Obstacle[]): [Entry, Obstacle[]][] {
-  return [...new Set(obstacles.map(({ holder }) => holder))].map((holder) => [
-    holder,
-    obstacles.filter((other) => other.holder === holder),
-  ]);
-}
-
-function refusalOf(
-  settings: Settings,
-  obstacles: Obstacle[],
-  self: Entry,
-  roster: Entry[],
-  env: NodeJS.ProcessEnv,
-): string {
-  const descriptions = byHolder(obstacles).map(([holder, own]) => {
-    const stakes = own.slice(0, 5).map(({ stake }) => `  ${stake}`);
-    const rest = own.length > 5 ? [`  also ${few(own.slice(5).map(({ target }) => target.path))}`] : [];
-    return [describeSession(outlineOf(settings, holder, roster), self.repo_key), ...stakes, ...rest].join("\n");
+function byHolder(obstacles: Obstacle[]): { holder: Entry; stakes: string[]; paths: string[] }[] {
+  return [...new Set(obstacles.map(({ holder }) => holder))].map((holder) => {
+    const own = obstacles.filter((other) => other.holder === holder);
+    return { holder, stakes: own.map(({ stake }) => stake), paths: own.map(({ target }) => target.path) };
   });
-  const [name] = obstacles.map(({ holder }) => nameOf(agentOf(holder), roster));
+}
+
+function refusalOf(scene: Scene, obstacles: Obstacle[]): string {
+  const descriptions = byHolder(obstacles).map(({ holder, stakes, paths }) => {
+    const rest = paths.length > MAX_STAKES_SHOWN ? [`also ${few(paths.slice(MAX_STAKES_SHOWN))}`] : [];
+    return [scene.describe(holder), ...stakes.slice(0, MAX_STAKES_SHOWN), ...rest].join("\n  ");
+  });
   return [
     "[watch-hooks] This edit was not made: another live session is working on that file.",
     fencedSessions(descriptions),
-    `To reach it: ${invocation(env)} send ${name} 'TEXT'`,
-    settings.guard === "block"
+    ...obstacles.slice(0, 1).map(({ holder }) => `To reach it: ${scene.reach(holder)}`),
+    scene.settings.guard === "block"
       ? "No retry will pass until that work is committed or the claim is released. Work on something else meanwhile."
       : "If you still need the change, read the file again, keep that session's work, and retry. The retry goes through, and that session is told.",
   ].join("\n");
 }
 
-function reportGoingAhead(settings: Settings, obstacles: Obstacle[], self: Entry, roster: Entry[]): void {
-  for (const [holder, own] of byHolder(obstacles)) {
-    const files = few(own.map(({ target }) => target.path));
-    const [ownName, holderName] = [self, holder].map((entry) => nameOf(agentOf(entry), roster));
-    post(
-      settings,
-      holder.session_id,
-      GUARD,
-      `Session ${ownName} is editing ${files}, which you have changed or claimed. Read it again before your next edit.`,
-    );
-    if (settings.guard !== "notify") continue;
-    post(
-      settings,
-      self.session_id,
-      GUARD,
-      `Session ${holderName} also works on what you just edited: it ${few(own.map(({ stake }) => stake))}. It has been told.`,
-    );
+function reportGoingAhead(scene: Scene, obstacles: Obstacle[]): void {
+  const self = scene.self();
+  for (const { holder, stakes, paths } of byHolder(obstacles)) {
+    const news = `Session ${scene.nameOf(self)} is editing ${few(paths)}, which you have changed or claimed.`;
+    scene.tell(holder, `${news} Read it again before your next edit.`);
+    const warning = `Session ${scene.nameOf(holder)} also works on what you just edited: it ${few(stakes)}.`;
+    if (scene.settings.guard === "notify") scene.tell(self, `${warning} It has been told.`);
   }
 }
 
-/** The reason to deny the edit in `event`, if there is one. When a paused edit goes through, the holder is told. */
-export async function guardEdit(
-  settings: Settings,
-  event: HookEvent,
-  self: Entry,
-  env: NodeJS.ProcessEnv,
-): Promise<string | undefined> {
-  const agent = agentOf(self);
-  let listed: Entry[] | undefined;
-  const roster = () => (listed ??= readRoster(settings));
+/** The reason to deny the edit, if there is one. When a paused edit goes through, the holder is told. */
+export async function guardEdit(scene: Scene): Promise<string | undefined> {
+  const { settings, event } = scene;
   const found: Obstacle[] = [];
-  for (const target of targetsOf(settings, event))
-    found.push(...(await findObstacles(settings, target, agent, roster)));
-  if (found.length > 0 && settings.guard === "block") return refusalOf(settings, found, self, roster(), env);
+  for (const target of targetsOf(settings, event)) found.push(...(await findObstacles(scene, target)));
+  if (found.length > 0 && settings.guard === "block") return refusalOf(scene, found);
 
   const obstacles = found.filter(({ pauses }) => !pauses.some(({ is_passed }) => is_passed));
   if (obstacles.length === 0) return undefined;
   // A reason that went to one subagent was not read by its parent, nor by another.
   const denialOf = ({ pauses }: Obstacle) => pauses.find(({ subagent }) => subagent === (event.payload.agent_id ?? ""));
-  const isUnread = (obstacle: Obstacle) => {
-    const denial = denialOf(obstacle);
-    return !denial || !isRetry(event, denial);
-  };
-  if (settings.guard === "pause" && obstacles.some(isUnread)) {
-    for (const obstacle of obstacles.filter((other) => !denialOf(other)))
-      attempt(settings, () => notePause(obstacle, agent, event, false));
-    return refusalOf(settings, obstacles, self, roster(), env);
+  const isRead = () => obstacles.map(denialOf).every((denial) => denial && isRetry(event, denial));
+  if (settings.guard === "pause" && !isRead()) {
+    // The denial stands even if it cannot be recorded. The retry is then paused once more.
+    for (const obstacle of obstacles)
+      if (!denialOf(obstacle)) attempt(settings, () => notePause(scene, obstacle, false));
+    return refusalOf(scene, obstacles);
   }
-  reportGoingAhead(settings, obstacles, self, roster());
-  for (const obstacle of obstacles) notePause(obstacle, agent, event, true);
+  reportGoingAhead(scene, obstacles);
+  for (const obstacle of obstacles) notePause(scene, obstacle, true);
   return undefined;
 }

@@ -1,6 +1,8 @@
 /** Reads the arguments of a git command as git does: its options, and the files that its pathspecs take in. */
+import { lstatSync } from "node:fs";
 import { join, relative } from "node:path";
 import { realPath } from "../checkout.ts";
+import { ignoring } from "../errors.ts";
 import { covers, pathspecCovers } from "./glob.ts";
 import { UNKNOWN, type Word } from "./shell-syntax.ts";
 
@@ -71,4 +73,15 @@ export function scopeOf(paths: Word[], cwd: string, root: string): (path: string
   return (path) =>
     (included.length === 0 || included.some(({ matches }) => matches(path))) &&
     !pathspecs.some(({ isExcluded, matches }) => isExcluded && matches(path));
+}
+
+/** The files that `paths` name, from the top folder `root`, if each is the plain relative path of one that exists. */
+export function plainFilesOf(paths: Word[], cwd: string, root: string): string[] | undefined {
+  const realCwd = realPath(cwd);
+  const isFile = (text: string) =>
+    ignoring(["ENOENT", "ENOTDIR", "ENAMETOOLONG", "EACCES", "ELOOP"], () => lstatSync(join(realCwd, text)).isFile());
+  const arePlain =
+    paths.length > 0 &&
+    paths.every(({ text }) => !/^[:/]|[*?[{\\]/.test(text) && !text.includes(UNKNOWN) && isFile(text));
+  return arePlain ? [...new Set(paths.map(({ text }) => relative(root, join(realCwd, text))))] : undefined;
 }

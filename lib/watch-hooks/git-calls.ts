@@ -38,13 +38,13 @@ export interface Surroundings {
   cwd: string;
   home: string;
   /** Where a `cd` is taken to lead when only running the line would tell. */
-  top: string;
+  top(): string;
 }
 
 type Shell = Surroundings & { previous: string; isOverridden: boolean; nesting: number };
 
 function folderFrom(shell: Shell, cwd: string, typed: string): string {
-  if (typed.includes(UNKNOWN) || cwd.length + typed.length > MAX_FOLDER_LENGTH) return shell.top;
+  if (typed.includes(UNKNOWN) || cwd.length + typed.length > MAX_FOLDER_LENGTH) return shell.top();
   return resolve(
     cwd,
     typed.replace(/^~(?=\/|$)/, () => shell.home),

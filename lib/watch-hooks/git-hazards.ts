@@ -187,8 +187,8 @@ export function movesHead({ subcommand }: GitCall): boolean {
 }
 
 /** Whether `call` may commit or restore files. */
-export function changesCheckout(call: GitCall): boolean {
-  return movesHead(call) || ["restore", "stash", "clean", "checkout-index", "read-tree"].includes(call.subcommand);
+export function changesCheckout({ subcommand, args }: GitCall): boolean {
+  return Object.hasOwn(RULES, subcommand) && RULES[subcommand] !== add && !/^(list|show)$/.test(args[0]?.text ?? "");
 }
 
 /** Whether `call` may make committed or stashed work uncommitted again. */

@@ -1,12 +1,11 @@
-/** What happens at each moment of a session.  */
+/** What happens at each moment of a session. */
 import { join } from "node:path";
 import { describeError } from "../errors.ts";
-import { type HookEvent, shellLineOf } from "../hosts/event.ts";
+import type { HookEvent } from "../hosts/event.ts";
 import { answerHost, takesContext } from "../hosts/hook.ts";
 import { isFromSubagent } from "../hosts/subagent.ts";
 import { guardEdit } from "./edit-guard.ts";
 import { recordEdit, reopen, settle, targetsOf } from "./edits.ts";
-import type { GitCall } from "./git-calls.ts";
 import { gitCallsOf, guardGit } from "./git-guard.ts";
 import { changesCheckout, mayBringBackWork, movesHead } from "./git-hazards.ts";
 import { trackHead } from "./head-watch.ts";
@@ -15,28 +14,19 @@ import { attend, endSession, purgeRoster } from "./lifecycle.ts";
 import { tellNews } from "./news.ts";
 import { agentOf, type Entry } from "./registry.ts";
 import { findAgent } from "./roster.ts";
+import { sceneOf } from "./scene.ts";
 import { log, type Settings } from "./settings.ts";
 import { answerSlashCommand } from "./slash.ts";
 import { requestSummary } from "./summary.ts";
 import { sweep } from "./sweep.ts";
 
-function gitCallsIn(event: HookEvent): GitCall[] {
-  return shellLineOf(event)?.includes("git") ? gitCallsOf(event) : [];
-}
-
-async function beforeTool(
-  settings: Settings,
-  event: HookEvent,
-  isSubagent: boolean,
-  env: NodeJS.ProcessEnv,
-): Promise<void> {
-  const calls = gitCallsIn(event);
-  if (settings.guard === "off" || (calls.length === 0 && event.tool?.kind !== "edit")) return;
-  const self = await attend(settings, event, isSubagent, env);
-  const refusal =
-    calls.length > 0 ? await guardGit(settings, calls, self, env) : await guardEdit(settings, event, self, env);
+async function beforeTool(settings: Settings, event: HookEvent, env: NodeJS.ProcessEnv): Promise<void> {
+  if (settings.guard === "off") return;
+  const scene = sceneOf(settings, event, env);
+  const calls = gitCallsOf(event);
+  const refusal = event.tool?.kind === "edit" ? await guardEdit(scene) : await guardGit(scene, calls);
   answerHost(event, { refusal });
-  if (!refusal && calls.some(movesHead)) trackHead(settings, self, true);
+  if (!refusal && calls.some(movesHead)) trackHead(settings, scene.self(), true);
 }
 
 async function noteEdits(settings: Settings, event: HookEvent, self: Entry, roster: Entry[]): Promise<void> {
@@ -60,7 +50,7 @@ async function noteEdits(settings: Settings, event: HookEvent, self: Entry, rost
 /** Brings what is known of the session's checkout up to date: its edits, its HEAD, and what has been committed. */
 async function noteWork(settings: Settings, event: HookEvent, self: Entry, roster: Entry[]): Promise<void> {
   await noteEdits(settings, event, self, roster);
-  const calls = gitCallsIn(event);
+  const calls = gitCallsOf(event);
   // A command that the person refused has no closing event, but none outlasts the turn.
   const isOwnMoveOver = event.moment !== "afterTool" || calls.some(movesHead);
   const hasMoved = trackHead(settings, self, isOwnMoveOver ? false : undefined);
@@ -71,7 +61,7 @@ async function noteWork(settings: Settings, event: HookEvent, self: Entry, roste
 export async function handleEvent(settings: Settings, event: HookEvent, env: NodeJS.ProcessEnv): Promise<void> {
   const { moment } = event;
   const isSubagent = isFromSubagent(event, join(settings.state, "subagents"));
-  if (moment === "beforeTool") return beforeTool(settings, event, isSubagent, env);
+  if (moment === "beforeTool") return beforeTool(settings, event, env);
   if (moment === "slashCommand") return answerSlashCommand(settings, event, env);
   if (moment === "end") {
     endSession(settings, event);

@@ -12,6 +12,7 @@ async function crowd(count) {
     else await (await world.join({ pid: world.start("sleep", ["3600"]).pid })).edit(`src/${at}.ts`);
   }
   const self = await world.join();
+  await self.edit("a.txt");
   const hook = (...event) => {
     const { args, options } = self.hookCommand(...event);
     return {

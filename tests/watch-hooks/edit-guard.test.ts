@@ -128,6 +128,13 @@ test("a file is one file through symlinks, spaces, other scripts, notebooks and 
   ).toBeUndefined();
 });
 
+test("a session that no hook has registered is guarded against too", async () => {
+  using world = createWorld();
+  await (await world.join()).edit("a.txt");
+  expect(await world.session().tryEdit("a.txt")).toBeDefined();
+  expect(await world.session().tryShell("git restore a.txt")).toBeDefined();
+});
+
 test("a reason that only a subagent read does not let its parent through", async () => {
   using world = createWorld();
   const [ann, bob] = await world.pair();

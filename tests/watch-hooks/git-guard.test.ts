@@ -104,7 +104,7 @@ test("a hook with nothing at risk starts no process", async () => {
     ["beforeTool", bob.editTool("b.txt")],
     ["afterTool", bob.editTool("b.txt")],
     ...["ls", "git status", "git add b.txt", "git restore b.txt"].map((line) => ["beforeTool", bob.shellTool(line)]),
-    ["afterTool", bob.shellTool("git diff")],
+    ["afterTool", bob.shellTool("git diff; git branch; git stash list; git add b.txt")],
     ["turnEnd"],
   ];
   world.script("git", `touch ${world.path("ran")}`);

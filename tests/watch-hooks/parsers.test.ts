@@ -7,12 +7,12 @@ import { covers, overlap, pathspecCovers } from "../../lib/watch-hooks/glob.ts";
 import { patchedPaths } from "../../lib/watch-hooks/patch.ts";
 import { seededRandom } from "../support/random.ts";
 
-const AROUND = { cwd: "/nowhere/repo", home: "/nowhere", top: "/nowhere/repo" };
+const AROUND = { cwd: "/nowhere/repo", home: "/nowhere", top: () => "/nowhere/repo" };
 const MEGABYTE = 1024 * 1024;
 
 function judge(line) {
   return findGitCalls(line, AROUND).flatMap((call) =>
-    hazardsOf(call, "main", () => false).map((hazard) => scopeOf(hazard.paths, call.cwd, AROUND.top)("src/a.ts")),
+    hazardsOf(call, "main", () => false).map((hazard) => scopeOf(hazard.paths, call.cwd, AROUND.top())("src/a.ts")),
   );
 }
 

@@ -1,0 +1,41 @@
+/** What a guard knows of the tool call before it. Most calls touch nobody else's files, and then no entry is read. */
+import type { HookEvent } from "../hosts/event.ts";
+import { GUARD, post } from "./mailbox.ts";
+import { outlineOf } from "./profile.ts";
+import { agentOf, type Entry, readEntry } from "./registry.ts";
+import { findAgent, nameOf, placeOf, readRoster } from "./roster.ts";
+import type { Settings } from "./settings.ts";
+import { describeSession, invocation } from "./wording.ts";
+
+export interface Scene {
+  settings: Settings;
+  event: HookEvent;
+  /** The session that acts. */
+  self(): Entry;
+  /** The entry of `agent`, if that is a live session other than the one that acts. */
+  sibling(agent: string): Entry | undefined;
+  nameOf(session: Entry): string;
+  describe(session: Entry): string;
+  /** The command line that sends `session` a message. */
+  reach(session: Entry): string;
+  tell(session: Entry, text: string): void;
+}
+
+export function sceneOf(settings: Settings, event: HookEvent, env: NodeJS.ProcessEnv): Scene {
+  const read: { self?: Entry; roster?: Entry[] } = {};
+  const roster = () => (read.roster ??= readRoster(settings));
+  // A session is guarded against even before a hook has registered it.
+  const unregistered = () => ({ session_id: event.sessionId, ...placeOf(event.cwd), last_heartbeat_epoch: 0 });
+  const scene: Scene = {
+    settings,
+    event,
+    self: () => (read.self ??= readEntry(settings, event.sessionId) ?? unregistered()),
+    sibling: (agent) =>
+      agent === event.sessionId || agent === agentOf(scene.self()) ? undefined : findAgent(roster(), agent),
+    nameOf: (session) => nameOf(agentOf(session), roster()),
+    describe: (session) => describeSession(outlineOf(settings, session, roster()), scene.self().repo_key),
+    reach: (session) => `${invocation(env)} send ${scene.nameOf(session)} 'TEXT'`,
+    tell: (session, text) => post(settings, session.session_id, GUARD, text),
+  };
+  return scene;
+}
