@@ -17,7 +17,7 @@ import { readBody } from "./lib/input.ts";
 import { print, printJson, warn } from "./lib/output.ts";
 import { runProgram } from "./lib/program.ts";
 import { formatAge, SECOND } from "./lib/time.ts";
-import { claim, release } from "./lib/watch-hooks/claims.ts";
+import { claim, release } from "./lib/watch-hooks/guards/claims.ts";
 import { handleEvent } from "./lib/watch-hooks/hook.ts";
 import { INSTALLABLE } from "./lib/watch-hooks/installation.ts";
 import { shelfPath } from "./lib/watch-hooks/registry.ts";
@@ -150,7 +150,7 @@ const conflictsCommand = command({
   exits: { 0: "No conflict", 1: "At least one conflict, or git failed" },
   example: "conflicts --json",
   async run({ flags }) {
-    const { conflictJson, describeConflict, findConflicts } = await import("./lib/watch-hooks/conflicts.ts");
+    const { conflictJson, describeConflict, findConflicts } = await import("./lib/watch-hooks/guards/conflicts.ts");
     const conflicts = findConflicts(process.cwd());
     if (flags.json) printJson({ conflicts: conflicts.map(conflictJson) });
     else print(conflicts.map(describeConflict).join("\n\n") || "No conflict between this repository's worktrees.");

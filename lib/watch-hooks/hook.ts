@@ -4,17 +4,17 @@ import { describeError } from "../errors.ts";
 import type { HookEvent } from "../hosts/event.ts";
 import { answerHost, takesContext } from "../hosts/hook.ts";
 import { isFromSubagent } from "../hosts/subagent.ts";
-import { guardEdit } from "./edit-guard.ts";
-import { recordEdit, reopen, settle, targetsOf } from "./edits.ts";
-import { gitCallsOf, guardGit } from "./git-guard.ts";
-import { changesCheckout, mayBringBackWork, movesHead } from "./git-hazards.ts";
-import { trackHead } from "./head-watch.ts";
-import { ledgerOf, wasToldOfConflict } from "./ledger.ts";
+import { guardEdit } from "./guards/edit-guard.ts";
+import { recordEdit, reopen, settle, targetsOf } from "./guards/edits.ts";
+import { gitCallsOf, guardGit } from "./guards/git-guard.ts";
+import { changesCheckout, mayBringBackWork, movesHead } from "./guards/git-hazards.ts";
+import { trackHead } from "./guards/head-watch.ts";
+import { ledgerOf, wasToldOfConflict } from "./guards/ledger.ts";
+import { sceneOf } from "./guards/scene.ts";
 import { attend, endSession, purgeRoster } from "./lifecycle.ts";
 import { tellNews } from "./news.ts";
 import { agentOf, type Entry } from "./registry.ts";
 import { findAgent } from "./roster.ts";
-import { sceneOf } from "./scene.ts";
 import { log, type Settings } from "./settings.ts";
 import { answerSlashCommand } from "./slash.ts";
 import { requestSummary } from "./summary.ts";
@@ -43,7 +43,8 @@ async function noteEdits(settings: Settings, event: HookEvent, self: Entry, rost
         findAgent(roster, edit.agent) &&
         !wasToldOfConflict(record, agent, edit.agent),
     );
-    if (rivals.length > 0) (await import("./conflicts.ts")).warnOfConflicts(settings, target, self, rivals, roster);
+    if (rivals.length > 0)
+      (await import("./guards/conflicts.ts")).warnOfConflicts(settings, target, self, rivals, roster);
   }
 }
 

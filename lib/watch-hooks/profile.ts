@@ -1,7 +1,7 @@
 /** Everything that is shown of a session, gathered for the roster and for `status`. */
 import { describeError } from "../errors.ts";
-import { stillOpen, unsettledEdits } from "./edits.ts";
-import { type Claim, ledgerOf, listRecords, readClaims } from "./ledger.ts";
+import { stillOpen, unsettledEdits } from "./guards/edits.ts";
+import { type Claim, ledgerOf, listRecords, readClaims } from "./guards/ledger.ts";
 import { agentOf, type Entry } from "./registry.ts";
 import { nameOf, type Place, placeOf, silenceOf } from "./roster.ts";
 import type { Settings } from "./settings.ts";

@@ -2,7 +2,7 @@ import { rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { DRAFT_PREFIX, listDirectory } from "../files.ts";
 import { HOUR } from "../time.ts";
-import { sweepLedgers } from "./ledger.ts";
+import { sweepLedgers } from "./guards/ledger.ts";
 import { sweepLocks } from "./locks.ts";
 import { sweepMail } from "./mailbox.ts";
 import { agentOf, idsOf, listEntries, shelfPath, sweepEnded } from "./registry.ts";

@@ -4,7 +4,7 @@ import { HOST_NAMES, HOSTS } from "../hosts/host.ts";
 import { selfCommand } from "../launch.ts";
 import { shellCommand } from "../shell.ts";
 import { formatAge } from "../time.ts";
-import { describeClaim } from "./claims.ts";
+import { describeClaim } from "./guards/claims.ts";
 import type { Profile } from "./profile.ts";
 import { silenceOf } from "./roster.ts";
 import { findProgram } from "./summary.ts";

@@ -1,11 +1,11 @@
 /** What a guard knows of the tool call before it. Most calls touch nobody else's files, and then no entry is read. */
-import type { HookEvent } from "../hosts/event.ts";
-import { GUARD, post } from "./mailbox.ts";
-import { outlineOf } from "./profile.ts";
-import { agentOf, type Entry, readEntry } from "./registry.ts";
-import { findAgent, nameOf, placeOf, readRoster } from "./roster.ts";
-import type { Settings } from "./settings.ts";
-import { describeSession, invocation } from "./wording.ts";
+import type { HookEvent } from "../../hosts/event.ts";
+import { GUARD, post } from "../mailbox.ts";
+import { outlineOf } from "../profile.ts";
+import { agentOf, type Entry, readEntry } from "../registry.ts";
+import { findAgent, nameOf, placeOf, readRoster } from "../roster.ts";
+import type { Settings } from "../settings.ts";
+import { describeSession, invocation } from "../wording.ts";
 
 export interface Scene {
   settings: Settings;

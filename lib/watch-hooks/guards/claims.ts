@@ -1,14 +1,14 @@
 /** Reservations of paths, which hold across all worktrees of a repository. */
 import { relative, resolve } from "node:path";
-import { realPath } from "../checkout.ts";
-import { oneLine } from "../display.ts";
-import { Failure } from "../errors.ts";
-import { formatAge } from "../time.ts";
+import { realPath } from "../../checkout.ts";
+import { oneLine } from "../../display.ts";
+import { Failure } from "../../errors.ts";
+import { formatAge } from "../../time.ts";
+import { agentOf, type Entry } from "../registry.ts";
+import { findAgent, nameOf, placeOf, readRoster } from "../roster.ts";
+import type { Settings } from "../settings.ts";
 import { expandBraces, overlap } from "./glob.ts";
 import { type Claim, ledgerOf, updateClaims } from "./ledger.ts";
-import { agentOf, type Entry } from "./registry.ts";
-import { findAgent, nameOf, placeOf, readRoster } from "./roster.ts";
-import type { Settings } from "./settings.ts";
 
 const MAX_GLOB_LENGTH = 256;
 const MAX_GLOBS = 100;

@@ -5,13 +5,13 @@
 import { rmdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod/mini";
-import { ignoring } from "../errors.ts";
-import { listDirectory, makeDirectory, readDisposableJson, readJson, removeFile, replaceJson } from "../files.ts";
-import { type Lock, withLock } from "../lock.ts";
-import { type Parsed, schema } from "../schema.ts";
-import { lockPath } from "./locks.ts";
-import type { Place } from "./roster.ts";
-import type { Settings } from "./settings.ts";
+import { ignoring } from "../../errors.ts";
+import { listDirectory, makeDirectory, readDisposableJson, readJson, removeFile, replaceJson } from "../../files.ts";
+import { type Lock, withLock } from "../../lock.ts";
+import { type Parsed, schema } from "../../schema.ts";
+import { lockPath } from "../locks.ts";
+import type { Place } from "../roster.ts";
+import type { Settings } from "../settings.ts";
 
 const recordSchema = schema(() => {
   const [text, number, flag] = [z.string(), z.number(), z.boolean()];

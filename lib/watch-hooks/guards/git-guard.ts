@@ -1,17 +1,17 @@
 /** Stops a git command that would discard, move or sweep up a live sibling's uncommitted work. */
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { type HookEvent, shellLineOf } from "../hosts/event.ts";
+import { type HookEvent, shellLineOf } from "../../hosts/event.ts";
+import type { Entry } from "../registry.ts";
+import { type Place, placeOf } from "../roster.ts";
+import { fencedSessions, few } from "../wording.ts";
+import { readBranch } from "../worktrees.ts";
 import { type OpenEdit, stillOpen, unsettledEdits } from "./edits.ts";
 import { plainFilesOf, scopeOf } from "./git-arguments.ts";
 import { findGitCalls, type GitCall } from "./git-calls.ts";
 import { type Harm, hazardsOf, reaches } from "./git-hazards.ts";
 import { ledgerOf, listRecords, readRecord } from "./ledger.ts";
-import type { Entry } from "./registry.ts";
-import { type Place, placeOf } from "./roster.ts";
 import type { Scene } from "./scene.ts";
-import { fencedSessions, few } from "./wording.ts";
-import { readBranch } from "./worktrees.ts";
 
 /** Past this many, a line is a generated script, and looking at each call would outlast the hook. */
 const MAX_CALLS = 200;

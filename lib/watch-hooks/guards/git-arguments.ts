@@ -1,8 +1,8 @@
 /** Reads the arguments of a git command as git does: its options, and the files that its pathspecs take in. */
 import { lstatSync } from "node:fs";
 import { join, relative } from "node:path";
-import { realPath } from "../checkout.ts";
-import { ignoring } from "../errors.ts";
+import { realPath } from "../../checkout.ts";
+import { ignoring } from "../../errors.ts";
 import { covers, pathspecCovers } from "./glob.ts";
 import { UNKNOWN, type Word } from "./shell-syntax.ts";
 

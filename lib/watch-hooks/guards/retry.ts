@@ -4,10 +4,10 @@
  */
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import type { HookEvent } from "../hosts/event.ts";
-import { MINUTE, SECOND, pause as sleep } from "../time.ts";
+import type { HookEvent } from "../../hosts/event.ts";
+import { MINUTE, SECOND, pause as sleep } from "../../time.ts";
+import { readTail, type TranscriptLine } from "../transcript.ts";
 import type { Pause } from "./ledger.ts";
-import { readTail, type TranscriptLine } from "./transcript.ts";
 
 /** Hosts write the transcript a moment after they start the hook. */
 const FLUSH_MS = SECOND;

@@ -1,13 +1,13 @@
 /** Who touched what, and whether it is still uncommitted. */
 import { statSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
-import { realPath } from "../checkout.ts";
-import type { HookEvent } from "../hosts/event.ts";
+import { realPath } from "../../checkout.ts";
+import type { HookEvent } from "../../hosts/event.ts";
+import { type Place, placeOf } from "../roster.ts";
+import type { Settings } from "../settings.ts";
 import type { FileState } from "./git.ts";
 import { type Edit, type FileRecord, type Ledger, ledgerOf, listRecords, updateRecord } from "./ledger.ts";
 import { patchedPaths } from "./patch.ts";
-import { type Place, placeOf } from "./roster.ts";
-import type { Settings } from "./settings.ts";
 
 const MAX_PATH_LENGTH = 4096;
 

@@ -1,8 +1,8 @@
 /** Notices when HEAD or the branch moves under a session. */
-import { GUARD, post } from "./mailbox.ts";
-import { type Entry, updateEntry } from "./registry.ts";
-import type { Settings } from "./settings.ts";
-import { readHead } from "./worktrees.ts";
+import { GUARD, post } from "../mailbox.ts";
+import { type Entry, updateEntry } from "../registry.ts";
+import type { Settings } from "../settings.ts";
+import { readHead } from "../worktrees.ts";
 
 /**
  * Brings the session's record of HEAD up to date, and says whether HEAD had moved. The session is told of a move unless

@@ -5,8 +5,8 @@
 import { copyFileSync, mkdirSync, mkdtempSync, rmSync, statSync, utimesSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { findCheckout } from "../checkout.ts";
-import { Failure } from "../errors.ts";
+import { findCheckout } from "../../checkout.ts";
+import { Failure } from "../../errors.ts";
 import { git } from "./git.ts";
 
 /** The lines that one worktree has in a conflict. `first` counts from 1, and `text` is empty where it deleted them. */

@@ -1,8 +1,8 @@
 /** Runs git without disturbing anyone. Import it lazily: a hook with nothing at risk starts no process. */
 import { spawnSync } from "node:child_process";
-import { Failure } from "../errors.ts";
-import { MIB } from "../input.ts";
-import { MINUTE } from "../time.ts";
+import { Failure } from "../../errors.ts";
+import { MIB } from "../../input.ts";
+import { MINUTE } from "../../time.ts";
 
 const PATHS_PER_CALL = 500;
 /** No index refresh, no file monitor, no hook of the repository's, and paths that are only paths. */

@@ -1,15 +1,15 @@
 /** Pauses the first edit of a file that holds a live sibling's uncommitted work, or that a sibling has claimed. */
-import { oneLine } from "../display.ts";
-import { formatAge } from "../time.ts";
+import { oneLine } from "../../display.ts";
+import { formatAge } from "../../time.ts";
+import { agentOf, type Entry } from "../registry.ts";
+import { attempt } from "../settings.ts";
+import { fencedSessions, few } from "../wording.ts";
 import { describeClaim } from "./claims.ts";
 import { settle, type Target, targetsOf, unsettledEdits } from "./edits.ts";
 import { covers } from "./glob.ts";
 import { type Pause, readClaims, readRecord, updateRecord } from "./ledger.ts";
-import { agentOf, type Entry } from "./registry.ts";
 import { isRetry, momentOf } from "./retry.ts";
 import type { Scene } from "./scene.ts";
-import { attempt } from "./settings.ts";
-import { fencedSessions, few } from "./wording.ts";
 
 const MAX_STAKES_SHOWN = 5;
 

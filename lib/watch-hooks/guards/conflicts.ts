@@ -1,15 +1,15 @@
 /** Merge conflicts between the worktrees of a repository, found before anyone merges. */
-import { findCheckout } from "../checkout.ts";
-import { oneLine } from "../display.ts";
-import { Failure } from "../errors.ts";
+import { findCheckout } from "../../checkout.ts";
+import { oneLine } from "../../display.ts";
+import { Failure } from "../../errors.ts";
+import { GUARD, post } from "../mailbox.ts";
+import { agentOf, type Entry } from "../registry.ts";
+import { findAgent, nameOf } from "../roster.ts";
+import type { Settings } from "../settings.ts";
+import { readBranch, worktreeRoots } from "../worktrees.ts";
 import type { Target } from "./edits.ts";
 import { type Edit, updateRecord, wasToldOfConflict } from "./ledger.ts";
-import { GUARD, post } from "./mailbox.ts";
-import { agentOf, type Entry } from "./registry.ts";
-import { findAgent, nameOf } from "./roster.ts";
-import type { Settings } from "./settings.ts";
 import { type Conflict, type Side, trialMerge } from "./trial-merge.ts";
-import { readBranch, worktreeRoots } from "./worktrees.ts";
 
 const SHOWN = { hunks: 5, lines: 3 };
 
