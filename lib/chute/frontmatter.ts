@@ -64,7 +64,7 @@ function parseFields(lines: string[], nullIsEmpty: boolean): Checked<Fields> {
 
 /** Splits `text` into header and body. With `nullIsEmpty`, a bare `null` or `~` is the empty value. */
 export function parseDocument(text: string, { nullIsEmpty = false } = {}): Checked<Document> {
-  const plain = text.replaceAll("\r\n", "\n");
+  const plain = text.replaceAll(text.includes("\n") ? "\r\n" : "\r", "\n");
   const headerless = { value: { fields: undefined, body: plain } };
   const start = plain.trimStart();
   const opening = /^---[ \t]*(\n|$)/.exec(start);

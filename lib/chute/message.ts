@@ -9,6 +9,9 @@ import { readPlainFile } from "./plain-file.ts";
 /** The `task` of the notice that `defer` sends. */
 export const DEFERRAL_TASK = "deferred-reply";
 
+/** The limit on a header value that we write, and so on an id that a reply can quote. */
+export const MAX_FIELD_BYTES = 4096;
+
 /** What a sender chooses. */
 export interface Draft {
   from: string;
@@ -60,12 +63,13 @@ export function readMessage(path: string, name: MessageName, to: string): Checke
   if (document.problem !== undefined) return document;
 
   const { fields = new Map(), body } = document.value;
+  const declaredId = textOf(fields, "message_id");
   const message: Message = {
     filename: name.filename,
     from: name.from,
     stamp: name.stamp,
     to,
-    id: messageIdOf(name, to, textOf(fields, "message_id")),
+    id: messageIdOf(name, to, declaredId.length <= MAX_FIELD_BYTES ? declaredId : ""),
     sentAt: sentAt(path, name),
     inReplyTo: textOf(fields, "in_reply_to"),
     task: textOf(fields, "task"),

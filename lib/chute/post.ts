@@ -4,12 +4,10 @@ import { MAX_BODY_BYTES } from "../input.ts";
 import { didYouMean } from "../suggest.ts";
 import { type MessageName, messageIdOf, newName } from "./dialect.ts";
 import { deliver, hasInbox, inboxOwners } from "./inbox.ts";
-import { type Draft, formatMessage } from "./message.ts";
+import { type Draft, formatMessage, MAX_FIELD_BYTES } from "./message.ts";
 import { isAgentId, type Pool } from "./pool.ts";
 import { type Registration, readUsableRegistration } from "./registration.ts";
 import { nextStamp } from "./stamp.ts";
-
-const MAX_FIELD_BYTES = 4096;
 
 export interface Receipt extends MessageName {
   id: string;

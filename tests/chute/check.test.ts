@@ -111,6 +111,8 @@ test("asks with no id, or with another sender's, are each recorded", async () =>
 test.each([
   ["a BOM", `\ufeff${askText("m")}`],
   ["CRLF", askText("m").replaceAll("\n", "\r\n")],
+  ["CR alone", askText("m").replaceAll("\n", "\r")],
+  ["blank lines last", `${askText("m")}\n  \n`],
   ["blank lines first", `\n\n${askText("m")}`],
   ["other letter case", askText("m").replace("reply_required: true", 'Reply_Required: "TRUE"')],
 ])("an ask saved with %s is still an ask", async (_, text) => {

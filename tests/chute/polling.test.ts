@@ -131,3 +131,19 @@ test("watch acts once on each new message, keeps a task as text, and consumes no
   expect((await pool.run("bob", ["watch"])).exitCode).toBe(1);
   expect((await pool.run("nobody", ["watch", "--print"])).exitCode).toBe(1);
 });
+
+test("a poller starts no second model beside an open session", async () => {
+  using pool = createPool();
+  const client = pool.sandbox.start("sleep", ["600"]);
+  const stdin = JSON.stringify({ session_id: "s1", hook_event_name: "SessionStart", cwd: pool.repo });
+  await pool.run("bob", ["hook"], { stdin, env: { CLAUDE_PID: String(client.pid) } });
+  await pool.send("alice", "bob", "work");
+  const tick = () => pool.run("bob", ["poller", "run", "--once", "--command", RECORD]);
+  await tick();
+  expect(launches(pool)).toEqual([]);
+
+  client.kill();
+  await client.finished;
+  await tick();
+  expect(launches(pool)).toEqual(["bob"]);
+});

@@ -263,3 +263,19 @@ test.if(Boolean(original))(
     for (const path of Object.values(files)) expect(project.read(`repo/${path}`)).not.toContain("AGENTCHUTE_BIN");
   },
 );
+
+test("agentchute's hook commands keep one id in a pool, start no poller, and are silent outside it", async () => {
+  using project = createProject();
+  await project.chute(["init", "--yes"]);
+  const commands = [
+    "self-check --quiet",
+    "poller ensure --quiet",
+    "boot --context-only",
+    "gate --before finish --json",
+  ];
+  const script = commands.map((words) => `chute ${words} --vendor anthropic`).join(" && ");
+  expect(await project.sh(script, { cwd: "tmp" })).toMatchObject({ exitCode: 0, stdout: "", stderr: "" });
+  expect(await project.sh(`${script} && ${script}`, { cwd: "repo" })).toMatchObject({ exitCode: 0, stderr: "" });
+  expect(readdirSync(project.path("repo/.agentchute/loop/agents"))).toEqual(["claude-code-repo.md"]);
+  expect((await project.chute(["poller", "status", "--as", "claude-code-repo"])).exitCode).toBe(2);
+});

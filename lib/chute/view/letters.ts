@@ -16,6 +16,12 @@ export async function outputBudget(env: NodeJS.ProcessEnv): Promise<number> {
   return host ? HOSTS[host].shellOutputBytes : Infinity;
 }
 
+/** `body` as its sender gave it: without the blank line after the header, or any at the end. */
+function bareBody(body: string): string {
+  const end = body.indexOf("\n", body.trimEnd().length);
+  return (end < 0 ? body : body.slice(0, end)).replace(/^\n/, "");
+}
+
 export function letterJson({ message, isRedelivered, archivePath }: Delivery) {
   return {
     ...summaryJson(message),
@@ -24,7 +30,7 @@ export function letterJson({ message, isRedelivered, archivePath }: Delivery) {
     in_reply_to: message.inReplyTo || undefined,
     redelivered: isRedelivered || undefined,
     path: archivePath,
-    body: message.body.replace(/^\n/, "").replace(/\n$/, ""),
+    body: bareBody(message.body),
   };
 }
 
