@@ -82,6 +82,37 @@ describe.skipIf(!SERVER)("chute relay", () => {
     expect([await there.bodies("bob"), here.list("inbox/bob")]).toEqual([["left behind"], []]);
   });
 
+  test.each(["the sender's", "a third"])(
+    "mail for an agent whose machine died reaches it on %s machine",
+    async (place) => {
+      using here = createPool({ agents: ["alice"] });
+      using dead = createPool({ agents: [] });
+      using third = createPool({ agents: [] });
+      dead.register("bob", { last_seen: '"2020-01-01T00:00:00Z"' });
+      const server = await startServer(here.sandbox);
+      await sync(server, dead, here);
+      await here.send("alice", "bob", "in transit");
+      await sync(server, here, third);
+
+      const home = place === "a third" ? third : here;
+      await home.run("bob", ["register", "--vendor", "local"]);
+      await sync(server, third, here, third);
+      expect(await home.bodies("bob")).toEqual(["in transit"]);
+    },
+  );
+
+  test("mail that was trimmed while its machine was away is sent again", async () => {
+    using here = createPool({ agents: ["alice"] });
+    using away = createPool({ agents: ["bob"] });
+    const server = await startServer(here.sandbox);
+    await sync(server, away, here);
+    await here.send("alice", "bob", "worth the wait");
+    await sync(server, here);
+    await server.send("XTRIM", "crosstalk:chute:shop", "MAXLEN", "0");
+    await sync(server, away, here, away);
+    expect(await away.bodies("bob")).toEqual(["worth the wait"]);
+  });
+
   test("a name from the server never leaves the pool", async () => {
     using pool = createPool();
     const server = await startServer(pool.sandbox);

@@ -74,6 +74,50 @@ describe.skipIf(!SERVER)("comms relay", () => {
     expect((await relayStatus(here)).state).toBe("stopped");
   });
 
+  test("gc on one machine takes nobody out of another's quorum, nor out of a channel that is made again", async () => {
+    using here = await createStore({ members: ["alice", "slow"] });
+    using there = await createStore({ members: ["bob"] });
+    const server = await startServer(here);
+    here.editMember("slow", { lastSeen: "2020-01-01T00:00:00Z" });
+    await sync(server, here, there);
+    await there.comms("gc");
+    await sync(server, there, here);
+    expect((await here.comms("done", "demo", "--as", "bob")).stdout).toBe("waiting on: alice slow\n");
+
+    await sync(server, there);
+    await there.comms("gc", "--older-than", "0");
+    await there.comms("join", "demo", "--as", "lead");
+    await sync(server, there);
+    expect((await there.comms("done", "demo", "--as", "lead")).stdout).toBe("waiting on: alice\n");
+  });
+
+  test("a channel that cannot be written holds up no other, and catches up once it is repaired", async () => {
+    using here = await createStore();
+    using there = await createStore({ members: ["carol"] });
+    const server = await startServer(here);
+    there.editMember("carol", { ttl: "broken" });
+    await here.send("alice", "held back");
+    await here.comms("join", "healthy", "--as", "alice");
+    await sync(server, here, there);
+    expect(Object.keys(there.registry())).toEqual(["demo", "healthy"]);
+    expect((await there.comms("status")).stdout).toContain('entries for "demo" are waiting');
+
+    there.editMember("carol", { ttl: 600 });
+    await sync(server, there);
+    expect(await there.bodies()).toEqual(["held back"]);
+  });
+
+  test("a relay whose files are deleted stores nothing twice", async () => {
+    using here = await createStore();
+    const server = await startServer(here);
+    await here.send("alice", "sent");
+    here.append('{"from":"shell","body":"by hand"}\n');
+    await sync(server, here);
+    rmSync(`${here.root}/relay`, { recursive: true });
+    await sync(server, here, here);
+    expect(await here.bodies()).toEqual(["sent", "by hand"]);
+  });
+
   test("a second relay on one store refuses to start", async () => {
     using here = await createStore();
     const server = await startServer(here);
@@ -98,7 +142,7 @@ describe.skipIf(!SERVER)("comms relay", () => {
     await here.send("alice", "three");
     await sync(server, here, away);
 
-    expect(await away.bodies()).toEqual(["three"]);
+    expect([await away.bodies(), (await relayStatus(here)).warnings]).toEqual([["three"], []]);
     expect((await relayStatus(away)).warnings).toEqual([
       expect.stringMatching(/^missed \d+ entries between 20.* and 20/),
     ]);
@@ -137,9 +181,10 @@ describe.skipIf(!SERVER)("comms relay", () => {
       await relay("s3cret-wrong"),
       await relay("s3cret/unescaped"),
       await here.comms("status"),
+      await here.comms("relay", "misplaced", "redis://:s3cret@127.0.0.1"),
     ];
 
-    expect(results.map(({ exitCode }) => exitCode)).toEqual([0, 1, 1, 0]);
+    expect(results.map(({ exitCode }) => exitCode)).toEqual([0, 1, 1, 0, 1]);
     expect(JSON.stringify(results)).not.toContain("s3cret");
     expect(await here.run("grep", ["-r", "s3cret", here.home])).toMatchObject({ exitCode: 1 });
   });

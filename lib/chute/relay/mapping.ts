@@ -1,155 +1,93 @@
 /**
- * How a pool maps to a stream. Each machine announces its own agents, and keeps a stand-in registration and inbox for each
- * remote one. Mail in such an inbox is sent on, and the reader's machine sends word back once it has been read.
+ * How a pool maps to a stream. Mail in a remote agent's stand-in inbox is sent on, and kept in transit until the reader's
+ * machine says that it was read. So it can be sent again if that machine missed it, or the agent has moved.
  */
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { eachReporting, ignoring } from "../../errors.ts";
 import { listDirectory, makeDirectory, removeFile } from "../../files.ts";
-import { MAX_BODY_BYTES, MIB } from "../../input.ts";
-import type { Link, Mapping } from "../../relay/relay.ts";
-import { type Parsed, schema } from "../../schema.ts";
-import { SECOND } from "../../time.ts";
+import { MIB } from "../../input.ts";
+import type { Link, Mapping } from "../../relay/link.ts";
+import { MINUTE } from "../../time.ts";
 import { listShelf, shelve, shelveNow } from "../archive.ts";
 import { isClaimEntry } from "../claim.ts";
-import { parseName } from "../dialect.ts";
-import { deliver, hasInbox, inboxOwners, listInbox } from "../inbox.ts";
+import { deliver, hasInbox, type InboxEntry, inboxOwners, listInbox } from "../inbox.ts";
 import { readPlainFile } from "../plain-file.ts";
 import { checkedId, inboxDir, isAgentId, type Pool, poolFolder } from "../pool.ts";
 import { nudge } from "../post.ts";
-import {
-  listRegistrations,
-  type Registration,
-  readUsableRegistration,
-  STALE_MS,
-  updateRegistration,
-} from "../registration.ts";
-import { isRemote, RELAYED_KEY, relayDir, transitDir } from "./transit.ts";
+import { readUsableRegistration } from "../registration.ts";
+import { agentsToAnnounce, describeClashes, remoteIds, storeAgent } from "./agents.ts";
+import { addressOf, type Entry, entrySchema, type Memory, memorySchema } from "./format.ts";
+import { isRemote, relayDir, transitDir } from "./transit.ts";
 
 const BATCH = { count: 200, bytes: MIB };
-/** An agent of which only `last_seen` changes is announced no more often than this. */
-const HEARTBEAT_MS = 30 * SECOND;
+/** While an agent lives and has not read its mail, that mail is sent again this often. */
+const RESEND_MS = 10 * MINUTE;
 
-const agentSchema = schema(() => {
-  const line = z.string().check(z.regex(/^\P{Cc}{0,4096}$/u));
-  const filled = line.check(z.regex(/\S/));
-  return z.object({
-    id: z.string().check(z.refine(isAgentId)),
-    version: line,
-    vendor: filled,
-    controlRepo: filled,
-    host: line,
-    status: z.enum(["active", "exhausted", "offline"]),
-    bio: z.string().check(z.maxLength(MIB)),
-    lastSeen: z.number().check(z.gte(0), z.lt(Date.UTC(9999, 0))),
-  });
-});
-
-const entrySchema = schema(() => {
-  const address = {
-    to: z.string().check(z.refine(isAgentId)),
-    filename: z.string().check(z.refine((name) => parseName(name))),
-  };
-  const text = z.string().check(z.refine((value) => Buffer.byteLength(value) <= MAX_BODY_BYTES));
-  return z.discriminatedUnion("kind", [
-    z.object({ kind: z.literal("agent"), agent: agentSchema() }),
-    z.object({ kind: z.literal("mail"), ...address, text }),
-    z.object({ kind: z.literal("read"), ...address }),
-  ]);
-});
-
-const memorySchema = schema(() =>
-  z.object({
-    /** Our agents as they were last announced. */
-    announced: z._default(z.array(agentSchema()), () => []),
-    /** Mail from other machines whose reading has not been reported, as `<id>/<file name>`. */
-    unreported: z._default(z.array(z.string()), () => []),
-    /** Other machines' agents whose ids are also in use here. */
-    rivals: z._default(z.array(agentSchema()), () => []),
-  }),
-);
-
-type Agent = Parsed<typeof agentSchema>;
-type Entry = Parsed<typeof entrySchema>;
-type Memory = Parsed<typeof memorySchema>;
-
-function isAlive({ status, lastSeen }: Agent): boolean {
-  return status === "active" && Date.now() - lastSeen < STALE_MS;
-}
-
-function publicPart({ id, version, vendor, controlRepo, host, status, bio, lastSeen }: Registration): Agent {
-  return { id, version, vendor, controlRepo, host, status, bio, lastSeen };
-}
-
-function isWorthAnnouncing(agent: Agent, before: Agent | undefined): boolean {
-  const timeless = (record: Agent) => JSON.stringify({ ...record, lastSeen: 0 });
-  return !before || timeless(agent) !== timeless(before) || Math.abs(agent.lastSeen - before.lastSeen) >= HEARTBEAT_MS;
-}
+type Mail = Entry & { kind: "mail" };
+type Waiting = InboxEntry & { to: string };
 
 /** All mail that has reached this pool. It moves from inbox to claim to archive, and is looked for in that order. */
 function mailEverHeld(pool: Pool): Set<string> {
-  const inInboxes = inboxOwners(pool)
-    .filter(isAgentId)
-    .flatMap((id) => {
-      const list = (folder: string) =>
-        ignoring(["ENOTDIR"], () => listDirectory(join(inboxDir(pool, id), folder))) ?? [];
-      return [...list("."), ...list(".").filter(isClaimEntry).flatMap(list)].map((filename) => `${id}/${filename}`);
-    });
-  const shelved = [...listShelf(pool, "archive"), ...listShelf(pool, "malformed")];
-  return new Set([...inInboxes, ...shelved.map(({ to, filename }) => `${to}/${filename}`)]);
+  const inInbox = (to: string) => {
+    const list = (folder: string) => ignoring(["ENOTDIR"], () => listDirectory(join(inboxDir(pool, to), folder))) ?? [];
+    return [...list("."), ...list(".").filter(isClaimEntry).flatMap(list)].map((filename) => ({ to, filename }));
+  };
+  const unread = inboxOwners(pool).filter(isAgentId).flatMap(inInbox);
+  return new Set([...unread, ...listShelf(pool, "archive"), ...listShelf(pool, "malformed")].map(addressOf));
+}
+
+/** Whether mail for `id` is read on this machine. */
+function isOurs(pool: Pool, id: string): boolean {
+  const agent = readUsableRegistration(pool, id);
+  return agent ? !isRemote(agent) : hasInbox(pool, id);
+}
+
+/** Moves the mail in transit to `to` back into its inbox here, and gives the addresses. */
+function recall(pool: Pool, to: string): string[] {
+  const isMoved = (filename: string) =>
+    shelve(join(transitDir(pool, to), filename), join(inboxDir(pool, to), filename));
+  return listDirectory(transitDir(pool, to)).flatMap((filename) =>
+    isMoved(filename) ? addressOf({ to, filename }) : [],
+  );
+}
+
+function readBatch(pool: Pool, waiting: Waiting[], report: (problem: string) => void): { mail: Mail; path: string }[] {
+  const batch: { mail: Mail; path: string }[] = [];
+  let bytes = 0;
+  for (const { to, filename, path } of waiting.slice(0, BATCH.count)) {
+    const { value: text, problem } = readPlainFile(path) ?? {};
+    if (problem) report(`set aside ${shelveNow(pool, "malformed", to, path)}: ${problem}`);
+    if (text !== undefined) batch.push({ mail: { kind: "mail", to, filename, text }, path });
+    bytes += text?.length ?? 0;
+    if (bytes >= BATCH.bytes) break;
+  }
+  return batch;
 }
 
 function openMapping(pool: Pool, env: NodeJS.ProcessEnv, memory: Memory): Mapping<Entry> {
   const held = mailEverHeld(pool);
+  const resentAt = new Map<string, number>();
   const problems = new Set<string>();
-  const unreadOf = (ids: string[]) =>
-    eachReporting(
-      ids,
-      (to) => listInbox(pool, to).unread.map((entry) => ({ ...entry, to })),
-      (problem) => problems.add(problem),
-    ).flat();
-  const remoteIds = () =>
-    listRegistrations(pool)
-      .filter(isRemote)
-      .map(({ id }) => id);
-  const isOurs = (id: string) => hasInbox(pool, id) && !isRemote(readUsableRegistration(pool, id));
+  const report = (problem: string) => void problems.add(problem);
+  const unreadOf = (ids: string[]): Waiting[] =>
+    eachReporting(ids, (to) => listInbox(pool, to).unread.map((entry) => ({ ...entry, to })), report).flat();
 
-  function mailToSend(): (Entry & { kind: "mail"; path: string })[] {
-    const batch: ReturnType<typeof mailToSend> = [];
-    let bytes = 0;
-    for (const { to, filename, path } of unreadOf(remoteIds())) {
-      const { value: text, problem } = readPlainFile(path) ?? {};
-      if (problem) problems.add(`set aside ${shelveNow(pool, "malformed", to, path)}: ${problem}`);
-      if (text === undefined) continue;
-      bytes += text.length;
-      if (batch.push({ kind: "mail", to, filename, text, path }) >= BATCH.count || bytes >= BATCH.bytes) break;
-    }
-    return batch;
+  function receipts(): (Entry & { kind: "read" })[] {
+    const addresses = memory.unreported.map((address) => address.split("/"));
+    const ids = [...new Set(addresses.map(([to = ""]) => to))].filter((id) => isOurs(pool, id));
+    const unread = new Set(unreadOf(ids).map(addressOf));
+    const all = addresses.map(([to = "", filename = ""]) => ({ kind: "read" as const, to, filename }));
+    return all.filter((receipt) => ids.includes(receipt.to) && !unread.has(addressOf(receipt)));
   }
 
-  function readToReport(): (Entry & { kind: "read" })[] {
-    const ids = [...new Set(memory.unreported.map((address) => address.split("/")[0] ?? ""))].filter(isOurs);
-    const waiting = new Set(unreadOf(ids).map(({ to, filename }) => `${to}/${filename}`));
-    return memory.unreported.flatMap((address) => {
-      const [to = "", filename = ""] = address.split("/");
-      return ids.includes(to) && !waiting.has(address) ? { kind: "read" as const, to, filename } : [];
-    });
-  }
-
-  function storeAgent(agent: Agent, origin: string): void {
-    updateRegistration(pool, agent.id, (current) => {
-      const isSameMachine = current?.extra.get(RELAYED_KEY) === origin;
-      memory.rivals = memory.rivals.filter(
-        (rival) => isAlive(rival) && !(rival.id === agent.id && rival.host === agent.host),
-      );
-      // An id moves to another machine only when it has gone quiet on the one that had it.
-      if (current && !isSameMachine && (isAlive(current) || current.lastSeen >= agent.lastSeen)) {
-        if (isAlive(agent)) memory.rivals.push(agent);
-        return undefined;
-      }
-      makeDirectory(inboxDir(pool, agent.id));
-      return { ...agent, workingRepos: [], wakeMethod: "", wakeTarget: "", extra: new Map([[RELAYED_KEY, origin]]) };
-    });
+  /** Says whether `mail` was new. A repeat still earns a receipt, since its sender is waiting for one. */
+  function receive(mail: Mail): boolean {
+    const isNew = !held.has(addressOf(mail));
+    if (isNew && !hasInbox(pool, mail.to)) makeDirectory(inboxDir(pool, mail.to));
+    if (isNew) deliver(pool, mail.to, mail.filename, mail.text);
+    held.add(addressOf(mail));
+    memory.unreported.push(addressOf(mail));
+    return isNew;
   }
 
   return {
@@ -161,72 +99,53 @@ function openMapping(pool: Pool, env: NodeJS.ProcessEnv, memory: Memory): Mappin
     ],
 
     outgoing() {
-      const ours = listRegistrations(pool)
-        .filter((agent) => !isRemote(agent))
-        .map(publicPart);
-      const agents = ours.filter((agent) =>
-        isWorthAnnouncing(
-          agent,
-          memory.announced.find(({ id }) => id === agent.id),
-        ),
-      );
-      const [mail, read] = [mailToSend(), readToReport()];
+      const agents = agentsToAnnounce(pool, memory);
+      // An agent that has moved here gets what this machine had sent after it.
+      for (const address of agents.flatMap(({ id }) => recall(pool, id))) held.add(address);
+      const [batch, read] = [readBatch(pool, unreadOf(remoteIds(pool)), report), receipts()];
       return {
         entries: [
           ...agents.map((agent) => ({ kind: "agent" as const, agent })),
-          ...mail.map(({ path: _, ...entry }) => entry),
+          ...batch.map(({ mail }) => mail),
           ...read,
         ],
         markSent() {
-          for (const { to, filename, path } of mail) {
-            shelve(path, join(transitDir(pool, to), filename));
-            held.delete(`${to}/${filename}`);
+          for (const { mail, path } of batch) {
+            shelve(path, join(transitDir(pool, mail.to), mail.filename));
+            held.delete(addressOf(mail));
           }
-          const reported = new Set(read.map(({ to, filename }) => `${to}/${filename}`));
-          memory.unreported = memory.unreported.filter((address) => !reported.has(address));
-          memory.announced = [
-            ...memory.announced.filter(({ id }) => !agents.some((agent) => agent.id === id)),
-            ...agents,
-          ];
+          const reported = new Set(read.map(addressOf));
+          memory.unreported = [...new Set(memory.unreported)].filter((address) => !reported.has(address));
+          memory.announced = [...new Map([...memory.announced, ...agents].map((agent) => [agent.id, agent])).values()];
         },
       };
     },
 
-    backlog: () => unreadOf(remoteIds()).length,
+    backlog: () => unreadOf(remoteIds(pool)).length,
+    subjectOf: (entry) => (entry.kind === "agent" ? entry.agent.id : entry.to),
 
-    async store(entries) {
-      const toWake = new Set<string>();
-      for (const entry of entries) {
-        if (entry.kind === "agent") storeAgent(entry.agent, entry.origin);
-        else if (entry.kind === "read") removeFile(join(transitDir(pool, entry.to), entry.filename));
-        else if (isOurs(entry.to)) {
-          const address = `${entry.to}/${entry.filename}`;
-          if (!held.has(address) && deliver(pool, entry.to, entry.filename, entry.text)) toWake.add(entry.to);
-          held.add(address);
-          memory.unreported.push(address);
-        }
+    async store(id, arrivals) {
+      let [hasMail, shouldResend] = [false, false];
+      for (const { entry, origin } of arrivals) {
+        if (entry.kind === "read") removeFile(join(transitDir(pool, id), entry.filename));
+        if (entry.kind === "mail" && isOurs(pool, id) && receive(entry)) hasMail = true;
+        if (entry.kind !== "agent") continue;
+        const hasMoved = storeAgent(pool, memory, entry.agent, origin);
+        shouldResend ||= hasMoved || Date.now() - (resentAt.get(id) ?? 0) > RESEND_MS;
       }
-      for (const id of toWake) await nudge(pool, { recipient: readUsableRegistration(pool, id) }, env);
+      if (shouldResend) {
+        recall(pool, id);
+        resentAt.set(id, Date.now());
+      }
+      if (hasMail) await nudge(pool, { recipient: readUsableRegistration(pool, id) }, env);
     },
 
     repeat(withMessages) {
       memory.announced = [];
-      for (const id of withMessages ? remoteIds() : []) {
-        for (const name of listDirectory(transitDir(pool, id)))
-          shelve(join(transitDir(pool, id), name), join(inboxDir(pool, id), name));
-      }
+      for (const id of withMessages ? remoteIds(pool) : []) recall(pool, id);
     },
 
-    warnings() {
-      const clashes = memory.rivals.filter(isAlive).flatMap(({ id, host }) => {
-        const holder = readUsableRegistration(pool, id);
-        const place = isRemote(holder) ? holder?.host : "this machine";
-        return holder && isAlive(holder)
-          ? `"${id}" is alive on both ${place} and ${host}; give one of them another id`
-          : [];
-      });
-      return [...clashes, ...[...problems].slice(-5)];
-    },
+    warnings: () => [...describeClashes(pool, memory), ...[...problems].slice(-5)],
   };
 }
 

@@ -1,0 +1,62 @@
+/** Which agents this machine announces, and the stand-ins that it keeps for those of other machines. */
+import { makeDirectory } from "../../files.ts";
+import { SECOND } from "../../time.ts";
+import { inboxDir, type Pool } from "../pool.ts";
+import { listRegistrations, readUsableRegistration, STALE_MS, updateRegistration } from "../registration.ts";
+import type { Agent, Memory } from "./format.ts";
+import { isRemote, RELAYED_KEY } from "./transit.ts";
+
+/** An agent of which only `last_seen` changes is announced no more often than this. */
+const HEARTBEAT_MS = 30 * SECOND;
+
+function isAlive({ status, lastSeen }: Agent): boolean {
+  return status === "active" && Date.now() - lastSeen < STALE_MS;
+}
+
+export function remoteIds(pool: Pool): string[] {
+  return listRegistrations(pool).flatMap((agent) => (isRemote(agent) ? agent.id : []));
+}
+
+/** This machine's agents that have changed since they were last announced. */
+export function agentsToAnnounce(pool: Pool, { announced }: Memory): Agent[] {
+  const timeless = (agent: Agent) => JSON.stringify({ ...agent, lastSeen: 0 });
+  const ours = listRegistrations(pool).filter((agent) => !isRemote(agent));
+  return ours.flatMap(({ id, version, vendor, controlRepo, host, status, bio, lastSeen }) => {
+    const agent = { id, version, vendor, controlRepo, host, status, bio, lastSeen };
+    const before = announced.find((other) => other.id === id);
+    return before && timeless(before) === timeless(agent) && Math.abs(lastSeen - before.lastSeen) < HEARTBEAT_MS
+      ? []
+      : agent;
+  });
+}
+
+/** Writes the stand-in for `agent`, unless its id is in use elsewhere. Says whether the id has changed machine. */
+export function storeAgent(pool: Pool, memory: Memory, agent: Agent, origin: string): boolean {
+  let hasMoved = false;
+  memory.rivals = memory.rivals.filter(
+    (rival) => isAlive(rival) && !(rival.id === agent.id && rival.host === agent.host),
+  );
+  updateRegistration(pool, agent.id, (current) => {
+    const isSameMachine = current?.extra.get(RELAYED_KEY) === origin;
+    // An id moves only when it has gone quiet on the machine that had it.
+    if (current && !isSameMachine && (isAlive(current) || current.lastSeen >= agent.lastSeen)) {
+      if (isAlive(agent)) memory.rivals.push(agent);
+      return undefined;
+    }
+    hasMoved = !isSameMachine;
+    makeDirectory(inboxDir(pool, agent.id));
+    return { ...agent, workingRepos: [], wakeMethod: "", wakeTarget: "", extra: new Map([[RELAYED_KEY, origin]]) };
+  });
+  return hasMoved;
+}
+
+/** A sentence for each id that is alive on two machines. */
+export function describeClashes(pool: Pool, { rivals }: Memory): string[] {
+  return rivals.filter(isAlive).flatMap(({ id, host }) => {
+    const holder = readUsableRegistration(pool, id);
+    const place = isRemote(holder) ? holder?.host : "this machine";
+    return holder && isAlive(holder)
+      ? `"${id}" is alive on both ${place} and ${host}; give one of them another id`
+      : [];
+  });
+}

@@ -1,0 +1,55 @@
+/** A chute entry in the stream, and what the relay remembers of a pool. */
+import * as z from "zod/mini";
+import { MAX_BODY_BYTES, MIB } from "../../input.ts";
+import { type Parsed, schema } from "../../schema.ts";
+import { parseName } from "../dialect.ts";
+import { isAgentId } from "../pool.ts";
+
+/** A registration without its wake fields, which must never come from another machine. */
+const agentSchema = schema(() => {
+  const line = z.string().check(z.regex(/^\P{Cc}{0,4096}$/u));
+  const filled = line.check(z.regex(/\S/));
+  return z.object({
+    id: z.string().check(z.refine(isAgentId)),
+    version: line,
+    vendor: filled,
+    controlRepo: filled,
+    host: line,
+    status: z.enum(["active", "exhausted", "offline"]),
+    bio: z.string().check(z.maxLength(MIB)),
+    lastSeen: z.number().check(z.gte(0), z.lt(Date.UTC(9999, 0))),
+  });
+});
+
+export const entrySchema = schema(() => {
+  const address = {
+    to: z.string().check(z.refine(isAgentId)),
+    filename: z.string().check(z.refine((name) => parseName(name))),
+  };
+  const text = z.string().check(z.refine((value) => Buffer.byteLength(value) <= MAX_BODY_BYTES));
+  return z.discriminatedUnion("kind", [
+    z.object({ kind: z.literal("agent"), agent: agentSchema() }),
+    z.object({ kind: z.literal("mail"), ...address, text }),
+    z.object({ kind: z.literal("read"), ...address }),
+  ]);
+});
+
+export const memorySchema = schema(() =>
+  z.object({
+    /** Our agents as they were last announced. */
+    announced: z._default(z.array(agentSchema()), () => []),
+    /** The addresses of mail from other machines whose reading has not been reported. */
+    unreported: z._default(z.array(z.string()), () => []),
+    /** Other machines' agents whose ids are also in use elsewhere. */
+    rivals: z._default(z.array(agentSchema()), () => []),
+  }),
+);
+
+export type Agent = Parsed<typeof agentSchema>;
+export type Entry = Parsed<typeof entrySchema>;
+export type Memory = Parsed<typeof memorySchema>;
+
+/** A message's identity across machines. */
+export function addressOf({ to, filename }: { to: string; filename: string }): string {
+  return `${to}/${filename}`;
+}

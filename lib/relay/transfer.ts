@@ -1,0 +1,133 @@
+/**
+ * Moves entries between a store and its stream. Both directions are at least once: news is marked as sent only when the
+ * server has it, and our place in the stream moves only after the local write. Each program's mapping drops repeats.
+ */
+import { dirname, join } from "node:path";
+import { describeError } from "../errors.ts";
+import { makeDirectory, replaceJson } from "../files.ts";
+import type { Lock } from "../lock.ts";
+import { printDiagnostic } from "../output.ts";
+import { checkJson } from "../schema.ts";
+import { HOUR, SECOND, timestamp } from "../time.ts";
+import type { Arrival, Link } from "./link.ts";
+import { loadState, STREAM_START, saveState } from "./state.ts";
+import { type RelayStatus, writeRelayStatus } from "./status.ts";
+import type { Stream, StreamEntry } from "./stream.ts";
+
+const SURVEY_EVERY_MS = 4 * SECOND;
+
+export interface Transfer {
+  paths(): string[];
+  /** Finds out what became of the stream while we were not looking. */
+  survey(stream: Stream): Promise<void>;
+  /** Stores the next entries of the stream, and says whether there were any. */
+  pull(stream: Stream, shouldWait: boolean): Promise<boolean>;
+  /** Sends all local news. */
+  push(stream: Stream): Promise<void>;
+  /** Leaves the status for `status` to show, and reports what is new in it. */
+  show(connection: RelayStatus["state"], problem?: string): void;
+}
+
+function report(text: string): void {
+  printDiagnostic(`${timestamp()} ${text}`);
+}
+
+/** What comes from the server is input. An entry that is not valid is saved for a person to look at, and left out. */
+function accept<Entry>(link: Link<Entry, unknown>, { id, origin, data }: StreamEntry): Arrival<Entry>[] {
+  const { value: entry, problem = "it names no relay" } = checkJson(data, link.entry);
+  if (entry && /^[\w-]{1,64}$/.test(origin)) return [{ origin, entry }];
+  const path = join(link.directory, "rejected", `${id.replace(/\D/g, "-")}.json`);
+  makeDirectory(dirname(path));
+  replaceJson(path, { problem, origin, data });
+  report(`set an entry aside as ${path}: ${problem}`);
+  return [];
+}
+
+function describeGap(count: number, lastSeenId: string, firstKeptId: string): string {
+  const [from, to] = [lastSeenId, firstKeptId].map((id) => timestamp(Number.parseInt(id, 10)));
+  const period = lastSeenId === STREAM_START.cursor ? `before ${to}` : `between ${from} and ${to}`;
+  return `missed ${count} entries ${period}: the server had trimmed them`;
+}
+
+/** `server` is its label, and `lock` the one that makes this the store's only relay. */
+export function openTransfer<Entry, Memory>(
+  link: Link<Entry, Memory>,
+  server: string,
+  retentionMs: number,
+  lock: Lock,
+): Transfer {
+  const state = loadState(link);
+  const mapping = link.open(state.memory);
+  const save = () => saveState(link.directory, state, lock);
+  let shown: RelayStatus | undefined;
+  let obstacles: string[] = [];
+  let [surveyedAt, repeatedAt] = [0, 0];
+
+  async function survey(stream: Stream): Promise<void> {
+    const { epoch, added, trimmed, firstId } = await stream.survey(retentionMs);
+    const isNewStream = epoch !== state.epoch || added < state.position;
+    if (isNewStream && state.epoch)
+      report("the server has lost entries, or is another server: sending everything again");
+    if (isNewStream) Object.assign(state, STREAM_START, { epoch });
+    const hasMissed = trimmed > state.position;
+    if (hasMissed)
+      state.missed = { text: describeGap(trimmed - state.position, state.cursor, firstId), at: Date.now() };
+    state.position = Math.max(state.position, trimmed);
+    surveyedAt = Date.now();
+    // Agents are announced again before their last entries are trimmed, for machines that join later.
+    if (!isNewStream && !hasMissed && surveyedAt - repeatedAt < retentionMs / 2) return;
+    mapping.repeat(isNewStream);
+    repeatedAt = surveyedAt;
+    save();
+  }
+
+  async function pull(stream: Stream, shouldWait: boolean): Promise<boolean> {
+    if (Date.now() - surveyedAt > SURVEY_EVERY_MS) await survey(stream);
+    const entries = await stream.readAfter(state.cursor, shouldWait);
+    if (entries.length + state.parked.length === 0) return false;
+
+    const foreign = entries.filter(({ origin }) => origin !== state.machine).flatMap((entry) => accept(link, entry));
+    const parked: Arrival<Entry>[][] = [];
+    obstacles = [];
+    for (const [subject, arrivals] of Map.groupBy([...state.parked, ...foreign], ({ entry }) =>
+      mapping.subjectOf(entry),
+    )) {
+      try {
+        await mapping.store(subject, arrivals);
+      } catch (error) {
+        parked.push(arrivals);
+        obstacles.push(`entries for "${subject}" are waiting: ${describeError(error)}`);
+      }
+    }
+    Object.assign(state, {
+      cursor: entries.at(-1)?.id ?? state.cursor,
+      position: state.position + entries.length,
+      parked: parked.flat(),
+    });
+    save();
+    return entries.length > 0;
+  }
+
+  async function push(stream: Stream): Promise<void> {
+    for (;;) {
+      const { epoch } = state;
+      const { entries, markSent } = mapping.outgoing();
+      if (entries.length > 0) await stream.append(state.machine, entries);
+      if (epoch === state.epoch) markSent();
+      if (entries.length === 0) return;
+      save();
+    }
+  }
+
+  function show(connection: RelayStatus["state"], problem?: string): void {
+    const isRecent = Date.now() - (state.missed?.at ?? 0) < Math.max(retentionMs, HOUR);
+    const warnings = [problem ?? [], (isRecent && state.missed?.text) || [], obstacles, mapping.warnings()].flat();
+    const status = { state: connection, server, backlog: mapping.backlog(), warnings };
+    if (JSON.stringify(status) !== JSON.stringify(shown)) writeRelayStatus(link.directory, status);
+    if (connection !== shown?.state) report(`${connection}: ${server}`);
+    for (const warning of warnings) if (!shown?.warnings.includes(warning)) report(warning);
+    shown = status;
+  }
+
+  return { paths: mapping.paths, survey, pull, push, show };
+}
