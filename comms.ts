@@ -29,9 +29,10 @@ import {
 } from "./lib/comms/registry.ts";
 import { renderChannel, renderMessage, renderOverview, renderSummary } from "./lib/comms/render.ts";
 import { checkChannelName, locateStore, logPath, type Store } from "./lib/comms/store.ts";
+import { stream } from "./lib/comms/stream.ts";
 import { oneLine, safeJson, visible } from "./lib/display.ts";
-import { describeError, eachReporting, Failure, hasCode, TimedOut } from "./lib/errors.ts";
-import { changes, stopSignal } from "./lib/follow.ts";
+import { describeError, eachReporting, Failure, ignoring, TimedOut } from "./lib/errors.ts";
+import { changes, type FollowOptions, stopSignal } from "./lib/follow.ts";
 import { callingHost } from "./lib/hosts/client.ts";
 import { runHook } from "./lib/hosts/hook.ts";
 import { HOST_FLAG, HOSTS, WAIT_FLAG } from "./lib/hosts/host.ts";
@@ -145,18 +146,26 @@ const poll = command({
     // A host cuts long output, and what it cut would count as read.
     const host = flags.new && !flags.follow ? await callingHost(env) : undefined;
     const onFull = () => printDiagnostic("More messages are waiting: run this again.");
-    const printMatches =
+    const matches =
       flags.new && name
         ? pollUnread(store, log, name, filter, host ? HOSTS[host].shellOutputBytes : Infinity, onFull)
         : pollFromLine(log, flags.since ?? 0, filter);
 
     let remaining = flags.limit ?? Infinity;
-    await untilPipeCloses(async () => {
-      if (!flags.wait && !flags.follow) return void printMatches(remaining);
-      for await (const _ of activity(store, channel, name, flags.timeout)) {
-        const count = printMatches(remaining);
-        remaining -= count;
-        if (remaining === 0 || (count > 0 && !flags.follow)) return;
+    if (!flags.wait && !flags.follow) {
+      return ignoring(["EPIPE"], () => {
+        for (const lines of matches(remaining)) print(lines.join("\n"));
+      });
+    }
+    await stream(flags.timeout, async (write, follow) => {
+      let hasWritten = false;
+      for await (const _ of activity(store, channel, name, follow)) {
+        for (const lines of matches(remaining)) {
+          await write(lines);
+          hasWritten = true;
+          remaining -= lines.length;
+        }
+        if (remaining === 0 || (!flags.follow && hasWritten)) return;
       }
     });
   },
@@ -183,7 +192,7 @@ const ask = command({
     const tail = tailOf(log, { from: offset });
     const unanswered = `${question.id} is posted, but has no reply yet`;
     try {
-      for await (const _ of activity(store, args.channel, from, timeout)) {
+      for await (const _ of activity(store, args.channel, from, { timeoutMs: timeout })) {
         for (const line of tail()) {
           if (line.message.re !== question.id || line.message.from === from) continue;
           print(json ? safeJson(line.message) : visible(line.message.body));
@@ -236,7 +245,9 @@ const done = command({
 
     let missing = findMissing();
     try {
-      for await (const _ of flags.wait && missing.length > 0 ? activity(store, channel, from, flags.timeout) : []) {
+      for await (const _ of flags.wait && missing.length > 0
+        ? activity(store, channel, from, { timeoutMs: flags.timeout })
+        : []) {
         missing = findMissing();
         if (missing.length === 0) break;
       }
@@ -284,22 +295,18 @@ const watch = command({
     const store = locateStore(env);
     const paint = painter(env);
     const digest = digester(registeredLog(store, channel));
-    const follow = {
-      stop: stopSignal({ withParent: true }),
-      timeoutMs: timeout,
-      rescanMs: Math.min(interval || Infinity, SECOND),
-    };
     let summaryAt = interval > 0 ? 0 : Infinity;
 
-    await untilPipeCloses(async () => {
-      for (const message of digest().recent) print(renderMessage(message, paint));
-      for await (const _ of changes([store.logs], follow)) {
-        const totals = digest((message) => print(renderMessage(message, paint)));
-        if (performance.now() < summaryAt) continue;
-        print(
-          renderSummary(findChannel(readRegistry(store), channel) ?? newChannel(channel), totals, paint, Date.now()),
-        );
-        summaryAt = performance.now() + interval;
+    await stream(timeout, async (write, follow) => {
+      const lines = digest().recent.map((message) => renderMessage(message, paint));
+      for await (const _ of changes([store.logs], { ...follow, rescanMs: Math.min(interval || Infinity, SECOND) })) {
+        const totals = digest((message) => lines.push(renderMessage(message, paint)));
+        if (performance.now() >= summaryAt) {
+          const entry = findChannel(readRegistry(store), channel) ?? newChannel(channel);
+          lines.push(renderSummary(entry, totals, paint, Date.now()));
+          summaryAt = performance.now() + interval;
+        }
+        if (lines.length > 0) await write(lines.splice(0));
       }
     });
   },
@@ -364,7 +371,7 @@ const relay = command({
   async run({ args, flags, env }) {
     const [{ runRelay }, { commsLink }] = await Promise.all([
       import("./lib/relay/relay.ts"),
-      import("./lib/comms/relay.ts"),
+      import("./lib/comms/relay/mapping.ts"),
     ]);
     await runRelay(commsLink(locateStore(env), flags.channel.map(checkChannelName)), { ...args, ...flags });
   },
@@ -431,22 +438,18 @@ function registeredLog(store: Store, channel: string): Log {
   return reportingLog(store, channel);
 }
 
-/** Yields whenever the channel may have changed, until a signal or the parent's death. A member that waits stays alive. */
+/** Yields whenever the channel may have changed, by default until a signal or the parent's death. Waiting keeps `name` alive. */
 async function* activity(
   store: Store,
   channel: string,
   name: string | undefined,
-  timeoutMs?: number,
+  options: FollowOptions,
 ): AsyncGenerator<void> {
-  for await (const _ of changes([store.logs, store.root], { stop: stopSignal({ withParent: true }), timeoutMs })) {
+  const stop = options.stop ?? stopSignal({ withParent: true });
+  for await (const _ of changes([store.logs, store.root], { ...options, stop })) {
     yield;
     if (name) keepAlive(store, channel, name);
   }
-}
-
-/** A reader that has seen enough, such as `head`, is no failure. */
-async function untilPipeCloses(work: () => Promise<void>): Promise<void> {
-  await work().catch((error) => (hasCode(error, "EPIPE") ? undefined : Promise.reject(error)));
 }
 
 export const program: Program = {

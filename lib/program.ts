@@ -59,7 +59,8 @@ export async function runProgram(program: Program): Promise<never> {
   try {
     process.exit((await dispatch(withBuiltIns(program), process.argv.slice(2), env)) ?? 0);
   } catch (error) {
-    printDiagnostic(`error: ${describeError(error)}`);
+    // A misplaced argument is quoted back, and may be a URL with a password.
+    printDiagnostic(`error: ${describeError(error).replace(/:\/\/[^\s"[]*@/g, "://…@")}`);
     if (env.CODEX_SESSION_ID && isRefusal(error)) {
       printDiagnostic(
         `Codex's sandbox needs this store among its writable roots. Outside it, run: ${program.codexRemedy}`,

@@ -45,8 +45,15 @@ function extend(ranges: Range[], [start, end]: Range): void {
   else ranges.push([start, end]);
 }
 
-function covers(ranges: Range[], offset: number): boolean {
-  return ranges.some(([start, end]) => start <= offset && offset < end);
+/** Whether one of the sorted `ranges` holds all of `start` to `end`. A filtered read can leave very many. */
+function covers(ranges: Range[], [start, end]: Range): boolean {
+  let [low, high] = [0, ranges.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((ranges[middle]?.[0] ?? 0) <= start) low = middle + 1;
+    else high = middle;
+  }
+  return (ranges[low - 1]?.[1] ?? 0) >= end;
 }
 
 /** The stored cursor, or an empty one if there is none or it belongs to an earlier log of that name. */
@@ -79,7 +86,7 @@ export function* unreadIn(
   for (const gap of gapsIn(cursor, from, to)) {
     for (const line of readLines(log, ...gap)) {
       if (hasMessage(line) && isFor(line.message, name))
-        yield { ...line, isRepeat: covers(cursor.showing, line.start) };
+        yield { ...line, isRepeat: covers(cursor.showing, [line.start, line.end]) };
       else onOther([line.start, line.end]);
     }
   }
@@ -110,9 +117,7 @@ export function openReading(store: Store, log: Log, name: string, waitMs?: numbe
   const save = (read: MessageLine[], showing: MessageLine[]) => {
     const rangesOf = (lines: MessageLine[]) => lines.map(({ start, end }): Range => [start, end]);
     cursor.read = merged([...cursor.read, ...passed.splice(0), ...rangesOf(read)]);
-    cursor.showing = merged([...cursor.showing, ...rangesOf(showing)]).filter(
-      (range) => gapsIn(cursor, ...range).length > 0,
-    );
+    cursor.showing = merged([...cursor.showing, ...rangesOf(showing)]).filter((range) => !covers(cursor.read, range));
     cursor.fingerprint = fingerprint(log, reachOf(cursor));
     const text = JSON.stringify(cursor);
     if (text !== stored && fingerprint(log, size) === identity) replaceFile(path, `${text}\n`, { lock });

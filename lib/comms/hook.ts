@@ -11,7 +11,7 @@ import { trackTurn } from "../hosts/turn.ts";
 import { ensureWaiter, type Lookout, wakeWhenIdle } from "../hosts/waiter.ts";
 import { deliverUnread, introduction } from "./context.ts";
 import { readCursor, unreadIn, withReading } from "./cursor.ts";
-import { joinAndSit, type Seat, type Seats, sessionsOf } from "./identity.ts";
+import { joinAndSit, type Seat, type Seats, sessionsOf, withSeat } from "./identity.ts";
 import { openLog, sizeOf } from "./log.ts";
 import { keepAlive } from "./membership.ts";
 import type { Store } from "./store.ts";
@@ -42,11 +42,15 @@ export function hookLogPath(store: Store): string {
 async function open(store: Store, event: HookEvent, env: NodeJS.ProcessEnv): Promise<Opened | undefined> {
   const { CATALYST_COMMS_CHANNEL: channel, COMMS_AS: name } = env;
   const known = await openSession(sessionsOf(store), event, env);
-  if (known || !channel || !name || event.moment === "end" || event.payload.agent_id) return known;
+  const mayJoin = known
+    ? event.moment === "start" && !known.session.own.seats.some((seat) => seat.channel === channel)
+    : event.moment !== "end" && !event.payload.agent_id;
   // Codex's daemon hands the first terminal's variables to every session.
-  if ((await findClient(event.host, env))?.isShared) return undefined;
-  const seat = () => ({ ...joinAndSit(store, channel, name, { orch: env.COMMS_ORCH }), isConfirmed: true });
-  return openSession(sessionsOf(store), event, env, () => ({ seats: [seat()] }));
+  if (!channel || !name || !mayJoin || (await findClient(event.host, env))?.isShared) return known;
+
+  const seat = { ...joinAndSit(store, channel, name, { orch: env.COMMS_ORCH }), isConfirmed: true };
+  if (known) changeSeats(store, known.key, (own) => withSeat(own, seat));
+  return openSession(sessionsOf(store), event, env, () => ({ seats: [seat] }));
 }
 
 function changeSeats(store: Store, key: string, change: (own: Seats) => Seats): void {

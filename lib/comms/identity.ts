@@ -43,6 +43,11 @@ export function sessionsOf(store: Store): Sessions<Seats> {
   return { directory: store.sessions, shape: seatsSchema };
 }
 
+/** A session has one seat in a channel. */
+export function withSeat(own: Seats, seat: Seat): Seats {
+  return { ...own, seats: [...own.seats.filter(({ channel }) => channel !== seat.channel), seat] };
+}
+
 /**
  * The name that a command acts under: `--as`, else `COMMS_AS`, else the one that its session joined `channel` with.
  * In Codex the session's comes before the variable, which may be inherited from another terminal through the daemon.
@@ -109,10 +114,10 @@ export async function joinFromShell(
   if (!caller || isSeated || isChild) return void joinChannel(store, channel, name, details);
 
   const seat = joinAndSit(store, channel, name, details);
-  updateSession(sessionsOf(store), callerKey(caller), (session = newSession<Seats>(caller.host, { seats: [] })) => {
-    const others = session.own.seats.filter((other) => other.channel !== channel);
-    return { ...session, own: { ...session.own, seats: [...others, seat] } };
-  });
+  updateSession(sessionsOf(store), callerKey(caller), (session = newSession<Seats>(caller.host, { seats: [] })) => ({
+    ...session,
+    own: withSeat(session.own, seat),
+  }));
 }
 
 /** The seats of the running sessions that a message would not wake now, each with the reason. */

@@ -76,9 +76,11 @@ export function post(store: Store, channelName: string, draft: Draft, change: Pa
     const channel = requireChannel(registry, channelName);
     const message = composeMessage(channelName, draft);
     const sender = findMember(channel, message.from);
+    const revival = sender?.leftBy === "gc" ? { status: "active", leftBy: undefined } : {};
+    const fields = { ...revival, ...change };
     // The append comes last, so that a failure means that nothing was posted.
-    if (sender && (sender.lastSeen !== message.ts || Object.keys(change).length > 0)) {
-      Object.assign(sender, change, { lastSeen: message.ts });
+    if (sender && (sender.lastSeen !== message.ts || Object.keys(fields).length > 0)) {
+      Object.assign(sender, fields, { lastSeen: message.ts });
       registry.save(channel);
     }
     const offset = sizeOf(log);

@@ -1,9 +1,8 @@
 /** The two ways to read a channel as JSON lines: by position, or by a member's stored cursor. */
 import { safeJson } from "../display.ts";
-import { Failure, ignoring } from "../errors.ts";
-import { writeAll } from "../output.ts";
-import { mayHaveUnread, readCursor, type Unread, withReading } from "./cursor.ts";
-import { type Log, tailOf } from "./log.ts";
+import { Failure, hasCode } from "../errors.ts";
+import { mayHaveUnread, openReading, type Reading, readCursor } from "./cursor.ts";
+import { type Log, type MessageLine, tailOf } from "./log.ts";
 import { EVERYONE, type Message } from "./message.ts";
 import type { Store } from "./store.ts";
 
@@ -11,8 +10,11 @@ const BATCH_BYTES = 256 * 1024;
 
 export type Filter = (message: Message) => boolean;
 
-/** Prints the matching messages that are there now, at most `limit`, and returns how many. */
-export type Poller = (limit: number) => number;
+/**
+ * Gives the matching messages that are there now, at most `limit`, in batches of JSON lines. Ask for the next batch only
+ * once the last is written out, since that is what marks it as read.
+ */
+export type Poller = (limit: number) => Generator<string[]>;
 
 export function filterOf(wanted: { to?: string; types: string[]; from?: string; grep?: string }): Filter {
   let pattern: RegExp | undefined;
@@ -28,20 +30,34 @@ export function filterOf(wanted: { to?: string; types: string[]; from?: string; 
     (pattern?.test(body) ?? true);
 }
 
+function* batchesOf<Line extends MessageLine>(
+  lines: Iterable<Line>,
+  filter: Filter,
+  limit: number,
+  room?: { maxBytes: number; onFull(): void },
+): Generator<Line[]> {
+  const batch: Line[] = [];
+  let [count, bytes, flushedBytes] = [0, 0, 0];
+  for (const line of limit > 0 ? lines : []) {
+    if (!filter(line.message)) continue;
+    bytes += line.end - line.start;
+    if (room && bytes > room.maxBytes && count > 0) {
+      room.onFull();
+      break;
+    }
+    batch.push(line);
+    if (++count >= limit) break;
+    if (bytes - flushedBytes < BATCH_BYTES) continue;
+    flushedBytes = bytes;
+    yield batch.splice(0);
+  }
+  if (batch.length > 0) yield batch;
+}
+
 export function pollFromLine(log: Log, skipLines: number, filter: Filter): Poller {
   const tail = tailOf(log, { skipLines });
-  return (limit) => {
-    let [count, text] = [0, ""];
-    for (const { message } of limit > 0 ? tail() : []) {
-      if (!filter(message)) continue;
-      text += `${safeJson(message)}\n`;
-      if (++count >= limit) break;
-      if (text.length < BATCH_BYTES) continue;
-      writeAll(1, text);
-      text = "";
-    }
-    writeAll(1, text);
-    return count;
+  return function* (limit) {
+    for (const batch of batchesOf(tail(), filter, limit)) yield batch.map(({ message }) => safeJson(message));
   };
 }
 
@@ -54,33 +70,22 @@ export function pollUnread(
   maxBytes: number,
   onFull: () => void,
 ): Poller {
-  const read: Poller = (limit) =>
-    withReading(store, log, name, (reading) => {
-      const batch: Unread[] = [];
-      let [count, bytes, flushedBytes] = [0, 0, 0];
-      const flush = () => {
-        const lines = batch.map(
-          ({ message, isRepeat }) => `${safeJson(isRepeat ? { ...message, redelivered: true } : message)}\n`,
-        );
+  return function* (limit) {
+    if (!mayHaveUnread(readCursor(store, log, name), log)) return;
+    let reading: Reading | undefined;
+    try {
+      reading = openReading(store, log, name);
+      for (const batch of batchesOf(reading.unread(), filter, limit, { maxBytes, onFull })) {
         reading.begin(batch);
-        writeAll(1, lines.join(""));
-        reading.commit(batch.splice(0));
-        flushedBytes = bytes;
-      };
-      for (const line of limit > 0 ? reading.unread() : []) {
-        if (!filter(line.message)) continue;
-        bytes += line.end - line.start;
-        if (bytes > maxBytes && count > 0) {
-          onFull();
-          break;
-        }
-        batch.push(line);
-        if (++count >= limit) break;
-        if (bytes - flushedBytes > BATCH_BYTES) flush();
+        yield batch.map(({ message, isRepeat }) => safeJson(isRepeat ? { ...message, redelivered: true } : message));
+        reading.commit(batch);
       }
-      flush();
-      return count;
-    });
-  // A store that is removed in mid-read has nothing more to give.
-  return (limit) => (mayHaveUnread(readCursor(store, log, name), log) && ignoring(["ENOENT"], () => read(limit))) || 0;
+      reading.commit();
+    } catch (error) {
+      // A store that is removed in mid-read has nothing more to give.
+      if (!hasCode(error, "ENOENT")) throw error;
+    } finally {
+      reading?.close();
+    }
+  };
 }

@@ -10,7 +10,16 @@ import { print } from "../output.ts";
 import { applyChange, type Change, describeChange, summarizeChange } from "../plan.ts";
 import { isWritableRoot, planAddRoot, planRemoveRoot } from "./codex-roots.ts";
 import { HOST_NAMES, HOSTS, type HostName } from "./host.ts";
-import { guardedLine, type HookSpec, hookGroups, hooksPath, isHookOf, planHooks, userFolder } from "./settings.ts";
+import {
+  guardedLine,
+  type HookSpec,
+  hookGroups,
+  hooksPath,
+  isHookOf,
+  mentionsHookOf,
+  planHooks,
+  userFolder,
+} from "./settings.ts";
 
 export interface Installable {
   program: string;
@@ -70,6 +79,8 @@ function planHosts(
     const path = hooksPath(host, projectRoot, env);
     const wanted = isInstalling ? hookGroups(host, target.hooks, guardedLine(target.program, selfCommand())) : {};
     const extras = target.planExtras?.(host, join(path, ".."), isInstalling) ?? [];
+    // A file that holds nothing of ours need not even parse.
+    if (!isInstalling && !mentionsHookOf(target.program, path)) return extras;
     return [...planHooks(path, wanted, (line) => isHookOf(target.program, line)), ...extras];
   });
 }
@@ -109,7 +120,9 @@ export function installCommands(target: Installable): Command[] {
     example: "uninstall --scope project",
     run({ flags, env }) {
       const hosts = flags.host.length > 0 ? flags.host : [...HOST_NAMES];
-      const root = hosts.includes("codex") ? planRemoveRoot(target.store(env), env) : [];
+      const isRootNeeded =
+        flags.scope === "project" && mentionsHookOf(target.program, hooksPath("codex", undefined, env));
+      const root = hosts.includes("codex") && !isRootNeeded ? planRemoveRoot(target.store(env), env) : [];
       carryOut([...planHosts(target, hosts, flags.scope, false, env), ...root], flags["dry-run"]);
     },
   });

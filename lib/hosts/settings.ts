@@ -4,6 +4,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import * as z from "zod/mini";
 import { CorruptFile } from "../errors.ts";
+import { readText } from "../files.ts";
 import { type Change, planEdit } from "../plan.ts";
 import { checkJson, type Parsed, schema } from "../schema.ts";
 import { shellCommand, shellWord } from "../shell.ts";
@@ -50,6 +51,11 @@ function markOf(program: string): string {
 /** Whether `program` installed the hook whose command is `line`, wherever its binary was at the time. */
 export function isHookOf(program: string, line: string): boolean {
   return line.endsWith(markOf(program));
+}
+
+/** Whether the file at `path` seems to hold a hook of `program`, whether or not it parses. */
+export function mentionsHookOf(program: string, path: string): boolean {
+  return readText(path)?.includes(`${markOf(program)}"`) ?? false;
 }
 
 /** Makes the shell line of a hook that runs `launcher`. Once that is gone it does nothing: exit 127 would block Gemini CLI. */

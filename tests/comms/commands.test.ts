@@ -243,6 +243,13 @@ describe("gc", () => {
     expect((await store.comms("gc", "--older-than", "0")).stdout).toBe("removed: demo talkative\n");
   });
 
+  test("a member that it took for dead holds up quorum again once it speaks", async () => {
+    using store = await storeWithOldChannels();
+    await store.comms("gc");
+    await store.send("bob", "still at work");
+    expect((await store.comms("done", "demo", "--as", "alice")).stdout).toBe("waiting on: bob\n");
+  });
+
   test("--dry-run changes nothing", async () => {
     using store = await storeWithOldChannels();
     const before = store.read(store.registryPath);

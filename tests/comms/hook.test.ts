@@ -110,6 +110,15 @@ describe("identity", () => {
     expect(store.members()[1]).toMatchObject({ name: "CTL-58", orch: "wave-1" });
   });
 
+  test("a session that is resumed with another dispatch joins that too", async () => {
+    using store = await createStore({ members: ["alice"] });
+    const dispatch = (channel) =>
+      store.session({ id: "worker", env: { CATALYST_COMMS_CHANNEL: channel, COMMS_AS: "CTL-58" } });
+    await dispatch("wave-1").hook("SessionStart");
+    await dispatch("wave-1").hook("SessionEnd");
+    expect(await dispatch("demo").context("SessionStart", { source: "resume" })).toContain("CTL-58 in demo");
+  });
+
   test("/clear carries the name and the unread messages over", async () => {
     using store = await storeWithSession();
     await store.bob.hook("SessionEnd", { reason: "clear" });

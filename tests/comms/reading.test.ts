@@ -189,6 +189,19 @@ describe("watch", () => {
       expect(await running.finished).toMatchObject({ exitCode: 0, stderr: "" });
     });
 
+    test(`${command[0]} ends on a signal or its timeout even while nobody reads its output`, async () => {
+      using store = await createStore();
+      await store.send("alice", "hello");
+      const first = store.start("comms", command);
+      const second = store.start("comms", [...command, "--timeout", "2s"]);
+      for (const { printed, child } of [first, second]) await printed("hello").then(() => child.stdout.pause());
+      store.append(`{"from":"alice","body":"${"x".repeat(1000)}"}\n`.repeat(3000));
+      await until(() => !second.isRunning());
+      first.kill();
+      await until(() => !first.isRunning());
+      expect([first.child.exitCode, second.child.exitCode]).toEqual([0, 124]);
+    });
+
     test(`${command[0]} ends when its parent dies`, async () => {
       using store = await storeWithTraffic();
       const parent = store.start("sh", ["-c", `comms ${command.join(" ")} & echo "pid $!"; wait`]);

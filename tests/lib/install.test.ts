@@ -72,6 +72,16 @@ describe("hooks", () => {
     expect(existsSync(sandbox.path(CLAUDE))).toBe(false);
   });
 
+  test("come out beside a file that does not parse, and a project's leave the user's writable root", async () => {
+    using sandbox = createSandbox();
+    sandbox.write("home/.gemini/settings.json", "{ // mine\n}");
+    await sandbox.run("comms", ["install", "--host", "codex", "--writable-root"]);
+    await sandbox.run("comms", ["uninstall", "--scope", "project"]);
+    expect(existsSync(sandbox.path(CODEX_CONFIG))).toBe(true);
+    expect((await sandbox.run("comms", ["uninstall"])).exitCode).toBe(0);
+    expect(existsSync(sandbox.path(CODEX_CONFIG))).toBe(false);
+  });
+
   test("with --scope project go to the top of the repository", async () => {
     using sandbox = createSandbox();
     sandbox.repository("repo", { "src/a.txt": "" });
