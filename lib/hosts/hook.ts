@@ -12,8 +12,6 @@ const MAX_PAYLOAD_BYTES = 64 * MIB;
 /** A hook gives up on a lock sooner than a command does: the agent is waiting, and the next hook can do the work. */
 export const HOOK_LOCK_WAIT_MS = SECOND;
 
-export { HOST_FLAG } from "./host.ts";
-
 /** There is no way to say "allow": in Claude Code that would skip the user's permission check. */
 export interface Answer {
   /** For the model, at `start`, `prompt` and `afterTool`. At most `CONTEXT_BYTES`. */

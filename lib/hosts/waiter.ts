@@ -15,8 +15,6 @@ import { isIdle, noteWake, whyNotWoken } from "./turn.ts";
 /** Claude Code starts a turn when an `asyncRewake` hook exits with this code. */
 const REWAKE = 2;
 
-export { WAIT_FLAG } from "./host.ts";
-
 export interface Lookout<Own> {
   /** Files and folders in which news appears. */
   paths: string[];

@@ -28,6 +28,7 @@ describe.each(["runner", "tmux"])("with --wake %s", (route) => {
     await session.turn();
     await hosts.resting(id);
 
+    hosts.tmux.run("resize-window", "-t", session.id, "-x", "100", "-y", "40");
     session.type("delete the old");
     await session.shows("delete the old");
     await hosts.send(id, "letter 1");

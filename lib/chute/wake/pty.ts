@@ -2,7 +2,7 @@
 import { spawn, spawnSync } from "node:child_process";
 import type { Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Failure, ignoring } from "../../errors.ts";
+import { ignoring } from "../../errors.ts";
 import { writeAll } from "../../output.ts";
 import { SECOND } from "../../time.ts";
 import { trackDisplayModes } from "./display-modes.ts";
@@ -47,8 +47,6 @@ function terminalSize(): [columns: number, rows: number] {
 
 /** Starts `words`. `afterKill` is a command to run if this process is killed outright. */
 export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: string[]): PtyChild {
-  if (!globalThis.Bun)
-    throw new Failure("Cannot open a terminal under Node: use the chute binary, or run this with Bun");
   const [cols, rows] = terminalSize();
   const modes = trackDisplayModes();
   const screen = createScreen(cols, rows, modes.note);

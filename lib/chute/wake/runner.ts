@@ -189,6 +189,10 @@ export async function runWrapper(pool: Pool, launch: Launch, env: NodeJS.Process
   const place = { AGENTCHUTE_CONTROL_REPO: pool.controlRepo, AGENTCHUTE_LOOP_DIR: pool.loopDir };
   const childEnv = { ...env, ...place, AGENTCHUTE_RUNNER: "1", ...(launch.as && { AGENTCHUTE_AGENT_ID: launch.as }) };
   if (!isatty(0) || !isatty(1)) return passThrough(launch.words, childEnv);
+  if (!globalThis.Bun)
+    throw new Failure("Cannot open a terminal under Node: use the chute binary, or run this with Bun");
+  const [program = ""] = launch.words;
+  if (!Bun.which(program)) throw new Failure(`Cannot start "${program}": no such program`);
   const { id, lock } = await claimId(pool, launch);
   try {
     return await runAs(pool, id, lock, launch, childEnv);

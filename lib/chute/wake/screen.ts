@@ -175,6 +175,7 @@ export function createScreen(
       rows.splice(0, Math.max(0, cursor.y + 1 - lines));
       while (rows.length < lines) rows.push([]);
       rows.length = lines;
+      for (const cells of [...rows, ...mainRows]) cells.splice(columns);
       [width, height, top, bottom] = [columns, lines, 0, lines - 1];
       moveTo(cursor.x, cursor.y);
     },

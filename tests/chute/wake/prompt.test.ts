@@ -101,8 +101,10 @@ test("any output draws the same however it is split, and stays within the screen
     for (const character of output) split.write(character);
     expect({ output, ...contentOf(split) }).toEqual({ output, ...contentOf(whole) });
     expect(whole.rows.map((row) => row.length <= 10)).toEqual([true, true, true, true]);
-    whole.resize(1 + random.below(12), 1 + random.below(6));
+    const [columns, lines] = [2 + random.below(12), 1 + random.below(6)];
+    whole.resize(columns, lines);
     whole.write(output);
+    expect(whole.rows.map((row) => row.length <= columns)).toEqual(Array(lines).fill(true));
     judgeScreen(whole, CUE);
   }
 });

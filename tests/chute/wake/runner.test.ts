@@ -147,7 +147,7 @@ test("a client that cannot start gives exit 1 and its name", async () => {
   const pane = pool.open(["sh", "-c", `${RUN} no-such-client; echo "exit $?"; sleep 100`]);
   await pane.shows("exit 1");
   expect(pane.screen()).toContain("no-such-client");
-  expect((await pool.status("bob"))?.status).not.toBe("active");
+  expect(pool.list("agents")).toEqual(["alice.md"]);
 });
 
 test("in a pipe the client runs as it is, and nobody is registered", async () => {
