@@ -7,7 +7,7 @@ import { say, shell } from "./support/steps.ts";
 
 const ROUNDS = Number(process.argv[2] ?? 11);
 /** Longer than the runner's idle grace, and than a client takes to settle after a turn. */
-const REST_MS = 3000;
+const REST_MS = 2500;
 const ROUTES = [
   ["`asyncRewake`", "claude", "hooks"],
   ["`codex queue`, shared daemon", "codex", "hooks", true],
@@ -23,7 +23,7 @@ async function timeRoute(host, mode, daemon) {
   for (let round = 0; round < ROUNDS; round++) {
     // The second command is work, without which the fifth wake would be the last.
     session.steps.push(shell("chute check"), shell("true"), say(`Read number ${round}.`));
-    await Bun.sleep(REST_MS);
+    await Bun.sleep(REST_MS + Math.random() * 1000);
     const [next, began] = [session.requests.length, performance.now()];
     await hosts.send(IDS[host], "hello");
     await session.shows(`Read number ${round}.`);

@@ -30,19 +30,6 @@ export async function whyUnreachable(
   return (await import("./pane-binding.ts")).findAgentsPane(pool, agent, env).problem;
 }
 
-export async function isPaneReachable(target: string, env: NodeJS.ProcessEnv): Promise<boolean> {
-  return (await import("./tmux.ts")).inspectPane({ target, env }) !== undefined;
-}
-
-/** Whether the wake target of `agent` answers on this host. */
-export async function isTargetReachable(agent: Registration, env: NodeJS.ProcessEnv): Promise<boolean> {
-  if (!isOnThisHost(agent)) return false;
-  if (agent.wakeMethod === TMUX_METHOD) return isPaneReachable(agent.wakeTarget, env);
-  return (
-    agent.wakeMethod === RUNNER_METHOD && !(await (await import("./runner-socket.ts")).callRunner(agent.wakeTarget))
-  );
-}
-
 export async function livenessOfAgent(pool: Pool, agent: Registration, env: NodeJS.ProcessEnv): Promise<Liveness> {
   const host = isWokenByTyping(agent) ? undefined : liveSessionOf(pool, agent.id)?.session.host;
   if (host && host !== "gemini") return { isLive: true, detail: "its session's hooks wake it" };

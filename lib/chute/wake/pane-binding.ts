@@ -42,7 +42,7 @@ async function agentProcess(pane: Pane): Promise<number | undefined> {
   return agent?.pid === process.pid ? undefined : agent?.pid;
 }
 
-/** Ties `target` to what it is now. Says whether such a pane can be seen; if not, an earlier tie to it stands. */
+/** Ties `target` to what it is now. Says whether that pane can be seen; if not, an earlier tie to it stands. */
 export async function bindPane(pool: Pool, id: string, target: string, env: NodeJS.ProcessEnv): Promise<boolean> {
   const [pane, path] = [inspectPane({ target, env }), bindingPath(pool, id)];
   if (!pane) {

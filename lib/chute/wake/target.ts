@@ -3,7 +3,6 @@ import { Failure } from "../../errors.ts";
 import type { Pool } from "../pool.ts";
 import { readUsableRegistration } from "../registration.ts";
 import { liveSessionOf } from "../sessions.ts";
-import { isPaneReachable } from "./liveness.ts";
 import { NO_WAKE, RUNNER_METHOD, TMUX_METHOD, type WakeFields } from "./routes.ts";
 import { hasLiveRunner } from "./writers.ts";
 
@@ -34,7 +33,8 @@ export async function chooseWake(
   dropsLostPane: boolean,
   env: NodeJS.ProcessEnv,
 ): Promise<WakeChoice> {
-  const pane = env.TMUX_PANE && (await isPaneReachable(env.TMUX_PANE, env)) ? env.TMUX_PANE : undefined;
+  const target = env.TMUX_PANE;
+  const pane = target && (await import("./tmux.ts")).inspectPane({ target, env }) ? target : undefined;
   const stated = statedFields(flags, pane);
   const method = readUsableRegistration(pool, id)?.wakeMethod;
   // agentchute's runner takes no lock, but tells its child.
