@@ -75,7 +75,8 @@ test("work left undone is retried later, five times at most, until new mail come
 
 test("a background poller is single, is seen to die, and stops with what it launched", async () => {
   using pool = createPool();
-  const ensure = () => pool.run("bob", ["poller", "ensure", "--command", "sleep 600 & echo $! >> runs; wait"]);
+  const ensure = () =>
+    pool.run("bob", ["poller", "ensure", "--command", "(trap '' TERM; exec sleep 600) & echo $! >> runs; wait"]);
   const status = () => pool.json("bob", ["poller", "status"]);
   try {
     await Promise.all([ensure(), ensure()]);

@@ -279,3 +279,11 @@ test("agentchute's hook commands keep one id in a pool, start no poller, and are
   expect(readdirSync(project.path("repo/.agentchute/loop/agents"))).toEqual(["claude-code-repo.md"]);
   expect((await project.chute(["poller", "status", "--as", "claude-code-repo"])).exitCode).toBe(2);
 });
+
+test("--uninstall in a copy of a project leaves the original's hooks alone", async () => {
+  using project = createProject();
+  await project.setup();
+  await project.sh("cp -R repo copy");
+  await project.setup(["--uninstall"], { cwd: "copy" });
+  expect([project.has("copy/.claude"), project.has("repo/.claude/settings.json")]).toEqual([false, true]);
+});

@@ -2,6 +2,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describeError, Failure, ignoring } from "../../errors.ts";
 import { appendLog, makeDirectory } from "../../files.ts";
 import { changes, stopSignal } from "../../follow.ts";
@@ -60,19 +61,21 @@ function launch(actor: Actor, { command, repo, output }: PollerOptions, env: Nod
   return child;
 }
 
-/** Resolves, with how it ended, once `child` has. `stop` ends its whole group. */
-function supervise(child: ChildProcess, stop: AbortSignal): Promise<string> {
-  const signal = (name: NodeJS.Signals) =>
-    child.pid && ignoring(["ESRCH", "EPERM"], () => process.kill(-(child.pid ?? 0), name));
-  const onStop = () => {
-    signal("SIGTERM");
-    setTimeout(signal, KILL_GRACE_MS, "SIGKILL").unref();
-  };
-  stop.addEventListener("abort", onStop);
-  return new Promise<string>((resolve) => {
+/** Ends the process group that `leader` began: politely at first, then for certain. */
+async function endGroup(leader: number): Promise<void> {
+  const signal = (name: NodeJS.Signals | 0) => ignoring(["ESRCH", "EPERM"], () => process.kill(-leader, name));
+  const deadline = performance.now() + KILL_GRACE_MS;
+  signal("SIGTERM");
+  while (signal(0) && performance.now() < deadline) await sleep(20);
+  signal("SIGKILL");
+}
+
+/** Resolves, with how it ended, once `child` has. */
+function outcomeOf(child: ChildProcess): Promise<string> {
+  return new Promise((resolve) => {
     child.on("error", (error) => resolve(describeError(error)));
-    child.on("exit", (code, name) => resolve(name ?? `exit ${code}`));
-  }).finally(() => stop.removeEventListener("abort", onStop));
+    child.on("exit", (code, signal) => resolve(signal ?? `exit ${code}`));
+  });
 }
 
 /** @throws {Failure} If the agent has a poller already, unless this is a single tick, which then has nothing to do. */
@@ -89,7 +92,7 @@ export async function runPoller(actor: Actor, options: PollerOptions, env: NodeJ
     if (output === "terminal") print(`${timestamp()} ${text}`);
   };
   const [stop, startedAt] = [stopSignal(), Date.now()];
-  let running: Promise<unknown> | undefined;
+  let running: ChildProcess | undefined;
   let [beatAt, hasLaunched] = [-Infinity, false];
   try {
     for await (const _ of changes([inboxDir(pool, id)], { stop, rescanMs: isOnce ? 250 : RENEW_MS })) {
@@ -104,18 +107,19 @@ export async function runPoller(actor: Actor, options: PollerOptions, env: NodeJ
       if (number) {
         say(`starting ${id}${number > 1 ? ` again for the same work (${number} of ${MAX_LAUNCHES})` : ""}`);
         hasLaunched = true;
-        running = supervise(launch(actor, options, env), stop).then((outcome) => {
+        running = launch(actor, options, env);
+        void outcomeOf(running).then((outcome) => {
           running = undefined;
           say(`${id} ended: ${outcome}`);
         });
       }
       if (isOnce && !running) break;
     }
-    await running;
   } catch (error) {
     if (output === "log") say(describeError(error));
     throw error;
   } finally {
+    if (running?.pid) await endGroup(running.pid);
     if (!isOnce) removeHeartbeat(pool, id);
     lock.release();
   }

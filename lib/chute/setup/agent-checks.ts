@@ -70,6 +70,7 @@ export function agentChecks(pool: Pool, id: string, env: NodeJS.ProcessEnv): Che
     wake_target_validity: ifRegistered((found) => checkTarget(pool, found, env)),
     recipient_liveness: ifRegistered(async (found) => {
       const { isLive, detail } = await livenessOfAgent(pool, found, env);
+      if (!isLive && !isOnThisHost(found)) return blocker(detail, `run "chute doctor --as ${id}" on ${found.host}`);
       return isLive
         ? ok(detail)
         : blocker(detail, `${RESTART}; to start it unattended, run "chute poller ensure --as ${id} --launch"`);

@@ -5,11 +5,13 @@ import { type PoolChoice, requirePool } from "../discovery.ts";
 import { agentChecks } from "./agent-checks.ts";
 import { blocker, type Checks, type Finding, skip } from "./finding.ts";
 import { installChecks } from "./install-checks.ts";
+import { projectAt } from "./projects.ts";
 
 function allChecks(choice: PoolChoice, id: string | undefined, env: NodeJS.ProcessEnv): Checks {
   try {
     const pool = requirePool(choice);
-    const { first, last } = installChecks(pool, id, env);
+    const project = projectAt(choice["control-repo"] ? pool.controlRepo : process.cwd(), pool.controlRepo);
+    const { first, last } = installChecks(pool, project, id, env);
     const own = id
       ? agentChecks(pool, id, env)
       : { agent_specific_checks: () => skip("add --as ID to check an agent") };

@@ -1,10 +1,9 @@
 /** What `doctor` checks of the pool and of the clients' settings. */
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { findCheckout, realPath } from "../../checkout.ts";
 import { counted } from "../../display.ts";
 import { eachReporting } from "../../errors.ts";
-import { listDirectory, readText } from "../../files.ts";
+import { readText } from "../../files.ts";
 import { isWritableRoot } from "../../hosts/codex-roots.ts";
 import { HOST_NAMES, type HostName } from "../../hosts/host.ts";
 import { hookLines, hooksPath } from "../../hosts/settings.ts";
@@ -16,6 +15,7 @@ import { needsShim, WRAPPER_HOSTS, WRAPPER_IDS } from "./choices.ts";
 import { findPrograms } from "./executables.ts";
 import { blocker, type Checks, type Finding, ok, skip, warning } from "./finding.ts";
 import { isOriginalHook, isOwnHook, planInstallHooks } from "./hook-files.ts";
+import { hasLinkedWorktrees, isWithin } from "./projects.ts";
 import { isShim, shimDir } from "./shims.ts";
 import { readPoolState, readUserState, readWakeMode } from "./state.ts";
 
@@ -25,16 +25,6 @@ const CONSUMES_MAIL = /(?:^|[\s/;&|(-])(?:agent)?chute(?:\.\w+)?["'}]*\s+check(?
 const GUARDED_PATH = /\[ ! -e ((?:'[^']*'|\\'|[^\s'])+) \]/g;
 
 type HookFile = { host: HostName; path: string; lines: string[] };
-
-/** Where the agent that runs `doctor` would have started: its own checkout, if that belongs to the pool. */
-function projectOf(pool: Pool): string {
-  const root = findCheckout(process.cwd())?.root ?? process.cwd();
-  return pool.foundBy.controlRepo.startsWith("--") || isWithin(pool.controlRepo, root) ? pool.controlRepo : root;
-}
-
-function isWithin(path: string, folder: string): boolean {
-  return `${realPath(path)}/`.startsWith(`${realPath(folder)}/`);
-}
 
 function checkBinary(env: NodeJS.ProcessEnv): Finding {
   if (env.AGENTCHUTE_BIN && findPrograms(env.AGENTCHUTE_BIN, env).length === 0) {
@@ -92,16 +82,13 @@ function checkContent(files: HookFile[], unreadable: string[], env: NodeJS.Proce
   return ok("every hook can run, and none consumes mail");
 }
 
-function checkCodexSandbox(pool: Pool, files: HookFile[], env: NodeJS.ProcessEnv): Finding {
+function checkCodexSandbox(pool: Pool, project: string, files: HookFile[], env: NodeJS.ProcessEnv): Finding {
   const hasCodex = files.some(({ host, lines }) => host === "codex" && lines.some(isOwnHook));
   if (!hasCodex && !readPoolState(pool.loopDir)?.wrappers?.includes("codex")) return skip("Codex is not set up here");
   if (isWritableRoot(pool.loopDir, env)) return ok("the pool is among Codex's writable roots");
   const fix = 'run "chute setup --writable-root"';
-  if (!isWithin(pool.loopDir, projectOf(pool)))
-    return blocker("from this folder, Codex's sandbox cannot write the pool", fix);
-  const commonDir = findCheckout(pool.controlRepo)?.commonDir;
-  const hasWorktrees = commonDir && listDirectory(join(commonDir, "worktrees")).length > 0;
-  return hasWorktrees
+  if (!isWithin(pool.loopDir, project)) return blocker("from this folder, Codex's sandbox cannot write the pool", fix);
+  return hasLinkedWorktrees(pool.controlRepo)
     ? warning("from a linked worktree, Codex's sandbox cannot write the pool", fix)
     : ok("the pool is inside the project");
 }
@@ -137,12 +124,13 @@ function checkPoolFiles(pool: Pool): Finding {
 /** `first` comes before an agent's own checks, as in agentchute, and our additions come `last`. */
 export function installChecks(
   pool: Pool,
+  project: string,
   id: string | undefined,
   env: NodeJS.ProcessEnv,
 ): { first: Checks; last: Checks } {
   const unreadable: string[] = [];
   const places = HOST_NAMES.flatMap((host) =>
-    [projectOf(pool), undefined].map((root) => ({ host, path: hooksPath(host, root, env) })),
+    [project, undefined].map((root) => ({ host, path: hooksPath(host, root, env) })),
   );
   const read = (place: Omit<HookFile, "lines">) => ({ ...place, lines: hookLines(place.path, readText(place.path)) });
   const files = eachReporting(places, read, (problem) => unreadable.push(problem));
@@ -155,7 +143,7 @@ export function installChecks(
       hook_content_sanity: () => checkContent(files, unreadable, env),
     },
     last: {
-      codex_sandbox: () => checkCodexSandbox(pool, files, env),
+      codex_sandbox: () => checkCodexSandbox(pool, project, files, env),
       shims_on_path: () => checkShims(pool, env),
       pool_files: () => checkPoolFiles(pool),
     },

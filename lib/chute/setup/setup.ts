@@ -3,7 +3,6 @@ import { rmdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { findCheckout, realPath } from "../../checkout.ts";
 import { Failure, ignoring } from "../../errors.ts";
-import { listDirectory } from "../../files.ts";
 import { planRemoveRoot } from "../../hosts/codex-roots.ts";
 import { CODEX_TRUST_NOTE, hostsPresent, offerWritableRoot } from "../../hosts/install.ts";
 import { hooksPath } from "../../hosts/settings.ts";
@@ -26,6 +25,7 @@ import {
 } from "./choices.ts";
 import { findPrograms } from "./executables.ts";
 import { planInstallHooks, planRemoveHooks } from "./hook-files.ts";
+import { hasLinkedWorktrees } from "./projects.ts";
 import { planSharedFiles, type ShimChoice } from "./shared-files.ts";
 import { planPoolState, readPoolState, readWakeMode } from "./state.ts";
 
@@ -111,13 +111,6 @@ function planProjectHooks(
   }));
 }
 
-/** Codex's sandbox may write the folder that it starts in, so only agents that work elsewhere need more. */
-function hasOutsiders(controlRepo: string, projects: string[]): boolean {
-  const commonDir = findCheckout(controlRepo)?.commonDir;
-  const hasWorktrees = commonDir !== undefined && listDirectory(join(commonDir, "worktrees")).length > 0;
-  return hasWorktrees || projects.some((project) => project !== controlRepo);
-}
-
 export async function setUp(choice: SetupChoice, env: NodeJS.ProcessEnv): Promise<void> {
   const { project, controlRepo } = locate(choice);
   requireProject(project, choice);
@@ -141,7 +134,9 @@ export async function setUp(choice: SetupChoice, env: NodeJS.ProcessEnv): Promis
     env,
   );
   const hasCodex = wrappers.includes("codex");
-  const needsRoot = choice["writable-root"] || (hasCodex && hasOutsiders(controlRepo, projects));
+  // Codex's sandbox may write the folder that it starts in, so only agents that work elsewhere need more.
+  const hasOutsiders = projects.length > 1 || hasLinkedWorktrees(controlRepo);
+  const needsRoot = choice["writable-root"] || (hasCodex && hasOutsiders);
   const root = needsRoot ? offerWritableRoot(loopDir, choice["writable-root"], canAsk, env) : [];
   const created_pool = previous?.created_pool ?? !isPresent(loopDir);
   const state = planPoolState(loopDir, {

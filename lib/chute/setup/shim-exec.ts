@@ -46,7 +46,8 @@ export function execShim(name: string, folder: string, args: string[], env: Node
   const real = findRealProgram(name, folder, env);
   if (!real) throw new Failure(`Cannot start ${name}: only its shim is on PATH; install the client itself`);
   const pool = poolForSession(name, args, env);
-  if (!pool) return become([real, ...args], env);
+  if (pool && !process.versions.bun) warn(`${name} will not be woken for mail: the runner needs Bun or chute's binary`);
+  if (!pool || !process.versions.bun) return become([real, ...args], env);
   const place = ["--control-repo", pool.controlRepo, "--loop-dir", pool.loopDir];
   return become(
     [...selfCommand(), "run", "--vendor", wrapperNamed(name)?.vendor ?? name, ...place, "--", real, ...args],

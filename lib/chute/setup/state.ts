@@ -13,6 +13,7 @@ const poolStateSchema = schema(() =>
   z.looseObject({
     wake: z.optional(z.string()),
     wrappers: z.nullish(z.array(z.string())),
+    loop_dir: z.optional(z.string()),
     /** Our additions: the folders that were given hooks, and whether it was `setup` that made the pool. */
     projects: z.optional(z.array(z.string())),
     created_pool: z.optional(z.boolean()),
@@ -42,7 +43,9 @@ function userStatePath(env: NodeJS.ProcessEnv): string {
 }
 
 export function readPoolState(loopDir: string): PoolState | undefined {
-  return readDisposableJson(poolStatePath(loopDir), poolStateSchema);
+  const state = readDisposableJson(poolStatePath(loopDir), poolStateSchema);
+  // In a copied project, the folders on record are the original's, and not ours to change.
+  return state && state.loop_dir !== loopDir ? { ...state, projects: [] } : state;
 }
 
 export function readUserState(env: NodeJS.ProcessEnv): UserState | undefined {
