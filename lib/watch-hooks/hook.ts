@@ -6,6 +6,7 @@ import { answerHost, takesContext } from "../hosts/hook.ts";
 import { isFromSubagent } from "../hosts/subagent.ts";
 import { guardEdit } from "./guards/edit-guard.ts";
 import { recordEdit, reopen, settle, targetsOf } from "./guards/edits.ts";
+import type { GitCall } from "./guards/git-calls.ts";
 import { gitCallsOf, guardGit } from "./guards/git-guard.ts";
 import { changesCheckout, mayBringBackWork, movesHead } from "./guards/git-hazards.ts";
 import { trackHead } from "./guards/head-watch.ts";
@@ -14,7 +15,7 @@ import { sceneOf } from "./guards/scene.ts";
 import { attend, endSession, purgeRoster } from "./lifecycle.ts";
 import { tellNews } from "./news.ts";
 import { agentOf, type Entry } from "./registry.ts";
-import { findAgent } from "./roster.ts";
+import { findAgent, placeOf } from "./roster.ts";
 import { log, type Settings } from "./settings.ts";
 import { answerSlashCommand } from "./slash.ts";
 import { requestSummary } from "./summary.ts";
@@ -43,8 +44,22 @@ async function noteEdits(settings: Settings, event: HookEvent, self: Entry, rost
         findAgent(roster, edit.agent) &&
         !wasToldOfConflict(record, agent, edit.agent),
     );
-    if (rivals.length > 0)
-      (await import("./guards/conflicts.ts")).warnOfConflicts(settings, target, self, rivals, roster);
+    if (rivals.length === 0) continue;
+    const { warnOfConflicts } = await import("./guards/conflicts.ts");
+    warnOfConflicts(settings, target, self, rivals, roster);
+  }
+}
+
+/** Notes what `calls` committed, restored, stashed or brought back, in each checkout in which they ran. */
+async function noteGitCalls(settings: Settings, self: Entry, calls: GitCall[]): Promise<void> {
+  if (calls.length === 0) return;
+  // A relative `cd` in the line may already have moved the session's folder, so its own checkout always counts.
+  const places = [self, ...calls.map(({ cwd }) => placeOf(cwd))];
+  const afterStash = calls.some(({ subcommand }) => subcommand === "stash");
+  for (const place of new Map(places.map((place) => [place.repo_key, place])).values()) {
+    const ledger = ledgerOf(settings, place);
+    if (calls.some(mayBringBackWork)) await reopen(ledger, place, agentOf(self));
+    await settle(ledger, place, { afterStash });
   }
 }
 
@@ -55,8 +70,8 @@ async function noteWork(settings: Settings, event: HookEvent, self: Entry, roste
   // A command that the person refused has no closing event, but none outlasts the turn.
   const isOwnMoveOver = event.moment !== "afterTool" || calls.some(movesHead);
   const hasMoved = trackHead(settings, self, isOwnMoveOver ? false : undefined);
-  if (calls.some(mayBringBackWork)) await reopen(ledgerOf(settings, self), self, agentOf(self));
-  if (hasMoved || calls.some(changesCheckout)) await settle(ledgerOf(settings, self), self);
+  await noteGitCalls(settings, self, calls.filter(changesCheckout));
+  if (hasMoved) await settle(ledgerOf(settings, self), self, {});
 }
 
 export async function handleEvent(settings: Settings, event: HookEvent, env: NodeJS.ProcessEnv): Promise<void> {

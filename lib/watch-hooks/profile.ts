@@ -1,7 +1,7 @@
 /** Everything that is shown of a session, gathered for the roster and for `status`. */
 import { describeError } from "../errors.ts";
 import { stillOpen, unsettledEdits } from "./guards/edits.ts";
-import { type Claim, ledgerOf, listRecords, readClaims } from "./guards/ledger.ts";
+import { type Claim, ledgerOf, listOpenRecords, readClaims } from "./guards/ledger.ts";
 import { agentOf, type Entry } from "./registry.ts";
 import { nameOf, type Place, placeOf, silenceOf } from "./roster.ts";
 import type { Settings } from "./settings.ts";
@@ -47,7 +47,7 @@ export async function profilesOf(
     );
     const ledger = ledgerOf(settings, place);
     try {
-      const edits = unsettledEdits(listRecords(ledger), root).filter(({ agent }) => here.has(agent));
+      const edits = unsettledEdits(listOpenRecords(ledger), root).filter(({ agent }) => here.has(agent));
       for (const { agent, path } of (await stillOpen(place, edits)).sort((a, b) => b.at - a.at))
         here.get(agent)?.edited.push(path);
       for (const claim of readClaims(ledger)) here.get(claim.agent)?.claims.push(claim);

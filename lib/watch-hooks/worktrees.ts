@@ -26,15 +26,19 @@ export function readBranch(gitDir: string): string | undefined {
   return branch === ".invalid" ? undefined : branch;
 }
 
+/** The commit at `ref`, such as `refs/heads/main`. */
+export function readRef(commonDir: string, ref: string): string | undefined {
+  const loose = readLine(commonDir, ref);
+  if (loose) return loose;
+  const packed = `${readLine(commonDir, "packed-refs")}\n`;
+  const end = packed.indexOf(` ${ref}\n`);
+  return end < 0 ? undefined : packed.slice(packed.lastIndexOf("\n", end) + 1, end);
+}
+
 /** Where HEAD stands, such as `main at 1a2b3c4d5e`. */
 export function readHead(gitDir: string, commonDir: string): string | undefined {
   const head = readLine(gitDir, "HEAD");
   if (!head?.startsWith("ref: ")) return head && `a detached HEAD at ${head.slice(0, 10)}`;
   const ref = head.slice("ref: ".length);
-  const packed = () => {
-    const lines = `${readLine(commonDir, "packed-refs")}\n`;
-    const end = lines.indexOf(` ${ref}\n`);
-    return end < 0 ? "no commit" : lines.slice(lines.lastIndexOf("\n", end) + 1, end);
-  };
-  return `${ref.replace("refs/heads/", "")} at ${(readLine(commonDir, ref) ?? packed()).slice(0, 10)}`;
+  return `${ref.replace("refs/heads/", "")} at ${readRef(commonDir, ref)?.slice(0, 10) ?? "no commit"}`;
 }

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
-import { cpSync, existsSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { HARMFUL, HARMLESS } from "./git-commands.ts";
 import { createWorld } from "./world.ts";
 
@@ -12,6 +12,10 @@ describe("the table of commands, each checked against what it really does", () =
       files: { "src/theirs.ts": "", "src/clean.ts": "", "my docs/说明 1.md": "", "lib/mine.ts": "", "top.ts": "" },
     });
     world.git("repo", "branch", "other");
+    world.git("repo", "branch", "tools");
+    world.write("repo/tools/notes.txt", "");
+    world.git("repo", "config", "alias.co", "checkout");
+    world.git("repo", "config", "alias.save", "!git add -A && git commit -m Save");
     world.repository("other");
     symlinkSync(world.repo, world.path("link"));
     const [sibling, self] = await world.pair();
@@ -78,6 +82,69 @@ test("removing a sibling's worktree by force, an autostash, and Gemini CLI's fol
     tool_input: { command: "git stash", dir_path: "../feature" },
   });
   expect(answer.decision).toBe("deny");
+});
+
+test("a worktree is found by any name that git takes, and its ignored files count without force", async () => {
+  using world = createWorld();
+  const [ann, bob] = await world.pair({ cwd: world.worktree("feature") });
+  await ann.edit("local.env");
+  for (const target of ["-f feature", '-f "$tree"', "../feature"])
+    expect(await bob.tryShell(`git worktree remove ${target}`)).toContain("at risk: local.env");
+  expect(world.log()).toBe("");
+});
+
+test("an autostash that comes from git's settings is seen, and so is gh pr checkout", async () => {
+  using world = createWorld();
+  const [ann, bob] = await world.pair();
+  await ann.edit("a.txt");
+  expect(await bob.tryShell("gh pr checkout 12")).toContain("switch the branch");
+  expect(await bob.tryShell("git pull --rebase")).toBeUndefined();
+  expect(await bob.tryShell("git -c rebase.autoStash=true pull --rebase")).toContain("--no-autostash");
+  world.git("repo", "config", "rebase.autoStash", "true");
+  for (const line of ["git pull --rebase", "git rebase main"]) expect(await bob.tryShell(line)).toBeDefined();
+  for (const line of ["git pull", "git pull --rebase --no-autostash", "git rebase --continue", "gh pr view 12"])
+    expect(await bob.tryShell(line)).toBeUndefined();
+});
+
+test("work that a sibling stashes and brings back is guarded again", async () => {
+  using world = createWorld();
+  const [ann, bob] = await world.pair();
+  await ann.edit("a.txt");
+  await bob.shell("MW_GUARD=off git stash");
+  await bob.shell("git stash pop");
+  expect(await bob.tryShell("git reset --hard")).toContain("at risk: a.txt");
+});
+
+test("work that is stashed and brought back from another checkout is guarded again", async () => {
+  using world = createWorld();
+  const [ann, bob] = await world.pair({ cwd: world.worktree("feature") }, { env: { MW_GUARD: "block" } });
+  await ann.edit("../repo/a.txt");
+  await ann.shell("git -C ../repo stash");
+  expect(await bob.tryEdit("a.txt")).toBeUndefined();
+  await ann.shell("git -C ../repo stash pop");
+  expect(await bob.tryEdit("a.txt")).toBeDefined();
+});
+
+test("a git command reads no record of committed work", async () => {
+  using world = createWorld();
+  const [ann, bob] = await world.pair();
+  await ann.edit("a.txt");
+  await ann.shell("git commit -qam Work");
+  const folder = `repositories/${world.list("repositories")[0]}/files`;
+  // Reading a folder in the record's place would fail.
+  const record = `${world.state}/${folder}/${world.list(folder)[0]}`;
+  rmSync(record);
+  mkdirSync(record);
+  await ann.edit("b.txt");
+  expect(await bob.tryShell("git add -A")).toContain("at risk: b.txt");
+  expect(world.log()).toBe("");
+});
+
+test("a commit through an alias is the session's own move of HEAD", async () => {
+  using world = createWorld();
+  const [ann] = await world.pair();
+  world.git("repo", "config", "alias.ci", "commit");
+  expect(await ann.shell("git ci -q --allow-empty -m Mine")).toBe("");
 });
 
 test("a session is told once when HEAD moves by someone else's act, and never of its own", async () => {

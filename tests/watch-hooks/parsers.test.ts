@@ -8,11 +8,12 @@ import { patchedPaths } from "../../lib/watch-hooks/guards/patch.ts";
 import { seededRandom } from "../support/random.ts";
 
 const AROUND = { cwd: "/nowhere/repo", home: "/nowhere", top: () => "/nowhere/repo" };
+const FACTS = { branch: "main", isBranch: () => false, isFile: () => false };
 const MEGABYTE = 1024 * 1024;
 
 function judge(line) {
   return findGitCalls(line, AROUND).flatMap((call) =>
-    hazardsOf(call, "main", () => false).map((hazard) => scopeOf(hazard.paths, call.cwd, AROUND.top())("src/a.ts")),
+    hazardsOf(call, FACTS).map((hazard) => scopeOf(hazard.paths, call.cwd, AROUND.top())("src/a.ts")),
   );
 }
 
@@ -67,6 +68,9 @@ test.each([
   "cd a;",
   "git -C a ",
   "a=",
+  "a=$a$a;",
+  "$PWD",
+  "find -exec ",
   "1",
   " ",
   "{a,b}",

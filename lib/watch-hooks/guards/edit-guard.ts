@@ -32,11 +32,7 @@ async function findObstacles(scene: Scene, target: Target): Promise<Obstacle[]> 
   const allClaims = attempt(scene.settings, () => readClaims(ledger)) ?? [];
   const claims = allClaims.filter(({ glob, agent }) => covers(glob, path) && scene.sibling(agent));
   const recorded = unsettledEdits([readRecord(ledger, path)], place.repo_key);
-  const edits = await settle(
-    ledger,
-    place,
-    recorded.filter(({ agent }) => scene.sibling(agent)),
-  );
+  const edits = await settle(ledger, place, { edits: recorded.filter(({ agent }) => scene.sibling(agent)) });
 
   const holders = new Set([...edits, ...claims].flatMap(({ agent }) => scene.sibling(agent) ?? []));
   return [...holders].map((holder) => {

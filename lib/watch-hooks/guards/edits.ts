@@ -6,7 +6,15 @@ import type { HookEvent } from "../../hosts/event.ts";
 import { type Place, placeOf } from "../roster.ts";
 import type { Settings } from "../settings.ts";
 import type { FileState } from "./git.ts";
-import { type Edit, type FileRecord, type Ledger, ledgerOf, listRecords, updateRecord } from "./ledger.ts";
+import {
+  type Edit,
+  type FileRecord,
+  type Ledger,
+  ledgerOf,
+  listOpenRecords,
+  listRecords,
+  updateRecord,
+} from "./ledger.ts";
 import { patchedPaths } from "./patch.ts";
 
 const MAX_PATH_LENGTH = 4096;
@@ -62,30 +70,38 @@ export async function stillOpen(place: Place, edits: (Edit & { path: string })[]
   });
 }
 
-/** As `stillOpen`, and notes the others as settled, which also ends the pauses for their files. */
-export async function settle(ledger: Ledger, place: Place, edits?: (Edit & { path: string })[]): Promise<OpenEdit[]> {
-  const candidates = edits ?? unsettledEdits(listRecords(ledger), place.repo_key);
+/**
+ * As `stillOpen`, and notes the others as settled, which also ends the pauses for their files.
+ * `edits` defaults to all in the checkout. `afterStash` says that a stash is what took them away.
+ */
+export async function settle(
+  ledger: Ledger,
+  place: Place,
+  { edits, afterStash }: { edits?: (Edit & { path: string })[]; afterStash?: boolean },
+): Promise<OpenEdit[]> {
+  const candidates = edits ?? unsettledEdits(listOpenRecords(ledger), place.repo_key);
   const askedAt = Date.now();
   const open = await stillOpen(place, candidates);
   const openPaths = new Set(open.map(({ path }) => path));
   // An edit made while git was looking is not covered by its answer.
   const isCovered = ({ root, at }: { root: string; at: number }) => root === place.repo_key && at < askedAt;
+  const settled = (edit: Edit) =>
+    isCovered(edit) && !edit.is_settled ? { ...edit, is_settled: true, is_stashed: afterStash || undefined } : edit;
   for (const path of new Set(candidates.map((edit) => edit.path).filter((path) => !openPaths.has(path)))) {
     updateRecord(ledger, path, (record) => ({
-      edits: record.edits.map((edit) => (isCovered(edit) ? { ...edit, is_settled: true } : edit)),
+      edits: record.edits.map(settled),
       pauses: record.pauses.filter((pause) => !isCovered(pause)),
     }));
   }
   return open;
 }
 
-/** Counts the settled edits of `agent` again where they are uncommitted once more, as after its `git stash pop`. */
+/** After a `stash pop` or `reset` by `agent`, counts its settled edits and anyone's stashed ones again, if they are back. */
 export async function reopen(ledger: Ledger, place: Place, agent: string): Promise<void> {
   const root = place.repo_key;
   // A file with anyone's open edit is uncommitted for that reason.
   const unowned = listRecords(ledger).filter((record) => unsettledEdits([record], root).length === 0);
-  const settled = unowned.flatMap(({ path, edits }) =>
-    edits.filter((edit) => edit.agent === agent && edit.root === root).map((edit) => ({ ...edit, path })),
-  );
-  for (const { path } of await stillOpen(place, settled)) recordEdit({ ledger, place, path }, agent);
+  const mayBeBack = (edit: Edit) => edit.root === root && (edit.agent === agent || edit.is_stashed);
+  const settled = unowned.flatMap(({ path, edits }) => edits.filter(mayBeBack).map((edit) => ({ ...edit, path })));
+  for (const edit of await stillOpen(place, settled)) recordEdit({ ledger, place, path: edit.path }, edit.agent);
 }

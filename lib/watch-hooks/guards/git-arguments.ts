@@ -4,10 +4,9 @@ import { join, relative } from "node:path";
 import { realPath } from "../../checkout.ts";
 import { ignoring } from "../../errors.ts";
 import { covers, pathspecCovers } from "./glob.ts";
-import { UNKNOWN, type Word } from "./shell-syntax.ts";
+import { ANYTHING, UNKNOWN, type Word } from "./shell-syntax.ts";
 
 const MAX_PATHSPEC_LENGTH = 4096;
-const ANYTHING: Word = { text: UNKNOWN, isGlob: false };
 
 export interface Line {
   /** Whether any of these options is given. Short ones may be bundled, as in `-am`. */

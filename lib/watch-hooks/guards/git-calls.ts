@@ -1,11 +1,11 @@
 /** Finds the runs of git in a shell line, and the folder of each: behind `cd`, `git -C`, variables, wrappers and `sh -c`. */
 import { basename, resolve } from "node:path";
-import { parseShell, type Step, UNKNOWN, type Word } from "./shell-syntax.ts";
+import { ANYTHING, parseShell, type Step, UNKNOWN, type Word } from "./shell-syntax.ts";
+import { ASSIGNMENT, expandWord, noteVariables, type Scope } from "./shell-variables.ts";
 
 const MAX_NESTING = 4;
 const MAX_FOLDER_LENGTH = 4096;
 const OVERRIDE = "MW_GUARD=off";
-const ASSIGNMENT = /^[A-Za-z_]\w*=/;
 const KEYWORDS = new Set(["if", "then", "elif", "else", "while", "until", "do", "!", "{"]);
 const SHELLS = new Set(["sh", "bash", "zsh", "dash", "ksh"]);
 /** Programs that run the rest of their line, each with its options that take a value. */
@@ -30,6 +30,8 @@ export interface GitCall {
   subcommand: string;
   args: Word[];
   cwd: string;
+  /** The values of its `-c` options, such as `rebase.autoStash=true`. */
+  config: string[];
   /** It has the `MW_GUARD=off` prefix. */
   isOverridden: boolean;
 }
@@ -41,14 +43,11 @@ export interface Surroundings {
   top(): string;
 }
 
-type Shell = Surroundings & { previous: string; isOverridden: boolean; nesting: number };
+type Shell = Surroundings & Scope & { previous: string; isOverridden: boolean; nesting: number };
 
 function folderFrom(shell: Shell, cwd: string, typed: string): string {
   if (typed.includes(UNKNOWN) || cwd.length + typed.length > MAX_FOLDER_LENGTH) return shell.top();
-  return resolve(
-    cwd,
-    typed.replace(/^~(?=\/|$)/, () => shell.home),
-  );
+  return resolve(cwd, typed);
 }
 
 /** The command that `words` come down to, and the assignments and folder that it gets. */
@@ -69,46 +68,70 @@ function unwrap(words: Word[], shell: Shell) {
     } else if (!KEYWORDS.has(text) && !(wrapper && /^[-\d]/.test(text))) break;
     getsMoreWords ||= wrapper === "xargs";
   }
-  const args = [...words.slice(at + 1), ...(getsMoreWords ? [{ text: UNKNOWN, isGlob: false }] : [])];
+  const args = [...words.slice(at + 1), ...(getsMoreWords ? [ANYTHING] : [])];
   return { program: basename(words[at]?.text ?? ""), args, assignments, cwd };
 }
 
 function gitCall(args: Word[], start: string, shell: Shell): GitCall[] {
+  const { isOverridden } = shell;
+  const config: string[] = [];
   let cwd = start;
   for (let at = 0; at < args.length; at++) {
     const text = args[at]?.text ?? "";
-    if (!text.startsWith("-"))
-      return [{ subcommand: text, args: args.slice(at + 1), cwd, isOverridden: shell.isOverridden }];
+    if (!text.startsWith("-")) return [{ subcommand: text, args: args.slice(at + 1), cwd, config, isOverridden }];
     if (["--help", "-h", "--version"].includes(text)) break;
     const [option, inline] = text.split(/=(.*)/s);
-    const value = inline ?? (GIT_VALUE_OPTIONS.includes(text) ? args[++at]?.text : undefined);
-    if (option === "-C" || option === "--work-tree") cwd = folderFrom(shell, cwd, value ?? "");
+    const value = inline ?? (GIT_VALUE_OPTIONS.includes(text) ? args[++at]?.text : undefined) ?? "";
+    if (option === "-C" || option === "--work-tree") cwd = folderFrom(shell, cwd, value);
+    if (option === "-c") config.push(value);
   }
   return [];
 }
 
-function callsInCommand(words: Word[], input: string | undefined, shell: Shell): GitCall[] {
+function changeFolder(shell: Shell, program: string, args: string[]): void {
+  const typed = program === "popd" ? "-" : (args.find((text) => !/^-./.test(text)) ?? shell.home);
+  const destination = typed === "-" ? shell.previous : folderFrom(shell, shell.cwd, typed);
+  shell.previous = shell.cwd;
+  shell.cwd = destination;
+}
+
+/** The shell text that `program` runs, if it is `eval` or a shell. */
+function scriptOf(program: string, args: string[], input: string | undefined): string | undefined {
+  if (program === "eval") return args.join(" ");
+  if (!SHELLS.has(program)) return undefined;
+  const flagAt = args.findIndex((text) => /^-[a-z]{0,8}c[a-z]{0,8}$/.test(text));
+  return flagAt < 0 ? input : args[flagAt + 1];
+}
+
+/** The command that `find` runs on what it finds. */
+function commandOfFind(args: Word[]): Word[] {
+  const start = args.findIndex(({ text }) => text === "-exec" || text === "-execdir");
+  return start < 0 ? [] : args.slice(start + 1).map((word) => (word.text.includes("{}") ? ANYTHING : word));
+}
+
+function callsInCommand(typed: Word[], input: string | undefined, shell: Shell): GitCall[] {
+  const words = typed.map((word) => expandWord(word, shell));
   const command = unwrap(words, shell);
   if (!command) return [];
   const { program, args, assignments, cwd } = command;
-  const inner = { ...shell, cwd, isOverridden: shell.isOverridden || assignments.includes(OVERRIDE) };
+  const isOverridden = shell.isOverridden || assignments.includes(OVERRIDE);
+  const inner = { ...shell, cwd, isOverridden, nesting: shell.nesting + 1 };
   const texts = args.map(({ text }) => text);
 
   if (program === "git") {
     const workTree = assignments.findLast((text) => text.startsWith("GIT_WORK_TREE="))?.replace(ASSIGNMENT, "");
     return gitCall(args, folderFrom(shell, cwd, workTree ?? ""), inner);
   }
-  if (program === "cd" || program === "pushd" || program === "popd") {
-    const typed = program === "popd" ? "-" : (texts.find((text) => !/^-./.test(text)) ?? "~");
-    [shell.previous, shell.cwd] = [shell.cwd, typed === "-" ? shell.previous : folderFrom(shell, shell.cwd, typed)];
-    return [];
+  if (program === "gh" && texts[0] === "pr" && texts[1] === "checkout") {
+    return [{ subcommand: "switch", args: [ANYTHING], cwd, config: [], isOverridden }];
   }
-  const scriptAt = texts.findIndex((text) => /^-[a-z]{0,8}c[a-z]{0,8}$/.test(text));
-  const shellScript = scriptAt < 0 ? input : texts[scriptAt + 1];
-  const script = program === "eval" ? texts.join(" ") : SHELLS.has(program) ? shellScript : undefined;
-  return script && shell.nesting < MAX_NESTING
-    ? callsIn(parseShell(script), { ...inner, nesting: shell.nesting + 1 })
-    : [];
+  if (["cd", "pushd", "popd"].includes(program)) changeFolder(shell, program, texts);
+  noteVariables(shell, program, assignments, texts);
+
+  if (shell.nesting >= MAX_NESTING) return [];
+  if (program === "find") return callsInCommand(commandOfFind(args), undefined, inner);
+  const script = scriptOf(program, texts, input);
+  return script ? callsIn(parseShell(script), inner) : [];
 }
 
 function callsIn(steps: Step[], shell: Shell): GitCall[] {
@@ -120,5 +143,5 @@ function callsIn(steps: Step[], shell: Shell): GitCall[] {
 /** The git commands that `line` would run. An override at the very start of the line covers them all. */
 export function findGitCalls(line: string, around: Surroundings): GitCall[] {
   const isOverridden = line.trimStart().startsWith(`${OVERRIDE} `);
-  return callsIn(parseShell(line), { ...around, previous: around.cwd, isOverridden, nesting: 0 });
+  return callsIn(parseShell(line), { ...around, variables: new Map(), previous: around.cwd, isOverridden, nesting: 0 });
 }

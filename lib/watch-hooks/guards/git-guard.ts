@@ -1,17 +1,28 @@
 /** Stops a git command that would discard, move or sweep up a live sibling's uncommitted work. */
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { realPath } from "../../checkout.ts";
 import { type HookEvent, shellLineOf } from "../../hosts/event.ts";
 import type { Entry } from "../registry.ts";
 import { type Place, placeOf } from "../roster.ts";
 import { fencedSessions, few } from "../wording.ts";
-import { readBranch } from "../worktrees.ts";
+import { readBranch, readRef, worktreeRoots } from "../worktrees.ts";
 import { type OpenEdit, stillOpen, unsettledEdits } from "./edits.ts";
 import { plainFilesOf, scopeOf } from "./git-arguments.ts";
 import { findGitCalls, type GitCall } from "./git-calls.ts";
-import { type Harm, hazardsOf, reaches } from "./git-hazards.ts";
-import { ledgerOf, listRecords, readRecord } from "./ledger.ts";
+import {
+  dependsOnConfig,
+  type Facts,
+  type Harm,
+  type Hazard,
+  hazardsOf,
+  makesCheckout,
+  reaches,
+} from "./git-hazards.ts";
+import { ledgerOf, listOpenRecords, readRecord } from "./ledger.ts";
 import type { Scene } from "./scene.ts";
+import { UNKNOWN } from "./shell-syntax.ts";
 
 /** Past this many, a line is a generated script, and looking at each call would outlast the hook. */
 const MAX_CALLS = 200;
@@ -38,34 +49,66 @@ interface Threat {
 /** The git commands in the shell line of `event`. */
 export function gitCallsOf(event: HookEvent): GitCall[] {
   const line = shellLineOf(event);
-  if (!line?.includes("git")) return [];
+  if (!line || !/git|\bgh\b/.test(line)) return [];
   const folder = event.tool?.input.dir_path;
   const cwd = resolve(event.cwd, typeof folder === "string" ? folder : "");
-  const calls = findGitCalls(line, { cwd, home: homedir(), top: () => placeOf(cwd).repo_key });
-  return calls.slice(0, MAX_CALLS);
+  const calls = findGitCalls(line, { cwd, home: homedir(), top: () => placeOf(cwd).repo_key }).slice(0, MAX_CALLS);
+  // After `git init` and its like, a folder that is not there yet is a new checkout, not part of the one around it.
+  const madeAt = calls.findIndex(makesCheckout);
+  return calls.filter((call, at) => madeAt < 0 || at <= madeAt || existsSync(call.cwd));
 }
 
 /** The unsettled edits in the checkout at `place`. Naming the `files` spares a look at every other record. */
 function editsAt({ settings }: Scene, place: Place, files?: string[]) {
   if (!place.repository) return [];
   const ledger = ledgerOf(settings, place);
-  return unsettledEdits(files?.map((path) => readRecord(ledger, path)) ?? listRecords(ledger), place.repo_key);
+  return unsettledEdits(files?.map((path) => readRecord(ledger, path)) ?? listOpenRecords(ledger), place.repo_key);
+}
+
+function factsAt(scene: Scene, here: Place, cwd: string): Facts {
+  const isEdited = (file: string) => editsAt(scene, here).some(({ path }) => join(here.repo_key, path) === file);
+  return {
+    branch: here.git_dir ? readBranch(here.git_dir) : undefined,
+    isBranch: (name) => Boolean(here.repository && readRef(here.repository, `refs/heads/${name}`)),
+    isFile: (name) => existsSync(resolve(cwd, name)) || isEdited(join(realPath(cwd), name)),
+  };
+}
+
+/** The checkouts that `hazard` may act on. Git knows a linked worktree by its path, or by the end of that. */
+function placesOf({ worktree }: Hazard, here: Place, cwd: string): Place[] {
+  if (worktree === undefined || !here.repository) return [here];
+  const isNamed = (root: string) =>
+    worktree.includes(UNKNOWN) || root.endsWith(`/${worktree}`) || root === realPath(resolve(cwd, worktree));
+  const places = worktreeRoots(here.repository).filter(isNamed).map(placeOf);
+  return places.filter(({ git_dir, repository }) => git_dir !== repository);
+}
+
+async function editsAtRisk(scene: Scene, hazard: Hazard, place: Place, cwd: string): Promise<OpenEdit[]> {
+  const files = plainFilesOf(hazard.paths, cwd, place.repo_key);
+  const isNamed = files ? () => true : scopeOf(hazard.paths, cwd, place.repo_key);
+  // Git is asked only about siblings' files that the command takes in.
+  const named = editsAt(scene, place, files).filter(({ path, agent }) => isNamed(path) && scene.sibling(agent));
+  return (await stillOpen(place, named)).filter((edit) => reaches(hazard, edit));
 }
 
 async function findThreat(scene: Scene, call: GitCall): Promise<Threat | undefined> {
   const here = placeOf(call.cwd);
-  const isEdited = (file: string) => editsAt(scene, here).some(({ path }) => join(here.repo_key, path) === file);
-
-  for (const hazard of hazardsOf(call, here.git_dir ? readBranch(here.git_dir) : undefined, isEdited)) {
-    const place = hazard.folder ? placeOf(resolve(call.cwd, hazard.folder)) : here;
-    const files = plainFilesOf(hazard.paths, call.cwd, place.repo_key);
-    const isNamed = files ? () => true : scopeOf(hazard.paths, call.cwd, place.repo_key);
-    // Git is asked only about siblings' files that the command takes in.
-    const named = editsAt(scene, place, files).filter(({ path, agent }) => isNamed(path) && scene.sibling(agent));
-    const edits = (await stillOpen(place, named)).filter((edit) => reaches(hazard, edit));
-    if (edits.length > 0) return { call, harm: hazard.harm, edits };
+  for (const hazard of hazardsOf(call, factsAt(scene, here, call.cwd))) {
+    for (const place of placesOf(hazard, here, call.cwd)) {
+      const edits = await editsAtRisk(scene, hazard, place, call.cwd);
+      if (edits.length > 0) return { call, harm: hazard.harm, edits };
+    }
   }
   return undefined;
+}
+
+/** `call` with git's settings applied. Git is asked for them only where a sibling has work to lose. */
+async function withConfig(scene: Scene, call: GitCall): Promise<GitCall[]> {
+  if (!dependsOnConfig(call)) return [call];
+  const here = placeOf(call.cwd);
+  if (!editsAt(scene, here).some(({ agent }) => scene.sibling(agent))) return [call];
+  const { spellOut } = await import("./git-config.ts");
+  return spellOut(call, here.repo_key);
 }
 
 function holdersOf(scene: Scene, { edits }: Threat): { holder: Entry; files: string }[] {
@@ -79,10 +122,11 @@ function holdersOf(scene: Scene, { edits }: Threat): { holder: Entry; files: str
 function refusalOf(scene: Scene, threat: Threat): string {
   const holders = holdersOf(scene, threat);
   const { verb, instead } = HARMS[threat.harm];
+  const isAutostash = threat.harm === "stash" && threat.call.subcommand !== "stash";
   return [
     `[watch-hooks] Nothing was run: "git ${threat.call.subcommand}" would ${verb} another live session's uncommitted work.`,
     fencedSessions(holders.map(({ holder, files }) => `${scene.describe(holder)}\n  at risk: ${files}`)),
-    `Instead, ${instead}`,
+    `Instead, ${isAutostash ? "pass --no-autostash, and git will refuse to touch that work" : instead}`,
     ...holders.slice(0, 1).map(({ holder }) => `Or ask that session to commit: ${scene.reach(holder)}`),
     scene.settings.guard === "block"
       ? "No retry or override will pass while that work is uncommitted."
@@ -105,7 +149,8 @@ function reportGoingAhead(scene: Scene, threat: Threat): void {
 export async function guardGit(scene: Scene, calls: GitCall[]): Promise<string | undefined> {
   const { guard } = scene.settings;
   const threats: Threat[] = [];
-  for (const call of calls) {
+  const spelledOut = await Promise.all(calls.map((call) => withConfig(scene, call)));
+  for (const call of spelledOut.flat()) {
     const threat = await findThreat(scene, call);
     if (!threat) continue;
     if (guard === "block" || (guard === "pause" && !call.isOverridden)) return refusalOf(scene, threat);

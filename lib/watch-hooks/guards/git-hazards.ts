@@ -1,6 +1,4 @@
 /** What each git command can do to uncommitted work, and to which files. */
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
 import type { FileState } from "./git.ts";
 import { type Line, readArguments } from "./git-arguments.ts";
 import type { GitCall } from "./git-calls.ts";
@@ -8,19 +6,24 @@ import { UNKNOWN, type Word } from "./shell-syntax.ts";
 
 export type Harm = "discard" | "stash" | "delete" | "stage" | "commit" | "switch" | "move";
 
+type Reach = (FileState["kind"] | "staged")[];
+
 export interface Hazard {
   harm: Harm;
   /** The states of file that it touches. */
-  reach: (FileState["kind"] | "staged")[];
+  reach: Reach;
   /** It touches only these. None means the whole checkout. */
   paths: Word[];
-  /** It acts on the checkout in this folder, not on the one in which it runs. */
-  folder?: string;
+  /** It acts on the worktree that this names, not on the one in which it runs. */
+  worktree?: string;
 }
 
-interface Facts {
+/** What is known of the checkout in which a command runs. */
+export interface Facts {
   branch: string | undefined;
-  isPath(word: Word): boolean;
+  isBranch(name: string): boolean;
+  /** Whether a file or folder of this name is in the command's folder, or was until a session deleted it. */
+  isFile(name: string): boolean;
 }
 
 interface Rule {
@@ -30,8 +33,10 @@ interface Rule {
 }
 
 const HERE: Word = { text: ".", isGlob: false };
+const NOT_IGNORED: Reach = ["tracked", "untracked"];
+const EVERY_FILE: Reach = [...NOT_IGNORED, "ignored"];
 
-function when(condition: unknown, harm: Harm, reach: Hazard["reach"], paths: Word[] = []): Hazard[] {
+function when(condition: unknown, harm: Harm, reach: Reach, paths: Word[] = []): Hazard[] {
   return condition ? [{ harm, reach, paths }] : [];
 }
 
@@ -39,23 +44,36 @@ function switching({ has, operands: [target] }: Line, { branch }: Facts, creatin
   if (has("-f", "--force", "--discard-changes")) return when(true, "discard", ["tracked"]);
   const leaves =
     has(...creating, "--orphan", "--detach") || (target && target.text !== branch && target.text !== "HEAD");
-  return when(leaves, "switch", ["tracked", "untracked"]);
+  return when(leaves, "switch", NOT_IGNORED);
+}
+
+/** `git checkout docs` means the branch, if there is one, even beside a folder of that name. */
+function isPath({ text }: Word, { isBranch, isFile }: Facts): boolean {
+  if (/^:|[*?[]/.test(text)) return true;
+  return !text.includes(UNKNOWN) && isFile(text) && !isBranch(text);
+}
+
+/** The paths that a `checkout` restores. */
+function checkedOutPaths({ operands, afterDashes }: Line, facts: Facts): Word[] {
+  if (afterDashes.length > 0) return afterDashes;
+  const [first, ...rest] = operands;
+  return first && isPath(first, facts) ? operands : rest;
 }
 
 const add: Rule = {
-  hazards: ({ has, paths }) =>
-    when(
-      (paths.length > 0 || has("-A", "--all", "-u", "--update", "-p", "--patch")) &&
-        !has("-n", "-N", "--intent-to-add"),
-      "stage",
-      has("-u", "--update", "-p", "--patch")
-        ? ["tracked"]
-        : has("-f", "--force")
-          ? ["tracked", "untracked", "ignored"]
-          : ["tracked", "untracked"],
-      paths,
-    ),
+  hazards({ has, paths }) {
+    if (has("-n", "-N", "--intent-to-add")) return [];
+    if (has("-u", "--update", "-p", "--patch")) return when(true, "stage", ["tracked"], paths);
+    const reach = has("-f", "--force") ? EVERY_FILE : NOT_IGNORED;
+    return when(paths.length > 0 || has("-A", "--all"), "stage", reach, paths);
+  },
 };
+
+function stashReach({ has }: Line): Reach {
+  if (has("-S", "--staged")) return ["staged"];
+  if (has("-a", "--all")) return EVERY_FILE;
+  return has("-u", "--include-untracked") ? NOT_IGNORED : ["tracked"];
+}
 
 /** Left to themselves, these refuse to overwrite uncommitted work. */
 const integrating: Rule = {
@@ -72,20 +90,19 @@ const RULES: Record<string, Rule> = {
   commit: {
     valued:
       "-m -F -C -c -t --message --file --author --date --template --fixup --squash --trailer --cleanup --reuse-message --reedit-message",
-    hazards: ({ has, paths }) =>
-      has("--short", "--porcelain")
-        ? []
-        : [
-            ...when(has("-a", "--all") || paths.length > 0, "commit", ["tracked"], paths),
-            ...when(has("-i", "--include") || (paths.length === 0 && !has("-o", "--only")), "commit", ["staged"]),
-          ],
+    hazards({ has, paths }) {
+      if (has("--short", "--porcelain")) return [];
+      const takesIndex = has("-i", "--include") || (paths.length === 0 && !has("-o", "--only"));
+      return [
+        ...when(has("-a", "--all") || paths.length > 0, "commit", ["tracked"], paths),
+        ...when(takesIndex, "commit", ["staged"]),
+      ];
+    },
   },
   checkout: {
     valued: "-b -B --orphan",
     hazards(line, facts) {
-      const [first, ...rest] = line.paths;
-      const startsWithPath = first && (line.operands.length === 0 || facts.isPath(first));
-      const paths = line.afterDashes.length > 0 ? line.afterDashes : startsWithPath ? line.paths : rest;
+      const paths = checkedOutPaths(line, facts);
       const restores = paths.length > 0 || line.has("-p", "--patch");
       return restores ? when(true, "discard", ["tracked"], paths) : switching(line, facts, ["-b", "-B"]);
     },
@@ -96,14 +113,10 @@ const RULES: Record<string, Rule> = {
   },
   restore: {
     valued: "-s --source",
-    // Unstaging alone leaves every file as it is.
-    hazards: ({ has, paths }) =>
-      when(
-        (paths.length > 0 || has("-p", "--patch")) && (has("-W", "--worktree") || !has("-S", "--staged")),
-        "discard",
-        ["tracked"],
-        paths,
-      ),
+    hazards({ has, paths }) {
+      const onlyUnstages = has("-S", "--staged") && !has("-W", "--worktree");
+      return when(!onlyUnstages && (paths.length > 0 || has("-p", "--patch")), "discard", ["tracked"], paths);
+    },
   },
   reset: {
     hazards: ({ has }) => [
@@ -113,45 +126,32 @@ const RULES: Record<string, Rule> = {
   },
   stash: {
     valued: "-m --message",
-    hazards({ has, operands, paths }) {
-      const action = operands[0]?.text ?? "push";
-      if (action === "branch") return when(true, "switch", ["tracked", "untracked"]);
-      const extra: Hazard["reach"] = has("-a", "--all")
-        ? ["untracked", "ignored"]
-        : has("-u", "--include-untracked")
-          ? ["untracked"]
-          : [];
-      const limits = action === "save" ? [] : paths.slice(operands.length > 0 ? 1 : 0);
-      return when(
-        action === "push" || action === "save",
-        "stash",
-        has("-S", "--staged") ? ["staged"] : ["tracked", ...extra],
-        limits,
-      );
+    hazards(line) {
+      const action = line.operands[0]?.text ?? "push";
+      if (action === "branch") return when(true, "switch", NOT_IGNORED);
+      // The words after `save` are a message.
+      const paths = action === "save" ? [] : [...line.operands.slice(1), ...line.afterDashes];
+      return when(action === "push" || action === "save", "stash", stashReach(line), paths);
     },
   },
   clean: {
     valued: "-e --exclude",
-    hazards: ({ has, paths }) =>
-      when(
-        !has("-n"),
-        "delete",
-        has("-X") ? ["ignored"] : has("-x") ? ["untracked", "ignored"] : ["untracked"],
-        paths.length > 0 ? paths : [HERE],
-      ),
+    hazards({ has, paths }) {
+      const reach: Reach = [];
+      if (!has("-X")) reach.push("untracked");
+      if (has("-x", "-X")) reach.push("ignored");
+      return when(!has("-n"), "delete", reach, paths.length > 0 ? paths : [HERE]);
+    },
   },
   rm: {
     hazards: ({ has, paths }) =>
       when(has("-f", "--force") && !has("-n", "--cached") && paths.length > 0, "delete", ["tracked"], paths),
   },
   mv: {
-    hazards: ({ has, paths }) =>
-      when(
-        paths.length > 1 && !has("-n"),
-        "move",
-        ["tracked", "untracked"],
-        has("-f", "--force") ? paths : paths.slice(0, -1),
-      ),
+    hazards({ has, paths }) {
+      const touched = has("-f", "--force") ? paths : paths.slice(0, -1);
+      return when(paths.length > 1 && !has("-n"), "move", NOT_IGNORED, touched);
+    },
   },
   rebase: {
     valued: "-X -s -x --onto --exec",
@@ -170,20 +170,44 @@ const RULES: Record<string, Rule> = {
     hazards: ({ has, paths }) => when(has("-f", "--force") && !has("--prefix"), "discard", ["tracked"], paths),
   },
   worktree: {
-    hazards: ({ has, operands: [action, folder] }) =>
-      action?.text === "remove" && folder && has("-f", "--force")
-        ? [{ harm: "delete", reach: ["tracked", "untracked", "ignored"], paths: [], folder: folder.text }]
-        : [],
+    hazards({ has, operands: [action, worktree] }) {
+      if (action?.text !== "remove" || !worktree) return [];
+      // Even unforced, git deletes the ignored files.
+      const reach: Reach = has("-f", "--force") ? EVERY_FILE : ["ignored"];
+      return [{ harm: "delete", reach, paths: [], worktree: worktree.text }];
+    },
   },
 };
 
 const MOVING_HEAD =
-  "commit checkout switch reset merge pull rebase am revert cherry-pick bisect branch update-ref symbolic-ref".split(
-    " ",
-  );
+  "commit checkout switch reset merge pull rebase am revert cherry-pick bisect branch update-ref symbolic-ref";
+/** Commands that agents often run, and that touch neither HEAD nor anyone's files. */
+const INERT =
+  "status diff log show blame grep fetch push remote tag config init clone apply describe reflog shortlog help version " +
+  "rev-parse rev-list ls-files ls-tree ls-remote cat-file merge-base show-ref for-each-ref check-ignore diff-tree";
 
-export function movesHead({ subcommand }: GitCall): boolean {
-  return MOVING_HEAD.includes(subcommand);
+function isAmong(names: string, { subcommand }: GitCall): boolean {
+  return names.split(" ").includes(subcommand);
+}
+
+/** Any other command may be an alias. */
+export function isKnownCommand(call: GitCall): boolean {
+  return Object.hasOwn(RULES, call.subcommand) || isAmong(MOVING_HEAD, call) || isAmong(INERT, call);
+}
+
+/** Whether git's settings can make `call` do more than it says. */
+export function dependsOnConfig(call: GitCall): boolean {
+  return !isKnownCommand(call) || isAmong("merge pull rebase", call);
+}
+
+export function movesHead(call: GitCall): boolean {
+  const isStashBranch = call.subcommand === "stash" && call.args[0]?.text === "branch";
+  return isAmong(MOVING_HEAD, call) || isStashBranch || !isKnownCommand(call);
+}
+
+/** Whether `call` may make a checkout where there was none. */
+export function makesCheckout(call: GitCall): boolean {
+  return isAmong("init clone worktree", call);
 }
 
 /** Whether `call` may commit or restore files. */
@@ -196,15 +220,11 @@ export function mayBringBackWork({ subcommand, args }: GitCall): boolean {
   return subcommand === "reset" || (subcommand === "stash" && /^(pop|apply)$/.test(args[0]?.text ?? ""));
 }
 
-/** What `call` would do to uncommitted work in a checkout that is on `branch` and has the `edited` files. */
-export function hazardsOf(call: GitCall, branch: string | undefined, isEdited: (file: string) => boolean): Hazard[] {
+/** What `call` would do to uncommitted work. */
+export function hazardsOf(call: GitCall, facts: Facts): Hazard[] {
   const rule = Object.hasOwn(RULES, call.subcommand) ? RULES[call.subcommand] : undefined;
   const line = readArguments(call.args, rule?.valued?.split(" ") ?? []);
-  if (!rule || line.has("-h", "--help", "--dry-run")) return [];
-  const isPath = ({ text }: Word) =>
-    /^:|[*?[]/.test(text) ||
-    (!text.includes(UNKNOWN) && (existsSync(resolve(call.cwd, text)) || isEdited(resolve(call.cwd, text))));
-  return rule.hazards(line, { branch, isPath });
+  return !rule || line.has("-h", "--help", "--dry-run") ? [] : rule.hazards(line, facts);
 }
 
 /** Whether `hazard` touches a file in this state. */

@@ -1,8 +1,9 @@
 /**
  * What the guards know of one repository, under `repositories/<key>/`: its claims, and a record for each edited file,
- * so that checking an edit reads one small file however many there are.
+ * so that checking an edit reads one small file however many there are. An empty file in `open/` marks each record that
+ * has an unsettled edit, so that checking a git command reads none of the others.
  */
-import { rmdirSync, statSync } from "node:fs";
+import { rmdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod/mini";
 import { ignoring } from "../../errors.ts";
@@ -20,7 +21,7 @@ const recordSchema = schema(() => {
     /** From the top of the repository. */
     path: text,
     /** A settled edit was committed or restored. It can no longer be lost, but may still conflict with another worktree. */
-    edits: z.array(z.looseObject({ ...act, is_settled: flag })),
+    edits: z.array(z.looseObject({ ...act, is_settled: flag, is_stashed: z.optional(flag) })),
     /** Each time that the edit guard stopped `agent` for the sake of `holder`. */
     pauses: z.array(
       z.looseObject({
@@ -86,10 +87,19 @@ export function readRecord(ledger: Ledger, path: string): FileRecord {
   return record ?? { path, edits: [], pauses: [], conflicts: [] };
 }
 
-export function listRecords(ledger: Ledger): FileRecord[] {
-  return listDirectory(pathIn(ledger, "files"))
+function recordsListedIn(ledger: Ledger, folder: "files" | "open"): FileRecord[] {
+  return listDirectory(pathIn(ledger, folder))
     .filter((name) => name.endsWith(".json"))
     .flatMap((name) => readDisposableJson(pathIn(ledger, "files", name), recordSchema) ?? []);
+}
+
+export function listRecords(ledger: Ledger): FileRecord[] {
+  return recordsListedIn(ledger, "files");
+}
+
+/** Every record with an unsettled edit. After a crash there may be a few others among them. */
+export function listOpenRecords(ledger: Ledger): FileRecord[] {
+  return recordsListedIn(ledger, "open");
 }
 
 export function updateRecord(
@@ -97,15 +107,18 @@ export function updateRecord(
   path: string,
   change: (record: FileRecord) => Partial<FileRecord>,
 ): FileRecord {
+  const name = `${keyOf(path)}.json`;
   return locked(ledger, (lock) => {
     const before = readRecord(ledger, path);
     const record = { ...before, ...change(before) };
-    store(
-      pathIn(ledger, "files", `${keyOf(path)}.json`),
-      record,
-      record.edits.length + record.pauses.length === 0,
-      lock,
-    );
+    const isOpen = record.edits.some(({ is_settled }) => !is_settled);
+    // The mark comes first and goes last, so that no crash hides an edit.
+    if (isOpen) {
+      makeDirectory(pathIn(ledger, "open"));
+      writeFileSync(pathIn(ledger, "open", name), "", { mode: 0o600 });
+    }
+    store(pathIn(ledger, "files", name), record, record.edits.length + record.pauses.length === 0, lock);
+    if (!isOpen) removeFile(pathIn(ledger, "open", name));
     return record;
   });
 }
@@ -126,6 +139,14 @@ export function updateClaims(ledger: Ledger, change: (claims: Claim[]) => Claim[
   });
 }
 
+function removeEmptyFolders(ledger: Ledger): void {
+  if (listDirectory(pathIn(ledger, "files")).length > 0) return;
+  for (const name of listDirectory(pathIn(ledger, "open"))) removeFile(pathIn(ledger, "open", name));
+  for (const folder of [pathIn(ledger, "open"), pathIn(ledger, "files"), pathIn(ledger)]) {
+    ignoring(["ENOENT", "ENOTEMPTY", "EEXIST"], () => rmdirSync(folder));
+  }
+}
+
 /** Forgets, in every repository, what agents other than the `known` ones did before `knownAt`. */
 export function sweepLedgers(settings: Settings, known: Set<string>, knownAt: number): void {
   const isKept = ({ agent, at }: { agent: string; at: number }) => known.has(agent) || at >= knownAt;
@@ -139,8 +160,7 @@ export function sweepLedgers(settings: Settings, known: Set<string>, knownAt: nu
     }
     if (listDirectory(pathIn(ledger, "files")).length > 0) continue;
     updateClaims(ledger, (claims) => claims.filter(isKept));
-    const removeIfEmpty = (folder: string) => ignoring(["ENOENT", "ENOTEMPTY", "EEXIST"], () => rmdirSync(folder));
-    locked(ledger, () => [pathIn(ledger, "files"), pathIn(ledger)].forEach(removeIfEmpty));
+    locked(ledger, () => removeEmptyFolders(ledger));
   }
 }
 

@@ -3,12 +3,17 @@ const MAX_DEPTH = 32;
 
 /** Stands in a word for the result of an expansion, which only running the line would give. */
 export const UNKNOWN = "\0";
+/** A plain variable or a one-command substitution leaves its name after that mark: `{HOME}` or `{(pwd)}`. */
+const NAMED = new RegExp(`${UNKNOWN}\\{(\\w+|\\(\\w+\\))\\}`, "g");
 
 export interface Word {
   text: string;
   /** It has a wildcard or braces outside quotes, which the shell expands. */
   isGlob: boolean;
 }
+
+/** A word that could be anything. */
+export const ANYTHING: Word = { text: UNKNOWN, isGlob: false };
 
 /** A simple command with its here-document, or a group that runs in a shell of its own. */
 export type Step = { words: Word[]; input?: string } | { subshell: Step[] };
@@ -24,7 +29,8 @@ const REDIRECTION = /(?:\d{0,3}|&)(<<<|<<-?|>>|>\||[<>]&|<>|[<>])(?!\()[ \t]*/y;
 const SEPARATOR = /[;&|\n]/y;
 const PLAIN = /[^\s;&|()<>'"`$\\]+/y;
 const PLAIN_IN_QUOTES = /[^"`$\\]+/y;
-const PARAMETER = /\$(?:\{[^}]*\}?|\w+|[@*#?$!-])/y;
+const TILDE = /(\w{1,64}=)?~(?=[/\s;&|)]|$)/y;
+const PARAMETER = /\$(?:(\w+)|\{(\w+)\}|\{[^}]*\}?|[@*#?$!-])/y;
 
 function take(reader: Reader, pattern: RegExp): RegExpExecArray | null {
   pattern.lastIndex = reader.at;
@@ -42,23 +48,38 @@ function takeUntil(reader: Reader, end: string, hasEscapes: boolean): string {
   return source.slice(start, at);
 }
 
+function expansion(name: string | undefined): string {
+  return name ? `${UNKNOWN}{${name}}` : UNKNOWN;
+}
+
+/** `text` with the values that `lookUp` knows in place of its expansions. */
+export function expand(text: string, lookUp: (name: string) => string | undefined): string {
+  return text.replace(NAMED, (whole, name) => lookUp(name) ?? whole);
+}
+
+/** Adds the commands of a substitution to `steps`, and returns what stands for its output. */
+function substitute(subshell: Step[], steps: Step[]): string {
+  steps.push({ subshell });
+  const [only] = subshell;
+  const program = subshell.length === 1 && only && "words" in only ? (only.words[0]?.text ?? "") : "";
+  return expansion(/^\w+$/.test(program) ? `(${program})` : undefined);
+}
+
 /** Reads an escape or an expansion, or else one character. The commands of a substitution are added to `steps`. */
 function readSpecial(reader: Reader, steps: Step[], isQuoted: boolean): string {
-  if (take(reader, PARAMETER)) return UNKNOWN;
+  const parameter = take(reader, PARAMETER);
+  if (parameter) return expansion(parameter[1] ?? parameter[2]);
   const character = reader.source[reader.at++] ?? "";
   const next = reader.source[reader.at] ?? "";
   if (character === "\\") {
     reader.at++;
-    return next === "\n" ? "" : isQuoted && !'$`"\\'.includes(next) ? character + next : next;
+    if (next === "\n") return "";
+    return isQuoted && !'$`"\\'.includes(next) ? character + next : next;
   }
-  if (character === "`") {
-    steps.push({ subshell: parseShell(takeUntil(reader, "`", true), reader.depth + 1) });
-    return UNKNOWN;
-  }
+  if (character === "`") return substitute(parseShell(takeUntil(reader, "`", true), reader.depth + 1), steps);
   if (next !== "(" || !"$<>".includes(character)) return character;
   reader.at++;
-  steps.push({ subshell: readSteps(reader) });
-  return UNKNOWN;
+  return substitute(readSteps(reader), steps);
 }
 
 function readQuoted(reader: Reader, steps: Step[], end: string | undefined): string {
@@ -70,17 +91,22 @@ function readQuoted(reader: Reader, steps: Step[], end: string | undefined): str
   return text;
 }
 
+/** Reads a quoted string, an escape or an expansion. */
+function readWordPart(reader: Reader, steps: Step[]): string {
+  const quote = take(reader, /\$?['"]/y)?.[0];
+  if (!quote) return readSpecial(reader, steps, false);
+  return quote.endsWith('"') ? readQuoted(reader, steps, '"') : takeUntil(reader, "'", quote === "$'");
+}
+
 function readWord(reader: Reader, steps: Step[]): Word {
-  const word = { text: "", isGlob: false };
+  const tilde = take(reader, TILDE);
+  const word = { text: tilde ? (tilde[1] ?? "") + expansion("HOME") : "", isGlob: false };
   while (reader.at < reader.source.length) {
     const ahead = reader.source.slice(reader.at, reader.at + 2);
     if (/^([ \t\r\n;&|()]|[<>](?!\())/.test(ahead)) break;
     const plain = take(reader, PLAIN)?.[0];
-    const quote = plain ? undefined : take(reader, /\$?['"]/y)?.[0];
-    if (plain && /[*?[{]/.test(plain)) word.isGlob = true;
-    if (plain) word.text += plain;
-    else if (quote?.endsWith('"')) word.text += readQuoted(reader, steps, '"');
-    else word.text += quote ? takeUntil(reader, "'", quote === "$'") : readSpecial(reader, steps, false);
+    word.isGlob ||= /[*?[{]/.test(plain ?? "");
+    word.text += plain ?? readWordPart(reader, steps);
   }
   return word;
 }
