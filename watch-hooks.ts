@@ -7,7 +7,7 @@
  * uncommitted work. The other commands are for agents and people. The state folder is that of multi-agent-watch.
  */
 import { BODY_FILE_FLAG, command, JSON_FLAG, type Program } from "./lib/command.ts";
-import { safeJson } from "./lib/display.ts";
+import { fenced, safeJson } from "./lib/display.ts";
 import { describeError, Failure } from "./lib/errors.ts";
 import { changes, stopSignal } from "./lib/follow.ts";
 import { HOOK_LOCK_WAIT_MS, runHook } from "./lib/hosts/hook.ts";
@@ -37,6 +37,11 @@ function askerOf(as: string | undefined, env: NodeJS.ProcessEnv): Promise<Asker>
   return identify(readSettings(env), as, process.cwd(), env);
 }
 
+/** What an agent's shell prints enters its model's context, where siblings' summaries must be marked as theirs. */
+function forReader({ sessionId }: Asker, report: string): string {
+  return sessionId ? fenced("sibling sessions", report) : report;
+}
+
 const statusCommand = command({
   name: "status",
   summary: "List the running sessions by checkout, with their work, claims and pending mail",
@@ -46,19 +51,23 @@ const statusCommand = command({
   },
   example: "status --follow",
   async run({ flags, env }) {
-    const { settings, sessionId } = await askerOf(undefined, env);
+    const asker = await askerOf(undefined, env);
+    const { settings, sessionId } = asker;
     if (!flags.follow) {
       const sessions = await readStatus(settings, warn);
-      return flags.json ? printJson(statusJson(sessions)) : print(statusText(sessions, sessionId));
+      return flags.json ? printJson(statusJson(sessions)) : print(forReader(asker, statusText(sessions, sessionId)));
     }
     const warned = new Set<string>();
-    const warnOnce = (problem: string) => warned.has(problem) || (warned.add(problem) && warn(problem));
+    const warnOnce = (problem: string) => {
+      if (!warned.has(problem)) warn(problem);
+      warned.add(problem);
+    };
     const newPage = process.stdout.isTTY ? "\x1b[H\x1b[2J" : "\n";
     let shown = "";
     for await (const _ of changes([shelfPath(settings)], { stop: stopSignal() })) {
       const sessions = await readStatus(settings, warnOnce);
-      const report = flags.json ? safeJson(statusJson(sessions)) : newPage + statusText(sessions, sessionId);
-      if (report !== shown) print(report);
+      const report = flags.json ? safeJson(statusJson(sessions)) : statusText(sessions, sessionId);
+      if (report !== shown) print(flags.json ? report : newPage + forReader(asker, report));
       shown = report;
     }
   },
@@ -94,7 +103,8 @@ const claimCommand = command({
   async run({ args, flags, env }) {
     const asker = await askerOf(flags.as, env);
     const request = { globs: args.glob, cwd: asker.cwd, lengthMs: flags.for, why: flags.why ?? "" };
-    print(`Claimed ${few(claim(asker.settings, sessionOf(asker, "claim"), request), 20)} for ${formatAge(flags.for)}.`);
+    const claimed = claim(asker.settings, sessionOf(asker, "claim"), request);
+    print(`Claimed ${few(claimed, 20)} for ${formatAge(flags.for)}.`);
   },
 });
 
@@ -139,7 +149,9 @@ const watchCommand = command({
     if ([to, stop, list].filter(Boolean).length !== 1)
       throw new Failure("Give exactly one of TO, --list and --stop TO");
     const asker = await askerOf(as, env);
-    print(to ? watch(asker, to) : stop ? stopWatching(asker, stop) : listWatched(asker));
+    if (to) print(watch(asker, to));
+    else if (stop) print(stopWatching(asker, stop));
+    else print(forReader(asker, listWatched(asker)));
   },
 });
 

@@ -1,5 +1,4 @@
 /** Tells a session who came, who left and what they sent, each thing once. */
-
 import { notifyDesktop } from "../desktop.ts";
 import { counted } from "../display.ts";
 import type { HookEvent } from "../hosts/event.ts";
@@ -31,17 +30,14 @@ async function rosterNews(settings: Settings, self: Entry, roster: Entry[], isSt
     .filter((entry) => !known.includes(agentOf(entry)))
     .sort((a, b) => Number(b.repo_key === self.repo_key) - Number(a.repo_key === self.repo_key));
   const left = known.filter((agent) => !siblings.some((entry) => agentOf(entry) === agent));
-  const profiles = await profilesOf(settings, joined.slice(0, MAX_DESCRIBED), roster, (problem) =>
-    log(settings, problem),
-  );
+  const report = (problem: string) => log(settings, problem);
+  const profiles = await profilesOf(settings, joined.slice(0, MAX_DESCRIBED), roster, report);
   const descriptions = profiles.map((profile) => describeSession(profile, self.repo_key));
 
   const heading = `${counted(joined.length, "other agent session")} ${isStart ? "at work in" : "joined"} this repository:`;
   const arrivals = `[watch-hooks] ${heading}\n${fencedSessions(descriptions, joined.length)}`;
-  const departures = `[watch-hooks] Left this repository: ${few(
-    left.map((agent) => nameOf(agent, roster)),
-    MAX_DESCRIBED,
-  )}.`;
+  const leftNames = left.map((agent) => nameOf(agent, roster));
+  const departures = `[watch-hooks] Left this repository: ${few(leftNames, MAX_DESCRIBED)}.`;
   return [...(joined.length > 0 ? [arrivals] : []), ...(left.length > 0 ? [departures] : [])];
 }
 

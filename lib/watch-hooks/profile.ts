@@ -42,14 +42,13 @@ export async function profilesOf(
 ): Promise<Profile[]> {
   const profiles = entries.map((entry) => outlineOf(settings, entry, roster));
   for (const [root, place] of new Map(profiles.map(({ place }) => [place.repo_key, place]))) {
-    const here = new Map(
-      profiles.filter((profile) => profile.place.repo_key === root).map((profile) => [agentOf(profile.entry), profile]),
-    );
+    const residents = profiles.filter((profile) => profile.place.repo_key === root);
+    const here = new Map(residents.map((profile) => [agentOf(profile.entry), profile]));
     const ledger = ledgerOf(settings, place);
     try {
       const edits = unsettledEdits(listOpenRecords(ledger), root).filter(({ agent }) => here.has(agent));
-      for (const { agent, path } of (await stillOpen(place, edits)).sort((a, b) => b.at - a.at))
-        here.get(agent)?.edited.push(path);
+      const latestFirst = (await stillOpen(place, edits)).sort((a, b) => b.at - a.at);
+      for (const { agent, path } of latestFirst) here.get(agent)?.edited.push(path);
       for (const claim of readClaims(ledger)) here.get(claim.agent)?.claims.push(claim);
     } catch (error) {
       report(describeError(error));

@@ -20,10 +20,8 @@ export interface Asker {
 }
 
 function namesOf(entries: Entry[], roster: Entry[]): string {
-  return few(
-    entries.map((entry) => nameOf(agentOf(entry), roster)),
-    20,
-  );
+  const names = entries.map((entry) => nameOf(agentOf(entry), roster));
+  return few(names, 20);
 }
 
 /** Who runs this command: the session that the host names, else the one that `as` names, else a person. */

@@ -11,8 +11,10 @@ import { readStatus, statusText } from "./status.ts";
 async function carryOut(asker: Asker, name: string, line: string): Promise<string> {
   const [start = "", first = ""] = /^\s*(\S*)\s?/.exec(line) ?? [];
   const rest = line.slice(start.length);
-  if (name === "status")
-    return statusText(await readStatus(asker.settings, (problem) => log(asker.settings, problem)), asker.sessionId);
+  if (name === "status") {
+    const sessions = await readStatus(asker.settings, (problem) => log(asker.settings, problem));
+    return statusText(sessions, asker.sessionId);
+  }
   if (name === "send") {
     if (!rest) throw new Failure("Usage: /mw-send <session|all> <message>");
     return send(asker, first, rest);

@@ -74,9 +74,8 @@ export function statusText(sessions: SessionStatus[], ownId: string | undefined)
     const here = sessions.filter(({ entry }) => entry.repo_key === root);
     const worktree = git_dir !== repository ? ` (worktree of ${repository?.replace(/\/\.git$/, "")})` : "";
     const collision = here.length > 1 ? `  COLLISION: ${here.length} sessions share this checkout` : "";
-    return [oneLine(root + worktree, 500) + collision, ...here.map((session) => sessionText(session, ownId))].join(
-      "\n",
-    );
+    const heading = oneLine(root + worktree, 500) + collision;
+    return [heading, ...here.map((session) => sessionText(session, ownId))].join("\n");
   });
   return groups.join("\n\n") || "No session is running.";
 }

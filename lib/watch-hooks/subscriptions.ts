@@ -20,9 +20,7 @@ export function setWatching(settings: Settings, watcher: Entry, watched: Entry, 
 /** Tells those in `roster` who watch `watched`. `news` completes a sentence that starts with its name. */
 export function tellWatchers(settings: Settings, watched: Entry, roster: Entry[], news: string): void {
   const sender = { from: `watch:${watched.session_id.slice(0, 8)}`, from_cwd: watched.cwd ?? "" };
-  for (const watcher of roster.filter(
-    (entry) => entry.session_id !== watched.session_id && isWatching(entry, watched),
-  )) {
-    post(settings, watcher.session_id, sender, `Session ${nameOf(agentOf(watched), roster)} ${news}`);
-  }
+  const text = `Session ${nameOf(agentOf(watched), roster)} ${news}`;
+  const watchers = roster.filter((entry) => entry.session_id !== watched.session_id && isWatching(entry, watched));
+  for (const watcher of watchers) post(settings, watcher.session_id, sender, text);
 }

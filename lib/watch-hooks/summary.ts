@@ -82,8 +82,8 @@ async function askModel({ summary, state }: Settings, digest: string, env: NodeJ
   const code = await new Promise((done, fail) => child.on("close", done).on("error", fail));
   clearTimeout(timer);
   if (code === 0 && output.trim()) return output;
-  const reason =
-    code === null ? "was killed or ran out of time" : code === 0 ? "printed nothing" : `exited with ${code}`;
+  const outcome = code === 0 ? "printed nothing" : `exited with ${code}`;
+  const reason = code === null ? "was killed or ran out of time" : outcome;
   throw new Failure(`Cannot summarise: "${summary.program}" ${reason}`);
 }
 

@@ -9,9 +9,8 @@ import { agentOf, idsOf, listEntries, shelfPath, sweepEnded } from "./registry.t
 import type { Settings } from "./settings.ts";
 
 function removeOld(folder: string, isLitter: (name: string) => boolean): void {
-  for (const path of listDirectory(folder)
-    .filter(isLitter)
-    .map((name) => join(folder, name))) {
+  for (const name of listDirectory(folder).filter(isLitter)) {
+    const path = join(folder, name);
     const writtenAt = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
     if (Date.now() - writtenAt > HOUR) rmSync(path, { force: true, recursive: true });
   }

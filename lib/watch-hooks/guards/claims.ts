@@ -1,7 +1,7 @@
 /** Reservations of paths, which hold across all worktrees of a repository. */
 import { relative, resolve } from "node:path";
 import { realPath } from "../../checkout.ts";
-import { oneLine } from "../../display.ts";
+import { fenced, oneLine } from "../../display.ts";
 import { Failure } from "../../errors.ts";
 import { formatAge } from "../../time.ts";
 import { agentOf, type Entry } from "../registry.ts";
@@ -51,9 +51,9 @@ export function claim(
     if (winner) {
       const name = nameOf(winner.agent, roster);
       const wanted = globs.find((glob) => overlap(glob, winner.glob));
-      throw new Failure(
-        `Cannot claim "${wanted}": session ${name} holds ${describeClaim(winner)}; ask it with: watch-hooks send ${name} TEXT`,
-      );
+      const problem = `Cannot claim "${wanted}": session ${name} holds an overlapping claim`;
+      const details = fenced(`the claim of ${name}`, describeClaim(winner));
+      throw new Failure(`${problem}; ask it with: watch-hooks send ${name} TEXT\n${details}`);
     }
     const renewed = claims.filter((held) => held.agent === agent && globs.includes(held.glob));
     const fresh = globs.map((glob) => {

@@ -23,19 +23,20 @@ function isWorktree(root: string, commonDir: string): boolean {
   return checkout?.root === root && checkout.commonDir === commonDir;
 }
 
-function describeSide({ first, text }: Side, label: string): string {
-  const span =
-    text.length === 0
-      ? `deleted before line ${first}`
-      : text.length === 1
-        ? `line ${first}`
-        : `lines ${first}-${first + text.length - 1}`;
-  return [`  ${label}, ${span}`, ...text.slice(0, SHOWN.lines).map((line) => `    | ${oneLine(line, 100)}`)].join("\n");
+function spanOf({ first, text }: Side): string {
+  if (text.length === 0) return `deleted before line ${first}`;
+  return text.length === 1 ? `line ${first}` : `lines ${first}-${first + text.length - 1}`;
+}
+
+function describeSide(side: Side, label: string): string {
+  const quoted = side.text.slice(0, SHOWN.lines).map((line) => `    | ${oneLine(line, 100)}`);
+  return [`  ${label}, ${spanOf(side)}`, ...quoted].join("\n");
 }
 
 export function describeConflict({ path, roots, hunks }: Conflict): string {
   const labels = roots.map((root) => oneLine(branchAt(root) ?? root));
-  const heading = `${oneLine(path)} conflicts between ${roots.map((root, at) => `${oneLine(root)} (${labels[at]})`).join(" and ")}`;
+  const worktrees = roots.map((root, at) => `${oneLine(root)} (${labels[at]})`);
+  const heading = `${oneLine(path)} conflicts between ${worktrees.join(" and ")}`;
   const sides = hunks
     .slice(0, SHOWN.hunks)
     .flatMap((hunk) => hunk.map((side, at) => describeSide(side, labels[at] ?? "")));
@@ -79,21 +80,17 @@ export function warnOfConflicts(
 ): void {
   const commonDir = place.repository ?? "";
   const roots = [...new Set(rivals.map(({ root }) => root))].filter((root) => isWorktree(root, commonDir));
-  for (const conflict of trialMerge(
-    commonDir,
-    roots.map((root) => [place.repo_key, root]),
-    [path],
-  )) {
-    const others = rivals.flatMap(({ root, agent }) => (root === conflict.roots[1] && findAgent(roster, agent)) || []);
+  const pairs = roots.map((root): [string, string] => [place.repo_key, root]);
+  for (const conflict of trialMerge(commonDir, pairs, [path])) {
+    const others = rivals
+      .filter(({ root }) => root === conflict.roots[1])
+      .flatMap(({ agent }) => findAgent(roster, agent) ?? []);
+    const tell = (reader: Entry, other: Entry) => {
+      const news = `Your change and that of session ${nameOf(agentOf(other), roster)} will not merge. Agree on it now.`;
+      post(settings, reader.session_id, GUARD, `${news}\n${describeConflict(conflict)}`);
+    };
     updateRecord(ledger, path, (record) => {
       const untold = others.filter((other) => !wasToldOfConflict(record, agentOf(self), agentOf(other)));
-      const tell = (reader: Entry, other: Entry) =>
-        post(
-          settings,
-          reader.session_id,
-          GUARD,
-          `Your change and that of session ${nameOf(agentOf(other), roster)} will not merge. Agree on it now.\n${describeConflict(conflict)}`,
-        );
       for (const other of untold) {
         tell(self, other);
         tell(other, self);

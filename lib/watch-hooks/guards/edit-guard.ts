@@ -106,8 +106,8 @@ export async function guardEdit(scene: Scene): Promise<string | undefined> {
   const isRead = () => obstacles.map(denialOf).every((denial) => denial && isRetry(event, denial));
   if (settings.guard === "pause" && !isRead()) {
     // The denial stands even if it cannot be recorded. The retry is then paused once more.
-    for (const obstacle of obstacles)
-      if (!denialOf(obstacle)) attempt(settings, () => notePause(scene, obstacle, false));
+    const unrecorded = obstacles.filter((obstacle) => !denialOf(obstacle));
+    for (const obstacle of unrecorded) attempt(settings, () => notePause(scene, obstacle, false));
     return refusalOf(scene, obstacles);
   }
   reportGoingAhead(scene, obstacles);

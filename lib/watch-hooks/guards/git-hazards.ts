@@ -207,7 +207,7 @@ export function movesHead(call: GitCall): boolean {
 
 /** Whether `call` may make a checkout where there was none. */
 export function makesCheckout(call: GitCall): boolean {
-  return isAmong("init clone worktree", call);
+  return isAmong("init clone", call) || (call.subcommand === "worktree" && call.args[0]?.text === "add");
 }
 
 /** Whether `call` may commit or restore files. */

@@ -51,9 +51,8 @@ export function uncommitted(root: string, paths: string[]): Map<string, FileStat
   const states = new Map<string, FileState>();
   const status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored", "--"];
   for (let at = 0; at < paths.length; at += PATHS_PER_CALL) {
-    for (const line of git(root, [...status, ...paths.slice(at, at + PATHS_PER_CALL)])
-      .split("\0")
-      .slice(0, -1)) {
+    const output = git(root, [...status, ...paths.slice(at, at + PATHS_PER_CALL)]);
+    for (const line of output.split("\0").slice(0, -1)) {
       const kind = line.startsWith("??") ? "untracked" : line.startsWith("!!") ? "ignored" : "tracked";
       states.set(line.slice(3), { kind, isStaged: kind === "tracked" && !line.startsWith(" ") });
     }

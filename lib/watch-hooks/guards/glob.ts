@@ -67,15 +67,13 @@ export function expandBraces(glob: string): string[] | undefined {
   for (let at = 0; at < expanded.length; ) {
     const text = expanded[at] ?? "";
     const group = /\{([^{},]*,[^{}]*)\}/.exec(text);
-    if (!group) at++;
-    else
-      expanded.splice(
-        at,
-        1,
-        ...(group[1] ?? "")
-          .split(",")
-          .map((choice) => text.slice(0, group.index) + choice + text.slice(group.index + group[0].length)),
-      );
+    if (!group) {
+      at++;
+      continue;
+    }
+    const [braces, choices = ""] = group;
+    const [before, after] = [text.slice(0, group.index), text.slice(group.index + braces.length)];
+    expanded.splice(at, 1, ...choices.split(",").map((choice) => before + choice + after));
     if (expanded.length > MAX_ALTERNATIVES) return undefined;
   }
   return expanded;

@@ -3,7 +3,9 @@ import { expand, UNKNOWN, type Word } from "./shell-syntax.ts";
 
 export const ASSIGNMENT = /^([A-Za-z_]\w*)\+?=/;
 /** A value that stays one plain word, quoted or not. */
-const PLAIN_VALUE = /^[^\s*?[{]{1,256}$/;
+const PLAIN_VALUE = /^[^\s*?[{]+$/;
+/** A longer value stays unknown, so that no line grows without bound as it is expanded. */
+const MAX_VALUE_LENGTH = 256;
 /** Stands for a path that `mktemp` makes, which is in no checkout. */
 const FRESH_PATH = "/nonexistent/mktemp";
 
@@ -20,7 +22,11 @@ function lookUp({ cwd, home, variables }: Scope, name: string): string | undefin
 }
 
 export function expandWord({ text, isGlob }: Word, scope: Scope): Word {
-  return { text: expand(text, (name) => lookUp(scope, name)), isGlob };
+  const shortValueOf = (name: string) => {
+    const value = lookUp(scope, name);
+    return value && value.length <= MAX_VALUE_LENGTH ? value : undefined;
+  };
+  return { text: expand(text, shortValueOf), isGlob };
 }
 
 /** Notes what a command does to variables. One that is set twice is unknown, since either setting may be skipped. */

@@ -29,6 +29,18 @@ const IDENTITY = {
   GIT_COMMITTER_EMAIL: "trial",
 };
 
+/** Stages everything in the worktree at `root`, or those of `paths` that git does not ignore. */
+function stage(root: string, paths: string[] | undefined, env: NodeJS.ProcessEnv): void {
+  const list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"];
+  const files =
+    paths &&
+    git(root, [...list, ...paths], { env })
+      .split("\0")
+      .slice(0, -1);
+  if (files?.length === 0) return;
+  git(root, ["add", "--all", "--ignore-errors", "--", ...(files ?? [])], { env, okCode: 1 });
+}
+
 /** A commit of all that is in the worktree at `root`, or of its index and `paths`. None before its first commit. */
 function snapshot(
   root: string,
@@ -46,13 +58,7 @@ function snapshot(
     copyFileSync(original, index);
     utimesSync(index, stats.atime, stats.mtime);
   }
-  const listed =
-    paths && git(root, ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", ...paths], { env });
-  if (listed !== "")
-    git(root, ["add", "--all", "--ignore-errors", "--", ...(listed?.split("\0").slice(0, -1) ?? [])], {
-      env,
-      okCode: 1,
-    });
+  stage(root, paths, env);
   const tree = git(root, ["write-tree"], { env }).trim();
   return git(root, ["commit-tree", "--no-gpg-sign", "-p", head, "-m", "trial", tree], { env }).trim();
 }
@@ -112,15 +118,8 @@ function mergePair(
     .map((path) => {
       // A side that deleted the file has nothing to show.
       const [merged = "", ...files] = [tree, ...commits].map((id) => run(["cat-file", "blob", `${id}:${path}`], 128));
-      return {
-        path,
-        roots,
-        hunks: hunksIn(
-          merged,
-          commits,
-          files.map((text) => text.split(/\r?\n/)),
-        ),
-      };
+      const lines = files.map((text) => text.split(/\r?\n/));
+      return { path, roots, hunks: hunksIn(merged, commits, lines) };
     });
 }
 
