@@ -4,9 +4,23 @@ import * as z from "zod/mini";
 import { makeDirectory, readText, replaceFile } from "../files.ts";
 import { findCaller } from "../hosts/client.ts";
 import { SESSION_ID } from "../hosts/event.ts";
-import { callerKey, isOver, readSession, type Session, type Sessions, updateSession } from "../hosts/session.ts";
+import {
+  callerKey,
+  isOver,
+  listSessions,
+  readSession,
+  type Session,
+  type Sessions,
+  updateSession,
+} from "../hosts/session.ts";
+import { livenessOf } from "../processes.ts";
 import { type Parsed, schema } from "../schema.ts";
+import { MINUTE } from "../time.ts";
 import { isAgentId, type Pool, poolFolder, stateDir } from "./pool.ts";
+import { readUsableRegistration } from "./registration.ts";
+
+/** A session's waiter, runner or typist refreshes `last_seen` twice a minute. */
+const UNSEEN_CLIENT_MS = 5 * MINUTE;
 
 const ownSchema = schema(() =>
   z.object({
@@ -58,11 +72,27 @@ export function sessionKeyOf(pool: Pool, id: string): string | undefined {
   return key && SESSION_ID.test(key) ? key : undefined;
 }
 
-/** The session that speaks for `id`, unless it is over. */
+/** Whether the session is over. A client that cannot be seen, as after its container has restarted, goes by age. */
+export function isGone(pool: Pool, session: ChuteSession): boolean {
+  if (isOver(session)) return true;
+  if (livenessOf(session.client) !== "unseen") return false;
+  const lastSeen = readUsableRegistration(pool, session.own.id)?.lastSeen ?? 0;
+  return Date.now() - Math.max(lastSeen, session.phase_at) > UNSEEN_CLIENT_MS;
+}
+
+/** Ends the sessions that still have `id`, other than its new holder's. One that goes on after all gets another id. */
+export function endHoldersOf(pool: Pool, id: string, newSessionId?: string): void {
+  for (const { key, session } of listSessions(sessionsOf(pool))) {
+    if (session.own.id !== id || session.session_id === newSessionId || isOver(session)) continue;
+    updateSession(sessionsOf(pool), key, (latest) => latest && { ...latest, phase: "ended" });
+  }
+}
+
+/** The session that speaks for `id`, unless it is gone. */
 export function liveSessionOf(pool: Pool, id: string): Enrolled | undefined {
   const key = sessionKeyOf(pool, id);
   const session = key ? readSession(sessionsOf(pool), key) : undefined;
-  return key && session?.own.id === id && !isOver(session) ? { key, session } : undefined;
+  return key && session?.own.id === id && !isGone(pool, session) ? { key, session } : undefined;
 }
 
 /** The enrolled session whose shell tool ran this command. */

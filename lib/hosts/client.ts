@@ -21,13 +21,15 @@ function isClient(host: HostName, { pid, args }: Ancestor, env: NodeJS.ProcessEn
   if (host === "claude") return pid === Number(env.CLAUDE_PID);
   const [program = "", script = ""] = args.filter((word) => !word.startsWith("-"));
   if (host === "codex") return /^codex(-|$)/.test(basename(program));
+  // Gemini CLI is a script, unless it was started by its own name.
   return /(^|\/)gemini(\.[cm]?js)?$|\/gemini-cli\//.test(/^(node|bun)/.test(basename(program)) ? script : program);
 }
 
 /** The nearest client of `host` above this process, if it can be seen. */
 export async function findClient(host: HostName, env: NodeJS.ProcessEnv): Promise<Client | undefined> {
   if (host === "claude") {
-    const [pid, isHeadless] = [Number(env.CLAUDE_PID), env.CLAUDE_CODE_SESSION_ATTENDED === "0"];
+    const pid = Number(env.CLAUDE_PID);
+    const isHeadless = env.CLAUDE_CODE_SESSION_ATTENDED === "0";
     return Number.isInteger(pid) && pid > 0 ? { process: processTag(pid), isShared: false, isHeadless } : undefined;
   }
   for await (const ancestor of lineage()) {

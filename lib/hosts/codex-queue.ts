@@ -1,15 +1,17 @@
-/** Starts a turn in an idle Codex session with `codex queue`. */
-import { existsSync, readlinkSync } from "node:fs";
+/** Starts a turn in an idle Codex session with `codex queue`, and finds out what no hook of Codex reports. */
+import { closeSync, existsSync, fstatSync, openSync, readlinkSync, readSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { ignoring } from "../errors.ts";
 import { listDirectory } from "../files.ts";
 import { lineage, livenessOf, type ProcessTag, pidOf, processTag } from "../processes.ts";
 import { SECOND } from "../time.ts";
-import type { Session } from "./session.ts";
+import { type Session, type Sessions, updateSession } from "./session.ts";
+
+const TRANSCRIPT_TAIL_BYTES = 65_536;
 
 export interface CodexQueue {
-  /** Whether a terminal that may be the session's has closed since the last call. */
-  hasLostTerminal(session: Session<unknown>): Promise<boolean>;
+  /** Records a turn that failed or a terminal that closed. Says whether the record has changed. */
+  catchUp(session: Session<unknown>): Promise<boolean>;
   /** Gives the problem, if the cue was not queued. */
   send(cue: string): string | undefined;
 }
@@ -22,32 +24,73 @@ async function argumentsOf(pid: number): Promise<string[]> {
 async function possibleTerminals(cwd: string): Promise<ProcessTag[]> {
   const link = (pid: number, name: string) =>
     ignoring(["ENOENT", "EACCES", "EPERM", "ESRCH"], () => readlinkSync(`/proc/${pid}/${name}`)) ?? "";
-  const terminals: number[] = [];
+  const all: ProcessTag[] = [];
+  const nearby: ProcessTag[] = [];
   for (const pid of listDirectory("/proc").map(Number)) {
-    if (!(pid > 0 && /\/codex( \(deleted\))?$/.test(link(pid, "exe")) && link(pid, "fd/0").includes("/pts/"))) continue;
-    if (!(await argumentsOf(pid)).includes("exec")) terminals.push(pid);
+    const isCodex = pid > 0 && /\/codex( \(deleted\))?$/.test(link(pid, "exe"));
+    if (!isCodex || !link(pid, "fd/0").includes("/pts/")) continue;
+    const args = await argumentsOf(pid);
+    if (args.includes("exec")) continue;
+    all.push(processTag(pid));
+    if (link(pid, "cwd") === cwd || args.some((word) => /^(-C|--cd)/.test(word))) nearby.push(processTag(pid));
   }
-  const nearby = terminals.filter((pid) => link(pid, "cwd") === cwd);
-  return (nearby.length > 0 ? nearby : terminals).map((pid) => processTag(pid));
+  return nearby.length > 0 ? nearby : all;
 }
 
-export async function codexQueue(first: Session<unknown>, env: NodeJS.ProcessEnv): Promise<CodexQueue> {
+function lastLineOf(path: string): string {
+  const file = openSync(path, "r");
+  try {
+    const tail = Buffer.alloc(TRANSCRIPT_TAIL_BYTES);
+    const length = readSync(file, tail, 0, tail.length, Math.max(0, fstatSync(file).size - tail.length));
+    return tail.toString("utf8", 0, length).trimEnd().split("\n").at(-1) ?? "";
+  } finally {
+    closeSync(file);
+  }
+}
+
+/** A turn that an API error ends fires no hook. Only the transcript shows that it is over. */
+function hasEndedUnreported({ phase, phase_at, transcript }: Session<unknown>): boolean {
+  if ((phase !== "busy" && phase !== "dialog") || !transcript) return false;
+  const line = ignoring(["ENOENT"], () => lastLineOf(transcript)) ?? "";
+  const endedAt = /"timestamp":"([^"]+)".*"type":"task_complete"/.exec(line)?.[1];
+  return Date.parse(endedAt ?? "") >= phase_at;
+}
+
+export async function codexQueue<Own>(
+  sessions: Sessions<Own>,
+  key: string,
+  first: Session<Own>,
+  env: NodeJS.ProcessEnv,
+): Promise<CodexQueue> {
   const { spawnSync } = await import("node:child_process");
   const [running = "", ...rest] = await argumentsOf(pidOf(first.client));
   // An editor runs an app server of its own, and has no terminal.
   const isManaged = rest.includes("--managed-daemon") && process.platform === "linux";
-  let terminals: ProcessTag[] = [];
-  let listedAt = 0;
+  /** The rest, by its `phase_at`, in which the terminals were last listed. */
+  let listedFor = 0;
+
+  async function newsOfTerminals({ phase, phase_at, cwd, terminals }: Session<unknown>) {
+    const living = terminals?.filter((tag) => livenessOf(tag) !== "dead");
+    if (living?.length !== terminals?.length) return { terminals: living, terminal_closed_at: Date.now() };
+    if (phase !== "idle" || phase_at === listedFor) return undefined;
+    const isFirstLook = listedFor === 0;
+    listedFor = phase_at;
+    const found = await possibleTerminals(cwd);
+    // It may have closed before this waiter could see it.
+    if (found.length === 0) return isFirstLook ? { terminal_closed_at: Date.now() } : undefined;
+    return found.join() === terminals?.join() ? undefined : { terminals: found };
+  }
 
   return {
-    async hasLostTerminal({ phase, phase_at, cwd }) {
-      if (!isManaged) return false;
-      const living = terminals.filter((tag) => livenessOf(tag) !== "dead");
-      const [hasLost, isFirstLook] = [living.length < terminals.length, listedAt === 0];
-      terminals = living;
-      if (phase === "idle" && phase_at !== listedAt) [terminals, listedAt] = [await possibleTerminals(cwd), phase_at];
-      // It may have closed before this waiter began.
-      return hasLost || (isFirstLook && listedAt > 0 && terminals.length === 0);
+    async catchUp(session) {
+      const rest = hasEndedUnreported(session) ? ({ phase: "idle", phase_at: Date.now() } as const) : undefined;
+      const news = rest ?? (isManaged ? await newsOfTerminals(session) : undefined);
+      if (!news) return false;
+      // A hook that has spoken meanwhile knows better.
+      updateSession(sessions, key, (latest) =>
+        latest?.phase_at === session.phase_at ? { ...latest, ...news } : latest,
+      );
+      return true;
     },
     send(cue) {
       // The session's own binary is of the right version, and need not be on PATH.

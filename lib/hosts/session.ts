@@ -29,7 +29,11 @@ const recordSchema = schema(() =>
     phase_at: z.number(),
     /** Wakes in a row in which the agent did nothing but message. */
     wakes: z.number(),
-    /** When a terminal closed that may have been this session's, under Codex's daemon. */
+    /** Set while the open dialog is that of a background subagent, whose parent rests. */
+    is_parent_idle: z.optional(z.boolean()),
+    transcript: z.optional(z.string()),
+    /** Under Codex's daemon: the terminals of which one is this session's, and when one of them last closed. */
+    terminals: z.optional(z.array(z.string())),
     terminal_closed_at: z.optional(z.number()),
   }),
 );
@@ -76,6 +80,17 @@ export function isOver({ phase, client }: Session<unknown>): boolean {
   return phase === "ended" || (client !== "" && livenessOf(client) === "dead");
 }
 
+/** Whether every terminal that may be the session's has closed. Codex's daemon ends it only a minute later. */
+export function hasNoTerminalLeft({ terminals }: Session<unknown>): boolean {
+  return terminals?.every((tag) => livenessOf(tag) === "dead") ?? false;
+}
+
+/** Runs `work` while no other hook creates or moves a record, or hands out a name. */
+export function whileEnrolling<T>({ directory }: Sessions<unknown>, work: () => T): T {
+  makeDirectory(directory);
+  return withLock(join(directory, "enrol.lock"), work);
+}
+
 /** Replaces the record by what `change` makes of it, under its lock, and returns that. `undefined` deletes it. */
 export function updateSession<Own>(
   sessions: Sessions<Own>,
@@ -96,23 +111,41 @@ export function updateSession<Own>(
   );
 }
 
+/** Whether the session that `event` starts takes the place of `earlier`, which ran in the same client process. */
+function replaces({ host, cwd, payload }: HookEvent, earlier: Session<unknown>, client: Client): boolean {
+  if (client.isShared) return payload.source === "clear" && earlier.cwd === cwd && earlier.phase !== "ended";
+  if (payload.source === "clear") return true;
+  if (host !== "codex") return payload.source === "resume" && earlier.phase === "ended";
+  // Codex reports `/new` as a plain start, and neither that nor `/resume` ends the session that it replaces.
+  const isSwitch = payload.source === "startup" || payload.source === "resume";
+  return isSwitch && earlier.cwd === cwd && ["idle", "paused"].includes(earlier.phase);
+}
+
+/** The key of the record that the agent of `event` had before `/clear` or resume. */
 function predecessorKey(sessions: Sessions<unknown>, event: HookEvent, client: Client | undefined): string | undefined {
   const known = listSessions(sessions).filter(({ session }) => session.host === event.host);
   const resumed = known.find(({ session }) => session.session_id === event.sessionId);
   if (resumed || !client) return resumed?.key;
 
-  const cleared = known.filter(({ session }) => session.client === client.process);
-  if (event.payload.source !== "clear") {
-    // Codex reports `/new` as a plain start, and does not end the session that it replaces.
-    const isNew = event.host === "codex" && event.payload.source === "startup" && !client.isShared;
-    return cleared.find(
-      ({ session }) => isNew && session.cwd === event.cwd && ["idle", "paused"].includes(session.phase),
-    )?.key;
-  }
-  if (!client.isShared) return cleared.sort((a, b) => b.session.phase_at - a.session.phase_at)[0]?.key;
+  const replaced = known.filter(({ session }) => session.client === client.process && replaces(event, session, client));
   // Under the daemon only the folder is left to go by, and a guess between two would steal a sibling's mail.
-  const nearby = cleared.filter(({ session }) => session.cwd === event.cwd && session.phase !== "ended");
-  return nearby.length === 1 ? nearby[0]?.key : undefined;
+  if (client.isShared && replaced.length > 1) return undefined;
+  return replaced.sort((a, b) => b.session.phase_at - a.session.phase_at)[0]?.key;
+}
+
+/** The record with what `event` and `client` say of where the session runs. */
+function settled<Own>(session: Session<Own>, event: HookEvent, client: Client | undefined): Session<Own> {
+  const place = {
+    session_id: event.sessionId,
+    client: client?.process ?? "",
+    cwd: event.cwd,
+    transcript: event.payload.transcript_path ?? undefined,
+  };
+  const isSameRun = session.session_id === place.session_id && session.client === place.client && !isOver(session);
+  if (event.moment !== "start" || isSameRun) return { ...session, ...place };
+  // Codex starts a session only at its first prompt; the others start idle.
+  const phase = event.host === "codex" ? "busy" : "idle";
+  return { ...session, ...place, phase, phase_at: Date.now(), terminals: undefined };
 }
 
 function forgetOldSessions(sessions: Sessions<unknown>): void {
@@ -144,21 +177,14 @@ export async function openSession<Own>(
     return undefined;
 
   const client = geminiClient ?? (await findClient(event.host, env));
-  makeDirectory(sessions.directory);
   // Several hooks may start one session at once, and only one of them may move or create its record.
-  const session = withLock(join(sessions.directory, "enrol.lock"), () => {
+  const session = whileEnrolling(sessions, () => {
     forgetOldSessions(sessions);
     const earlier = readSession(sessions, key) ? undefined : predecessorKey(sessions, event, client);
     if (earlier && earlier !== key) renameSync(pathOf(sessions, earlier), pathOf(sessions, key));
     const own = readSession(sessions, key)?.own ?? enrol?.(client);
     if (own === undefined) return undefined;
-    return updateSession(sessions, key, (current) => {
-      const base = current ?? newSession(event.host, own);
-      // Codex starts a session only at its first prompt; the others start idle.
-      const isFresh = event.moment === "start" && (base.session_id !== event.sessionId || isOver(base));
-      const turn = isFresh ? ({ phase: event.host === "codex" ? "busy" : "idle", phase_at: Date.now() } as const) : {};
-      return { ...base, ...turn, session_id: event.sessionId, client: client?.process ?? "", cwd: event.cwd };
-    });
+    return updateSession(sessions, key, (current) => settled(current ?? newSession(event.host, own), event, client));
   });
   return session && { key, session };
 }

@@ -13,7 +13,9 @@ const AUTOMATIC_PROMPT = /^\s*(\[agentchute:|\[chute\]|\[comms\]|<task-notificat
 const MESSAGING_COMMAND =
   /(^|[\s;&|(/'"])(comms|catalyst-comms|chute|agentchute|watch-hooks)(\.ts|\.mjs)?['"]?\s+[a-z]/;
 
-const PHASE_AFTER: Partial<Record<Moment, Session<unknown>["phase"]>> = {
+type Phase = Session<unknown>["phase"];
+
+const PHASE_AFTER: Partial<Record<Moment, Phase>> = {
   prompt: "busy",
   afterTool: "busy",
   dialog: "dialog",
@@ -23,8 +25,9 @@ const PHASE_AFTER: Partial<Record<Moment, Session<unknown>["phase"]>> = {
 };
 
 /** Whether `event` is a prompt that a person gave, and no cue or refusal. */
-export function isPersonsPrompt({ phase }: Session<unknown>, { moment, payload }: HookEvent): boolean {
-  return moment === "prompt" && phase !== "woken" && !AUTOMATIC_PROMPT.test(payload.prompt ?? "");
+export function isPersonsPrompt(session: Session<unknown>, { moment, payload }: HookEvent): boolean {
+  const isCueExpected = session.phase === "woken" && !isIdle(session);
+  return moment === "prompt" && !isCueExpected && !AUTOMATIC_PROMPT.test(payload.prompt ?? "");
 }
 
 function endsWakeStreak(session: Session<unknown>, event: HookEvent): boolean {
@@ -33,15 +36,25 @@ function endsWakeStreak(session: Session<unknown>, event: HookEvent): boolean {
   return event.moment === "afterTool" && !isMessaging;
 }
 
+function phaseAfter({ phase, is_parent_idle }: Session<unknown>, { host, moment, payload }: HookEvent): Phase {
+  // A subagent may run on in the background while its parent is idle, so its tool call only closes a dialog.
+  if (payload.agent_id && moment === "afterTool") {
+    if (phase !== "dialog") return phase;
+    return is_parent_idle ? "idle" : "busy";
+  }
+  if (host === "codex" && moment === "interrupt") return "paused";
+  return PHASE_AFTER[moment] ?? phase;
+}
+
+/** The record after `event`, or the very same object if that changes nothing. */
 function afterEvent<Own>(session: Session<Own>, event: HookEvent): Session<Own> {
-  // A subagent may run on in the background while its parent is idle.
-  const isBackground = event.payload.agent_id && event.moment === "afterTool" && session.phase !== "dialog";
-  const isPaused = event.host === "codex" && event.moment === "interrupt";
-  const phase = isPaused ? "paused" : (!isBackground && PHASE_AFTER[event.moment]) || session.phase;
+  const phase = phaseAfter(session, event);
   const wakes = session.wakes > 0 && endsWakeStreak(session, event) ? 0 : session.wakes;
-  return phase === session.phase && wakes === session.wakes
-    ? session
-    : { ...session, phase, phase_at: Date.now(), wakes };
+  if (phase === session.phase && wakes === session.wakes) return session;
+  const is_parent_idle = (phase === "dialog" && session.phase === "idle") || undefined;
+  // A person who prompts has a terminal, whichever has closed.
+  const terminal = isPersonsPrompt(session, event) && { terminals: undefined, terminal_closed_at: undefined };
+  return { ...session, ...terminal, phase, phase_at: Date.now(), wakes, is_parent_idle };
 }
 
 /** Records what `event` says of the turn, writing only if that is news. Skip it for a turn's end that you refuse. */
@@ -75,4 +88,9 @@ export function noteWake<Own>(sessions: Sessions<Own>, key: string): void {
     key,
     (session) => session && { ...session, phase: "woken", phase_at: Date.now(), wakes: session.wakes + 1 },
   );
+}
+
+/** Takes back the count of a wake whose cue could not be sent. The session stays `woken`, so the next try waits. */
+export function uncountWake<Own>(sessions: Sessions<Own>, key: string): void {
+  updateSession(sessions, key, (session) => session && { ...session, wakes: Math.max(0, session.wakes - 1) });
 }

@@ -1,16 +1,17 @@
 /** Wakes an idle agent through its host's documented route, with no typing. Gemini CLI has no such route. */
 import { join } from "node:path";
+import { describeError } from "../errors.ts";
 import { changes, stopSignal } from "../follow.ts";
 import { selfCommand, startDetached } from "../launch.ts";
 import { lockHolder, tryLock } from "../lock.ts";
 import { writeAll } from "../output.ts";
 import { type ProcessTag, pidOf } from "../processes.ts";
-import { SECOND } from "../time.ts";
+import { pause, SECOND } from "../time.ts";
 import { findClient } from "./client.ts";
-import { codexQueue } from "./codex-queue.ts";
+import { type CodexQueue, codexQueue } from "./codex-queue.ts";
 import type { HookEvent } from "./event.ts";
-import { isOver, readSession, type Session, type Sessions, updateSession } from "./session.ts";
-import { isIdle, noteWake, whyNotWoken } from "./turn.ts";
+import { isOver, readSession, type Session, type Sessions } from "./session.ts";
+import { isIdle, noteWake, uncountWake, whyNotWoken } from "./turn.ts";
 
 /** Claude Code starts a turn when an `asyncRewake` hook exits with this code. */
 const REWAKE = 2;
@@ -22,7 +23,7 @@ export interface Lookout<Own> {
   keepAlive(session: Session<Own>): void;
   /** A reason to wake that has not been used yet. The cue holds no peer's text, and begins as `turn.ts` expects. */
   findNews(session: Session<Own>): { cue: string; markWoken(): void } | undefined;
-  /** Hears why a wake failed. It is tried again after a minute. */
+  /** Hears what went wrong. The waiter goes on, and tries again. */
   onFailure?(problem: string): void;
 }
 
@@ -48,9 +49,36 @@ export async function ensureWaiter<Own>(
   words: string[],
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
-  if (event.host !== "codex" || event.moment !== "turnEnd" || waiterOf(sessions, key, session)) return;
+  // From the start, since the first turn may fail and have no end.
+  const isTime = event.moment === "start" || event.moment === "turnEnd";
+  if (event.host !== "codex" || !isTime || waiterOf(sessions, key, session)) return;
   const client = await findClient("codex", env);
   if (client && !client.isHeadless) await startDetached([...selfCommand(), ...words], env);
+}
+
+/** Sends the cue if there is news: to `queue`, or for Claude Code to standard error. Says whether to exit with `REWAKE`. */
+function wakeForNews<Own>(
+  sessions: Sessions<Own>,
+  { key, session }: { key: string; session: Session<Own> },
+  lookout: Lookout<Own>,
+  queue: CodexQueue | undefined,
+): boolean {
+  const news = isIdle(session) && !whyNotWoken(session) && lookout.findNews(session);
+  if (!news) return false;
+  noteWake(sessions, key);
+  if (!queue) {
+    writeAll(2, `${news.cue}\n`);
+    news.markWoken();
+    return true;
+  }
+  const problem = queue.send(news.cue);
+  if (problem) {
+    uncountWake(sessions, key);
+    lookout.onFailure?.(problem);
+  } else {
+    news.markWoken();
+  }
+  return false;
 }
 
 /**
@@ -70,31 +98,23 @@ export async function wakeWhenIdle<Own>(
   if (!lock) return 0;
 
   try {
-    const queue = first.host === "codex" ? await codexQueue(first, env) : undefined;
-    for await (const _ of changes([sessions.directory, ...lookout.paths], {
-      stop: stopSignal(),
-      rescanMs: 3 * SECOND,
-    })) {
+    const queue = first.host === "codex" ? await codexQueue(sessions, key, first, env) : undefined;
+    const paths = [sessions.directory, ...lookout.paths];
+    let lastProblem = "";
+    for await (const _ of changes(paths, { stop: stopSignal(), rescanMs: 3 * SECOND })) {
       lock.confirm();
       const session = readSession(sessions, key);
       if (!session || isOver(session) || session.client !== first.client) break;
-      lookout.keepAlive(session);
-      if (await queue?.hasLostTerminal(session)) {
-        updateSession(sessions, key, (latest) => latest && { ...latest, terminal_closed_at: Date.now() });
-        continue;
+      try {
+        lookout.keepAlive(session);
+        if (await queue?.catchUp(session)) continue;
+        if (wakeForNews(sessions, { key, session }, lookout, queue)) return REWAKE;
+      } catch (error) {
+        // Nothing would start another waiter for an idle session, so a busy lock or a full disk must not end this one.
+        if (describeError(error) !== lastProblem) lookout.onFailure?.(describeError(error));
+        lastProblem = describeError(error);
+        pause(SECOND);
       }
-      const news = isIdle(session) && !whyNotWoken(session) && lookout.findNews(session);
-      if (!news) continue;
-
-      noteWake(sessions, key);
-      if (!queue) {
-        writeAll(2, `${news.cue}\n`);
-        news.markWoken();
-        return REWAKE;
-      }
-      const problem = queue.send(news.cue);
-      if (problem) lookout.onFailure?.(problem);
-      else news.markWoken();
     }
     return 0;
   } finally {

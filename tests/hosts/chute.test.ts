@@ -3,7 +3,7 @@ import { HOST_NAMES } from "../../lib/hosts/host.ts";
 import { livenessOf, processTag } from "../../lib/processes.ts";
 import { until } from "../support/until.ts";
 import { createChuteHosts, handleMail, IDS } from "./support/chute.ts";
-import { hold, say, shell, subagent } from "./support/steps.ts";
+import { fail, hold, say, shell, subagent } from "./support/steps.ts";
 
 /** An interactive session that has had a first turn, and from then on handles its mail. */
 async function idleAgent(hosts, host, options = {}) {
@@ -106,6 +106,36 @@ test("Codex's daemon is not asked to run a session whose terminal has closed", a
   await hosts.send(IDS.codex, "too late");
   await hosts.held(IDS.codex, "terminal may have closed");
   expect(codex.text()).not.toContain("too late");
+});
+
+test("Codex that is restarted while the daemon still has its old session keeps its id", async () => {
+  using hosts = await createChuteHosts();
+  const options = { id: "reviewer", daemon: true, env: { AGENTCHUTE_AGENT_ID: "reviewer" } };
+  const first = await idleAgent(hosts, "codex", options);
+  await hosts.send("reviewer", "letter-one");
+  await first.received("letter-one");
+  await hosts.resting("reviewer");
+  const terminal = processTag(Number(first.ask("pane_pid")));
+  first.close();
+  await until(() => livenessOf(terminal) === "dead");
+
+  const second = await hosts.interactive("codex", options);
+  await second.turn(shell('echo "I am $(chute identity)."'));
+  expect(second.text()).toContain("I am reviewer.");
+  second.otherwise = handleMail;
+  await hosts.resting("reviewer");
+  await hosts.send("reviewer", "letter-two");
+  await second.received("letter-two");
+});
+
+test("Codex is woken after a first turn that an API error ended", async () => {
+  using hosts = await createChuteHosts();
+  const codex = await hosts.interactive("codex", { daemon: true, steps: [fail("Out of order")] });
+  codex.otherwise = handleMail;
+  await codex.submit("A first job");
+  await codex.shows("Out of order");
+  await hosts.send(IDS.codex, "after the error");
+  await codex.received("after the error");
 });
 
 test("Codex outside the daemon keeps its id across /new", async () => {

@@ -41,7 +41,8 @@ export function statusJson(pool: Pool) {
       const standing = readStanding(pool, agent.id);
       if (standing.ledgerProblem) warnings.push(standing.ledgerProblem);
       for (const path of standing.skipped.slice(0, 5)) warnings.push(`"${path}" cannot be read as mail`);
-      return agentJson(agent, standing, readWakeState(pool, agent, standing.unread.length > 0));
+      const unread = standing.unread.map(({ filename }) => filename);
+      return agentJson(agent, standing, readWakeState(pool, agent, unread));
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       warnings.push(describeError(error));

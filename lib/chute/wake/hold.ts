@@ -2,7 +2,7 @@
 import { areWakesHeld, whyNotWoken } from "../../hosts/turn.ts";
 import type { Pool } from "../pool.ts";
 import type { Registration } from "../registration.ts";
-import { type ChuteSession, liveSessionOf } from "../sessions.ts";
+import { type ChuteSession, heardOf, liveSessionOf } from "../sessions.ts";
 import { type CueRecord, readCueRecord } from "./cue-record.ts";
 import { isWokenByTyping } from "./routes.ts";
 
@@ -20,24 +20,25 @@ export interface WakeState {
 function whyHeld(
   session: ChuteSession | undefined,
   typing: CueRecord | undefined,
-  hasMail: boolean,
+  unread: string[],
 ): string | undefined {
   if (session && areWakesHeld(session)) return whyNotWoken(session);
-  if (!hasMail) return undefined;
+  if (unread.length === 0) return undefined;
   if (typing || !session) return typing?.held;
-  if (session.host !== "gemini") return whyNotWoken(session);
-  return session.phase === "idle"
-    ? 'Gemini CLI is woken only by typing; start it with "chute run -- gemini"'
-    : undefined;
+  if (session.phase !== "idle") return session.host === "gemini" ? undefined : whyNotWoken(session);
+  if (session.host === "gemini") return 'Gemini CLI is woken only by typing; start it with "chute run -- gemini"';
+  const heard = new Set(heardOf(session));
+  const isOldNews = unread.every((name) => heard.has(name));
+  return isOldNews ? "it was told of this mail and left it unread; prompt the agent to go on" : whyNotWoken(session);
 }
 
-export function readWakeState(pool: Pool, agent: Registration, hasMail: boolean): WakeState {
+export function readWakeState(pool: Pool, agent: Registration, unread: string[]): WakeState {
   const session = liveSessionOf(pool, agent.id)?.session;
   const typing = isWokenByTyping(agent) ? readCueRecord(pool, agent.id) : undefined;
   return {
     route: !typing && session && session.host !== "gemini" ? "hooks" : agent.wakeMethod,
     phase: session?.phase,
-    held: whyHeld(session, typing, hasMail),
+    held: whyHeld(session, typing, unread),
     typedAt: typing?.typed_at || undefined,
   };
 }

@@ -55,9 +55,9 @@ function noteWriteAccess(occasion: Occasion): void {
 }
 
 /** What the model has yet to hear at this event, and the record once it has. */
-function findNews({ pool, event }: Occasion, own: Own) {
+function findNews({ pool, event, session }: Occasion, own: Own) {
   const isStart = event.moment === "start";
-  // A compacted session has lost the introduction, but is in mid-turn and knows of its mail.
+  // A compacted session has lost the introduction, but knows of its mail.
   const isNewContext = isStart && event.payload.source !== "compact";
   const isBriefed = own.is_briefed && (!isStart || event.payload.source === "resume");
   const { unread } = listInbox(pool, own.id);
@@ -65,7 +65,10 @@ function findNews({ pool, event }: Occasion, own: Own) {
   const fresh = unread.filter(({ filename }) => !known.has(filename));
   const peers = isBriefed ? [] : registeredIds(pool).filter((peer) => peer !== own.id);
   const told = fresh.length > 0 ? unread.map(({ filename }) => filename) : own.told;
-  return { fresh, peers, after: { is_briefed: isBriefed || peers.length > 0, told, awaits_prompt: isNewContext } };
+  // After a person's `/compact`, as after any other start, no turn is under way to take this to the model.
+  const awaits_prompt =
+    isNewContext || (isStart && session.phase === "idle" && (own.awaits_prompt || fresh.length > 0));
+  return { fresh, peers, after: { is_briefed: isBriefed || peers.length > 0, told, awaits_prompt } };
 }
 
 function announce(occasion: Occasion): void {
@@ -125,7 +128,8 @@ async function leaveLookout(occasion: Occasion): Promise<void> {
 
 async function respond(occasion: Occasion): Promise<void> {
   const { pool, key, session, event } = occasion;
-  const [sessions, { moment }] = [sessionsOf(pool), event];
+  const sessions = sessionsOf(pool);
+  const { moment } = event;
   const isSubagent = isFromSubagent(event, sessions.directory);
   if (moment === "end") {
     trackTurn(sessions, key, session, event);

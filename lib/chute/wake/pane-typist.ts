@@ -1,13 +1,13 @@
 /** The tmux adapter: one process for each agent does all the typing into its pane, so that senders need not wait. */
 import { changes, stopSignal } from "../../follow.ts";
-import { SECOND } from "../../time.ts";
+import { pause, SECOND } from "../../time.ts";
 import { listInbox } from "../inbox.ts";
 import { inboxDir, type Pool } from "../pool.ts";
 import { isOnThisHost, readUsableRegistration } from "../registration.ts";
 import { liveSessionOf, sessionsOf } from "../sessions.ts";
 import { findAgentsPane } from "./pane-binding.ts";
 import { presenceKeeper } from "./presence.ts";
-import { TMUX_METHOD } from "./routes.ts";
+import { problemLogger, TMUX_METHOD } from "./routes.ts";
 import { type PaneAddress, pasteInPane, pressInPane } from "./tmux.ts";
 import { attendUntilTyped, createTypist, type Terminal } from "./typist.ts";
 import { lockWriter } from "./writers.ts";
@@ -49,11 +49,10 @@ export async function cuePane(pool: Pool, id: string, env: NodeJS.ProcessEnv): P
   const lock = lockWriter(pool, id, "typist");
   if (!lock) return;
   const hasSession = () => liveSessionOf(pool, id) !== undefined;
-  const [terminal, stop, keepPresent] = [
-    paneTerminal(pool, id, hasSession, env),
-    stopSignal(),
-    presenceKeeper(pool, id),
-  ];
+  const terminal = paneTerminal(pool, id, hasSession, env);
+  const stop = stopSignal();
+  const keepPresent = presenceKeeper(pool, id);
+  const logProblem = problemLogger(pool, id);
   function goOn(): boolean {
     lock?.confirm();
     if (hasSession()) keepPresent();
@@ -64,9 +63,17 @@ export async function cuePane(pool: Pool, id: string, env: NodeJS.ProcessEnv): P
     const typist = createTypist(pool, id, terminal, MANNER);
     const paths = [inboxDir(pool, id), ...(hasSession() ? [sessionsOf(pool).directory] : [])];
     for await (const _ of changes(paths, { stop, rescanMs: RESCAN_MS })) {
-      const hasUnread = await attendUntilTyped(typist, RESCAN_MS, goOn);
-      if (!goOn()) return;
-      if (!hasUnread && !hasSession()) break;
+      lock.confirm();
+      try {
+        const hasUnread = await attendUntilTyped(typist, RESCAN_MS, goOn);
+        if (!goOn()) return;
+        if (!hasUnread && !hasSession()) break;
+      } catch (error) {
+        // An idle session would get no other typist until the next send.
+        if (!hasSession()) throw error;
+        logProblem(error);
+        pause(SECOND);
+      }
     }
   } finally {
     lock.release();

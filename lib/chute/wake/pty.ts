@@ -51,8 +51,11 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
   const modes = trackDisplayModes();
   const screen = createScreen(cols, rows, modes.note);
   const decoder = new TextDecoder();
-  let [printedAt, touchedAt] = [Date.now(), 0];
-  let [isClosed, isStopping, guardsReset] = [false, false, ""];
+  let printedAt = Date.now();
+  let touchedAt = 0;
+  let isClosed = false;
+  let isStopping = false;
+  let guardsReset = "";
   const show = (data: string | Uint8Array) => ignoring(["EIO", "EPIPE"], () => writeAll(1, data));
 
   const child = Bun.spawn(words, {
@@ -77,7 +80,9 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
   });
   const signalGroup = (signal: NodeJS.Signals | 0) =>
     ignoring(["ESRCH", "EPERM"], () => process.kill(-child.pid, signal));
-  const send = (data: string | Uint8Array) => void (child.terminal?.closed || child.terminal?.write(data));
+  function send(data: string | Uint8Array): void {
+    if (!child.terminal?.closed) child.terminal?.write(data);
+  }
 
   // Node's raw mode would still turn the child's LF into CRLF.
   const before = stty("-g");
@@ -103,7 +108,8 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
   async function end() {
     const exitCode = await child.exited;
     process.stdin.pause();
-    const [exitedAt, deadline] = [Date.now(), Date.now() + KILL_AFTER_MS];
+    const exitedAt = Date.now();
+    const deadline = exitedAt + KILL_AFTER_MS;
     signalGroup("SIGHUP");
     const isDraining = () => !isClosed && Date.now() - Math.max(printedAt, exitedAt) < DRAIN_MS;
     // After an ordinary exit, what the child left running under nohup stays, as it would in a shell.

@@ -1,5 +1,6 @@
 /** Who wakes an agent. Its registration decides, so that one message never gets two cues. */
 import { join } from "node:path";
+import { describeError } from "../../errors.ts";
 import { appendLog } from "../../files.ts";
 import { type Pool, poolFolder } from "../pool.ts";
 import type { Registration } from "../registration.ts";
@@ -31,4 +32,14 @@ export function logWakeProblem(pool: Pool, id: string, problem: string): void {
   } catch {
     // The pool itself is what is broken, and there is nowhere else to say so.
   }
+}
+
+/** Gives a function that logs an error unless it repeats the last, for loops that must outlast a failure. */
+export function problemLogger(pool: Pool, id: string): (error: unknown) => void {
+  let last = "";
+  return (error) => {
+    const problem = describeError(error);
+    if (problem !== last) logWakeProblem(pool, id, problem);
+    last = problem;
+  };
 }

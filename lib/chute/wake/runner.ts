@@ -13,12 +13,12 @@ import { enrol } from "../enrolment/enrol.ts";
 import { contextualId, type IdentityChoice, isReserved } from "../identity.ts";
 import { checkedId, inboxDir, type Pool } from "../pool.ts";
 import { isOnThisHost, readUsableRegistration } from "../registration.ts";
-import { liveSessionOf } from "../sessions.ts";
+import { endHoldersOf, liveSessionOf } from "../sessions.ts";
 import { wrapperNamed } from "../vendors.ts";
 import { NO_CUES, readCueRecord, writeCueRecord } from "./cue-record.ts";
 import { markOffline, presenceKeeper } from "./presence.ts";
 import { type PtyChild, startOnPty } from "./pty.ts";
-import { actorFlags, logWakeProblem, RUNNER_METHOD } from "./routes.ts";
+import { actorFlags, logWakeProblem, problemLogger, RUNNER_METHOD } from "./routes.ts";
 import { callRunner, listen, socketPath, targetOf } from "./runner-socket.ts";
 import { NEVER, type RunnerState, readRunnerState, writeRunnerState } from "./runner-state.ts";
 import { attendUntilTyped, createTypist, type Manner } from "./typist.ts";
@@ -59,9 +59,12 @@ function outsideDaemon(words: string[], env: NodeJS.ProcessEnv): string[] {
 /** Locks `id` for this runner, unless a session or a runner, ours or agentchute's, has it. */
 async function claim(pool: Pool, id: string, isChosenByUs: boolean): Promise<Lock | undefined> {
   const agent = readUsableRegistration(pool, id);
-  const isRunnerHere = agent?.wakeMethod === RUNNER_METHOD && isOnThisHost(agent);
-  if (isRunnerHere ? !(await callRunner(agent.wakeTarget)) : isChosenByUs && agent && isReserved(agent))
+  if (agent?.wakeMethod === RUNNER_METHOD && isOnThisHost(agent)) {
+    const problem = await callRunner(agent.wakeTarget);
+    if (!problem) return undefined;
+  } else if (agent && isChosenByUs && isReserved(agent)) {
     return undefined;
+  }
   return liveSessionOf(pool, id) ? undefined : lockWriter(pool, id, "runner");
 }
 
@@ -107,8 +110,11 @@ async function supervise(
   stop: AbortSignal,
 ) {
   const id = state.agent_id;
-  const [typist, keepPresent] = [createTypist(pool, id, child, launch.manner), presenceKeeper(pool, id)];
-  let [polledAt, written, lastProblem] = [0, "", ""];
+  const typist = createTypist(pool, id, child, launch.manner);
+  const keepPresent = presenceKeeper(pool, id);
+  const logProblem = problemLogger(pool, id);
+  let polledAt = 0;
+  let written = "";
   function report(): boolean {
     if (stop.aborted) return false;
     lock.confirm();
@@ -127,8 +133,7 @@ async function supervise(
       await attendUntilTyped(typist, SECOND / 2, report);
       report();
     } catch (error) {
-      if (describeError(error) !== lastProblem) logWakeProblem(pool, id, describeError(error));
-      lastProblem = describeError(error);
+      logProblem(error);
     }
   }
 }
@@ -152,6 +157,7 @@ async function runAs(pool: Pool, id: string, lock: Lock, launch: Launch, env: No
   try {
     const vendor = launch.vendor ?? wrapperNamed(basename(words[0] ?? ""))?.vendor;
     const wake = () => ({ wakeMethod: RUNNER_METHOD, wakeTarget: targetOf(path) });
+    endHoldersOf(pool, id);
     enrol(pool, id, { vendor, workingRepos: [pool.controlRepo], wake });
     isEnrolled = true;
     writeCueRecord(pool, id, NO_CUES);

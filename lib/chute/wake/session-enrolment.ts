@@ -1,7 +1,14 @@
 /** Gives a host session its one agent id, and publishes it. */
 import { type Client, findClient } from "../../hosts/client.ts";
 import type { HookEvent } from "../../hosts/event.ts";
-import { isOver, listSessions, openSession, updateSession } from "../../hosts/session.ts";
+import {
+  hasNoTerminalLeft,
+  listSessions,
+  openSession,
+  readSession,
+  updateSession,
+  whileEnrolling,
+} from "../../hosts/session.ts";
 import { enrol } from "../enrolment/enrol.ts";
 import { contextualId, isReserved } from "../identity.ts";
 import { isAgentId, type Pool } from "../pool.ts";
@@ -9,11 +16,11 @@ import { isOnThisHost, type Registration, readUsableRegistration } from "../regi
 import {
   type ChuteSession,
   type Enrolled,
-  liveSessionOf,
+  endHoldersOf,
+  isGone,
   type Own,
   pointAtSession,
   sessionsOf,
-  updateOwn,
 } from "../sessions.ts";
 import { readWakeMode } from "../setup/state.ts";
 import { WRAPPERS } from "../vendors.ts";
@@ -23,18 +30,35 @@ import { hasLiveRunner } from "./writers.ts";
 
 const WRAPPER_OF = { claude: WRAPPERS[0], codex: WRAPPERS[1], gemini: WRAPPERS[2] };
 
+const statedId = (env: NodeJS.ProcessEnv) => env.AGENTCHUTE_AGENT_ID?.trim() || undefined;
+
 function isSameTerminal(session: ChuteSession, client: Client | undefined): boolean {
   return client?.isShared === false && client.process === session.client;
 }
 
-/** The id that the client was started with, else the first free one for its folder. */
-function chooseId(pool: Pool, event: HookEvent, client: Client | undefined, env: NodeJS.ProcessEnv): string {
-  const sessions = listSessions(sessionsOf(pool)).map(({ session }) => session);
-  const others = sessions.filter((session) => session.session_id !== event.sessionId);
-  const holdersOf = (id: string) => others.filter((session) => session.own.id === id && !isOver(session));
-  const stated = env.AGENTCHUTE_AGENT_ID?.trim() ?? "";
-  // A client started by another agent inherits that agent's id, as does every session under Codex's daemon.
-  if (isAgentId(stated) && holdersOf(stated).every((holder) => isSameTerminal(holder, client))) return stated;
+/**
+ * The first of these that no other session has: the id that the client was started with, the one that the session had
+ * `before`, and those for its folder. Call it while enrolling.
+ */
+function chooseId(pool: Pool, event: HookEvent, client: Client | undefined, env: NodeJS.ProcessEnv, before?: Own) {
+  const others = listSessions(sessionsOf(pool))
+    .map(({ session }) => session)
+    .filter((session) => session.session_id !== event.sessionId);
+  const holdersOf = (id: string) =>
+    others.filter((session) => session.own.id === id && !isGone(pool, session) && !hasNoTerminalLeft(session));
+  const stated = statedId(env);
+  function mayHave(id: string): boolean {
+    // A runner has its id before its client's first hook.
+    const isOthersRunner = hasLiveRunner(pool, id) && !(env.AGENTCHUTE_RUNNER === "1" && id === stated);
+    return !isOthersRunner && holdersOf(id).every((holder) => isSameTerminal(holder, client));
+  }
+
+  // A client started by another agent inherits that agent's id, as does every session under Codex's daemon. So a
+  // session that has an id gives it up only for one that is newly stated for its own client.
+  const isNewlyStated = stated !== before?.inherited_id && !client?.isShared;
+  const wishes = isNewlyStated ? [stated, before?.id] : [before?.id, stated];
+  const granted = wishes.find((id) => id !== undefined && isAgentId(id) && mayHave(id));
+  if (granted) return granted;
 
   return contextualId(WRAPPER_OF[event.host], event.cwd, (id) => {
     if (holdersOf(id).length > 0 || hasLiveRunner(pool, id)) return true;
@@ -65,14 +89,34 @@ export async function publishSession(pool: Pool, enrolled: Enrolled, event: Hook
     const isKept = current && (isInRunner ? current.wakeMethod === RUNNER_METHOD : !isWokenByTyping(current));
     return isKept ? current : NO_WAKE;
   }
-  const previous = liveSessionOf(pool, id);
-  if (previous && previous.key !== enrolled.key) {
-    updateSession(sessionsOf(pool), previous.key, (session) => session && { ...session, phase: "ended" });
-  }
   pointAtSession(pool, enrolled);
   if (pane) writeCueRecord(pool, id, NO_CUES);
   const vendor = readUsableRegistration(pool, id)?.vendor ?? WRAPPER_OF[event.host].vendor;
   enrol(pool, id, { vendor, wake });
+}
+
+/** Whether `event` shows a known session coming back: by `/clear` or resume, or by going on after it was taken for gone. */
+function isReturning({ phase }: ChuteSession, { moment, payload }: HookEvent): boolean {
+  if (moment === "start") return true;
+  return phase === "ended" && !payload.agent_id && (moment === "prompt" || moment === "afterTool");
+}
+
+/** Gives a returning session its id back, or another if that was taken while it was away. */
+async function readmit(pool: Pool, key: string, event: HookEvent, env: NodeJS.ProcessEnv) {
+  const sessions = sessionsOf(pool);
+  const client = await findClient(event.host, env);
+  return whileEnrolling(sessions, () => {
+    const before = readSession(sessions, key)?.own;
+    const id = chooseId(pool, event, client, env, before);
+    endHoldersOf(pool, id, event.sessionId);
+    const resumedPhase = event.moment === "start" && event.host !== "codex" ? "idle" : "busy";
+    return updateSession(sessions, key, (latest) => {
+      if (!latest) return undefined;
+      // Under a new id it must be told who it is.
+      const own = { ...latest.own, id, inherited_id: statedId(env), ...(id !== before?.id && { is_briefed: false }) };
+      return { ...latest, phase: latest.phase === "ended" ? resumedPhase : latest.phase, own };
+    });
+  });
 }
 
 /** The session of `event`, enrolled if it is new. One that only ends is never enrolled. */
@@ -81,30 +125,18 @@ export async function enrolSession(
   event: HookEvent,
   env: NodeJS.ProcessEnv,
 ): Promise<Enrolled | undefined> {
-  const inherited_id = env.AGENTCHUTE_AGENT_ID?.trim() || undefined;
   let isNew = false;
-  const opened = await openSession(
-    sessionsOf(pool),
-    event,
-    env,
-    event.moment === "end"
-      ? undefined
-      : (client): Own => {
-          isNew = true;
-          const id = chooseId(pool, event, client, env);
-          return { id, inherited_id, is_briefed: false, told: [], awaits_prompt: false, refusals: 0 };
-        },
-  );
-  if (!opened || (!isNew && event.moment !== "start")) return opened;
+  function admit(client: Client | undefined): Own {
+    isNew = true;
+    const id = chooseId(pool, event, client, env);
+    endHoldersOf(pool, id, event.sessionId);
+    return { id, inherited_id: statedId(env), is_briefed: false, told: [], awaits_prompt: false, refusals: 0 };
+  }
+  const opened = await openSession(sessionsOf(pool), event, env, event.moment === "end" ? undefined : admit);
+  if (!opened || (!isNew && !isReturning(opened.session, event))) return opened;
 
-  const { key, session } = opened;
-  const client = await findClient(event.host, env);
-  const holder = isNew ? undefined : liveSessionOf(pool, session.own.id);
-  // While a resumed session was away, another may have taken its id; or it has come back under a runner with one.
-  const isDisplaced = holder && holder.key !== key && !isSameTerminal(holder.session, client);
-  const isRenamed = inherited_id !== undefined && inherited_id !== session.own.inherited_id;
-  if (isDisplaced || isRenamed) session.own.id = chooseId(pool, event, client, env);
-  if (!isNew) updateOwn(pool, key, { id: session.own.id, inherited_id });
-  await publishSession(pool, opened, event, env);
-  return opened;
+  const session = isNew ? opened.session : await readmit(pool, opened.key, event, env);
+  const enrolled = session && { key: opened.key, session };
+  if (enrolled) await publishSession(pool, enrolled, event, env);
+  return enrolled;
 }

@@ -63,8 +63,10 @@ function whatIsDue(unread: string[], record: CueRecord, session?: ChuteSession):
 function judge(sight: Sight, manner: Manner, session?: ChuteSession): Verdict {
   const verdict = judgeScreen(sight.view, manner.cue, manner.promptMark);
   if (session?.phase === "dialog" && verdict === "unknown") return "dialog";
-  if (!session || (verdict !== "empty" && verdict !== "cued") || sight.stillMs >= STILL_MEANS_IDLE_MS) return verdict;
-  return session.phase === "dialog" ? "dialog" : session.phase === "busy" ? "working" : verdict;
+  const looksReady = verdict === "empty" || verdict === "cued";
+  if (!looksReady || sight.stillMs >= STILL_MEANS_IDLE_MS) return verdict;
+  if (session?.phase === "dialog") return "dialog";
+  return session?.phase === "busy" ? "working" : verdict;
 }
 
 export interface Typist {
@@ -86,6 +88,11 @@ export function createTypist(pool: Pool, id: string, terminal: Terminal, manner:
   function save(changed: Partial<CueRecord>): void {
     record = { ...record, ...changed };
     writeCueRecord(pool, id, record);
+  }
+
+  function forgetWait(): void {
+    dueSince = undefined;
+    mayInterrupt = true;
   }
 
   function verdictNow(): Verdict {
@@ -136,7 +143,7 @@ export function createTypist(pool: Pool, id: string, terminal: Terminal, manner:
       const live = unread.length > 0 ? liveSessionOf(pool, id) : undefined;
       const due = whatIsDue(unread, record, live?.session);
       if (!due) {
-        [dueSince, mayInterrupt] = [undefined, true];
+        forgetWait();
         if (record.held) save({ held: undefined });
         return unread.length > 0 ? "cued" : "clear";
       }
@@ -144,7 +151,7 @@ export function createTypist(pool: Pool, id: string, terminal: Terminal, manner:
       const onEnter = () => {
         if (live) noteWake(sessionsOf(pool), live.key);
         save({ cued: unread, typed_at: Date.now(), repeats: due === "news" ? 0 : record.repeats + 1, held: undefined });
-        [dueSince, mayInterrupt] = [undefined, true];
+        forgetWait();
       };
       const held = await tryCue(due === "news", Date.now() - dueSince, onEnter, live?.session);
       if (held !== record.held) save({ held });

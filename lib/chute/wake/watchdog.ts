@@ -72,9 +72,8 @@ export async function sweep(
   env: NodeJS.ProcessEnv,
   thresholds = DEFAULT_THRESHOLDS,
 ): Promise<void> {
-  for (const peer of listRegistrations(pool).filter(
-    (agent) => agent.id !== id && isOnThisHost(agent) && !isRemote(agent),
-  )) {
+  const peers = listRegistrations(pool).filter((agent) => agent.id !== id && isOnThisHost(agent) && !isRemote(agent));
+  for (const peer of peers) {
     const line = await attendTo(pool, peer, thresholds, env).catch(
       (error) => `poke ${peer.id} failed: ${describeError(error)}`,
     );

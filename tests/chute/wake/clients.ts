@@ -4,9 +4,14 @@ import { HOSTS } from "../../../lib/hosts/host.ts";
 /** A Claude Code session, or with `host: "codex"` a Codex one whose process cannot be seen. */
 export function playSession(
   pool,
-  { host = "claude", cwd = pool.repo, env = {}, client = pool.sandbox.start("sleep", ["600"]) } = {},
+  {
+    host = "claude",
+    cwd = pool.repo,
+    env = {},
+    id = crypto.randomUUID(),
+    client = pool.sandbox.start("sleep", ["600"]),
+  } = {},
 ) {
-  const id = crypto.randomUUID();
   const hookEnv = { ...(host === "claude" && { CLAUDE_PID: String(client.pid), CLAUDE_CODE_SESSION_ID: id }), ...env };
   const shellEnv = { ...(host === "codex" && { CODEX_SESSION_ID: id }), ...hookEnv };
   const options = (moment, fields = {}) => ({
@@ -16,6 +21,8 @@ export function playSession(
   });
 
   return {
+    id,
+    key: `${host}-${id}`,
     client,
     options,
     /** Fires the hook, and gives its `context`, `refusal` and `notice`, or `undefined` if it is silent. */

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "bun:test";
-import { existsSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync } from "node:fs";
+import { acquireLock } from "../../../lib/lock.ts";
 import { until } from "../../support/until.ts";
 import { createPool, mailName } from "../pool.ts";
 import { playSession, shellCall } from "./clients.ts";
@@ -8,6 +9,11 @@ const ID = "claude-code-repo";
 const identityOf = async (session, env = {}) => (await session.chute(["identity"], env)).stdout.trim();
 const statusOf = async (pool, id = ID) =>
   (await pool.json(undefined, ["status"])).agents.find(({ agent_id }) => agent_id === id);
+
+const recordOf = (session) => `state/.sessions/${session.key}.json`;
+const waiting = (pool) => until(() => pool.list("state/.sessions").some((name) => name.endsWith(".waiter")));
+const amend = (pool, session, fields) =>
+  pool.write(recordOf(session), JSON.stringify({ ...JSON.parse(pool.read(recordOf(session))), ...fields }));
 
 async function started(pool, options = {}) {
   const session = playSession(pool, options);
@@ -50,6 +56,60 @@ describe("enrolment", () => {
     expect((await playSession(pool).fire("start")).context).toContain("alice: left for you");
     await first.fire("start", { source: "resume" });
     expect(await identityOf(first)).toBe(`${ID}-3`);
+  });
+
+  test("the id survives /resume of a conversation from before /clear", async () => {
+    using pool = createPool();
+    const [first, second] = [await started(pool), await started(pool)];
+    await Promise.all([first.fire("end"), second.fire("end", { reason: "resume" })]);
+    const resumed = playSession(pool, { client: second.client });
+    await resumed.fire("start", { source: "resume" });
+    expect(await identityOf(resumed)).toBe(`${ID}-2`);
+  });
+
+  test("sessions that had one id in turn and resume together get one each, and hear which", async () => {
+    using pool = createPool();
+    const sessions = [];
+    for (let count = 0; count < 4; count++) {
+      sessions.push(await started(pool));
+      await sessions[count].fire("end");
+    }
+    const answers = await Promise.all(sessions.map((session) => session.fire("start", { source: "resume" })));
+    const ids = await Promise.all(sessions.map((session) => identityOf(session)));
+    expect(ids.toSorted()).toEqual([ID, `${ID}-2`, `${ID}-3`, `${ID}-4`]);
+    for (const [index, id] of ids.entries()) if (id !== ID) expect(answers[index].context).toContain(`You are "${id}"`);
+  });
+
+  test("a resumed session keeps its id when the one that it inherits is another's", async () => {
+    using pool = createPool();
+    const env = { AGENTCHUTE_AGENT_ID: "reviewer" };
+    const [first, second] = [await started(pool), await started(pool), await started(pool, { env })];
+    await Promise.all([first.fire("end"), second.fire("end")]);
+    const resumed = playSession(pool, { id: second.id, env });
+    await resumed.fire("start", { source: "resume" });
+    expect(await identityOf(resumed)).toBe(`${ID}-2`);
+  });
+
+  test("a client that cannot be seen loses its id by age, and gets another if it goes on after all", async () => {
+    using pool = createPool();
+    const env = { AGENTCHUTE_AGENT_ID: "reviewer" };
+    const old = await started(pool, { env });
+    amend(pool, old, { client: "7.1.an-earlier-container", phase_at: 1 });
+    expect(await identityOf(await started(pool, { env }), env)).toBe(ID);
+
+    const registration = pool.read("agents/reviewer.md");
+    pool.write("agents/reviewer.md", registration.replace(/^last_seen: .*/m, "last_seen: 2020-01-01T00:00:00Z"));
+    expect(await identityOf(await started(pool, { env }))).toBe("reviewer");
+    expect((await old.fire("prompt", { prompt: "Still here" })).context).toContain(`You are "${ID}-2"`);
+  });
+
+  test("an id that a runner has is not given to a client outside it", async () => {
+    using pool = createPool();
+    mkdirSync(pool.path("state/reviewer"), { recursive: true });
+    acquireLock(pool.path("state/reviewer/runner.lock"));
+    const env = { AGENTCHUTE_AGENT_ID: "reviewer" };
+    expect(await identityOf(await started(pool, { env }))).toBe(ID);
+    expect(await identityOf(await started(pool, { env: { ...env, AGENTCHUTE_RUNNER: "1" } }))).toBe("reviewer");
   });
 
   test("a deleted registration comes back at the next event", async () => {
@@ -153,7 +213,67 @@ describe("the finish gate", () => {
 });
 
 describe("the waiter", () => {
-  const waiting = (pool) => until(() => pool.list("state/.sessions").some((name) => name.endsWith(".waiter")));
+  test("outlasts a record that is locked for too long", async () => {
+    using pool = createPool();
+    const session = await started(pool);
+    await session.fire("turnEnd");
+    const waiter = session.wait();
+    await waiting(pool);
+    const lock = acquireLock(pool.path(`${recordOf(session)}.lock`));
+    await pool.send("alice", ID, "hello");
+    await until(() => existsSync(pool.path("state/wake.log")));
+    lock.release();
+    expect((await waiter.finished).exitCode).toBe(2);
+  });
+
+  test("wakes a resting parent once its background subagent's dialog is answered", async () => {
+    using pool = createPool();
+    const session = await started(pool);
+    await session.fire("turnEnd");
+    await session.fire("dialog", { agent_id: "sub" });
+    await pool.send("alice", ID, "hello");
+    expect((await statusOf(pool)).wake_held).toBe("a dialog is open");
+    await session.fire("afterTool", { agent_id: "sub" });
+    expect((await statusOf(pool)).phase).toBe("idle");
+    expect((await session.wait().finished).exitCode).toBe(2);
+  });
+
+  test("wakes for mail that was announced at a /compact between turns", async () => {
+    using pool = createPool();
+    const session = await started(pool);
+    await session.fire("turnEnd");
+    await pool.send("alice", ID, "hello");
+    await session.fire("start", { source: "compact" });
+    expect((await session.wait().finished).exitCode).toBe(2);
+  });
+
+  test("status says so when mail was announced and the turn was cut short", async () => {
+    using pool = createPool();
+    const session = await started(pool);
+    await pool.send("alice", ID, "hello");
+    await session.fire("afterTool");
+    await session.fire("interrupt");
+    expect((await statusOf(pool)).wake_held).toContain("left it unread");
+  });
+
+  test("a person's prompt ends the hold even if the last cue was lost", async () => {
+    using pool = createPool();
+    const session = await started(pool);
+    amend(pool, session, { phase: "woken", phase_at: 1, wakes: 5 });
+    await session.fire("prompt", { prompt: "Carry on" });
+    expect((await statusOf(pool)).wake_held).toBeUndefined();
+  });
+
+  test("a cue that Codex could not queue is not counted as a wake", async () => {
+    using pool = createPool();
+    pool.sandbox.script("codex", "exit 1");
+    const session = await started(pool, { host: "codex" });
+    await session.fire("turnEnd");
+    await pool.send("alice", "codex-repo", "hello");
+    pool.sandbox.start("chute", ["cue-codex", "--as", "codex-repo"], { cwd: pool.repo });
+    await until(() => existsSync(pool.path("state/wake.log")));
+    expect(JSON.parse(pool.read(recordOf(session)))).toMatchObject({ phase: "woken", wakes: 0 });
+  });
 
   test("wakes a fresh session for mail that was already there", async () => {
     using pool = createPool({ agents: ["alice", ID] });

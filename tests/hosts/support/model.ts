@@ -71,7 +71,7 @@ async function answer(script, request, heard) {
   (subagentSteps ? script.subagentRequests : script.requests).push(request);
   let step = subagentSteps ? (subagentSteps.shift() ?? say("Done.")) : (script.steps.shift() ?? script.otherwise);
   while (typeof step === "function") step = await step(request);
-  return { text: step.text, calls: step.calls?.map((call) => hostCall(script, call)) };
+  return { ...step, calls: step.calls?.map((call) => hostCall(script, call)) };
 }
 
 export function startModel() {
@@ -91,7 +91,9 @@ export function startModel() {
       const request = { at, path, headers: incoming.headers.toJSON(), body, text: textOf(turns), news };
 
       const heard = textOf(turns.filter((turn) => !api.isFromModel(turn)));
-      const reply = api.stream(await answer(addressed ?? codexScript(scripts, request), request, heard), request);
+      const step = await answer(addressed ?? codexScript(scripts, request), request, heard);
+      if (step.error) return Response.json({ type: "error", error: step.error }, { status: 400 });
+      const reply = api.stream(step, request);
       return new Response(reply, {
         headers: { "content-type": reply.startsWith("{") ? "application/json" : "text/event-stream" },
       });

@@ -7,6 +7,9 @@ import { until } from "../../support/until.ts";
 /** Answers in words, which ends the turn. */
 export const say = (text) => ({ text });
 
+/** Answers with an API error that no client retries, which also ends the turn. */
+export const fail = (message) => ({ error: { type: "invalid_request_error", message } });
+
 export const shell = (command) => ({ calls: [{ kind: "shell", command }] });
 
 export const write = (path, content) => ({ calls: [{ kind: "write", path, content }] });
