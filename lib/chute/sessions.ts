@@ -95,6 +95,14 @@ export function liveSessionOf(pool: Pool, id: string): Enrolled | undefined {
   return key && session?.own.id === id && !isGone(pool, session) ? { key, session } : undefined;
 }
 
+/** Whether a person's client has spoken for `id` at some time `since`, and has exited with no other after it. */
+export function hasClientExited(pool: Pool, id: string, since: number): boolean {
+  const key = sessionKeyOf(pool, id);
+  const session = key ? readSession(sessionsOf(pool), key) : undefined;
+  if (session?.own.id !== id || session.is_headless) return false;
+  return session.phase_at >= since && livenessOf(session.client) === "dead";
+}
+
 /** The enrolled session whose shell tool ran this command. */
 export async function findCallingSession(pool: Pool, env: NodeJS.ProcessEnv) {
   const caller = await findCaller(env);

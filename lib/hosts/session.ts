@@ -31,6 +31,7 @@ const recordSchema = schema(() =>
     wakes: z.number(),
     /** Set while the open dialog is that of a background subagent, whose parent rests. */
     is_parent_idle: z.optional(z.boolean()),
+    is_headless: z.optional(z.boolean()),
     transcript: z.optional(z.string()),
     /** Under Codex's daemon: the terminals of which one is this session's, and when one of them last closed. */
     terminals: z.optional(z.array(z.string())),
@@ -139,6 +140,7 @@ function settled<Own>(session: Session<Own>, event: HookEvent, client: Client | 
     session_id: event.sessionId,
     client: client?.process ?? "",
     cwd: event.cwd,
+    is_headless: client?.isHeadless,
     transcript: event.payload.transcript_path ?? undefined,
   };
   const isSameRun = session.session_id === place.session_id && session.client === place.client && !isOver(session);

@@ -7,7 +7,7 @@ import { basename, join } from "node:path";
 import * as z from "zod/mini";
 import { ignoring } from "../../errors.ts";
 import { makeDirectory, readDisposableJson, readText, removeFile, replaceJson } from "../../files.ts";
-import { type Ancestor, lineage, livenessOf, pidOf, processTag } from "../../processes.ts";
+import { type Ancestor, lineage, livenessOf, type ProcessTag, pidOf, processTag } from "../../processes.ts";
 import { schema } from "../../schema.ts";
 import { SECOND } from "../../time.ts";
 import { type Pool, stateDir } from "../pool.ts";
@@ -42,14 +42,24 @@ async function agentProcess(pane: Pane): Promise<number | undefined> {
   return agent?.pid === process.pid ? undefined : agent?.pid;
 }
 
-/** Ties `target` to what it is now. Says whether that pane can be seen; if not, an earlier tie to it stands. */
-export async function bindPane(pool: Pool, id: string, target: string, env: NodeJS.ProcessEnv): Promise<boolean> {
-  const [pane, path] = [inspectPane({ target, env }), bindingPath(pool, id)];
+/**
+ * Ties `target` to what it is now, and to the `client` if a hook knows which process that is. Says whether the pane can
+ * be seen; if not, an earlier tie to it stands.
+ */
+export async function bindPane(
+  pool: Pool,
+  id: string,
+  target: string,
+  env: NodeJS.ProcessEnv,
+  client?: ProcessTag,
+): Promise<boolean> {
+  const pane = inspectPane({ target, env });
+  const path = bindingPath(pool, id);
   if (!pane) {
     if (readDisposableJson(path, bindingSchema)?.target !== target) removeFile(path);
     return false;
   }
-  const pid = await agentProcess(pane);
+  const pid = client ? pidOf(client) : await agentProcess(pane);
   makeDirectory(stateDir(pool, id));
   replaceJson(path, {
     target,

@@ -41,7 +41,12 @@ function exitCodeOf(code: number | null, signal: NodeJS.Signals | null): number 
 /** With no terminal there is nothing to type into, and the client must see its pipes as they are. */
 function passThrough([program = "", ...args]: string[], env: NodeJS.ProcessEnv): Promise<number> {
   const child = spawn(program, args, { env, stdio: "inherit" });
-  for (const signal of STOP_SIGNALS) process.on(signal, () => child.kill(signal));
+  const hasKeyboard = [0, 1, 2].some((descriptor) => isatty(descriptor));
+  for (const signal of STOP_SIGNALS) {
+    // The terminal sends these to the child as well, and a second Ctrl-C quits most clients.
+    const isDelivered = hasKeyboard && (signal === "SIGINT" || signal === "SIGQUIT");
+    process.on(signal, () => isDelivered || child.kill(signal));
+  }
   return new Promise((resolve, reject) => {
     child.on("error", (error) => reject(new Failure(`Cannot start "${program}": ${describeError(error)}`)));
     child.on("exit", (code, signal) => resolve(exitCodeOf(code, signal)));
@@ -180,13 +185,18 @@ async function runAs(pool: Pool, id: string, lock: Lock, launch: Launch, env: No
       status: "active",
     };
     const ending = new AbortController();
-    void supervise(pool, state, child, launch, lock, ending.signal);
+    supervise(pool, state, child, launch, lock, ending.signal).catch(problemLogger(pool, id));
     const code = await child.ended;
     ending.abort();
     return exitCodeOf(code, stoppedBy);
   } finally {
-    closeSocket?.();
-    if (isEnrolled) signOff(pool, id);
+    try {
+      closeSocket?.();
+      if (isEnrolled) signOff(pool, id);
+    } catch (error) {
+      // The client's own exit status matters more.
+      logWakeProblem(pool, id, describeError(error));
+    }
   }
 }
 

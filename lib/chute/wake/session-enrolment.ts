@@ -76,7 +76,7 @@ async function paneToPublish(pool: Pool, id: string, event: HookEvent, env: Node
   const client = await findClient(event.host, env);
   if (client?.isShared || client?.isHeadless) return undefined;
   const { bindPane } = await import("./pane-binding.ts");
-  return (await bindPane(pool, id, env.TMUX_PANE, env)) ? env.TMUX_PANE : undefined;
+  return (await bindPane(pool, id, env.TMUX_PANE, env, client?.process)) ? env.TMUX_PANE : undefined;
 }
 
 /** Writes the session's registration. With neither a runner nor a pane it has no wake fields, so nobody types at it. */

@@ -7,7 +7,7 @@ import { areWakesHeld, isIdle, noteWake, whyNotWoken } from "../../hosts/turn.ts
 import { MINUTE, SECOND } from "../../time.ts";
 import { listInbox } from "../inbox.ts";
 import type { Pool } from "../pool.ts";
-import { type ChuteSession, heardOf, liveSessionOf, sessionsOf } from "../sessions.ts";
+import { type ChuteSession, hasClientExited, heardOf, liveSessionOf, sessionsOf } from "../sessions.ts";
 import { type CueRecord, readCueRecord, writeCueRecord } from "./cue-record.ts";
 import { judgeScreen, type Verdict } from "./prompt.ts";
 import type { View } from "./screen.ts";
@@ -120,6 +120,8 @@ export function createTypist(pool: Pool, id: string, terminal: Terminal, manner:
     if (session?.phase === "woken" && !isIdle(session)) return "the last cue has not begun its turn";
     const sight = terminal.look();
     if (typeof sight === "string") return sight;
+    // What started the client may go on to a shell, whose prompt can look like an agent's.
+    if (!session && hasClientExited(pool, id, performance.timeOrigin)) return "its client has ended";
     const verdict = judge(sight, manner, session);
     const isPrinting = sight.stillMs < manner.idleGraceMs;
 

@@ -1,5 +1,6 @@
 /** Plays a client's side of `chute hook`: its payloads, its variables and a process that stands for it. */
 import { HOSTS } from "../../../lib/hosts/host.ts";
+import { shellCommand } from "../../../lib/shell.ts";
 
 /** A Claude Code session, or with `host: "codex"` a Codex one whose process cannot be seen. */
 export function playSession(
@@ -41,6 +42,13 @@ export function playSession(
     /** Runs chute as the agent's shell tool would. */
     chute: (args, more = {}) => pool.sandbox.run("chute", args, { cwd, env: { ...shellEnv, ...more } }),
   };
+}
+
+/** A shell line for a process that starts a Claude Code session and then becomes `command`. */
+export function playClient(pool, command) {
+  const payload = JSON.stringify({ session_id: crypto.randomUUID(), cwd: pool.repo, hook_event_name: "SessionStart" });
+  const hook = `CLAUDE_PID=$$ chute hook < ${pool.sandbox.write("start.json", payload)} >/dev/null`;
+  return shellCommand(["sh", pool.sandbox.write("client.sh", `${hook}\nexec ${command}\n`)]);
 }
 
 export const shellCall = (command, tool_response = "") => ({

@@ -3,6 +3,7 @@ import { existsSync, statSync } from "node:fs";
 import { connect } from "node:net";
 import { findPeer } from "../../support/sandbox.ts";
 import { until } from "../../support/until.ts";
+import { playClient } from "./clients.ts";
 import { createTerminals, isGone, RUN_CUE } from "./terminals.ts";
 
 const original = findPeer("agentchute-0.3.5");
@@ -61,6 +62,55 @@ test("Ctrl-C reaches the child, and a bare line feed reaches the terminal as it 
   await pane.shows("a\n b");
   pane.press("C-c");
   await pane.shows("restored, exit 130");
+});
+
+test("a long paste reaches a slow child whole", async () => {
+  using pool = createTerminals();
+  const pane = runScript(pool, "stty raw -echo; echo ready; sleep 1; head -c 300000 > pasted");
+  await pane.shows("ready");
+  const text = "0123456789".repeat(30_000);
+  pool.tmux.run("load-buffer", pool.sandbox.write("text", text), ";", "paste-buffer", "-t", pane.id);
+  await pane.shows("restored, exit 0");
+  expect(pool.sandbox.read("repo/pasted")).toBe(text);
+});
+
+test("a pool that breaks during the run does not cost the child's status", async () => {
+  using pool = createTerminals();
+  const pane = runScript(pool, 'rm -rf "$AGENTCHUTE_LOOP_DIR"/agents; : > "$AGENTCHUTE_LOOP_DIR"/agents; exit 7');
+  await pane.shows("restored");
+  expect(pane.screen()).toBe("restored, exit 7");
+});
+
+test("with its output in a pipe, the client gets one Ctrl-C as one signal", async () => {
+  using pool = createTerminals();
+  const client = pool.sandbox.write(
+    "client.ts",
+    `let count = 0;
+    process.on("SIGINT", () => console.error("interrupted", ++count));
+    process.on("SIGTERM", () => process.exit(count));
+    console.error("under", process.ppid, "ready");
+    setInterval(() => {}, 1000);`,
+  );
+  const pane = pool.open([
+    "sh",
+    "-c",
+    `trap : INT; ${RUN} ${process.execPath} ${client} >/dev/null; echo "exit $?"; sleep 100`,
+  ]);
+  await pane.shows("ready");
+  pane.press("C-c");
+  await pane.shows("interrupted");
+  process.kill(Number(/under (\d+)/.exec(pane.screen())[1]), "SIGTERM");
+  await pane.shows("exit");
+  expect(pane.screen()).toEndWith("exit 1");
+});
+
+test("nothing is typed into a shell that follows the client under the runner", async () => {
+  using pool = createTerminals();
+  const pane = runScript(pool, `${playClient(pool, "true")}; exec env 'PS1=❯ ' bash --norc --noprofile`);
+  await pane.shows("❯");
+  await pool.send("alice", "bob", "hello");
+  await pool.held("bob", "has ended");
+  expect(pane.screen()).toBe("❯");
 });
 
 test("the child learns its identity and pool, and the runner publishes itself", async () => {

@@ -5,6 +5,7 @@ import { findPeer } from "../../support/sandbox.ts";
 import { createTmux } from "../../support/tmux.ts";
 import { until } from "../../support/until.ts";
 import { mailName } from "../pool.ts";
+import { playClient } from "./clients.ts";
 import { createTerminals, isGone, TMUX_CUE } from "./terminals.ts";
 
 const original = findPeer("agentchute-0.3.5");
@@ -36,6 +37,39 @@ test("nothing is typed into the shell that an agent leaves behind, even at a pro
     `failed (pane ${pane.id} is running bash, not the agent)`,
   );
   expect(await pool.json("bob", ["gate", "--before", "finish"])).toMatchObject({ liveness_ok: false });
+});
+
+test("nothing is typed into a shell that runs inside another program, once the client has ended", async () => {
+  using pool = createTerminals();
+  await pool.run(undefined, ["setup", "--yes", "--init", "--wake", "tmux", "--wrappers", "none"]);
+  const shell = pool.sandbox.write(
+    "shell.sh",
+    `${playClient(pool, "true")}\nprintf '❯ '; read -r line; eval "$line"\n`,
+  );
+  const outer = pool.sandbox.write("outer.ts", "Bun.spawnSync(process.argv.slice(2), { stdio: [0, 1, 2] });");
+  const pane = pool.open([process.execPath, outer, "sh", shell], { env: { AGENTCHUTE_AGENT_ID: "bob" } });
+  await pane.shows("❯");
+  await until(() => !existsSync(pool.path("state/bob/typist.lock")));
+  const { wake_result } = await pool.send("alice", "bob", "hello");
+  // A typist that was only just starting takes the mail, and holds it for the same reason.
+  if (wake_result === "ok") await pool.held("bob", "has ended");
+  else expect(wake_result).toContain("has ended");
+  expect(pane.screen()).toBe("❯");
+});
+
+test("a typist that is holding a cue ends with the client", async () => {
+  using pool = createTerminals();
+  await pool.run(undefined, ["setup", "--yes", "--init", "--wake", "tmux", "--wrappers", "none"]);
+  const bob = pool.standIn("dialog");
+  const line = `${playClient(pool, shellCommand(bob.words))}; sleep 100`;
+  pool.open(["sh", "-c", line], { env: { AGENTCHUTE_AGENT_ID: "bob" } });
+  await bob.started();
+  await pool.send("alice", "bob", "hello");
+  await pool.held("bob", "dialog");
+  const record = `state/.sessions/${pool.read("state/bob/session").trim()}.json`;
+  pool.write(record, JSON.stringify({ ...JSON.parse(pool.read(record)), phase_at: Date.now() }));
+  bob.signal("SIGKILL");
+  await until(() => !existsSync(pool.path("state/bob/typist.lock")));
 });
 
 test("nothing is typed into another program that follows the agent in its pane", async () => {
