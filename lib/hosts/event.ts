@@ -59,3 +59,11 @@ export function parseEvent(host: HostName, text: string, fallbackCwd: string): H
 export function shellLineOf({ tool }: HookEvent): string | undefined {
   return tool?.kind === "shell" && typeof tool.input.command === "string" ? tool.input.command : undefined;
 }
+
+/**
+ * Whether `event` is a prompt that may begin no turn. Claude Code fires the prompt event even for a slash command that
+ * a hook has answered, and then drops its context and reports no end.
+ */
+export function isSlashPrompt({ host, moment, payload }: HookEvent): boolean {
+  return host === "claude" && moment === "prompt" && /^\/[\w:.-]+(\s|$)/.test(payload.prompt ?? "");
+}

@@ -4,7 +4,7 @@ import { appendLog } from "../files.ts";
 import { MIB, readUpTo } from "../input.ts";
 import { print } from "../output.ts";
 import { SECOND } from "../time.ts";
-import { type HookEvent, parseEvent } from "./event.ts";
+import { type HookEvent, isSlashPrompt, parseEvent } from "./event.ts";
 import type { HostName } from "./host.ts";
 
 const MAX_PAYLOAD_BYTES = 64 * MIB;
@@ -23,8 +23,8 @@ export interface Answer {
 }
 
 /** Whether context given at `event` reaches the model in time, in every host. */
-export function takesContext({ moment }: HookEvent): boolean {
-  return moment === "start" || moment === "prompt" || moment === "afterTool";
+export function takesContext(event: HookEvent): boolean {
+  return ["start", "prompt", "afterTool"].includes(event.moment) && !isSlashPrompt(event);
 }
 
 function shapeAnswer({ host, moment, payload }: HookEvent, { context, notice, refusal }: Answer): object {

@@ -1,6 +1,6 @@
 /** Follows a session through its turns, to know when it may be woken and to stop agents waking each other for ever. */
 import { MINUTE, SECOND } from "../time.ts";
-import { type HookEvent, shellLineOf } from "./event.ts";
+import { type HookEvent, isSlashPrompt, shellLineOf } from "./event.ts";
 import type { Moment } from "./host.ts";
 import { type Session, type Sessions, updateSession } from "./session.ts";
 
@@ -36,7 +36,9 @@ function endsWakeStreak(session: Session<unknown>, event: HookEvent): boolean {
   return event.moment === "afterTool" && !isMessaging;
 }
 
-function phaseAfter({ phase, is_parent_idle }: Session<unknown>, { host, moment, payload }: HookEvent): Phase {
+function phaseAfter({ phase, is_parent_idle }: Session<unknown>, event: HookEvent): Phase {
+  const { host, moment, payload } = event;
+  if (isSlashPrompt(event)) return phase;
   // A subagent may run on in the background while its parent is idle, so its tool call only closes a dialog.
   if (payload.agent_id && moment === "afterTool") {
     if (phase !== "dialog") return phase;

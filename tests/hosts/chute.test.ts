@@ -166,6 +166,30 @@ test("Claude Code is woken for mail that was waiting, and again after an interru
   expect(claude.text()).not.toContain("half-typed");
 });
 
+test("Claude Code is woken after a slash command that a hook answered, and hears of mail within one that runs", async () => {
+  using hosts = await createChuteHosts();
+  const command = `if grep -q answered; then echo '{"decision":"block","reason":"Said by a hook"}'; fi`;
+  const hooks = { UserPromptExpansion: [{ hooks: [{ type: "command", command }] }] };
+  hosts.write("repo/.claude/settings.local.json", JSON.stringify({ hooks }));
+  hosts.write("repo/.claude/commands/say.md", "Say hello");
+  const claude = await idleAgent(hosts, "claude");
+  await claude.submit("/say answered");
+  await claude.shows("Said by a hook");
+  await hosts.send(IDS.claude, "letter-one");
+  await claude.received("letter-one");
+
+  await hosts.resting(IDS.claude);
+  const hasWoken = async () => (await hosts.status(IDS.claude)).phase === "woken";
+  claude.steps.push(hold(hasWoken, say("Hello.")));
+  await claude.submit("/say aloud");
+  await claude.received("Say hello");
+  await hosts.send(IDS.claude, "letter-two");
+  await claude.received("letter-two");
+  await hosts.resting(IDS.claude);
+  await hosts.send(IDS.claude, "letter-three");
+  await claude.received("letter-three");
+});
+
 test("after Esc in Codex, status says why no wake comes, and the next prompt brings the mail", async () => {
   using hosts = await createChuteHosts();
   const codex = await idleAgent(hosts, "codex", { daemon: true });

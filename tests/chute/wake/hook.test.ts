@@ -247,6 +247,15 @@ describe("the waiter", () => {
     expect((await session.wait().finished).exitCode).toBe(2);
   });
 
+  test("wakes after a slash command that began no turn, for mail that its prompt could not carry", async () => {
+    using pool = createPool();
+    const session = await started(pool);
+    await session.fire("turnEnd");
+    await pool.send("alice", ID, "hello");
+    expect(await session.fire("prompt", { prompt: "/demo:say hello" })).toBeUndefined();
+    expect((await session.wait().finished).exitCode).toBe(2);
+  });
+
   test("status says so when mail was announced and the turn was cut short", async () => {
     using pool = createPool();
     const session = await started(pool);
