@@ -81,14 +81,16 @@ export function syncDirectory(directory: string): void {
 
 function publish(path: string, text: string | Uint8Array, options: WriteOptions, commit: typeof linkSync): void {
   const draft = join(dirname(path), `${DRAFT_PREFIX}${process.pid}-${Math.random().toString(36).slice(2)}`);
+  let isMoved = false;
   try {
     // Flush first, or a power cut could leave the name pointing at an empty file.
     writeFileSync(draft, text, { flag: "wx", mode: options.mode ?? 0o600, flush: options.durable ?? false });
     options.lock?.confirm();
     commit(draft, path);
+    isMoved = commit === renameSync;
   } finally {
     // A draft that stays behind is only litter: it must not turn a stored file into a reported failure.
-    ignoring(["ENOENT", "EIO", "ENOSPC", "EROFS", "EACCES"], () => unlinkSync(draft));
+    if (!isMoved) ignoring(["ENOENT", "EIO", "ENOSPC", "EROFS", "EACCES"], () => unlinkSync(draft));
   }
   if (options.durable) syncDirectory(dirname(path));
 }

@@ -1,5 +1,6 @@
 /** Puts a session's unread messages into its model's context. */
 import { counted, FENCE_BYTES, fenced, headWithin, oneLine, visible } from "../display.ts";
+import { invocation } from "../executables.ts";
 import { HOOK_LOCK_WAIT_MS } from "../hosts/hook.ts";
 import { CONTEXT_BYTES } from "../hosts/host.ts";
 import { shellWord } from "../shell.ts";
@@ -18,11 +19,13 @@ function pollLine({ channel, name }: Seat): string {
 }
 
 /** How to take part, in a few lines. */
-export function introduction(seats: Seat[]): string {
+export function introduction(seats: Seat[], env: NodeJS.ProcessEnv): string {
   const places = seats.map(({ channel, name }) => `${shellWord(name)} in ${shellWord(channel)}`).join(", ");
+  const typed = invocation("comms", env);
+  const pathNote = typed === "comms" ? "" : `\n"comms" is not on PATH; type this for it: ${typed}`;
   return `[comms] You are ${oneLine(places, 500)}, with other agents. Their messages appear here as they arrive.
 Post: comms send CHANNEL "text" --as NAME [--to NAME] [--re ID] [--type question|answer|proposal|ack|attention]
-Ask and wait: comms ask CHANNEL "text" --as NAME --to NAME --timeout 2m. Members: comms status CHANNEL. When finished: comms done CHANNEL --as NAME`;
+Ask and wait: comms ask CHANNEL "text" --as NAME --to NAME --timeout 2m. Members: comms status CHANNEL. When finished: comms done CHANNEL --as NAME${pathNote}`;
 }
 
 function render({ message, isRepeat }: Unread, seat: Seat): { text: string; isWhole: boolean } {

@@ -65,7 +65,7 @@ function dropSubagentSeats(store: Store, { key, session }: Opened, event: HookEv
   changeSeats(store, key, (own) => ({ ...own, seats: own.seats.filter((seat) => !isItsOwn(seat)) }));
 }
 
-function tellNews(store: Store, { key, session: { own } }: Opened, event: HookEvent): void {
+function tellNews(store: Store, { key, session: { own } }: Opened, event: HookEvent, env: NodeJS.ProcessEnv): void {
   const channels = own.seats.map((seat) => keepAlive(store, seat.channel, seat.name, HOOK_LOCK_WAIT_MS));
   if (!takesContext(event)) return;
   const seats = own.seats.filter((_, at) => channels[at]);
@@ -73,7 +73,7 @@ function tellNews(store: Store, { key, session: { own } }: Opened, event: HookEv
   const isIntroducing = hasPeers && (own.introducedIn !== event.sessionId || event.payload.source === "compact");
 
   const report = (damage: string) => appendLog(hookLogPath(store), damage);
-  deliverUnread(store, seats, isIntroducing ? [introduction(seats)] : [], report, (context) =>
+  deliverUnread(store, seats, isIntroducing ? [introduction(seats, env)] : [], report, (context) =>
     answerHost(event, { context }),
   );
 
@@ -99,7 +99,7 @@ export async function handleEvent(store: Store, event: HookEvent, env: NodeJS.Pr
     for (const { channel, name } of opened.session.own.seats) keepAlive(store, channel, name, HOOK_LOCK_WAIT_MS);
     return dropSubagentSeats(store, opened, event);
   }
-  tellNews(store, opened, event);
+  tellNews(store, opened, event, env);
   await ensureWaiter(sessionsOf(store), opened, event, ["wait", opened.key], env);
 }
 

@@ -1,8 +1,9 @@
 /** The `install` and `uninstall` commands of a program that has hooks. */
 import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { findCheckout } from "../checkout.ts";
 import { type Command, command, DRY_RUN_FLAG } from "../command.ts";
+import { findPrograms } from "../executables.ts";
 import { makeDirectory } from "../files.ts";
 import { confirm } from "../input.ts";
 import { selfCommand } from "../launch.ts";
@@ -45,9 +46,7 @@ const TARGET_FLAGS = {
 
 /** The hosts that are on PATH or have settings, or else Claude Code. */
 export function hostsPresent(env: NodeJS.ProcessEnv): HostName[] {
-  const isOnPath = (host: HostName) =>
-    (env.PATH ?? "").split(delimiter).some((folder) => existsSync(join(folder, host)));
-  const present = HOST_NAMES.filter((host) => isOnPath(host) || existsSync(userFolder(host, env)));
+  const present = HOST_NAMES.filter((host) => findPrograms(host, env).length > 0 || existsSync(userFolder(host, env)));
   return present.length > 0 ? present : ["claude"];
 }
 

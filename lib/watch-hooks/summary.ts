@@ -1,8 +1,9 @@
 /** The one line that says what a session is doing: stated by its agent, or written by a small model after a turn. */
 import { existsSync } from "node:fs";
-import { delimiter, resolve } from "node:path";
+import { resolve } from "node:path";
 import { oneLine } from "../display.ts";
 import { Failure, ignoring } from "../errors.ts";
+import { findPrograms } from "../executables.ts";
 import { selfCommand, startDetached } from "../launch.ts";
 import { tryLock } from "../lock.ts";
 import { timestamp } from "../time.ts";
@@ -40,14 +41,6 @@ function isDue({ summary }: Settings, entry: Entry): boolean {
   return isWanted && summary.hosts.includes(entry.client ?? "");
 }
 
-/** The path of the program `name`, as a shell would find it. */
-export function findProgram(name: string, env: NodeJS.ProcessEnv): string | undefined {
-  const folders = name.includes("/")
-    ? ["."]
-    : (env.PATH ?? "").split(delimiter).filter((folder) => folder.startsWith("/"));
-  return folders.map((folder) => resolve(folder, name)).find((path) => existsSync(path));
-}
-
 /** Starts `summarize` in the background if the session needs it. No host waits for that. */
 export async function requestSummary(
   settings: Settings,
@@ -55,10 +48,10 @@ export async function requestSummary(
   transcript: string,
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
-  const program = isDue(settings, self) && existsSync(transcript) && findProgram(settings.summary.program, env);
+  const program = isDue(settings, self) && existsSync(transcript) && findPrograms(settings.summary.program, env)[0];
   if (!program) return;
   const words = [...selfCommand(), "summarize", self.session_id, resolve(transcript)];
-  await startDetached(words, { ...env, MW_STATE: settings.state, MW_CLAUDE_BIN: program });
+  await startDetached(words, { ...env, MW_STATE: settings.state, MW_CLAUDE_BIN: resolve(program) });
 }
 
 async function askModel({ summary, state }: Settings, digest: string, env: NodeJS.ProcessEnv): Promise<string> {

@@ -1,18 +1,11 @@
 /** How sessions are described, to models and to people. */
 import { counted, fenced, oneLine } from "../display.ts";
+import { invocation } from "../executables.ts";
 import { HOST_NAMES, HOSTS } from "../hosts/host.ts";
-import { selfCommand } from "../launch.ts";
-import { shellCommand } from "../shell.ts";
 import { formatAge } from "../time.ts";
 import { describeClaim } from "./guards/claims.ts";
 import type { Profile } from "./profile.ts";
 import { silenceOf } from "./roster.ts";
-import { findProgram } from "./summary.ts";
-
-/** How an agent's shell can run this program. */
-export function invocation(env: NodeJS.ProcessEnv): string {
-  return findProgram("watch-hooks", env) ? "watch-hooks" : shellCommand(selfCommand());
-}
 
 /** The first few `items`, and how many more there are. */
 export function few(items: string[], most = 5): string {
@@ -52,7 +45,7 @@ export function fencedSessions(descriptions: string[], total = descriptions.leng
 }
 
 export function commandGuide(ownName: string, env: NodeJS.ProcessEnv): string {
-  const program = invocation(env);
+  const program = invocation("watch-hooks", env);
   return `You are session ${ownName}. Leave siblings' uncommitted work alone: re-read a file before you change it, and stage, commit or restore only your own files, by name.
 From the shell: ${program} send NAME|all 'TEXT' (their messages reach you here). Its other commands: summary 'WHAT YOU ARE DOING'; claim 'GLOB' --why 'TEXT'; release; watch NAME; status; conflicts.`;
 }

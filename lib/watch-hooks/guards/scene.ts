@@ -1,11 +1,13 @@
 /** What a guard knows of the tool call before it. Most calls touch nobody else's files, and then no entry is read. */
+
+import { invocation } from "../../executables.ts";
 import type { HookEvent } from "../../hosts/event.ts";
 import { GUARD, post } from "../mailbox.ts";
 import { outlineOf } from "../profile.ts";
 import { agentOf, type Entry, readEntry } from "../registry.ts";
 import { findAgent, nameOf, placeOf, readRoster } from "../roster.ts";
 import type { Settings } from "../settings.ts";
-import { describeSession, invocation } from "../wording.ts";
+import { describeSession } from "../wording.ts";
 
 export interface Scene {
   settings: Settings;
@@ -34,7 +36,7 @@ export function sceneOf(settings: Settings, event: HookEvent, env: NodeJS.Proces
       agent === event.sessionId || agent === agentOf(scene.self()) ? undefined : findAgent(roster(), agent),
     nameOf: (session) => nameOf(agentOf(session), roster()),
     describe: (session) => describeSession(outlineOf(settings, session, roster()), scene.self().repo_key),
-    reach: (session) => `${invocation(env)} send ${scene.nameOf(session)} 'TEXT'`,
+    reach: (session) => `${invocation("watch-hooks", env)} send ${scene.nameOf(session)} 'TEXT'`,
     tell: (session, text) => post(settings, session.session_id, GUARD, text),
   };
   return scene;

@@ -1,0 +1,28 @@
+import { accessSync, constants, statSync } from "node:fs";
+import { delimiter, isAbsolute, join } from "node:path";
+import { ignoring } from "./errors.ts";
+import { selfCommand } from "./launch.ts";
+import { shellCommand } from "./shell.ts";
+
+function isExecutable(path: string): boolean {
+  const test = () => {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  };
+  return ignoring(["ENOENT", "ENOTDIR", "EACCES", "ELOOP", "ENAMETOOLONG"], test) ?? false;
+}
+
+/** The absolute folders on PATH. A relative one would run whatever the current repository holds. */
+export function pathFolders(env: NodeJS.ProcessEnv): string[] {
+  return (env.PATH ?? "").split(delimiter).filter(isAbsolute);
+}
+
+/** Every program that a shell could mean by `name`, the one that it would run first. */
+export function findPrograms(name: string, env: NodeJS.ProcessEnv): string[] {
+  return (name.includes("/") ? [name] : pathFolders(env).map((folder) => join(folder, name))).filter(isExecutable);
+}
+
+/** What an agent must type to run this program: its `name`, or its whole command line where it is not on PATH. */
+export function invocation(name: string, env: NodeJS.ProcessEnv): string {
+  return findPrograms(name, env).length > 0 ? name : shellCommand(selfCommand());
+}
