@@ -1,12 +1,20 @@
 /** Control codes other than tab and newline, Unicode line separators, and the marks that reorder text. */
 const UNSAFE = /(?![\t\n])[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
 
+const spellings = new Map<string, string>();
+
+/** Each spelling is made once, since a body may be millions of control codes. */
+function spellOut(character: string): string {
+  if (!spellings.has(character)) {
+    const hex = character.charCodeAt(0).toString(16);
+    spellings.set(character, hex.length > 2 ? `\\u${hex}` : `\\x${hex.padStart(2, "0")}`);
+  }
+  return spellings.get(character) ?? "";
+}
+
 /** `text` as it may reach a terminal: CRLF becomes LF, and other control codes are spelled out, such as `\x1b`. */
 export function visible(text: string): string {
-  return text.replaceAll("\r\n", "\n").replace(UNSAFE, (character) => {
-    const hex = character.charCodeAt(0).toString(16);
-    return hex.length > 2 ? `\\u${hex}` : `\\x${hex.padStart(2, "0")}`;
-  });
+  return text.replaceAll("\r\n", "\n").replace(UNSAFE, spellOut);
 }
 
 /** `value` as JSON, with the control codes that JSON lets through escaped as well. It parses to the same value. */
