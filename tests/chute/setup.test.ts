@@ -287,3 +287,51 @@ test("--uninstall in a copy of a project leaves the original's hooks alone", asy
   await project.setup(["--uninstall"], { cwd: "copy" });
   expect([project.has("copy/.claude"), project.has("repo/.claude/settings.json")]).toEqual([false, true]);
 });
+
+/** Starts `setup`, and resolves once it has made its plan and awaits the answer. */
+async function setupAtPrompt(project, flags) {
+  const asking = project.start("chute", ["setup", ...flags], { cwd: "repo", stdin: "open" });
+  await until(() => asking.stderr().includes("Apply it?"));
+  return () => {
+    asking.child.stdin.end("y\n");
+    return asking.finished;
+  };
+}
+
+test("setup overwrites no file that was edited while its plan awaited an answer", async () => {
+  for (const path of ["repo/.claude/settings.json", "repo/CLAUDE.md"]) {
+    using project = createProject();
+    const agree = await setupAtPrompt(project, ALL);
+    project.write(path, '{"model": "mine"}\n');
+    expect(await agree()).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("has changed") });
+    expect(project.read(path)).toBe('{"model": "mine"}\n');
+    expect(project.has("repo/.agentchute")).toBe(false);
+  }
+});
+
+test("uninstall keeps a pool that came into use while its plan awaited an answer", async () => {
+  using project = createProject();
+  await project.setup(ALL);
+  const agree = await setupAtPrompt(project, ["--uninstall"]);
+  await project.chute(["register", "--as", "bob", "--vendor", "local"]);
+  await project.chute(["send", "--as", "bob", "--to", "bob", "--body", "keep me"]);
+  expect((await agree()).exitCode).toBe(1);
+  expect((await project.chute(["check", "--as", "bob"])).stdout).toContain("keep me");
+});
+
+test("uninstall keeps a file that the user put in an unused pool", async () => {
+  using project = createProject();
+  await project.setup(ALL);
+  project.write("repo/.agentchute/loop/NOTES.md", "mine\n");
+  await project.setup(["--uninstall"]);
+  expect(project.read("repo/.agentchute/loop/NOTES.md")).toBe("mine\n");
+});
+
+test("Ctrl-D at the question about waking ends setup with a plain message", async () => {
+  using project = createProject();
+  using tmux = createTmux(project);
+  const pane = tmux.open(["sh", "-c", 'chute setup; echo "exit $?"; read -r _'], { cwd: "repo" });
+  await pane.shows("[hooks]");
+  pane.press("C-d");
+  await pane.shows(/pass --wake\s+exit 1\b/);
+});

@@ -1,5 +1,5 @@
 /** Works out what `init` and `prepare-pool` must change. */
-import { renameSync, rmdirSync, rmSync, statSync } from "node:fs";
+import { readFileSync, renameSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { findCheckout, realPath } from "../../checkout.ts";
 import { visible } from "../../display.ts";
@@ -21,14 +21,36 @@ const FORMER_NAMESPACE = ".rehumanlabs";
 /** One line of a plan, and the doing of it. */
 export interface Step {
   summary: string;
+  /** What has changed since the step was planned, if applying it would now destroy something. */
+  whyOutdated?(): string | undefined;
   apply(): void;
 }
 
-export function stepsOf(changes: Change[], describe = summarizeChange): Step[] {
-  return changes.map((change) => ({ summary: describe(change), apply: () => applyChange(change) }));
+function whyChangeOutdated({ path, before }: Change): string | undefined {
+  const now = ignoring(["ENOENT"], () => readFileSync(path).toString());
+  return now === before ? undefined : `"${path}" has changed`;
 }
 
-/** Prints the plan, and carries it out once that is wanted. Says whether the files are now as planned. */
+export function stepsOf(changes: Change[], describe = summarizeChange): Step[] {
+  return changes.map((change) => ({
+    summary: describe(change),
+    whyOutdated: () => whyChangeOutdated(change),
+    apply: () => applyChange(change),
+  }));
+}
+
+/** Applies all of `steps` or none. Agents go on working while a person reads the plan, so it may be out of date. */
+function applyAll(steps: Step[]): void {
+  const problem = steps.map((step) => step.whyOutdated?.()).find(Boolean);
+  if (problem) throw new Failure(`Cannot apply the plan: ${problem} since it was made; run the command again`);
+  for (const step of steps) step.apply();
+}
+
+/**
+ * Prints the plan, and carries it out once that is wanted. Says whether the files are now as planned.
+ *
+ * @throws {Failure} Having changed nothing, if the plan is out of date.
+ */
 export function carryOut(steps: Step[], { yes, "dry-run": isDryRun }: { yes: boolean; "dry-run": boolean }): boolean {
   print(
     steps.length > 0
@@ -37,7 +59,7 @@ export function carryOut(steps: Step[], { yes, "dry-run": isDryRun }: { yes: boo
   );
   if (steps.length === 0 || isDryRun) return steps.length === 0;
   const isWanted = yes || confirm("Apply it?");
-  if (isWanted) for (const step of steps) step.apply();
+  if (isWanted) applyAll(steps);
   print(isWanted ? "Done." : "Nothing was changed. To apply the plan without being asked, add --yes.");
   return isWanted;
 }
@@ -58,9 +80,10 @@ function planIgnore(folder: string, loop: string, plan = planBlock): Change[] {
 /** The loop dir that `root` has or is to have, and the steps that make it a control repo. */
 export function planInit(root: string, namespace: string | undefined): { loopDir: string; steps: Step[] } {
   const existing = loopDirsIn(root);
-  const former =
-    existing.length === 1 ? existing.find((path) => dirname(path) === join(root, FORMER_NAMESPACE)) : undefined;
-  const kept = namespace === undefined && !former && existing.length === 1 ? existing[0] : undefined;
+  const only = existing.length === 1 ? existing[0] : undefined;
+  // A pool under agentchute's former name is renamed. Any other keeps its name, unless one was asked for.
+  const former = only === join(root, FORMER_NAMESPACE, "loop") ? only : undefined;
+  const kept = namespace === undefined && !former ? only : undefined;
   const loopDir = kept ?? join(root, `.${checkedId(namespace ?? DEFAULT_NAMESPACE, "a namespace")}`, "loop");
   const other = existing.find((path) => path !== loopDir && path !== former);
   if (other) throw new Failure(`Cannot create "${loopDir}": this project already has the pool "${other}"`);
@@ -85,20 +108,34 @@ export function planInit(root: string, namespace: string | undefined): { loopDir
   };
 }
 
-/** Undoes `planInit`. A pool that agents have joined stays, with the files by which it is found and kept out of git. */
+/** Whether the pool holds anything but its empty folders and our own state: an agent, mail, or a file of the user's. */
+function isInUse(loopDir: string): boolean {
+  const isEmptyPoolFolder = (name: string) =>
+    POOL_FOLDERS.some((folder) => folder === name) && listDirectory(join(loopDir, name)).length === 0;
+  return listDirectory(loopDir).some((name) => name !== "state" && !isEmptyPoolFolder(name));
+}
+
+/** Undoes `planInit`. A pool that is in use stays, with the files by which it is found and kept out of git. */
 export function planUninit(root: string, loopDir: string): Step[] {
   const instructions = stepsOf(planInstructions(root, planBlockRemoval));
-  if (POOL_FOLDERS.some((name) => listDirectory(join(loopDir, name)).length > 0)) return instructions;
+  if (isInUse(loopDir)) return instructions;
   const loop = relative(root, loopDir);
   const protocol = planEdit(join(root, PROTOCOL_FILE), (text) => (text === protocolText(loop) ? undefined : text));
   const removePool = () => {
-    rmSync(loopDir, { recursive: true, force: true });
-    ignoring(["ENOTEMPTY", "ENOENT"], () => rmdirSync(dirname(loopDir)));
+    rmSync(join(loopDir, "state"), { recursive: true, force: true });
+    // Only empty folders go, so that even mail which arrives this instant is kept.
+    for (const folder of [...POOL_FOLDERS.map((name) => join(loopDir, name)), loopDir, dirname(loopDir)]) {
+      ignoring(["ENOTEMPTY", "ENOENT", "ENOTDIR"], () => rmdirSync(folder));
+    }
   };
   return [
     ...instructions,
     ...stepsOf([...protocol, ...planIgnore(root, loop, planBlockRemoval)]),
-    { summary: `remove the unused pool ${loopDir}`, apply: removePool },
+    {
+      summary: `remove the unused pool ${loopDir}`,
+      whyOutdated: () => (isInUse(loopDir) ? "the pool has come into use" : undefined),
+      apply: removePool,
+    },
   ];
 }
 

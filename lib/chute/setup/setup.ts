@@ -8,7 +8,7 @@ import { CODEX_TRUST_NOTE, hostsPresent, offerWritableRoot } from "../../hosts/i
 import { hooksPath } from "../../hosts/settings.ts";
 import { confirm } from "../../input.ts";
 import { print } from "../../output.ts";
-import { applyChange, type Change, describeChange, summarizeChange } from "../../plan.ts";
+import { type Change, describeChange, summarizeChange } from "../../plan.ts";
 import { findPool, loopDirsIn } from "../discovery.ts";
 import { carryOut, planInit, planUninit, type Step, stepsOf } from "../enrolment/scaffold.ts";
 import { isPresent } from "../plain-file.ts";
@@ -71,10 +71,14 @@ function requireProject(folder: string, choice: SetupChoice): void {
 }
 
 async function askWakeMode(): Promise<WakeMode> {
-  const { createInterface } = await import("node:readline/promises");
-  const reader = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
-  const answer = (await reader.question(`Wake idle agents by ${WAKE_MODES.join(", ")}? [hooks] `)).trim().toLowerCase();
+  const { createInterface } = await import("node:readline");
+  const reader = createInterface({ input: process.stdin, terminal: false });
+  process.stderr.write(`Wake idle agents by ${WAKE_MODES.join(", ")}? [hooks] `);
+  // Unlike `question`, the iterator also settles at the end of input.
+  const line = await reader[Symbol.asyncIterator]().next();
   reader.close();
+  if (line.done) throw new Failure("Cannot set up without a wake mode: answer the question, or pass --wake");
+  const answer = line.value.trim().toLowerCase();
   const mode = WAKE_MODES.find((known) => known === (answer || "hooks"));
   if (mode) return mode;
   throw new Failure(`Cannot wake agents by "${answer}": expected one of ${WAKE_MODES.join(", ")}`);
@@ -83,6 +87,10 @@ async function askWakeMode(): Promise<WakeMode> {
 function wrappersPresent(env: NodeJS.ProcessEnv): WrapperId[] {
   const hosts = hostsPresent(env);
   return WRAPPER_IDS.filter((id) => hosts.includes(WRAPPER_HOSTS[id]) || findPrograms(id, env).length > 0);
+}
+
+function removeIfEmpty(folder: string): void {
+  ignoring(["ENOTEMPTY", "EEXIST", "ENOTDIR"], () => rmdirSync(folder));
 }
 
 /** Makes `wrappers` the only clients with our hooks in each of `projects`. */
@@ -101,14 +109,15 @@ function planProjectHooks(
       }),
     );
   const brief = (change: Change) => `${summarizeChange(change)} (chute's hooks only)`;
-  return changes.map((change) => ({
-    summary: (isDetailed ? describeChange : brief)(change),
-    apply() {
-      applyChange(change);
-      if (change.after === undefined)
-        ignoring(["ENOTEMPTY", "EEXIST", "ENOTDIR"], () => rmdirSync(dirname(change.path)));
-    },
-  }));
+  return changes.flatMap((change) =>
+    stepsOf([change], isDetailed ? describeChange : brief).map((step) => ({
+      ...step,
+      apply() {
+        step.apply();
+        if (change.after === undefined) removeIfEmpty(dirname(change.path));
+      },
+    })),
+  );
 }
 
 export async function setUp(choice: SetupChoice, env: NodeJS.ProcessEnv): Promise<void> {
