@@ -115,7 +115,9 @@ const check = command({
       : await checkMail(actor, outlet, selection, env);
 
     const note = flags.json ? printDiagnostic : print;
-    if (batch?.remaining) note(`${counted(batch.remaining, "more message")} to read: run "chute check" again.`);
+    // A second look without archiving would only show the same messages.
+    const advice = isPeek ? 'run "chute check" without --no-archive' : 'run "chute check" again';
+    if (batch?.remaining) note(`${counted(batch.remaining, "more message")} to read: ${advice}.`);
     else if (batch?.shown === 0 && !flags.json) print("No unread mail.");
     // Every reader stands in for a watchdog.
     const { sweep } = await import("./lib/chute/wake/watchdog.ts");
@@ -234,7 +236,7 @@ const sent = command({
   async run({ flags, env }) {
     const { pool, id } = await requireActor(flags, env);
     const { trackAsks } = await import("./lib/chute/sent.ts");
-    const asks = trackAsks(pool, id).filter(({ state }) => !flags.open || state !== "replied");
+    const asks = trackAsks(pool, id, warn).filter(({ state }) => !flags.open || state !== "replied");
     if (flags.json) return printJson(asks);
     const rows = asks.map((ask) => [
       ask.state,
@@ -305,7 +307,7 @@ const gc = command({
   example: "gc --older-than 7d",
   async run({ flags }) {
     const { prune } = await import("./lib/chute/prune.ts");
-    const pruned = prune(requirePool(flags), flags["older-than"], flags["dry-run"]);
+    const pruned = prune(requirePool(flags), flags["older-than"], flags["dry-run"], warn);
     if (flags.json) return printJson(pruned);
     const files = `${pruned.archived} archived, ${pruned.malformed} malformed and ${pruned.temporary} temporary files`;
     print(

@@ -2,13 +2,14 @@
  * A reader takes a message by renaming it into a hidden folder of its own in the inbox, so only one reader gets it. A lock
  * beside the folder says that the reader lives. Once it does not, the folder's mail counts as unread again.
  */
-import { mkdirSync, renameSync, rmdirSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, rmdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { ignoring } from "../errors.ts";
 import { acquireLock, lockHolder, tryLock } from "../lock.ts";
 
 /** Ours have a random suffix. The bare name is where agentchute 1.6.1 keeps mail that was shown but not acknowledged. */
 const CLAIM_FOLDER = /^\.claimed(-[a-z0-9]+)?$/;
+const ACKNOWLEDGEMENT_FOLDER = ".claimed";
 
 export interface Claim {
   /** Moves the file at `path` into the claim and gives its new path, or `undefined` if another reader was first. */
@@ -23,7 +24,12 @@ export function isClaimEntry(name: string): boolean {
 
 /** Whether agentchute 1.6.1 has shown the message at `path`, and only awaits its acknowledgement. */
 export function awaitsAcknowledgement(path: string): boolean {
-  return basename(dirname(path)) === ".claimed";
+  return basename(dirname(path)) === ACKNOWLEDGEMENT_FOLDER;
+}
+
+/** Whether agentchute 1.6.1 has read mail in `inbox`. */
+export function hasAcknowledgementFolder(inbox: string): boolean {
+  return existsSync(join(inbox, ACKNOWLEDGEMENT_FOLDER));
 }
 
 export function isAbandonedClaim(folder: string): boolean {

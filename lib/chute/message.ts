@@ -10,7 +10,15 @@ import { readPlainFile } from "./plain-file.ts";
 export const DEFERRAL_TASK = "deferred-reply";
 
 /** The limit on a header value that we write, and so on an id that a reply can quote. */
-export const MAX_FIELD_BYTES = 4096;
+const MAX_FIELD_BYTES = 4096;
+
+/** Why `value` cannot be written in a header, or `undefined` if it can. */
+export function whyUnfitForHeader(value: string): string | undefined {
+  if (/[\r\n]/.test(value) || value.trim() === "---") return 'it must be one line, and not "---"';
+  return Buffer.byteLength(value) > MAX_FIELD_BYTES
+    ? "it is over the 4 KiB limit; put long text in the body"
+    : undefined;
+}
 
 /** What a sender chooses. */
 export interface Draft {
@@ -69,7 +77,8 @@ export function readMessage(path: string, name: MessageName, to: string): Checke
     from: name.from,
     stamp: name.stamp,
     to,
-    id: messageIdOf(name, to, declaredId.length <= MAX_FIELD_BYTES ? declaredId : ""),
+    // An id that no answer can quote would leave its ask owed for ever.
+    id: messageIdOf(name, to, whyUnfitForHeader(declaredId) ? "" : declaredId),
     sentAt: sentAt(path, name),
     inReplyTo: textOf(fields, "in_reply_to"),
     task: textOf(fields, "task"),

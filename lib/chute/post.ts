@@ -2,12 +2,13 @@
 import { describeError, Failure } from "../errors.ts";
 import { MAX_BODY_BYTES } from "../input.ts";
 import { didYouMean } from "../suggest.ts";
-import { type MessageName, messageIdOf, newName } from "./dialect.ts";
+import { hasAcknowledgementFolder } from "./claim.ts";
+import { type MessageName, messageIdOf, newName, OWN_VERSION } from "./dialect.ts";
 import { deliver, hasInbox, inboxOwners } from "./inbox.ts";
-import { type Draft, formatMessage, MAX_FIELD_BYTES } from "./message.ts";
-import { isAgentId, type Pool } from "./pool.ts";
+import { type Draft, formatMessage, whyUnfitForHeader } from "./message.ts";
+import { inboxDir, isAgentId, type Pool } from "./pool.ts";
 import { type Registration, readUsableRegistration } from "./registration.ts";
-import { nextStamp } from "./stamp.ts";
+import { hasIssuedStamps, nextStamp } from "./stamp.ts";
 
 export interface Receipt extends MessageName {
   id: string;
@@ -32,13 +33,17 @@ export function requireRecipient(pool: Pool, to: string): void {
 
 function checkFields({ task, status, inReplyTo }: Draft): void {
   for (const [name, value = ""] of Object.entries({ task, status, "reply-to": inReplyTo })) {
-    if (/[\r\n]/.test(value) || value.trim() === "---") {
-      throw new Failure(`Cannot use that --${name}: it must be one line, and not "---"`);
-    }
-    if (Buffer.byteLength(value) > MAX_FIELD_BYTES) {
-      throw new Failure(`Cannot use that --${name}: it is over the 4 KiB limit; put long text in the body`);
-    }
+    const problem = whyUnfitForHeader(value);
+    if (problem) throw new Failure(`Cannot use that --${name}: ${problem}`);
   }
+}
+
+/**
+ * The dialect of an agent whose registration is gone, as agentchute 1.6.1 deletes an idle one's. Only a program that
+ * reads the newer names leaves these traces.
+ */
+function versionFromTraces(pool: Pool, id: string): string | undefined {
+  return hasIssuedStamps(pool, id) || hasAcknowledgementFolder(inboxDir(pool, id)) ? OWN_VERSION : undefined;
 }
 
 /**
@@ -51,8 +56,9 @@ export function post(pool: Pool, draft: Draft): Receipt {
   requireRecipient(pool, to);
   checkFields(draft);
   const recipient = readUsableRegistration(pool, to);
+  const version = recipient ? recipient.version : versionFromTraces(pool, to);
   for (;;) {
-    const name = newName(recipient?.version, from, nextStamp(pool, from, to));
+    const name = newName(version, from, nextStamp(pool, from, to));
     const id = messageIdOf(name, to);
     const text = formatMessage(id, draft);
     // agentchute 0.3.5 stops for good at a larger file, so the header counts too.

@@ -1,10 +1,10 @@
 /** Finds what is old and no longer needed. Unread mail, and the mail behind a reply still owed, never is. */
 import { lstatSync, rmdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { ignoring } from "../errors.ts";
+import { eachReporting, ignoring } from "../errors.ts";
 import { DRAFT_PREFIX, listDirectory, removeFile } from "../files.ts";
 import { HOUR } from "../time.ts";
-import { listShelf } from "./archive.ts";
+import { listShelf, type Shelf, type ShelvedFile } from "./archive.ts";
 import { forgetAsk } from "./asked.ts";
 import { clearClaim, isAbandonedClaim, isClaimEntry } from "./claim.ts";
 import { owedReplies } from "./ledger.ts";
@@ -51,26 +51,30 @@ function clearDeadClaims(pool: Pool): void {
   }
 }
 
+/** The archived `files` that no reply still owed needs. An agent whose ledger cannot be read may need any of its own. */
+function withoutOwed(pool: Pool, files: ShelvedFile[], report: (problem: string) => void): ShelvedFile[] {
+  const owedNames = (id: string) => new Set(owedReplies(pool, id).map((ask) => ask.original_filename));
+  const readers = new Set(files.map(({ to }) => to));
+  const owed = new Map(eachReporting(readers, (id) => [id, owedNames(id)] as const, report));
+  return files.filter(({ to, filename }) => owed.get(to)?.has(filename) === false);
+}
+
 /**
- * Deletes what has been of no use for `olderThanMs`, or with `isDryRun` only counts it.
- *
- * @throws {CorruptFile} If a ledger cannot be read, since what it needs is then unknown.
+ * Deletes what has been of no use for `olderThanMs`, or with `isDryRun` only counts it. An agent whose files are damaged
+ * is reported, and does not stop the rest.
  */
-export function prune(pool: Pool, olderThanMs: number, isDryRun: boolean): Pruned {
+export function prune(pool: Pool, olderThanMs: number, isDryRun: boolean, report: (problem: string) => void): Pruned {
   const cutoff = Date.now() - olderThanMs;
-  const agents = ownersOf(pool, "state");
-  const owed = new Set(agents.flatMap((id) => owedReplies(pool, id).map((ask) => `${id} ${ask.original_filename}`)));
-  const [archived = [], malformed = []] = (["archive", "malformed"] as const).map((shelf) =>
-    listShelf(pool, shelf).filter(
-      ({ shelvedAt, to, filename }) => shelvedAt <= cutoff && !owed.has(`${to} ${filename}`),
-    ),
-  );
+  const oldOn = (shelf: Shelf) => listShelf(pool, shelf).filter(({ shelvedAt }) => shelvedAt <= cutoff);
+  // A check records an ask before archiving it, so ledgers that are read after the listing know every ask in it.
+  const archived = withoutOwed(pool, oldOn("archive"), report);
+  const malformed = oldOn("malformed");
   const drafts = leftoverDrafts(pool, olderThanMs);
-  const asks = agents.flatMap((id) =>
-    trackAsks(pool, id)
+  const oldAnsweredAsks = (id: string) =>
+    trackAsks(pool, id, report)
       .filter(({ state, sent_at }) => (state === "replied" || state === "deferred") && Date.parse(sent_at) <= cutoff)
-      .map((ask) => ({ id, ask })),
-  );
+      .map((ask) => ({ id, ask }));
+  const asks = eachReporting(ownersOf(pool, "state"), oldAnsweredAsks, report).flat();
   if (!isDryRun) {
     for (const { path, filename } of [...archived, ...malformed]) {
       removeFile(path);

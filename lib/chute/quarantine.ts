@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { oneLine } from "../display.ts";
 import { shelveNow } from "./archive.ts";
 import { guessSender } from "./dialect.ts";
-import { hasInbox } from "./inbox.ts";
+import { inboxOwners } from "./inbox.ts";
 import type { Draft } from "./message.ts";
 import { readPlainFile } from "./plain-file.ts";
 import { isAgentId, type Pool, PROTOCOL_FILE } from "./pool.ts";
@@ -25,7 +25,8 @@ export function quarantine(pool: Pool, id: string, source: string, reason: strin
   const sender = guessSender(basename(source)) ?? /^from:[ \t"']*([\w-]+)/im.exec(head)?.[1]?.toLowerCase() ?? "";
   // Two agents that cannot read each other would otherwise trade corrections for ever.
   const isCorrection = head.includes(CORRECTION_TASK) || /^malformed item: /m.test(head);
-  if (isCorrection || sender === id || !isAgentId(sender) || !hasInbox(pool, sender)) return { path, reason };
+  const isPeer = sender !== id && isAgentId(sender) && inboxOwners(pool).includes(sender);
+  if (isCorrection || !isPeer) return { path, reason };
 
   const body = [
     `malformed item: ${oneLine(path, 1000)}`,

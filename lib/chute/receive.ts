@@ -89,8 +89,9 @@ export function receive(pool: Pool, id: string, outlet: Outlet, { limit = Infini
   const unread = inbox.unread.filter(({ from }) => !only || from === only.from);
   const batch: Batch = { shown: 0, remaining: 0, quarantined: [], skipped: inbox.skipped };
   const setAside = (path: string, reason: string) => {
-    if (isPeek || only) batch.skipped.push(path);
-    else batch.quarantined.push(...[quarantine(pool, id, path, reason) ?? []].flat());
+    if (isPeek || only) return void batch.skipped.push(path);
+    const moved = quarantine(pool, id, path, reason);
+    if (moved) batch.quarantined.push(moved);
   };
   for (const path of inbox.misnamed) setAside(path, "its name is not a message's");
 
@@ -103,6 +104,7 @@ export function receive(pool: Pool, id: string, outlet: Outlet, { limit = Infini
       if (problem !== undefined) setAside(entry.path, problem);
       if (!message || (only && message.inReplyTo !== only.inReplyTo)) continue;
 
+      // An ask that cannot be recorded ends the batch, since taking later mail first would reorder it.
       if (message.replyRequired) batch.ledgerProblem = ledgerProblem;
       const archivePath = isPeek ? entry.path : shelfPath(pool, "archive", id, entry.filename, startedAt);
       const mayGoOn = batch.shown < limit && !batch.ledgerProblem;

@@ -52,11 +52,17 @@ export async function sendMessage(
   env: NodeJS.ProcessEnv,
 ): Promise<Sent> {
   markSeen(pool, requireRegistration(pool, draft.from));
-  const steps = [draft.replyRequired && noteAsk, isPresent(ledgerPath(pool, draft.from)) && settleLedger];
+  const bookkeeping = [
+    ...(draft.replyRequired ? [noteAsk] : []),
+    ...(isPresent(ledgerPath(pool, draft.from)) ? [settleLedger] : []),
+  ];
   const sent: Sent = { ...post(pool, draft), wake: NOT_WOKEN, warnings: [] };
-  for (const step of steps) {
+  if (!sent.recipient) {
+    sent.warnings.push(`${draft.to} has an inbox but no usable registration, so it may never read this`);
+  }
+  for (const step of bookkeeping) {
     try {
-      if (step) await step(pool, draft, sent);
+      await step(pool, draft, sent);
     } catch (error) {
       sent.warnings.push(`The message was delivered, but your records do not show it. ${describeError(error)}`);
     }

@@ -1,5 +1,5 @@
 /** What became of an agent's asks. No mail but its own is opened. */
-import { CorruptFile } from "../errors.ts";
+import { CorruptFile, eachReporting } from "../errors.ts";
 import { listDirectory } from "../files.ts";
 import { type Ask, answerKind, listAsks } from "./asked.ts";
 import { awaitsAcknowledgement } from "./claim.ts";
@@ -34,10 +34,11 @@ function statesAt(pool: Pool, recipient: string): Map<string, AskState> {
   return states;
 }
 
-/** The asks of `id`, oldest first. */
-export function trackAsks(pool: Pool, id: string): (Ask & { state: AskState })[] {
+/** The asks of `id`, oldest first. A recipient whose inbox cannot be listed is reported, and does not stop the rest. */
+export function trackAsks(pool: Pool, id: string, report: (problem: string) => void): (Ask & { state: AskState })[] {
   const asks = listAsks(pool, id);
-  const recipients = new Map([...new Set(asks.map(({ to }) => to))].map((to) => [to, statesAt(pool, to)]));
+  const asked = new Set(asks.map(({ to }) => to));
+  const recipients = new Map(eachReporting(asked, (to) => [to, statesAt(pool, to)] as const, report));
   const waiting = peekMessages(id, listInbox(pool, id).unread).messages;
   const answers = new Map(waiting.map((message) => [`${message.from} ${message.inReplyTo}`, answerKind(message)]));
   return asks.map((ask) => {
@@ -47,6 +48,6 @@ export function trackAsks(pool: Pool, id: string): (Ask & { state: AskState })[]
       recipients.get(ask.to)?.get(ask.filename),
     ];
     const state = (["replied", "deferred", "unread"] as const).find((known) => signs.includes(known));
-    return { ...ask, state: state ?? "read" };
+    return { ...ask, state: state ?? (recipients.has(ask.to) ? "read" : "unread") };
   });
 }

@@ -1,5 +1,5 @@
 /** The commands for agents that nothing wakes: they look for mail at intervals. */
-import { existsSync } from "node:fs";
+import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { command, JSON_FLAG } from "../../command.ts";
 import { visible } from "../../display.ts";
@@ -26,7 +26,7 @@ export const LAUNCH_FLAGS = {
 const POLLER_FLAGS = { ...LAUNCH_FLAGS, quiet: QUIET_FLAG, ...AGENT_FLAGS } as const;
 
 export function launchFolder(repo = "."): string {
-  if (existsSync(repo)) return resolve(repo);
+  if (statSync(repo, { throwIfNoEntry: false })?.isDirectory()) return resolve(repo);
   throw new Failure(`Cannot use "${repo}" for --repo: no such folder`);
 }
 
