@@ -53,6 +53,11 @@ export function loopDirsIn(folder: string): string[] {
   return hidden.map((name) => join(folder, name, "loop")).filter(isFolder);
 }
 
+/** Whether a pool lives in `folder`. A loop dir with no `inbox/` is only git's copy of a committed README or example. */
+export function hasOwnPool(folder: string): boolean {
+  return loopDirsIn(folder).some((loopDir) => isFolder(join(loopDir, "inbox")));
+}
+
 function named(path: string, by: string): Found {
   const refuse = (reason: string) => new Failure(`Cannot use "${path}" as the control repo (from ${by}): ${reason}`);
   const stats = ignoring(["ENOTDIR"], () => lstatSync(path, { throwIfNoEntry: false }));
@@ -73,12 +78,13 @@ function searchUpFrom(start: string): Found | undefined {
 
 function findControlRepo(cwd: string, hasLoopChoice: boolean): Found | undefined {
   const nearest = searchUpFrom(cwd);
-  if (nearest && (hasLoopChoice || loopDirsIn(nearest.path).length > 0)) return nearest;
-  // A linked worktree has the committed AGENTCHUTE.md but not the loop dir, which git ignores.
+  if (nearest && (hasLoopChoice || hasOwnPool(nearest.path))) return nearest;
+  // A linked worktree has the committed AGENTCHUTE.md but not the inboxes, which git ignores.
   const { root, mainRoot } = findCheckout(cwd) ?? {};
   if (!root || !mainRoot || mainRoot === root) return nearest;
   const main = searchUpFrom(cwd.startsWith(root) ? mainRoot + cwd.slice(root.length) : mainRoot);
-  return main ? { path: main.path, by: "this worktree's main checkout" } : nearest;
+  const isInMain = main && loopDirsIn(main.path).length > 0;
+  return isInMain ? { path: main.path, by: "this worktree's main checkout" } : nearest;
 }
 
 function findLoopDir(controlRepo: string, chosen: string | undefined): Found | undefined {

@@ -335,3 +335,21 @@ test("Ctrl-D at the question about waking ends setup with a plain message", asyn
   pane.press("C-d");
   await pane.shows(/pass --wake\s+exit 1\b/);
 });
+
+test("a worktree shares the main pool even when a file in the loop dir is committed", async () => {
+  using project = createProject({ "AGENTCHUTE.md": "", ".agentchute/loop/agents/README.md": "Our agents.\n" });
+  await project.setup(ALL);
+  await project.chute(["register", "--as", "lead", "--vendor", "local"]);
+  project.git("repo", "worktree", "add", "-q", "../feature");
+  expect((await project.chute(["status"], { cwd: "feature" })).stdout).toMatch(/^lead /m);
+  await project.chute(["setup", "--yes", ...ALL], { cwd: "feature" });
+  expect(project.has("feature/.claude/settings.json")).toBe(true);
+  expect(project.has("feature/.agentchute/loop/inbox")).toBe(false);
+});
+
+test("git ignores the watchdog's log after it is rotated", async () => {
+  using project = createProject();
+  await project.setup();
+  project.write("repo/.agentchute/loop/watchdog.log.1", "old\n");
+  expect(project.git("repo", "status", "--porcelain", "-uall")).not.toContain("watchdog.log");
+});

@@ -82,6 +82,6 @@ Other agents may work in this project. \`chute status\` lists them, \`chute chec
 \`chute boot --as ID --vendor NAME\` once and pass \`--as ID\` from then on. AGENTCHUTE.md in the control repo has the rest.`;
 
 export function ignoreText(loop: string): string {
-  const ignored = ["inbox/", "archive/", "malformed/", "state/", "watchdog.log"].map((name) => `${loop}/${name}`);
+  const ignored = ["inbox/", "archive/", "malformed/", "state/", "watchdog.log*"].map((name) => `${loop}/${name}`);
   return [`${loop}/agents/*.md`, `!${loop}/agents/*.example.md`, `!${loop}/agents/README.md`, ...ignored].join("\n");
 }

@@ -9,7 +9,7 @@ import { hooksPath } from "../../hosts/settings.ts";
 import { confirm } from "../../input.ts";
 import { print } from "../../output.ts";
 import { type Change, describeChange, summarizeChange } from "../../plan.ts";
-import { findPool, loopDirsIn } from "../discovery.ts";
+import { findPool, hasOwnPool, loopDirsIn } from "../discovery.ts";
 import { carryOut, planInit, planUninit, type Step, stepsOf } from "../enrolment/scaffold.ts";
 import { isPresent } from "../plain-file.ts";
 import { pointerPath } from "../pointer.ts";
@@ -60,7 +60,7 @@ function locate(choice: SetupChoice): { project: string; controlRepo: string } {
   const checkout = findCheckout(process.cwd());
   const project = checkout?.root ?? process.cwd();
   if (isPresent(pointerPath(project))) return { project, controlRepo: findPool({}, project)?.controlRepo ?? project };
-  return { project, controlRepo: loopDirsIn(project).length > 0 ? project : (checkout?.mainRoot ?? project) };
+  return { project, controlRepo: hasOwnPool(project) ? project : (checkout?.mainRoot ?? project) };
 }
 
 function requireProject(folder: string, choice: SetupChoice): void {
