@@ -1,4 +1,5 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
+import { BODY_FILE_FLAG, command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/command.ts";
 /**
  * comms: group channels for coding agents.
  *
@@ -6,13 +7,12 @@
  * `done` tells them when everyone has finished; people follow along with `watch` and `status`. With its hooks installed,
  * an agent gets its messages in context without polling. The files are those of catalyst-comms. See docs/comms.md.
  */
-import { painter } from "./lib/colour.ts";
-import { BODY_FILE_FLAG, command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/command.ts";
+import { painter } from "./lib/comms/colour.ts";
 import { withReading } from "./lib/comms/cursor.ts";
 import { awaited, digester, statusOf, threadOf } from "./lib/comms/digest.ts";
 import { recordEvent } from "./lib/comms/events.ts";
 import { collect } from "./lib/comms/gc.ts";
-import { COMMS_HOOKS, handleEvent, hookLogPath, waitAfterEvent, waitForSession } from "./lib/comms/hook.ts";
+import { handleEvent, hookLogPath, waitAfterEvent, waitForSession } from "./lib/comms/hook.ts";
 import { findName, heldSeats, joinFromShell, requireName } from "./lib/comms/identity.ts";
 import { type Log, openLog, tailOf } from "./lib/comms/log.ts";
 import { keepAlive, type Posted, post } from "./lib/comms/membership.ts";
@@ -37,6 +37,7 @@ import { callingHost } from "./lib/hosts/client.ts";
 import { runHook } from "./lib/hosts/hook.ts";
 import { HOST_FLAG, HOSTS, WAIT_FLAG } from "./lib/hosts/host.ts";
 import { installCommands } from "./lib/hosts/install.ts";
+import { TURN_HOOKS } from "./lib/hosts/turn.ts";
 import { readBody } from "./lib/input.ts";
 import { print, printDiagnostic, printJson, warn } from "./lib/output.ts";
 import { runProgram } from "./lib/program.ts";
@@ -457,7 +458,7 @@ export const program: Program = {
   summary: "group channels for coding agents, in append-only files",
   commands: [
     ...[join, send, poll, ask, thread, done, leave, channels, watch, status, gc, relay, hook, wait],
-    ...installCommands({ program: "comms", hooks: COMMS_HOOKS, store: (env) => locateStore(env).root }),
+    ...installCommands({ program: "comms", hooks: TURN_HOOKS, store: (env) => locateStore(env).root }),
   ],
   codexRemedy: "comms install --host codex --writable-root",
 };

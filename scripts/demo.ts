@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { painter } from "../lib/colour.ts";
+import { painter } from "../lib/comms/colour.ts";
 import { drawTerminal, type TerminalLine } from "./picture.ts";
 import { ROOT } from "./toolchain.ts";
 

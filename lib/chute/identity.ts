@@ -8,7 +8,7 @@ import { isOnThisHost, listRegistrations, type Registration, STALE_MS } from "./
 import { isRemote } from "./relay/transit.ts";
 import { type Wrapper, wrapperNamed, wrapperOfAgent } from "./vendors.ts";
 
-export const IDENTITY_FLAGS = {
+const IDENTITY_FLAGS = {
   as: { type: "string", value: "ID", help: "The agent to act as; default: this session's, or $AGENTCHUTE_AGENT_ID" },
   vendor: { type: "string", value: "NAME", help: "Who makes the agent, such as anthropic; can stand in for --as" },
 } as const;

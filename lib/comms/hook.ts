@@ -5,7 +5,6 @@ import { findClient } from "../hosts/client.ts";
 import { type HookEvent, shellLineOf } from "../hosts/event.ts";
 import { answerHost, HOOK_LOCK_WAIT_MS, takesContext } from "../hosts/hook.ts";
 import { openSession, type Session, updateSession } from "../hosts/session.ts";
-import type { HookSpec } from "../hosts/settings.ts";
 import { isFromSubagent } from "../hosts/subagent.ts";
 import { trackTurn } from "../hosts/turn.ts";
 import { ensureWaiter, type Lookout, wakeWhenIdle } from "../hosts/waiter.ts";
@@ -15,19 +14,6 @@ import { joinAndSit, type Seat, type Seats, sessionsOf, withSeat } from "./ident
 import { openLog, sizeOf } from "./log.ts";
 import { keepAlive } from "./membership.ts";
 import type { Store } from "./store.ts";
-
-export const COMMS_HOOKS: HookSpec[] = [
-  { moment: "start" },
-  { moment: "start", waits: true },
-  { moment: "prompt" },
-  { moment: "prompt", waits: true },
-  { moment: "beforeTool", tools: ["delegate"] },
-  { moment: "afterTool" },
-  { moment: "turnEnd" },
-  { moment: "turnEnd", waits: true },
-  { moment: "interrupt" },
-  { moment: "end" },
-];
 
 const CUE = "[comms] A message is addressed to you. It follows as context; if not, run: comms poll CHANNEL --new";
 const NEVER_WAKE = ["ack", "done"];

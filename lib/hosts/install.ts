@@ -33,7 +33,7 @@ export interface Installable {
 
 export const CODEX_TRUST_NOTE =
   "Codex runs a hook only once you trust it: start codex and accept its review of the new hooks.";
-export const WRITABLE_ROOT_FLAG = {
+const WRITABLE_ROOT_FLAG = {
   type: "boolean",
   help: "Add the store to Codex's writable roots without asking",
 } as const;

@@ -3,8 +3,24 @@ import { MINUTE, SECOND } from "../time.ts";
 import { type HookEvent, isSlashPrompt, shellLineOf } from "./event.ts";
 import type { Moment } from "./host.ts";
 import { type Session, type Sessions, updateSession } from "./session.ts";
+import type { HookSpec } from "./settings.ts";
 
-export const MAX_EMPTY_WAKES = 5;
+/** The hooks of a program that follows turns and wakes its sessions. */
+export const TURN_HOOKS: HookSpec[] = [
+  { moment: "start" },
+  { moment: "start", waits: true },
+  { moment: "prompt" },
+  { moment: "prompt", waits: true },
+  { moment: "beforeTool", tools: ["delegate"] },
+  { moment: "afterTool" },
+  { moment: "dialog" },
+  { moment: "turnEnd" },
+  { moment: "turnEnd", waits: true },
+  { moment: "interrupt" },
+  { moment: "end" },
+];
+
+const MAX_EMPTY_WAKES = 5;
 /** Codex's daemon ends a session 60 s after its terminal, and until then would run a cue with nobody there. */
 const END_NOTICE_MS = 70 * SECOND;
 

@@ -33,7 +33,7 @@ function lockPath({ directory }: Sessions<unknown>, key: string, { client }: Ses
 }
 
 /** The process that is waiting to wake this session, if any. */
-export function waiterOf<Own>(sessions: Sessions<Own>, key: string, session: Session<Own>): ProcessTag | undefined {
+function waiterOf<Own>(sessions: Sessions<Own>, key: string, session: Session<Own>): ProcessTag | undefined {
   return lockHolder(lockPath(sessions, key, session));
 }
 

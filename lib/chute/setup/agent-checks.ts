@@ -1,5 +1,6 @@
 /** What `doctor` checks of one agent. */
 import { counted } from "../../display.ts";
+import { findPrograms } from "../../executables.ts";
 import { formatAge } from "../../time.ts";
 import { hasInbox, listInbox } from "../inbox.ts";
 import { owedReplies } from "../ledger.ts";
@@ -12,7 +13,6 @@ import {
   STALE_MS,
 } from "../registration.ts";
 import { livenessOfAgent, whyUnreachable } from "../wake/liveness.ts";
-import { findPrograms } from "./executables.ts";
 import { blocker, type Checks, type Finding, ok, skip, warning } from "./finding.ts";
 
 const RESTART = 'run "chute setup", then restart the agent\'s client';

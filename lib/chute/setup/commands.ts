@@ -97,7 +97,7 @@ const doctor = command({
     }
     if (!id) throw new Failure("Missing --as: a service polls for one agent");
     const { launchCommand } = await import("../polling/launch-command.ts");
-    const { pathFolders } = await import("./executables.ts");
+    const { pathFolders } = await import("../../executables.ts");
     const { serviceText } = await import("./service.ts");
     const repo = launchFolder(flags.repo);
     const pool = findPool(flags) ?? findPool({}, repo);

@@ -4,11 +4,11 @@ import { CorruptFile } from "../../errors.ts";
 import { readText } from "../../files.ts";
 import type { HostName } from "../../hosts/host.ts";
 import { guardedLine, hookGroups, isHookOf, planHooks } from "../../hosts/settings.ts";
+import { TURN_HOOKS } from "../../hosts/turn.ts";
 import { selfCommand } from "../../launch.ts";
 import type { Change } from "../../plan.ts";
 import { type Step, stepsOf } from "../enrolment/scaffold.ts";
 import { isPresent } from "../plain-file.ts";
-import { CHUTE_HOOKS } from "../wake/hook-table.ts";
 
 const ORIGINAL_HOOK =
   /^\$\{AGENTCHUTE_BIN:-agentchute\} (self-check|poller ensure|boot|pending|gate) --vendor [\w -]+$/;
@@ -23,7 +23,7 @@ export function isOriginalHook(line: string): boolean {
 
 /** Puts our hooks in the settings file at `path`, in place of any older ones and of agentchute's. */
 export function planInstallHooks(host: HostName, path: string): Change[] {
-  const wanted = hookGroups(host, CHUTE_HOOKS, guardedLine("chute", selfCommand()));
+  const wanted = hookGroups(host, TURN_HOOKS, guardedLine("chute", selfCommand()));
   return planHooks(path, wanted, (line) => isOwnHook(line) || isOriginalHook(line));
 }
 

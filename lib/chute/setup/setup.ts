@@ -3,6 +3,7 @@ import { rmdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { findCheckout, realPath } from "../../checkout.ts";
 import { Failure, ignoring } from "../../errors.ts";
+import { findPrograms } from "../../executables.ts";
 import { planRemoveRoot } from "../../hosts/codex-roots.ts";
 import { CODEX_TRUST_NOTE, hostsPresent, offerWritableRoot } from "../../hosts/install.ts";
 import { hooksPath } from "../../hosts/settings.ts";
@@ -23,7 +24,6 @@ import {
   type WrapperId,
   wrappersNamed,
 } from "./choices.ts";
-import { findPrograms } from "./executables.ts";
 import { planInstallHooks, planRemoveHooks } from "./hook-files.ts";
 import { hasLinkedWorktrees } from "./projects.ts";
 import { planSharedFiles, type ShimChoice } from "./shared-files.ts";

@@ -4,13 +4,13 @@ import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { realPath } from "../../checkout.ts";
 import { Failure } from "../../errors.ts";
+import { findPrograms } from "../../executables.ts";
 import { readText } from "../../files.ts";
 import { selfCommand } from "../../launch.ts";
 import { type Change, planEdit } from "../../plan.ts";
 import { shellCommand, shellWord } from "../../shell.ts";
 import { wrapperNamed } from "../vendors.ts";
 import type { WrapperId } from "./choices.ts";
-import { findPrograms } from "./executables.ts";
 
 /** Ours and agentchute's both hold this. */
 const SHIM_MARK = " shims exec --name ";

@@ -22,7 +22,7 @@ function bareBody(body: string): string {
   return (end < 0 ? body : body.slice(0, end)).replace(/^\n/, "");
 }
 
-export function letterJson({ message, isRedelivered, archivePath }: Delivery) {
+function letterJson({ message, isRedelivered, archivePath }: Delivery) {
   return {
     ...summaryJson(message),
     to: message.to,

@@ -1,9 +1,6 @@
 /** What `chute hook` tells the model. */
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { counted, fenced, oneLine } from "../../display.ts";
-import { selfCommand } from "../../launch.ts";
-import { shellCommand } from "../../shell.ts";
+import { invocation } from "../../executables.ts";
 import type { InboxEntry } from "../inbox.ts";
 import { peekMessages } from "../standing.ts";
 
@@ -13,13 +10,13 @@ const MESSAGES_NAMED = 8;
 /** How to use chute, said once to an agent that has `peers`. */
 export function introduction(id: string, peers: string[], env: NodeJS.ProcessEnv): string {
   const others = peers.length > PEERS_NAMED ? ` and ${peers.length - PEERS_NAMED} more` : "";
-  const isOnPath = (env.PATH ?? "").split(delimiter).some((folder) => existsSync(join(folder, "chute")));
+  const typed = invocation("chute", env);
   return [
     `[chute] You are "${id}" and can exchange mail with other agents: ${peers.slice(0, PEERS_NAMED).join(", ")}${others}.`,
     'Read: chute check. Write: chute send --to ID --task "SUBJECT" --body "TEXT", with --ask if you need an answer.',
     'Settle an ask before you finish: chute reply MESSAGE --body "TEXT", or chute defer MESSAGE --reason "WHY".',
     "You are told of new mail, so do not poll. See who is here: chute status.",
-    ...(isOnPath ? [] : [`"chute" is not on PATH; type this for it: ${shellCommand(selfCommand())}`]),
+    ...(typed === "chute" ? [] : [`"chute" is not on PATH; type this for it: ${typed}`]),
   ].join("\n");
 }
 

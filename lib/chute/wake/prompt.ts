@@ -5,7 +5,7 @@ import { type Cell, textOf, type View } from "./screen.ts";
 export type Verdict = "empty" | "cued" | "working" | "draft" | "dialog" | "unknown";
 
 /** What stands before the cursor at an empty prompt: `❯ `, `› `, ` > `, `│ > `, ` * `, `aider> ` and the like. */
-export const PROMPT_MARK = /^[\s│┃]*(?:[❯›»*]|[\w.-]{0,24}>{1,3})\s?$/;
+const PROMPT_MARK = /^[\s│┃]*(?:[❯›»*]|[\w.-]{0,24}>{1,3})\s?$/;
 
 const CHOICE = /^[\s│┃]*[❯›●>]\s*\d+\.\s|[[(]y(es)?\/n(o)?[\])]|\benter to confirm\b/i;
 const WORKING = /\besc to (interrupt|cancel)\b/i;

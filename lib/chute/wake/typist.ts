@@ -19,8 +19,6 @@ const ENTER_TRIES = 3;
 const STILL_MEANS_IDLE_MS = 5 * SECOND;
 const FIRST_REPEAT_MS = MINUTE;
 
-export const INTERRUPT_POLICIES = ["after-idle", "after-grace", "always"] as const;
-
 export interface Sight {
   view: View;
   /** Time since the screen last changed, and since the person last pressed a key. */
@@ -39,7 +37,7 @@ export interface Manner {
   cue: string;
   /** What stands before the cursor at an empty prompt, if not one of the usual marks. */
   promptMark?: RegExp;
-  policy: (typeof INTERRUPT_POLICIES)[number];
+  policy: "after-idle" | "after-grace" | "always";
   idleGraceMs: number;
   busyGraceMs: number;
 }
