@@ -1,7 +1,7 @@
 import { type FSWatcher, watch } from "node:fs";
 import { TimedOut } from "./errors.ts";
 import { livenessOf, processTag } from "./processes.ts";
-import { SECOND } from "./time.ts";
+import { SECOND, timerDelay } from "./time.ts";
 
 const UNWATCHED_RESCAN_MS = 250;
 
@@ -53,7 +53,8 @@ export async function* changes(paths: string[], options: FollowOptions = {}): As
 
       if (performance.now() >= deadline) throw new TimedOut(`Gave up waiting after ${timeoutMs / SECOND}s`);
       await new Promise<void>((resolve) => {
-        const timer = setTimeout(resolve, hasEvent ? 0 : Math.min(resubscribeAt, deadline) - performance.now() + 1);
+        const dueInMs = timerDelay(Math.min(resubscribeAt, deadline) - performance.now() + 1);
+        const timer = setTimeout(resolve, hasEvent ? 0 : dueInMs);
         resume = () => {
           clearTimeout(timer);
           resolve();

@@ -34,3 +34,8 @@ export function timestamp(epochMs: number = Date.now()): string {
 export function pause(milliseconds: number): void {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
 }
+
+/** `milliseconds` as a timer can take it. Outside this range it would print a warning and fire at once. */
+export function timerDelay(milliseconds: number): number {
+  return Math.min(Math.max(0, milliseconds), 2 ** 31 - 1);
+}

@@ -2,14 +2,13 @@
 import { write } from "node:fs";
 import { hasCode, TimedOut } from "../errors.ts";
 import { type FollowOptions, stopSignal } from "../follow.ts";
-import { SECOND } from "../time.ts";
+import { SECOND, timerDelay } from "../time.ts";
 
 /** How long a write that is under way may take to finish, once it is time to end. */
 const GRACE_MS = SECOND;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 function after(milliseconds: number): Promise<void> {
-  return new Promise((resolve) => milliseconds <= LONGEST_TIMER_MS && setTimeout(resolve, milliseconds));
+  return new Promise((resolve) => milliseconds === timerDelay(milliseconds) && setTimeout(resolve, milliseconds));
 }
 
 /** Unlike `print`, it leaves the thread free to see signals and timers while the pipe is full. */

@@ -6,7 +6,7 @@ import { Failure, ignoring } from "../errors.ts";
 import { findPrograms } from "../executables.ts";
 import { selfCommand, startDetached } from "../launch.ts";
 import { tryLock } from "../lock.ts";
-import { timestamp } from "../time.ts";
+import { timerDelay, timestamp } from "../time.ts";
 import { lockPath } from "./locks.ts";
 import { type Entry, readEntry, updateEntry, withEntry, writeEntry } from "./registry.ts";
 import { readRoster } from "./roster.ts";
@@ -65,7 +65,7 @@ async function askModel({ summary, state }: Settings, digest: string, env: NodeJ
     detached: true,
   });
   const killGroup = () => ignoring(["ESRCH"], () => child.pid && process.kill(-child.pid, "SIGKILL"));
-  const timer = setTimeout(killGroup, summary.timeoutMs);
+  const timer = setTimeout(killGroup, timerDelay(summary.timeoutMs));
   let output = "";
   child.stdout.setEncoding("utf8").on("data", (chunk) => {
     output = (output + chunk).slice(0, MAX_CHARACTERS * 16);

@@ -168,6 +168,12 @@ describe("watch", () => {
     expect(new Set(text.match(/\[3\dmalice/g)).size).toBe(1);
   });
 
+  test("says nothing on stderr when a scan outlasts the time between scans", async () => {
+    using store = await storeWithTraffic();
+    const { stderr } = await store.comms("watch", "demo", "--summary-interval", "1us", "--timeout", "300ms");
+    expect(stderr).toBe("error: Gave up waiting after 0.3s\n");
+  });
+
   for (const command of [
     ["watch", "demo"],
     ["poll", "demo", "--follow"],
