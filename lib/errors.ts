@@ -33,6 +33,11 @@ export function ignoring<T>(codes: string[], action: () => T): T | undefined {
   }
 }
 
+/** Runs `action`, and says whether it got through without one of the system error `codes`. */
+export function succeeds(codes: string[], action: () => void): boolean {
+  return ignoring(codes, () => [action()]) !== undefined;
+}
+
 /** Whether the system refused access, as a sandbox does outside its writable folders. */
 export function isRefusal(error: unknown): boolean {
   return hasCode(error, "EACCES", "EPERM", "EROFS");

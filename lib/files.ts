@@ -14,7 +14,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { oneLine } from "./display.ts";
-import { CorruptFile, ignoring } from "./errors.ts";
+import { CorruptFile, ignoring, succeeds } from "./errors.ts";
 import { MIB } from "./input.ts";
 import { checkJson, type Schema } from "./schema.ts";
 import { timestamp } from "./time.ts";
@@ -108,11 +108,7 @@ export function replaceJson(path: string, value: unknown, options: WriteOptions 
 /** Puts `text` at `path`, whole, unless that name is taken. Says whether it did. */
 export function createFile(path: string, text: string | Uint8Array, options: WriteOptions = {}): boolean {
   // A link fails on a taken name, where a rename would replace the file.
-  const created = ignoring(["EEXIST"], () => {
-    publish(path, text, options, linkSync);
-    return true;
-  });
-  return created ?? false;
+  return succeeds(["EEXIST"], () => publish(path, text, options, linkSync));
 }
 
 /** Adds a dated line to a diagnostic log. Past 1 MiB the log moves to `<path>.1`, so it never grows without bound. */

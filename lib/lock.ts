@@ -4,7 +4,7 @@
  */
 import { closeSync, mkdirSync, openSync, renameSync, rmdirSync, statSync, unlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { Failure, ignoring } from "./errors.ts";
+import { Failure, succeeds } from "./errors.ts";
 import { listDirectory, removeFile } from "./files.ts";
 import { livenessOf, type ProcessTag, pidOf, processTag } from "./processes.ts";
 import { formatAge, pause, SECOND } from "./time.ts";
@@ -20,10 +20,6 @@ export interface Lock {
    */
   confirm(): void;
   release(): void;
-}
-
-function succeeds(codes: string[], action: () => void): boolean {
-  return ignoring(codes, () => [action()]) !== undefined;
 }
 
 function touch(path: string): void {

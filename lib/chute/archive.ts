@@ -1,7 +1,7 @@
 /** `archive/` and `malformed/`: where files go from all inboxes, as `<time>_to-<recipient>_<original name>`. */
 import { renameSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { ignoring } from "../errors.ts";
+import { ignoring, succeeds } from "../errors.ts";
 import { listDirectory, makeDirectory } from "../files.ts";
 import { SECOND, timestamp } from "../time.ts";
 import { isPresent } from "./plain-file.ts";
@@ -31,7 +31,7 @@ export function shelfPath(pool: Pool, shelf: Shelf, to: string, filename: string
 
 /** Moves the file at `path` to a `shelfPath`. Says whether it did: another reader may have moved it first. */
 export function shelve(path: string, destination: string): boolean {
-  const move = () => ignoring(["ENOENT"], () => [renameSync(path, destination)]) !== undefined;
+  const move = () => succeeds(["ENOENT"], () => renameSync(path, destination));
   if (move()) return true;
   makeDirectory(dirname(destination));
   return move();
