@@ -6,16 +6,16 @@
  * Agents run `send` constantly, so only its code is imported up front. Other handlers load theirs when called.
  */
 import type { FlagValues } from "./lib/arguments.ts";
-import { BODY_FLAGS, chooseBody } from "./lib/chute/body.ts";
-import { POOL_FLAGS, requirePool } from "./lib/chute/discovery.ts";
-import { ENROLMENT_COMMANDS } from "./lib/chute/enrolment/commands.ts";
-import { hookFlag, isJsonHook, isStrayHook, printHookContext } from "./lib/chute/hook-modes.ts";
-import { type Actor, AGENT_FLAGS, findIdentity, requireActor } from "./lib/chute/identity.ts";
-import { requireRecipient } from "./lib/chute/post.ts";
-import { markSeen, requireRegistration } from "./lib/chute/registration.ts";
+import { type Actor, AGENT_FLAGS, findIdentity, requireActor } from "./lib/chute/agents/identity.ts";
+import { markSeen, requireRegistration } from "./lib/chute/agents/registration.ts";
+import { BODY_FLAGS, chooseBody } from "./lib/chute/exchange/body.ts";
+import { sendMessage } from "./lib/chute/exchange/send.ts";
+import { hookFlag, isJsonHook, isStrayHook, printHookContext } from "./lib/chute/hook/original-modes.ts";
+import { requireRecipient } from "./lib/chute/mail/post.ts";
+import { POOL_FLAGS, requirePool } from "./lib/chute/pool/discovery.ts";
 import { RELAY_COMMAND } from "./lib/chute/relay/command.ts";
-import { sendMessage } from "./lib/chute/send.ts";
 import { SETUP_COMMANDS } from "./lib/chute/setup/commands.ts";
+import { ENROLMENT_COMMANDS } from "./lib/chute/setup/enrol-commands.ts";
 import { receiptJson, receiptText } from "./lib/chute/view/receipt.ts";
 import { WAKE_COMMANDS } from "./lib/chute/wake/commands.ts";
 import { command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/command.ts";
@@ -64,7 +64,7 @@ async function compose(
     }
   }
   printDiagnostic(receiptText(sent));
-  const { waitForAnswer } = await import("./lib/chute/check.ts");
+  const { waitForAnswer } = await import("./lib/chute/exchange/check.ts");
   const { letterOutlet, outputBudget, replyOutlet } = await import("./lib/chute/view/letters.ts");
   const outlet = flags.json ? replyOutlet(receiptJson(sent)) : letterOutlet({ budget: await outputBudget(env) });
   await waitForAnswer(actor, sent, outlet, flags.timeout);
@@ -104,7 +104,7 @@ const check = command({
   async run({ flags, env }) {
     checkWaitFlags(flags);
     const actor = await requireActor(flags, env);
-    const { checkMail, waitForMail } = await import("./lib/chute/check.ts");
+    const { checkMail, waitForMail } = await import("./lib/chute/exchange/check.ts");
     const { letterOutlet, outputBudget } = await import("./lib/chute/view/letters.ts");
     const isPeek = flags["no-archive"];
     const budget = flags.all ? Infinity : await outputBudget(env);
@@ -120,8 +120,9 @@ const check = command({
     if (batch?.remaining) note(`${counted(batch.remaining, "more message")} to read: ${advice}.`);
     else if (batch?.shown === 0 && !flags.json) print("No unread mail.");
     // Every reader stands in for a watchdog.
-    const { sweep } = await import("./lib/chute/wake/watchdog.ts");
-    if (!isPeek) await sweep(actor, env).catch((error) => warn(`Idle peers were not poked. ${describeError(error)}`));
+    const { pokeIdlePeers } = await import("./lib/chute/wake/watchdog.ts");
+    if (!isPeek)
+      await pokeIdlePeers(actor, env).catch((error) => warn(`Idle peers were not poked. ${describeError(error)}`));
   },
 });
 
@@ -134,7 +135,7 @@ const reply = command({
   example: 'reply 2030-01-31T09:00:00.000001Z --status signoff --body "Looks right"',
   async run({ flags, args, env }) {
     const actor = await requireActor(flags, env);
-    const { findReceived } = await import("./lib/chute/history.ts");
+    const { findReceived } = await import("./lib/chute/mail/history.ts");
     const original = findReceived(actor.pool, actor.id, args.message, flags.to);
     await compose(actor, { to: original.from, inReplyTo: original.id }, flags, env);
   },
@@ -152,7 +153,7 @@ const defer = command({
   },
   example: 'defer 2030-01-31T09:00:00.000001Z --reason "waiting for CI" --until 2h',
   async run({ flags, args, env }) {
-    const { deferReply } = await import("./lib/chute/defer.ts");
+    const { deferReply } = await import("./lib/chute/exchange/defer.ts");
     const ask = await deferReply(await requireActor(flags, env), args.message ?? flags.message ?? "", flags, env);
     print(`Deferred the reply to ${ask.from}`);
   },
@@ -176,7 +177,7 @@ const pending = command({
     const isHook = [flags["claude-hook"], flags["codex-hook"]].includes("UserPromptSubmit");
     if (isStrayHook(isHook || isJsonHook(flags), flags)) return 0;
     const { pool, id } = await requireActor(flags, env);
-    const { readStanding, requireLedger } = await import("./lib/chute/standing.ts");
+    const { readStanding, requireLedger } = await import("./lib/chute/mail/standing.ts");
     const { briefingJson, briefingText } = await import("./lib/chute/view/briefing.ts");
     const standing = readStanding(pool, id);
     const options = { showsBodies: flags["show-body"] && !isHook, staleAfterMs: flags["stale-after"] };
@@ -213,7 +214,7 @@ const gate = command({
   async run({ flags, env }) {
     const [isCodex, isGemini] = [flags["codex-hook"] === "Stop", flags["gemini-hook"] === "AfterAgent"];
     if (isStrayHook(isCodex || isGemini || isJsonHook(flags), flags)) return 0;
-    const { judge } = await import("./lib/chute/gate.ts");
+    const { judge } = await import("./lib/chute/exchange/gate.ts");
     const acceptsStale = flags["require-confirm"] && flags["ack-stale-reg"];
     const verdict = await judge(await requireActor(flags, env), flags.before, acceptsStale, env);
     const reason = verdict.reasons && [`Not clear to ${flags.before}:`, ...verdict.reasons].join("\n- ");
@@ -235,7 +236,7 @@ const sent = command({
   example: "sent --open",
   async run({ flags, env }) {
     const { pool, id } = await requireActor(flags, env);
-    const { trackAsks } = await import("./lib/chute/sent.ts");
+    const { trackAsks } = await import("./lib/chute/mail/sent.ts");
     const asks = trackAsks(pool, id, warn).filter(({ state }) => !flags.open || state !== "replied");
     if (flags.json) return printJson(asks);
     const rows = asks.map((ask) => [
@@ -262,7 +263,7 @@ const log = command({
   example: "log --last",
   async run({ flags, env }) {
     const { pool, id } = await requireActor(flags, env);
-    const { searchHistory } = await import("./lib/chute/history.ts");
+    const { searchHistory } = await import("./lib/chute/mail/history.ts");
     const { letterOutlet } = await import("./lib/chute/view/letters.ts");
     const outlet = letterOutlet({ isJson: flags.json, offersReply: false });
     let count = 0;
@@ -306,7 +307,7 @@ const gc = command({
   },
   example: "gc --older-than 7d",
   async run({ flags }) {
-    const { prune } = await import("./lib/chute/prune.ts");
+    const { prune } = await import("./lib/chute/mail/prune.ts");
     const pruned = prune(requirePool(flags), flags["older-than"], flags["dry-run"], warn);
     if (flags.json) return printJson(pruned);
     const files = `${pruned.archived} archived, ${pruned.malformed} malformed and ${pruned.temporary} temporary files`;

@@ -12,11 +12,11 @@ import { withReading } from "./lib/comms/cursor.ts";
 import { awaited, digester, statusOf, threadOf } from "./lib/comms/digest.ts";
 import { recordEvent } from "./lib/comms/events.ts";
 import { collect } from "./lib/comms/gc.ts";
-import { handleEvent, hookLogPath, waitAfterEvent, waitForSession } from "./lib/comms/hook.ts";
 import { findName, heldSeats, joinFromShell, requireName } from "./lib/comms/identity.ts";
 import { type Log, openLog, tailOf } from "./lib/comms/log.ts";
 import { keepAlive, type Posted, post } from "./lib/comms/membership.ts";
 import { type Draft, EVERYONE, MESSAGE_TYPES } from "./lib/comms/message.ts";
+import { handleEvent, hookLogPath, waitAfterEvent, waitForSession } from "./lib/comms/part.ts";
 import { filterOf, pollFromLine, pollUnread } from "./lib/comms/poll.ts";
 import {
   findChannel,

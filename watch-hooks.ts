@@ -18,9 +18,9 @@ import { print, printJson, warn } from "./lib/output.ts";
 import { runProgram } from "./lib/program.ts";
 import { formatAge, SECOND } from "./lib/time.ts";
 import { claim, release } from "./lib/watch-hooks/guards/claims.ts";
-import { handleEvent } from "./lib/watch-hooks/hook.ts";
 import { INSTALLABLE } from "./lib/watch-hooks/installation.ts";
-import { shelfPath } from "./lib/watch-hooks/registry.ts";
+import { handleEvent } from "./lib/watch-hooks/part.ts";
+import { entryFolder } from "./lib/watch-hooks/registry.ts";
 import { type Asker, identify, listWatched, send, sessionOf, stopWatching, watch } from "./lib/watch-hooks/requests.ts";
 import { log, logPath, readSettings } from "./lib/watch-hooks/settings.ts";
 import { readStatus, statusJson, statusText } from "./lib/watch-hooks/status.ts";
@@ -64,7 +64,7 @@ const statusCommand = command({
     };
     const newPage = process.stdout.isTTY ? "\x1b[H\x1b[2J" : "\n";
     let shown = "";
-    for await (const _ of changes([shelfPath(settings)], { stop: stopSignal() })) {
+    for await (const _ of changes([entryFolder(settings)], { stop: stopSignal() })) {
       const sessions = await readStatus(settings, warnOnce);
       const report = flags.json ? safeJson(statusJson(sessions)) : statusText(sessions, sessionId);
       if (report !== shown) print(flags.json ? report : newPage + forReader(asker, report));

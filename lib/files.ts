@@ -119,3 +119,8 @@ export function appendLog(path: string, text: string): void {
   }
   appendFileSync(path, `${timestamp()} ${oneLine(text, 1000)}\n`, { mode: 0o600 });
 }
+
+/** Whether something is at `path`. Unlike `existsSync` it throws on a failing disk, which must not pass for absence. */
+export function isPresent(path: string): boolean {
+  return statSync(path, { throwIfNoEntry: false }) !== undefined;
+}

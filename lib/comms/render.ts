@@ -1,5 +1,4 @@
 /** Channels and messages as a person reads them. Everything that a peer wrote is made visible first. */
-
 import { counted, oneLine, table, visible } from "../display.ts";
 import { formatAge, SECOND } from "../time.ts";
 import type { Paint, Style } from "./colour.ts";

@@ -12,7 +12,7 @@ import {
   purgeUnreadable,
   readEntry,
   renameEntry,
-  shelveEntry,
+  retireEntry,
   updateEntry,
   withEntry,
   writeEntry,
@@ -146,7 +146,7 @@ function retire(settings: Settings, id: string, roster: Entry[], how: string, is
   const retired = withEntry(settings, id, (entry, lock) => {
     if (!entry || !isDue(entry)) return undefined;
     tellWatchers(settings, entry, roster, `${how}.${entry.summary ? ` It was doing: ${entry.summary}` : ""}`);
-    shelveEntry(settings, id, lock);
+    retireEntry(settings, id, lock);
     return entry;
   });
   if (!retired) return;

@@ -44,7 +44,7 @@ export function post(settings: Settings, to: string, sender: Sender, text: strin
     replaceJson(join(inboxPath(settings, to), name), { ...sender, text, ts: timestamp(now), ts_epoch: epoch });
     return true;
   };
-  // A sweep may remove the empty folder between those two steps.
+  // A tidy may remove the empty folder between those two steps.
   if (!ignoring(["ENOENT"], store)) store();
 }
 
@@ -78,7 +78,7 @@ export function readMessage(settings: Settings, path: string): Message | undefin
 }
 
 /** Deletes mail that has outlived `MW_INBOX_TTL` in the inbox of any session but the `known` ones. */
-export function sweepMail(settings: Settings, known: Set<string>): void {
+export function deleteOldMail(settings: Settings, known: Set<string>): void {
   for (const id of listDirectory(inboxPath(settings)).filter((name) => !known.has(name))) {
     const inbox = inboxPath(settings, id);
     ignoring(["ENOENT", "ENOTDIR", "ENOTEMPTY", "EEXIST", "EISDIR", "EPERM"], () => {

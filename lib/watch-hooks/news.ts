@@ -8,12 +8,12 @@ import { tryLock } from "../lock.ts";
 import { printDiagnostic } from "../output.ts";
 import { timestamp } from "../time.ts";
 import { deliverMail } from "./delivery.ts";
-import { lockPath } from "./locks.ts";
 import { listMail } from "./mailbox.ts";
 import { outlineOf, type Profile, profilesOf } from "./profile.ts";
 import { agentOf, type Entry, idsOf, readEntry, updateEntry } from "./registry.ts";
 import { nameOf, readRoster, siblingsOf } from "./roster.ts";
 import { log, type Settings } from "./settings.ts";
+import { lockPath } from "./state-locks.ts";
 import { collisionNotice, commandGuide, describeSession, fencedSessions, few } from "./wording.ts";
 
 const MAX_DESCRIBED = 12;

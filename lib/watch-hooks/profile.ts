@@ -1,7 +1,7 @@
 /** Everything that is shown of a session, gathered for the roster and for `status`. */
 import { describeError } from "../errors.ts";
 import { stillOpen, unsettledEdits } from "./guards/edits.ts";
-import { type Claim, ledgerOf, listOpenRecords, readClaims } from "./guards/ledger.ts";
+import { type Claim, listOpenRecords, readClaims, workRecordsOf } from "./guards/work-records.ts";
 import { agentOf, type Entry } from "./registry.ts";
 import { nameOf, type Place, placeOf, silenceOf } from "./roster.ts";
 import type { Settings } from "./settings.ts";
@@ -19,7 +19,7 @@ export interface Profile {
   claims: Claim[];
 }
 
-/** The profile of `entry` without its edits and claims, which costs no look at the ledger or at git. */
+/** The profile of `entry` without its edits and claims, which costs no look at the work or at git. */
 export function outlineOf(settings: Settings, entry: Entry, roster: Entry[]): Profile {
   const place = entry.client ? entry : { ...placeOf(entry.repo_key), repo_key: entry.repo_key };
   return {
@@ -44,12 +44,12 @@ export async function profilesOf(
   for (const [root, place] of new Map(profiles.map(({ place }) => [place.repo_key, place]))) {
     const residents = profiles.filter((profile) => profile.place.repo_key === root);
     const here = new Map(residents.map((profile) => [agentOf(profile.entry), profile]));
-    const ledger = ledgerOf(settings, place);
+    const work = workRecordsOf(settings, place);
     try {
-      const edits = unsettledEdits(listOpenRecords(ledger), root).filter(({ agent }) => here.has(agent));
+      const edits = unsettledEdits(listOpenRecords(work), root).filter(({ agent }) => here.has(agent));
       const latestFirst = (await stillOpen(place, edits)).sort((a, b) => b.at - a.at);
       for (const { agent, path } of latestFirst) here.get(agent)?.edited.push(path);
-      for (const claim of readClaims(ledger)) here.get(claim.agent)?.claims.push(claim);
+      for (const claim of readClaims(work)) here.get(claim.agent)?.claims.push(claim);
     } catch (error) {
       report(describeError(error));
     }

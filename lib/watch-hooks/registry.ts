@@ -7,8 +7,8 @@ import { listDirectory, makeDirectory, readDisposableJson, removeFile, replaceJs
 import { SESSION_ID } from "../hosts/event.ts";
 import { type Lock, withLock } from "../lock.ts";
 import { type Parsed, schema } from "../schema.ts";
-import { lockPath } from "./locks.ts";
 import { log, type Settings } from "./settings.ts";
+import { lockPath } from "./state-locks.ts";
 
 const entrySchema = schema(() => {
   const text = z.nullish(z.string());
@@ -49,18 +49,18 @@ const entrySchema = schema(() => {
 });
 export type Entry = Parsed<typeof entrySchema>;
 
-type Shelf = "sessions" | "ended";
+type EntryFolder = "sessions" | "ended";
 
-export function shelfPath({ state }: Settings, shelf: Shelf = "sessions"): string {
-  return join(state, shelf);
+export function entryFolder({ state }: Settings, folder: EntryFolder = "sessions"): string {
+  return join(state, folder);
 }
 
-function entryPath({ state }: Settings, id: string, shelf: Shelf = "sessions"): string {
-  return `${state}/${shelf}/${id}.json`;
+function entryPath({ state }: Settings, id: string, folder: EntryFolder = "sessions"): string {
+  return `${state}/${folder}/${id}.json`;
 }
 
-function listIds(settings: Settings, shelf: Shelf): string[] {
-  return listDirectory(shelfPath(settings, shelf))
+function listIds(settings: Settings, folder: EntryFolder): string[] {
+  return listDirectory(entryFolder(settings, folder))
     .filter((name) => name.endsWith(".json"))
     .map((name) => name.slice(0, -".json".length))
     .filter((id) => SESSION_ID.test(id));
@@ -76,19 +76,22 @@ export function idsOf(entry: Entry): string[] {
 }
 
 /** The entry of session `id`, unless it is missing or does not parse. */
-export function readEntry(settings: Settings, id: string, shelf: Shelf = "sessions"): Entry | undefined {
-  const entry = ignoring(["EISDIR", "EACCES"], () => readDisposableJson(entryPath(settings, id, shelf), entrySchema));
+export function readEntry(settings: Settings, id: string, folder: EntryFolder = "sessions"): Entry | undefined {
+  const entry = ignoring(["EISDIR", "EACCES"], () => readDisposableJson(entryPath(settings, id, folder), entrySchema));
   if (!entry || entry.session_id === id) return entry;
   // `renameEntry` changes only the file's name, so that no crash can leave an agent with two entries or none.
   return { ...entry, session_id: id, agent_id: agentOf(entry), former_ids: idsOf(entry) };
 }
 
-/** The entries on a shelf, and the ids of the files there that do not parse. */
-export function listEntries(settings: Settings, shelf: Shelf = "sessions"): { entries: Entry[]; unreadable: string[] } {
+/** The entries on a folder, and the ids of the files there that do not parse. */
+export function listEntries(
+  settings: Settings,
+  folder: EntryFolder = "sessions",
+): { entries: Entry[]; unreadable: string[] } {
   const entries: Entry[] = [];
   const unreadable: string[] = [];
-  for (const id of listIds(settings, shelf)) {
-    const entry = readEntry(settings, id, shelf);
+  for (const id of listIds(settings, folder)) {
+    const entry = readEntry(settings, id, folder);
     if (entry) entries.push(entry);
     else unreadable.push(id);
   }
@@ -105,7 +108,7 @@ export function withEntry<T>(settings: Settings, id: string, work: (entry: Entry
 }
 
 export function writeEntry(settings: Settings, entry: Entry, lock: Lock): void {
-  makeDirectory(shelfPath(settings));
+  makeDirectory(entryFolder(settings));
   replaceJson(entryPath(settings, entry.session_id), entry, { lock });
 }
 
@@ -128,8 +131,8 @@ export function renameEntry(settings: Settings, from: string, to: string): void 
 }
 
 /** Takes an entry off the roster. Its file's time then says when the session ended. */
-export function shelveEntry(settings: Settings, id: string, lock: Lock): void {
-  makeDirectory(shelfPath(settings, "ended"));
+export function retireEntry(settings: Settings, id: string, lock: Lock): void {
+  makeDirectory(entryFolder(settings, "ended"));
   utimesSync(entryPath(settings, id), new Date(), new Date());
   lock.confirm();
   renameSync(entryPath(settings, id), entryPath(settings, id, "ended"));
@@ -149,7 +152,7 @@ export function purgeUnreadable(settings: Settings, id: string): void {
 }
 
 /** Forgets the sessions that ended longer ago than mail is kept. */
-export function sweepEnded(settings: Settings): void {
+export function forgetEnded(settings: Settings): void {
   const paths = listIds(settings, "ended").map((id) => entryPath(settings, id, "ended"));
   for (const path of paths) if (isOlder(path, settings.inboxTtlMs)) removeFile(path);
 }

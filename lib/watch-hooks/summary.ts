@@ -7,10 +7,10 @@ import { findPrograms } from "../executables.ts";
 import { selfCommand, startDetached } from "../launch.ts";
 import { tryLock } from "../lock.ts";
 import { timerDelay, timestamp } from "../time.ts";
-import { lockPath } from "./locks.ts";
 import { type Entry, readEntry, updateEntry, withEntry, writeEntry } from "./registry.ts";
 import { readRoster } from "./roster.ts";
 import type { Settings } from "./settings.ts";
+import { lockPath } from "./state-locks.ts";
 import { isWatching, tellWatchers } from "./subscriptions.ts";
 import { digestOf } from "./transcript.ts";
 

@@ -7,9 +7,9 @@ import {
   parseName,
   stampOfId,
   stampOfMicros,
-} from "../../lib/chute/dialect.ts";
-import { formatDocument, parseDocument } from "../../lib/chute/frontmatter.ts";
-import { parseInstant } from "../../lib/chute/instant.ts";
+} from "../../lib/chute/pool/dialect.ts";
+import { formatDocument, parseDocument } from "../../lib/chute/pool/frontmatter.ts";
+import { parseInstant } from "../../lib/chute/pool/instant.ts";
 import { seededRandom } from "../support/random.ts";
 
 test("any header and body survive being written and read", () => {

@@ -1,10 +1,10 @@
 import { expect, test } from "bun:test";
+import { patchedPaths } from "../../lib/hosts/patch.ts";
 import { shellCommand } from "../../lib/shell.ts";
 import { scopeOf } from "../../lib/watch-hooks/guards/git-arguments.ts";
 import { findGitCalls } from "../../lib/watch-hooks/guards/git-calls.ts";
 import { hazardsOf } from "../../lib/watch-hooks/guards/git-hazards.ts";
 import { covers, overlap, pathspecCovers } from "../../lib/watch-hooks/guards/glob.ts";
-import { patchedPaths } from "../../lib/watch-hooks/guards/patch.ts";
 import { seededRandom } from "../support/random.ts";
 
 const AROUND = { cwd: "/nowhere/repo", home: "/nowhere", top: () => "/nowhere/repo" };

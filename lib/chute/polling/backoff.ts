@@ -3,8 +3,8 @@ import { join } from "node:path";
 import * as z from "zod/mini";
 import { readDisposableJson, replaceJson } from "../../files.ts";
 import { schema } from "../../schema.ts";
-import { type Pool, stateDir } from "../pool.ts";
-import type { Standing } from "../standing.ts";
+import type { Standing } from "../mail/standing.ts";
+import { type Pool, stateDir } from "../pool/pool.ts";
 
 export const MAX_LAUNCHES = 5;
 

@@ -6,10 +6,10 @@ import { visible } from "../../display.ts";
 import { Failure } from "../../errors.ts";
 import { print, printJson } from "../../output.ts";
 import { SECOND } from "../../time.ts";
-import { QUIET_FLAG } from "../enrolment/commands.ts";
-import { isStrayHook } from "../hook-modes.ts";
-import { AGENT_FLAGS, requireActor } from "../identity.ts";
-import { requireRegistration } from "../registration.ts";
+import { AGENT_FLAGS, requireActor } from "../agents/identity.ts";
+import { requireRegistration } from "../agents/registration.ts";
+import { isStrayHook } from "../hook/original-modes.ts";
+import { QUIET_FLAG } from "../setup/enrol-commands.ts";
 
 const INTERVAL_FLAG = {
   type: "duration",
@@ -46,8 +46,8 @@ const selfPoll = command({
   async run({ flags, env }) {
     if (flags.json && flags["prompt-text"]) throw new Failure("Cannot use both --json and --prompt-text");
     const { pool, id } = await requireActor(flags, env);
-    const { readStanding, requireLedger } = await import("../standing.ts");
-    const { writeHeartbeat } = await import("./heartbeat.ts");
+    const { readStanding, requireLedger } = await import("../mail/standing.ts");
+    const { writeHeartbeat } = await import("../agents/heartbeat.ts");
     const { workJson } = await import("./work.ts");
     const standing = readStanding(pool, id);
     requireLedger(standing);

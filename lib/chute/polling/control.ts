@@ -5,13 +5,20 @@ import { changes } from "../../follow.ts";
 import { selfCommand, startDetached } from "../../launch.ts";
 import { lineage, livenessOf, type ProcessTag, pidOf } from "../../processes.ts";
 import { MINUTE, SECOND } from "../../time.ts";
-import type { Actor } from "../identity.ts";
-import { stateDir } from "../pool.ts";
-import { readUsableRegistration } from "../registration.ts";
+import {
+  freshnessMs,
+  RESIDENT_METHOD,
+  readHeartbeat,
+  removeHeartbeat,
+  whyStale,
+  writerOf,
+} from "../agents/heartbeat.ts";
+import type { Actor } from "../agents/identity.ts";
+import { readUsableRegistration } from "../agents/registration.ts";
+import { actorFlags } from "../agents/routes.ts";
+import { stateDir } from "../pool/pool.ts";
 import { livenessOfAgent } from "../wake/liveness.ts";
-import { actorFlags } from "../wake/routes.ts";
 import { backoffPath } from "./backoff.ts";
-import { freshnessMs, RESIDENT_METHOD, readHeartbeat, removeHeartbeat, whyStale, writerOf } from "./heartbeat.ts";
 import { type PollerOptions, pollerLogPath, runningPoller } from "./poller.ts";
 
 const PATIENCE_MS = 10 * SECOND;

@@ -1,8 +1,8 @@
 import { Failure } from "../../errors.ts";
 import { shellWord } from "../../shell.ts";
-import type { Pool } from "../pool.ts";
-import { readUsableRegistration } from "../registration.ts";
-import { wrapperNamed, wrapperOfAgent } from "../vendors.ts";
+import { readUsableRegistration } from "../agents/registration.ts";
+import type { Pool } from "../pool/pool.ts";
+import { wrapperNamed, wrapperOfAgent } from "../pool/vendors.ts";
 
 const ONE_SHOT: Record<string, string> = { "claude-code": "claude -p", codex: "codex exec", "gemini-cli": "gemini -p" };
 

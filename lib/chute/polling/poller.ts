@@ -10,12 +10,12 @@ import { lockHolder, tryLock } from "../../lock.ts";
 import { print } from "../../output.ts";
 import { type ProcessTag, pidOf } from "../../processes.ts";
 import { SECOND, timestamp } from "../../time.ts";
-import type { Actor } from "../identity.ts";
-import { inboxDir, stateDir } from "../pool.ts";
-import { liveSessionOf } from "../sessions.ts";
-import { readStanding } from "../standing.ts";
+import { RESIDENT_METHOD, removeHeartbeat, writeHeartbeat } from "../agents/heartbeat.ts";
+import type { Actor } from "../agents/identity.ts";
+import { liveSessionOf } from "../agents/sessions.ts";
+import { readStanding } from "../mail/standing.ts";
+import { inboxDir, stateDir } from "../pool/pool.ts";
 import { MAX_LAUNCHES, takeLaunch } from "./backoff.ts";
-import { RESIDENT_METHOD, removeHeartbeat, writeHeartbeat } from "./heartbeat.ts";
 
 /** Within the time after which a lock whose holder cannot be seen counts as abandoned. */
 const RENEW_MS = 3 * SECOND;

@@ -5,11 +5,11 @@ import { oneLine } from "../../display.ts";
 import { describeError } from "../../errors.ts";
 import { changes, stopSignal } from "../../follow.ts";
 import { print, printDiagnostic, warn } from "../../output.ts";
-import type { Actor } from "../identity.ts";
-import { listInbox } from "../inbox.ts";
-import type { Message } from "../message.ts";
-import { inboxDir } from "../pool.ts";
-import { peekMessages } from "../standing.ts";
+import type { Actor } from "../agents/identity.ts";
+import { listInbox } from "../mail/inbox.ts";
+import type { Message } from "../mail/message.ts";
+import { peekMessages } from "../mail/standing.ts";
+import { inboxDir } from "../pool/pool.ts";
 
 export interface WatchActions {
   notify: boolean;

@@ -1,6 +1,6 @@
 /** Whether an agent has work, for schedulers to ask before they start a model. */
-import { summaryJson } from "../message.ts";
-import { peekMessages, type Standing } from "../standing.ts";
+import { summaryJson } from "../mail/message.ts";
+import { peekMessages, type Standing } from "../mail/standing.ts";
 import { briefingText } from "../view/briefing.ts";
 
 /** The output of `self-poll --json`. */

@@ -1,10 +1,10 @@
 /** Which agents this machine announces, and the stand-ins that it keeps for those of other machines. */
 import { makeDirectory } from "../../files.ts";
 import { SECOND } from "../../time.ts";
-import { inboxDir, type Pool } from "../pool.ts";
-import { listRegistrations, readUsableRegistration, STALE_MS, updateRegistration } from "../registration.ts";
+import { listRegistrations, readUsableRegistration, STALE_MS, updateRegistration } from "../agents/registration.ts";
+import { isRemote, RELAYED_KEY } from "../agents/transit.ts";
+import { inboxDir, type Pool } from "../pool/pool.ts";
 import type { Agent, Memory } from "./format.ts";
-import { isRemote, RELAYED_KEY } from "./transit.ts";
 
 /** An agent of which only `last_seen` changes is announced no more often than this. */
 const HEARTBEAT_MS = 30 * SECOND;

@@ -1,6 +1,6 @@
 import { command } from "../../command.ts";
 import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "../../relay/flags.ts";
-import { POOL_FLAGS, requirePool } from "../discovery.ts";
+import { POOL_FLAGS, requirePool } from "../pool/discovery.ts";
 
 export const RELAY_COMMAND = command({
   name: "relay",

@@ -2,8 +2,8 @@
 import * as z from "zod/mini";
 import { MAX_BODY_BYTES, MIB } from "../../input.ts";
 import { type Parsed, schema } from "../../schema.ts";
-import { parseName } from "../dialect.ts";
-import { isAgentId } from "../pool.ts";
+import { parseName } from "../pool/dialect.ts";
+import { isAgentId } from "../pool/pool.ts";
 
 /** A registration without its wake fields, which must never come from another machine. */
 const agentSchema = schema(() => {

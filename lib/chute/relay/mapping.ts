@@ -8,16 +8,16 @@ import { listDirectory, makeDirectory, removeFile } from "../../files.ts";
 import { MIB } from "../../input.ts";
 import type { Link, Mapping } from "../../relay/link.ts";
 import { MINUTE } from "../../time.ts";
-import { listShelf, shelve, shelveNow } from "../archive.ts";
-import { isClaimEntry } from "../claim.ts";
-import { deliver, hasInbox, type InboxEntry, inboxOwners, listInbox } from "../inbox.ts";
-import { readPlainFile } from "../plain-file.ts";
-import { checkedId, inboxDir, isAgentId, type Pool, poolFolder } from "../pool.ts";
-import { nudge } from "../post.ts";
-import { readUsableRegistration } from "../registration.ts";
+import { readUsableRegistration } from "../agents/registration.ts";
+import { isRemote, relayDir, transitDir } from "../agents/transit.ts";
+import { listShelf, shelve, shelveNow } from "../mail/archive.ts";
+import { deliver, type InboxEntry, inboxOwners, listInbox } from "../mail/inbox.ts";
+import { isReadingFolder } from "../mail/reading.ts";
+import { readPlainFile } from "../pool/plain-file.ts";
+import { checkedId, hasInbox, inboxDir, isAgentId, type Pool, poolFolder } from "../pool/pool.ts";
+import { nudge } from "../wake/nudge.ts";
 import { agentsToAnnounce, describeClashes, remoteIds, storeAgent } from "./agents.ts";
 import { addressOf, type Entry, entrySchema, type Memory, memorySchema } from "./format.ts";
-import { isRemote, relayDir, transitDir } from "./transit.ts";
 
 const BATCH = { count: 200, bytes: MIB };
 /** While an agent lives and has not read its mail, that mail is sent again this often. */
@@ -30,7 +30,7 @@ type Waiting = InboxEntry & { to: string };
 function mailEverHeld(pool: Pool): Set<string> {
   const inInbox = (to: string) => {
     const list = (folder: string) => ignoring(["ENOTDIR"], () => listDirectory(join(inboxDir(pool, to), folder))) ?? [];
-    return [...list("."), ...list(".").filter(isClaimEntry).flatMap(list)].map((filename) => ({ to, filename }));
+    return [...list("."), ...list(".").filter(isReadingFolder).flatMap(list)].map((filename) => ({ to, filename }));
   };
   const unread = inboxOwners(pool).filter(isAgentId).flatMap(inInbox);
   return new Set([...unread, ...listShelf(pool, "archive"), ...listShelf(pool, "malformed")].map(addressOf));

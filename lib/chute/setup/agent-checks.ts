@@ -1,19 +1,20 @@
 /** What `doctor` checks of one agent. */
 import { counted } from "../../display.ts";
 import { findPrograms } from "../../executables.ts";
+import { blocker, type Checks, type Finding, ok, skip, warning } from "../../install/finding.ts";
 import { formatAge } from "../../time.ts";
-import { hasInbox, listInbox } from "../inbox.ts";
-import { owedReplies } from "../ledger.ts";
-import type { Pool } from "../pool.ts";
 import {
   isOnThisHost,
   type Registration,
   readRegistration,
   readUsableRegistration,
   STALE_MS,
-} from "../registration.ts";
+} from "../agents/registration.ts";
+import { listInbox } from "../mail/inbox.ts";
+import { owedReplies } from "../mail/owed.ts";
+import type { Pool } from "../pool/pool.ts";
+import { hasInbox } from "../pool/pool.ts";
 import { livenessOfAgent, whyUnreachable } from "../wake/liveness.ts";
-import { blocker, type Checks, type Finding, ok, skip, warning } from "./finding.ts";
 
 const RESTART = 'run "chute setup", then restart the agent\'s client';
 

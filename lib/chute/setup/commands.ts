@@ -6,11 +6,11 @@ import { Failure } from "../../errors.ts";
 import { replaceFile } from "../../files.ts";
 import { print, printJson, writeAll } from "../../output.ts";
 import { SECOND } from "../../time.ts";
-import { CONTROL_REPO_FLAG, findPool, POOL_FLAGS, type PoolChoice, requirePool } from "../discovery.ts";
-import { PLAN_FLAGS, QUIET_FLAG } from "../enrolment/commands.ts";
 import { LAUNCH_FLAGS, launchFolder, POLLING_COMMANDS } from "../polling/commands.ts";
-import { checkedId } from "../pool.ts";
-import { SERVICE_KINDS, WAKE_MODES, WRAPPER_HOSTS, wrappersNamed } from "./choices.ts";
+import { SERVICE_KINDS, WAKE_MODES, WRAPPER_HOSTS, wrappersNamed } from "../pool/choices.ts";
+import { CONTROL_REPO_FLAG, findPool, POOL_FLAGS, type PoolChoice, requirePool } from "../pool/discovery.ts";
+import { checkedId } from "../pool/pool.ts";
+import { PLAN_FLAGS, QUIET_FLAG } from "./enrol-commands.ts";
 
 const WRAPPER_FLAG = {
   type: "string",
@@ -116,7 +116,7 @@ const hooksInstall = command({
   example: "hooks install --wrapper codex --scope user",
   async run({ flags, env }) {
     const { planForceHooks, planInstallHooks } = await import("./hook-files.ts");
-    const { carryOut, stepsOf } = await import("../enrolment/scaffold.ts");
+    const { carryOut, stepsOf } = await import("./scaffold.ts");
     const { describeChange } = await import("../../plan.ts");
     const steps = (await hookFiles(flags, env)).flatMap(({ host, path }) =>
       flags.force
@@ -134,7 +134,7 @@ const hooksUninstall = command({
   example: "hooks uninstall --scope user",
   async run({ flags, env }) {
     const { planRemoveHooks } = await import("./hook-files.ts");
-    const { carryOut, stepsOf } = await import("../enrolment/scaffold.ts");
+    const { carryOut, stepsOf } = await import("./scaffold.ts");
     carryOut(stepsOf((await hookFiles(flags, env)).flatMap(({ path }) => planRemoveHooks(path))), {
       ...flags,
       yes: true,

@@ -1,9 +1,9 @@
 /** Runs every check. One that cannot be made is itself a finding, and does not stop the rest. */
 import { visible } from "../../display.ts";
 import { describeError, Failure } from "../../errors.ts";
-import { type PoolChoice, requirePool } from "../discovery.ts";
+import { blocker, type Checks, type Finding, skip } from "../../install/finding.ts";
+import { type PoolChoice, requirePool } from "../pool/discovery.ts";
 import { agentChecks } from "./agent-checks.ts";
-import { blocker, type Checks, type Finding, skip } from "./finding.ts";
 import { installChecks } from "./install-checks.ts";
 import { projectAt } from "./projects.ts";
 

@@ -1,14 +1,13 @@
 /** chute's entries in a client's settings, and those that agentchute 0.3.5 left there. */
 import { renameSync } from "node:fs";
 import { CorruptFile } from "../../errors.ts";
-import { readText } from "../../files.ts";
+import { isPresent, readText } from "../../files.ts";
 import type { HostName } from "../../hosts/host.ts";
 import { guardedLine, hookGroups, isHookOf, planHooks } from "../../hosts/settings.ts";
 import { TURN_HOOKS } from "../../hosts/turn.ts";
 import { selfCommand } from "../../launch.ts";
 import type { Change } from "../../plan.ts";
-import { type Step, stepsOf } from "../enrolment/scaffold.ts";
-import { isPresent } from "../plain-file.ts";
+import { type Step, stepsOf } from "./scaffold.ts";
 
 const ORIGINAL_HOOK =
   /^\$\{AGENTCHUTE_BIN:-agentchute\} (self-check|poller ensure|boot|pending|gate) --vendor [\w -]+$/;

@@ -2,9 +2,9 @@
 import { Failure } from "../../errors.ts";
 import { selfCommand } from "../../launch.ts";
 import { shellCommand, shellWord } from "../../shell.ts";
-import type { Pool } from "../pool.ts";
-import { actorFlags } from "../wake/routes.ts";
-import type { ServiceKind } from "./choices.ts";
+import { actorFlags } from "../agents/routes.ts";
+import type { ServiceKind } from "../pool/choices.ts";
+import type { Pool } from "../pool/pool.ts";
 
 export interface Service {
   id: string;

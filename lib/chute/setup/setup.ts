@@ -4,17 +4,13 @@ import { dirname, join } from "node:path";
 import { findCheckout, realPath } from "../../checkout.ts";
 import { Failure, ignoring } from "../../errors.ts";
 import { findPrograms } from "../../executables.ts";
+import { isPresent } from "../../files.ts";
 import { planRemoveRoot } from "../../hosts/codex-roots.ts";
 import { CODEX_TRUST_NOTE, hostsPresent, offerWritableRoot } from "../../hosts/install.ts";
 import { hooksPath } from "../../hosts/settings.ts";
 import { confirm } from "../../input.ts";
 import { print } from "../../output.ts";
 import { type Change, describeChange, summarizeChange } from "../../plan.ts";
-import { findPool, hasOwnPool, loopDirsIn } from "../discovery.ts";
-import { carryOut, planInit, planUninit, type Step, stepsOf } from "../enrolment/scaffold.ts";
-import { isPresent } from "../plain-file.ts";
-import { pointerPath } from "../pointer.ts";
-import { PROTOCOL_FILE } from "../pool.ts";
 import {
   needsShim,
   WAKE_MODES,
@@ -23,11 +19,15 @@ import {
   WRAPPER_IDS,
   type WrapperId,
   wrappersNamed,
-} from "./choices.ts";
+} from "../pool/choices.ts";
+import { findPool, hasOwnPool, loopDirsIn } from "../pool/discovery.ts";
+import { pointerPath } from "../pool/pointer.ts";
+import { PROTOCOL_FILE } from "../pool/pool.ts";
+import { planPoolState, readPoolState, readWakeMode } from "../pool/setup-state.ts";
 import { planInstallHooks, planRemoveHooks } from "./hook-files.ts";
 import { hasLinkedWorktrees } from "./projects.ts";
+import { carryOut, planInit, planUninit, type Step, stepsOf } from "./scaffold.ts";
 import { planSharedFiles, type ShimChoice } from "./shared-files.ts";
-import { planPoolState, readPoolState, readWakeMode } from "./state.ts";
 
 const PROJECT_SIGNS = [
   PROTOCOL_FILE,

@@ -1,12 +1,12 @@
 /** The shims and the profile block, which all of a user's pools share. They go only when no pool needs them. */
 import { resolve } from "node:path";
 import { pathFolders } from "../../executables.ts";
-import { type Step, stepsOf } from "../enrolment/scaffold.ts";
-import { isPresent } from "../plain-file.ts";
-import { WRAPPER_IDS, type WrapperId } from "./choices.ts";
-import { defaultProfile, planProfile, planRemoveProfile } from "./profile.ts";
+import { isPresent } from "../../files.ts";
+import { defaultProfile, planProfile, planRemoveProfile } from "../../install/profile.ts";
+import { WRAPPER_IDS, type WrapperId } from "../pool/choices.ts";
+import { planUserState, readUserState } from "../pool/setup-state.ts";
+import { type Step, stepsOf } from "./scaffold.ts";
 import { isShim, planRemoveShim, planShim, shimDir, shimPaths } from "./shims.ts";
-import { planUserState, readUserState } from "./state.ts";
 
 export interface ShimChoice {
   "shim-dir"?: string;

@@ -5,12 +5,12 @@ import { isatty } from "node:tty";
 import { Failure } from "../../errors.ts";
 import { selfCommand } from "../../launch.ts";
 import { warn } from "../../output.ts";
-import { choiceFromEnv, findPool } from "../discovery.ts";
-import type { Pool } from "../pool.ts";
-import { wrapperNamed } from "../vendors.ts";
-import { needsShim, WRAPPER_IDS } from "./choices.ts";
+import { needsShim, WRAPPER_IDS } from "../pool/choices.ts";
+import { choiceFromEnv, findPool } from "../pool/discovery.ts";
+import type { Pool } from "../pool/pool.ts";
+import { readWakeMode } from "../pool/setup-state.ts";
+import { wrapperNamed } from "../pool/vendors.ts";
 import { findRealProgram } from "./shims.ts";
-import { readWakeMode } from "./state.ts";
 
 /** Becomes `words`, or where the runtime cannot, runs them and gives their exit status. */
 function become([file = "", ...args]: string[], env: NodeJS.ProcessEnv): Promise<number> {

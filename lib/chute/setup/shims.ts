@@ -9,8 +9,8 @@ import { readText } from "../../files.ts";
 import { selfCommand } from "../../launch.ts";
 import { type Change, planEdit } from "../../plan.ts";
 import { shellCommand, shellWord } from "../../shell.ts";
-import { wrapperNamed } from "../vendors.ts";
-import type { WrapperId } from "./choices.ts";
+import type { WrapperId } from "../pool/choices.ts";
+import { wrapperNamed } from "../pool/vendors.ts";
 
 /** Ours and agentchute's both hold this. */
 const SHIM_MARK = " shims exec --name ";

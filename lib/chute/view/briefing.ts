@@ -1,9 +1,9 @@
 /** Describes an agent's standing without consuming anything: a short text for its context, or JSON. */
 import { counted, fenced, headWithin, oneLine } from "../../display.ts";
-import { blockers } from "../gate.ts";
-import { type Message, summaryJson } from "../message.ts";
-import type { Registration } from "../registration.ts";
-import { peekMessages, type Standing } from "../standing.ts";
+import type { Registration } from "../agents/registration.ts";
+import { blockers } from "../exchange/gate.ts";
+import { type Message, summaryJson } from "../mail/message.ts";
+import { peekMessages, type Standing } from "../mail/standing.ts";
 import { referenceTo } from "./letters.ts";
 
 /** With lines of bounded length, this keeps the text within every host's cap on a hook's context. */

@@ -3,8 +3,8 @@ import { fenced, headWithin, oneLine, safeJson, visible } from "../../display.ts
 import { HOSTS } from "../../hosts/host.ts";
 import { print, printJson, writeAll } from "../../output.ts";
 import { shellWord } from "../../shell.ts";
-import { summaryJson } from "../message.ts";
-import type { Delivery, Outlet } from "../receive.ts";
+import { summaryJson } from "../mail/message.ts";
+import type { Delivery, Outlet } from "../mail/receive.ts";
 
 /** Room for what surrounds a message's text, and for the closing note. */
 const FRAME_BYTES = 2500;

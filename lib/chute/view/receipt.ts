@@ -1,5 +1,5 @@
 import { oneLine } from "../../display.ts";
-import type { Sent } from "../send.ts";
+import type { Sent } from "../exchange/send.ts";
 
 /** The output of `send --json`. */
 export function receiptJson(sent: Sent) {

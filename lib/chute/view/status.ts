@@ -5,10 +5,10 @@ import { changes, stopSignal } from "../../follow.ts";
 import { print } from "../../output.ts";
 import { describeRelay, readRelayStatus } from "../../relay/status.ts";
 import { formatAge, SECOND, timestamp } from "../../time.ts";
-import { inboxDir, type Pool, poolFolder } from "../pool.ts";
-import { listRegistrations, type Registration, registeredIds } from "../registration.ts";
-import { isRemote, relayDir } from "../relay/transit.ts";
-import { readStanding, type Standing } from "../standing.ts";
+import { listRegistrations, type Registration, registeredIds } from "../agents/registration.ts";
+import { isRemote, relayDir } from "../agents/transit.ts";
+import { readStanding, type Standing } from "../mail/standing.ts";
+import { inboxDir, type Pool, poolFolder } from "../pool/pool.ts";
 import { readWakeState, type WakeState } from "../wake/hold.ts";
 
 function agentJson(agent: Registration, standing?: Standing, wake?: WakeState) {

@@ -4,11 +4,11 @@ import { oneLine } from "../../display.ts";
 import { describeError, Failure } from "../../errors.ts";
 import { HOST_FLAG, WAIT_FLAG } from "../../hosts/host.ts";
 import { SECOND } from "../../time.ts";
-import { POOL_FLAGS, requirePool } from "../discovery.ts";
-import { type Actor, AGENT_FLAGS, requireActor } from "../identity.ts";
-import { checkedId } from "../pool.ts";
-import { markSeen, requireRegistration } from "../registration.ts";
-import { logWakeProblem } from "./routes.ts";
+import { type Actor, AGENT_FLAGS, requireActor } from "../agents/identity.ts";
+import { markSeen, requireRegistration } from "../agents/registration.ts";
+import { logWakeProblem } from "../agents/routes.ts";
+import { POOL_FLAGS, requirePool } from "../pool/discovery.ts";
+import { checkedId } from "../pool/pool.ts";
 
 const hook = command({
   name: "hook",
@@ -16,7 +16,7 @@ const hook = command({
   flags: { host: HOST_FLAG, wait: WAIT_FLAG },
   exits: { 0: "Always, even after a failure", 2: "With --wait: there is new mail" },
   example: "hook --host codex",
-  run: async ({ flags, env }) => (await import("./hook.ts")).serveHook(flags.host, flags.wait, env),
+  run: async ({ flags, env }) => (await import("../hook/part.ts")).serveHook(flags.host, flags.wait, env),
 });
 
 function patternOf(text: string): RegExp {
@@ -53,16 +53,16 @@ const run = command({
   exits: { 0: "Or whatever the client exits with; 128 plus the signal if one ended it", 1: "It could not be started" },
   example: "run -- gemini",
   async run({ flags, args, env }) {
-    const manner = {
+    const cueing = {
       cue: oneLine(flags.prompt, 4000),
       promptMark: flags.ready === undefined ? undefined : patternOf(flags.ready),
       policy: flags["interrupt-policy"],
       idleGraceMs: flags["idle-grace"],
       busyGraceMs: flags["busy-grace"],
     };
-    if (!manner.cue) throw new Failure("Cannot use an empty --prompt");
+    if (!cueing.cue) throw new Failure("Cannot use an empty --prompt");
     const { runWrapper } = await import("./runner.ts");
-    const launch = { as: flags.as, vendor: flags.vendor, words: args.wrapper, manner, intervalMs: flags.interval };
+    const launch = { as: flags.as, vendor: flags.vendor, words: args.wrapper, cueing, intervalMs: flags.interval };
     return runWrapper(requirePool(flags), launch, env);
   },
 });
@@ -82,10 +82,13 @@ const watchdog = command({
   async run({ flags, env }) {
     const actor = await requireActor(flags, env);
     const { changes, stopSignal } = await import("../../follow.ts");
-    const { sweep } = await import("./watchdog.ts");
+    const { pokeIdlePeers } = await import("./watchdog.ts");
     for await (const _ of changes([], { stop: stopSignal(), rescanMs: flags.interval })) {
       markSeen(actor.pool, requireRegistration(actor.pool, actor.id));
-      await sweep(actor, env, { staleMs: flags["stale-threshold"], messageAgeMs: flags["message-age-threshold"] });
+      await pokeIdlePeers(actor, env, {
+        staleMs: flags["stale-threshold"],
+        messageAgeMs: flags["message-age-threshold"],
+      });
       if (flags.once) return;
     }
   },
@@ -114,7 +117,7 @@ export const WAKE_COMMANDS = [
     (await import("./pane-typist.ts")).cuePane(pool, id, env),
   ),
   helper("cue-codex", "Queue cues for an agent's Codex session", async ({ pool, id }, env) => {
-    const enrolled = (await import("../sessions.ts")).liveSessionOf(pool, id);
+    const enrolled = (await import("../agents/sessions.ts")).liveSessionOf(pool, id);
     if (enrolled) await (await import("./host-waiter.ts")).waitAndWake(pool, enrolled, env);
   }),
   helper("run-ended", "Mark an agent offline after its runner was killed", async ({ pool, id }) =>

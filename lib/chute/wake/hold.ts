@@ -1,10 +1,10 @@
 /** How an agent is woken and why it is not being woken now, as `status` says it. */
 import { areWakesHeld, whyNotWoken } from "../../hosts/turn.ts";
-import type { Pool } from "../pool.ts";
-import type { Registration } from "../registration.ts";
-import { type ChuteSession, heardOf, liveSessionOf } from "../sessions.ts";
+import type { Registration } from "../agents/registration.ts";
+import { isWokenByTyping } from "../agents/routes.ts";
+import { type ChuteSession, heardOf, liveSessionOf } from "../agents/sessions.ts";
+import type { Pool } from "../pool/pool.ts";
 import { type CueRecord, readCueRecord } from "./cue-record.ts";
-import { isWokenByTyping } from "./routes.ts";
 
 export interface WakeState {
   /** The wake method, or `hooks` for a session's own waiter. Empty if nothing wakes the agent. */

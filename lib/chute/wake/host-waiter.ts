@@ -1,12 +1,12 @@
 /** The idle route that types nothing: the session's own waiter watches its inbox and has the host start a turn. */
 import { isOver, readSession } from "../../hosts/session.ts";
 import { wakeWhenIdle } from "../../hosts/waiter.ts";
-import { listInbox } from "../inbox.ts";
-import { inboxDir, type Pool } from "../pool.ts";
-import { readUsableRegistration } from "../registration.ts";
-import { type ChuteSession, type Enrolled, heardOf, liveSessionOf, sessionsOf, updateOwn } from "../sessions.ts";
-import { markOffline, presenceKeeper } from "./presence.ts";
-import { isWokenByTyping, logWakeProblem } from "./routes.ts";
+import { markOffline, presenceKeeper } from "../agents/presence.ts";
+import { readUsableRegistration } from "../agents/registration.ts";
+import { isWokenByTyping, logWakeProblem } from "../agents/routes.ts";
+import { type ChuteSession, type Enrolled, heardOf, liveSessionOf, sessionsOf, updateOwn } from "../agents/sessions.ts";
+import { listInbox } from "../mail/inbox.ts";
+import { inboxDir, type Pool } from "../pool/pool.ts";
 
 const CUE = '[chute] You have new mail: run "chute check".';
 

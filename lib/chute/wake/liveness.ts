@@ -1,10 +1,10 @@
 /** Whether new mail would come to an agent's notice while it is idle. */
-import { readHeartbeat, whyStale } from "../polling/heartbeat.ts";
-import type { Pool } from "../pool.ts";
-import { isOnThisHost, type Registration } from "../registration.ts";
-import { liveSessionOf } from "../sessions.ts";
-import { isWokenByTyping, RUNNER_METHOD, TMUX_METHOD } from "./routes.ts";
-import { hasLiveRunner, hasPaneTypist } from "./writers.ts";
+import { readHeartbeat, whyStale } from "../agents/heartbeat.ts";
+import { isOnThisHost, type Registration } from "../agents/registration.ts";
+import { isWokenByTyping, RUNNER_METHOD, TMUX_METHOD } from "../agents/routes.ts";
+import { liveSessionOf } from "../agents/sessions.ts";
+import { hasLiveRunner, hasPaneTypist } from "../agents/writers.ts";
+import type { Pool } from "../pool/pool.ts";
 
 export interface Liveness {
   isLive: boolean;

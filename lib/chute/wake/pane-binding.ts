@@ -9,10 +9,10 @@ import { ignoring } from "../../errors.ts";
 import { makeDirectory, readDisposableJson, readText, removeFile, replaceJson } from "../../files.ts";
 import { type Ancestor, lineage, livenessOf, type ProcessTag, pidOf, processTag } from "../../processes.ts";
 import { schema } from "../../schema.ts";
+import { inspectPane, type Pane, type PaneAddress } from "../../terminal/tmux.ts";
 import { SECOND } from "../../time.ts";
-import { type Pool, stateDir } from "../pool.ts";
-import type { Registration } from "../registration.ts";
-import { inspectPane, type Pane, type PaneAddress } from "./tmux.ts";
+import type { Registration } from "../agents/registration.ts";
+import { type Pool, stateDir } from "../pool/pool.ts";
 
 const SHELL = /^-?((ba|z|da|a|k|mk|c|tc|fi|el|pw|xon)?sh|nu|login|su|sudo)$/;
 

@@ -1,18 +1,24 @@
 /** The tmux adapter: one process for each agent does all the typing into its pane, so that senders need not wait. */
 import { changes, stopSignal } from "../../follow.ts";
+import type { Terminal } from "../../terminal/terminal.ts";
+import { type PaneAddress, pasteInPane, pressInPane } from "../../terminal/tmux.ts";
 import { pause, SECOND } from "../../time.ts";
-import { listInbox } from "../inbox.ts";
-import { inboxDir, type Pool } from "../pool.ts";
-import { isOnThisHost, readUsableRegistration } from "../registration.ts";
-import { liveSessionOf, sessionsOf } from "../sessions.ts";
+import { presenceKeeper } from "../agents/presence.ts";
+import { isOnThisHost, readUsableRegistration } from "../agents/registration.ts";
+import { problemLogger, TMUX_METHOD } from "../agents/routes.ts";
+import { liveSessionOf, sessionsOf } from "../agents/sessions.ts";
+import { lockWriter } from "../agents/writers.ts";
+import { listInbox } from "../mail/inbox.ts";
+import { inboxDir, type Pool } from "../pool/pool.ts";
 import { findAgentsPane } from "./pane-binding.ts";
-import { presenceKeeper } from "./presence.ts";
-import { problemLogger, TMUX_METHOD } from "./routes.ts";
-import { type PaneAddress, pasteInPane, pressInPane } from "./tmux.ts";
-import { attendUntilTyped, createTypist, type Terminal } from "./typist.ts";
-import { lockWriter } from "./writers.ts";
+import { attendUntilTyped, createTypist } from "./typist.ts";
 
-const MANNER = { cue: "[agentchute:tmux] check inbox", policy: "after-idle", idleGraceMs: 0, busyGraceMs: 0 } as const;
+const PANE_CUEING = {
+  cue: "[agentchute:tmux] check inbox",
+  policy: "after-idle",
+  idleGraceMs: 0,
+  busyGraceMs: 0,
+} as const;
 const RESCAN_MS = 3 * SECOND;
 
 function paneTerminal(
@@ -60,7 +66,7 @@ export async function cuePane(pool: Pool, id: string, env: NodeJS.ProcessEnv): P
   }
 
   try {
-    const typist = createTypist(pool, id, terminal, MANNER);
+    const typist = createTypist(pool, id, terminal, PANE_CUEING);
     const paths = [inboxDir(pool, id), ...(hasSession() ? [sessionsOf(pool).directory] : [])];
     for await (const _ of changes(paths, { stop, rescanMs: RESCAN_MS })) {
       lock.confirm();

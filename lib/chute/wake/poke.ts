@@ -1,9 +1,9 @@
 /** Tells an agent on this host that it has mail, by the route that its registration names. */
 import { Failure } from "../../errors.ts";
-import type { Pool } from "../pool.ts";
-import { isOnThisHost, type Registration } from "../registration.ts";
-import { RUNNER_METHOD, TMUX_METHOD } from "./routes.ts";
-import { ensurePaneTypist, hasLiveRunner, hasPaneTypist } from "./writers.ts";
+import { isOnThisHost, type Registration } from "../agents/registration.ts";
+import { RUNNER_METHOD, TMUX_METHOD } from "../agents/routes.ts";
+import { ensurePaneTypist, hasLiveRunner, hasPaneTypist } from "../agents/writers.ts";
+import type { Pool } from "../pool/pool.ts";
 
 async function pokeRunner(pool: Pool, { id, wakeTarget }: Registration): Promise<void> {
   // Ours watches the inbox, so the delivery was the poke. That also works from a sandbox that forbids sockets.

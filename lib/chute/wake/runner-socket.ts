@@ -9,7 +9,7 @@ import { describeError, Failure } from "../../errors.ts";
 import { makeDirectory, removeFile } from "../../files.ts";
 import { checkJson, schema } from "../../schema.ts";
 import { SECOND } from "../../time.ts";
-import { type Pool, stateDir } from "../pool.ts";
+import { type Pool, stateDir } from "../pool/pool.ts";
 
 const TARGET_PREFIX = "unix:";
 const MAX_PATH_BYTES = 99;

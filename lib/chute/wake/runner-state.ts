@@ -3,7 +3,7 @@ import { join } from "node:path";
 import * as z from "zod/mini";
 import { readDisposableJson, replaceJson } from "../../files.ts";
 import { type Parsed, schema } from "../../schema.ts";
-import { type Pool, stateDir } from "../pool.ts";
+import { type Pool, stateDir } from "../pool/pool.ts";
 
 export const NEVER = "0001-01-01T00:00:00Z";
 

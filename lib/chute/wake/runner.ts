@@ -8,21 +8,21 @@ import { removeFile } from "../../files.ts";
 import { changes } from "../../follow.ts";
 import { selfCommand } from "../../launch.ts";
 import type { Lock } from "../../lock.ts";
+import { type PtyChild, startOnPty } from "../../terminal/pty.ts";
 import { SECOND, timestamp } from "../../time.ts";
-import { enrol } from "../enrolment/enrol.ts";
-import { contextualId, type IdentityChoice, isReserved } from "../identity.ts";
-import { checkedId, inboxDir, type Pool } from "../pool.ts";
-import { isOnThisHost, readUsableRegistration } from "../registration.ts";
-import { endHoldersOf, liveSessionOf } from "../sessions.ts";
-import { wrapperNamed } from "../vendors.ts";
+import { enrol } from "../agents/enrol.ts";
+import { contextualId, type IdentityChoice, isReserved } from "../agents/identity.ts";
+import { markOffline, presenceKeeper } from "../agents/presence.ts";
+import { isOnThisHost, readUsableRegistration } from "../agents/registration.ts";
+import { actorFlags, logWakeProblem, problemLogger, RUNNER_METHOD } from "../agents/routes.ts";
+import { endHoldersOf, liveSessionOf } from "../agents/sessions.ts";
+import { lockWriter } from "../agents/writers.ts";
+import { checkedId, inboxDir, type Pool } from "../pool/pool.ts";
+import { wrapperNamed } from "../pool/vendors.ts";
 import { NO_CUES, readCueRecord, writeCueRecord } from "./cue-record.ts";
-import { markOffline, presenceKeeper } from "./presence.ts";
-import { type PtyChild, startOnPty } from "./pty.ts";
-import { actorFlags, logWakeProblem, problemLogger, RUNNER_METHOD } from "./routes.ts";
 import { callRunner, listen, socketPath, targetOf } from "./runner-socket.ts";
 import { NEVER, type RunnerState, readRunnerState, writeRunnerState } from "./runner-state.ts";
-import { attendUntilTyped, createTypist, type Manner } from "./typist.ts";
-import { lockWriter } from "./writers.ts";
+import { attendUntilTyped, type CueOptions, createTypist } from "./typist.ts";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 /** Often enough that a sender in a sandbox, which cannot see our process, finds the lock renewed. */
@@ -30,7 +30,7 @@ const RENEW_MS = 3 * SECOND;
 
 export interface Launch extends IdentityChoice {
   words: string[];
-  manner: Manner;
+  cueing: CueOptions;
   intervalMs: number;
 }
 
@@ -62,7 +62,7 @@ function outsideDaemon(words: string[], env: NodeJS.ProcessEnv): string[] {
 }
 
 /** Locks `id` for this runner, unless a session or a runner, ours or agentchute's, has it. */
-async function claim(pool: Pool, id: string, isChosenByUs: boolean): Promise<Lock | undefined> {
+async function lockId(pool: Pool, id: string, isChosenByUs: boolean): Promise<Lock | undefined> {
   const agent = readUsableRegistration(pool, id);
   if (agent?.wakeMethod === RUNNER_METHOD && isOnThisHost(agent)) {
     const problem = await callRunner(agent.wakeTarget);
@@ -73,9 +73,9 @@ async function claim(pool: Pool, id: string, isChosenByUs: boolean): Promise<Loc
   return liveSessionOf(pool, id) ? undefined : lockWriter(pool, id, "runner");
 }
 
-async function claimId(pool: Pool, { as, vendor, words }: Launch): Promise<{ id: string; lock: Lock }> {
+async function lockFreeId(pool: Pool, { as, vendor, words }: Launch): Promise<{ id: string; lock: Lock }> {
   if (as) {
-    const lock = await claim(pool, checkedId(as), false);
+    const lock = await lockId(pool, checkedId(as), false);
     if (lock) return { id: as, lock };
     throw new Failure(`Cannot run as "${as}": that agent is already running; choose another id with --as`);
   }
@@ -83,7 +83,7 @@ async function claimId(pool: Pool, { as, vendor, words }: Launch): Promise<{ id:
   if (!wrapper) throw new Failure(`Cannot tell which agent "${words[0]}" is: pass --as ID and --vendor NAME`);
   for (const tried = new Set<string>(); ; ) {
     const id = contextualId(wrapper, process.cwd(), (candidate) => tried.has(candidate));
-    const lock = await claim(pool, id, true);
+    const lock = await lockId(pool, id, true);
     if (lock) return { id, lock };
     tried.add(id);
   }
@@ -115,7 +115,7 @@ async function supervise(
   stop: AbortSignal,
 ) {
   const id = state.agent_id;
-  const typist = createTypist(pool, id, child, launch.manner);
+  const typist = createTypist(pool, id, child, launch.cueing);
   const keepPresent = presenceKeeper(pool, id);
   const logProblem = problemLogger(pool, id);
   let polledAt = 0;
@@ -209,7 +209,7 @@ export async function runWrapper(pool: Pool, launch: Launch, env: NodeJS.Process
     throw new Failure("Cannot open a terminal under Node: use the chute binary, or run this with Bun");
   const [program = ""] = launch.words;
   if (!Bun.which(program)) throw new Failure(`Cannot start "${program}": no such program`);
-  const { id, lock } = await claimId(pool, launch);
+  const { id, lock } = await lockFreeId(pool, launch);
   try {
     return await runAs(pool, id, lock, launch, childEnv);
   } finally {

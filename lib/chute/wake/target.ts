@@ -1,10 +1,10 @@
 /** Chooses the wake fields that a registering command publishes. */
 import { Failure } from "../../errors.ts";
-import type { Pool } from "../pool.ts";
-import { readUsableRegistration } from "../registration.ts";
-import { liveSessionOf } from "../sessions.ts";
-import { NO_WAKE, RUNNER_METHOD, TMUX_METHOD, type WakeFields } from "./routes.ts";
-import { hasLiveRunner } from "./writers.ts";
+import { readUsableRegistration } from "../agents/registration.ts";
+import { NO_WAKE, RUNNER_METHOD, TMUX_METHOD, type WakeFields } from "../agents/routes.ts";
+import { liveSessionOf } from "../agents/sessions.ts";
+import { hasLiveRunner } from "../agents/writers.ts";
+import type { Pool } from "../pool/pool.ts";
 
 type WakeFlags = { "wake-method"?: string; "wake-target"?: string };
 
@@ -34,7 +34,7 @@ export async function chooseWake(
   env: NodeJS.ProcessEnv,
 ): Promise<WakeChoice> {
   const target = env.TMUX_PANE;
-  const pane = target && (await import("./tmux.ts")).inspectPane({ target, env }) ? target : undefined;
+  const pane = target && (await import("../../terminal/tmux.ts")).inspectPane({ target, env }) ? target : undefined;
   const stated = statedFields(flags, pane);
   const method = readUsableRegistration(pool, id)?.wakeMethod;
   // agentchute's runner takes no lock, but tells its child.

@@ -4,13 +4,13 @@
  */
 import { setTimeout as sleep } from "node:timers/promises";
 import { areWakesHeld, isIdle, noteWake, whyNotWoken } from "../../hosts/turn.ts";
+import { judgeScreen, type Verdict } from "../../terminal/prompt.ts";
+import type { Glance, Terminal } from "../../terminal/terminal.ts";
 import { MINUTE, SECOND } from "../../time.ts";
-import { listInbox } from "../inbox.ts";
-import type { Pool } from "../pool.ts";
-import { type ChuteSession, hasClientExited, heardOf, liveSessionOf, sessionsOf } from "../sessions.ts";
+import { type ChuteSession, hasClientExited, heardOf, liveSessionOf, sessionsOf } from "../agents/sessions.ts";
+import { listInbox } from "../mail/inbox.ts";
+import type { Pool } from "../pool/pool.ts";
 import { type CueRecord, readCueRecord, writeCueRecord } from "./cue-record.ts";
-import { judgeScreen, type Verdict } from "./prompt.ts";
-import type { View } from "./screen.ts";
 
 /** Gemini CLI takes an Enter that comes sooner for part of the paste. */
 const PASTE_PAUSE_MS = 300;
@@ -19,21 +19,7 @@ const ENTER_TRIES = 3;
 const STILL_MEANS_IDLE_MS = 5 * SECOND;
 const FIRST_REPEAT_MS = MINUTE;
 
-export interface Sight {
-  view: View;
-  /** Time since the screen last changed, and since the person last pressed a key. */
-  stillMs: number;
-  untouchedMs: number;
-}
-
-export interface Terminal {
-  /** What it shows, or why nothing may be typed into it now. */
-  look(): Sight | string;
-  paste(text: string): void;
-  press(key: "Enter" | "C-c"): void;
-}
-
-export interface Manner {
+export interface CueOptions {
   cue: string;
   /** What stands before the cursor at an empty prompt, if not one of the usual marks. */
   promptMark?: RegExp;
@@ -58,11 +44,11 @@ function whatIsDue(unread: string[], record: CueRecord, session?: ChuteSession):
 }
 
 /** What the screen shows, corrected by what the hooks know. */
-function judge(sight: Sight, manner: Manner, session?: ChuteSession): Verdict {
-  const verdict = judgeScreen(sight.view, manner.cue, manner.promptMark);
+function judge(glance: Glance, cueing: CueOptions, session?: ChuteSession): Verdict {
+  const verdict = judgeScreen(glance.view, cueing.cue, cueing.promptMark);
   if (session?.phase === "dialog" && verdict === "unknown") return "dialog";
   const looksReady = verdict === "empty" || verdict === "cued";
-  if (!looksReady || sight.stillMs >= STILL_MEANS_IDLE_MS) return verdict;
+  if (!looksReady || glance.stillMs >= STILL_MEANS_IDLE_MS) return verdict;
   if (session?.phase === "dialog") return "dialog";
   return session?.phase === "busy" ? "working" : verdict;
 }
@@ -75,8 +61,8 @@ export interface Typist {
   attend(): Promise<"held" | "cued" | "clear">;
 }
 
-export function createTypist(pool: Pool, id: string, terminal: Terminal, manner: Manner): Typist {
-  const patienceMs = manner.policy === "always" ? 0 : manner.busyGraceMs;
+export function createTypist(pool: Pool, id: string, terminal: Terminal, cueing: CueOptions): Typist {
+  const patienceMs = cueing.policy === "always" ? 0 : cueing.busyGraceMs;
   const unreadNames = () => listInbox(pool, id).unread.map(({ filename }) => filename);
   let record = readCueRecord(pool, id);
   let dueSince: number | undefined;
@@ -94,13 +80,13 @@ export function createTypist(pool: Pool, id: string, terminal: Terminal, manner:
   }
 
   function verdictNow(): Verdict {
-    const sight = terminal.look();
-    return typeof sight === "string" ? "unknown" : judgeScreen(sight.view, manner.cue, manner.promptMark);
+    const glance = terminal.look();
+    return typeof glance === "string" ? "unknown" : judgeScreen(glance.view, cueing.cue, cueing.promptMark);
   }
 
   /** Looks again before every Enter, since a dialog may open or a person start typing in the pause. */
   async function submit(isPasted: boolean, onEnter: () => void): Promise<boolean> {
-    if (!isPasted) terminal.paste(manner.cue);
+    if (!isPasted) terminal.paste(cueing.cue);
     await sleep(PASTE_PAUSE_MS);
     if (!["cued", "empty"].includes(verdictNow())) return false;
     onEnter();
@@ -116,22 +102,22 @@ export function createTypist(pool: Pool, id: string, terminal: Terminal, manner:
   async function tryCue(isNews: boolean, waitedMs: number, onEnter: () => void, session?: ChuteSession) {
     if (session && areWakesHeld(session)) return whyNotWoken(session);
     if (session?.phase === "woken" && !isIdle(session)) return "the last cue has not begun its turn";
-    const sight = terminal.look();
-    if (typeof sight === "string") return sight;
+    const glance = terminal.look();
+    if (typeof glance === "string") return glance;
     // What started the client may go on to a shell, whose prompt can look like an agent's.
     if (!session && hasClientExited(pool, id, performance.timeOrigin)) return "its client has ended";
-    const verdict = judge(sight, manner, session);
-    const isPrinting = sight.stillMs < manner.idleGraceMs;
+    const verdict = judge(glance, cueing, session);
+    const isPrinting = glance.stillMs < cueing.idleGraceMs;
 
     // Ctrl-C would clear a draft, answer a dialog, and quit a client that is at its prompt.
     const isWorking = verdict === "working" || (verdict === "unknown" && isPrinting);
-    if (isWorking && isNews && mayInterrupt && manner.policy !== "after-idle" && waitedMs >= patienceMs) {
+    if (isWorking && isNews && mayInterrupt && cueing.policy !== "after-idle" && waitedMs >= patienceMs) {
       mayInterrupt = false;
       terminal.press("C-c");
       await sleep(PASTE_PAUSE_MS);
     }
     if (OBSTACLES[verdict]) return OBSTACLES[verdict];
-    if (sight.untouchedMs < manner.idleGraceMs) return "a person is at the keyboard";
+    if (glance.untouchedMs < cueing.idleGraceMs) return "a person is at the keyboard";
     // Without hooks, output is the only sign of work. Some programs never fall silent, so that wait has an end.
     if (!session && isPrinting && waitedMs < patienceMs) return OBSTACLES.working;
     return (await submit(verdict === "cued", onEnter)) ? undefined : "the screen changed while the cue was typed";

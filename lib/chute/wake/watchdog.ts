@@ -6,12 +6,12 @@ import { describeError } from "../../errors.ts";
 import { appendLog, readDisposableJson, replaceJson } from "../../files.ts";
 import { schema } from "../../schema.ts";
 import { formatAge, HOUR, MINUTE, SECOND, timestamp } from "../../time.ts";
-import { timeOfStamp } from "../dialect.ts";
-import type { Actor } from "../identity.ts";
-import { type InboxEntry, listInbox } from "../inbox.ts";
-import { type Pool, stateDir, withStateLock } from "../pool.ts";
-import { isOnThisHost, listRegistrations, type Registration } from "../registration.ts";
-import { isRemote } from "../relay/transit.ts";
+import type { Actor } from "../agents/identity.ts";
+import { isOnThisHost, listRegistrations, type Registration } from "../agents/registration.ts";
+import { isRemote } from "../agents/transit.ts";
+import { type InboxEntry, listInbox } from "../mail/inbox.ts";
+import { timeOfStamp } from "../pool/dialect.ts";
+import { type Pool, stateDir, withStateLock } from "../pool/pool.ts";
 
 export interface Thresholds {
   /** How long a peer must have gone unseen, and its oldest message unread. */
@@ -67,7 +67,7 @@ async function attendTo(pool: Pool, peer: Registration, thresholds: Thresholds, 
 }
 
 /** Looks once at each of the actor's peers on this host, and notes in `watchdog.log` what it did about those with mail. */
-export async function sweep(
+export async function pokeIdlePeers(
   { pool, id }: Actor,
   env: NodeJS.ProcessEnv,
   thresholds = DEFAULT_THRESHOLDS,

@@ -8,7 +8,7 @@ import { agentOf, type Entry } from "../registry.ts";
 import { findAgent, nameOf, placeOf, readRoster } from "../roster.ts";
 import type { Settings } from "../settings.ts";
 import { expandBraces, overlap } from "./glob.ts";
-import { type Claim, ledgerOf, updateClaims } from "./ledger.ts";
+import { type Claim, updateClaims, workRecordsOf } from "./work-records.ts";
 
 const MAX_GLOB_LENGTH = 256;
 const MAX_GLOBS = 100;
@@ -44,7 +44,7 @@ export function claim(
   const place = placeOf(request.cwd);
   const globs = [...new Set(request.globs.map((typed) => fromTop(typed, request.cwd, place.repo_key)))];
   const agent = agentOf(self);
-  updateClaims(ledgerOf(settings, place), (claims) => {
+  updateClaims(workRecordsOf(settings, place), (claims) => {
     const roster = readRoster(settings);
     const rivals = claims.filter((held) => held.agent !== agent && globs.some((glob) => overlap(glob, held.glob)));
     const winner = rivals.find((held) => findAgent(roster, held.agent));
@@ -76,7 +76,7 @@ export function release(settings: Settings, self: Entry, typed: string[], cwd: s
   const place = placeOf(cwd);
   const globs = typed.map((glob) => fromTop(glob, cwd, place.repo_key));
   let released: string[] = [];
-  updateClaims(ledgerOf(settings, place), (claims) => {
+  updateClaims(workRecordsOf(settings, place), (claims) => {
     const own = claims.filter(({ agent }) => agent === agentOf(self));
     const held = own.map(({ glob }) => glob);
     const unheld = globs.find((glob) => !held.includes(glob));

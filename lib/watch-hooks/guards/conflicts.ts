@@ -8,8 +8,8 @@ import { findAgent, nameOf } from "../roster.ts";
 import type { Settings } from "../settings.ts";
 import { readBranch, worktreeRoots } from "../worktrees.ts";
 import type { Target } from "./edits.ts";
-import { type Edit, updateRecord, wasToldOfConflict } from "./ledger.ts";
 import { type Conflict, type Side, trialMerge } from "./trial-merge.ts";
+import { type Edit, updateRecord, wasToldOfConflict } from "./work-records.ts";
 
 const SHOWN = { hunks: 5, lines: 3 };
 
@@ -73,7 +73,7 @@ export function findConflicts(cwd: string): Conflict[] {
 /** Tells `self` and each of its `rivals`, who changed the same file in another worktree, if the changes conflict. */
 export function warnOfConflicts(
   settings: Settings,
-  { ledger, place, path }: Target,
+  { work, place, path }: Target,
   self: Entry,
   rivals: Edit[],
   roster: Entry[],
@@ -89,7 +89,7 @@ export function warnOfConflicts(
       const news = `Your change and that of session ${nameOf(agentOf(other), roster)} will not merge. Agree on it now.`;
       post(settings, reader.session_id, GUARD, `${news}\n${describeConflict(conflict)}`);
     };
-    updateRecord(ledger, path, (record) => {
+    updateRecord(work, path, (record) => {
       const untold = others.filter((other) => !wasToldOfConflict(record, agentOf(self), agentOf(other)));
       for (const other of untold) {
         tell(self, other);

@@ -4,12 +4,12 @@ import { formatAge } from "../../time.ts";
 import { agentOf, type Entry } from "../registry.ts";
 import { attempt } from "../settings.ts";
 import { fencedSessions, few } from "../wording.ts";
+import type { GuardedCall } from "./call.ts";
 import { describeClaim } from "./claims.ts";
 import { settle, type Target, targetsOf, unsettledEdits } from "./edits.ts";
 import { covers } from "./glob.ts";
-import { type Pause, readClaims, readRecord, updateRecord } from "./ledger.ts";
-import { isRetry, momentOf } from "./retry.ts";
-import type { Scene } from "./scene.ts";
+import { isRetry, positionOf } from "./retry.ts";
+import { type Pause, readClaims, readRecord, updateRecord } from "./work-records.ts";
 
 const MAX_STAKES_SHOWN = 5;
 
@@ -23,18 +23,18 @@ interface Obstacle {
   pauses: Pause[];
 }
 
-function isPauseFor(scene: Scene, { place }: Target, holder: Entry, pause: Pause): boolean {
-  return pause.agent === agentOf(scene.self()) && pause.holder === agentOf(holder) && pause.root === place.repo_key;
+function isPauseFor(guarded: GuardedCall, { place }: Target, holder: Entry, pause: Pause): boolean {
+  return pause.agent === agentOf(guarded.self()) && pause.holder === agentOf(holder) && pause.root === place.repo_key;
 }
 
-async function findObstacles(scene: Scene, target: Target): Promise<Obstacle[]> {
-  const { ledger, place, path } = target;
-  const allClaims = attempt(scene.settings, () => readClaims(ledger)) ?? [];
-  const claims = allClaims.filter(({ glob, agent }) => covers(glob, path) && scene.sibling(agent));
-  const recorded = unsettledEdits([readRecord(ledger, path)], place.repo_key);
-  const edits = await settle(ledger, place, { edits: recorded.filter(({ agent }) => scene.sibling(agent)) });
+async function findObstacles(guarded: GuardedCall, target: Target): Promise<Obstacle[]> {
+  const { work, place, path } = target;
+  const allClaims = attempt(guarded.settings, () => readClaims(work)) ?? [];
+  const claims = allClaims.filter(({ glob, agent }) => covers(glob, path) && guarded.sibling(agent));
+  const recorded = unsettledEdits([readRecord(work, path)], place.repo_key);
+  const edits = await settle(work, place, { edits: recorded.filter(({ agent }) => guarded.sibling(agent)) });
 
-  const holders = new Set([...edits, ...claims].flatMap(({ agent }) => scene.sibling(agent) ?? []));
+  const holders = new Set([...edits, ...claims].flatMap(({ agent }) => guarded.sibling(agent) ?? []));
   return [...holders].map((holder) => {
     const edit = edits.find(({ agent }) => agent === agentOf(holder));
     const claim = claims.find(({ agent }) => agent === agentOf(holder));
@@ -43,21 +43,21 @@ async function findObstacles(scene: Scene, target: Target): Promise<Obstacle[]> 
       claim && `claimed ${describeClaim(claim)}, which covers ${oneLine(path)}`,
     ];
     // A pause from before the claim was made said nothing of it.
-    const counts = (pause: Pause) => isPauseFor(scene, target, holder, pause) && pause.at >= (claim?.at ?? 0);
+    const counts = (pause: Pause) => isPauseFor(guarded, target, holder, pause) && pause.at >= (claim?.at ?? 0);
     return {
       target,
       holder,
       stake: stakes.filter(Boolean).join("; "),
-      pauses: readRecord(ledger, path).pauses.filter(counts),
+      pauses: readRecord(work, path).pauses.filter(counts),
     };
   });
 }
 
-function notePause(scene: Scene, { target, holder }: Obstacle, isPassed: boolean): void {
-  const parties = { agent: agentOf(scene.self()), holder: agentOf(holder), root: target.place.repo_key };
-  const pause = { ...parties, ...momentOf(scene.event), is_passed: isPassed };
-  const isKept = (other: Pause) => !isPauseFor(scene, target, holder, other) || other.subagent !== pause.subagent;
-  updateRecord(target.ledger, target.path, ({ pauses }) => ({ pauses: [...pauses.filter(isKept), pause] }));
+function notePause(guarded: GuardedCall, { target, holder }: Obstacle, isPassed: boolean): void {
+  const parties = { agent: agentOf(guarded.self()), holder: agentOf(holder), root: target.place.repo_key };
+  const pause = { ...parties, ...positionOf(guarded.event), is_passed: isPassed };
+  const isKept = (other: Pause) => !isPauseFor(guarded, target, holder, other) || other.subagent !== pause.subagent;
+  updateRecord(target.work, target.path, ({ pauses }) => ({ pauses: [...pauses.filter(isKept), pause] }));
 }
 
 function byHolder(obstacles: Obstacle[]): { holder: Entry; stakes: string[]; paths: string[] }[] {
@@ -67,37 +67,37 @@ function byHolder(obstacles: Obstacle[]): { holder: Entry; stakes: string[]; pat
   });
 }
 
-function refusalOf(scene: Scene, obstacles: Obstacle[]): string {
+function refusalOf(guarded: GuardedCall, obstacles: Obstacle[]): string {
   const descriptions = byHolder(obstacles).map(({ holder, stakes, paths }) => {
     const rest = paths.length > MAX_STAKES_SHOWN ? [`also ${few(paths.slice(MAX_STAKES_SHOWN))}`] : [];
-    return [scene.describe(holder), ...stakes.slice(0, MAX_STAKES_SHOWN), ...rest].join("\n  ");
+    return [guarded.describe(holder), ...stakes.slice(0, MAX_STAKES_SHOWN), ...rest].join("\n  ");
   });
   return [
     "[watch-hooks] This edit was not made: another live session is working on that file.",
     fencedSessions(descriptions),
-    ...obstacles.slice(0, 1).map(({ holder }) => `To reach it: ${scene.reach(holder)}`),
-    scene.settings.guard === "block"
+    ...obstacles.slice(0, 1).map(({ holder }) => `To reach it: ${guarded.reach(holder)}`),
+    guarded.settings.guard === "block"
       ? "No retry will pass until that work is committed or the claim is released. Work on something else meanwhile."
       : "If you still need the change, read the file again, keep that session's work, and retry. The retry goes through, and that session is told.",
   ].join("\n");
 }
 
-function reportGoingAhead(scene: Scene, obstacles: Obstacle[]): void {
-  const self = scene.self();
+function reportGoingAhead(guarded: GuardedCall, obstacles: Obstacle[]): void {
+  const self = guarded.self();
   for (const { holder, stakes, paths } of byHolder(obstacles)) {
-    const news = `Session ${scene.nameOf(self)} is editing ${few(paths)}, which you have changed or claimed.`;
-    scene.tell(holder, `${news} Read it again before your next edit.`);
-    const warning = `Session ${scene.nameOf(holder)} also works on what you just edited: it ${few(stakes)}.`;
-    if (scene.settings.guard === "notify") scene.tell(self, `${warning} It has been told.`);
+    const news = `Session ${guarded.nameOf(self)} is editing ${few(paths)}, which you have changed or claimed.`;
+    guarded.tell(holder, `${news} Read it again before your next edit.`);
+    const warning = `Session ${guarded.nameOf(holder)} also works on what you just edited: it ${few(stakes)}.`;
+    if (guarded.settings.guard === "notify") guarded.tell(self, `${warning} It has been told.`);
   }
 }
 
 /** The reason to deny the edit, if there is one. When a paused edit goes through, the holder is told. */
-export async function guardEdit(scene: Scene): Promise<string | undefined> {
-  const { settings, event } = scene;
+export async function guardEdit(guarded: GuardedCall): Promise<string | undefined> {
+  const { settings, event } = guarded;
   const found: Obstacle[] = [];
-  for (const target of targetsOf(settings, event)) found.push(...(await findObstacles(scene, target)));
-  if (found.length > 0 && settings.guard === "block") return refusalOf(scene, found);
+  for (const target of targetsOf(settings, event)) found.push(...(await findObstacles(guarded, target)));
+  if (found.length > 0 && settings.guard === "block") return refusalOf(guarded, found);
 
   const obstacles = found.filter(({ pauses }) => !pauses.some(({ is_passed }) => is_passed));
   if (obstacles.length === 0) return undefined;
@@ -107,10 +107,10 @@ export async function guardEdit(scene: Scene): Promise<string | undefined> {
   if (settings.guard === "pause" && !isRead()) {
     // The denial stands even if it cannot be recorded. The retry is then paused once more.
     const unrecorded = obstacles.filter((obstacle) => !denialOf(obstacle));
-    for (const obstacle of unrecorded) attempt(settings, () => notePause(scene, obstacle, false));
-    return refusalOf(scene, obstacles);
+    for (const obstacle of unrecorded) attempt(settings, () => notePause(guarded, obstacle, false));
+    return refusalOf(guarded, obstacles);
   }
-  reportGoingAhead(scene, obstacles);
-  for (const obstacle of obstacles) notePause(scene, obstacle, true);
+  reportGoingAhead(guarded, obstacles);
+  for (const obstacle of obstacles) notePause(guarded, obstacle, true);
   return undefined;
 }

@@ -3,26 +3,26 @@ import { statSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
 import { realPath } from "../../checkout.ts";
 import type { HookEvent } from "../../hosts/event.ts";
+import { patchedPaths } from "../../hosts/patch.ts";
 import { type Place, placeOf } from "../roster.ts";
 import type { Settings } from "../settings.ts";
 import type { FileState } from "./git.ts";
 import {
   type Edit,
   type FileRecord,
-  type Ledger,
-  ledgerOf,
   listOpenRecords,
   listRecords,
   updateRecord,
-} from "./ledger.ts";
-import { patchedPaths } from "./patch.ts";
+  type WorkRecords,
+  workRecordsOf,
+} from "./work-records.ts";
 
 const MAX_PATH_LENGTH = 4096;
 
 /** A file by its checkout and its path from the top of that. */
 export interface Target {
   place: Place;
-  ledger: Ledger;
+  work: WorkRecords;
   path: string;
 }
 
@@ -40,13 +40,13 @@ export function targetsOf(settings: Settings, { tool, cwd }: HookEvent): Target[
     const around = placeOf(dirname(file));
     const place = around.repository ? around : { repo_key: realPath(cwd) };
     const path = relative(place.repo_key, file);
-    return /^(\.\.|\.git)?(\/|$)/.test(path) ? [] : [{ place, ledger: ledgerOf(settings, place), path }];
+    return /^(\.\.|\.git)?(\/|$)/.test(path) ? [] : [{ place, work: workRecordsOf(settings, place), path }];
   });
 }
 
-export function recordEdit({ ledger, place, path }: Target, agent: string): FileRecord {
+export function recordEdit({ work, place, path }: Target, agent: string): FileRecord {
   const edit = { agent, root: place.repo_key, at: Date.now(), is_settled: false };
-  return updateRecord(ledger, path, ({ edits }) => ({
+  return updateRecord(work, path, ({ edits }) => ({
     edits: [...edits.filter((other) => other.agent !== agent || other.root !== edit.root), edit],
   }));
 }
@@ -75,11 +75,11 @@ export async function stillOpen(place: Place, edits: (Edit & { path: string })[]
  * `edits` defaults to all in the checkout. `afterStash` says that a stash is what took them away.
  */
 export async function settle(
-  ledger: Ledger,
+  work: WorkRecords,
   place: Place,
   { edits, afterStash }: { edits?: (Edit & { path: string })[]; afterStash?: boolean },
 ): Promise<OpenEdit[]> {
-  const candidates = edits ?? unsettledEdits(listOpenRecords(ledger), place.repo_key);
+  const candidates = edits ?? unsettledEdits(listOpenRecords(work), place.repo_key);
   const askedAt = Date.now();
   const open = await stillOpen(place, candidates);
   const openPaths = new Set(open.map(({ path }) => path));
@@ -88,7 +88,7 @@ export async function settle(
   const settled = (edit: Edit) =>
     isCovered(edit) && !edit.is_settled ? { ...edit, is_settled: true, is_stashed: afterStash || undefined } : edit;
   for (const path of new Set(candidates.map((edit) => edit.path).filter((path) => !openPaths.has(path)))) {
-    updateRecord(ledger, path, (record) => ({
+    updateRecord(work, path, (record) => ({
       edits: record.edits.map(settled),
       pauses: record.pauses.filter((pause) => !isCovered(pause)),
     }));
@@ -97,11 +97,11 @@ export async function settle(
 }
 
 /** After a `stash pop` or `reset` by `agent`, counts its settled edits and anyone's stashed ones again, if they are back. */
-export async function reopen(ledger: Ledger, place: Place, agent: string): Promise<void> {
+export async function reopen(work: WorkRecords, place: Place, agent: string): Promise<void> {
   const root = place.repo_key;
   // A file with anyone's open edit is uncommitted for that reason.
-  const unowned = listRecords(ledger).filter((record) => unsettledEdits([record], root).length === 0);
+  const unowned = listRecords(work).filter((record) => unsettledEdits([record], root).length === 0);
   const mayBeBack = (edit: Edit) => edit.root === root && (edit.agent === agent || edit.is_stashed);
   const settled = unowned.flatMap(({ path, edits }) => edits.filter(mayBeBack).map((edit) => ({ ...edit, path })));
-  for (const edit of await stillOpen(place, settled)) recordEdit({ ledger, place, path: edit.path }, edit.agent);
+  for (const edit of await stillOpen(place, settled)) recordEdit({ work, place, path: edit.path }, edit.agent);
 }

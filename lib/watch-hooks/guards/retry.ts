@@ -7,7 +7,7 @@ import { join } from "node:path";
 import type { HookEvent } from "../../hosts/event.ts";
 import { MINUTE, SECOND, pause as sleep } from "../../time.ts";
 import { readTail, type TranscriptLine } from "../transcript.ts";
-import type { Pause } from "./ledger.ts";
+import type { Pause } from "./work-records.ts";
 
 /** Hosts write the transcript a moment after they start the hook. */
 const FLUSH_MS = SECOND;
@@ -16,7 +16,7 @@ const BATCH_MS = 2 * SECOND;
 /** Whatever the transcript seems to say, no agent is held up for longer. */
 const LONGEST_BATCH_MS = 2 * MINUTE;
 
-type Moment = Pick<Pause, "at" | "subagent" | "turn" | "call" | "transcript_bytes">;
+type Position = Pick<Pause, "at" | "subagent" | "turn" | "call" | "transcript_bytes">;
 
 function transcriptOf({ host, payload: { transcript_path: path, agent_id } }: HookEvent): string {
   const isApart = host === "claude" && agent_id && path;
@@ -24,7 +24,7 @@ function transcriptOf({ host, payload: { transcript_path: path, agent_id } }: Ho
 }
 
 /** Where the conversation stands at `event`. */
-export function momentOf(event: HookEvent): Moment {
+export function positionOf(event: HookEvent): Position {
   const { agent_id, prompt_id, turn_id, tool_use_id } = event.payload;
   return {
     at: Date.now(),
@@ -41,7 +41,7 @@ function responseHolding(lines: TranscriptLine[], call: string): string | undefi
 }
 
 /** Whether the model has answered since the denial, or `undefined` while the transcript does not show it. */
-function hasAnswered(event: HookEvent, denial: Moment, call: string): boolean | undefined {
+function hasAnswered(event: HookEvent, denial: Position, call: string): boolean | undefined {
   // Claude Code runs each call as it streams in, so results lie among the calls of one response.
   const lines = readTail(transcriptOf(event), event.host === "claude" ? 0 : denial.transcript_bytes);
   if (!lines) return undefined;
@@ -57,8 +57,8 @@ function hasAnswered(event: HookEvent, denial: Moment, call: string): boolean | 
 }
 
 /** Whether the model wrote the call in `event` after it had read the reason for `denial`. */
-export function isRetry(event: HookEvent, denial: Moment): boolean {
-  const now = momentOf(event);
+export function isRetry(event: HookEvent, denial: Position): boolean {
+  const now = positionOf(event);
   if (now.call !== "" && now.call === denial.call) return false;
   if (now.turn !== denial.turn || now.at - denial.at > LONGEST_BATCH_MS) return true;
   let verdict = hasAnswered(event, denial, now.call);

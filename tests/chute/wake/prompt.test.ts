@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
-import { trackDisplayModes } from "../../../lib/chute/wake/display-modes.ts";
-import { judgeScreen } from "../../../lib/chute/wake/prompt.ts";
-import { createScreen, textOf } from "../../../lib/chute/wake/screen.ts";
+import { trackDisplayModes } from "../../../lib/terminal/display-modes.ts";
+import { judgeScreen } from "../../../lib/terminal/prompt.ts";
+import { createScreen, textOf } from "../../../lib/terminal/screen.ts";
 import { seededRandom } from "../../support/random.ts";
 import { createSandbox } from "../../support/sandbox.ts";
 import { createTmux } from "../../support/tmux.ts";

@@ -1,0 +1,81 @@
+/** `state/<id>/poller.json`: the sign that something looks in an agent's inbox at intervals. */
+import { hostname } from "node:os";
+import { join } from "node:path";
+import * as z from "zod/mini";
+import { makeDirectory, readDisposableJson, removeFile, replaceJson } from "../../files.ts";
+import { livenessOf, processTag } from "../../processes.ts";
+import { type Parsed, schema } from "../../schema.ts";
+import { formatAge, MINUTE, SECOND, timestamp } from "../../time.ts";
+import { type Pool, stateDir } from "../pool/pool.ts";
+
+/** The method of a poller that stays running, so that its death ends the heartbeat at once. */
+export const RESIDENT_METHOD = "poller-run";
+const CLOCK_SKEW_MS = 2 * SECOND;
+
+const heartbeatSchema = schema(() =>
+  z.looseObject({
+    agent_id: z.string(),
+    method: z.string(),
+    host: z.optional(z.string()),
+    pid: z.optional(z.number()),
+    interval_seconds: z.number(),
+    last_seen: z.string(),
+    /** Our addition: the tag of the process that must live for the heartbeat to count, or empty. */
+    process: z.optional(z.string()),
+  }),
+);
+export type Heartbeat = Parsed<typeof heartbeatSchema>;
+
+function heartbeatPath(pool: Pool, id: string): string {
+  return join(stateDir(pool, id), "poller.json");
+}
+
+export function readHeartbeat(pool: Pool, id: string): Heartbeat | undefined {
+  return readDisposableJson(heartbeatPath(pool, id), heartbeatSchema);
+}
+
+/** With `residentSince`, this process's start, the heartbeat counts only while this process lives. */
+export function writeHeartbeat(
+  pool: Pool,
+  id: string,
+  method: string,
+  intervalMs: number,
+  residentSince?: number,
+): void {
+  makeDirectory(stateDir(pool, id));
+  replaceJson(heartbeatPath(pool, id), {
+    agent_id: id,
+    method,
+    host: hostname(),
+    pid: process.pid,
+    interval_seconds: Math.ceil(intervalMs / SECOND),
+    last_seen: timestamp(),
+    started_at: residentSince === undefined ? "0001-01-01T00:00:00Z" : timestamp(residentSince),
+    process: residentSince === undefined ? "" : processTag(),
+  });
+}
+
+export function removeHeartbeat(pool: Pool, id: string): void {
+  removeFile(heartbeatPath(pool, id));
+}
+
+/** How long `heartbeat` stays fresh. */
+export function freshnessMs(heartbeat: Heartbeat): number {
+  return Math.max(2 * MINUTE, 3 * heartbeat.interval_seconds * SECOND);
+}
+
+/** The tag of the process whose death ends `heartbeat`, if there is one. */
+export function writerOf({ process: tag, method, host, pid }: Heartbeat): string | undefined {
+  // agentchute's own poller leaves only its pid.
+  return tag ?? (method === RESIDENT_METHOD && host === hostname() && pid ? processTag(pid) : undefined);
+}
+
+/** Why `heartbeat` is no sign of life, or `undefined` if it is fresh. */
+export function whyStale(heartbeat: Heartbeat | undefined): string | undefined {
+  if (!heartbeat) return "there is no poller heartbeat";
+  const age = Date.now() - Date.parse(heartbeat.last_seen);
+  if (!(age >= -CLOCK_SKEW_MS)) return "the poller heartbeat is not dated in the past";
+  if (age > freshnessMs(heartbeat)) return `the poller heartbeat is ${formatAge(age)} old`;
+  const writer = writerOf(heartbeat);
+  return writer && livenessOf(writer) === "dead" ? `the poller (process ${heartbeat.pid}) has ended` : undefined;
+}

@@ -1,0 +1,181 @@
+/** `agents/<id>.md`: what an agent publishes about itself. */
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { CorruptFile, Failure } from "../../errors.ts";
+import { listDirectory, makeDirectory, replaceFile } from "../../files.ts";
+import { didYouMean } from "../../suggest.ts";
+import { MINUTE, timestamp } from "../../time.ts";
+import { type Fields, fieldOf, formatDocument, parseDocument, textOf } from "../pool/frontmatter.ts";
+import { parseInstant } from "../pool/instant.ts";
+import { readPlainFile } from "../pool/plain-file.ts";
+import { checkedId, isAgentId, type Pool, poolFolder, withStateLock } from "../pool/pool.ts";
+
+/** An agent unseen for this long may be gone. */
+export const STALE_MS = 30 * MINUTE;
+
+const STATUSES = ["active", "exhausted", "offline"] as const;
+
+/** Times are epoch milliseconds, and unset text is empty. */
+export interface Registration {
+  id: string;
+  /** The `v` key, which `dialect.ts` interprets. */
+  version: string;
+  vendor: string;
+  controlRepo: string;
+  workingRepos: string[];
+  host: string;
+  wakeMethod: string;
+  wakeTarget: string;
+  lastSeen: number;
+  status: (typeof STATUSES)[number];
+  restartAt?: number;
+  lastActive?: number;
+  bio: string;
+  /** All other keys, which survive a rewrite. */
+  extra: Fields;
+}
+
+export function registrationPath(pool: Pool, id: string): string {
+  return join(poolFolder(pool, "agents"), `${checkedId(id)}.md`);
+}
+
+function knownEntries(agent: Registration): [string, string | string[] | undefined][] {
+  const time = (instant?: number) => (instant === undefined ? undefined : timestamp(instant));
+  return [
+    ["agent_id", agent.id],
+    ["v", agent.version || undefined],
+    ["vendor", agent.vendor],
+    ["control_repo", agent.controlRepo],
+    ["working_repos", agent.workingRepos],
+    ["host", agent.host || undefined],
+    ["wake_method", agent.wakeMethod],
+    ["wake_target", agent.wakeTarget],
+    ["last_seen", time(agent.lastSeen)],
+    ["status", agent.status],
+    ["restart_at", time(agent.restartAt)],
+    ["last_active", time(agent.lastActive)],
+  ];
+}
+
+function formatRegistration(agent: Registration): string {
+  return formatDocument([...knownEntries(agent), ...agent.extra], agent.bio);
+}
+
+function parseRegistration(path: string, id: string, text: string): Registration {
+  const refuse = (reason: string): never => {
+    throw new CorruptFile(path, reason);
+  };
+  const { value: document, problem } = parseDocument(text, { nullIsEmpty: true });
+  const fields = document?.fields ?? refuse(problem ?? 'it does not start with a "---" line');
+  const required = (key: string) => textOf(fields, key) || refuse(`"${key}" is missing`);
+  const time = (key: string) =>
+    parseInstant(required(key)) ?? refuse(`"${key}" is not a time with a zone, such as 2030-01-31T09:00:00Z`);
+  const status = textOf(fields, "status").toLowerCase() || "active";
+  if (required("agent_id") !== id) refuse(`its "agent_id" is not "${id}"`);
+
+  const agent: Registration = {
+    id,
+    version: textOf(fields, "v"),
+    vendor: required("vendor"),
+    controlRepo: required("control_repo"),
+    workingRepos: [fieldOf(fields, "working_repos") || []].flat(),
+    host: textOf(fields, "host"),
+    wakeMethod: textOf(fields, "wake_method"),
+    wakeTarget: textOf(fields, "wake_target"),
+    lastSeen: time("last_seen"),
+    status: STATUSES.find((known) => known === status) ?? refuse(`"status" is not one of ${STATUSES.join(", ")}`),
+    restartAt: textOf(fields, "restart_at") ? time("restart_at") : undefined,
+    lastActive: textOf(fields, "last_active") ? time("last_active") : undefined,
+    bio: document?.body.trim() ?? "",
+    extra: new Map(),
+  };
+  if (!agent.wakeMethod !== !agent.wakeTarget) refuse('"wake_method" and "wake_target" must be set together');
+  const known = knownEntries(agent).map(([key]) => key);
+  return { ...agent, extra: new Map([...fields].filter(([key]) => !known.includes(key.toLowerCase()))) };
+}
+
+/**
+ * The registration of `id`, or `undefined` if it has none.
+ *
+ * @throws {CorruptFile} If it does not parse.
+ */
+export function readRegistration(pool: Pool, id: string): Registration | undefined {
+  const path = registrationPath(pool, id);
+  const file = readPlainFile(path);
+  if (file?.problem !== undefined) throw new CorruptFile(path, file.problem);
+  return file && parseRegistration(path, id, file.value);
+}
+
+/** As `readRegistration`, but a corrupt file counts as none, once `onCorrupt` has heard of it. */
+export function readUsableRegistration(
+  pool: Pool,
+  id: string,
+  onCorrupt: (problem: string) => void = () => {},
+): Registration | undefined {
+  try {
+    return readRegistration(pool, id);
+  } catch (error) {
+    if (!(error instanceof CorruptFile)) throw error;
+    onCorrupt(error.message);
+    return undefined;
+  }
+}
+
+/** The ids that have a registration file, in order. */
+export function registeredIds(pool: Pool): string[] {
+  const ids = listDirectory(poolFolder(pool, "agents")).map((name) => /^(.*)\.md$/.exec(name)?.[1] ?? "");
+  return ids.filter(isAgentId).sort();
+}
+
+/** Every usable registration, by id. */
+export function listRegistrations(pool: Pool, onCorrupt?: (problem: string) => void): Registration[] {
+  return registeredIds(pool).flatMap((id) => readUsableRegistration(pool, id, onCorrupt) ?? []);
+}
+
+/** As `readRegistration`, for commands that only a registered agent may run. */
+export function requireRegistration(pool: Pool, id: string): Registration {
+  const agent = readRegistration(pool, id);
+  if (agent) return agent;
+  const hint = didYouMean(id, registeredIds(pool)) || `; run "chute boot --as ${id} --vendor NAME" first`;
+  throw new Failure(`Cannot act as "${id}": it is not registered${hint}`);
+}
+
+/**
+ * Replaces the registration of `id` by what `change` makes of it, under its lock, and returns that. `change` gets
+ * `undefined` for a missing or corrupt file, and returns `undefined` to leave things as they are.
+ */
+export function updateRegistration<Next extends Registration | undefined>(
+  pool: Pool,
+  id: string,
+  change: (current: Registration | undefined) => Next,
+  waitMs?: number,
+): Next {
+  return withStateLock(
+    pool,
+    id,
+    "registration",
+    (lock) => {
+      const current = readUsableRegistration(pool, id);
+      const next = change(current);
+      if (!next || (current && formatRegistration(current) === formatRegistration(next))) return next;
+      if (!current) makeDirectory(poolFolder(pool, "agents"));
+      // A refresh is not flushed: if a power cut spoils the file, the agent's next boot writes it anew.
+      replaceFile(registrationPath(pool, id), formatRegistration(next), { lock, durable: !current });
+      return next;
+    },
+    waitMs,
+  );
+}
+
+/** Sets `last_seen`, and with `isActive` also `last_active`. Writes nothing if `agent` already says so. */
+export function markSeen(pool: Pool, agent: Registration, { isActive = false } = {}): void {
+  const now = Date.parse(timestamp());
+  if (agent.lastSeen === now && (!isActive || agent.lastActive === now)) return;
+  const times = isActive ? { lastSeen: now, lastActive: now } : { lastSeen: now };
+  updateRegistration(pool, agent.id, (current) => current && { ...current, ...times });
+}
+
+/** Whether `agent` runs on this machine. One that names no host is taken to. */
+export function isOnThisHost({ host }: Registration): boolean {
+  return host === "" || host === hostname();
+}

@@ -1,0 +1,55 @@
+/** Whether an agent may go on to a phase of its work. */
+import { counted } from "../../display.ts";
+import { formatAge, SECOND } from "../../time.ts";
+import type { Actor } from "../agents/identity.ts";
+import { listRegistrations, STALE_MS } from "../agents/registration.ts";
+import { readStanding, type Standing } from "../mail/standing.ts";
+import { livenessOfAgent } from "../wake/liveness.ts";
+
+/** What stands between an agent and the end of its turn, as sentences that name the way out and hold no peer's text. */
+export function blockers({ id, needsBoot, unread, misnamed, owed, ledgerProblem }: Standing): string[] {
+  const check = `run "chute check --as ${id}"`;
+  return [
+    needsBoot && `${id} is not registered: run "chute boot --as ${id} --vendor NAME"`,
+    unread.length > 0 && `${counted(unread.length, "unread message")}: ${check}`,
+    misnamed.length > 0 && `${counted(misnamed.length, "malformed file")} in the inbox: ${check}`,
+    owed.length > 0 &&
+      `${counted(owed.length, "reply", "replies")} owed: see "chute pending --as ${id}", then "chute reply" or "chute defer"`,
+    ledgerProblem && `The replies owed are unknown. ${ledgerProblem}`,
+  ].filter((reason) => typeof reason === "string");
+}
+
+/** The verdict, in the shape of `gate --json`. Changes nothing. */
+export async function judge({ pool, id }: Actor, phase: string, acceptsStale: boolean, env: NodeJS.ProcessEnv) {
+  const standing = readStanding(pool, id);
+  const { registration } = standing;
+  const age = registration && (phase === "commit" || phase === "release") ? Date.now() - registration.lastSeen : 0;
+  const isStale = age > STALE_MS;
+  const liveness = registration && (await livenessOfAgent(pool, registration, env));
+  const peers = phase === "release" ? listRegistrations(pool).filter((peer) => peer.id !== id) : [];
+  const absent = peers.filter(({ wakeTarget, lastSeen }) => wakeTarget && Date.now() - lastSeen > STALE_MS);
+
+  const reasons = blockers(standing);
+  if (isStale && !acceptsStale) reasons.push(`${id} was last seen ${formatAge(age)} ago: run "chute boot --as ${id}"`);
+  const warnings = absent.map((peer) => `${peer.id} was last seen ${formatAge(Date.now() - peer.lastSeen)} ago`);
+  if (liveness?.isLive === false) warnings.push(`Nothing will wake ${id} for new mail: ${liveness.detail}`);
+  return {
+    agent: id,
+    phase,
+    unread_count: standing.unread.length,
+    malformed_count: standing.misnamed.length,
+    replies_pending: standing.owed.length,
+    stale_reg: isStale,
+    missing_reg: standing.needsBoot || undefined,
+    stale_reg_age: `${Math.max(0, Math.floor(age / SECOND))}s`,
+    wake_stale: absent.length > 0,
+    wake_stale_count: absent.length || undefined,
+    liveness_ok: liveness?.isLive ?? false,
+    liveness_message: liveness?.detail,
+    blocked: reasons.length > 0,
+    reasons: reasons.length > 0 ? reasons : undefined,
+    warnings: warnings.length > 0 ? warnings : undefined,
+  };
+}
+
+export type Verdict = Awaited<ReturnType<typeof judge>>;

@@ -1,0 +1,81 @@
+/** `inbox/<id>/`: the one listing that every command goes by, and delivery. */
+import { type Dirent, existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { describeError, Failure, ignoring } from "../../errors.ts";
+import { createFile, DRAFT_PREFIX, listDirectory } from "../../files.ts";
+import { compareNames, type MessageName, parseName } from "../pool/dialect.ts";
+import { hasInbox, inboxDir, type Pool } from "../pool/pool.ts";
+import { isAbandonedReading, isReadingFolder } from "./reading.ts";
+
+/** Backups, autosaves, and the file with which Vim tests a folder. */
+const EDITOR_LEFTOVER = /~$|^#.*#$|^4913$|\.sw[op]$/;
+
+export interface InboxEntry extends MessageName {
+  path: string;
+  /** A `check` that is no more had taken it, and may have shown it. */
+  isRedelivered: boolean;
+}
+
+export interface Inbox {
+  /** Oldest first. What a live `check` holds is left out. */
+  unread: InboxEntry[];
+  /** The paths of files whose names are no message's. */
+  misnamed: string[];
+  /** The paths of things that may be meant as mail but are never read: symlinks, FIFOs, folders, hidden Markdown. */
+  skipped: string[];
+  /** The folders of readers that are no more. */
+  abandonedReadings: string[];
+}
+
+function entriesOf(folder: string): Dirent[] {
+  return ignoring(["ENOENT"], () => readdirSync(folder, { withFileTypes: true })) ?? [];
+}
+
+function scan(inbox: Inbox, folder: string, isRedelivered: boolean): void {
+  for (const entry of entriesOf(folder)) {
+    const path = `${folder}/${entry.name}`;
+    if (entry.isDirectory() && isReadingFolder(entry.name)) {
+      if (!isAbandonedReading(path)) continue;
+      inbox.abandonedReadings.push(path);
+      scan(inbox, path, true);
+    } else if (entry.name.startsWith(".")) {
+      if (entry.name.endsWith(".md") && !entry.name.startsWith(DRAFT_PREFIX)) inbox.skipped.push(path);
+    } else if (!entry.isFile()) {
+      inbox.skipped.push(path);
+    } else if (!EDITOR_LEFTOVER.test(entry.name)) {
+      const name = parseName(entry.name);
+      if (name) inbox.unread.push({ ...name, path, isRedelivered });
+      else inbox.misnamed.push(path);
+    }
+  }
+}
+
+/** What waits for `id`, from names alone. A missing inbox is an empty one. */
+export function listInbox(pool: Pool, id: string): Inbox {
+  const inbox: Inbox = { unread: [], misnamed: [], skipped: [], abandonedReadings: [] };
+  if (hasInbox(pool, id)) scan(inbox, inboxDir(pool, id), false);
+  inbox.unread.sort(compareNames);
+  return inbox;
+}
+
+/** The ids that have an inbox, registered or not. */
+export function inboxOwners(pool: Pool): string[] {
+  return listDirectory(join(pool.loopDir, "inbox")).filter((name) => !name.startsWith("."));
+}
+
+/**
+ * Publishes `content` as `filename` in the inbox of `id`, whole and safe from a power cut. Gives its path, or `undefined`
+ * if unread mail has that name.
+ */
+export function deliver(pool: Pool, id: string, filename: string, content: string | Uint8Array): string | undefined {
+  if (!parseName(filename)) throw new Failure(`Cannot deliver "${filename}": it is not the name of a message`);
+  const path = join(inboxDir(pool, id), filename);
+  try {
+    return createFile(path, content, { durable: true }) ? path : undefined;
+  } catch (error) {
+    if (!existsSync(path)) throw error;
+    throw new Failure(
+      `Delivered "${path}", but it may not survive a power cut; do not resend. ${describeError(error)}`,
+    );
+  }
+}

@@ -1,0 +1,35 @@
+/** `state/<id>/send.floor`: the last stamp that a sender used, which keeps its mail in order when the clock steps back. */
+import { join } from "node:path";
+import { isPresent, readText, replaceJson } from "../../files.ts";
+import { microsOfStamp, type Stamp, stampOfMicros } from "../pool/dialect.ts";
+import { type Pool, stateDir, withStateLock } from "../pool/pool.ts";
+import { listInbox } from "./inbox.ts";
+
+/** Past this a stamp would need a fifth digit for its year, so a floor there can only be damage. */
+const LATEST_FLOOR = "9999";
+
+function floorPath(pool: Pool, id: string): string {
+  return join(stateDir(pool, id), "send.floor");
+}
+
+export function hasIssuedStamps(pool: Pool, id: string): boolean {
+  return isPresent(floorPath(pool, id));
+}
+
+function lastUnreadStamp(pool: Pool, from: string, to: string): Stamp {
+  return listInbox(pool, to).unread.findLast((entry) => entry.from === from)?.stamp ?? "";
+}
+
+/** A stamp later than any that `from` has used. If the floor was lost, it is rebuilt from what `to` has yet to read. */
+export function nextStamp(pool: Pool, from: string, to: string): Stamp {
+  const path = floorPath(pool, from);
+  return withStateLock(pool, from, "send", (lock) => {
+    const last = /"last_issued":\s*"(\w+)"/.exec(readText(path) ?? "")?.[1] ?? lastUnreadStamp(pool, from, to);
+    const floor = (last < LATEST_FLOOR && microsOfStamp(last)) || 0n;
+    // The wall clock has only milliseconds, so the last three digits come from the monotonic one.
+    const now = BigInt(Date.now()) * 1000n + ((process.hrtime.bigint() / 1000n) % 1000n);
+    const stamp = stampOfMicros(now > floor ? now : floor + 1n);
+    replaceJson(path, { v: 1, last_issued: stamp }, { lock });
+    return stamp;
+  });
+}

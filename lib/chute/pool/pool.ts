@@ -1,0 +1,76 @@
+/** A pool's folders, and the ids that name agents within them. */
+import { lstatSync } from "node:fs";
+import { join } from "node:path";
+import { Failure } from "../../errors.ts";
+import { makeDirectory } from "../../files.ts";
+import { MAX_NAME_BYTES } from "../../input.ts";
+import { type Lock, withLock } from "../../lock.ts";
+
+export interface Pool {
+  /** The folder that holds `AGENTCHUTE.md`. */
+  controlRepo: string;
+  /** `.<namespace>/loop` in the control repo. */
+  loopDir: string;
+  /** How each of the two was found, for `status` to say. */
+  foundBy: { controlRepo: string; loopDir: string };
+}
+
+export const PROTOCOL_FILE = "AGENTCHUTE.md";
+export const DEFAULT_NAMESPACE = "agentchute";
+export const POOL_FOLDERS = ["agents", "inbox", "archive", "malformed"] as const;
+
+/** An agent id, as part of a larger pattern. */
+export const ID_PATTERN = `[a-z0-9][a-z0-9-]{0,${MAX_NAME_BYTES - 1}}`;
+const AGENT_ID = new RegExp(`^${ID_PATTERN}$`);
+
+export function isAgentId(text: string): boolean {
+  return AGENT_ID.test(text);
+}
+
+/**
+ * `text`, once it is known to be an id and so safe in a path.
+ *
+ * @throws {Failure} Naming the rule that it breaks.
+ */
+export function checkedId(text: string, role = "an agent id"): string {
+  if (isAgentId(text)) return text;
+  if (text.length > MAX_NAME_BYTES) throw new Failure(`Cannot use ${role} over the ${MAX_NAME_BYTES}-byte limit`);
+  const hint = isAgentId(text.toLowerCase()) ? `; did you mean "${text.toLowerCase()}"?` : "";
+  throw new Failure(`Cannot use "${text}" as ${role}: expected lower-case letters, digits and inner dashes${hint}`);
+}
+
+export function poolFolder(pool: Pool, name: (typeof POOL_FOLDERS)[number] | "state"): string {
+  return join(pool.loopDir, name);
+}
+
+export function inboxDir(pool: Pool, id: string): string {
+  return join(pool.loopDir, "inbox", checkedId(id));
+}
+
+/** The folder of an agent's own files. It may not exist yet. */
+export function stateDir(pool: Pool, id: string): string {
+  return join(pool.loopDir, "state", checkedId(id));
+}
+
+/** Known here so that `send` can tell that there is no ledger without loading the code that reads one. */
+export function ledgerPath(pool: Pool, id: string): string {
+  return join(stateDir(pool, id), "pending-replies.json");
+}
+
+/** Runs `work` under the lock called `name` in an agent's state folder, which it creates. */
+export function withStateLock<T>(pool: Pool, id: string, name: string, work: (lock: Lock) => T, waitMs?: number): T {
+  makeDirectory(stateDir(pool, id));
+  return withLock(join(stateDir(pool, id), `${name}.lock`), work, waitMs);
+}
+
+/**
+ * Whether `id` has an inbox.
+ *
+ * @throws {Failure} If something other than a real folder stands in its place.
+ */
+export function hasInbox(pool: Pool, id: string): boolean {
+  const stats = lstatSync(inboxDir(pool, id), { throwIfNoEntry: false });
+  if (!stats || stats.isDirectory()) return stats !== undefined;
+  const kind = stats.isSymbolicLink() ? "a symlink" : "a file";
+  throw new Failure(`Cannot use the inbox "${inboxDir(pool, id)}": it is ${kind}; put a real folder in its place`);
+}

@@ -1,0 +1,50 @@
+/** A block of ours in a file of the user's, between two marker lines. Taking it out restores the file's exact bytes. */
+import { CorruptFile } from "../errors.ts";
+import { type Change, planEdit } from "../plan.ts";
+
+export interface MarkedBlock {
+  /** The marker lines. They may carry a version, such as `v2`, and hold no character special in a pattern. */
+  begin: string;
+  end: string;
+  content: string;
+  /** Where it goes in a file that lacks it. */
+  place: "start" | "end";
+}
+
+function versionIn(marker: string): number {
+  return Number(/ v(\d+) /.exec(marker)?.[1] ?? 0);
+}
+
+function locate(path: string, text: string, block: MarkedBlock) {
+  const find = (marker: string) => new RegExp(`^${marker.replace(/ v\d+ /, " v\\d+ ")}[ \\t\\r]*$`, "m").exec(text);
+  const [begin, end] = [find(block.begin), find(block.end)];
+  if (!begin && !end) return undefined;
+  if (!begin || !end || end.index < begin.index) throw new CorruptFile(path, `"${(begin ?? end)?.[0]}" has no partner`);
+  const isLater = versionIn(begin[0]) > versionIn(block.begin);
+  return { isLater, before: text.slice(0, begin.index), after: text.slice(end.index + end[0].length) };
+}
+
+/** Adds `block` to the file at `path`, or brings it up to date. A later version than ours is left alone. */
+export function planBlock(path: string, block: MarkedBlock): Change[] {
+  const whole = [block.begin, block.content, block.end].join("\n");
+  return planEdit(path, (text) => {
+    if (text === undefined) return `${whole}\n`;
+    const found = locate(path, text, block);
+    if (found) return found.isLater ? text : found.before + whole + found.after;
+    return block.place === "start" ? `${whole}\n\n${text}` : `${text}\n${whole}\n`;
+  });
+}
+
+/** Undoes `planBlock`, removing a file that it created. */
+export function planBlockRemoval(path: string, block: MarkedBlock): Change[] {
+  return planEdit(path, (text) => {
+    const found = text === undefined ? undefined : locate(path, text, block);
+    if (!found || found.isLater) return text;
+    const { before, after } = found;
+    if (before === "" && after.length < 2) return undefined;
+    if (block.place === "start") return before + after.replace(/^\n\n?/, "");
+    const rest = after.slice(1);
+    // The newline that we put before the block stays if the user's later lines need it.
+    return (rest === "" || before.endsWith("\n\n") ? before.slice(0, -1) : before) + rest;
+  });
+}

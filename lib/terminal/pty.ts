@@ -1,0 +1,140 @@
+/** Runs a program on a pseudo-terminal that stands in for ours, and lets a typist see its screen. */
+import { spawn, spawnSync } from "node:child_process";
+import type { Writable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ignoring } from "../errors.ts";
+import { writeAll } from "../output.ts";
+import { SECOND } from "../time.ts";
+import { trackDisplayModes } from "./display-modes.ts";
+import { createScreen } from "./screen.ts";
+import type { Terminal } from "./terminal.ts";
+
+const KILL_AFTER_MS = 2 * SECOND;
+/** A grandchild may keep the terminal open, so after the child's exit this much silence also counts as the end. */
+const DRAIN_MS = 100;
+/** Ctrl-Z, as a byte and in the two extended keyboard protocols. */
+const SUSPEND_KEYS = ["\x1a", "\x1b[122;5u", "\x1b[27;5;122~"];
+
+/**
+ * Outlives a runner that gets SIGKILL. Its pipe brings the sequence that resets the display, and closes when the runner
+ * dies. A shell that has already set the terminal up for itself is left alone.
+ */
+const GUARD_SCRIPT = `
+group=$1 before=$2 raw=$3; shift 3
+exec 3>&1
+while IFS= read -r line; do reset=$line; done
+kill -s HUP -- "-$group"
+printf %s "$reset"
+[ "$(stty -g <&3)" != "$raw" ] || stty "$before" <&3
+sleep 1; kill -s KILL -- "-$group"
+exec "$@" >/dev/null 3>&-`;
+
+export interface PtyChild extends Terminal {
+  pid: number;
+  /** Sends `signal` to the child's process group, and SIGKILL if that is not enough. */
+  stop(signal: NodeJS.Signals): void;
+  /** The child's exit code, or 128 plus its signal. By then its output is shown and our terminal is as it was. */
+  ended: Promise<number>;
+}
+
+function stty(...settings: string[]): string {
+  return spawnSync("stty", settings, { stdio: [0, "pipe", "ignore"], encoding: "utf8" }).stdout?.trim() ?? "";
+}
+
+function terminalSize(): [columns: number, rows: number] {
+  return [process.stdout.columns || 80, process.stdout.rows || 24];
+}
+
+/** Starts `words`. `afterKill` is a command to run if this process is killed outright. */
+export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: string[]): PtyChild {
+  const [cols, rows] = terminalSize();
+  const modes = trackDisplayModes();
+  const screen = createScreen(cols, rows, modes.note);
+  const decoder = new TextDecoder();
+  let printedAt = Date.now();
+  let touchedAt = 0;
+  let isClosed = false;
+  let isStopping = false;
+  let guardsReset = "";
+  const show = (data: string | Uint8Array) => ignoring(["EIO", "EPIPE"], () => writeAll(1, data));
+
+  const child = Bun.spawn(words, {
+    env,
+    terminal: {
+      cols,
+      rows,
+      name: env.TERM,
+      data(_, bytes) {
+        screen.write(decoder.decode(bytes, { stream: true }));
+        printedAt = Date.now();
+        if (modes.undoing() !== guardsReset) {
+          guardsReset = modes.undoing();
+          guardsPipe.write(`${guardsReset}\n`);
+        }
+        show(bytes);
+      },
+      exit() {
+        isClosed = true;
+      },
+    },
+  });
+  const signalGroup = (signal: NodeJS.Signals | 0) =>
+    ignoring(["ESRCH", "EPERM"], () => process.kill(-child.pid, signal));
+  function send(data: string | Uint8Array): void {
+    if (!child.terminal?.closed) child.terminal?.write(data);
+  }
+
+  // Node's raw mode would still turn the child's LF into CRLF.
+  const before = stty("-g");
+  stty("raw", "-echo", "-iexten");
+  const guard = spawn("sh", ["-c", GUARD_SCRIPT, "guard", String(child.pid), before, stty("-g"), ...afterKill], {
+    detached: true,
+    stdio: ["pipe", 1, "ignore"],
+  });
+  const guardsPipe = (guard.stdin as Writable).on("error", () => {});
+
+  process.stdin.on("error", () => {});
+  process.stdin.on("data", (keys: Buffer) => {
+    touchedAt = Date.now();
+    send(keys);
+    // No shell stands behind the child to resume it, and a client that has suspended itself waits to be.
+    if (SUSPEND_KEYS.some((key) => keys.includes(key))) setTimeout(signalGroup, SECOND / 2, "SIGCONT");
+  });
+  process.stdout.on("resize", () => {
+    screen.resize(...terminalSize());
+    if (!child.terminal?.closed) child.terminal?.resize(...terminalSize());
+  });
+
+  async function end() {
+    const exitCode = await child.exited;
+    process.stdin.pause();
+    const exitedAt = Date.now();
+    const deadline = exitedAt + KILL_AFTER_MS;
+    signalGroup("SIGHUP");
+    const isDraining = () => !isClosed && Date.now() - Math.max(printedAt, exitedAt) < DRAIN_MS;
+    // After an ordinary exit, what the child left running under nohup stays, as it would in a shell.
+    while (isStopping && signalGroup(0) && Date.now() < deadline) await sleep(5);
+    if (isStopping) signalGroup("SIGKILL");
+    // A slow reader of our own output may have kept us from the last of the child's.
+    do await sleep(5);
+    while (isDraining() && Date.now() < deadline + KILL_AFTER_MS);
+    child.terminal?.close();
+    show(modes.undoing());
+    stty(before);
+    guard.kill("SIGKILL");
+    return exitCode;
+  }
+
+  return {
+    pid: child.pid,
+    ended: end(),
+    stop(signal) {
+      isStopping = true;
+      signalGroup(signal);
+      setTimeout(signalGroup, KILL_AFTER_MS, "SIGKILL");
+    },
+    look: () => ({ view: screen, stillMs: Date.now() - printedAt, untouchedMs: Date.now() - touchedAt }),
+    paste: (text) => send(modes.takesPaste() ? `\x1b[200~${text}\x1b[201~` : text),
+    press: (key) => send(key === "Enter" ? "\r" : "\x03"),
+  };
+}

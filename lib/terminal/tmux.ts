@@ -1,0 +1,79 @@
+/** One tmux pane: what runs in it, what it shows, and typing into it. Every call has a time limit. */
+import { spawnSync } from "node:child_process";
+import { SECOND } from "../time.ts";
+import { createScreen, type View } from "./screen.ts";
+
+const CALL_LIMIT_MS = 2 * SECOND;
+const NUMBERS = [
+  "pid",
+  "start_time",
+  "pane_pid",
+  "pane_dead",
+  "pane_in_mode",
+  "pane_synchronized",
+  "pane_height",
+  "cursor_x",
+  "cursor_y",
+];
+const FORMAT = ["pane_id", "pane_current_command", "socket_path", ...NUMBERS].map((name) => `#{${name}}`).join("\n");
+const FORMAT_LINES = 3 + NUMBERS.length;
+/** Wider than any pane, so that a captured row never wraps. */
+const CAPTURE_COLUMNS = 10_000;
+
+export interface PaneAddress {
+  /** The server's socket. Without one, `env` picks the server. */
+  socket?: string;
+  target: string;
+  env: NodeJS.ProcessEnv;
+}
+
+export interface Pane {
+  id: string;
+  socket: string;
+  serverPid: number;
+  serverStartedAt: number;
+  /** The process that tmux started in it, and the name of the one in the foreground. */
+  pid: number;
+  command: string;
+  isDead: boolean;
+  /** In copy mode, or with its input going to every pane of the window. */
+  isDiverted: boolean;
+  capture: string;
+  view(): View;
+}
+
+function tmux({ socket, env }: PaneAddress, args: string[], input?: string): string | undefined {
+  const options = { env, input, encoding: "utf8", timeout: CALL_LIMIT_MS, killSignal: "SIGKILL" } as const;
+  const { status, stdout } = spawnSync("tmux", ["-u", ...(socket ? ["-S", socket] : []), ...args], options);
+  return status === 0 ? stdout : undefined;
+}
+
+/** The pane at `address`, or `undefined` if tmux does not show one there. That does not prove that it is gone. */
+export function inspectPane(address: PaneAddress): Pane | undefined {
+  // tmux ends a command at a word that ends in a semicolon.
+  if (address.target.endsWith(";")) return undefined;
+  const target = ["-t", address.target];
+  // For a bad target `display` falls back on another pane, but `capture-pane` fails.
+  const lines = tmux(address, ["display", "-p", ...target, FORMAT, ";", "capture-pane", "-pe", ...target])?.split("\n");
+  const [id, command = "", socket = "", ...rest] = lines ?? [];
+  if (!id) return undefined;
+  const [serverPid = 0, started = 0, pid = 0, dead, inMode, synchronized, height = 1, x = 0, y = 0] = rest.map(Number);
+  const capture = lines?.slice(FORMAT_LINES, FORMAT_LINES + height).join("\r\n") ?? "";
+  const view = () => {
+    const screen = createScreen(CAPTURE_COLUMNS, height);
+    screen.write(capture);
+    return { rows: screen.rows, cursor: { x, y } };
+  };
+  const state = { isDead: Boolean(dead), isDiverted: Boolean(inMode || synchronized), capture, view };
+  return { id, socket, serverPid, serverStartedAt: started * SECOND, pid, command, ...state };
+}
+
+/** Pastes `text`, marked as a paste if the program has asked for that. */
+export function pasteInPane(address: PaneAddress, text: string): void {
+  const buffer = ["-b", `chute-${process.pid}`];
+  tmux(address, ["load-buffer", ...buffer, "-", ";", "paste-buffer", "-dp", ...buffer, "-t", address.target], text);
+}
+
+export function pressInPane(address: PaneAddress, key: string): void {
+  tmux(address, ["send-keys", "-t", address.target, key]);
+}
