@@ -1,13 +1,14 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
+import type { FlagValues } from "./lib/arguments.ts";
+import { AGENT_FLAGS, findIdentity, requireActor } from "./lib/chute/agents/identity.ts";
+import { markSeen, requireRegistration } from "./lib/chute/agents/registration.ts";
 /**
  * chute: mail between coding agents. Each agent has an inbox of Markdown files in a pool that the project shares, and an
  * ask binds its reader to reply or defer before it may finish. It shares a pool with agentchute 0.3.5 and 1.6.1.
  *
  * Agents run `send` constantly, so only its code is imported up front. Other handlers load theirs when called.
  */
-import type { FlagValues } from "./lib/arguments.ts";
-import { type Actor, AGENT_FLAGS, findIdentity, requireActor } from "./lib/chute/agents/identity.ts";
-import { markSeen, requireRegistration } from "./lib/chute/agents/registration.ts";
+import type { Actor } from "./lib/chute/agents/sessions.ts";
 import { BODY_FLAGS, chooseBody } from "./lib/chute/exchange/body.ts";
 import { sendMessage } from "./lib/chute/exchange/send.ts";
 import { hookFlag, isJsonHook, isStrayHook, printHookContext } from "./lib/chute/hook/original-modes.ts";
@@ -21,8 +22,10 @@ import { WAKE_COMMANDS } from "./lib/chute/wake/commands.ts";
 import { command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/command.ts";
 import { counted, table } from "./lib/display.ts";
 import { describeError, Failure } from "./lib/errors.ts";
+import { sandboxHint } from "./lib/hosts/all.ts";
 import { print, printDiagnostic, printJson, warn } from "./lib/output.ts";
 import { runProgram } from "./lib/program.ts";
+import { hookCommands } from "./lib/session/commands.ts";
 import { formatAge } from "./lib/time.ts";
 
 const COMPOSE_FLAGS = {
@@ -332,11 +335,15 @@ export const program: Program = {
     status,
     gc,
     ...ENROLMENT_COMMANDS,
+    ...hookCommands(
+      "Serve a client's hook event from stdin: enrol the session, announce mail, and guard the end of a turn",
+      async () => (await import("./lib/chute/hook/part.ts")).CHUTE,
+    ),
     ...WAKE_COMMANDS,
     RELAY_COMMAND,
     ...SETUP_COMMANDS,
   ],
-  codexRemedy: "chute setup --writable-root",
+  refusalHint: sandboxHint("chute setup --writable-root"),
 };
 
 if (import.meta.main) await runProgram(program);

@@ -1,12 +1,5 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
 import { BODY_FILE_FLAG, command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/command.ts";
-/**
- * comms: group channels for coding agents.
- *
- * A channel is an append-only file of JSON lines, and `channels.json` lists who is in each. Agents join, send and poll;
- * `done` tells them when everyone has finished; people follow along with `watch` and `status`. With its hooks installed,
- * an agent gets its messages in context without polling. The files are those of catalyst-comms. See docs/comms.md.
- */
 import { painter } from "./lib/comms/colour.ts";
 import { withReading } from "./lib/comms/cursor.ts";
 import { awaited, digester, statusOf, threadOf } from "./lib/comms/digest.ts";
@@ -16,11 +9,9 @@ import { findName, heldSeats, joinFromShell, requireName } from "./lib/comms/ide
 import { type Log, openLog, tailOf } from "./lib/comms/log.ts";
 import { keepAlive, type Posted, post } from "./lib/comms/membership.ts";
 import { type Draft, EVERYONE, MESSAGE_TYPES } from "./lib/comms/message.ts";
-import { handleEvent, hookLogPath, waitAfterEvent, waitForSession } from "./lib/comms/part.ts";
 import { filterOf, pollFromLine, pollUnread } from "./lib/comms/poll.ts";
 import {
   findChannel,
-  findMember,
   type Member,
   newChannel,
   readRegistry,
@@ -33,16 +24,22 @@ import { stream } from "./lib/comms/stream.ts";
 import { oneLine, safeJson, visible } from "./lib/display.ts";
 import { describeError, eachReporting, Failure, ignoring, TimedOut } from "./lib/errors.ts";
 import { changes, type FollowOptions, stopSignal } from "./lib/follow.ts";
-import { callingHost } from "./lib/hosts/client.ts";
-import { runHook } from "./lib/hosts/hook.ts";
-import { HOST_FLAG, HOSTS, WAIT_FLAG } from "./lib/hosts/host.ts";
-import { installCommands } from "./lib/hosts/install.ts";
-import { TURN_HOOKS } from "./lib/hosts/turn.ts";
+import { sandboxHint } from "./lib/hosts/all.ts";
 import { readBody } from "./lib/input.ts";
+import { installCommands } from "./lib/install/commands.ts";
 import { print, printDiagnostic, printJson, warn } from "./lib/output.ts";
 import { runProgram } from "./lib/program.ts";
 import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/flags.ts";
 import { describeRelay, readRelayStatus } from "./lib/relay/status.ts";
+import { callingHost } from "./lib/session/client.ts";
+/**
+ * comms: group channels for coding agents.
+ *
+ * A channel is an append-only file of JSON lines, and `channels.json` lists who is in each. Agents join, send and poll;
+ * `done` tells them when everyone has finished; people follow along with `watch` and `status`. With its hooks installed,
+ * an agent gets its messages in context without polling. The files are those of catalyst-comms. See docs/comms.md.
+ */
+import { hookCommands } from "./lib/session/commands.ts";
 import { didYouMean } from "./lib/suggest.ts";
 import { SECOND } from "./lib/time.ts";
 
@@ -149,7 +146,7 @@ const poll = command({
     const onFull = () => printDiagnostic("More messages are waiting: run this again.");
     const matches =
       flags.new && name
-        ? pollUnread(store, log, name, filter, host ? HOSTS[host].shellOutputBytes : Infinity, onFull)
+        ? pollUnread(store, log, name, filter, host?.shellOutputBytes ?? Infinity, onFull)
         : pollFromLine(log, flags.since ?? 0, filter);
 
     let remaining = flags.limit ?? Infinity;
@@ -321,7 +318,7 @@ const status = command({
   example: "status demo",
   run({ args, flags, env }) {
     const store = locateStore(env);
-    const [registry, held, now] = [readRegistry(store), heldSeats(store), Date.now()];
+    const [registry, held, now] = [readRegistry(store), heldSeats(), Date.now()];
     const inspect = (channel: string) => {
       const heldHere = held.filter((seat) => seat.channel === channel);
       return statusOf(requireChannel(registry, channel), reportingLog(store, channel), heldHere, now);
@@ -378,30 +375,7 @@ const relay = command({
   },
 });
 
-const hook = command({
-  name: "hook",
-  summary: "Give a session its messages; the host runs this, with the event on stdin",
-  flags: { host: HOST_FLAG, wait: WAIT_FLAG },
-  exits: { 0: "Always, whatever went wrong", 2: "With --wait: wake the session" },
-  example: "hook --host codex < event.json",
-  run({ flags, env }) {
-    const store = locateStore(env);
-    return runHook(
-      flags.host,
-      () => hookLogPath(store),
-      (event) => (flags.wait ? waitAfterEvent : handleEvent)(store, event, env),
-    );
-  },
-});
-
-const wait = command({
-  name: "wait",
-  hidden: true,
-  summary: "Wake an idle Codex session when a message is addressed to it; the hook starts this",
-  args: { session: { help: "The session's key" } },
-  example: "wait codex-01a2acc2-9459-7c72-8b4d-72fa880c466d",
-  run: ({ args, env }) => waitForSession(locateStore(env), args.session, env),
-});
+const loadApp = async () => (await import("./lib/comms/part.ts")).COMMS;
 
 /** Posts `draft`, records the event, and warns if nobody is there to read it. */
 async function publish(
@@ -413,7 +387,10 @@ async function publish(
 ): Promise<Posted> {
   const posted = post(store, channel, draft, change);
   const { to } = posted.message;
-  if (to !== EVERYONE && !findMember(posted.channel, to)) {
+  if (
+    to !== EVERYONE &&
+    !posted.channel.participants.some(({ name, formerly }) => name === to || formerly?.includes(to))
+  ) {
     warn(
       `sent, but "${to}" has not joined "${channel}"${didYouMean(
         to,
@@ -457,10 +434,11 @@ export const program: Program = {
   name: "comms",
   summary: "group channels for coding agents, in append-only files",
   commands: [
-    ...[join, send, poll, ask, thread, done, leave, channels, watch, status, gc, relay, hook, wait],
-    ...installCommands({ program: "comms", hooks: TURN_HOOKS, store: (env) => locateStore(env).root }),
+    ...[join, send, poll, ask, thread, done, leave, channels, watch, status, gc, relay],
+    ...hookCommands("Give a session its messages; the host runs this, with the event on stdin", loadApp),
+    ...installCommands(loadApp),
   ],
-  codexRemedy: "comms install --host codex --writable-root",
+  refusalHint: sandboxHint("comms install --host codex --writable-root"),
 };
 
 if (import.meta.main) await runProgram(program);

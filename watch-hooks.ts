@@ -1,28 +1,19 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
-/**
- * watch-hooks: agent sessions on one repository see each other, message each other, and keep off each other's work.
- *
- * Claude Code, Codex and Gemini CLI run `watch-hooks hook` at each event. It keeps one small file for each session, tells
- * the model who else is there and what they sent, and denies an edit or a git command that would destroy a sibling's
- * uncommitted work. The other commands are for agents and people. The state folder is that of multi-agent-watch.
- */
 import { BODY_FILE_FLAG, command, JSON_FLAG, type Program } from "./lib/command.ts";
-import { fenced, safeJson } from "./lib/display.ts";
+import { fenced } from "./lib/display.ts";
 import { describeError, Failure } from "./lib/errors.ts";
-import { changes, stopSignal } from "./lib/follow.ts";
-import { HOOK_LOCK_WAIT_MS, runHook } from "./lib/hosts/hook.ts";
-import { HOST_FLAG } from "./lib/hosts/host.ts";
-import { installCommands } from "./lib/hosts/install.ts";
+import { sandboxHint } from "./lib/hosts/all.ts";
 import { readBody } from "./lib/input.ts";
+import { installCommands } from "./lib/install/commands.ts";
+import { showLive } from "./lib/live-view.ts";
 import { print, printJson, warn } from "./lib/output.ts";
 import { runProgram } from "./lib/program.ts";
+import { hookCommands } from "./lib/session/commands.ts";
 import { formatAge, SECOND } from "./lib/time.ts";
 import { claim, release } from "./lib/watch-hooks/guards/claims.ts";
-import { INSTALLABLE } from "./lib/watch-hooks/installation.ts";
-import { handleEvent } from "./lib/watch-hooks/part.ts";
 import { entryFolder } from "./lib/watch-hooks/registry.ts";
 import { type Asker, identify, listWatched, send, sessionOf, stopWatching, watch } from "./lib/watch-hooks/requests.ts";
-import { log, logPath, readSettings } from "./lib/watch-hooks/settings.ts";
+import { log, readSettings } from "./lib/watch-hooks/settings.ts";
 import { readStatus, statusJson, statusText } from "./lib/watch-hooks/status.ts";
 import { setSummary, summarize } from "./lib/watch-hooks/summary.ts";
 import { few } from "./lib/watch-hooks/wording.ts";
@@ -62,20 +53,20 @@ const statusCommand = command({
       if (!warned.has(problem)) warn(problem);
       warned.add(problem);
     };
-    const newPage = process.stdout.isTTY ? "\x1b[H\x1b[2J" : "\n";
-    let shown = "";
-    for await (const _ of changes([entryFolder(settings)], { stop: stopSignal() })) {
-      const sessions = await readStatus(settings, warnOnce);
-      const report = flags.json ? safeJson(statusJson(sessions)) : statusText(sessions, sessionId);
-      if (report !== shown) print(flags.json ? report : newPage + forReader(asker, report));
-      shown = report;
-    }
+    await showLive({
+      paths: [entryFolder(settings)],
+      read: async () => {
+        const sessions = await readStatus(settings, warnOnce);
+        return flags.json ? statusJson(sessions) : statusText(sessions, sessionId);
+      },
+      render: flags.json ? undefined : (report) => forReader(asker, String(report)),
+    });
   },
 });
 
 const sendCommand = command({
   name: "send",
-  summary: "Leave a message for a session; it arrives at that session's next prompt or tool call",
+  summary: "Leave a message for a session; it arrives at its next tool call, or wakes it",
   args: {
     to: { help: "A session's name or the start of its id, or all for the others in this repository" },
     text: { help: "The message", many: true, verbatim: true, orFlag: "body-file" },
@@ -102,7 +93,7 @@ const claimCommand = command({
   example: "claim 'src/auth/**' --for 1h --why 'moving to sessions'",
   async run({ args, flags, env }) {
     const asker = await askerOf(flags.as, env);
-    const request = { globs: args.glob, cwd: asker.cwd, lengthMs: flags.for, why: flags.why ?? "" };
+    const request = { globs: args.glob, cwd: asker.cwd, lengthMs: flags.for, why: flags.why ?? "", env };
     const claimed = claim(asker.settings, sessionOf(asker, "claim"), request);
     print(`Claimed ${few(claimed, 20)} for ${formatAge(flags.for)}.`);
   },
@@ -170,23 +161,7 @@ const conflictsCommand = command({
   },
 });
 
-const hookCommand = command({
-  name: "hook",
-  summary: "Handle one event of a host, given as JSON on standard input",
-  flags: { host: HOST_FLAG },
-  exits: { 0: "Always; failures go to the log" },
-  example: "hook --host codex < payload.json",
-  run({ flags, env }) {
-    // The summariser is itself a Claude Code session, which must neither register nor be summarised.
-    if (env.MW_SUMMARY_CHILD) return 0;
-    const settings = { ...readSettings(env), lockWaitMs: HOOK_LOCK_WAIT_MS, mayBeSandboxed: false };
-    return runHook(
-      flags.host,
-      () => logPath(settings),
-      (event) => handleEvent(settings, event, env),
-    );
-  },
-});
+const loadApp = async () => (await import("./lib/watch-hooks/part.ts")).WATCH_HOOKS;
 
 const summarizeCommand = command({
   name: "summarize",
@@ -203,7 +178,7 @@ const summarizeCommand = command({
 export const program: Program = {
   name: "watch-hooks",
   summary: "agent sessions on one repository see, message and avoid each other",
-  codexRemedy: "watch-hooks install --host codex --writable-root",
+  refusalHint: sandboxHint("watch-hooks install --host codex --writable-root"),
   commands: [
     statusCommand,
     sendCommand,
@@ -212,8 +187,8 @@ export const program: Program = {
     summaryCommand,
     watchCommand,
     conflictsCommand,
-    ...installCommands(INSTALLABLE),
-    hookCommand,
+    ...installCommands(loadApp),
+    ...hookCommands("Handle one event of a host, given as JSON on standard input", loadApp),
     summarizeCommand,
   ],
 };

@@ -49,3 +49,7 @@ export function findCheckout(path: string): Checkout | undefined {
   }
   return undefined;
 }
+
+export function isWithin(path: string, folder: string): boolean {
+  return `${realPath(path)}/`.startsWith(`${realPath(folder)}/`);
+}

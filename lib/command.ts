@@ -32,8 +32,8 @@ export interface Program {
   name: string;
   summary: string;
   commands: Command[];
-  /** The command line that makes this program's store writable from Codex's sandbox. */
-  codexRemedy: string;
+  /** What to add when the system refuses a write, as a client's sandbox does. */
+  refusalHint(env: NodeJS.ProcessEnv): string | undefined;
 }
 
 /** Declares a command, giving its handler the types of the flags and arguments that it lists. */
@@ -48,3 +48,10 @@ export const JSON_FLAG = { type: "boolean", help: "Print JSON" } as const;
 export const TIMEOUT_FLAG = { type: "duration", help: "Give up waiting after this long, with exit 124" } as const;
 export const DRY_RUN_FLAG = { type: "boolean", help: "Show what would change, and change nothing" } as const;
 export const BODY_FILE_FLAG = { type: "string", value: "PATH", help: "Read the text from a file; - is stdin" } as const;
+
+export const PLAN_FLAGS = {
+  "dry-run": DRY_RUN_FLAG,
+  yes: { type: "boolean", help: "Apply the plan without asking" },
+} as const;
+
+export const QUIET_FLAG = { type: "boolean", help: "Print only what needs attention" } as const;

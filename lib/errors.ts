@@ -78,3 +78,12 @@ export function eachReporting<Item, Result>(
     }
   });
 }
+
+/** Gives a function that logs a problem unless it repeats the last, for loops that must outlast a failure. */
+export function withoutRepeats(log: (problem: string) => void): (problem: string) => void {
+  let last = "";
+  return (problem) => {
+    if (problem !== last) log(problem);
+    last = problem;
+  };
+}

@@ -1,7 +1,7 @@
-import { accessSync, constants, statSync } from "node:fs";
-import { delimiter, isAbsolute, join } from "node:path";
+import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { delimiter, dirname, extname, isAbsolute, join } from "node:path";
 import { ignoring } from "./errors.ts";
-import { selfCommand } from "./launch.ts";
+import { launcherWords, selfCommand } from "./launch.ts";
 import { shellCommand } from "./shell.ts";
 
 function isExecutable(path: string): boolean {
@@ -25,4 +25,14 @@ export function findPrograms(name: string, env: NodeJS.ProcessEnv): string[] {
 /** What an agent must type to run this program: its `name`, or its whole command line where it is not on PATH. */
 export function invocation(name: string, env: NodeJS.ProcessEnv): string {
   return findPrograms(name, env).length > 0 ? name : shellCommand(selfCommand());
+}
+
+/** The words that run our program called `name`: the copy beside this one, or else the first on PATH. */
+export function siblingCommand(name: string, env: NodeJS.ProcessEnv): string[] | undefined {
+  const words = launcherWords();
+  const own = words.pop() ?? "";
+  const beside = join(dirname(own), name + extname(own));
+  if (existsSync(beside)) return [...words, beside];
+  const [found] = findPrograms(name, env);
+  return found ? [found] : undefined;
 }

@@ -8,6 +8,8 @@ import {
   readdirSync,
   readFileSync,
   renameSync,
+  rmdirSync,
+  rmSync,
   statSync,
   unlinkSync,
   writeFileSync,
@@ -17,7 +19,7 @@ import { oneLine } from "./display.ts";
 import { CorruptFile, ignoring, succeeds } from "./errors.ts";
 import { MIB } from "./input.ts";
 import { checkJson, type Schema } from "./schema.ts";
-import { timestamp } from "./time.ts";
+import { HOUR, timestamp } from "./time.ts";
 
 /** How drafts are named. One that is old was left by a killed process, and can be deleted. */
 export const DRAFT_PREFIX = ".tmp_";
@@ -123,4 +125,27 @@ export function appendLog(path: string, text: string): void {
 /** Whether something is at `path`. Unlike `existsSync` it throws on a failing disk, which must not pass for absence. */
 export function isPresent(path: string): boolean {
   return statSync(path, { throwIfNoEntry: false }) !== undefined;
+}
+
+/** Removes `folder` if it is empty. One that stays is only litter, so no failure counts. */
+export function removeIfEmpty(folder: string): void {
+  const harmless = ["ENOENT", "ENOTEMPTY", "EEXIST", "ENOTDIR", "EIO", "ENOSPC", "EACCES", "EPERM", "EROFS"];
+  ignoring(harmless, () => rmdirSync(folder));
+}
+
+/** Milliseconds since `path` was written, or `undefined` if it is missing. A clock set back makes nothing look young. */
+export function ageOfFile(path: string): number | undefined {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  return stats && Math.abs(Date.now() - stats.mtimeMs);
+}
+
+/** Deletes what has lain in `folder` for over `ageMs`, of the names that `isLitter` picks out. */
+export function removeOld(folder: string, ageMs: number, isLitter: (name: string) => boolean): void {
+  for (const path of listDirectory(folder).flatMap((name) => (isLitter(name) ? join(folder, name) : []))) {
+    if ((ageOfFile(path) ?? 0) > ageMs) rmSync(path, { force: true, recursive: true });
+  }
+}
+
+export function removeOldDrafts(folder: string): void {
+  removeOld(folder, HOUR, (name) => name.startsWith(DRAFT_PREFIX));
 }

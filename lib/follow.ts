@@ -24,13 +24,17 @@ function subscribe(path: string, onEvent: () => void): FSWatcher[] {
 }
 
 /**
- * Yields at once, then whenever something in `paths` may have changed, for the caller to scan. fs.watch is only a hint:
+ * Yields at once, then whenever something in the `watched` paths may have changed, for the caller to scan. fs.watch is only a hint:
  * it is subscribed before the first scan so that nothing falls between the two, and a slow timer backs it up.
  */
-export async function* changes(paths: string[], options: FollowOptions = {}): AsyncGenerator<void> {
+export async function* changes(
+  watched: string[] | (() => string[]),
+  options: FollowOptions = {},
+): AsyncGenerator<void> {
   const { stop, timeoutMs = Infinity, rescanMs = 2 * SECOND } = options;
   const deadline = performance.now() + timeoutMs;
   let watchers: FSWatcher[] = [];
+  let subscribed = "";
   let resubscribeAt = 0;
   let hasEvent = false;
   let resume = () => {};
@@ -42,14 +46,18 @@ export async function* changes(paths: string[], options: FollowOptions = {}): As
 
   try {
     while (!stop?.aborted) {
+      const paths = Array.isArray(watched) ? watched : watched();
       // A watch dies silently with its directory, so it is renewed on the timer.
-      if (performance.now() >= resubscribeAt) {
+      if (performance.now() >= resubscribeAt || paths.join("\0") !== subscribed) {
+        subscribed = paths.join("\0");
         for (const watcher of watchers) watcher.close();
         watchers = paths.flatMap((path) => subscribe(path, onEvent));
         resubscribeAt = performance.now() + (watchers.length === paths.length ? rescanMs : UNWATCHED_RESCAN_MS);
       }
       hasEvent = false;
       yield;
+      // The scan may have shown that there is more to watch.
+      hasEvent ||= !Array.isArray(watched) && watched().join("\0") !== subscribed;
 
       if (performance.now() >= deadline) throw new TimedOut(`Gave up waiting after ${timeoutMs / SECOND}s`);
       await new Promise<void>((resolve) => {

@@ -1,5 +1,6 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import { Failure, ignoring } from "./errors.ts";
+import { writeAll } from "./output.ts";
 import { pause } from "./time.ts";
 
 export const MIB = 1024 * 1024;
@@ -42,7 +43,7 @@ export function readBody(path: string): string {
 
 /** Asks a yes-or-no question on stderr and reads one line of stdin. Anything but yes, end of input included, is no. */
 export function confirm(question: string): boolean {
-  process.stderr.write(`${question} [y/N] `);
+  writeAll(2, `${question} [y/N] `);
   // One byte at a time, so that the answer to a later question stays in the pipe.
   const byte = Buffer.alloc(1);
   let line = "";

@@ -1,12 +1,30 @@
 import { realpathSync } from "node:fs";
 
-/** The words that run this program again, whether it is a compiled binary or a script under Bun or Node. */
-export function selfCommand(): string[] {
+/** Set while the front door acts as one of the other programs. */
+let role: string[] = [];
+let isSubcommand = false;
+
+/** `isTypedOut`: the front door's own name was typed before that of `program`. */
+export function actAs(program: string, isTypedOut: boolean): void {
+  [role, isSubcommand] = [[program], isTypedOut];
+}
+
+export function isBehindFrontDoor(): boolean {
+  return isSubcommand;
+}
+
+/** The words that run this file again, whether it is a compiled binary or a script under Bun or Node. */
+export function launcherWords(): string[] {
   const script = process.argv[1] ?? "";
   if (script.startsWith("/$bunfs/")) return [process.execPath];
   // Without these flags Bun would run the preload named in the bunfig.toml of whatever folder it starts in.
   const flags = process.versions.bun ? ["--no-env-file", "--config=/dev/null"] : [];
   return [process.execPath, ...flags, realpathSync(script)];
+}
+
+/** The words that run this program again. */
+export function selfCommand(): string[] {
+  return [...launcherWords(), ...role];
 }
 
 /**

@@ -4,7 +4,7 @@
  */
 import { closeSync, mkdirSync, openSync, renameSync, rmdirSync, statSync, unlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { Failure, succeeds } from "./errors.ts";
+import { Failure, ignoring, succeeds } from "./errors.ts";
 import { listDirectory, removeFile } from "./files.ts";
 import { livenessOf, type ProcessTag, pidOf, processTag } from "./processes.ts";
 import { formatAge, pause, SECOND } from "./time.ts";
@@ -111,5 +111,12 @@ export function withLock<T>(directory: string, work: (lock: Lock) => T, waitMs?:
     return work(lock);
   } finally {
     lock.release();
+  }
+}
+
+/** Removes the locks in `folder` that killed processes left and that nobody has needed since. */
+export function clearDeadLocks(folder: string, isOurs = (_path: string) => true): void {
+  for (const path of listDirectory(folder).map((name) => join(folder, name))) {
+    ignoring(["ENOTDIR"], () => isOurs(path) && !lockHolder(path) && tryLock(path)?.release());
   }
 }

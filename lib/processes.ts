@@ -1,10 +1,11 @@
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
+import { basename } from "node:path";
 import { hasCode, ignoring } from "./errors.ts";
 
 /**
- * Names one process for all time, as `<pid>.<start>.<space>`, and is safe in a file name. The start time tells a reused
- * pid apart (Linux only, else 0). The space is the host and pid namespace in which the pid has meaning.
+ * Names one process for all time, as `<pid>.<start>.<host>-<pid namespace>.<boot>`, and is safe in a file name. The
+ * start time tells a reused pid apart, and the boot a machine whose name has changed. Only Linux has those two.
  */
 export type ProcessTag = string;
 
@@ -18,7 +19,7 @@ export interface Ancestor {
 
 const NOT_IN_PROC = ["ENOENT", "ESRCH", "EACCES", "EPERM"];
 
-function readProc(pid: number | "self", file: string): string | undefined {
+function readProc(pid: number | "self" | "sys", file: string): string | undefined {
   return ignoring(NOT_IN_PROC, () => readFileSync(`/proc/${pid}/${file}`, "utf8"));
 }
 
@@ -30,7 +31,7 @@ function readStat(pid: number | "self") {
   return { pid: Number.parseInt(text, 10), state: fields[0], parent: Number(fields[1]), start: fields[19] ?? "0" };
 }
 
-let viewpoint: { space: string; start: string; hasProc: boolean } | undefined;
+let viewpoint: { space: string; namespace: string; boot: string; start: string; hasProc: boolean } | undefined;
 
 function here(): NonNullable<typeof viewpoint> {
   if (viewpoint) return viewpoint;
@@ -40,6 +41,8 @@ function here(): NonNullable<typeof viewpoint> {
   const hasProc = stat?.pid === process.pid;
   viewpoint = {
     space: `${hostname().replace(/[^\w-]/g, "_")}-${namespace}`,
+    namespace,
+    boot: `boot${readProc("sys", "kernel/random/boot_id")?.slice(0, 8) ?? ""}`,
     start: hasProc ? stat.start : "0",
     hasProc,
   };
@@ -48,19 +51,20 @@ function here(): NonNullable<typeof viewpoint> {
 
 /** The tag of a process in our own namespace; by default, of this one. */
 export function processTag(pid: number = process.pid): ProcessTag {
-  const { space, start, hasProc } = here();
-  return `${pid}.${pid === process.pid ? start : (hasProc && readStat(pid)?.start) || "0"}.${space}`;
+  const { space, boot, start, hasProc } = here();
+  return `${pid}.${pid === process.pid ? start : (hasProc && readStat(pid)?.start) || "0"}.${space}.${boot}`;
 }
 
 export function pidOf(tag: ProcessTag): number {
   return Number.parseInt(tag, 10);
 }
 
-/** What can be proved about the tagged process. Anything after the tag's third part is ignored. */
+/** What can be proved about the tagged process. Anything after the tag is ignored. */
 export function livenessOf(tag: ProcessTag): Liveness {
-  const [, start, space] = tag.split(".");
+  const [, start, space = "", boot = ""] = tag.split(".");
   const pid = pidOf(tag);
-  if (space !== here().space || !(pid > 0 && pid < 2 ** 31)) return "unseen";
+  const isThisBoot = boot !== "boot" && boot === here().boot && space.endsWith(`-${here().namespace}`);
+  if ((space !== here().space && !isThisBoot) || !(pid > 0 && pid < 2 ** 31)) return "unseen";
   const stat = here().hasProc ? readStat(pid) : undefined;
   if (stat) return stat.state !== "Z" && (start === "0" || start === stat.start) ? "alive" : "dead";
   try {
@@ -90,4 +94,26 @@ export async function* lineage(pid: number = process.ppid): AsyncGenerator<Ances
     yield { pid: next, args: found.args };
     next = found.parent;
   }
+}
+
+/** Whether two tags name one process, though the machine's name may have changed between them. */
+export function isSameProcess(one: ProcessTag, other: ProcessTag): boolean {
+  const essence = (tag: ProcessTag) => tag.replace(/^(\d+\.\d+\.)[^.]*-(\d+).*/, "$1$2");
+  return one !== "" && essence(one) === essence(other);
+}
+
+export async function argumentsOf(pid: number): Promise<string[]> {
+  return (await inspect(pid))?.args ?? [];
+}
+
+/** What the command line `args` runs: the script, if the program is Node or Bun. */
+export function scriptOf(args: string[]): string {
+  const [program = "", script = ""] = args.filter((word) => !word.startsWith("-"));
+  return /^(node|bun)/.test(basename(program)) ? script : program;
+}
+
+/** Whether the tagged process ran under this machine's name, in whichever pid namespace. */
+export function isOnThisMachine(tag: ProcessTag): boolean {
+  const machineOf = (space = "") => space.replace(/-\d+$/, "");
+  return tag !== "" && machineOf(tag.split(".")[2]) === machineOf(here().space);
 }

@@ -61,11 +61,8 @@ export async function runProgram(program: Program): Promise<never> {
   } catch (error) {
     // A misplaced argument is quoted back, and may be a URL with a password.
     printDiagnostic(`error: ${describeError(error).replace(/:\/\/[^\s"[]*@/g, "://…@")}`);
-    if (env.CODEX_SESSION_ID && isRefusal(error)) {
-      printDiagnostic(
-        `Codex's sandbox needs this store among its writable roots. Outside it, run: ${program.codexRemedy}`,
-      );
-    }
+    const hint = isRefusal(error) && program.refusalHint(env);
+    if (hint) printDiagnostic(hint);
     process.exit(error instanceof Failure ? error.exitCode : 1);
   }
 }

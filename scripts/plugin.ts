@@ -1,9 +1,11 @@
 /** Lays out watch-hooks as a Claude Code plugin, inside a marketplace that holds only that plugin. */
 import { constants, copyFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { hookGroups } from "../lib/hosts/settings.ts";
+import { claude } from "../lib/hosts/claude.ts";
+import { hookGroups } from "../lib/install/hook-lines.ts";
+import { slashCommandFiles } from "../lib/install/program.ts";
 import { shellCommand } from "../lib/shell.ts";
-import { HOOKS, SLASH_COMMAND_FILES } from "../lib/watch-hooks/installation.ts";
+import { rosterPart } from "../lib/watch-hooks/part.ts";
 import { version } from "../package.json";
 
 const NAME = "watch-hooks";
@@ -24,9 +26,10 @@ export function writePlugin(outDir: string): void {
   write(".claude-plugin/marketplace.json", { name: "crosstalk", description: DESCRIPTION, owner, plugins });
   write(`${NAME}/.claude-plugin/plugin.json`, { name: NAME, version, description: DESCRIPTION, author: owner });
   const lineOf = (args: string[]) => `[ ! -e ${BINARY} ] || exec ${BINARY} ${shellCommand(args)}`;
-  write(`${NAME}/hooks/hooks.json`, { hooks: hookGroups("claude", HOOKS, lineOf) });
+  write(`${NAME}/hooks/hooks.json`, { hooks: hookGroups(claude, [rosterPart], lineOf) });
   // As skills they answer to their plain names. A plugin's commands would need its name in front.
-  for (const [name, content] of Object.entries(SLASH_COMMAND_FILES)) write(`${NAME}/skills/${name}/SKILL.md`, content);
+  for (const [name, content] of Object.entries(slashCommandFiles(rosterPart)))
+    write(`${NAME}/skills/${name}/SKILL.md`, content);
   // Claude Code puts a plugin's bin folder on the PATH of the agent's shell.
   mkdirSync(join(root, NAME, "bin"));
   copyFileSync(join(outDir, NAME), join(root, NAME, "bin", NAME), constants.COPYFILE_FICLONE);

@@ -1,12 +1,14 @@
 /** Puts a session's unread messages into its model's context. */
 import { counted, FENCE_BYTES, fenced, headWithin, oneLine, visible } from "../display.ts";
+import { eachReporting } from "../errors.ts";
 import { invocation } from "../executables.ts";
-import { HOOK_LOCK_WAIT_MS } from "../hosts/hook.ts";
-import { CONTEXT_BYTES } from "../hosts/host.ts";
+import { type Offer, speakerFor, type Visit } from "../session/part.ts";
+import { type Agent, HOOK_LOCK_WAIT_MS } from "../session/record.ts";
 import { shellWord } from "../shell.ts";
 import { mayHaveUnread, openReading, type Reading, readCursor, type Unread, unreadIn } from "./cursor.ts";
-import type { Seat } from "./identity.ts";
 import { type Log, openLog } from "./log.ts";
+import type { Seat } from "./seats.ts";
+import { PART_NAME } from "./seats.ts";
 import type { Store } from "./store.ts";
 
 /** Kept back for the line that says more is waiting. */
@@ -14,21 +16,33 @@ const FOOTER_BYTES = 100;
 /** A message that is larger than this would crowd out everything else, so only its start is shown. */
 const MAX_MESSAGE_BYTES = 6000;
 
-function pollLine({ channel, name }: Seat): string {
-  return `comms poll ${shellWord(channel)} --as ${shellWord(name)} --new`;
+/** How comms speaks to one agent: the tag on its lines, and the words that run it. */
+export interface Voice {
+  tag: string;
+  command: string;
+}
+
+export function voiceFor(agent: Agent): Voice {
+  const speaker = speakerFor(agent, PART_NAME);
+  return { tag: `[${speaker}]`, command: speaker === PART_NAME ? speaker : `${speaker} ${PART_NAME}` };
+}
+
+function pollLine({ channel, name }: Seat, { command }: Voice): string {
+  return `${command} poll ${shellWord(channel)} --as ${shellWord(name)} --new`;
 }
 
 /** How to take part, in a few lines. */
-export function introduction(seats: Seat[], env: NodeJS.ProcessEnv): string {
+export function introduction(seats: Seat[], { tag, command }: Voice, env: NodeJS.ProcessEnv): string {
   const places = seats.map(({ channel, name }) => `${shellWord(name)} in ${shellWord(channel)}`).join(", ");
-  const typed = invocation("comms", env);
-  const pathNote = typed === "comms" ? "" : `\n"comms" is not on PATH; type this for it: ${typed}`;
-  return `[comms] You are ${oneLine(places, 500)}, with other agents. Their messages appear here as they arrive.
-Post: comms send CHANNEL "text" --as NAME [--to NAME] [--re ID] [--type question|answer|proposal|ack|attention]
-Ask and wait: comms ask CHANNEL "text" --as NAME --to NAME --timeout 2m. Members: comms status CHANNEL. When finished: comms done CHANNEL --as NAME${pathNote}`;
+  const [program = ""] = command.split(" ");
+  const typed = invocation(program, env);
+  const pathNote = typed === program ? "" : `\n"${program}" is not on PATH; type this for it: ${typed}`;
+  return `${tag} You are ${oneLine(places, 500)}, with other agents. Their messages appear here as they arrive.
+Post: ${command} send CHANNEL 'TEXT' [--to NAME] [--re ID] [--type question|answer|proposal|ack|attention]
+Ask and wait: ${command} ask CHANNEL 'TEXT' --to NAME --timeout 2m. Members: ${command} status CHANNEL. When finished: ${command} done CHANNEL${pathNote}`;
 }
 
-function render({ message, isRepeat }: Unread, seat: Seat): { text: string; isWhole: boolean } {
+function render({ message, isRepeat }: Unread, seat: Seat, voice: Voice): { text: string; isWhole: boolean } {
   const { type, from, to, id, re } = message;
   const facts = [`${oneLine(type, 20)} ${oneLine(id, 60)} from ${from} to ${to} in ${seat.channel}`, re && `re ${re}`];
   const source = [isRepeat && "redelivered", ...facts].filter(Boolean).join(", ");
@@ -38,69 +52,74 @@ function render({ message, isRepeat }: Unread, seat: Seat): { text: string; isWh
   }
   const start = fenced(source, headWithin(body, MAX_MESSAGE_BYTES / 4 - FENCE_BYTES));
   return {
-    text: `${start}\n[comms] That is only the start of a long message. Read it whole with: ${pollLine(seat)}`,
+    text: `${start}\n${voice.tag} That is only the start of a long message. Read it whole with: ${pollLine(seat, voice)}`,
     isWhole: false,
   };
 }
 
-function earlierLine(store: Store, log: Log, seat: Seat): string[] {
+function earlierLine(store: Store, log: Log, seat: Seat, voice: Voice): string[] {
   const cursor = readCursor(store, log, seat.name);
   let count = 0;
   for (const _ of unreadIn(log, cursor, seat.name, [0, cursor.hookFrom])) count++;
   return count > 0
-    ? [`[comms] ${counted(count, "earlier message")} came before you joined. To read them: ${pollLine(seat)}`]
+    ? [
+        `${voice.tag} ${counted(count, "earlier message")} came before you joined. To read them: ${pollLine(seat, voice)}`,
+      ]
     : [];
 }
 
-/**
- * Gives `write` the `lead` lines and as many unread messages as fit, then marks those as read. The rest stay unread.
- * With nothing to say, it is not called and no lock is taken.
- */
-export function deliverUnread(
+/** The `lead` lines and as many unread messages as fit in `bytes`. With nothing unread, no lock is taken. */
+export function offerUnread(
   store: Store,
+  visit: Visit,
   seats: Seat[],
   lead: string[],
-  report: (damage: string) => void,
-  write: (context: string) => void,
-): void {
-  const parts = [...lead];
+  bytes: number,
+): Offer | undefined {
+  const voice = voiceFor(visit.agent);
+  const unaware = seats.filter(({ knowsOfEarlier }) => !knowsOfEarlier);
+  const parts = [...lead, ...unaware.flatMap((seat) => earlierLine(store, openLog(store, seat.channel), seat, voice))];
   const turns: { reading: Reading; shown: Unread[]; previewedTo: number }[] = [];
-  let room = CONTEXT_BYTES - FOOTER_BYTES;
-  try {
-    for (const seat of seats.filter(({ knowsOfEarlier }) => !knowsOfEarlier)) {
-      parts.push(...earlierLine(store, openLog(store, seat.channel), seat));
-    }
-    room -= Buffer.byteLength(parts.join("\n"));
+  let room = bytes - FOOTER_BYTES - Buffer.byteLength(parts.join("\n"));
+  if (room < 0) return undefined;
 
-    for (const seat of seats) {
-      const log = openLog(store, seat.channel, report);
-      const cursor = readCursor(store, log, seat.name);
-      if (room < 0 || !mayHaveUnread(cursor, log, cursor.hookFrom)) continue;
-      const turn: (typeof turns)[number] = {
-        reading: openReading(store, log, seat.name, HOOK_LOCK_WAIT_MS),
-        shown: [],
-        previewedTo: 0,
-      };
-      turns.push(turn);
-      for (const line of turn.reading.unread(turn.reading.cursor.hookFrom)) {
-        const { text, isWhole } = render(line, seat);
+  function take(seat: Seat): void {
+    const log = openLog(store, seat.channel, visit.log);
+    const cursor = readCursor(store, log, seat.name);
+    if (room < 0 || !mayHaveUnread(cursor, log, cursor.hookFrom)) return;
+    const reading = openReading(store, log, seat.name, HOOK_LOCK_WAIT_MS);
+    const [turn, texts] = [{ reading, shown: [] as Unread[], previewedTo: 0 }, [] as string[]];
+    try {
+      for (const line of reading.unread(reading.cursor.hookFrom)) {
+        const { text, isWhole } = render(line, seat, voice);
         room -= Buffer.byteLength(text) + 1;
         if (room < 0) break;
-        parts.push(text);
+        texts.push(text);
         if (isWhole) turn.shown.push(line);
         else turn.previewedTo = line.end;
       }
-      turn.reading.begin(turn.shown);
+      reading.begin(turn.shown);
+    } catch (error) {
+      reading.close();
+      throw error;
     }
-
-    if (room < 0) parts.push("[comms] More messages are waiting, and will follow after your next tool call.");
-    if (parts.length > 0) write(parts.join("\n"));
-    for (const { reading, shown, previewedTo } of turns) {
-      // A long message stays unread for `poll`, but hooks go on past it.
-      reading.cursor.hookFrom = Math.max(reading.cursor.hookFrom, previewedTo);
-      reading.commit(shown);
-    }
-  } finally {
-    for (const { reading } of turns) reading.close();
+    turns.push(turn);
+    parts.push(...texts);
   }
+  eachReporting(seats, take, visit.log);
+  if (room < 0) parts.push(`${voice.tag} More messages are waiting, and will follow after your next tool call.`);
+
+  return {
+    context: parts.join("\n"),
+    commit() {
+      for (const { reading, shown, previewedTo } of turns) {
+        // A long message stays unread for `poll`, but hooks go on past it.
+        reading.cursor.hookFrom = Math.max(reading.cursor.hookFrom, previewedTo);
+        reading.commit(shown);
+      }
+    },
+    release() {
+      for (const { reading } of turns) reading.close();
+    },
+  };
 }

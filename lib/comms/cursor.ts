@@ -20,8 +20,10 @@ const cursorSchema = schema(() => {
     showing: ranges,
     /** Hooks deliver from this byte on. */
     hookFrom: z.number(),
-    /** Messages before this byte have already caused a wake. */
+    /** Messages before this byte cause no wake. */
     wakeFrom: z.number(),
+    /** The member's earlier names. */
+    formerly: z.optional(z.array(z.string())),
   });
 });
 
@@ -85,7 +87,7 @@ export function* unreadIn(
 ): Generator<Unread> {
   for (const gap of gapsIn(cursor, from, to)) {
     for (const line of readLines(log, ...gap)) {
-      if (hasMessage(line) && isFor(line.message, name))
+      if (hasMessage(line) && isFor(line.message, [name, ...(cursor.formerly ?? [])]))
         yield { ...line, isRepeat: covers(cursor.showing, [line.start, line.end]) };
       else onOther([line.start, line.end]);
     }

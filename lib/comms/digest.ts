@@ -43,7 +43,7 @@ export function digester(log: Log): (onMessage?: (message: Message) => void) => 
 
 export function stateOf(member: Member, digest: Digest, now: number): MemberState {
   if (member.status === "left") return "left";
-  if (digest.done.has(member.name)) return "done";
+  if ([member.name, ...(member.formerly ?? [])].some((name) => digest.done.has(name))) return "done";
   return isExpired(member, now) ? "expired" : "active";
 }
 

@@ -1,56 +1,41 @@
-/** Which member a host session is in each channel, shared by the session's hooks and its shell commands. */
-import * as z from "zod/mini";
+import { hostname } from "node:os";
 import { Failure } from "../errors.ts";
-import { findCaller } from "../hosts/client.ts";
-import {
-  callerKey,
-  isOver,
-  listSessions,
-  newSession,
-  readSession,
-  type Sessions,
-  updateSession,
-} from "../hosts/session.ts";
-import { whyNotWoken } from "../hosts/turn.ts";
-import { type Parsed, schema } from "../schema.ts";
-import { gapsIn, withReading } from "./cursor.ts";
+import { isBehindFrontDoor } from "../launch.ts";
+import { agentOfCaller, findCaller } from "../session/client.ts";
+import { personsName } from "../session/names.ts";
+import { type Agent, liveAgents } from "../session/record.ts";
+import { releasedKeyOf } from "../session/released.ts";
+import { whyNotWoken } from "../session/turn.ts";
+import { gapsIn, readCursor, withReading } from "./cursor.ts";
 import { openLog, readMessages, sizeOf } from "./log.ts";
 import { isStillIn, type JoinDetails, joinChannel } from "./membership.ts";
-import { findChannel, findMember, readRegistry } from "./registry.ts";
+import { findChannel, findMember, readRegistry, withRegistry } from "./registry.ts";
+import { isAnothersSeat, leaveNewSeat, newSeats, type Seat, seatNotesOf, withSeats } from "./seats.ts";
 import { checkName, type Store } from "./store.ts";
 
-const seatsSchema = schema(() =>
-  z.looseObject({
-    seats: z.array(
-      z.looseObject({
-        channel: z.string(),
-        name: z.string(),
-        /** False until a hook has seen that it was the session's main agent that joined, not a subagent. */
-        isConfirmed: z.boolean(),
-        /** Whether the agent has been told how many messages came before it joined. */
-        knowsOfEarlier: z.boolean(),
-      }),
-    ),
-    /** The session id whose context holds the introduction. */
-    introducedIn: z.optional(z.string()),
-  }),
-);
-
-export type Seats = Parsed<typeof seatsSchema>;
-export type Seat = Seats["seats"][number];
-
-export function sessionsOf(store: Store): Sessions<Seats> {
-  return { directory: store.sessions, shape: seatsSchema };
-}
-
-/** A session has one seat in a channel. */
-export function withSeat(own: Seats, seat: Seat): Seats {
-  return { ...own, seats: [...own.seats.filter(({ channel }) => channel !== seat.channel), seat] };
+async function findSeated(store: Store, env: NodeJS.ProcessEnv) {
+  const caller = await findCaller(env);
+  const agent = caller && agentOfCaller(caller);
+  const seats = caller ? withSeats(seatNotesOf(agent).seats, newSeats(store, releasedKeyOf(caller))) : [];
+  return { caller, agent, seats };
 }
 
 /**
- * The name that a command acts under: `--as`, else `COMMS_AS`, else the one that its session joined `channel` with.
- * In Codex the session's comes before the variable, which may be inherited from another terminal through the daemon.
+ * The agent's one name, for a channel that it has no seat in. A chosen name is unique only in its repository and a given
+ * one only on its machine, so where another has it, the first free of the longer forms serves.
+ */
+export function freeNameOf(store: Store, agent: Agent, channel: string): string | undefined {
+  if (!agent.name) return undefined;
+  const entry = findChannel(readRegistry(store), channel);
+  const isFree = (name: string) =>
+    !findMember(entry, name)?.relayedFrom && !isAnothersSeat(store, agent, channel, name);
+  return [agent.name, agent.given_name ?? agent.name].find(isFree) ?? `${agent.given_name}@${hostname()}`;
+}
+
+/**
+ * The name that a command acts under: `--as`, else `COMMS_AS`, else the one that its session joined `channel` with, else
+ * its agent's own. The variable may be inherited, so it yields to a seat under a shared client, and never names a
+ * member that another live agent is.
  */
 export async function findName(
   store: Store,
@@ -59,11 +44,17 @@ export async function findName(
   env: NodeJS.ProcessEnv,
 ): Promise<string | undefined> {
   if (given !== undefined) return checkName(given);
-  const caller = await findCaller(env);
+  const { caller, agent, seats } = await findSeated(store, env);
   if (caller?.isKnownSubagent) return undefined;
-  const seats = caller && readSession(sessionsOf(store), callerKey(caller))?.own.seats;
-  const seated = seats?.find((seat) => seat.channel === channel)?.name;
-  const name = caller?.host === "codex" ? seated || env.COMMS_AS : env.COMMS_AS || seated;
+  const seated = seats.find((seat) => seat.channel === channel)?.name;
+  const { COMMS_AS: stated } = env;
+  const isInherited =
+    stated &&
+    stated !== seated &&
+    caller &&
+    ((seated && caller.host.isShared) || (agent && isAnothersSeat(store, agent, channel, stated)));
+  const person = !caller && isBehindFrontDoor() ? personsName(env) : undefined;
+  const name = (!isInherited && stated) || seated || (agent && freeNameOf(store, agent, channel)) || person;
   return name ? checkName(name) : undefined;
 }
 
@@ -88,7 +79,7 @@ function takeSeat(store: Store, channel: string, name: string, joined: string, j
   };
   return withReading(store, log, name, ({ cursor }) => {
     cursor.hookFrom ||= joinedAt ?? firstSinceJoining();
-    return { channel, name, isConfirmed: false, knowsOfEarlier: gapsIn(cursor, 0, cursor.hookFrom).length === 0 };
+    return { channel, name, knowsOfEarlier: gapsIn(cursor, 0, cursor.hookFrom).length === 0 };
   });
 }
 
@@ -106,24 +97,40 @@ export async function joinFromShell(
   details: JoinDetails,
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
-  const caller = await findCaller(env);
-  const seats = (caller && readSession(sessionsOf(store), callerKey(caller))?.own.seats) ?? [];
+  const { caller, agent, seats } = await findSeated(store, env);
   const held = seats.find((seat) => seat.channel === channel);
   const isSeated = held && isStillIn(findMember(findChannel(readRegistry(store), channel), held.name));
   const isChild = caller?.isKnownSubagent || seats.some((seat) => seat.name === details.parent);
   if (!caller || isSeated || isChild) return void joinChannel(store, channel, name, details);
 
-  const seat = joinAndSit(store, channel, name, details);
-  updateSession(sessionsOf(store), callerKey(caller), (session = newSession<Seats>(caller.host, { seats: [] })) => ({
-    ...session,
-    own: withSeat(session.own, seat),
-  }));
+  const follows = agent && name === freeNameOf(store, agent, channel) ? agent.name : undefined;
+  leaveNewSeat(store, caller, { ...joinAndSit(store, channel, name, details), follows });
 }
 
 /** The seats of the running sessions that a message would not wake now, each with the reason. */
-export function heldSeats(store: Store): (Seat & { reason: string })[] {
-  return listSessions(sessionsOf(store)).flatMap(({ session }) => {
-    const reason = !isOver(session) && whyNotWoken(session);
-    return reason ? session.own.seats.map((seat) => ({ ...seat, reason })) : [];
+export function heldSeats(): (Seat & { reason: string })[] {
+  return liveAgents().flatMap((agent) => {
+    const reason = whyNotWoken(agent);
+    return reason ? seatNotesOf(agent).seats.map((seat) => ({ ...seat, reason })) : [];
   });
+}
+
+/** `seat` under the agent's present name. What it has read stays read, and its earlier name still reaches it. */
+export function renameSeat(store: Store, agent: Agent, seat: Seat): Seat {
+  const { channel, name: former } = seat;
+  const name = freeNameOf(store, agent, channel) ?? former;
+  if (name === former) return { ...seat, follows: agent.name };
+  const log = openLog(store, channel);
+  const cursor = readCursor(store, log, former);
+  const formerly = [...new Set([...(cursor.formerly ?? []), former])].filter((known) => known !== name);
+  withReading(store, log, name, (reading) => Object.assign(reading.cursor, { ...cursor, formerly }));
+  withRegistry(store, (registry) => {
+    const entry = findChannel(registry, channel);
+    const member = findMember(entry, former);
+    if (!entry || !member) return;
+    entry.participants = entry.participants.filter((other) => other.name !== name);
+    Object.assign(member, { name, formerly });
+    registry.save(entry);
+  });
+  return { ...seat, name, follows: agent.name };
 }

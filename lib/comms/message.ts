@@ -84,7 +84,7 @@ export function salvageMessage(line: string, channel: string, offset: number): M
   return start > 0 ? parseMessage(line.slice(start), channel, offset).value : undefined;
 }
 
-/** Whether `name` should read `message`: another member sent it, to `name` or to everyone. */
-export function isFor(message: Message, name: string): boolean {
-  return message.from !== name && (message.to === name || message.to === EVERYONE);
+/** Whether the member with these `names` should read `message`: another sent it, to that member or to everyone. */
+export function isFor({ from, to }: Message, names: string[]): boolean {
+  return !names.includes(from) && (names.includes(to) || to === EVERYONE);
 }

@@ -1,134 +1,161 @@
-/** What `comms hook` does for a session: keeps it alive in its channels, gives it its messages, and wakes it for them. */
+/** What comms does for an agent: keeps it alive in its channels, gives it its messages, and wakes it for them. */
 import { join } from "node:path";
-import { appendLog } from "../files.ts";
-import { findClient } from "../hosts/client.ts";
-import { type HookEvent, shellLineOf } from "../hosts/event.ts";
-import { answerHost, HOOK_LOCK_WAIT_MS, takesContext } from "../hosts/hook.ts";
-import { openSession, type Session, updateSession } from "../hosts/session.ts";
-import { isFromSubagent } from "../hosts/subagent.ts";
-import { trackTurn } from "../hosts/turn.ts";
-import { ensureWaiter, type Lookout, wakeWhenIdle } from "../hosts/waiter.ts";
-import { deliverUnread, introduction } from "./context.ts";
-import { readCursor, unreadIn, withReading } from "./cursor.ts";
-import { joinAndSit, type Seat, type Seats, sessionsOf, withSeat } from "./identity.ts";
+import { eachReporting } from "../errors.ts";
+import { type App, type Lookout, type News, type Offer, type Part, URGENCY, type Visit } from "../session/part.ts";
+import { type Agent, HOOK_LOCK_WAIT_MS, keyOf, updateAgent, withNotes } from "../session/record.ts";
+import { listReleased } from "../session/released.ts";
+import { ourCommandsIn } from "../session/turn.ts";
+import { introduction, offerUnread, voiceFor } from "./context.ts";
+import { readCursor, unreadIn } from "./cursor.ts";
+import { joinAndSit, renameSeat } from "./identity.ts";
 import { openLog, sizeOf } from "./log.ts";
 import { keepAlive } from "./membership.ts";
-import type { Store } from "./store.ts";
+import { EVERYONE } from "./message.ts";
+import {
+  forgetNewSeats,
+  isAnothersSeat,
+  joinsKeyOf,
+  newSeats,
+  PART_NAME,
+  type Seat,
+  type SeatNotes,
+  seatNotesOf,
+  seatsOf,
+  withSeats,
+} from "./seats.ts";
+import { locateStore, logPath, type Store } from "./store.ts";
 
-const CUE = "[comms] A message is addressed to you. It follows as context; if not, run: comms poll CHANNEL --new";
 const NEVER_WAKE = ["ack", "done"];
 
-type Opened = { key: string; session: Session<Seats> };
-
-export function hookLogPath(store: Store): string {
-  return join(store.root, "comms.log");
+function noteSeats(visit: Visit, change: (notes: SeatNotes) => Partial<SeatNotes>): void {
+  visit.change((agent) => withNotes(agent, PART_NAME, { ...seatNotesOf(agent), ...change(seatNotesOf(agent)) }));
 }
 
-/** The session of `event`, if it has a seat in any channel or was dispatched into one by its environment. */
-async function open(store: Store, event: HookEvent, env: NodeJS.ProcessEnv): Promise<Opened | undefined> {
-  const { CATALYST_COMMS_CHANNEL: channel, COMMS_AS: name } = env;
-  const known = await openSession(sessionsOf(store), event, env);
-  const mayJoin = known
-    ? event.moment === "start" && !known.session.own.seats.some((seat) => seat.channel === channel)
-    : event.moment !== "end" && !event.payload.agent_id;
-  // Codex's daemon hands the first terminal's variables to every session.
-  if (!channel || !name || !mayJoin || (await findClient(event.host, env))?.isShared) return known;
-
-  const seat = { ...joinAndSit(store, channel, name, { orch: env.COMMS_ORCH }), isConfirmed: true };
-  if (known) changeSeats(store, known.key, (own) => withSeat(own, seat));
-  return openSession(sessionsOf(store), event, env, () => ({ seats: [seat] }));
-}
-
-function changeSeats(store: Store, key: string, change: (own: Seats) => Seats): void {
-  updateSession(sessionsOf(store), key, (session) => session && { ...session, own: change(session.own) });
-}
-
-/** A shell command cannot always tell that it runs in a subagent, but the hook that follows it can. */
-function dropSubagentSeats(store: Store, { key, session }: Opened, event: HookEvent): void {
-  const line = (event.moment === "afterTool" && shellLineOf(event)) || "";
-  const isItsOwn = (seat: Seat) => !seat.isConfirmed && line.includes("join");
-  if (!session.own.seats.some(isItsOwn)) return;
-  changeSeats(store, key, (own) => ({ ...own, seats: own.seats.filter((seat) => !isItsOwn(seat)) }));
-}
-
-function tellNews(store: Store, { key, session: { own } }: Opened, event: HookEvent, env: NodeJS.ProcessEnv): void {
-  const channels = own.seats.map((seat) => keepAlive(store, seat.channel, seat.name, HOOK_LOCK_WAIT_MS));
-  if (!takesContext(event)) return;
-  const seats = own.seats.filter((_, at) => channels[at]);
-  const hasPeers = channels.some((channel) => (channel?.participants.length ?? 0) > 1);
-  const isIntroducing = hasPeers && (own.introducedIn !== event.sessionId || event.payload.source === "compact");
-
-  const report = (damage: string) => appendLog(hookLogPath(store), damage);
-  deliverUnread(store, seats, isIntroducing ? [introduction(seats, env)] : [], report, (context) =>
-    answerHost(event, { context }),
-  );
-
-  if (!isIntroducing && own.seats.every((seat) => seat.isConfirmed && seat.knowsOfEarlier)) return;
-  const settle = (seat: Seat) =>
-    own.seats.some(({ channel }) => channel === seat.channel)
-      ? { ...seat, isConfirmed: true, knowsOfEarlier: true }
-      : seat;
-  changeSeats(store, key, (latest) => ({
-    ...latest,
-    seats: latest.seats.map(settle),
-    introducedIn: isIntroducing ? event.sessionId : latest.introducedIn,
-  }));
-}
-
-export async function handleEvent(store: Store, event: HookEvent, env: NodeJS.ProcessEnv): Promise<void> {
-  const isSubagent = isFromSubagent(event, store.sessions);
-  const opened = await open(store, event, env);
-  if (!opened) return;
-  trackTurn(sessionsOf(store), opened.key, opened.session, event);
-  if (event.moment === "end") return;
-  if (isSubagent) {
-    for (const { channel, name } of opened.session.own.seats) keepAlive(store, channel, name, HOOK_LOCK_WAIT_MS);
-    return dropSubagentSeats(store, opened, event);
+/** Moves what `join` left into the record. A shell command cannot always tell that it runs in a subagent; a hook can. */
+function takeNewSeats(store: Store, visit: Visit): void {
+  const { agent, event, isAside } = visit;
+  const seats = newSeats(store, joinsKeyOf(agent));
+  const hasJoined = () =>
+    event.moment === "afterTool" && ourCommandsIn(event.tool?.line ?? "").some((words) => words.includes("join"));
+  if (seats.length === 0 || (isAside && !hasJoined())) return;
+  if (!isAside) {
+    const seat = (latest: Agent) =>
+      withNotes(latest, PART_NAME, { seats: withSeats(seatNotesOf(latest).seats, seats) });
+    updateAgent(keyOf(agent), seat);
+    visit.change(seat);
   }
-  tellNews(store, opened, event, env);
-  await ensureWaiter(sessionsOf(store), opened, event, ["wait", opened.key], env);
+  forgetNewSeats(store, joinsKeyOf(agent), seats);
 }
 
-function lookoutFor(store: Store): Lookout<Seats> {
-  let seats: Seat[] = [];
-  // Unread broadcasts pile up while an agent rests, and need be looked at only once.
-  const searchedSizes = new Map<string, number>();
+/** Joins the channel that the session's environment names. A client that an agent starts inherits that, and stays out. */
+function joinAsDispatched(store: Store, visit: Visit): void {
+  const { agent, env } = visit;
+  const { CATALYST_COMMS_CHANNEL: channel, COMMS_AS: name } = env;
+  // A shared client hands the first terminal's variables to every session.
+  if (!channel || !name || agent.is_shared || seatNotesOf(agent).seats.some((seat) => seat.channel === channel)) return;
+  if (isAnothersSeat(store, agent, channel, name)) return;
+  const seat = joinAndSit(store, channel, name, { orch: env.COMMS_ORCH });
+  noteSeats(visit, ({ seats }) => ({ seats: withSeats(seats, [seat]) }));
+}
+
+/** A name that another agent took while this one was away is no longer its own, and a seat follows a change of name. */
+function checkSeats(store: Store, visit: Visit): void {
+  const { agent } = visit;
+  const kept = seatNotesOf(agent).seats.filter(({ channel, name }) => !isAnothersSeat(store, agent, channel, name));
+  const renamed = (seat: Seat) =>
+    seat.follows && agent.name && seat.follows !== agent.name ? renameSeat(store, agent, seat) : seat;
+  const seats = kept.map(renamed);
+  if (agent.notes[PART_NAME]) noteSeats(visit, () => ({ seats }));
+}
+
+/** The seats that are still in use, kept alive, with their channels. Trouble in one channel stops no other. */
+function keepSeats(store: Store, seats: Seat[], report: (problem: string) => void) {
+  const keep = (seat: Seat) => {
+    const channel = keepAlive(store, seat.channel, seat.name, HOOK_LOCK_WAIT_MS);
+    return channel ? [{ seat, channel }] : [];
+  };
+  return eachReporting(seats, keep, report).flat();
+}
+
+async function attend(visit: Visit): Promise<News[]> {
+  const { event, env } = visit;
+  const store = locateStore(env);
+  if (event.moment === "end" || event.moment === "beforeTool") return [];
+  const hasArrived = visit.hasArrived(PART_NAME);
+  takeNewSeats(store, visit);
+  if (hasArrived) checkSeats(store, visit);
+  if (hasArrived) joinAsDispatched(store, visit);
+  const notes = seatNotesOf(visit.agent);
+  const kept = keepSeats(store, notes.seats, visit.log);
+  if (!visit.takesContext || kept.length === 0) return [];
+
+  const seats = kept.map(({ seat }) => seat);
+  const hasPeers = kept.some(({ channel }) => channel.participants.length > 1);
+  const isIntroducing = hasPeers && (notes.introducedIn !== event.sessionId || event.cause === "compact");
+  function offer(room: number): Offer | undefined {
+    const lead = isIntroducing ? [introduction(seats, voiceFor(visit.agent), env)] : [];
+    const made = offerUnread(store, visit, seats, lead, room);
+    if (!made || (!isIntroducing && seats.every((seat) => seat.knowsOfEarlier))) return made;
+    const told = (seat: Seat) =>
+      seats.some(({ channel }) => channel === seat.channel) ? { ...seat, knowsOfEarlier: true } : seat;
+    const commit = () => {
+      made.commit?.();
+      noteSeats(visit, (latest) => ({
+        seats: latest.seats.map(told),
+        introducedIn: isIntroducing ? event.sessionId : latest.introducedIn,
+      }));
+    };
+    return { ...made, commit };
+  }
+  return [{ urgency: URGENCY.channel, offer }];
+}
+
+/** Unread broadcasts pile up while an agent rests, and need be looked at only once: by channel, how far none was direct. */
+const searchedTo = new Map<string, number>();
+
+/** A name for the latest unread message that is addressed to `seat` by name, if there is one. */
+function latestDirect(store: Store, { channel, name }: Seat): string[] {
+  const log = openLog(store, channel);
+  const [size, searched] = [sizeOf(log), searchedTo.get(channel) ?? 0];
+  if (size === searched) return [];
+  const cursor = readCursor(store, log, name);
+  const from = Math.max(cursor.hookFrom, cursor.wakeFrom, searched < size ? searched : 0);
+  let latest: string[] = [];
+  for (const { message } of unreadIn(log, cursor, name, [from, size])) {
+    if (message.to !== EVERYONE && !NEVER_WAKE.includes(message.type))
+      latest = [`${channel} ${message.id.slice(0, 100)}`];
+  }
+  if (latest.length === 0) searchedTo.set(channel, size);
+  return latest;
+}
+
+function lookout(agent: Agent, env: NodeJS.ProcessEnv): Lookout | undefined {
+  const store = locateStore(env);
+  const seats = seatsOf(store, agent);
+  // The waiter may start before the hook that joins a dispatched session.
+  if (seats.length === 0 && !(env.CATALYST_COMMS_CHANNEL && env.COMMS_AS)) return undefined;
+  const { tag, command } = voiceFor(agent);
+  const cue = `${tag} A message is addressed to you. It follows as context; if not, run: ${command} poll CHANNEL --new`;
+  const inUse = () => keepSeats(store, seats, () => {}).map(({ seat }) => seat);
   return {
-    paths: [store.logs],
-    onFailure: (problem) => appendLog(hookLogPath(store), problem),
-    keepAlive({ own }) {
-      seats = own.seats.filter(({ channel, name }) => keepAlive(store, channel, name));
-    },
-    findNews() {
-      for (const { channel, name } of seats) {
-        const log = openLog(store, channel);
-        const size = sizeOf(log);
-        if (searchedSizes.get(channel) === size) continue;
-        const cursor = readCursor(store, log, name);
-        for (const { message, end } of unreadIn(log, cursor, name, [
-          Math.max(cursor.hookFrom, cursor.wakeFrom),
-          size,
-        ])) {
-          if (message.to !== name || NEVER_WAKE.includes(message.type)) continue;
-          return {
-            cue: CUE,
-            markWoken: () => withReading(store, log, name, (turn) => Object.assign(turn.cursor, { wakeFrom: end })),
-          };
-        }
-        searchedSizes.set(channel, size);
-      }
-      return undefined;
-    },
+    paths: seats.map(({ channel }) => logPath(store, channel)),
+    keepAlive: inUse,
+    wakes: () => [{ cue, reasons: inUse().flatMap((seat) => latestDirect(store, seat)) }],
   };
 }
 
-/** Waits until the session with this `key` is idle and has a message addressed to it by name, then wakes it. */
-export function waitForSession(store: Store, key: string, env: NodeJS.ProcessEnv): Promise<number> {
-  return wakeWhenIdle(sessionsOf(store), key, lookoutFor(store), env);
-}
+export const channelsPart: Part = {
+  name: PART_NAME,
+  hooks: [],
+  attend,
+  lookout,
+  released: (_, env) => listReleased(locateStore(env).sessions, PART_NAME),
+  addressesOf: (agent, env) => seatsOf(locateStore(env), agent).map(({ name }) => name),
+  folders: (env) => [locateStore(env).root],
+};
 
-/** As `waitForSession`, from the background hook that Claude Code starts. */
-export async function waitAfterEvent(store: Store, event: HookEvent, env: NodeJS.ProcessEnv): Promise<number> {
-  const opened = await open(store, event, env);
-  return opened?.session.own.seats.length ? waitForSession(store, opened.key, env) : 0;
-}
+export const COMMS: App = {
+  name: PART_NAME,
+  parts: [channelsPart],
+  logPath: (env) => join(locateStore(env).root, "comms.log"),
+};

@@ -16,8 +16,14 @@ export const memberSchema = schema(() => {
   return z.looseObject({
     name: z.string(),
     joined: text,
-    ttl: z._default(z.number(), DEFAULT_TTL_SECONDS),
+    // A script may have quoted the number.
+    ttl: z._default(
+      z.union([z.number(), z.pipe(z.string().check(z.regex(/^\s*\d+\s*$/)), z.transform(Number))]),
+      DEFAULT_TTL_SECONDS,
+    ),
     lastSeen: text,
+    /** Its earlier names, which still reach it. */
+    formerly: z.optional(z.array(z.string())),
     capabilities: text,
     parent: link,
     orch: link,

@@ -1,69 +1,90 @@
-import * as z from "zod/mini";
-import { Failure } from "../errors.ts";
-import { checkJson, type Parsed, schema } from "../schema.ts";
-import { HOSTS, type HostName, type Moment, type ToolKind } from "./host.ts";
+/** The hook protocol that most clients share: a payload on standard input, and one JSON answer. */
+import { resolve } from "node:path";
+import { describeError, Failure } from "../errors.ts";
+import type { Answer, HookEvent, Host, ToolCall } from "./host.ts";
+import { patchedPaths } from "./patch.ts";
 
 /** Session ids become file names, so nothing else is taken for one. */
 export const SESSION_ID = /^\w[\w.-]{0,127}$/;
 
-const payloadSchema = schema(() => {
-  const text = z.nullish(z.string());
-  return z.looseObject({
-    session_id: z.string(),
-    hook_event_name: z.string(),
-    cwd: text,
-    transcript_path: text,
-    agent_id: text,
-    source: text,
-    reason: text,
-    prompt: text,
-    tool_name: text,
-  });
-});
+/** How much hook output reaches the model uncut in every client, with a margin. */
+export const CONTEXT_BYTES = 9000;
 
-/** A hook's input in terms that are the same for every host. */
-export interface HookEvent {
-  host: HostName;
-  moment: Moment;
-  sessionId: string;
-  cwd: string;
-  /** Set for tool events. Its `kind` is absent for tools that we have no interest in. */
-  tool?: { name: string; kind: ToolKind | undefined; input: Record<string, unknown> };
-  /** The payload as the host sent it. */
-  payload: Parsed<typeof payloadSchema>;
+function textOf(value: unknown): string {
+  return typeof value === "string" ? value : "";
 }
 
 function keyHolding<Key extends string>(lists: Record<Key, string[]>, name: string): Key | undefined {
   return (Object.keys(lists) as Key[]).find((key) => lists[key].includes(name));
 }
 
+function toolOf(host: Host, payload: Record<string, unknown>, cwd: string): ToolCall | undefined {
+  const name = textOf(payload.tool_name);
+  if (!name) return undefined;
+  const input: Record<string, unknown> = { ...Object(payload.tool_input) };
+  const kind = keyHolding(host.tools, name);
+  const [command, file] = [textOf(input.command), textOf(input.file_path ?? input.notebook_path)];
+  return {
+    name,
+    kind,
+    id: textOf(payload.tool_use_id),
+    input,
+    line: kind === "shell" ? command : undefined,
+    cwd: resolve(cwd, textOf(input.dir_path)),
+    paths: kind === "edit" ? (file ? [file] : patchedPaths(command)) : [],
+    hasFailed: payload.hook_event_name === "PostToolUseFailure" || Boolean(Object(payload.tool_response).error),
+  };
+}
+
+function parsePayload(text: string): Record<string, unknown> {
+  try {
+    return Object(JSON.parse(text));
+  } catch (error) {
+    throw new Failure(`Cannot use the hook payload: it is not valid JSON (${describeError(error)})`);
+  }
+}
+
 /**
- * The event in a hook's standard input, or `undefined` if it is of a kind that we do not act on.
+ * The event in a hook's standard input, or `undefined` if it is another client's or of a kind that we do not act on.
  *
  * @throws {Failure} If `text` is no hook payload.
  */
-export function parseEvent(host: HostName, text: string, fallbackCwd: string): HookEvent | undefined {
-  const { value: payload, problem } = checkJson(text, payloadSchema);
-  if (!payload) throw new Failure(`Cannot use the hook payload: ${problem}`);
-  if (!SESSION_ID.test(payload.session_id))
-    throw new Failure("Cannot use the hook payload: its session id is not a name");
-  const moment = keyHolding(HOSTS[host].events, payload.hook_event_name);
+export function parseEvent(host: Host, text: string, env: NodeJS.ProcessEnv): HookEvent | undefined {
+  const payload = parsePayload(text);
+  if (host.isImpostor?.(payload, env)) return undefined;
+  const [sessionId, name] = [textOf(payload.session_id), textOf(payload.hook_event_name)];
+  if (!SESSION_ID.test(sessionId)) throw new Failure("Cannot use the hook payload: its session id is not a name");
+  if (!name) throw new Failure("Cannot use the hook payload: it names no event");
+  const moment = keyHolding(host.events, name);
   if (!moment) return undefined;
 
-  const { tool_name: name, tool_input: input } = payload;
-  const tool = name ? { name, kind: keyHolding(HOSTS[host].tools, name), input: { ...Object(input) } } : undefined;
-  return { host, moment, sessionId: payload.session_id, cwd: payload.cwd || fallbackCwd, tool, payload };
+  const cwd = textOf(payload.cwd) || process.cwd();
+  const event: HookEvent = {
+    host,
+    moment,
+    sessionId,
+    cwd,
+    cause: textOf(moment === "end" ? payload.reason : payload.source),
+    subagent: textOf(payload.agent_id),
+    turn: textOf(payload.prompt_id ?? payload.turn_id),
+    prompt: textOf(payload.prompt),
+    transcript: textOf(payload.transcript_path),
+    tool: toolOf(host, payload, cwd),
+    payload,
+  };
+  return host.refine ? host.refine(event) : event;
 }
 
-/** The command line, if `event` is about a shell command. */
-export function shellLineOf({ tool }: HookEvent): string | undefined {
-  return tool?.kind === "shell" && typeof tool.input.command === "string" ? tool.input.command : undefined;
-}
-
-/**
- * Whether `event` is a prompt that may begin no turn. Claude Code fires the prompt event even for a slash command that
- * a hook has answered, and then drops its context and reports no end.
- */
-export function isSlashPrompt({ host, moment, payload }: HookEvent): boolean {
-  return host === "claude" && moment === "prompt" && /^\/[\w:.-]+(\s|$)/.test(payload.prompt ?? "");
+/** What the client of `event` must be sent for `answer`. */
+export function shapeAnswer(event: HookEvent, answer: Answer): object {
+  const own = event.host.shapeAnswer?.(event, answer);
+  if (own) return own;
+  const { context, notice, refusal } = answer;
+  const hookEventName = event.payload.hook_event_name;
+  if (!refusal) {
+    const hookSpecificOutput = context ? { hookEventName, additionalContext: context } : undefined;
+    return { systemMessage: notice, hookSpecificOutput };
+  }
+  if (event.moment !== "beforeTool") return { decision: "block", reason: refusal };
+  return { hookSpecificOutput: { hookEventName, permissionDecision: "deny", permissionDecisionReason: refusal } };
 }

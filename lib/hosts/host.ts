@@ -1,98 +1,174 @@
-/** What differs between the agent clients that run our hooks, and the host-neutral names that programs use instead. */
-export const HOST_NAMES = ["claude", "codex", "gemini"] as const;
-export type HostName = (typeof HOST_NAMES)[number];
-
-export const HOST_FLAG = {
-  type: "string",
-  choices: HOST_NAMES,
-  default: "claude",
-  help: "The client that runs the hook",
-} as const;
-
-export const WAIT_FLAG = {
-  type: "boolean",
-  help: "Wait for news and wake the idle session (installed hooks pass this)",
-} as const;
+/** What a file in this folder says of its client, and the client-neutral terms in which the rest of the code speaks. */
 
 export type Moment =
   "start" | "prompt" | "slashCommand" | "beforeTool" | "afterTool" | "dialog" | "turnEnd" | "interrupt" | "end";
 
 /** `delegate` is listed only where a subagent's events cannot be told from its parent's. */
-export type ToolKind = "edit" | "shell" | "delegate";
+export type ToolKind = "edit" | "shell" | "delegate" | "message";
 
-interface Host {
-  title: string;
-  /** The folder of its settings, under the home folder or a project. */
-  folder: string;
-  hooksFile: string;
-  events: Record<Moment, string[]>;
-  tools: Record<ToolKind, string[]>;
-  /** A hook's `timeout` is this many to the second. */
-  timeoutScale: number;
-  /** How much of a shell command's output reaches the model uncut, with a margin. */
-  shellOutputBytes: number;
+export interface ToolCall {
+  name: string;
+  /** Absent for tools that we have no interest in. */
+  kind: ToolKind | undefined;
+  /** Empty if the client gives calls no id. */
+  id: string;
+  input: Record<string, unknown>;
+  /** A shell tool's command line, and the folder that it runs in. */
+  line: string | undefined;
+  cwd: string;
+  /** The files that an edit tool changes, as the call spells them. */
+  paths: string[];
+  hasFailed: boolean;
 }
 
-/** How much hook output reaches the model uncut in every host, with a margin. */
-export const CONTEXT_BYTES = 9000;
+export interface HookEvent {
+  host: Host;
+  moment: Moment;
+  sessionId: string;
+  cwd: string;
+  /** Why the session starts or ends: `startup`, `clear`, `resume`, `fork` or `compact`, or the client's own word. */
+  cause: string;
+  /** The subagent that acts, where the client says so. Empty for the main agent. */
+  subagent: string;
+  /** Changes with each prompt, where the client numbers its turns. */
+  turn: string;
+  prompt: string;
+  /** A prompt that may begin no turn: its context is dropped, and no end follows. */
+  isHollow?: boolean;
+  transcript: string;
+  tool?: ToolCall;
+  /** As the client sent it. */
+  payload: Record<string, unknown>;
+}
 
-export const HOSTS: Record<HostName, Host> = {
-  claude: {
-    title: "Claude Code",
-    folder: ".claude",
-    hooksFile: "settings.json",
-    events: {
-      start: ["SessionStart"],
-      prompt: ["UserPromptSubmit"],
-      slashCommand: ["UserPromptExpansion"],
-      beforeTool: ["PreToolUse"],
-      afterTool: ["PostToolUse", "PostToolUseFailure"],
-      dialog: ["PermissionRequest"],
-      turnEnd: ["Stop"],
-      // A turn that an API error ends has no Stop either.
-      interrupt: ["Interrupt", "StopFailure"],
-      end: ["SessionEnd"],
-    },
-    tools: { edit: ["Write", "Edit", "NotebookEdit"], shell: ["Bash"], delegate: [] },
-    timeoutScale: 1,
-    shellOutputBytes: 25_000,
-  },
-  codex: {
-    title: "Codex",
-    folder: ".codex",
-    hooksFile: "hooks.json",
-    events: {
-      start: ["SessionStart"],
-      prompt: ["UserPromptSubmit"],
-      slashCommand: [],
-      beforeTool: ["PreToolUse"],
-      afterTool: ["PostToolUse"],
-      dialog: ["PermissionRequest"],
-      turnEnd: ["Stop"],
-      interrupt: ["Interrupt"],
-      end: ["SessionEnd"],
-    },
-    tools: { edit: ["apply_patch"], shell: ["Bash"], delegate: [] },
-    timeoutScale: 1,
-    shellOutputBytes: 9000,
-  },
-  gemini: {
-    title: "Gemini CLI",
-    folder: ".gemini",
-    hooksFile: "settings.json",
-    events: {
-      start: ["SessionStart"],
-      prompt: ["BeforeAgent"],
-      slashCommand: [],
-      beforeTool: ["BeforeTool"],
-      afterTool: ["AfterTool"],
-      dialog: ["Notification"],
-      turnEnd: ["AfterAgent"],
-      interrupt: [],
-      end: ["SessionEnd"],
-    },
-    tools: { edit: ["write_file", "replace"], shell: ["run_shell_command"], delegate: ["invoke_agent"] },
-    timeoutScale: 1000,
-    shellOutputBytes: 25_000,
-  },
-};
+/** There is no way to say "allow": in Claude Code that would skip the user's permission check. */
+export interface Answer {
+  /** For the model, at `start`, `prompt` and `afterTool`. */
+  context?: string;
+  /** For the person. */
+  notice?: string;
+  /** Stops the tool call, the turn's end or the slash command, with this reason. */
+  refusal?: string;
+}
+
+/**
+ * Where an agent is in its turn. `stopping`: another program's hook has yet to let the turn end. `held`: its end was
+ * refused. `paused`: it rests, but its client takes no cue. `woken`: a cue is on its way, and its turn has not begun.
+ */
+export const PHASES = ["busy", "dialog", "stopping", "held", "idle", "paused", "woken", "ended"] as const;
+export type Phase = (typeof PHASES)[number];
+
+/** The part of a session's record that a client's waker reads and corrects. */
+export interface Whereabouts {
+  session_id: string;
+  client: string;
+  cwd: string;
+  transcript?: string;
+  phase: Phase;
+  phase_at: number;
+  /** Under a shared client: the terminals of which one is this session's, and when one of them last closed. */
+  terminals?: string[];
+  terminal_closed_at?: number;
+}
+
+export interface Waker {
+  /** What no hook has reported, such as a turn that failed or a terminal that closed. */
+  catchUp?(session: Whereabouts): Promise<Partial<Whereabouts> | undefined>;
+  /** Starts a turn with `cue`. Gives the problem, if it could not. */
+  send(cue: string): Promise<string | undefined>;
+}
+
+export interface Waking {
+  /**
+   * Who starts the waiter. `client`: it runs `hook --wait` in the background, with `hookKeys` in that hook's entry.
+   * `hook`: our ordinary hook starts it, detached.
+   */
+  startedBy: "client" | "hook";
+  hookKeys?: Record<string, unknown>;
+  /** Set where a wake takes effect only once the waiter exits with this code. */
+  exitCode?: number;
+  open(session: Whereabouts, env: NodeJS.ProcessEnv): Promise<Waker>;
+}
+
+/** Something of ours in a client's settings: `values` in a list of a JSON or TOML file, or a whole file. */
+export type Setting = { file: string; list: string[]; values: string[] } | { file: string; content: string };
+
+/** Where the conversation stood at a tool call. */
+export interface Position {
+  call: string;
+  transcript_bytes: number;
+}
+
+export interface Host {
+  /** The value of `--host`, the name of its program, and the start of its agents' given names. */
+  name: string;
+  title: string;
+  /** Who makes it, and what agentchute calls it. */
+  vendor: string;
+  longName: string;
+
+  /** The folder of its settings: for the user, and within a project. */
+  userFolder(env: NodeJS.ProcessEnv): string;
+  projectFolder: string;
+  hooksFile: string;
+  /** A hook's `timeout` is this many to the second. */
+  timeoutScale: number;
+  /** Set if it trusts each hook by its position in the file: what the user must do before ours run. */
+  trustNote?: string;
+  sandbox?: {
+    grant(folder: string, env: NodeJS.ProcessEnv): Setting;
+    /** Whether it confines shell commands unless the user says otherwise. */
+    isOnByDefault: boolean;
+    /** Why a grant has no effect, with the remedy. `settings` is the content of the grant's file. */
+    whyIgnored?(settings: Record<string, unknown>, folder: string): string | undefined;
+  };
+  /** What lets command lines that start with `prefixes` run without a prompt, and still inside any sandbox. */
+  allow?(prefixes: string[], env: NodeJS.ProcessEnv): Setting;
+  /** Whether it has slash commands that a hook can answer, as Markdown files in `commands/`. */
+  hasSlashCommands?: boolean;
+
+  events: Record<Moment, string[]>;
+  tools: Record<ToolKind, string[]>;
+  /** Whether another client has picked up this one's hook files and sent `payload`. */
+  isImpostor?(payload: Record<string, unknown>, env: NodeJS.ProcessEnv): boolean;
+  /** Corrects the usual reading of a payload. `undefined` ignores the event. */
+  refine?(event: HookEvent): HookEvent | undefined;
+  /** Its own shape for `answer`, where that is not the usual one. */
+  shapeAnswer?(event: HookEvent, answer: Answer): object | undefined;
+  /** How much of a shell command's output reaches the model uncut, with a margin. */
+  shellOutputBytes: number;
+
+  /** Whether the process with these `args` is the client. `pidVariable` names it instead, where there is one. */
+  isProcess?(args: string[]): boolean;
+  pidVariable?: string;
+  /** Whether that process serves many terminals, so that its life and its environment say nothing about any one. */
+  isShared?(args: string[]): boolean;
+  /** `words`, changed so that they start a session outside the shared process. */
+  inOwnProcess?(words: string[], env: NodeJS.ProcessEnv): Promise<string[]>;
+  /** Whether it is a one-shot run, with nobody to come back to an idle prompt. */
+  isHeadless(args: string[], env: NodeJS.ProcessEnv): boolean;
+  /** Set in its shell commands. Without `holdsSessionId`, they find their session by the client's process. */
+  shellVariable: string;
+  holdsSessionId: boolean;
+  isSubagentShell?(env: NodeJS.ProcessEnv): boolean;
+  /** The folder in which the session began, where `cwd` follows the agent's `cd`. */
+  projectVariable?: string;
+
+  /** Whether it reports a start only with the first prompt. */
+  startsAtPrompt?: boolean;
+  /**
+   * How it shows that a new session id takes the place of the last in one process. `cause`: by the start's cause.
+   * `start`: by any start while the last one rests. `silently`: by nothing but the id.
+   */
+  switchesSession: "cause" | "start" | "silently";
+  /** Set if it takes no cue after Esc: why, in words for `status`. */
+  whyPaused?: string;
+  /** How the prompts begin that it makes by itself. */
+  automaticPrompt?: RegExp;
+  /** Without this, only typing into its terminal wakes it. */
+  waking?: Waking;
+  /** The command that runs one unattended turn, before the prompt. */
+  oneShot: string;
+  /** Whether the model has answered since the call at `denial`, or `undefined` while the transcript does not show it. */
+  hasAnswered?(event: HookEvent, denial: Position): Promise<boolean | undefined>;
+}

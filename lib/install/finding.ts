@@ -1,3 +1,7 @@
+import { visible } from "../display.ts";
+import { describeError } from "../errors.ts";
+import { print, printJson } from "../output.ts";
+
 /** One line of `doctor`'s report. Whatever is wrong names its fix. */
 export type Finding = { severity: "OK" | "SKIP"; message: string; fix?: undefined } | Problem;
 
@@ -14,3 +18,27 @@ export const blocker = (message: string, fix: string): Problem => ({ severity: "
 
 /** The checks of one family by name, in the order in which they are reported. */
 export type Checks = Record<string, () => Finding | Promise<Finding>>;
+
+/**
+ * Runs `checks`, prints the report, and gives the exit code: 2 if there is a blocker. A check that cannot be made is
+ * itself a blocker, with `fix` as its remedy, and does not stop the rest.
+ */
+export async function reportChecks(
+  checks: Checks,
+  { isJson, fix, heading }: { isJson: boolean; fix: string; heading?: object },
+): Promise<number> {
+  const findings: (Finding & { name: string })[] = [];
+  for (const [name, check] of Object.entries(checks)) {
+    findings.push({ name, ...(await (async () => check())().catch((error) => blocker(describeError(error), fix))) });
+  }
+  const [blockers, warnings] = ["BLOCKER", "WARN"].map(
+    (wanted) => findings.filter(({ severity }) => severity === wanted).length,
+  );
+  const lines = findings.map(
+    (found) =>
+      `${found.severity.padEnd(8)}${found.name}: ${found.message}${found.fix ? `\n        fix: ${found.fix}` : ""}`,
+  );
+  if (isJson) printJson({ ...heading, checks: findings, blockers, warnings });
+  else print(visible(`${lines.join("\n")}\n\nBlockers: ${blockers}. Warnings: ${warnings}.`));
+  return blockers ? 2 : 0;
+}

@@ -1,6 +1,6 @@
 /** A block of ours in a file of the user's, between two marker lines. Taking it out restores the file's exact bytes. */
 import { CorruptFile } from "../errors.ts";
-import { type Change, planEdit } from "../plan.ts";
+import { type Plan, planEdit } from "./plan.ts";
 
 export interface MarkedBlock {
   /** The marker lines. They may carry a version, such as `v2`, and hold no character special in a pattern. */
@@ -24,10 +24,14 @@ function locate(path: string, text: string, block: MarkedBlock) {
   return { isLater, before: text.slice(0, begin.index), after: text.slice(end.index + end[0].length) };
 }
 
+export function blockText({ begin, content, end }: MarkedBlock): string {
+  return [begin, content, end].join("\n");
+}
+
 /** Adds `block` to the file at `path`, or brings it up to date. A later version than ours is left alone. */
-export function planBlock(path: string, block: MarkedBlock): Change[] {
-  const whole = [block.begin, block.content, block.end].join("\n");
-  return planEdit(path, (text) => {
+export function planBlock(plan: Plan, path: string, block: MarkedBlock): boolean {
+  const whole = blockText(block);
+  return planEdit(plan, path, (text) => {
     if (text === undefined) return `${whole}\n`;
     const found = locate(path, text, block);
     if (found) return found.isLater ? text : found.before + whole + found.after;
@@ -36,8 +40,8 @@ export function planBlock(path: string, block: MarkedBlock): Change[] {
 }
 
 /** Undoes `planBlock`, removing a file that it created. */
-export function planBlockRemoval(path: string, block: MarkedBlock): Change[] {
-  return planEdit(path, (text) => {
+export function planBlockRemoval(plan: Plan, path: string, block: MarkedBlock): boolean {
+  return planEdit(plan, path, (text) => {
     const found = text === undefined ? undefined : locate(path, text, block);
     if (!found || found.isLater) return text;
     const { before, after } = found;

@@ -1,13 +1,8 @@
-/** The block in a shell's profile that puts the shims first on PATH. */
-import { constants, copyFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
-import { type Step, stepsOf } from "../chute/setup/scaffold.ts";
-import { ignoring } from "../errors.ts";
-import { describeChange } from "../plan.ts";
 import { shellWord } from "../shell.ts";
-import { timestamp } from "../time.ts";
 import { type MarkedBlock, planBlock, planBlockRemoval } from "./marked-block.ts";
+import type { Plan } from "./plan.ts";
 
 /** The profile that the user's shell reads, if it is a shell whose syntax we write. */
 export function defaultProfile(env: NodeJS.ProcessEnv): string | undefined {
@@ -18,23 +13,24 @@ export function defaultProfile(env: NodeJS.ProcessEnv): string | undefined {
   return /(?<!c)sh$/.test(shell) ? join(homedir(), ".profile") : undefined;
 }
 
-function pathBlock(profile: string, folder: string): MarkedBlock {
+/** A folder of shims, and the program whose name the block's markers carry. */
+export interface PathEntry {
+  owner: string;
+  folder: string;
+}
+
+function pathBlock(profile: string, { owner, folder }: PathEntry): MarkedBlock {
   const content = profile.endsWith(".fish")
     ? `set -gx PATH '${folder.replace(/['\\]/g, "\\$&")}' $PATH`
     : `case "$PATH" in ${shellWord(`${folder}:`)}*) ;; *) export PATH=${shellWord(folder)}:"$PATH" ;; esac`;
-  return { begin: "# >>> agentchute setup PATH >>>", end: "# <<< agentchute setup PATH <<<", content, place: "end" };
+  return { begin: `# >>> ${owner} setup PATH >>>`, end: `# <<< ${owner} setup PATH <<<`, content, place: "end" };
 }
 
-/** Adds the block for `folder`, after copying the profile to a backup that is never overwritten. */
-export function planProfile(profile: string, folder: string): Step[] {
-  const changes = planBlock(profile, pathBlock(profile, folder));
-  const steps = stepsOf(changes, describeChange);
-  if (changes[0]?.before === undefined) return steps;
-  const backup = `${profile}.agentchute-backup-${timestamp().replace(/[-:]/g, "")}`;
-  const apply = () => ignoring(["EEXIST"], () => copyFileSync(profile, backup, constants.COPYFILE_EXCL));
-  return [{ summary: `copy ${profile} to ${backup}`, apply }, ...steps];
+/** Adds the block for `entry`. Says whether that changes the profile. */
+export function planProfile(plan: Plan, profile: string, entry: PathEntry): boolean {
+  return planBlock(plan, profile, pathBlock(profile, entry));
 }
 
-export function planRemoveProfile(profile: string): Step[] {
-  return stepsOf(planBlockRemoval(profile, pathBlock(profile, "")));
+export function planRemoveProfile(plan: Plan, profile: string, owner: string): void {
+  planBlockRemoval(plan, profile, pathBlock(profile, { owner, folder: "" }));
 }

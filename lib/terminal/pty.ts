@@ -2,6 +2,7 @@
 import { spawn, spawnSync } from "node:child_process";
 import type { Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
+import { endGroup, signalGroup } from "../children.ts";
 import { ignoring } from "../errors.ts";
 import { writeAll } from "../output.ts";
 import { SECOND } from "../time.ts";
@@ -78,8 +79,6 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
       },
     },
   });
-  const signalGroup = (signal: NodeJS.Signals | 0) =>
-    ignoring(["ESRCH", "EPERM"], () => process.kill(-child.pid, signal));
   function send(data: string | Uint8Array): void {
     if (!child.terminal?.closed) child.terminal?.write(data);
   }
@@ -98,7 +97,7 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
     touchedAt = Date.now();
     send(keys);
     // No shell stands behind the child to resume it, and a client that has suspended itself waits to be.
-    if (SUSPEND_KEYS.some((key) => keys.includes(key))) setTimeout(signalGroup, SECOND / 2, "SIGCONT");
+    if (SUSPEND_KEYS.some((key) => keys.includes(key))) setTimeout(signalGroup, SECOND / 2, child.pid, "SIGCONT");
   });
   process.stdout.on("resize", () => {
     screen.resize(...terminalSize());
@@ -110,11 +109,10 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
     process.stdin.pause();
     const exitedAt = Date.now();
     const deadline = exitedAt + KILL_AFTER_MS;
-    signalGroup("SIGHUP");
     const isDraining = () => !isClosed && Date.now() - Math.max(printedAt, exitedAt) < DRAIN_MS;
     // After an ordinary exit, what the child left running under nohup stays, as it would in a shell.
-    while (isStopping && signalGroup(0) && Date.now() < deadline) await sleep(5);
-    if (isStopping) signalGroup("SIGKILL");
+    if (isStopping) await endGroup(child.pid, "SIGHUP", KILL_AFTER_MS);
+    else signalGroup(child.pid, "SIGHUP");
     // A slow reader of our own output may have kept us from the last of the child's.
     do await sleep(5);
     while (isDraining() && Date.now() < deadline + KILL_AFTER_MS);
@@ -130,8 +128,7 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
     ended: end(),
     stop(signal) {
       isStopping = true;
-      signalGroup(signal);
-      setTimeout(signalGroup, KILL_AFTER_MS, "SIGKILL");
+      void endGroup(child.pid, signal, KILL_AFTER_MS);
     },
     look: () => ({ view: screen, stillMs: Date.now() - printedAt, untouchedMs: Date.now() - touchedAt }),
     paste: (text) => send(modes.takesPaste() ? `\x1b[200~${text}\x1b[201~` : text),

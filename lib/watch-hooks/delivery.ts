@@ -3,7 +3,9 @@ import { basename, dirname, join } from "node:path";
 import * as z from "zod/mini";
 import { FENCE_BYTES, fenced, headWithin, visible } from "../display.ts";
 import { makeDirectory, readDisposableJson, removeFile, replaceJson } from "../files.ts";
+import { CONTEXT_BYTES } from "../hosts/event.ts";
 import { schema } from "../schema.ts";
+import type { Offer } from "../session/part.ts";
 import { type Message, readMessage } from "./mailbox.ts";
 import { agentOf, type Entry } from "./registry.ts";
 import { nameOf } from "./roster.ts";
@@ -29,15 +31,11 @@ function sourceOf({ from, from_name, from_cwd, ts }: Message, roster: Entry[]): 
   return `message from ${name}${when}${from_cwd ? ` in ${from_cwd}` : ""}`;
 }
 
-/**
- * Passes `write` as much of the mail at `paths` as fits in `budget` bytes, then consumes that much.
- * The caller holds the agent's delivery lock.
- */
-export function deliverMail(
+/** As much of the mail at `paths` as fits in `budget` bytes. The caller has shut out the agent's other hooks. */
+export function offerMail(
   settings: Settings,
   { self, paths, roster, budget }: { self: Entry; paths: string[]; roster: Entry[]; budget: number },
-  write: (blocks: string[]) => void,
-): void {
+): Offer | undefined {
   const progressPath = join(settings.state, "deliveries", `${agentOf(self)}.json`);
   const progress = readDisposableJson(progressPath, progressSchema) ?? { shown: {}, attempted: [] };
   const waiting = new Set(paths.map((path) => basename(path)));
@@ -55,8 +53,8 @@ export function deliverMail(
     const start = shown[name] ?? 0;
     const part = headWithin(text.slice(start), room - FENCE_BYTES);
     const end = start + part.length;
-    // A message is split only when it has the whole output to itself.
-    if (room < FENCE_BYTES || (end < text.length && blocks.length > 0)) break;
+    // A message is split only when it has much of the output to itself.
+    if (room < FENCE_BYTES || (end < text.length && (blocks.length > 0 || budget < CONTEXT_BYTES / 3))) break;
 
     const notes = [
       progress.attempted.includes(name) && "possibly shown before",
@@ -71,16 +69,18 @@ export function deliverMail(
     finished.push(path);
     delete shown[name];
   }
-  if (blocks.length === 0) {
-    write([]);
-    return;
-  }
+  if (blocks.length === 0) return undefined;
 
   const pending = progress.attempted.filter((name) => waiting.has(name) && !attempted.includes(name));
   makeDirectory(dirname(progressPath));
   replaceJson(progressPath, { shown: progress.shown, attempted: [...pending, ...attempted] });
-  write(finished.length < paths.length ? [...blocks, "More mail follows with your next tool call or prompt."] : blocks);
-  finished.forEach(removeFile);
-  if (Object.keys(shown).length + pending.length > 0) replaceJson(progressPath, { shown, attempted: pending });
-  else removeFile(progressPath);
+  if (finished.length < paths.length) blocks.push("More mail follows with your next tool call or prompt.");
+  return {
+    context: blocks.join("\n"),
+    commit() {
+      finished.forEach(removeFile);
+      if (Object.keys(shown).length + pending.length > 0) replaceJson(progressPath, { shown, attempted: pending });
+      else removeFile(progressPath);
+    },
+  };
 }

@@ -1,7 +1,9 @@
-/** A session's entry from its first hook to its last: registration, heartbeat, `/clear`, resume and removal. */
-import { type Client, findClient } from "../hosts/client.ts";
-import type { HookEvent } from "../hosts/event.ts";
-import { livenessOf, pidOf } from "../processes.ts";
+/** Keeps an agent's entry in step with its record, from its first hook to its last. */
+import { isSameProcess, pidOf } from "../processes.ts";
+import { namesOfAgent } from "../session/names.ts";
+import type { ReleasedSession, Visit } from "../session/part.ts";
+import { type Agent, keyOf, readAgent, sessionIdsOf } from "../session/record.ts";
+import { newAgent } from "../session/succession.ts";
 import { SECOND, timestamp } from "../time.ts";
 import { listMail } from "./mailbox.ts";
 import {
@@ -17,31 +19,20 @@ import {
   withEntry,
   writeEntry,
 } from "./registry.ts";
-import { isGone, placeOf, readRoster, shortHostname, silenceOf } from "./roster.ts";
-import { attempt, log, type Settings } from "./settings.ts";
+import { hasLeft, shortHostname, silenceOf } from "./roster.ts";
+import { attempt, log, PART_NAME, type Settings } from "./settings.ts";
 import { isWatching, setWatching, tellWatchers } from "./subscriptions.ts";
 import { readHead } from "./worktrees.ts";
 
-const HEARTBEAT_MS = 10 * SECOND;
+const ENTRY_HEARTBEAT_MS = 10 * SECOND;
 
-function heartbeat(cwd: string, before: Entry | undefined) {
-  const place = placeOf(cwd);
-  const hasStayed = before?.head && before.git_dir === place.git_dir;
-  const head = hasStayed ? before.head : place.git_dir && readHead(place.git_dir, place.repository ?? "");
-  return { cwd, ...place, head, last_heartbeat: timestamp(), last_heartbeat_epoch: Math.floor(Date.now() / SECOND) };
-}
-
-/** The entry that this agent had before `/clear` gave it a new session id. */
-function findPredecessor(settings: Settings, event: HookEvent, client: Client | undefined): Entry | undefined {
-  // If the hook at the start failed, a later one still finds the entry that was left waiting.
-  const isWaiting = (entry: Entry) =>
-    event.payload.source === "clear" || (entry.is_clearing && client && !client.isShared);
-  const candidates = listEntries(settings).entries.filter((entry) => entry.client === event.host && isWaiting(entry));
-  const inClient = candidates.filter((entry) => (entry.client_process ?? undefined) === client?.process);
-  if (client && !client.isShared) return inClient.sort((a, b) => silenceOf(a) - silenceOf(b))[0];
-  // Only the folder is left to go by, and a guess between two would steal a sibling's mail.
-  const nearby = inClient.filter((entry) => entry.cwd === event.cwd && (client || entry.is_clearing));
-  return nearby.length === 1 ? nearby[0] : undefined;
+/** What the entry repeats of the record, for multi-agent-watch and so that a roster is one folder's reading. */
+function mirrorOf(agent: Agent, before: Entry | undefined) {
+  const { git_dir, repository } = agent;
+  const head =
+    before?.head && before.git_dir === git_dir ? before.head : git_dir && readHead(git_dir, repository ?? "");
+  const times = { last_heartbeat: timestamp(), last_heartbeat_epoch: Math.floor(Date.now() / SECOND) };
+  return { cwd: agent.cwd, repo_key: agent.root, git_dir, repository, head, ...times };
 }
 
 /** What a new conversation does not inherit from the one that was cleared. */
@@ -52,97 +43,78 @@ function afterClear(settings: Settings, { former_ids = [] }: Entry): Partial<Ent
   return { former_ids: former_ids.filter(isNeeded), ...summary };
 }
 
-/**
- * A conversation that was cleared can be resumed while its successor lives, and then two entries would answer to one name.
- * An id belongs to the session that has it now, so any other gives it up.
- */
+/** An id is an address of the session that has it now, so a successor that still answers to it gives it up. */
 function reclaimId(settings: Settings, id: string, others: Entry[]): void {
-  for (const other of others.filter((entry) => [agentOf(entry), ...idsOf(entry)].includes(id))) {
-    updateEntry(settings, other.session_id, ({ agent_id, former_ids }) => ({
-      agent_id: agent_id === id ? undefined : agent_id,
-      former_ids: former_ids?.filter((former) => former !== id),
+  for (const other of others.filter((entry) => [entry.label ?? agentOf(entry), ...idsOf(entry)].includes(id))) {
+    updateEntry(settings, other.session_id, (entry) => ({
+      label: (entry.label ?? agentOf(entry)) === id ? entry.session_id : entry.label,
+      former_ids: entry.former_ids?.filter((former) => former !== id),
       knows_commands: undefined,
     }));
   }
 }
 
-/** What a resumed session takes from the entry with which it `ended`. Its watchers were told that it had. */
-function afterResume(ended: Entry, others: Entry[]): Entry {
-  const isNameTaken = others.some((other) => agentOf(other) === agentOf(ended));
-  const former_ids = ended.former_ids?.filter((id) => !others.some((other) => idsOf(other).includes(id)));
-  return {
-    ...ended,
-    agent_id: isNameTaken ? undefined : ended.agent_id,
-    former_ids,
-    watchers: undefined,
-    head: undefined,
-  };
+/** The entry with which `agent` ended, as a resume takes it up. Its watchers were told that it had ended. */
+function findEnded(settings: Settings, agent: Agent): Entry | undefined {
+  const [ended] = sessionIdsOf(agent)
+    .toReversed()
+    .flatMap((id) => readEntry(settings, id, "ended") ?? []);
+  if (!ended) return undefined;
+  const former_ids = idsOf(ended).filter((id) => agent.former_ids.includes(id));
+  return { ...ended, agent_id: agentOf(ended), former_ids, watchers: undefined, head: undefined };
 }
 
-async function register(settings: Settings, event: HookEvent, env: NodeJS.ProcessEnv): Promise<Entry> {
-  const { sessionId: id, payload } = event;
-  const client = await findClient(event.host, env);
+function register(settings: Settings, { agent, event, env }: Visit, entries: Entry[]): Entry {
+  const id = agent.session_id;
+  const predecessor = entries.findLast(({ session_id }) => agent.former_ids.includes(session_id));
+  const others = entries.filter((entry) => entry !== predecessor && entry.session_id !== id);
+  reclaimId(settings, id, others);
   const self = withEntry(settings, id, (current, lock) => {
-    const predecessor = current ? undefined : findPredecessor(settings, event, client);
-    if (predecessor) renameEntry(settings, predecessor.session_id, id);
-    const live = readEntry(settings, id);
-    const others = live ? [] : listEntries(settings).entries;
-    reclaimId(settings, id, others);
-    const ended = live ? undefined : readEntry(settings, id, "ended");
-    const before = live ?? (ended && afterResume(ended, others));
+    if (predecessor && !current) renameEntry(settings, predecessor.session_id, id);
+    const live = current ?? readEntry(settings, id);
+    const before = live ?? findEnded(settings, agent);
     const entry: Entry = {
-      session_id: id,
       started_at: timestamp(),
-      ...before,
-      ...(predecessor && live ? afterClear(settings, live) : {}),
-      ...heartbeat(event.cwd, before),
-      pid: client ? pidOf(client.process) : process.pid,
+      ...(before ?? (agent.id !== id && { agent_id: agent.id })),
+      ...(live && !current && event.cause !== "fork" && afterClear(settings, live)),
+      ...mirrorOf(agent, before),
+      session_id: id,
+      pid: pidOf(agent.client) || process.pid,
       ppid: process.ppid,
       host: shortHostname(),
       user: env.USER ?? env.LOGNAME ?? "",
-      transcript_path: payload.transcript_path ?? "",
-      source: payload.source ?? "",
-      client: event.host,
-      client_process: client?.process,
-      client_is_shared: client?.isShared || undefined,
-      is_clearing: undefined,
+      transcript_path: agent.transcript ?? "",
+      source: event.moment === "start" ? event.cause : (before?.source ?? ""),
+      client: agent.host,
+      client_process: agent.client || undefined,
+      client_is_shared: agent.is_shared,
+      name: agent.name,
+      other_names: agent.name ? namesOfAgent(agent).slice(1) : undefined,
+      is_recorded: true,
       // A start means a context that has not heard of any sibling.
-      ...(event.moment === "start" ? { known_others_csv: "", knows_commands: undefined } : {}),
+      ...(event.moment === "start" && { known_others_csv: "", knows_commands: undefined }),
+      ...(event.moment !== "start" && !before?.name && agent.name && { knows_commands: undefined }),
     };
     writeEntry(settings, entry, lock);
     return entry;
   });
   // Subscriptions move to the new id, which is the only one that multi-agent-watch would write to.
   if (self.former_ids?.length) {
-    for (const watched of readRoster(settings).filter((entry) => isWatching(self, entry))) {
-      setWatching(settings, self, watched, true);
-    }
+    for (const watched of others.filter((entry) => isWatching(self, entry))) setWatching(settings, self, watched, true);
   }
   return self;
 }
 
-/** The entry of the session behind `event`, registered if need be, with a fresh heartbeat. Most calls write nothing. */
-export async function attend(
-  settings: Settings,
-  event: HookEvent,
-  isSubagent: boolean,
-  env: NodeJS.ProcessEnv,
-): Promise<Entry> {
-  const known = event.moment === "start" ? undefined : readEntry(settings, event.sessionId);
-  const isCurrent =
-    known?.client && !known.is_clearing && !(known.client_process && livenessOf(known.client_process) === "dead");
-  if (!known || !isCurrent) return register(settings, event, env);
-
-  // A subagent may work in a worktree of its own, which does not move its parent.
-  const cwd = (isSubagent && known.cwd) || event.cwd;
-  const isFresh = Math.abs(silenceOf(known)) < Math.min(HEARTBEAT_MS, settings.staleMs / 20);
-  if (isFresh && cwd === known.cwd) return known;
+/** `entry` with a fresh heartbeat and the agent's present folder. Most calls write nothing. */
+export function refresh(settings: Settings, agent: Agent, entry: Entry): Entry {
+  const isFresh = Math.abs(silenceOf(entry)) < Math.min(ENTRY_HEARTBEAT_MS, settings.staleMs / 20);
+  if (isFresh && agent.cwd === entry.cwd) return entry;
   // Mail and the guards must not wait on a heartbeat that cannot be written.
-  return attempt(settings, () => updateEntry(settings, known.session_id, (entry) => heartbeat(cwd, entry))) ?? known;
+  return attempt(settings, () => updateEntry(settings, entry.session_id, (latest) => mirrorOf(agent, latest))) ?? entry;
 }
 
 /** Tells the watchers of session `id` that it ended, and takes it off the roster, if `isDue` holds of its latest entry. */
-function retire(settings: Settings, id: string, roster: Entry[], how: string, isDue: (entry: Entry) => boolean): void {
+export function retire(settings: Settings, id: string, roster: Entry[], how: string, isDue = (_: Entry) => true): void {
   const retired = withEntry(settings, id, (entry, lock) => {
     if (!entry || !isDue(entry)) return undefined;
     tellWatchers(settings, entry, roster, `${how}.${entry.summary ? ` It was doing: ${entry.summary}` : ""}`);
@@ -155,22 +127,49 @@ function retire(settings: Settings, id: string, roster: Entry[], how: string, is
   log(settings, `session ${id} ${how}`);
 }
 
-export function endSession(settings: Settings, event: HookEvent): void {
-  if (!readEntry(settings, event.sessionId)) return;
-  // A start follows at once, and takes the entry over.
-  if (event.payload.reason === "clear") updateEntry(settings, event.sessionId, () => ({ is_clearing: true }));
-  else retire(settings, event.sessionId, readRoster(settings), "has ended", () => true);
+/** Whether `entry` is of a session that the client of `agent` has left for another, with no hook to say so. */
+function wasLeftBehind(entry: Entry, agent: Agent): boolean {
+  if (!isSameProcess(entry.client_process ?? "", agent.client)) return false;
+  return readAgent(keyOf({ host: agent.host, session_id: entry.session_id }))?.phase === "ended";
 }
 
-/** Removes the sessions that are gone, and returns the rest. Trouble with one entry does not stop the hook. */
-export function purgeRoster(settings: Settings, self: Entry): Entry[] {
-  const { entries, unreadable } = listEntries(settings);
-  const gone = entries.filter((entry) => entry.session_id !== self.session_id && isGone(settings, entry));
-  const roster = entries.filter((entry) => !gone.includes(entry));
-  const isDue = (entry: Entry) => isGone(settings, entry);
+/** The visiting agent's entry, registered if need be, and the roster without those that have gone. One reading serves both. */
+export function takeRoll(settings: Settings, visit: Visit): { self: Entry; roster: Entry[] } {
+  const { agent } = visit;
+  const hasArrived = visit.hasArrived(PART_NAME);
+  let { entries, unreadable } = listEntries(settings);
+  const known = entries.find(({ session_id }) => session_id === agent.session_id);
+  const self = known && !hasArrived ? refresh(settings, agent, known) : register(settings, visit, entries);
+  // Looking comes after registering, so that two sessions that start together see each other.
+  if (!known || hasArrived) ({ entries, unreadable } = listEntries(settings));
+
+  const isDue = (entry: Entry) => hasLeft(settings, entry) || (hasArrived && wasLeftBehind(entry, agent));
+  const others = entries.filter(({ session_id }) => session_id !== self.session_id);
+  const gone = others.filter(isDue);
+  const roster = [self, ...others.filter((entry) => !gone.includes(entry))];
   for (const { session_id: id } of gone) {
     attempt(settings, () => retire(settings, id, roster, "has ended without a goodbye", isDue));
   }
   for (const id of unreadable) attempt(settings, () => purgeUnreadable(settings, id));
-  return roster;
+  return { self, roster };
+}
+
+/** The sessions that registered before there was a shared record. */
+export function releasedSessions(settings: Settings): ReleasedSession[] {
+  return listEntries(settings).entries.flatMap((entry) => {
+    if (!entry.client || entry.is_recorded) return [];
+    const agent = newAgent({
+      id: agentOf(entry),
+      host: entry.client,
+      session_id: entry.session_id,
+      former_ids: entry.former_ids,
+      cwd: entry.cwd ?? entry.repo_key,
+      client: entry.client_process ?? "",
+      is_shared: entry.client_is_shared,
+      seen_at: entry.last_heartbeat_epoch * SECOND,
+      has_prompted: true,
+      ...(entry.is_clearing ? { phase: "ended", end_cause: "clear" } : { phase: "idle" }),
+    });
+    return { agent };
+  });
 }

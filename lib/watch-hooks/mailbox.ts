@@ -1,6 +1,6 @@
 /** The files in `messages/<recipient>/`, which multi-agent-watch also reads and writes. */
 import { renameSync, rmdirSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import * as z from "zod/mini";
 import { CorruptFile, describeError, hasCode, ignoring } from "../errors.ts";
 import { listDirectory, makeDirectory, readJson, removeFile, replaceJson } from "../files.ts";
@@ -13,7 +13,14 @@ const UNFINISHED_MS = 10 * SECOND;
 
 const messageSchema = schema(() => {
   const text = z.nullish(z.string());
-  return z.object({ text: z.string(), from: text, from_name: text, from_cwd: text, ts: text });
+  return z.object({
+    text: z.string(),
+    from: text,
+    from_name: text,
+    from_cwd: text,
+    ts: text,
+    wakes: z.optional(z.unknown()),
+  });
 });
 export type Message = Parsed<typeof messageSchema>;
 
@@ -22,13 +29,15 @@ export interface Sender {
   from: string;
   from_name?: string;
   from_cwd: string;
+  /** `false` for what should wait for the recipient's next turn. Default: a session's or a person's message wakes. */
+  wakes?: boolean;
 }
 
 export const GUARD: Sender = { from: "guard", from_cwd: "" };
 
 let lastPostedAt = 0;
 
-function inboxPath({ state }: Settings, id = ""): string {
+export function inboxPath({ state }: Settings, id = ""): string {
   return join(state, "messages", id);
 }
 
@@ -44,7 +53,7 @@ export function post(settings: Settings, to: string, sender: Sender, text: strin
     replaceJson(join(inboxPath(settings, to), name), { ...sender, text, ts: timestamp(now), ts_epoch: epoch });
     return true;
   };
-  // A tidy may remove the empty folder between those two steps.
+  // A tidying may remove the empty folder between those two steps.
   if (!ignoring(["ENOENT"], store)) store();
 }
 
@@ -87,4 +96,15 @@ export function deleteOldMail(settings: Settings, known: Set<string>): void {
       rmdirSync(inbox);
     });
   }
+}
+
+/** The names of the waiting messages that should wake their recipient. */
+export function wakingMail(ids: string[], settings: Settings): string[] {
+  const shouldWake = ({ from, wakes }: Message) => wakes ?? !(from === GUARD.from || from?.startsWith("watch:"));
+  return listMail(settings, ids)
+    .slice(-50)
+    .flatMap((path) => {
+      const message = readMessage(settings, path);
+      return message && shouldWake(message) ? basename(path) : [];
+    });
 }

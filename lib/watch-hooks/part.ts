@@ -1,96 +1,104 @@
-/** What happens at each moment of a session. */
-import { join } from "node:path";
+/** What watch-hooks does at each moment of a session. */
 import { describeError } from "../errors.ts";
-import type { HookEvent } from "../hosts/event.ts";
-import { answerHost, takesContext } from "../hosts/hook.ts";
-import { isFromSubagent } from "../hosts/subagent.ts";
+import { makeDirectory } from "../files.ts";
+import { type App, type Lookout, type News, type Part, speakerFor, URGENCY, type Visit } from "../session/part.ts";
+import { type Agent, HOOK_LOCK_WAIT_MS } from "../session/record.ts";
+import { SWITCH_CAUSES } from "../session/succession.ts";
+import { noteWork } from "./guards/bookkeeping.ts";
 import { guardedCallOf } from "./guards/call.ts";
 import { guardEdit } from "./guards/edit-guard.ts";
-import { recordEdit, reopen, settle, targetsOf } from "./guards/edits.ts";
-import type { GitCall } from "./guards/git-calls.ts";
 import { gitCallsOf, guardGit } from "./guards/git-guard.ts";
-import { changesCheckout, mayBringBackWork, movesHead } from "./guards/git-hazards.ts";
+import { movesHead } from "./guards/git-hazards.ts";
 import { trackHead } from "./guards/head-watch.ts";
-import { wasToldOfConflict, workRecordsOf } from "./guards/work-records.ts";
-import { attend, endSession, purgeRoster } from "./lifecycle.ts";
-import { tellNews } from "./news.ts";
-import { agentOf, type Entry } from "./registry.ts";
-import { findAgent, placeOf } from "./roster.ts";
-import { log, type Settings } from "./settings.ts";
-import { answerSlashCommand } from "./slash.ts";
+import { moveReleasedWork } from "./guards/work-records.ts";
+import { refresh, releasedSessions, retire, takeRoll } from "./lifecycle.ts";
+import { inboxPath, wakingMail } from "./mailbox.ts";
+import { newsFor } from "./news.ts";
+import { idsOf, readEntry } from "./registry.ts";
+import { readRoster } from "./roster.ts";
+import { attempt, logPath, PART_NAME, readSettings, type Settings } from "./settings.ts";
 import { requestSummary } from "./summary.ts";
 import { tidy } from "./tidy.ts";
 
-async function beforeTool(settings: Settings, event: HookEvent, env: NodeJS.ProcessEnv): Promise<void> {
-  if (settings.guard === "off") return;
-  const guarded = guardedCallOf(settings, event, env);
-  const calls = gitCallsOf(event);
-  const refusal = event.tool?.kind === "edit" ? await guardEdit(guarded) : await guardGit(guarded, calls);
-  answerHost(event, { refusal });
+function refusing(refusal: string | undefined): News[] {
+  return refusal ? [{ urgency: URGENCY.refusal, offer: () => ({ refusal }) }] : [];
+}
+
+async function guard(settings: Settings, visit: Visit): Promise<string | undefined> {
+  if (settings.guard === "off") return undefined;
+  const guarded = guardedCallOf(settings, visit);
+  const calls = gitCallsOf(visit.event);
+  const refusal = visit.event.tool?.kind === "edit" ? await guardEdit(guarded) : await guardGit(guarded, calls);
   if (!refusal && calls.some(movesHead)) trackHead(settings, guarded.self(), true);
+  return refusal;
 }
 
-async function noteEdits(settings: Settings, event: HookEvent, self: Entry, roster: Entry[]): Promise<void> {
-  const { hook_event_name, tool_response } = event.payload;
-  if (hook_event_name === "PostToolUseFailure" || Object(tool_response).error) return;
-  const agent = agentOf(self);
-  // Every file is recorded before the first trial merge, which may be slow or fail.
-  const recorded = targetsOf(settings, event).map((target) => ({ target, record: recordEdit(target, agent) }));
-  for (const { target, record } of settings.guard === "off" ? [] : recorded) {
-    const rivals = record.edits.filter(
-      (edit) =>
-        edit.root !== target.place.repo_key &&
-        edit.agent !== agent &&
-        findAgent(roster, edit.agent) &&
-        !wasToldOfConflict(record, agent, edit.agent),
-    );
-    if (rivals.length === 0) continue;
-    const { warnOfConflicts } = await import("./guards/conflicts.ts");
-    warnOfConflicts(settings, target, self, rivals, roster);
-  }
-}
-
-/** Notes what `calls` committed, restored, stashed or brought back, in each checkout in which they ran. */
-async function noteGitCalls(settings: Settings, self: Entry, calls: GitCall[]): Promise<void> {
-  if (calls.length === 0) return;
-  // A relative `cd` in the line may already have moved the session's folder, so its own checkout always counts.
-  const places = [self, ...calls.map(({ cwd }) => placeOf(cwd))];
-  const afterStash = calls.some(({ subcommand }) => subcommand === "stash");
-  for (const place of new Map(places.map((place) => [place.repo_key, place])).values()) {
-    const work = workRecordsOf(settings, place);
-    if (calls.some(mayBringBackWork)) await reopen(work, place, agentOf(self));
-    await settle(work, place, { afterStash });
-  }
-}
-
-/** Brings what is known of the session's checkout up to date: its edits, its HEAD, and what has been committed. */
-async function noteWork(settings: Settings, event: HookEvent, self: Entry, roster: Entry[]): Promise<void> {
-  await noteEdits(settings, event, self, roster);
-  const calls = gitCallsOf(event);
-  // A command that the person refused has no closing event, but none outlasts the turn.
-  const isOwnMoveOver = event.moment !== "afterTool" || calls.some(movesHead);
-  const hasMoved = trackHead(settings, self, isOwnMoveOver ? false : undefined);
-  await noteGitCalls(settings, self, calls.filter(changesCheckout));
-  if (hasMoved) await settle(workRecordsOf(settings, self), self, {});
-}
-
-export async function handleEvent(settings: Settings, event: HookEvent, env: NodeJS.ProcessEnv): Promise<void> {
+async function attend(visit: Visit): Promise<News[]> {
+  const { agent, event, env } = visit;
   const { moment } = event;
-  const isSubagent = isFromSubagent(event, join(settings.state, "subagents"));
-  if (moment === "beforeTool") return beforeTool(settings, event, env);
-  if (moment === "slashCommand") return answerSlashCommand(settings, event, env);
+  const settings = { ...readSettings(env), lockWaitMs: HOOK_LOCK_WAIT_MS };
+  if (visit.hasArrived(PART_NAME)) attempt(settings, () => moveReleasedWork(settings));
+  if (moment === "beforeTool" && !visit.hasArrived(PART_NAME)) return refusing(await guard(settings, visit));
   if (moment === "end") {
-    endSession(settings, event);
-    return tidy(settings);
+    // After a switch a start follows, and takes the entry over.
+    if (!SWITCH_CAUSES.includes(event.cause)) retire(settings, agent.session_id, readRoster(settings), "has ended");
+    tidy(settings);
+    return [];
   }
 
-  // Registering comes before looking, so that two sessions that start together see each other.
-  const self = await attend(settings, event, isSubagent, env);
-  const roster = purgeRoster(settings, self);
-  await noteWork(settings, event, self, roster).catch((error) => log(settings, describeError(error)));
-  if (moment === "turnEnd") await requestSummary(settings, self, event.payload.transcript_path ?? "", env);
-  if (takesContext(event) && !isSubagent) await tellNews(settings, event, self, roster, env);
-  if (moment !== "start") return;
-  for (const problem of settings.problems) log(settings, problem);
-  tidy(settings);
+  const { self, roster } = takeRoll(settings, visit);
+  if (moment === "beforeTool") return refusing(await guard(settings, visit));
+  if (moment === "slashCommand") {
+    return refusing(await (await import("./slash.ts")).answerSlashCommand({ settings, roster, self }, event));
+  }
+  await noteWork(settings, event, self, roster).catch((error) => visit.log(describeError(error)));
+  if (moment === "turnEnd") await requestSummary(settings, self, event.transcript, env);
+  if (moment === "start") {
+    settings.problems.forEach(visit.log);
+    attempt(settings, () => tidy(settings));
+  }
+  return visit.takesContext ? newsFor(settings, visit, self, roster) : [];
 }
+
+function lookout(agent: Agent, env: NodeJS.ProcessEnv): Lookout {
+  const settings = readSettings(env);
+  const entry = readEntry(settings, agent.session_id);
+  const ids = entry ? idsOf(entry) : [agent.session_id];
+  const inbox = inboxPath(settings, agent.session_id);
+  const cue = `[${speakerFor(agent, PART_NAME)}] A message for you follows as context.`;
+  return {
+    paths: [inbox],
+    keepAlive() {
+      makeDirectory(inbox);
+      // Any other client's own process shows that it lives.
+      if (entry && agent.is_shared) refresh(settings, agent, entry);
+    },
+    wakes: () => [{ cue, reasons: wakingMail(ids, settings) }],
+  };
+}
+
+export const rosterPart: Part = {
+  name: PART_NAME,
+  hooks: [{ moment: "slashCommand" }, { moment: "beforeTool", tools: ["edit", "shell"] }],
+  attend,
+  lookout,
+  released: (_, env) => releasedSessions(readSettings(env)),
+  folders: (env) => [...new Set([readSettings(env).state, readSettings(env).own])],
+  slashCommands: [
+    { name: "mw-status", description: "List the agent sessions on this machine", hint: "" },
+    { name: "mw-send", description: "Leave a message for another session", hint: "<session|all> <message>" },
+    {
+      name: "mw-watch",
+      description: "Hear when a session changes its summary or ends",
+      hint: "<session> | --list | --stop <session>",
+    },
+  ],
+  replacesPlugins: ["multi-agent-watch"],
+};
+
+export const WATCH_HOOKS: App = {
+  name: PART_NAME,
+  parts: [rosterPart],
+  ignores: (env) => Boolean(env.MW_SUMMARY_CHILD),
+  logPath: (env) => logPath(readSettings(env)),
+};

@@ -1,9 +1,9 @@
 /** The entries in `sessions/`, which multi-agent-watch shares with us, and those kept in `ended/` for a resume. */
-import { renameSync, statSync, utimesSync } from "node:fs";
+import { renameSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod/mini";
 import { ignoring } from "../errors.ts";
-import { listDirectory, makeDirectory, readDisposableJson, removeFile, replaceJson } from "../files.ts";
+import { ageOfFile, listDirectory, makeDirectory, readDisposableJson, removeFile, replaceJson } from "../files.ts";
 import { SESSION_ID } from "../hosts/event.ts";
 import { type Lock, withLock } from "../lock.ts";
 import { type Parsed, schema } from "../schema.ts";
@@ -27,15 +27,20 @@ const entrySchema = schema(() => {
     watchers: z.nullish(z.array(z.string())),
 
     // The rest are ours alone.
-    /** The id under which the agent first registered. Its name, edits and claims hang on this. */
+    /** The id under which the agent first registered. Its edits and claims hang on this. */
     agent_id: z.optional(id),
+    /** The id whose start is its name, where another session has come back under `agent_id`. */
+    label: z.optional(id),
+    /** Its one name, while the front door serves it, and the others that still reach it. */
+    name: z.optional(z.string()),
+    other_names: z.optional(z.array(z.string())),
+    /** It has a shared record, as those from before there was one do not. */
+    is_recorded: flag,
     /** Ids from before a `/clear`, under which mail may still lie. */
     former_ids: z.optional(z.array(id)),
     client: text,
     client_process: text,
     client_is_shared: flag,
-    /** `/clear` ended the session, and its successor has yet to start. */
-    is_clearing: flag,
     git_dir: text,
     /** The git folder that all worktrees share. */
     repository: text,
@@ -101,7 +106,7 @@ export function listEntries(
 /** Runs `work` on the latest entry of session `id`, while nobody else can change it. */
 export function withEntry<T>(settings: Settings, id: string, work: (entry: Entry | undefined, lock: Lock) => T): T {
   return withLock(
-    lockPath(settings, `session-${id}`),
+    lockPath(settings.state, `session-${id}`),
     (lock) => work(readEntry(settings, id), lock),
     settings.lockWaitMs,
   );
@@ -138,14 +143,9 @@ export function retireEntry(settings: Settings, id: string, lock: Lock): void {
   renameSync(entryPath(settings, id), entryPath(settings, id, "ended"));
 }
 
-function isOlder(path: string, ageMs: number): boolean {
-  const stats = statSync(path, { throwIfNoEntry: false });
-  return stats?.isFile() === true && Date.now() - stats.mtimeMs > ageMs;
-}
-
 /** Removes a file that does not parse, once it is too old to be a write in progress. */
 export function purgeUnreadable(settings: Settings, id: string): void {
-  const isStale = () => isOlder(entryPath(settings, id), settings.staleMs);
+  const isStale = () => (ageOfFile(entryPath(settings, id)) ?? 0) > settings.staleMs;
   if (!isStale()) return;
   withEntry(settings, id, (entry) => !entry && isStale() && removeFile(entryPath(settings, id)));
   log(settings, `removed the entry of ${id}, which did not parse`);
@@ -154,5 +154,5 @@ export function purgeUnreadable(settings: Settings, id: string): void {
 /** Forgets the sessions that ended longer ago than mail is kept. */
 export function forgetEnded(settings: Settings): void {
   const paths = listIds(settings, "ended").map((id) => entryPath(settings, id, "ended"));
-  for (const path of paths) if (isOlder(path, settings.inboxTtlMs)) removeFile(path);
+  for (const path of paths) if ((ageOfFile(path) ?? 0) > settings.inboxTtlMs) removeFile(path);
 }

@@ -1,8 +1,9 @@
 /** What a session or a person can ask for, by a command or a slash command. Each request returns its report. */
 import { oneLine } from "../display.ts";
 import { Failure } from "../errors.ts";
-import { findCaller } from "../hosts/client.ts";
 import { MAX_BODY_BYTES } from "../input.ts";
+import { isSameProcess } from "../processes.ts";
+import { findCaller } from "../session/client.ts";
 import { post } from "./mailbox.ts";
 import { agentOf, type Entry, idsOf } from "./registry.ts";
 import { addressed, nameOf, placeOf, readRoster, sessionsAt, whoIsThere } from "./roster.ts";
@@ -33,9 +34,9 @@ export async function identify(
 ): Promise<Asker> {
   const roster = readRoster(settings);
   const caller = await findCaller(env);
-  const sessionId = caller?.host === "gemini" ? undefined : caller?.sessionId;
+  const sessionId = caller?.sessionId || undefined;
   const self = roster.findLast((entry) =>
-    caller?.host === "gemini" ? entry.client_process === caller.process : idsOf(entry).includes(sessionId ?? ""),
+    sessionId ? idsOf(entry).includes(sessionId) : isSameProcess(entry.client_process ?? "", caller?.process ?? ""),
   );
   if (self || as === undefined) return { settings, roster, cwd, self, sessionId: self?.session_id ?? sessionId };
 
@@ -48,7 +49,7 @@ export async function identify(
 export function sessionOf({ self, sessionId, roster }: Asker, action: string): Entry {
   if (self) return self;
   const reason = sessionId
-    ? `session ${sessionId} is not registered; run "watch-hooks install" and restart it`
+    ? `session ${sessionId} is not registered; install the hooks and restart it`
     : `this shell belongs to no session, so name one with --as; ${whoIsThere(roster)}`;
   throw new Failure(`Cannot ${action}: ${reason}`);
 }
@@ -66,9 +67,14 @@ export function send({ settings, roster, cwd, self, sessionId }: Asker, to: stri
     throw new Failure(`Cannot send to "${to}": ${reason}; ${whoIsThere(roster)}`);
   }
   const from_name = self ? nameOf(agentOf(self), roster) : sessionId ? undefined : "a person's shell";
-  const sender = { from: sessionId ?? "user", from_name, from_cwd: self?.cwd ?? cwd };
+  const sender = {
+    from: sessionId ?? "user",
+    from_name,
+    from_cwd: self?.cwd ?? cwd,
+    wakes: isBroadcast ? false : undefined,
+  };
   for (const recipient of recipients) post(settings, recipient.session_id, sender, text);
-  return `Sent to ${namesOf(recipients, roster)}. It arrives at the next prompt or tool call there.`;
+  return `Sent to ${namesOf(recipients, roster)}. It arrives at the next prompt or tool call there${isBroadcast ? "" : ", and wakes an idle session"}.`;
 }
 
 export function watch(asker: Asker, to: string): string {

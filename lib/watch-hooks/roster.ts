@@ -3,10 +3,13 @@ import { hostname } from "node:os";
 import { findCheckout, realPath } from "../checkout.ts";
 import { oneLine } from "../display.ts";
 import { Failure } from "../errors.ts";
-import { livenessOf } from "../processes.ts";
+import { invocation } from "../executables.ts";
+import { FRONT_DOOR } from "../session/home.ts";
+import { isClientGone } from "../session/record.ts";
 import { SECOND } from "../time.ts";
 import { agentOf, type Entry, idsOf, listEntries } from "./registry.ts";
 import type { Settings } from "./settings.ts";
+import { PART_NAME } from "./settings.ts";
 import { worktreeRoots } from "./worktrees.ts";
 
 export type Place = Pick<Entry, "repo_key" | "git_dir" | "repository">;
@@ -27,24 +30,18 @@ export function silenceOf(entry: Entry): number {
   return Date.now() - entry.last_heartbeat_epoch * SECOND;
 }
 
-/** Whether the session's process is provably dead or, where nothing can be proved, its heartbeat is stale. */
-export function isGone(settings: Settings, entry: Entry): boolean {
-  const liveness = entry.client_process ? livenessOf(entry.client_process) : "unseen";
-  if (liveness === "dead") return true;
-  return (liveness === "unseen" || entry.client_is_shared === true) && silenceOf(entry) > settings.staleMs;
+/** Whether the session's client is gone. A shared client says nothing of one session, so there the heartbeat decides. */
+export function hasLeft({ staleMs }: Settings, entry: Entry): boolean {
+  const silence = silenceOf(entry);
+  return (
+    isClientGone(entry.client_process ?? "", silence, staleMs) || (entry.client_is_shared === true && silence > staleMs)
+  );
 }
 
 /** The sessions that are there, oldest first. */
 export function readRoster(settings: Settings): Entry[] {
-  // A resting session that a sandbox hides is taken to live: the hooks do see its process, and remove the dead.
-  const isHidden = ({ client_process, client_is_shared, host }: Entry) =>
-    settings.mayBeSandboxed &&
-    client_process &&
-    !client_is_shared &&
-    host === shortHostname() &&
-    livenessOf(client_process) === "unseen";
   return listEntries(settings)
-    .entries.filter((entry) => !isGone(settings, entry) || isHidden(entry))
+    .entries.filter((entry) => !hasLeft(settings, entry))
     .sort((a, b) => (`${a.started_at}${a.session_id}` < `${b.started_at}${b.session_id}` ? -1 : 1));
 }
 
@@ -69,15 +66,30 @@ export function findAgent(roster: Entry[], agent: string): Entry | undefined {
 }
 
 function answersTo(entry: Entry, prefix: string): boolean {
-  return [agentOf(entry), ...idsOf(entry)].some((id) => id.toLowerCase().startsWith(prefix.toLowerCase()));
+  return [entry.label ?? agentOf(entry), ...idsOf(entry)].some((id) =>
+    id.toLowerCase().startsWith(prefix.toLowerCase()),
+  );
 }
 
-/** What others call `agent`: the start of its id, long enough to reach nobody else in `roster`. */
+/** What others call `agent`: its one name, or the start of its id, long enough to reach nobody else in `roster`. */
 export function nameOf(agent: string, roster: Entry[]): string {
-  let length = TIME_ORDERED_ID.test(agent) ? 13 : 8;
-  const rivals = roster.filter((entry) => answersTo(entry, agent.slice(0, length)) && agentOf(entry) !== agent);
-  while (length < agent.length && rivals.some((entry) => answersTo(entry, agent.slice(0, length)))) length++;
-  return agent.slice(0, length);
+  const { name, label: id = agent } = findAgent(roster, agent) ?? {};
+  if (name) return name;
+  let length = TIME_ORDERED_ID.test(id) ? 13 : 8;
+  const rivals = roster.filter((entry) => answersTo(entry, id.slice(0, length)) && agentOf(entry) !== agent);
+  while (length < id.length && rivals.some((entry) => answersTo(entry, id.slice(0, length)))) length++;
+  return id.slice(0, length);
+}
+
+/** The command line by which `self` sends `other` a message. */
+export function sendLine(self: Entry, other: Entry, roster: Entry[], env: NodeJS.ProcessEnv): string {
+  const program = self.name && other.name ? invocation(FRONT_DOOR, env) : commandFor(self, env);
+  return `${program} send ${nameOf(agentOf(other), roster)} 'TEXT'`;
+}
+
+/** What `self` types to run watch-hooks. */
+export function commandFor(self: Entry, env: NodeJS.ProcessEnv): string {
+  return self.name ? `${invocation(FRONT_DOOR, env)} ${PART_NAME}` : invocation(PART_NAME, env);
 }
 
 /**
@@ -86,8 +98,13 @@ export function nameOf(agent: string, roster: Entry[]): string {
  * @throws {Failure} Listing who is there, if there is none. `action` completes "Cannot …".
  */
 export function addressed(roster: Entry[], prefix: string, action: string): [Entry, ...Entry[]] {
-  const exact = roster.filter((entry) => entry.session_id === prefix || agentOf(entry) === prefix);
-  const [first, ...others] = exact.length > 0 ? exact : roster.filter((entry) => prefix && answersTo(entry, prefix));
+  const exact = roster.filter((entry) =>
+    [entry.session_id, entry.label ?? agentOf(entry), entry.name].includes(prefix),
+  );
+  const [first, ...others] =
+    exact.length > 0
+      ? exact
+      : roster.filter((entry) => prefix && (answersTo(entry, prefix) || entry.other_names?.includes(prefix)));
   if (first) return [first, ...others];
   throw new Failure(`Cannot ${action} "${oneLine(prefix)}": no such session; ${whoIsThere(roster)}`);
 }

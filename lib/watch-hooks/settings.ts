@@ -2,20 +2,24 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { describeError, ignoring } from "../errors.ts";
 import { appendLog } from "../files.ts";
+import { DEFAULT_HOST } from "../hosts/all.ts";
+import { homePath } from "../session/home.ts";
 import { DAY, MINUTE, parseDuration } from "../time.ts";
+
+export const PART_NAME = "watch-hooks";
 
 const GUARD_MODES = ["pause", "block", "notify", "off"] as const;
 
 /** The `MW_*` variables. */
 export interface Settings {
-  /** The state folder. */
+  /** The state folder, which multi-agent-watch shares. */
   state: string;
+  /** The folder for what only we read, which a sandbox can be granted. It is the state folder if that was moved. */
+  own: string;
   staleMs: number;
   inboxTtlMs: number;
   /** How long to wait for a lock. Default: as long as any command does. */
   lockWaitMs?: number;
-  /** A host may run commands in a sandbox that hides this machine's processes. It never does so with hooks. */
-  mayBeSandboxed: boolean;
   isQuiet: boolean;
   guard: (typeof GUARD_MODES)[number];
   summary: { program: string; model: string; timeoutMs: number; refreshes: boolean; hosts: string[] };
@@ -37,17 +41,17 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
 
   return {
     state: env.MW_STATE ? resolve(env.MW_STATE) : join(homedir(), ".claude", "state", "multi-agent-watch"),
+    own: env.MW_STATE ? resolve(env.MW_STATE) : homePath(PART_NAME),
     staleMs: duration("MW_STALE_SEC") ?? 10 * MINUTE,
     inboxTtlMs: duration("MW_INBOX_TTL") ?? DAY,
-    mayBeSandboxed: true,
     isQuiet: isOn("MW_QUIET"),
     guard: guard ?? "pause",
     summary: {
-      program: env.MW_CLAUDE_BIN || "claude",
+      program: env.MW_CLAUDE_BIN || DEFAULT_HOST.name,
       model: env.MW_SUMMARY_MODEL || "haiku",
       timeoutMs: duration("MW_SUMMARY_TIMEOUT") ?? 2 * MINUTE,
       refreshes: isOn("MW_SUMMARY_REFRESH"),
-      hosts: (env.MW_SUMMARY_HOSTS || "claude").split(",").map((host) => host.trim().toLowerCase()),
+      hosts: (env.MW_SUMMARY_HOSTS || DEFAULT_HOST.name).split(",").map((host) => host.trim().toLowerCase()),
     },
     problems,
   };

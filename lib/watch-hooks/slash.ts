@@ -1,10 +1,8 @@
 /** Claude Code's `/mw-status`, `/mw-send` and `/mw-watch`, answered inside the hook. */
 import { describeError, Failure } from "../errors.ts";
-import type { HookEvent } from "../hosts/event.ts";
-import { answerHost } from "../hosts/hook.ts";
-import { attend } from "./lifecycle.ts";
+import type { HookEvent } from "../hosts/host.ts";
+import type { Entry } from "./registry.ts";
 import { type Asker, listWatched, send, stopWatching, watch } from "./requests.ts";
-import { readRoster } from "./roster.ts";
 import { log, type Settings } from "./settings.ts";
 import { readStatus, statusText } from "./status.ts";
 
@@ -23,15 +21,12 @@ async function carryOut(asker: Asker, name: string, line: string): Promise<strin
   return first === "--stop" ? stopWatching(asker, rest.trim()) : watch(asker, first);
 }
 
-/** If `event` is one of our slash commands, carries it out and shows the person the outcome in place of a model's turn. */
-export async function answerSlashCommand(settings: Settings, event: HookEvent, env: NodeJS.ProcessEnv): Promise<void> {
-  const { command_name, command_args } = event.payload;
-  const name = /^(?:watch-hooks:)?mw-(status|send|watch)$/.exec(String(command_name))?.[1];
-  if (!name) return;
-  const run = async () => {
-    const self = await attend(settings, event, false, env);
-    const asker = { settings, roster: readRoster(settings), cwd: event.cwd, self, sessionId: self.session_id };
-    return carryOut(asker, name, String(command_args ?? ""));
-  };
-  answerHost(event, { refusal: await run().catch(describeError) });
+/** If `event` is one of our slash commands, carries it out and gives what to show the person in place of a model's turn. */
+export async function answerSlashCommand(
+  session: { settings: Settings; roster: Entry[]; self: Entry },
+  { payload, cwd }: HookEvent,
+): Promise<string | undefined> {
+  const name = /^(?:watch-hooks:)?mw-(status|send|watch)$/.exec(String(payload.command_name))?.[1];
+  const asker = { ...session, cwd, sessionId: session.self.session_id };
+  return name && carryOut(asker, name, String(payload.command_args ?? "")).catch(describeError);
 }

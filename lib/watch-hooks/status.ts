@@ -1,5 +1,6 @@
 /** The report of `status` and `/mw-status`. */
 import { counted, oneLine } from "../display.ts";
+import { DEFAULT_HOST } from "../hosts/all.ts";
 import { timestamp } from "../time.ts";
 import { listMail } from "./mailbox.ts";
 import { type Profile, profilesOf } from "./profile.ts";
@@ -35,7 +36,7 @@ export function statusJson(sessions: SessionStatus[]): object {
       session_id: entry.session_id,
       name,
       state,
-      client: entry.client ?? "claude",
+      client: entry.client ?? DEFAULT_HOST.name,
       host: entry.host ?? null,
       cwd: entry.cwd ?? null,
       repo_key: entry.repo_key,

@@ -12,7 +12,6 @@ import { readRoster } from "./roster.ts";
 import type { Settings } from "./settings.ts";
 import { lockPath } from "./state-locks.ts";
 import { isWatching, tellWatchers } from "./subscriptions.ts";
-import { digestOf } from "./transcript.ts";
 
 const MAX_CHARACTERS = 280;
 /** A summariser that keeps failing, say for want of a login, is not run at every turn for ever. */
@@ -51,7 +50,11 @@ export async function requestSummary(
   const program = isDue(settings, self) && existsSync(transcript) && findPrograms(settings.summary.program, env)[0];
   if (!program) return;
   const words = [...selfCommand(), "summarize", self.session_id, resolve(transcript)];
-  await startDetached(words, { ...env, MW_STATE: settings.state, MW_CLAUDE_BIN: resolve(program) });
+  await startDetached(words, {
+    ...env,
+    ...(env.MW_STATE && { MW_STATE: settings.state }),
+    MW_CLAUDE_BIN: resolve(program),
+  });
 }
 
 async function askModel({ summary, state }: Settings, digest: string, env: NodeJS.ProcessEnv): Promise<string> {
@@ -59,8 +62,9 @@ async function askModel({ summary, state }: Settings, digest: string, env: NodeJ
   const oneShot = ["--safe-mode", "--tools", "", "--no-session-persistence", "--system-prompt", INSTRUCTION];
   const child = spawn(summary.program, ["-p", "--model", summary.model, ...oneShot], {
     cwd: state,
+    // It is itself a session, which must neither register nor be summarised.
     // With attachments on, an `@file` in the digest would send that file to the model.
-    env: { ...env, MW_SUMMARY_CHILD: "1", CLAUDE_CODE_DISABLE_ATTACHMENTS: "1" },
+    env: { ...env, MW_SUMMARY_CHILD: "1", CROSSTALK: "off", CLAUDE_CODE_DISABLE_ATTACHMENTS: "1" },
     stdio: ["pipe", "pipe", "ignore"],
     detached: true,
   });
@@ -87,11 +91,11 @@ export async function summarize(
   transcript: string,
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
-  const lock = tryLock(lockPath(settings, `summary-${id}`));
+  const lock = tryLock(lockPath(settings.state, `summary-${id}`));
   if (!lock) return;
   try {
     const entry = readEntry(settings, id);
-    const digest = entry && isDue(settings, entry) && digestOf(transcript);
+    const digest = entry && isDue(settings, entry) && (await import("../hosts/transcript.ts")).digestOf(transcript);
     if (!digest) return;
     updateEntry(settings, id, ({ summary_attempts = 0 }) => ({ summary_attempts: summary_attempts + 1 }));
     // What the agent stated in the meantime is newer than the digest.

@@ -1,20 +1,11 @@
-import { rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { DRAFT_PREFIX, listDirectory } from "../files.ts";
+import { removeOld, removeOldDrafts } from "../files.ts";
 import { HOUR } from "../time.ts";
 import { forgetOldWork } from "./guards/work-records.ts";
 import { deleteOldMail } from "./mailbox.ts";
 import { agentOf, entryFolder, forgetEnded, idsOf, listEntries } from "./registry.ts";
 import type { Settings } from "./settings.ts";
-import { clearDeadLocks } from "./state-locks.ts";
-
-function removeOld(folder: string, isLitter: (name: string) => boolean): void {
-  for (const name of listDirectory(folder).filter(isLitter)) {
-    const path = join(folder, name);
-    const writtenAt = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
-    if (Date.now() - writtenAt > HOUR) rmSync(path, { force: true, recursive: true });
-  }
-}
+import { clearStateLocks } from "./state-locks.ts";
 
 /** Clears away what long-gone sessions and killed hooks left. It runs as a session starts or ends, and at no tool call. */
 export function tidy(settings: Settings): void {
@@ -25,9 +16,9 @@ export function tidy(settings: Settings): void {
   const entries = [...live.entries, ...ended.entries];
   const known = new Set([...entries.flatMap((entry) => [agentOf(entry), ...idsOf(entry)]), ...live.unreadable]);
   deleteOldMail(settings, known);
-  clearDeadLocks(settings);
-  removeOld(entryFolder(settings), (name) => name.startsWith(DRAFT_PREFIX));
-  removeOld(join(settings.state, "deliveries"), (name) => !known.has(name.replace(/\.json$/, "")));
+  clearStateLocks(settings);
+  removeOldDrafts(entryFolder(settings));
+  removeOld(join(settings.state, "deliveries"), HOUR, (name) => !known.has(name.replace(/\.json$/, "")));
   // An entry that `/clear` renames during the listing can be missed, so the latest work is never swept.
   forgetOldWork(settings, known, listedAt - HOUR);
 }

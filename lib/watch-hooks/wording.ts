@@ -1,11 +1,13 @@
-/** How sessions are described, to models and to people. */
-import { counted, fenced, oneLine } from "../display.ts";
+import { counted, fenced, headWithin, oneLine } from "../display.ts";
 import { invocation } from "../executables.ts";
-import { HOST_NAMES, HOSTS } from "../hosts/host.ts";
+import { hostNamed } from "../hosts/all.ts";
+import { speakerFor } from "../session/part.ts";
 import { formatAge } from "../time.ts";
 import { describeClaim } from "./guards/claims.ts";
 import type { Profile } from "./profile.ts";
-import { silenceOf } from "./roster.ts";
+import { agentOf, type Entry } from "./registry.ts";
+import { nameOf, silenceOf } from "./roster.ts";
+import { PART_NAME } from "./settings.ts";
 
 /** The first few `items`, and how many more there are. */
 export function few(items: string[], most = 5): string {
@@ -15,7 +17,7 @@ export function few(items: string[], most = 5): string {
 
 /** A line that says who the session is, then indented lines on its work. `root` is the reader's own checkout. */
 export function describeSession({ entry, name, state, branch, edited, claims }: Profile, root: string): string {
-  const client = HOSTS[HOST_NAMES.find((host) => host === entry.client) ?? "claude"].title;
+  const client = hostNamed(entry.client).title;
   const facts = [
     entry.host ? `${client} on ${entry.host}` : client,
     `${entry.repo_key === root ? "in" : "in another checkout,"} ${entry.cwd ?? entry.repo_key}`,
@@ -44,9 +46,35 @@ export function fencedSessions(descriptions: string[], total = descriptions.leng
   return fenced("sibling sessions", [...shown, ...rest].join("\n"));
 }
 
-export function commandGuide(ownName: string, env: NodeJS.ProcessEnv): string {
-  const program = invocation("watch-hooks", env);
-  return `You are session ${ownName}. Leave siblings' uncommitted work alone: re-read a file before you change it, and stage, commit or restore only your own files, by name.
+export function tagFor(self: Entry): string {
+  return `[${speakerFor(self, PART_NAME)}]`;
+}
+
+/** A teammate in one line, since every session that starts pays for each. */
+function describeBriefly({ entry, name, branch, edited }: Profile, root: string): string {
+  const work = entry.summary ?? (edited.length > 0 ? `editing ${few(edited, 2)}` : "");
+  const place = [branch && oneLine(branch, 30), entry.repo_key === root && "your checkout"].filter(Boolean).join(", ");
+  return `${oneLine(name, 40)}${place && ` (${place})`}${work && `: ${headWithin(oneLine(work, 48), 50)}`}`;
+}
+
+/** Tells `self` of the first few `profiles` of the `total` sessions that it has not heard of. */
+export function describeArrivals(self: Entry, profiles: Profile[], total: number, isStart: boolean): string {
+  const describe = self.name ? describeBriefly : describeSession;
+  const heading = self.name
+    ? `${isStart ? "Also here" : "Joined"}:`
+    : `${counted(total, "other agent session")} ${isStart ? "at work in" : "joined"} this repository:`;
+  return `${tagFor(self)} ${heading}\n${fencedSessions(
+    profiles.map((profile) => describe(profile, self.repo_key)),
+    total,
+  )}`;
+}
+
+export function commandGuide(self: Entry, roster: Entry[], env: NodeJS.ProcessEnv): string {
+  const program = invocation(speakerFor(self, PART_NAME), env);
+  if (self.name) {
+    return `You are ${self.name}. Leave others' uncommitted work alone. Mail comes by itself. Shell: ${program} send NAME|all 'TEXT' [--ask] (long text: - <<'EOF'); also claim 'GLOB', summary 'YOUR WORK', status.`;
+  }
+  return `You are session ${nameOf(agentOf(self), roster)}. Leave siblings' uncommitted work alone: re-read a file before you change it, and stage, commit or restore only your own files, by name.
 From the shell: ${program} send NAME|all 'TEXT' (their messages reach you here). Its other commands: summary 'WHAT YOU ARE DOING'; claim 'GLOB' --why 'TEXT'; release; watch NAME; status; conflicts.`;
 }
 

@@ -51,7 +51,7 @@ test.each([
     "hook_content_sanity",
     "BLOCKER",
     "a moved binary",
-    (pool) => editSettings(pool, (text) => text.replace("-e /", "-e /gone/")),
+    addHook("[ ! -e /gone/chute ] || exec /gone/chute hook # crosstalk:chute"),
   ],
   ["self_registration", "BLOCKER", "a corrupt registration", (pool) => pool.write(`agents/${ID}.md`, "")],
   [

@@ -104,12 +104,17 @@ test("--uninstall keeps mail readable", async () => {
   expect((await project.chute(["check", "--as", "codex"])).stdout).toContain("kept");
 });
 
-test("a settings file that does not parse stops setup before any write; --force never overwrites a backup", async () => {
+test("a settings file that does not parse stops no other client; --force never overwrites a backup", async () => {
   using project = createProject({ ".codex/hooks.json": "{ broken" });
-  expect((await project.chute(["setup", "--yes", ...ALL])).stderr).toContain("hooks.json");
-  expect(project.git("repo", "status", "--short", "--ignored")).toBe("");
+  expect(await project.chute(["setup", "--yes", ...ALL])).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining("hooks.json"),
+  });
+  expect([project.read("repo/.codex/hooks.json"), project.has("repo/.claude/settings.json")]).toEqual([
+    "{ broken",
+    true,
+  ]);
 
-  await project.chute(["init", "--yes"]);
   await project.chute(["hooks", "install", "--force"]);
   project.write("repo/.codex/hooks.json", "{ broken again");
   await project.chute(["hooks", "install", "--force", "--wrapper", "codex"]);
@@ -300,7 +305,7 @@ async function setupAtPrompt(project, flags) {
 
 test("setup overwrites no file that was edited while its plan awaited an answer", async () => {
   for (const path of ["repo/.claude/settings.json", "repo/CLAUDE.md"]) {
-    using project = createProject();
+    using project = createProject({ "CLAUDE.md": "Rules.\n" });
     const agree = await setupAtPrompt(project, ALL);
     project.write(path, '{"model": "mine"}\n');
     expect(await agree()).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("has changed") });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { HOST_NAMES } from "../../lib/hosts/host.ts";
+import { HOST_NAMES } from "../../lib/hosts/all.ts";
 import { livenessOf, processTag } from "../../lib/processes.ts";
 import { until } from "../support/until.ts";
 import { createChuteHosts, handleMail, IDS } from "./support/chute.ts";

@@ -1,6 +1,6 @@
 /** Times each wake route, from the start of `chute send` to the woken client's request: `test-hosts.sh --script <this> [ROUNDS]`. */
 import { cpus } from "node:os";
-import { HOSTS } from "../../lib/hosts/host.ts";
+import { hostNamed } from "../../lib/hosts/all.ts";
 import { median } from "../bench/support/measure.ts";
 import { createChuteHosts, IDS } from "./support/chute.ts";
 import { say, shell } from "./support/steps.ts";
@@ -35,5 +35,5 @@ async function timeRoute(host, mode, daemon) {
 console.log(`${cpus().length} × ${cpus()[0]?.model}, ${ROUNDS} rounds\n`);
 console.log("| Route | Client | Median | Fastest | Slowest |\n| --- | --- | --- | --- | --- |");
 for (const [route, host, mode, daemon] of ROUTES) {
-  console.log(`| ${[route, HOSTS[host].title, ...(await timeRoute(host, mode, daemon))].join(" | ")} |`);
+  console.log(`| ${[route, hostNamed(host).title, ...(await timeRoute(host, mode, daemon))].join(" | ")} |`);
 }

@@ -61,20 +61,21 @@ describe("hooks", () => {
     expect(sandbox.read(path)).toBe(fresh);
   });
 
-  test("--dry-run shows the change, and a file that does not parse stops all of them", async () => {
+  test("--dry-run shows the change, and a file that does not parse stops only its own client", async () => {
     using sandbox = createSandbox();
     expect((await sandbox.run("comms", ["install", "--dry-run"])).stdout).toMatch(
       /^would create .*settings\.json\n.*hook --host claude/s,
     );
-    sandbox.write("home/.gemini/settings.json", "{ // mine\n}");
+    expect(existsSync(sandbox.path(CLAUDE))).toBe(false);
+    sandbox.write("home/.gemini/settings.json", "{ mine");
     const refused = await sandbox.run("comms", ["install", "--host", "claude,gemini"]);
     expect(refused).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("not valid JSON") });
-    expect(existsSync(sandbox.path(CLAUDE))).toBe(false);
+    expect([existsSync(sandbox.path(CLAUDE)), sandbox.read("home/.gemini/settings.json")]).toEqual([true, "{ mine"]);
   });
 
   test("come out beside a file that does not parse, and a project's leave the user's writable root", async () => {
     using sandbox = createSandbox();
-    sandbox.write("home/.gemini/settings.json", "{ // mine\n}");
+    sandbox.write("home/.gemini/settings.json", "{ mine");
     await sandbox.run("comms", ["install", "--host", "codex", "--writable-root"]);
     await sandbox.run("comms", ["uninstall", "--scope", "project"]);
     expect(existsSync(sandbox.path(CODEX_CONFIG))).toBe(true);

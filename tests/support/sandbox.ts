@@ -91,6 +91,8 @@ export function createSandbox({ parent = tmpdir(), env: extraEnv = {} } = {}) {
     home,
     bin,
     env,
+    /** The folder of the session records, and of all else that only our programs read. */
+    own: join(home, ".local/state/crosstalk"),
     path: (...parts) => resolve(dir, ...parts),
     read: (path) => readFileSync(sandbox.path(path), "utf8"),
     readJson: (path) => JSON.parse(sandbox.read(path)),

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { appendFileSync, symlinkSync } from "node:fs";
-import { HOST_NAMES } from "../../lib/hosts/host.ts";
+import { HOST_NAMES } from "../../lib/hosts/all.ts";
 import { createWorld } from "./world.ts";
 
 const claudeCall = (response, id) => ({
@@ -177,7 +177,7 @@ test("a claim pauses edits in every worktree, until it is released, runs out or 
   expect(await bob.tryEdit("src/auth/login.ts")).toBeUndefined();
   expect(await bob.tryEdit("README.md")).toBeDefined();
 
-  const path = `${world.state}/repositories/${world.list("repositories")[0]}/claims.json`;
+  const path = world.stored(`repositories/${world.list("repositories")[0]}/claims.json`);
   world.write(path, JSON.stringify(world.readJson(path).map((claim) => ({ ...claim, until: Date.now() - 1 }))));
   expect(await bob.tryEdit("README.md")).toBeUndefined();
 
@@ -212,12 +212,12 @@ test("a claim that cannot be made says why", async () => {
   expect((await world.person("claim", "src")).stderr).toContain("--as");
 });
 
-test("what long-gone sessions left in the ledger is swept", async () => {
+test("what long-gone sessions left on record is forgotten", async () => {
   using world = createWorld();
   const ann = await world.join();
   await ann.edit("a.txt");
   const folder = `repositories/${world.list("repositories")[0]}/files`;
-  const path = `${world.state}/${folder}/${world.list(folder)[0]}`;
+  const path = `${world.stored(folder)}/${world.list(folder)[0]}`;
   world.write(path, world.read(path).replace(/"at": \d+/, '"at": 1'));
   await ann.hook("end");
   expect(world.list(folder)).toHaveLength(1);

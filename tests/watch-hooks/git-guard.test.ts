@@ -132,7 +132,7 @@ test("a git command reads no record of committed work", async () => {
   await ann.shell("git commit -qam Work");
   const folder = `repositories/${world.list("repositories")[0]}/files`;
   // Reading a folder in the record's place would fail.
-  const record = `${world.state}/${folder}/${world.list(folder)[0]}`;
+  const record = `${world.stored(folder)}/${world.list(folder)[0]}`;
   rmSync(record);
   mkdirSync(record);
   await ann.edit("b.txt");

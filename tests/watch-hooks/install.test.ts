@@ -13,7 +13,7 @@ test("install is repeatable, and uninstall gives back the file, its mode and its
   expect(world.read(SETTINGS)).toBe(OWN);
 
   await world.person("install", "--host", "claude");
-  expect(world.readJson(SETTINGS).hooks.Stop).toHaveLength(2);
+  expect(world.readJson(SETTINGS).hooks.Stop).toHaveLength(3);
   expect(world.read("home/.claude/commands/mw-send.md")).not.toContain("$ARGUMENTS");
   expect((await world.person("install", "--host", "claude")).stdout).toBe("Nothing to change.\n");
 
@@ -26,8 +26,8 @@ test("install is repeatable, and uninstall gives back the file, its mode and its
 
 test("an installed hook runs, does nothing once its program is gone, and follows it to a new place", async () => {
   using world = createWorld();
-  const path = "repo/.gemini/settings.json";
-  const install = () => world.person("install", "--host", "gemini", "--scope", "project");
+  const path = "home/.gemini/settings.json";
+  const install = () => world.person("install", "--host", "gemini");
   const fire = () =>
     world.sh(
       world.readJson(path).hooks.SessionStart[0].hooks[0].command,
@@ -48,7 +48,7 @@ test("an installed hook runs, does nothing once its program is gone, and follows
 test.each([
   [SETTINGS, "{ not json", "not valid JSON"],
   ["home/.claude/commands/mw-send.md", "My own command", "is not ours"],
-])("install refuses to replace %s, and changes nothing", async (path, content, reason) => {
+])("install refuses to replace %s, and goes on with the other clients", async (path, content, reason) => {
   using world = createWorld();
   world.write(path, content);
   expect(await world.person("install", "--host", "codex,claude")).toMatchObject({
@@ -56,7 +56,7 @@ test.each([
     stderr: expect.stringContaining(reason),
   });
   expect(world.read(path)).toBe(content);
-  expect(existsSync(world.path("home/.codex"))).toBe(false);
+  expect(existsSync(world.path("home/.codex/hooks.json"))).toBe(true);
 });
 
 test("for Codex, install leaves trust to the user and adds the writable root only when asked", async () => {
@@ -65,6 +65,6 @@ test("for Codex, install leaves trust to the user and adds the writable root onl
   expect(existsSync(world.path("home/.codex/config.toml"))).toBe(false);
   await world.person("install", "--host", "codex", "--writable-root");
   expect(Bun.TOML.parse(world.read("home/.codex/config.toml"))).toEqual({
-    sandbox_workspace_write: { writable_roots: [world.state] },
+    sandbox_workspace_write: { writable_roots: [`${world.own}/watch-hooks`, world.state] },
   });
 });

@@ -1,7 +1,7 @@
 /** A sandbox with a repository, in which sessions are played by feeding the hook the payloads that the hosts send. */
 import { existsSync, readdirSync } from "node:fs";
 import { resolve } from "node:path";
-import { HOSTS } from "../../lib/hosts/host.ts";
+import { hostNamed } from "../../lib/hosts/all.ts";
 import { createSandbox } from "../support/sandbox.ts";
 
 const FILES = { "README.md": "A project.\n", "a.txt": "one\ntwo\nthree\n", "b.txt": "bee\n", ".gitignore": "*.env\n" };
@@ -20,7 +20,7 @@ function createSession(
   { id = crypto.randomUUID(), host = "claude", cwd = "repo", pid = process.pid, env = {} },
 ) {
   const idVariable = host === "codex" ? "CODEX_SESSION_ID" : "CLAUDE_CODE_SESSION_ID";
-  const shellTool = (command) => ({ tool_name: HOSTS[host].tools.shell[0], tool_input: { command } });
+  const shellTool = (command) => ({ tool_name: hostNamed(host).tools.shell[0], tool_input: { command } });
   const session = {
     id,
     name: id.slice(0, 8),
@@ -38,7 +38,7 @@ function createSession(
         session_id: id,
         cwd: session.cwd,
         transcript_path: session.transcript,
-        hook_event_name: HOSTS[host].events[moment][0],
+        hook_event_name: hostNamed(host).events[moment][0],
         prompt_id: `turn-${session.turn}`,
         ...fields,
       };
@@ -126,7 +126,9 @@ export function createWorld({ files = {}, env = {} } = {}) {
     /** Runs one of our commands from a person's shell in the repository. */
     person: (...args) => sandbox.run("watch-hooks", args, { cwd: "repo" }),
     status: async () => JSON.parse((await world.person("status", "--json")).stdout).sessions,
-    list: (folder) => (existsSync(`${state}/${folder}`) ? readdirSync(`${state}/${folder}`).sort() : []),
+    /** The path of something that watch-hooks stores: in its own folder if it is `repositories/…`. */
+    stored: (path) => (path.startsWith("repositories") ? `${sandbox.own}/watch-hooks/${path}` : `${state}/${path}`),
+    list: (folder) => (existsSync(world.stored(folder)) ? readdirSync(world.stored(folder)).sort() : []),
     mailOf: (id) =>
       world
         .list(`messages/${id}`)

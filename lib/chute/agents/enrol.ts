@@ -5,7 +5,7 @@ import { makeDirectory, syncDirectory } from "../../files.ts";
 import { OWN_VERSION } from "../pool/dialect.ts";
 import { hasInbox, inboxDir, type Pool, poolFolder } from "../pool/pool.ts";
 import { wrapperOfAgent } from "../pool/vendors.ts";
-import { type Registration, readUsableRegistration, updateRegistration } from "./registration.ts";
+import { NAME_KEY, type Registration, readUsableRegistration, updateRegistration } from "./registration.ts";
 import { RELAYED_KEY } from "./transit.ts";
 
 /** Whatever is left out stays as it was. */
@@ -15,6 +15,8 @@ export interface Enrolment {
   host?: string;
   bio?: string;
   workingRepos?: string[];
+  /** What the agent is called, where that is not its id. `""` takes that back. */
+  name?: string;
   /** Chooses the wake fields, given the registration as it stands under the lock. */
   wake?(current: Registration | undefined): Pick<Registration, "wakeMethod" | "wakeTarget">;
 }
@@ -22,6 +24,9 @@ export interface Enrolment {
 function refreshed(pool: Pool, id: string, enrolment: Enrolment, current: Registration | undefined): Registration {
   const vendor = enrolment.vendor?.trim() || current?.vendor || wrapperOfAgent(id)?.vendor;
   if (!vendor) throw new Failure(`Cannot register "${id}": say who makes it with --vendor, such as --vendor local`);
+  const extra = new Map([...(current?.extra ?? [])].filter(([key]) => key !== RELAYED_KEY));
+  if (enrolment.name === "" || enrolment.name === id) extra.delete(NAME_KEY);
+  else if (enrolment.name) extra.set(NAME_KEY, enrolment.name);
   return {
     // An existing agent keeps its dialect, since agentchute may still be reading its inbox.
     ...(current ?? { version: OWN_VERSION, wakeMethod: "", wakeTarget: "" }),
@@ -35,7 +40,7 @@ function refreshed(pool: Pool, id: string, enrolment: Enrolment, current: Regist
     status: "active",
     restartAt: undefined,
     bio: enrolment.bio ?? current?.bio ?? "",
-    extra: new Map([...(current?.extra ?? [])].filter(([key]) => key !== RELAYED_KEY)),
+    extra,
   };
 }
 

@@ -2,10 +2,12 @@
 import { basename } from "node:path";
 import { findCheckout } from "../../checkout.ts";
 import { Failure } from "../../errors.ts";
+import { HOSTS } from "../../hosts/all.ts";
 import { POOL_FLAGS, type PoolChoice, requirePool } from "../pool/discovery.ts";
 import { checkedId, type Pool } from "../pool/pool.ts";
 import { type Wrapper, wrapperNamed, wrapperOfAgent } from "../pool/vendors.ts";
 import { isOnThisHost, listRegistrations, type Registration, STALE_MS } from "./registration.ts";
+import type { Actor } from "./sessions.ts";
 import { isRemote } from "./transit.ts";
 
 const IDENTITY_FLAGS = {
@@ -20,11 +22,6 @@ export const AGENT_FLAGS = { ...IDENTITY_FLAGS, ...POOL_FLAGS } as const;
 export interface IdentityChoice {
   as?: string;
   vendor?: string;
-}
-
-export interface Actor {
-  pool: Pool;
-  id: string;
 }
 
 function slugOf(cwd: string): string {
@@ -44,7 +41,7 @@ export function isReserved(agent: Registration): boolean {
 
 /** `<wrapper>-<folder>`, numbered from `-2` for as long as `isTaken` says so. */
 export function contextualId(wrapper: Wrapper, cwd: string, isTaken: (id: string) => boolean): string {
-  const base = `${wrapper.id}-${slugOf(cwd)}`;
+  const base = `${wrapper.longName}-${slugOf(cwd)}`;
   let id = base;
   for (let number = 2; isTaken(id); number++) id = `${base}-${number}`;
   return id;
@@ -58,10 +55,10 @@ export async function findIdentity(
 ): Promise<string | undefined> {
   if (choice.as?.trim()) return choice.as.trim();
   const stated = env.AGENTCHUTE_AGENT_ID?.trim();
-  if (pool && (env.CLAUDE_CODE_SESSION_ID || env.CODEX_SESSION_ID || env.GEMINI_CLI)) {
+  if (pool && HOSTS.some(({ shellVariable }) => env[shellVariable])) {
     const caller = await (await import("./sessions.ts")).findCallingSession(pool, env);
     // A subagent that read its parent's mail would take it from the parent.
-    if (caller && (!stated || stated === caller.own.inherited_id)) return caller.isSubagent ? undefined : caller.own.id;
+    if (caller && (!stated || stated === caller.inheritedId)) return caller.isSubagent ? undefined : caller.id;
   }
   if (stated) return stated;
 

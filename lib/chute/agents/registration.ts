@@ -179,3 +179,20 @@ export function markSeen(pool: Pool, agent: Registration, { isActive = false } =
 export function isOnThisHost({ host }: Registration): boolean {
   return host === "" || host === hostname();
 }
+
+/** The key that holds an agent's one name, where that is not its id. */
+export const NAME_KEY = "known_as";
+
+export function nameIn(agent: Registration): string {
+  const name = textOf(agent.extra, NAME_KEY);
+  return isAgentId(name) ? name : agent.id;
+}
+
+/** What the agent with this `id` is called. */
+export function nameOfId(pool: Pool, id: string): string {
+  const agent = readUsableRegistration(pool, id);
+  return agent ? nameIn(agent) : id;
+}
+
+/** The vendor under which a person is registered. */
+export const PERSON_VENDOR = "human";

@@ -1,6 +1,6 @@
 /** Who wakes an agent. Its registration decides, so that one message never gets two cues. */
 import { join } from "node:path";
-import { describeError } from "../../errors.ts";
+import { describeError, withoutRepeats } from "../../errors.ts";
 import { appendLog } from "../../files.ts";
 import { type Pool, poolFolder } from "../pool/pool.ts";
 import type { Registration } from "./registration.ts";
@@ -36,10 +36,6 @@ export function logWakeProblem(pool: Pool, id: string, problem: string): void {
 
 /** Gives a function that logs an error unless it repeats the last, for loops that must outlast a failure. */
 export function problemLogger(pool: Pool, id: string): (error: unknown) => void {
-  let last = "";
-  return (error) => {
-    const problem = describeError(error);
-    if (problem !== last) logWakeProblem(pool, id, problem);
-    last = problem;
-  };
+  const log = withoutRepeats((problem) => logWakeProblem(pool, id, problem));
+  return (error) => log(describeError(error));
 }

@@ -1,111 +1,146 @@
-/** The host sessions that `chute hook` has enrolled in a pool, and which of them speaks for each agent. */
+/** What chute remembers of each agent that its hooks serve, and which of them speaks for each id in a pool. */
 import { join } from "node:path";
 import * as z from "zod/mini";
+import { realPath } from "../../checkout.ts";
 import { makeDirectory, readText, replaceFile } from "../../files.ts";
-import { findCaller } from "../../hosts/client.ts";
-import { SESSION_ID } from "../../hosts/event.ts";
-import {
-  callerKey,
-  isOver,
-  listSessions,
-  readSession,
-  type Session,
-  type Sessions,
-  updateSession,
-} from "../../hosts/session.ts";
+import { hostNamed } from "../../hosts/all.ts";
 import { livenessOf } from "../../processes.ts";
 import { type Parsed, schema } from "../../schema.ts";
-import { MINUTE } from "../../time.ts";
+import { agentOfCaller, findCaller } from "../../session/client.ts";
+import type { ReleasedSession, Visit } from "../../session/part.ts";
+import { type Agent, isGone, keyOf, notesOf, readAgent, sessionIdsOf, withNotes } from "../../session/record.ts";
+import { listReleased, readReleased, releasedKeyOf } from "../../session/released.ts";
 import { isAgentId, type Pool, poolFolder, stateDir } from "../pool/pool.ts";
-import { readUsableRegistration } from "./registration.ts";
 
-/** A session's waiter, runner or typist refreshes `last_seen` twice a minute. */
-const UNSEEN_CLIENT_MS = 5 * MINUTE;
+export const PART_NAME = "chute";
 
-const ownSchema = schema(() =>
-  z.object({
-    id: z.string().check(z.refine(isAgentId)),
+const notesSchema = schema(() => {
+  const mailbox = { id: z.string().check(z.refine(isAgentId)), control_repo: z.string(), loop_dir: z.string() };
+  return z.object({
+    ...mailbox,
+    /** The inboxes that it reads as well: those of its earlier names, and in other pools. */
+    others: z._default(z.array(z.object(mailbox)), []),
     /** `AGENTCHUTE_AGENT_ID` as the client had it. Its shell commands inherit that, and it may be another agent's. */
     inherited_id: z.optional(z.string()),
-    is_briefed: z.boolean(),
+    is_briefed: z._default(z.boolean(), false),
     /** The unread files that have been announced. What is said at a start reaches the model only with a prompt. */
-    told: z.array(z.string()),
-    awaits_prompt: z.boolean(),
+    told: z._default(z.array(z.string()), []),
+    awaits_prompt: z._default(z.boolean(), false),
     /** How often this turn's end has been refused. */
-    refusals: z.number(),
-    /** Whether Codex's sandbox let the last command write the pool. */
+    refusals: z._default(z.number(), 0),
+    /** Whether the client's sandbox let the last command write the pool. */
     can_write: z.optional(z.boolean()),
-  }),
-);
-export type Own = Parsed<typeof ownSchema>;
-export type ChuteSession = Session<Own>;
+  });
+});
+export type MailNotes = Parsed<typeof notesSchema>;
+type StoredMailbox = MailNotes["others"][number];
 
-export interface Enrolled {
-  key: string;
-  session: ChuteSession;
+/** An id in a pool. */
+export interface Actor {
+  pool: Pool;
+  id: string;
 }
 
-export function sessionsOf(pool: Pool): Sessions<Own> {
-  return { directory: join(poolFolder(pool, "state"), ".sessions"), shape: ownSchema };
+export function mailNotesOf(agent: Agent | undefined): MailNotes | undefined {
+  return notesOf(agent, PART_NAME, notesSchema);
 }
 
-export function updateOwn(pool: Pool, key: string, changed: Partial<Own>): void {
-  updateSession(sessionsOf(pool), key, (session) => session && { ...session, own: { ...session.own, ...changed } });
+export function storedMailbox({ pool, id }: Actor): StoredMailbox {
+  return { id, control_repo: pool.controlRepo, loop_dir: pool.loopDir };
+}
+
+export function actorOf({ id, control_repo, loop_dir }: StoredMailbox): Actor {
+  const foundBy = { controlRepo: "this session", loopDir: "this session" };
+  return { id, pool: { controlRepo: control_repo, loopDir: loop_dir, foundBy } };
+}
+
+export function isSameMailbox(one: Actor, other: Actor): boolean {
+  return one.id === other.id && one.pool.loopDir === other.pool.loopDir;
+}
+
+const pointerPath = ({ pool, id }: Actor) => join(stateDir(pool, id), "session");
+
+/** Notes which session speaks for `actor`, so that finding it takes no listing. */
+export function pointAt(actor: Actor, agent: Agent): void {
+  makeDirectory(stateDir(actor.pool, actor.id));
+  replaceFile(pointerPath(actor), `${keyOf(agent)}\n`);
+}
+
+/** The key of the session that last spoke for `actor`. */
+export function sessionKeyOf(actor: Actor): string | undefined {
+  const key = readText(pointerPath(actor))?.trim();
+  return key && /^\w[\w.-]*$/.test(key) ? key : undefined;
+}
+
+/** Whether `agent` is the last that spoke for `actor`, under any of its session ids. */
+export function speaksFor(agent: Agent, actor: Actor): boolean {
+  const keys = sessionIdsOf(agent).map((session_id) => keyOf({ ...agent, session_id }));
+  const released = releasedKeyOf({ host: hostNamed(agent.host), sessionId: agent.session_id, process: agent.client });
+  return [...keys, released].includes(sessionKeyOf(actor) ?? "");
+}
+
+/** The inboxes that `agent` reads, the one that it sends from first. */
+export function mailboxesOf(agent: Agent): Actor[] {
+  const notes = mailNotesOf(agent);
+  return notes ? [actorOf(notes), ...notes.others.map(actorOf).filter((actor) => speaksFor(agent, actor))] : [];
 }
 
 /** The unread files that the model has really heard of, and that are therefore no reason to wake it. */
-export function heardOf({ own }: ChuteSession): string[] {
-  return own.awaits_prompt ? [] : own.told;
+export function heardOf(agent: Agent): string[] {
+  const notes = mailNotesOf(agent);
+  return notes && !notes.awaits_prompt ? notes.told : [];
 }
 
-const pointerPath = (pool: Pool, id: string) => join(stateDir(pool, id), "session");
-
-/** Notes which session speaks for its agent, so that finding it takes no listing. */
-export function pointAtSession(pool: Pool, { key, session }: Enrolled): void {
-  makeDirectory(stateDir(pool, session.own.id));
-  replaceFile(pointerPath(pool, session.own.id), `${key}\n`);
+function releasedFolder(pool: Pool): string {
+  return join(poolFolder(pool, "state"), ".sessions");
 }
 
-/** The key of the session that last spoke for `id`. */
-export function sessionKeyOf(pool: Pool, id: string): string | undefined {
-  const key = readText(pointerPath(pool, id))?.trim();
-  return key && SESSION_ID.test(key) ? key : undefined;
+const placeFields = (pool: Pool) => ({ control_repo: pool.controlRepo, loop_dir: pool.loopDir });
+
+export function releasedSessionsIn(pool: Pool): ReleasedSession[] {
+  return listReleased(releasedFolder(pool), PART_NAME, placeFields(pool));
 }
 
-/** Whether the session is over. A client that cannot be seen, as after its container has restarted, goes by age. */
-export function isGone(pool: Pool, session: ChuteSession): boolean {
-  if (isOver(session)) return true;
-  if (livenessOf(session.client) !== "unseen") return false;
-  const lastSeen = readUsableRegistration(pool, session.own.id)?.lastSeen ?? 0;
-  return Date.now() - Math.max(lastSeen, session.phase_at) > UNSEEN_CLIENT_MS;
+/** The agent that last spoke for `actor`, whether or not it is still there. */
+export function lastAgentOf(actor: Actor): Agent | undefined {
+  const key = sessionKeyOf(actor);
+  if (!key) return undefined;
+  const shared = readAgent(key) ?? readAgent(key, "ended");
+  const agent = mailNotesOf(shared)
+    ? shared
+    : readReleased(releasedFolder(actor.pool), key, PART_NAME, placeFields(actor.pool));
+  return agent && mailboxesOf(agent).some((mailbox) => isSameMailbox(mailbox, actor)) ? agent : undefined;
 }
 
-/** Ends the sessions that still have `id`, other than its new holder's. One that goes on after all gets another id. */
-export function endHoldersOf(pool: Pool, id: string, newSessionId?: string): void {
-  for (const { key, session } of listSessions(sessionsOf(pool))) {
-    if (session.own.id !== id || session.session_id === newSessionId || isOver(session)) continue;
-    updateSession(sessionsOf(pool), key, (latest) => latest && { ...latest, phase: "ended" });
-  }
-}
-
-/** The session that speaks for `id`, unless it is gone. */
-export function liveSessionOf(pool: Pool, id: string): Enrolled | undefined {
-  const key = sessionKeyOf(pool, id);
-  const session = key ? readSession(sessionsOf(pool), key) : undefined;
-  return key && session?.own.id === id && !isGone(pool, session) ? { key, session } : undefined;
+/** The agent that speaks for `id`, unless it is gone. */
+export function liveSessionOf(pool: Pool, id: string): Agent | undefined {
+  const agent = lastAgentOf({ pool, id });
+  return agent && !isGone(agent) ? agent : undefined;
 }
 
 /** Whether a person's client has spoken for `id` at some time `since`, and has exited with no other after it. */
 export function hasClientExited(pool: Pool, id: string, since: number): boolean {
-  const key = sessionKeyOf(pool, id);
-  const session = key ? readSession(sessionsOf(pool), key) : undefined;
-  if (session?.own.id !== id || session.is_headless) return false;
-  return session.phase_at >= since && livenessOf(session.client) === "dead";
+  const agent = lastAgentOf({ pool, id });
+  return agent !== undefined && !agent.is_headless && agent.phase_at >= since && livenessOf(agent.client) === "dead";
 }
 
-/** The enrolled session whose shell tool ran this command. */
+/** The id in `pool` of the session whose shell tool ran this command. */
 export async function findCallingSession(pool: Pool, env: NodeJS.ProcessEnv) {
   const caller = await findCaller(env);
-  const session = caller && readSession(sessionsOf(pool), callerKey(caller));
-  return session && { own: session.own, isSubagent: caller.isKnownSubagent };
+  if (!caller) return undefined;
+  const released = () => readReleased(releasedFolder(pool), releasedKeyOf(caller), PART_NAME, placeFields(pool));
+  const agent = [agentOfCaller(caller)].find(mailNotesOf) ?? released();
+  const mailbox = agent && mailboxesOf(agent).find((actor) => realPath(actor.pool.loopDir) === realPath(pool.loopDir));
+  return (
+    mailbox && { id: mailbox.id, inheritedId: mailNotesOf(agent)?.inherited_id, isSubagent: caller.isKnownSubagent }
+  );
+}
+
+/** Some clients would let a hook refuse the end of a turn for ever. */
+export const MAX_REFUSALS = 3;
+
+export function noteMail(visit: Visit, fields: Partial<MailNotes>): void {
+  const notes: Record<string, unknown> = mailNotesOf(visit.agent) ?? {};
+  const isNews = Object.entries(fields).some(([key, value]) => JSON.stringify(notes[key]) !== JSON.stringify(value));
+  if (isNews) visit.change((agent) => withNotes(agent, PART_NAME, fields));
 }

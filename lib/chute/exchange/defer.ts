@@ -3,7 +3,7 @@ import { oneLine } from "../../display.ts";
 import { Failure } from "../../errors.ts";
 import { warn } from "../../output.ts";
 import { DAY, parseDuration, timestamp } from "../../time.ts";
-import type { Actor } from "../agents/identity.ts";
+import type { Actor } from "../agents/sessions.ts";
 import { DEFERRAL_TASK } from "../mail/message.ts";
 import { markDeferred, type Obligation, readLedger } from "../mail/owed.ts";
 import { post } from "../mail/post.ts";

@@ -1,8 +1,8 @@
 /** Whether an agent may go on to a phase of its work. */
 import { counted } from "../../display.ts";
 import { formatAge, SECOND } from "../../time.ts";
-import type { Actor } from "../agents/identity.ts";
 import { listRegistrations, STALE_MS } from "../agents/registration.ts";
+import type { Actor } from "../agents/sessions.ts";
 import { readStanding, type Standing } from "../mail/standing.ts";
 import { livenessOfAgent } from "../wake/liveness.ts";
 

@@ -1,142 +1,147 @@
-/** Gives a host session its one agent id, and publishes it. */
-import { type Client, findClient } from "../../hosts/client.ts";
-import type { HookEvent } from "../../hosts/event.ts";
+/** Gives a session its id in a pool, and publishes it. */
+import { existsSync } from "node:fs";
+import { hostNamed } from "../../hosts/all.ts";
+import { isSameProcess } from "../../processes.ts";
 import {
+  type Agent,
   hasNoTerminalLeft,
-  listSessions,
-  openSession,
-  readSession,
-  updateSession,
+  keyOf,
+  listAgents,
+  liveAgents,
+  readAgent,
+  updateAgent,
   whileEnrolling,
-} from "../../hosts/session.ts";
+  withNotes,
+} from "../../session/record.ts";
+import { MINUTE } from "../../time.ts";
 import { enrol } from "../agents/enrol.ts";
 import { contextualId, isReserved } from "../agents/identity.ts";
 import { isOnThisHost, type Registration, readUsableRegistration } from "../agents/registration.ts";
 import { isWokenByTyping, NO_WAKE, RUNNER_METHOD, TMUX_METHOD, type WakeFields } from "../agents/routes.ts";
 import {
-  type ChuteSession,
-  type Enrolled,
-  endHoldersOf,
-  isGone,
-  type Own,
-  pointAtSession,
-  sessionsOf,
+  type Actor,
+  isSameMailbox,
+  lastAgentOf,
+  type MailNotes,
+  mailboxesOf,
+  mailNotesOf,
+  PART_NAME,
+  pointAt,
+  sessionKeyOf,
+  speaksFor,
+  storedMailbox,
 } from "../agents/sessions.ts";
 import { hasLiveRunner } from "../agents/writers.ts";
+import { choiceFromEnv, findPool, findProjectPool } from "../pool/discovery.ts";
+import { ensureHomePool, findHomePool, isHomePool } from "../pool/home-pool.ts";
 import { isAgentId, type Pool } from "../pool/pool.ts";
 import { readWakeMode } from "../pool/setup-state.ts";
-import { WRAPPERS } from "../pool/vendors.ts";
 import { NO_CUES, writeCueRecord } from "../wake/cue-record.ts";
 
-const WRAPPER_OF = { claude: WRAPPERS[0], codex: WRAPPERS[1], gemini: WRAPPERS[2] };
+/** A session's waiter, runner or typist refreshes `last_seen` twice a minute. */
+const FOREIGN_PATIENCE_MS = 5 * MINUTE;
 
 const statedId = (env: NodeJS.ProcessEnv) => env.AGENTCHUTE_AGENT_ID?.trim() || undefined;
 
-function isSameTerminal(session: ChuteSession, client: Client | undefined): boolean {
-  return client?.isShared === false && client.process === session.client;
+/** The folder in which the session began. It must not change pools with the agent's `cd`. */
+export function startFolderOf({ host, cwd }: Pick<Agent, "host" | "cwd">, env: NodeJS.ProcessEnv): string {
+  return env[hostNamed(host).projectVariable ?? ""] || cwd;
+}
+
+/** The pool of `agent`. Under the front door there always is one. */
+export function poolFor(agent: Agent, env: NodeJS.ProcessEnv): Pool | undefined {
+  const folder = startFolderOf(agent, env);
+  if (!agent.name && !agent.given_name) return findPool(choiceFromEnv(env), folder);
+  return findProjectPool(choiceFromEnv(env), folder) ?? (agent.name ? ensureHomePool(agent) : findHomePool(folder));
 }
 
 /**
- * The first of these that no other session has: the id that the client was started with, the one that the session had
- * `before`, and those for its folder. Call it while enrolling.
+ * The first of these that no other session has: the id that the client was started with or the agent's chosen name, the
+ * one that it had before, and those for its folder. In a pool of the front door's, its name is its id. Call it while enrolling.
  */
-function chooseId(pool: Pool, event: HookEvent, client: Client | undefined, env: NodeJS.ProcessEnv, before?: Own) {
-  const others = listSessions(sessionsOf(pool))
-    .map(({ session }) => session)
-    .filter((session) => session.session_id !== event.sessionId);
-  const holdersOf = (id: string) =>
-    others.filter((session) => session.own.id === id && !isGone(pool, session) && !hasNoTerminalLeft(session));
+function chooseId(pool: Pool, agent: Agent, env: NodeJS.ProcessEnv): string {
+  const notes = mailNotesOf(agent);
+  const before = notes?.loop_dir === pool.loopDir ? notes : undefined;
+  const others = liveAgents().filter((other) => other.id !== agent.id && !hasNoTerminalLeft(other));
   const stated = statedId(env);
-  function mayHave(id: string): boolean {
+  const isRunners = (id: string) => env.AGENTCHUTE_RUNNER === "1" && id === stated;
+  function isHeld(id: string): boolean {
+    const actor = { pool, id };
     // A runner has its id before its client's first hook.
-    const isOthersRunner = hasLiveRunner(pool, id) && !(env.AGENTCHUTE_RUNNER === "1" && id === stated);
-    return !isOthersRunner && holdersOf(id).every((holder) => isSameTerminal(holder, client));
+    if (hasLiveRunner(pool, id) && !isRunners(id)) return true;
+    const key = sessionKeyOf(actor);
+    if (!key || speaksFor(agent, actor)) return false;
+    const holder = others.find((other) => speaksFor(other, actor));
+    if (holder) return agent.is_shared === true || !isSameProcess(holder.client, agent.client);
+    // A session with another home folder shares the pool, but not the records.
+    const { status, lastSeen = 0 } = readUsableRegistration(pool, id) ?? {};
+    const isForeign = !lastAgentOf(actor) && !listAgents().some((other) => speaksFor(other, actor));
+    return isForeign && status === "active" && Date.now() - lastSeen < FOREIGN_PATIENCE_MS;
   }
 
-  // A client started by another agent inherits that agent's id, as does every session under Codex's daemon. So a
+  // A client started by another agent inherits that agent's id, as does every session under a shared client. So a
   // session that has an id gives it up only for one that is newly stated for its own client.
-  const isNewlyStated = stated !== before?.inherited_id && !client?.isShared;
+  const isNewlyStated = stated !== before?.inherited_id && !agent.is_shared;
+  const ownName = agent.name && (isHomePool(pool) ? agent.name : agent.chosen_name);
+  if (ownName && !(stated && isRunners(stated) && !isHeld(stated))) return ownName;
   const wishes = isNewlyStated ? [stated, before?.id] : [before?.id, stated];
-  const granted = wishes.find((id) => id !== undefined && isAgentId(id) && mayHave(id));
+  const granted = wishes.find((id) => id !== undefined && isAgentId(id) && !isHeld(id));
   if (granted) return granted;
 
-  return contextualId(WRAPPER_OF[event.host], event.cwd, (id) => {
-    if (holdersOf(id).length > 0 || hasLiveRunner(pool, id)) return true;
-    const agent = readUsableRegistration(pool, id);
-    if (!agent || !isReserved(agent)) return false;
+  return contextualId(hostNamed(agent.host), startFolderOf(agent, env), (id) => {
+    if (isHeld(id) || hasLiveRunner(pool, id) || others.some((other) => speaksFor(other, { pool, id }))) return true;
+    const registered = readUsableRegistration(pool, id);
+    if (!registered || !isReserved(registered)) return false;
     // A killed session leaves its pane registered, and a client that restarts in a pane is the same agent.
-    const wasOurs = others.some((session) => session.own.id === id) || agent.wakeTarget === env.TMUX_PANE;
-    return !(wasOurs && agent.wakeTarget && isOnThisHost(agent));
+    const wasOurs = sessionKeyOf({ pool, id }) !== undefined || registered.wakeTarget === env.TMUX_PANE;
+    return !(wasOurs && registered.wakeTarget && isOnThisHost(registered));
   });
 }
 
 /** The client's own tmux pane, if the pool was set up to be woken there. */
-async function paneToPublish(pool: Pool, id: string, event: HookEvent, env: NodeJS.ProcessEnv) {
-  if (!env.TMUX_PANE || !["tmux", "both"].includes(readWakeMode(pool) ?? "")) return undefined;
-  const client = await findClient(event.host, env);
-  if (client?.isShared || client?.isHeadless) return undefined;
+async function paneToPublish({ pool, id }: Actor, { pane, client, is_headless }: Agent, env: NodeJS.ProcessEnv) {
+  if (!pane || is_headless || !["tmux", "both"].includes(readWakeMode(pool) ?? "")) return undefined;
   const { bindPane } = await import("../wake/pane-binding.ts");
-  return (await bindPane(pool, id, env.TMUX_PANE, env, client?.process)) ? env.TMUX_PANE : undefined;
+  return (await bindPane(pool, id, pane, env, client || undefined)) ? pane : undefined;
 }
 
 /** Writes the session's registration. With neither a runner nor a pane it has no wake fields, so nobody types at it. */
-export async function publishSession(pool: Pool, enrolled: Enrolled, event: HookEvent, env: NodeJS.ProcessEnv) {
-  const { id } = enrolled.session.own;
+export async function publish(actor: Actor, agent: Agent, env: NodeJS.ProcessEnv): Promise<void> {
+  const { pool, id } = actor;
   const isInRunner = hasLiveRunner(pool, id) || (env.AGENTCHUTE_RUNNER === "1" && env.AGENTCHUTE_AGENT_ID === id);
-  const pane = isInRunner ? undefined : await paneToPublish(pool, id, event, env);
+  const pane = isInRunner ? undefined : await paneToPublish(actor, agent, env);
   function wake(current: Registration | undefined): WakeFields {
     if (pane) return { wakeMethod: TMUX_METHOD, wakeTarget: pane };
     const isKept = current && (isInRunner ? current.wakeMethod === RUNNER_METHOD : !isWokenByTyping(current));
     return isKept ? current : NO_WAKE;
   }
-  pointAtSession(pool, enrolled);
   if (pane) writeCueRecord(pool, id, NO_CUES);
-  const vendor = readUsableRegistration(pool, id)?.vendor ?? WRAPPER_OF[event.host].vendor;
-  enrol(pool, id, { vendor, wake });
+  const vendor = readUsableRegistration(pool, id)?.vendor ?? hostNamed(agent.host).vendor;
+  enrol(pool, id, { vendor, wake, name: agent.name ?? "" });
 }
 
-/** Whether `event` shows a known session coming back: by `/clear` or resume, or by going on after it was taken for gone. */
-function isReturning({ phase }: ChuteSession, { moment, payload }: HookEvent): boolean {
-  if (moment === "start") return true;
-  return phase === "ended" && !payload.agent_id && (moment === "prompt" || moment === "afterTool");
-}
-
-/** Gives a returning session its id back, or another if that was taken while it was away. */
-async function readmit(pool: Pool, key: string, event: HookEvent, env: NodeJS.ProcessEnv) {
-  const sessions = sessionsOf(pool);
-  const client = await findClient(event.host, env);
-  return whileEnrolling(sessions, () => {
-    const before = readSession(sessions, key)?.own;
-    const id = chooseId(pool, event, client, env, before);
-    endHoldersOf(pool, id, event.sessionId);
-    const resumedPhase = event.moment === "start" && event.host !== "codex" ? "idle" : "busy";
-    return updateSession(sessions, key, (latest) => {
-      if (!latest) return undefined;
+/** Gives `agent` its id in `pool`: the one that it had, or another if that was taken while it was away. Returns its notes. */
+export async function admitToPool(pool: Pool, agent: Agent, env: NodeJS.ProcessEnv): Promise<Partial<MailNotes>> {
+  const { actor, others, fields } = whileEnrolling(() => {
+    const latest = readAgent(keyOf(agent)) ?? agent;
+    const actor = { pool, id: chooseId(pool, latest, env) };
+    const isKept = (mailbox: Actor) =>
+      !isSameMailbox(mailbox, actor) && speaksFor(latest, mailbox) && existsSync(mailbox.pool.loopDir);
+    // Mail to an earlier name still arrives.
+    const others = latest.name ? mailboxesOf(latest).filter(isKept) : [];
+    for (const mailbox of [actor, ...others]) pointAt(mailbox, latest);
+    const fields = {
+      ...storedMailbox(actor),
+      others: others.map(storedMailbox),
+      inherited_id: statedId(env),
       // Under a new id it must be told who it is.
-      const own = { ...latest.own, id, inherited_id: statedId(env), ...(id !== before?.id && { is_briefed: false }) };
-      return { ...latest, phase: latest.phase === "ended" ? resumedPhase : latest.phase, own };
-    });
+      ...(actor.id !== mailNotesOf(latest)?.id && { is_briefed: false }),
+    };
+    updateAgent(keyOf(agent), (current) => withNotes(current, PART_NAME, fields));
+    return { actor, others, fields };
   });
-}
-
-/** The session of `event`, enrolled if it is new. One that only ends is never enrolled. */
-export async function enrolSession(
-  pool: Pool,
-  event: HookEvent,
-  env: NodeJS.ProcessEnv,
-): Promise<Enrolled | undefined> {
-  let isNew = false;
-  function admit(client: Client | undefined): Own {
-    isNew = true;
-    const id = chooseId(pool, event, client, env);
-    endHoldersOf(pool, id, event.sessionId);
-    return { id, inherited_id: statedId(env), is_briefed: false, told: [], awaits_prompt: false, refusals: 0 };
-  }
-  const opened = await openSession(sessionsOf(pool), event, env, event.moment === "end" ? undefined : admit);
-  if (!opened || (!isNew && !isReturning(opened.session, event))) return opened;
-
-  const session = isNew ? opened.session : await readmit(pool, opened.key, event, env);
-  const enrolled = session && { key: opened.key, session };
-  if (enrolled) await publishSession(pool, enrolled, event, env);
-  return enrolled;
+  await publish(actor, agent, env);
+  for (const { pool: other, id } of others)
+    enrol(other, id, { vendor: hostNamed(agent.host).vendor, name: agent.name });
+  return fields;
 }

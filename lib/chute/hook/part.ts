@@ -1,168 +1,144 @@
-/** `chute hook`: what each event of a host session means for its agent's mail. */
-import { statSync } from "node:fs";
-import { type HookEvent, shellLineOf } from "../../hosts/event.ts";
-import { answerHost, runHook, takesContext } from "../../hosts/hook.ts";
-import type { HostName } from "../../hosts/host.ts";
-import { updateSession } from "../../hosts/session.ts";
-import { isFromSubagent } from "../../hosts/subagent.ts";
-import { isPersonsPrompt, trackTurn } from "../../hosts/turn.ts";
+/** What each event of a session means for its agent's mail. */
+import { existsSync } from "node:fs";
+import { ageOfFile } from "../../files.ts";
+import { type App, type Lookout, type News, type Part, URGENCY, type Visit, type Wake } from "../../session/part.ts";
+import { type Agent, isGone } from "../../session/record.ts";
+import { isInTurn, isPersonsPrompt } from "../../session/turn.ts";
 import { MINUTE } from "../../time.ts";
-import { markSeen, readUsableRegistration, registeredIds, registrationPath } from "../agents/registration.ts";
-import { actorFlags, isWokenByTyping, TMUX_METHOD, wakeLogPath } from "../agents/routes.ts";
-import { type Enrolled, type Own, sessionKeyOf, sessionsOf, updateOwn } from "../agents/sessions.ts";
-import { listInbox } from "../mail/inbox.ts";
-import { readStanding } from "../mail/standing.ts";
-import { choiceFromEnv, findPool } from "../pool/discovery.ts";
-import type { Pool } from "../pool/pool.ts";
-import { hasInbox } from "../pool/pool.ts";
-import { enrolSession, publishSession } from "./admission.ts";
-import { announcement, introduction, refusal } from "./announcements.ts";
-import { whyCannotCheck } from "./write-access.ts";
+import { markOffline, presenceKeeper } from "../agents/presence.ts";
+import { markSeen, PERSON_VENDOR, readUsableRegistration, registrationPath, STALE_MS } from "../agents/registration.ts";
+import { isWokenByTyping, TMUX_METHOD, wakeLogPath } from "../agents/routes.ts";
+import {
+  type Actor,
+  actorOf,
+  lastAgentOf,
+  mailboxesOf,
+  mailNotesOf,
+  noteMail,
+  PART_NAME,
+  releasedSessionsIn,
+  speaksFor,
+} from "../agents/sessions.ts";
+import { ensurePaneTypist } from "../agents/writers.ts";
+import { unheardOf } from "../mail/standing.ts";
+import { choiceFromEnv, findPool, findProjectPool } from "../pool/discovery.ts";
+import { hasInbox, inboxDir } from "../pool/pool.ts";
+import { admitToPool, poolFor, publish, startFolderOf } from "./admission.ts";
+import { offerAnnouncement, offerGate } from "./announcements.ts";
+import { noteWriteAccess } from "./write-access.ts";
 
-/** Codex and Gemini CLI would let a hook refuse for ever. */
-const MAX_REFUSALS = 3;
-
-interface Occasion extends Enrolled {
-  pool: Pool;
-  event: HookEvent;
-  env: NodeJS.ProcessEnv;
+/** The agent's own mailbox, enrolled if it has just arrived. Outside a pool it has none. */
+async function findMailbox(visit: Visit): Promise<Actor | undefined> {
+  const { agent, env } = visit;
+  const notes = mailNotesOf(agent);
+  if (notes && !visit.hasArrived(PART_NAME) && existsSync(notes.loop_dir)) return actorOf(notes);
+  const pool = poolFor(agent, env);
+  if (pool) noteMail(visit, await admitToPool(pool, agent, env));
+  return pool && mailboxesOf(visit.agent)[0];
 }
 
-/** Saves the values that differ from the record's, so that an event with no news writes nothing. */
-function remember({ pool, key, session }: Occasion, values: Partial<Own>): void {
-  const next = { ...session.own, ...values };
-  if (JSON.stringify(next) !== JSON.stringify(session.own)) updateOwn(pool, key, values);
-  session.own = next;
+async function stayRegistered(actor: Actor, { agent, env }: Visit): Promise<void> {
+  const { pool, id } = actor;
+  if ((ageOfFile(registrationPath(pool, id)) ?? Infinity) < MINUTE && hasInbox(pool, id)) return;
+  const registered = readUsableRegistration(pool, id);
+  if (registered && hasInbox(pool, id)) markSeen(pool, registered);
+  else await publish(actor, agent, env);
 }
 
-async function stayRegistered(occasion: Occasion): Promise<void> {
-  const { pool, event, env, session } = occasion;
-  const { id } = session.own;
-  const writtenAt = statSync(registrationPath(pool, id), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  if (Date.now() - writtenAt < MINUTE && hasInbox(pool, id)) return;
-  const agent = readUsableRegistration(pool, id);
-  if (agent && hasInbox(pool, id)) markSeen(pool, agent);
-  else await publishSession(pool, occasion, event, env);
+function signOff(agent: Agent): void {
+  for (const actor of mailboxesOf(agent)) if (speaksFor(agent, actor)) markOffline(actor.pool, actor.id);
 }
 
-/** Learns from the outcome of a command whether Codex's sandbox lets the agent write the pool. */
-function noteWriteAccess(occasion: Occasion): void {
-  const { host, moment, payload } = occasion.event;
-  if (host !== "codex" || moment !== "afterTool") return;
-  if (!/\bchute(\.\w+)?['"]? (check|send|reply|defer)\b/.test(shellLineOf(occasion.event) ?? "")) return;
-  const output = String(payload.tool_response);
-  const isRefused = /^error: .*\nCodex's sandbox needs/m.test(output);
-  if (isRefused || !/^error: /m.test(output)) remember(occasion, { can_write: !isRefused });
+/** How mail reaches the model: announced by chute alone, or whole under the front door. */
+export interface MailStyle {
+  news(actor: Actor, visit: Visit): News[];
+  /** What waits for an idle agent that is not woken by typing. */
+  wakes(agent: Agent): Wake[];
 }
 
-/** What the model has yet to hear at this event, and the record once it has. */
-function findNews({ pool, event, session }: Occasion, own: Own) {
-  const isStart = event.moment === "start";
-  // A compacted session has lost the introduction, but knows of its mail.
-  const isNewContext = isStart && event.payload.source !== "compact";
-  const isBriefed = own.is_briefed && (!isStart || event.payload.source === "resume");
-  const { unread } = listInbox(pool, own.id);
-  const known = new Set(isNewContext ? [] : own.told);
-  const fresh = unread.filter(({ filename }) => !known.has(filename));
-  const peers = isBriefed ? [] : registeredIds(pool).filter((peer) => peer !== own.id);
-  const told = fresh.length > 0 ? unread.map(({ filename }) => filename) : own.told;
-  // After a person's `/compact`, as after any other start, no turn is under way to take this to the model.
-  const awaits_prompt =
-    isNewContext || (isStart && session.phase === "idle" && (own.awaits_prompt || fresh.length > 0));
-  return { fresh, peers, after: { is_briefed: isBriefed || peers.length > 0, told, awaits_prompt } };
-}
-
-function announce(occasion: Occasion): void {
-  const { pool, key, session, event, env } = occasion;
-  const glance = findNews(occasion, session.own);
-  if (glance.fresh.length + glance.peers.length === 0) {
-    remember(occasion, glance.after);
-    return;
-  }
-  // The hooks of parallel tool calls run at once, and only one of them may tell it.
-  updateSession(sessionsOf(pool), key, (latest = session) => {
-    const { own } = latest;
-    const { fresh, peers, after } = findNews(occasion, own);
-    const problem = fresh.length > 0 ? whyCannotCheck(pool, event, own, env) : undefined;
-    const parts = [
-      peers.length > 0 && introduction(own.id, peers, env),
-      fresh.length > 0 && announcement(own.id, fresh, !problem),
-    ];
-    answerHost(event, { context: parts.filter(Boolean).join("\n") });
-    return { ...latest, own: { ...own, ...after } };
-  });
-}
-
-/** Refuses the turn's end while there is something that the agent can and must do first. Says whether it did. */
-async function refuseFinish(occasion: Occasion): Promise<boolean> {
-  const { pool, event, env, session } = occasion;
-  const { id, refusals } = session.own;
-  const standing = readStanding(pool, id);
-  const { unread, misnamed, owed, ledgerProblem } = standing;
-  if (unread.length + misnamed.length + owed.length === 0 && !ledgerProblem) return false;
-
-  const problem = whyCannotCheck(pool, event, session.own, env);
-  if (problem || refusals >= MAX_REFUSALS) {
-    answerHost(event, { notice: `chute: ${id} stops with mail unread or unanswered${problem ? `. ${problem}` : ""}` });
-    return false;
-  }
-  const { blockers } = await import("../exchange/gate.ts");
-  // `check` takes no ask that it cannot record, so the ledger comes first.
-  answerHost(event, {
-    refusal: refusal(blockers(ledgerProblem ? { ...standing, unread: [], misnamed: [] } : standing)),
-  });
-  remember(occasion, { refusals: refusals + 1, told: unread.map(({ filename }) => filename) });
-  return true;
-}
-
-/** Sees that something will wake the session. A runner does so by itself, and Claude Code starts its own waiter. */
-async function leaveLookout(occasion: Occasion): Promise<void> {
-  const { pool, event, env, session } = occasion;
-  const agent = readUsableRegistration(pool, session.own.id);
-  if (agent?.wakeMethod === TMUX_METHOD) {
-    await (await import("../agents/writers.ts")).ensurePaneTypist(pool, agent.id, env);
-  } else if (event.host === "codex" && !isWokenByTyping(agent)) {
-    const { ensureWaiter } = await import("../../hosts/waiter.ts");
-    await ensureWaiter(sessionsOf(pool), occasion, event, ["cue-codex", ...actorFlags(pool, session.own.id)], env);
-  }
-}
-
-async function respond(occasion: Occasion): Promise<void> {
-  const { pool, key, session, event } = occasion;
-  const sessions = sessionsOf(pool);
+async function attend(visit: Visit, style: MailStyle): Promise<News[]> {
+  const { agent, event, env } = visit;
   const { moment } = event;
-  const isSubagent = isFromSubagent(event, sessions.directory);
-  if (moment === "end") {
-    trackTurn(sessions, key, session, event);
-    if (sessionKeyOf(pool, session.own.id) === key)
-      (await import("../agents/presence.ts")).markOffline(pool, session.own.id);
-    return;
+  if (moment === "end") signOff(agent);
+  if (moment === "end" || (moment === "beforeTool" && !visit.hasArrived(PART_NAME))) return [];
+  const actor = await findMailbox(visit);
+  if (!actor) return [];
+  await stayRegistered(actor, visit);
+  noteWriteAccess(visit);
+  // A turn that has been let go, however that came about, leaves the next one all its refusals.
+  if (!isInTurn(agent) || moment === "interrupt" || isPersonsPrompt(agent, event)) noteMail(visit, { refusals: 0 });
+  const needsTypist = moment === "start" || moment === "turnEnd";
+  if (needsTypist && readUsableRegistration(actor.pool, actor.id)?.wakeMethod === TMUX_METHOD) {
+    await ensurePaneTypist(actor.pool, actor.id, env);
   }
-  await stayRegistered(occasion);
-  noteWriteAccess(occasion);
-  if (moment === "turnEnd" && !isSubagent && (await refuseFinish(occasion))) return;
-  if (moment === "turnEnd" || moment === "interrupt" || isPersonsPrompt(session, event))
-    remember(occasion, { refusals: 0 });
-  trackTurn(sessions, key, session, event);
-  if (takesContext(event) && !isSubagent) announce(occasion);
-  if (moment === "start" || moment === "turnEnd") await leaveLookout(occasion);
+  return visit.takesContext || (moment === "turnEnd" && !visit.isAside) ? style.news(actor, visit) : [];
 }
 
-/** Serves the event on standard input, or with `isWaiter` waits to wake its session. Outside a pool it does nothing. */
-export function serveHook(host: HostName, isWaiter: boolean, env: NodeJS.ProcessEnv): Promise<number> {
-  let pool: Pool | undefined;
-  return runHook(
-    host,
-    () => pool && wakeLogPath(pool),
-    async (event) => {
-      // In Claude Code `cwd` follows the agent's `cd`, and the session must not change pools with it.
-      const home = (host === "claude" && env.CLAUDE_PROJECT_DIR) || event.cwd;
-      pool = findPool(choiceFromEnv(env), home);
-      const enrolled = pool && (await enrolSession(pool, { ...event, cwd: home }, env));
-      if (!pool || !enrolled) return 0;
-      if (!isWaiter) return respond({ ...enrolled, pool, event, env });
-      if (isWokenByTyping(readUsableRegistration(pool, enrolled.session.own.id))) return 0;
-      return (await import("../wake/host-waiter.ts")).waitAndWake(pool, enrolled, env);
+const keepers = new Map<string, () => void>();
+
+function lookout(agent: Agent, env: NodeJS.ProcessEnv, style: MailStyle): Lookout | undefined {
+  const mailboxes = mailboxesOf(agent);
+  const [own] = mailboxes;
+  // The waiter may start before the hook that enrols the session.
+  if (!own) return poolFor(agent, env) && { paths: [], wakes: () => [] };
+  const inbox = inboxDir(own.pool, own.id);
+  const isTyped = () => isWokenByTyping(readUsableRegistration(own.pool, own.id));
+  return {
+    paths: mailboxes.map(({ pool, id }) => inboxDir(pool, id)),
+    keepAlive() {
+      if (!keepers.has(inbox)) keepers.set(inbox, presenceKeeper(own.pool, own.id));
+      keepers.get(inbox)?.();
     },
-  );
+    wakes: () => (isTyped() ? [] : style.wakes(agent)),
+    onDeath: () => signOff(agent),
+  };
 }
+
+function knowsName(name: string, agent: Agent, isNow: boolean, env: NodeJS.ProcessEnv): boolean {
+  const pool = findPool(choiceFromEnv(env), startFolderOf(agent, env));
+  const known = pool && readUsableRegistration(pool, name);
+  if (!pool || !known || !isNow) return known !== undefined;
+  const holder = lastAgentOf({ pool, id: name });
+  // The session layer knows of the agents that have names.
+  if (holder) return holder.id !== agent.id && !holder.name && !isGone(holder);
+  return known.vendor === PERSON_VENDOR || (known.status === "active" && Date.now() - known.lastSeen < STALE_MS);
+}
+
+export function mailPart(style: MailStyle): Part {
+  return {
+    name: PART_NAME,
+    hooks: [],
+    isGate: true,
+    attend: (visit) => attend(visit, style),
+    lookout: (agent, env) => lookout(agent, env, style),
+    released({ host, cwd }, env) {
+      const pool = findProjectPool(choiceFromEnv(env), startFolderOf({ host: host.name, cwd }, env));
+      return pool ? releasedSessionsIn(pool) : [];
+    },
+    knowsName,
+    addressesOf: (agent) => mailboxesOf(agent).map(({ id }) => id),
+  };
+}
+
+const ANNOUNCED: MailStyle = {
+  news: (actor, visit) => [
+    { urgency: URGENCY.mail, offer: () => (visit.takesContext ? offerAnnouncement : offerGate)(actor, visit) },
+  ],
+  wakes: (agent) => [
+    {
+      cue: '[chute] You have new mail: run "chute check".',
+      reasons: unheardOf(agent)
+        .map(({ filename }) => filename)
+        .slice(-50),
+    },
+  ],
+};
+
+export const CHUTE: App = {
+  name: PART_NAME,
+  parts: [mailPart(ANNOUNCED)],
+  logPath(env, cwd) {
+    const pool = findPool(choiceFromEnv(env), cwd);
+    return pool && wakeLogPath(pool);
+  },
+};

@@ -1,23 +1,37 @@
-/** Whether an agent's own commands can write the pool. Hooks run outside Codex's sandbox, so they cannot simply try. */
+/** Whether an agent's own commands can write the pool. Hooks run outside any sandbox, so they cannot simply try. */
 import { accessSync, constants } from "node:fs";
-import { foldersUpFrom, realPath } from "../../checkout.ts";
-import { isRefusal } from "../../errors.ts";
-import { isWritableRoot } from "../../hosts/codex-roots.ts";
-import type { HookEvent } from "../../hosts/event.ts";
-import type { Own } from "../agents/sessions.ts";
-import { inboxDir, type Pool } from "../pool/pool.ts";
+import { isWithin } from "../../checkout.ts";
+import { succeeds } from "../../errors.ts";
+import { FRONT_DOOR } from "../../session/home.ts";
+import type { Visit } from "../../session/part.ts";
+import { ourCommandsIn } from "../../session/turn.ts";
+import { type Actor, mailNotesOf, noteMail } from "../agents/sessions.ts";
+import { isHomePool } from "../pool/home-pool.ts";
+import { inboxDir } from "../pool/pool.ts";
 
-/** Why `chute check` would fail in the session of `event`, with the remedy. What has been seen outranks the settings. */
-export function whyCannotCheck(pool: Pool, event: HookEvent, own: Own, env: NodeJS.ProcessEnv): string | undefined {
-  try {
-    accessSync(inboxDir(pool, own.id), constants.W_OK);
-  } catch (error) {
-    if (!isRefusal(error)) throw error;
-    return `"${inboxDir(pool, own.id)}" cannot be written; check its owner and mode`;
+/** Learns from the outcome of one of our commands whether the sandbox lets the agent write the pool. */
+export function noteWriteAccess(visit: Visit): void {
+  const { host, moment, tool, payload } = visit.event;
+  if (!host.sandbox?.isOnByDefault || moment !== "afterTool") return;
+  const writes = ["check", "send", "reply", "defer", "inbox"];
+  if (!ourCommandsIn(tool?.line ?? "").some(([name = ""]) => writes.includes(name))) return;
+  const output = String(payload.tool_response);
+  const isRefused = /^error: .*\n.*'s sandbox needs/m.test(output);
+  if (isRefused || !/^error: /m.test(output)) noteMail(visit, { can_write: !isRefused });
+}
+
+/** Why reading mail would fail in the agent's shell, with the remedy. What has been seen outranks the settings. */
+export async function whyCannotCheck({ pool, id }: Actor, { agent, event, env }: Visit): Promise<string | undefined> {
+  if (!succeeds(["EACCES", "EPERM", "EROFS"], () => accessSync(inboxDir(pool, id), constants.W_OK))) {
+    return `"${inboxDir(pool, id)}" cannot be written; check its owner and mode`;
   }
-  if (event.host !== "codex" || own.can_write) return undefined;
-  const open = [event.cwd, "/tmp", env.TMPDIR || "/tmp"].map(realPath);
-  const isOpen = (folder: string) => open.includes(realPath(folder)) || isWritableRoot(folder, env);
-  if (own.can_write === undefined && foldersUpFrom(pool.loopDir).some(isOpen)) return undefined;
-  return `Codex's sandbox cannot write "${pool.loopDir}"; run "chute setup --writable-root" and restart Codex`;
+  const { host } = event;
+  const canWrite = mailNotesOf(agent)?.can_write;
+  if (!host.sandbox?.isOnByDefault || canWrite) return undefined;
+  const isOpen = [agent.cwd, "/tmp", env.TMPDIR || "/tmp"].some((folder) => isWithin(pool.loopDir, folder));
+  const isGranted = async () =>
+    (await import("../../install/settings.ts")).readGrant(host, pool.loopDir, env).isGranted;
+  if (canWrite === undefined && (isOpen || (await isGranted()))) return undefined;
+  const remedy = isHomePool(pool) ? `${FRONT_DOOR} install` : "chute setup --writable-root";
+  return `${host.title}'s sandbox cannot write "${pool.loopDir}"; run "${remedy}" and restart ${host.title}`;
 }

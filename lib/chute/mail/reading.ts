@@ -2,9 +2,10 @@
  * A reader takes a message by renaming it into a hidden folder of its own in the inbox, so only one reader gets it. A lock
  * beside the folder says that the reader lives. Once it does not, the folder's mail counts as unread again.
  */
-import { existsSync, mkdirSync, renameSync, rmdirSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { ignoring } from "../../errors.ts";
+import { removeIfEmpty } from "../../files.ts";
 import { acquireLock, lockHolder, tryLock } from "../../lock.ts";
 
 /** Ours have a random suffix. The bare name is where agentchute 1.6.1 keeps mail that was shown but not acknowledged. */
@@ -34,11 +35,6 @@ export function hasAcknowledgementFolder(inbox: string): boolean {
 
 export function isAbandonedReading(folder: string): boolean {
   return lockHolder(`${folder}.lock`) === undefined;
-}
-
-function removeIfEmpty(folder: string): void {
-  // A folder that stays is found and cleared by the next reader.
-  ignoring(["ENOENT", "ENOTEMPTY", "EEXIST", "EIO", "ENOSPC"], () => rmdirSync(folder));
 }
 
 /** Removes what a dead reader left, once its mail has been taken. */

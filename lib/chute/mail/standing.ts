@@ -1,6 +1,8 @@
 /** Where an agent stands: what it has not read and what it owes. Reading this changes nothing. */
 import { CorruptFile, Failure } from "../../errors.ts";
+import type { Agent } from "../../session/record.ts";
 import { type Registration, readUsableRegistration } from "../agents/registration.ts";
+import { type Actor, heardOf, mailboxesOf } from "../agents/sessions.ts";
 import type { Pool } from "../pool/pool.ts";
 import { hasInbox } from "../pool/pool.ts";
 import { type InboxEntry, listInbox } from "./inbox.ts";
@@ -42,4 +44,12 @@ export function peekMessages(id: string, entries: InboxEntry[]): { messages: Mes
 /** @throws {Failure} If the ledger could not be read, for output that has no way to say "unknown". */
 export function requireLedger({ ledgerProblem }: Standing): void {
   if (ledgerProblem) throw new Failure(ledgerProblem);
+}
+
+/** The unread mail of `agent` that its model has not heard of, each with its mailbox. */
+export function unheardOf(agent: Agent): (InboxEntry & { actor: Actor })[] {
+  const heard = new Set(heardOf(agent));
+  return mailboxesOf(agent).flatMap((actor) =>
+    listInbox(actor.pool, actor.id).unread.flatMap((entry) => (heard.has(entry.filename) ? [] : { ...entry, actor })),
+  );
 }

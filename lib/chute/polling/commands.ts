@@ -1,7 +1,7 @@
 /** The commands for agents that nothing wakes: they look for mail at intervals. */
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { command, JSON_FLAG } from "../../command.ts";
+import { command, JSON_FLAG, QUIET_FLAG } from "../../command.ts";
 import { visible } from "../../display.ts";
 import { Failure } from "../../errors.ts";
 import { print, printJson } from "../../output.ts";
@@ -9,7 +9,6 @@ import { SECOND } from "../../time.ts";
 import { AGENT_FLAGS, requireActor } from "../agents/identity.ts";
 import { requireRegistration } from "../agents/registration.ts";
 import { isStrayHook } from "../hook/original-modes.ts";
-import { QUIET_FLAG } from "../setup/enrol-commands.ts";
 
 const INTERVAL_FLAG = {
   type: "duration",

@@ -13,9 +13,9 @@ import {
   whyStale,
   writerOf,
 } from "../agents/heartbeat.ts";
-import type { Actor } from "../agents/identity.ts";
 import { readUsableRegistration } from "../agents/registration.ts";
 import { actorFlags } from "../agents/routes.ts";
+import type { Actor } from "../agents/sessions.ts";
 import { stateDir } from "../pool/pool.ts";
 import { livenessOfAgent } from "../wake/liveness.ts";
 import { backoffPath } from "./backoff.ts";

@@ -4,8 +4,6 @@ import { readUsableRegistration } from "../agents/registration.ts";
 import type { Pool } from "../pool/pool.ts";
 import { wrapperNamed, wrapperOfAgent } from "../pool/vendors.ts";
 
-const ONE_SHOT: Record<string, string> = { "claude-code": "claude -p", codex: "codex exec", "gemini-cli": "gemini -p" };
-
 /**
  * The shell line that starts `id` for one unattended run: `command`, or else its vendor's client with a fixed prompt.
  *
@@ -19,11 +17,10 @@ export function launchCommand(
   if (choice.command) return choice.command;
   const vendor = choice.vendor ?? (pool && readUsableRegistration(pool, id)?.vendor);
   const wrapper = wrapperNamed(vendor) ?? wrapperOfAgent(id);
-  const client = wrapper && ONE_SHOT[wrapper.id];
-  if (!client)
+  if (!wrapper?.oneShot)
     throw new Failure(`Cannot tell how to start "${id}": give --command, or --vendor anthropic, openai or google`);
   const prompt =
     `[chute] You are the agent ${id}. Run "chute boot --as ${id} --vendor ${wrapper.vendor}", then "chute check --as ${id}" ` +
     'until no mail is left. Settle each reply that you owe with "chute reply" or "chute defer".';
-  return `${client} ${shellWord(prompt)}`;
+  return `${wrapper.oneShot} ${shellWord(prompt)}`;
 }

@@ -2,8 +2,8 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { describeError, Failure, ignoring } from "../../errors.ts";
+import { endGroup, problemOf } from "../../children.ts";
+import { describeError, Failure } from "../../errors.ts";
 import { appendLog, makeDirectory } from "../../files.ts";
 import { changes, stopSignal } from "../../follow.ts";
 import { lockHolder, tryLock } from "../../lock.ts";
@@ -11,8 +11,7 @@ import { print } from "../../output.ts";
 import { type ProcessTag, pidOf } from "../../processes.ts";
 import { SECOND, timestamp } from "../../time.ts";
 import { RESIDENT_METHOD, removeHeartbeat, writeHeartbeat } from "../agents/heartbeat.ts";
-import type { Actor } from "../agents/identity.ts";
-import { liveSessionOf } from "../agents/sessions.ts";
+import { type Actor, liveSessionOf } from "../agents/sessions.ts";
 import { readStanding } from "../mail/standing.ts";
 import { inboxDir, stateDir } from "../pool/pool.ts";
 import { MAX_LAUNCHES, takeLaunch } from "./backoff.ts";
@@ -61,23 +60,6 @@ function launch(actor: Actor, { command, repo, output }: PollerOptions, env: Nod
   return child;
 }
 
-/** Ends the process group that `leader` began: politely at first, then for certain. */
-async function endGroup(leader: number): Promise<void> {
-  const signal = (name: NodeJS.Signals | 0) => ignoring(["ESRCH", "EPERM"], () => process.kill(-leader, name));
-  const deadline = performance.now() + KILL_GRACE_MS;
-  signal("SIGTERM");
-  while (signal(0) && performance.now() < deadline) await sleep(20);
-  signal("SIGKILL");
-}
-
-/** Resolves, with how it ended, once `child` has. */
-function outcomeOf(child: ChildProcess): Promise<string> {
-  return new Promise((resolve) => {
-    child.on("error", (error) => resolve(describeError(error)));
-    child.on("exit", (code, signal) => resolve(signal ?? `exit ${code}`));
-  });
-}
-
 /** @throws {Failure} If the agent has a poller already, unless this is a single tick, which then has nothing to do. */
 export async function runPoller(actor: Actor, options: PollerOptions, env: NodeJS.ProcessEnv): Promise<void> {
   const { pool, id } = actor;
@@ -108,7 +90,7 @@ export async function runPoller(actor: Actor, options: PollerOptions, env: NodeJ
         say(`starting ${id}${number > 1 ? ` again for the same work (${number} of ${MAX_LAUNCHES})` : ""}`);
         hasLaunched = true;
         running = launch(actor, options, env);
-        void outcomeOf(running).then((outcome) => {
+        void problemOf(running).then((outcome = "exit 0") => {
           running = undefined;
           say(`${id} ended: ${outcome}`);
         });
@@ -119,7 +101,7 @@ export async function runPoller(actor: Actor, options: PollerOptions, env: NodeJ
     if (output === "log") say(describeError(error));
     throw error;
   } finally {
-    if (running?.pid) await endGroup(running.pid);
+    if (running?.pid) await endGroup(running.pid, "SIGTERM", KILL_GRACE_MS);
     if (!isOnce) removeHeartbeat(pool, id);
     lock.release();
   }

@@ -1,11 +1,11 @@
 /** Acts once on each message that arrives for an agent, and consumes none. */
 import { spawn } from "node:child_process";
+import { problemOf } from "../../children.ts";
 import { notifyDesktop } from "../../desktop.ts";
 import { oneLine } from "../../display.ts";
-import { describeError } from "../../errors.ts";
 import { changes, stopSignal } from "../../follow.ts";
 import { print, printDiagnostic, warn } from "../../output.ts";
-import type { Actor } from "../agents/identity.ts";
+import type { Actor } from "../agents/sessions.ts";
 import { listInbox } from "../mail/inbox.ts";
 import type { Message } from "../mail/message.ts";
 import { peekMessages } from "../mail/standing.ts";
@@ -25,10 +25,7 @@ function runCommand(line: string, message: Message, stop: AbortSignal, env: Node
     AGENTCHUTE_TASK: oneLine(message.task, 4096),
   };
   const child = spawn("/bin/sh", ["-c", line], { env: { ...env, ...fields }, stdio: ["ignore", 1, 2], signal: stop });
-  return new Promise<string | undefined>((resolve) => {
-    child.on("error", (error) => resolve(describeError(error)));
-    child.on("exit", (code, signal) => resolve(code === 0 ? undefined : (signal ?? `exit ${code}`)));
-  });
+  return problemOf(child);
 }
 
 async function act(message: Message, actions: WatchActions, stop: AbortSignal, env: NodeJS.ProcessEnv): Promise<void> {

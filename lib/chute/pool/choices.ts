@@ -1,4 +1,6 @@
 import { Failure } from "../../errors.ts";
+import { HOSTS } from "../../hosts/all.ts";
+import type { Host } from "../../hosts/host.ts";
 import { didYouMean } from "../../suggest.ts";
 import { wrapperNamed } from "./vendors.ts";
 
@@ -6,27 +8,21 @@ import { wrapperNamed } from "./vendors.ts";
 export const WAKE_MODES = ["hooks", "tmux", "runner", "both"] as const;
 export type WakeMode = (typeof WAKE_MODES)[number];
 
-/** The clients that have hooks, by agentchute's name for each. */
-export const WRAPPER_HOSTS = { "claude-code": "claude", codex: "codex", "gemini-cli": "gemini" } as const;
-export type WrapperId = keyof typeof WRAPPER_HOSTS;
-export const WRAPPER_IDS = Object.keys(WRAPPER_HOSTS) as WrapperId[];
-
-/** Whether `wrapper` must start under the runner. Gemini CLI's hooks have no way to wake it. */
-export function needsShim(mode: WakeMode, wrapper: WrapperId): boolean {
-  return mode === "hooks" ? wrapper === "gemini-cli" : mode !== "tmux";
+/** Whether `host` must start under the runner: by the user's choice, or because only typing can wake it. */
+export function needsShim(mode: WakeMode, host: Host): boolean {
+  return mode === "hooks" ? !host.waking : mode !== "tmux";
 }
 
 /** The clients in a comma list of names, where `all` stands for `everyone` and `none` for nobody. */
-export function wrappersNamed(list: string, everyone: WrapperId[] = WRAPPER_IDS): WrapperId[] {
+export function wrappersNamed(list: string, everyone: Host[] = HOSTS): Host[] {
+  const known = HOSTS.map(({ longName }) => longName);
   const named = (list.toLowerCase().match(/[^,\s]+/g) ?? []).flatMap((name) => {
     if (name === "all" || name === "none") return name === "all" ? everyone : [];
-    const id = WRAPPER_IDS.find((known) => known === wrapperNamed(name)?.id);
-    if (id) return id;
-    throw new Failure(
-      `Cannot use the client "${name}": expected ${WRAPPER_IDS.join(", ")}${didYouMean(name, WRAPPER_IDS)}`,
-    );
+    const host = HOSTS.find((candidate) => candidate === wrapperNamed(name));
+    if (host) return host;
+    throw new Failure(`Cannot use the client "${name}": expected ${known.join(", ")}${didYouMean(name, known)}`);
   });
-  return WRAPPER_IDS.filter((id) => named.includes(id));
+  return HOSTS.filter((host) => named.includes(host));
 }
 
 export const SERVICE_KINDS = ["launchd", "systemd-service", "systemd-timer", "script"] as const;

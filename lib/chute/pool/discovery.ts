@@ -4,6 +4,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { findCheckout, foldersUpFrom } from "../../checkout.ts";
 import { Failure, ignoring } from "../../errors.ts";
 import { isPresent, listDirectory } from "../../files.ts";
+import { findHomePool } from "./home-pool.ts";
 import { pointerPath, readPointer } from "./pointer.ts";
 import { type Pool, PROTOCOL_FILE } from "./pool.ts";
 
@@ -104,6 +105,11 @@ function findLoopDir(controlRepo: string, chosen: string | undefined): Found | u
  * @throws {Failure} If a flag, variable or pointer names something unusable, or there are two pools to choose from.
  */
 export function findPool(choice: PoolChoice, cwd: string = process.cwd()): Pool | undefined {
+  return findProjectPool(choice, cwd) ?? (choice["control-repo"] ? undefined : findHomePool(cwd));
+}
+
+/** As `findPool`, leaving out the pool that a repository gets for having none. */
+export function findProjectPool(choice: PoolChoice, cwd: string): Pool | undefined {
   const repo = choice["control-repo"]
     ? named(resolve(cwd, choice["control-repo"]), "--control-repo or its variable")
     : findControlRepo(cwd, Boolean(choice["loop-dir"]));

@@ -3,9 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import * as z from "zod/mini";
 import { readDisposableJson } from "../../files.ts";
-import { type Change, planEdit } from "../../plan.ts";
-import { checkJson, type Parsed, type Schema, schema } from "../../schema.ts";
-import { timestamp } from "../../time.ts";
+import { type Parsed, schema } from "../../schema.ts";
 import { WAKE_MODES, type WakeMode } from "./choices.ts";
 import type { Pool } from "./pool.ts";
 
@@ -34,11 +32,11 @@ const userStateSchema = schema(() =>
 export type PoolState = Parsed<typeof poolStateSchema>;
 export type UserState = Parsed<typeof userStateSchema>;
 
-function poolStatePath(loopDir: string): string {
+export function poolStatePath(loopDir: string): string {
   return join(loopDir, "state", "setup.json");
 }
 
-function userStatePath(env: NodeJS.ProcessEnv): string {
+export function userStatePath(env: NodeJS.ProcessEnv): string {
   return join(env.XDG_CONFIG_HOME || join(homedir(), ".config"), "agentchute", "setup.json");
 }
 
@@ -56,26 +54,4 @@ export function readUserState(env: NodeJS.ProcessEnv): UserState | undefined {
 export function readWakeMode({ loopDir }: Pick<Pool, "loopDir">): WakeMode | undefined {
   const wake = readPoolState(loopDir)?.wake;
   return WAKE_MODES.find((mode) => mode === wake);
-}
-
-function planState(path: string, shape: Schema<object>, fields: object | undefined): Change[] {
-  const edit = (text: string | undefined) => {
-    if (!fields) return undefined;
-    const isUsable = text !== undefined && checkJson(text, shape).value;
-    const current = isUsable ? JSON.parse(text) : {};
-    const next = { version: 1, ...current, ...fields };
-    const isSame = Object.keys(next).every((key) => JSON.stringify(next[key]) === JSON.stringify(current[key]));
-    return isSame ? text : `${JSON.stringify({ ...next, updated_at: timestamp() }, null, 2)}\n`;
-  };
-  return planEdit(path, edit, 0o600);
-}
-
-/** The change that stores `state` beside any unknown fields; `undefined` removes the file. */
-export function planPoolState(loopDir: string, state: PoolState | undefined): Change[] {
-  return planState(poolStatePath(loopDir), poolStateSchema, state);
-}
-
-/** As `planPoolState`, for the user's file. */
-export function planUserState(env: NodeJS.ProcessEnv, state: UserState | undefined): Change[] {
-  return planState(userStatePath(env), userStateSchema, state);
 }

@@ -1,19 +1,19 @@
-/** The agent clients that chute knows by name. A client's `id` is also where the ids of its agents start. */
-export const WRAPPERS = [
-  { id: "claude-code", vendor: "anthropic", program: "claude" },
-  { id: "codex", vendor: "openai", program: "codex" },
-  { id: "gemini-cli", vendor: "google", program: "gemini" },
-  { id: "grok", vendor: "xai", program: "grok" },
-] as const;
+/** The agent clients that chute knows by name. A client's `longName` is also where the ids of its agents start. */
+import { HOSTS } from "../../hosts/all.ts";
+import type { Host } from "../../hosts/host.ts";
 
-export type Wrapper = (typeof WRAPPERS)[number];
+export type Wrapper = Pick<Host, "name" | "longName" | "vendor"> & Partial<Host>;
 
-/** The client that `name` stands for, be it an id, a vendor or a program, in any letter case. */
-export function wrapperNamed(name: string | undefined): Wrapper | undefined {
-  return WRAPPERS.find((wrapper) => Object.values<string>(wrapper).includes(name?.trim().toLowerCase() ?? ""));
+/** agentchute also knows a client that has no hooks for us. */
+const WRAPPERS: Wrapper[] = [...HOSTS, { name: "grok", longName: "grok", vendor: "xai" }];
+
+/** The client that `text` stands for, be it a name or a vendor, in any letter case. */
+export function wrapperNamed(text: string | undefined): Wrapper | undefined {
+  const wanted = text?.trim().toLowerCase() ?? "";
+  return WRAPPERS.find(({ name, longName, vendor }) => [name, longName, vendor].includes(wanted));
 }
 
 /** The client that an agent's id shows it to be. */
 export function wrapperOfAgent(id: string): Wrapper | undefined {
-  return WRAPPERS.find((wrapper) => id === wrapper.id || id.startsWith(`${wrapper.id}-`));
+  return WRAPPERS.find(({ longName }) => id === longName || id.startsWith(`${longName}-`));
 }

@@ -4,12 +4,12 @@ import { SECOND } from "../../time.ts";
 import { listRegistrations, readUsableRegistration, STALE_MS, updateRegistration } from "../agents/registration.ts";
 import { isRemote, RELAYED_KEY } from "../agents/transit.ts";
 import { inboxDir, type Pool } from "../pool/pool.ts";
-import type { Agent, Memory } from "./format.ts";
+import type { AnnouncedAgent, Memory } from "./format.ts";
 
 /** An agent of which only `last_seen` changes is announced no more often than this. */
 const HEARTBEAT_MS = 30 * SECOND;
 
-function isAlive({ status, lastSeen }: Agent): boolean {
+function isAlive({ status, lastSeen }: AnnouncedAgent): boolean {
   return status === "active" && Date.now() - lastSeen < STALE_MS;
 }
 
@@ -18,8 +18,8 @@ export function remoteIds(pool: Pool): string[] {
 }
 
 /** This machine's agents that have changed since they were last announced. */
-export function agentsToAnnounce(pool: Pool, { announced }: Memory): Agent[] {
-  const timeless = (agent: Agent) => JSON.stringify({ ...agent, lastSeen: 0 });
+export function agentsToAnnounce(pool: Pool, { announced }: Memory): AnnouncedAgent[] {
+  const timeless = (agent: AnnouncedAgent) => JSON.stringify({ ...agent, lastSeen: 0 });
   const ours = listRegistrations(pool).filter((agent) => !isRemote(agent));
   return ours.flatMap(({ id, version, vendor, controlRepo, host, status, bio, lastSeen }) => {
     const agent = { id, version, vendor, controlRepo, host, status, bio, lastSeen };
@@ -31,7 +31,7 @@ export function agentsToAnnounce(pool: Pool, { announced }: Memory): Agent[] {
 }
 
 /** Writes the stand-in for `agent`, unless its id is in use elsewhere. Says whether the id has changed machine. */
-export function storeAgent(pool: Pool, memory: Memory, agent: Agent, origin: string): boolean {
+export function storeAgent(pool: Pool, memory: Memory, agent: AnnouncedAgent, origin: string): boolean {
   let hasMoved = false;
   memory.rivals = memory.rivals.filter(
     (rival) => isAlive(rival) && !(rival.id === agent.id && rival.host === agent.host),

@@ -45,7 +45,7 @@ export const memorySchema = schema(() =>
   }),
 );
 
-export type Agent = Parsed<typeof agentSchema>;
+export type AnnouncedAgent = Parsed<typeof agentSchema>;
 export type Entry = Parsed<typeof entrySchema>;
 export type Memory = Parsed<typeof memorySchema>;
 

@@ -1,16 +1,16 @@
 /** The commands that wire a project to its agents' clients, and diagnose that wiring. */
 import { delimiter, resolve } from "node:path";
-import { command, DRY_RUN_FLAG, JSON_FLAG } from "../../command.ts";
-import { visible } from "../../display.ts";
+import { command, DRY_RUN_FLAG, JSON_FLAG, PLAN_FLAGS, QUIET_FLAG } from "../../command.ts";
 import { Failure } from "../../errors.ts";
 import { replaceFile } from "../../files.ts";
-import { print, printJson, writeAll } from "../../output.ts";
+import type { HookPlace } from "../../install/hooks.ts";
+import { writeAll } from "../../output.ts";
 import { SECOND } from "../../time.ts";
 import { LAUNCH_FLAGS, launchFolder, POLLING_COMMANDS } from "../polling/commands.ts";
-import { SERVICE_KINDS, WAKE_MODES, WRAPPER_HOSTS, wrappersNamed } from "../pool/choices.ts";
+import { SERVICE_KINDS, WAKE_MODES, wrappersNamed } from "../pool/choices.ts";
 import { CONTROL_REPO_FLAG, findPool, POOL_FLAGS, type PoolChoice, requirePool } from "../pool/discovery.ts";
 import { checkedId } from "../pool/pool.ts";
-import { PLAN_FLAGS, QUIET_FLAG } from "./enrol-commands.ts";
+import { applyPlan } from "./enrol-commands.ts";
 
 const WRAPPER_FLAG = {
   type: "string",
@@ -26,13 +26,9 @@ const HOOK_FLAGS = {
   ...POOL_FLAGS,
 } as const;
 
-async function hookFiles(flags: PoolChoice & { wrapper: string; scope: string }, env: NodeJS.ProcessEnv) {
-  const { hooksPath } = await import("../../hosts/settings.ts");
-  const root = flags.scope === "repo" ? requirePool(flags).controlRepo : undefined;
-  return wrappersNamed(flags.wrapper).map((id) => ({
-    host: WRAPPER_HOSTS[id],
-    path: hooksPath(WRAPPER_HOSTS[id], root, env),
-  }));
+function hookPlaces(flags: PoolChoice & { wrapper: string; scope: string }): HookPlace[] {
+  const project = flags.scope === "repo" ? requirePool(flags).controlRepo : undefined;
+  return wrappersNamed(flags.wrapper).map((host) => ({ host, project }));
 }
 
 const setup = command({
@@ -89,11 +85,8 @@ const doctor = command({
     const id = flags.as ? checkedId(flags.as) : undefined;
     const kind = flags["generate-service"];
     if (!kind) {
-      const { diagnose, reportText } = await import("./doctor.ts");
-      const report = await diagnose(flags, id, env);
-      if (flags.json) printJson(report);
-      else print(reportText(report));
-      return report.blockers > 0 ? 2 : 0;
+      const { diagnose } = await import("./doctor.ts");
+      return diagnose(flags, id, env);
     }
     if (!id) throw new Failure("Missing --as: a service polls for one agent");
     const { launchCommand } = await import("../polling/launch-command.ts");
@@ -116,14 +109,11 @@ const hooksInstall = command({
   example: "hooks install --wrapper codex --scope user",
   async run({ flags, env }) {
     const { planForceHooks, planInstallHooks } = await import("./hook-files.ts");
-    const { carryOut, stepsOf } = await import("./scaffold.ts");
-    const { describeChange } = await import("../../plan.ts");
-    const steps = (await hookFiles(flags, env)).flatMap(({ host, path }) =>
-      flags.force
-        ? planForceHooks(host, path)
-        : stepsOf(planInstallHooks(host, path), flags["dry-run"] ? describeChange : undefined),
-    );
-    carryOut(steps, { ...flags, yes: true });
+    const { planApart } = await import("../../install/plan.ts");
+    const install = flags.force ? planForceHooks : planInstallHooks;
+    await applyPlan({ ...flags, yes: true }, (plan) => {
+      for (const place of hookPlaces(flags)) planApart(plan, () => install(plan, place, env));
+    });
   },
 });
 
@@ -133,11 +123,10 @@ const hooksUninstall = command({
   flags: HOOK_FLAGS,
   example: "hooks uninstall --scope user",
   async run({ flags, env }) {
-    const { planRemoveHooks } = await import("./hook-files.ts");
-    const { carryOut, stepsOf } = await import("./scaffold.ts");
-    carryOut(stepsOf((await hookFiles(flags, env)).flatMap(({ path }) => planRemoveHooks(path))), {
-      ...flags,
-      yes: true,
+    const { planAppHooksRemoval } = await import("../../install/hooks.ts");
+    const { planApart } = await import("../../install/plan.ts");
+    await applyPlan({ ...flags, yes: true }, (plan) => {
+      for (const place of hookPlaces(flags)) planApart(plan, () => planAppHooksRemoval(plan, "chute", place, env));
     });
   },
 });
@@ -146,15 +135,16 @@ async function changeShims(
   flags: { dir?: string; wrapper: string; quiet: boolean; force?: boolean },
   isInstalling: boolean,
 ) {
-  const { planRemoveShim, planShim, shimDir, shimPaths } = await import("./shims.ts");
-  const { applyChange, summarizeChange } = await import("../../plan.ts");
+  const { planChuteShim, shimDir, shimPaths } = await import("./shims.ts");
+  const { planRemoveShim } = await import("../../install/shims.ts");
   const folder = shimDir(flags.dir);
-  const paths = shimPaths(folder, wrappersNamed(flags.wrapper));
-  const changes = paths.flatMap((path) => (isInstalling ? planShim(path, flags.force ?? false) : planRemoveShim(path)));
-  changes.forEach(applyChange);
-  if (flags.quiet) return;
-  print(changes.map(summarizeChange).join("\n") || "Nothing to change.");
-  if (isInstalling) print(visible(`The shims work once ${folder} is first on PATH.`));
+  await applyPlan({ ...flags, yes: true }, (plan) => {
+    for (const path of shimPaths(folder, wrappersNamed(flags.wrapper))) {
+      if (isInstalling) planChuteShim(plan, path, flags.force ?? false);
+      else planRemoveShim(plan, path);
+    }
+    if (isInstalling) plan.advice.push(`The shims work once ${folder} is first on PATH.`);
+  });
 }
 
 const shimsInstall = command({

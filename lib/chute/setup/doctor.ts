@@ -1,7 +1,5 @@
-/** Runs every check. One that cannot be made is itself a finding, and does not stop the rest. */
-import { visible } from "../../display.ts";
-import { describeError, Failure } from "../../errors.ts";
-import { blocker, type Checks, type Finding, skip } from "../../install/finding.ts";
+import { Failure } from "../../errors.ts";
+import { blocker, type Checks, reportChecks, skip } from "../../install/finding.ts";
 import { type PoolChoice, requirePool } from "../pool/discovery.ts";
 import { agentChecks } from "./agent-checks.ts";
 import { installChecks } from "./install-checks.ts";
@@ -22,27 +20,7 @@ function allChecks(choice: PoolChoice, id: string | undefined, env: NodeJS.Proce
   }
 }
 
-async function attempt(check: Checks[string]): Promise<Finding> {
-  try {
-    return await check();
-  } catch (error) {
-    return blocker(describeError(error), 'repair that path or move it aside, then have the agent run "chute boot"');
-  }
-}
-
-/** The report, in the shape of `doctor --json`. */
-export async function diagnose(choice: PoolChoice, id: string | undefined, env: NodeJS.ProcessEnv) {
-  const checks: (Finding & { name: string })[] = [];
-  for (const [name, check] of Object.entries(allChecks(choice, id, env)))
-    checks.push({ name, ...(await attempt(check)) });
-  const count = (wanted: string) => checks.filter(({ severity }) => severity === wanted).length;
-  return { agent: id, checks, blockers: count("BLOCKER"), warnings: count("WARN") };
-}
-
-export function reportText({ checks, blockers, warnings }: Awaited<ReturnType<typeof diagnose>>): string {
-  const lines = checks.map(
-    ({ name, severity, message, fix }) =>
-      `${severity.padEnd(8)}${name}: ${message}${fix ? `\n        fix: ${fix}` : ""}`,
-  );
-  return visible(`${lines.join("\n")}\n\nBlockers: ${blockers}. Warnings: ${warnings}.`);
+export function diagnose(choice: PoolChoice & { json: boolean }, id: string | undefined, env: NodeJS.ProcessEnv) {
+  const fix = 'repair that path or move it aside, then have the agent run "chute boot"';
+  return reportChecks(allChecks(choice, id, env), { isJson: choice.json, fix, heading: { agent: id } });
 }

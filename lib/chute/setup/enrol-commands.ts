@@ -2,20 +2,15 @@
 import { resolve } from "node:path";
 import type { FlagValues } from "../../arguments.ts";
 import { findCheckout, realPath } from "../../checkout.ts";
-import { command, DRY_RUN_FLAG, JSON_FLAG } from "../../command.ts";
+import { command, JSON_FLAG, PLAN_FLAGS, QUIET_FLAG } from "../../command.ts";
 import { counted, visible } from "../../display.ts";
+import type { Consent, Plan } from "../../install/plan.ts";
 import { print, printJson, warn } from "../../output.ts";
 import { timestamp } from "../../time.ts";
 import { AGENT_FLAGS, requireActor, requireIdentity } from "../agents/identity.ts";
 import type { Registration } from "../agents/registration.ts";
 import { hookFlag, isStrayHook, printHookContext } from "../hook/original-modes.ts";
 import { CONTROL_REPO_FLAG, choiceFromEnv, findPool, requirePool } from "../pool/discovery.ts";
-
-export const PLAN_FLAGS = {
-  "dry-run": DRY_RUN_FLAG,
-  yes: { type: "boolean", help: "Apply the plan without asking" },
-} as const;
-export const QUIET_FLAG = { type: "boolean", help: "Print only what needs attention" } as const;
 
 const ENROL_FLAGS = {
   ...AGENT_FLAGS,
@@ -44,6 +39,14 @@ async function enrolCaller(
   return { pool, agent, pane };
 }
 
+/** Carries out the plan that `fill` makes. */
+export async function applyPlan(choice: Consent, fill: (plan: Plan) => void): Promise<void> {
+  const { carryOut, newPlan } = await import("../../install/plan.ts");
+  const plan = newPlan();
+  fill(plan);
+  carryOut(plan, choice);
+}
+
 function describeAgent({ id, vendor, wakeMethod, wakeTarget }: Registration): string {
   return visible(`Registered as ${id} (${vendor})${wakeMethod && `, woken by ${wakeMethod} at ${wakeTarget}`}`);
 }
@@ -57,8 +60,9 @@ const init = command({
   },
   example: "init --yes",
   async run({ flags }) {
-    const { carryOut, planInit } = await import("./scaffold.ts");
-    carryOut(planInit(findCheckout(process.cwd())?.root ?? process.cwd(), flags.namespace).steps, flags);
+    const { planInit } = await import("./scaffold.ts");
+    const root = findCheckout(process.cwd())?.root ?? process.cwd();
+    await applyPlan(flags, (plan) => planInit(plan, root, flags));
   },
 });
 
@@ -74,12 +78,11 @@ const preparePool = command({
   },
   example: "prepare-pool --target ../frontend --yes",
   async run({ flags, env }) {
-    const { carryOut, planTarget } = await import("./scaffold.ts");
+    const { planTarget } = await import("./scaffold.ts");
     const pool = requirePool({ ...choiceFromEnv(env), ...flags });
-    carryOut(
-      [...new Set(flags.target.map(realPath))].flatMap((target) => planTarget(pool, target, flags)),
-      flags,
-    );
+    await applyPlan(flags, (plan) => {
+      for (const target of new Set(flags.target.map(realPath))) planTarget(plan, pool, target, flags);
+    });
   },
 });
 

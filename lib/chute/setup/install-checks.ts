@@ -1,30 +1,32 @@
-/** What `doctor` checks of the pool and of the clients' settings. */
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { isWithin } from "../../checkout.ts";
 import { counted } from "../../display.ts";
 import { eachReporting } from "../../errors.ts";
 import { findPrograms } from "../../executables.ts";
-import { readText } from "../../files.ts";
-import { isWritableRoot } from "../../hosts/codex-roots.ts";
-import { HOST_NAMES, type HostName } from "../../hosts/host.ts";
-import { hookLines, hooksPath } from "../../hosts/settings.ts";
+import { HOSTS } from "../../hosts/all.ts";
+import { hooksPath } from "../../hosts/hook-files.ts";
+import type { Host } from "../../hosts/host.ts";
 import { blocker, type Checks, type Finding, ok, skip, warning } from "../../install/finding.ts";
+import { missingFilesOf } from "../../install/hook-lines.ts";
+import { type HookPlace, hookLines } from "../../install/hooks.ts";
+import { newPlan } from "../../install/plan.ts";
+import { readGrant } from "../../install/settings.ts";
+import { isShim } from "../../install/shims.ts";
 import { listRegistrations } from "../agents/registration.ts";
 import { leftoverDrafts } from "../mail/prune.ts";
-import { needsShim, WRAPPER_HOSTS, WRAPPER_IDS } from "../pool/choices.ts";
+import { needsShim } from "../pool/choices.ts";
 import { type Pool, poolFolder } from "../pool/pool.ts";
 import { readPoolState, readUserState, readWakeMode } from "../pool/setup-state.ts";
 import { wrapperOfAgent } from "../pool/vendors.ts";
 import { isOriginalHook, isOwnHook, planInstallHooks } from "./hook-files.ts";
-import { hasLinkedWorktrees, isWithin } from "./projects.ts";
-import { isShim, shimDir } from "./shims.ts";
+import { hasLinkedWorktrees } from "./projects.ts";
+import { shimDir } from "./shims.ts";
 
 const SETUP = 'run "chute setup"';
 const CONSUMES_MAIL = /(?:^|[\s/;&|(-])(?:agent)?chute(?:\.\w+)?["'}]*\s+check(?![\w-])/;
-/** The files that a hook of ours tests for before it runs them. */
-const GUARDED_PATH = /\[ ! -e ((?:'[^']*'|\\'|[^\s'])+) \]/g;
 
-type HookFile = { host: HostName; path: string; lines: string[] };
+type HookFile = HookPlace & { path: string; lines: string[] };
 
 function checkBinary(env: NodeJS.ProcessEnv): Finding {
   if (env.AGENTCHUTE_BIN && findPrograms(env.AGENTCHUTE_BIN, env).length === 0) {
@@ -40,17 +42,17 @@ function checkBinary(env: NodeJS.ProcessEnv): Finding {
   return isTemporary ? warning(`${path} is in a temporary folder`, `move it to ~/.local/bin, then ${SETUP}`) : ok(path);
 }
 
-function checkPresence(files: HookFile[], id: string | undefined): Finding {
+function checkPresence(files: HookFile[], id: string | undefined, env: NodeJS.ProcessEnv): Finding {
   const wired = files.filter(({ lines }) => lines.some((line) => isOwnHook(line) || isOriginalHook(line)));
-  const wrapper = WRAPPER_IDS.find((known) => id && known === wrapperOfAgent(id)?.id);
-  if (wrapper && !wired.some(({ host }) => host === WRAPPER_HOSTS[wrapper])) {
+  const wrapper = HOSTS.find((host) => id && host === wrapperOfAgent(id))?.longName;
+  if (wrapper && !wired.some(({ host }) => host.longName === wrapper)) {
     return blocker(
       `${wrapper} has no chute hooks in this project`,
       `${SETUP} here, with ${wrapper} among its --wrappers`,
     );
   }
   if (wired.length === 0) return warning("no client has chute's hooks in this project", SETUP);
-  const dated = wired.find(({ host, path }) => planInstallHooks(host, path).length > 0);
+  const dated = wired.find((file) => planInstallHooks(newPlan(), file, env));
   if (!dated) return ok(wired.map(({ path }) => path).join(", "));
   const origin = dated.lines.some(isOriginalHook)
     ? "agentchute's, which cannot wake an idle agent"
@@ -63,8 +65,7 @@ function checkPresence(files: HookFile[], id: string | undefined): Finding {
 
 function missingProgram(line: string, env: NodeJS.ProcessEnv): string | undefined {
   if (isOriginalHook(line)) return [env.AGENTCHUTE_BIN || "agentchute"].find((name) => !findPrograms(name, env)[0]);
-  const words = isOwnHook(line) ? [...line.matchAll(GUARDED_PATH)].map(([, word = ""]) => word) : [];
-  return words.map((word) => word.replace(/'([^']*)'|\\(')/g, "$1$2")).find((path) => !existsSync(path));
+  return isOwnHook(line) ? missingFilesOf(line)[0] : undefined;
 }
 
 function checkContent(files: HookFile[], unreadable: string[], env: NodeJS.ProcessEnv): Finding {
@@ -82,23 +83,26 @@ function checkContent(files: HookFile[], unreadable: string[], env: NodeJS.Proce
   return ok("every hook can run, and none consumes mail");
 }
 
-function checkCodexSandbox(pool: Pool, project: string, files: HookFile[], env: NodeJS.ProcessEnv): Finding {
-  const hasCodex = files.some(({ host, lines }) => host === "codex" && lines.some(isOwnHook));
-  if (!hasCodex && !readPoolState(pool.loopDir)?.wrappers?.includes("codex")) return skip("Codex is not set up here");
-  if (isWritableRoot(pool.loopDir, env)) return ok("the pool is among Codex's writable roots");
-  const fix = 'run "chute setup --writable-root"';
-  if (!isWithin(pool.loopDir, project)) return blocker("from this folder, Codex's sandbox cannot write the pool", fix);
+function checkSandboxes(pool: Pool, project: string, files: HookFile[], env: NodeJS.ProcessEnv): Finding {
+  const isSetUp = (host: Host) =>
+    files.some((file) => file.host === host && file.lines.some(isOwnHook)) ||
+    readPoolState(pool.loopDir)?.wrappers?.includes(host.longName);
+  const host = HOSTS.find((candidate) => candidate.sandbox?.isOnByDefault && isSetUp(candidate));
+  if (!host) return skip("no client here has a sandbox");
+  const { isGranted, snag } = readGrant(host, pool.loopDir, env);
+  if (isGranted && !snag) return ok(`the pool is among ${host.title}'s writable roots`);
+  const [problem, fix] = [`${host.title}'s sandbox cannot write the pool`, snag ?? 'run "chute setup --writable-root"'];
+  if (!isWithin(pool.loopDir, project)) return blocker(`from this folder, ${problem}`, fix);
   return hasLinkedWorktrees(pool.controlRepo)
-    ? warning("from a linked worktree, Codex's sandbox cannot write the pool", fix)
+    ? warning(`from a linked worktree, ${problem}`, fix)
     : ok("the pool is inside the project");
 }
 
 function checkShims(pool: Pool, env: NodeJS.ProcessEnv): Finding {
   const mode = readWakeMode(pool);
   const chosen = readPoolState(pool.loopDir)?.wrappers ?? [];
-  const programs = WRAPPER_IDS.filter((id) => mode && chosen.includes(id) && needsShim(mode, id)).map(
-    (id) => WRAPPER_HOSTS[id],
-  );
+  const shimmed = HOSTS.filter((host) => mode && chosen.includes(host.longName) && needsShim(mode, host));
+  const programs = shimmed.map(({ name }) => name);
   if (programs.length === 0) return skip("no client here needs a shim");
   const folder = shimDir(readUserState(env)?.shim_dir);
   for (const name of programs) {
@@ -129,21 +133,21 @@ export function installChecks(
   env: NodeJS.ProcessEnv,
 ): { first: Checks; last: Checks } {
   const unreadable: string[] = [];
-  const places = HOST_NAMES.flatMap((host) =>
-    [project, undefined].map((root) => ({ host, path: hooksPath(host, root, env) })),
+  const places = HOSTS.flatMap((host) =>
+    [project, undefined].map((root) => ({ host, project: root, path: hooksPath(host, root, env) })),
   );
-  const read = (place: Omit<HookFile, "lines">) => ({ ...place, lines: hookLines(place.path, readText(place.path)) });
+  const read = (place: Omit<HookFile, "lines">) => ({ ...place, lines: hookLines(place.path) });
   const files = eachReporting(places, read, (problem) => unreadable.push(problem));
   const absent = (["agents", "inbox"] as const).map((name) => poolFolder(pool, name)).find((path) => !existsSync(path));
   return {
     first: {
       loop_dir_scaffold: () => (absent ? blocker(`${absent} is missing`, 'run "chute init"') : ok(pool.loopDir)),
       binary_on_path: () => checkBinary(env),
-      hook_file_presence: () => checkPresence(files, id),
+      hook_file_presence: () => checkPresence(files, id, env),
       hook_content_sanity: () => checkContent(files, unreadable, env),
     },
     last: {
-      codex_sandbox: () => checkCodexSandbox(pool, project, files, env),
+      codex_sandbox: () => checkSandboxes(pool, project, files, env),
       shims_on_path: () => checkShims(pool, env),
       pool_files: () => checkPoolFiles(pool),
     },

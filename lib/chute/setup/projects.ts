@@ -1,11 +1,7 @@
 /** The folders in which a pool's agents start. Each has its own client settings, and its own Codex sandbox. */
 import { join } from "node:path";
-import { findCheckout, realPath } from "../../checkout.ts";
+import { findCheckout, isWithin } from "../../checkout.ts";
 import { listDirectory } from "../../files.ts";
-
-export function isWithin(path: string, folder: string): boolean {
-  return `${realPath(path)}/`.startsWith(`${realPath(folder)}/`);
-}
 
 /** The project that `cwd` is in, given that it leads to the pool of `controlRepo`. */
 export function projectAt(cwd: string, controlRepo: string): string {

@@ -1,83 +1,57 @@
 /** Works out what `init` and `prepare-pool` must change. */
-import { readFileSync, renameSync, rmdirSync, rmSync, statSync } from "node:fs";
+import { lstatSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { findCheckout, realPath } from "../../checkout.ts";
-import { visible } from "../../display.ts";
-import { Failure, ignoring } from "../../errors.ts";
-import { isPresent, listDirectory, makeDirectory } from "../../files.ts";
-import { confirm } from "../../input.ts";
-import { planBlock, planBlockRemoval } from "../../install/marked-block.ts";
-import { print } from "../../output.ts";
-import { applyChange, type Change, planEdit, summarizeChange } from "../../plan.ts";
+import { findCheckout, foldersUpFrom, realPath } from "../../checkout.ts";
+import { Failure } from "../../errors.ts";
+import { isPresent, listDirectory, makeDirectory, removeIfEmpty } from "../../files.ts";
+import { blockText, type MarkedBlock, planBlock, planBlockRemoval } from "../../install/marked-block.ts";
+import { type Plan, planEdit } from "../../install/plan.ts";
 import { loopDirsIn } from "../pool/discovery.ts";
 import { formatPointer, pointerPath, readPointer } from "../pool/pointer.ts";
 import { checkedId, DEFAULT_NAMESPACE, POOL_FOLDERS, PROTOCOL_FILE } from "../pool/pool.ts";
-import { ENROLMENT_TEXT, ignoreText, protocolText } from "./texts.ts";
+import { ENROLMENT_TEXT, ignoreText, protocolText } from "../pool/texts.ts";
 
 const INSTRUCTION_FILES = ["CLAUDE.md", "CODEX.md", "GEMINI.md", "AGENTS.md"];
+const ENROLMENT_BLOCK: MarkedBlock = {
+  begin: "<!-- agentchute-enrollment v11 begin -->",
+  end: "<!-- agentchute-enrollment v11 end -->",
+  content: ENROLMENT_TEXT,
+  place: "start",
+};
 const FORMER_NAMESPACE = ".rehumanlabs";
 
-/** One line of a plan, and the doing of it. */
-export interface Step {
-  summary: string;
-  /** What has changed since the step was planned, if applying it would now destroy something. */
-  whyOutdated?(): string | undefined;
-  apply(): void;
-}
-
-function whyChangeOutdated({ path, before }: Change): string | undefined {
-  const now = ignoring(["ENOENT"], () => readFileSync(path).toString());
-  return now === before ? undefined : `"${path}" has changed`;
-}
-
-export function stepsOf(changes: Change[], describe = summarizeChange): Step[] {
-  return changes.map((change) => ({
-    summary: describe(change),
-    whyOutdated: () => whyChangeOutdated(change),
-    apply: () => applyChange(change),
-  }));
-}
-
-/** Applies all of `steps` or none. Agents go on working while a person reads the plan, so it may be out of date. */
-function applyAll(steps: Step[]): void {
-  const problem = steps.map((step) => step.whyOutdated?.()).find(Boolean);
-  if (problem) throw new Failure(`Cannot apply the plan: ${problem} since it was made; run the command again`);
-  for (const step of steps) step.apply();
-}
-
 /**
- * Prints the plan, and carries it out once that is wanted. Says whether the files are now as planned.
- *
- * @throws {Failure} Having changed nothing, if the plan is out of date.
+ * Teaches the commands in the instruction files that `folder` has. Some clients read only the first of CLAUDE.md and
+ * AGENTS.md that they find, so the one is never created and the other only where it can hide nothing. With hooks,
+ * which teach the commands too, no file is created.
  */
-export function carryOut(steps: Step[], { yes, "dry-run": isDryRun }: { yes: boolean; "dry-run": boolean }): boolean {
-  print(
-    steps.length > 0
-      ? `Plan:\n${visible(steps.map(({ summary }) => `  ${summary}`).join("\n"))}`
-      : "Nothing to change.",
-  );
-  if (steps.length === 0 || isDryRun) return steps.length === 0;
-  const isWanted = yes || confirm("Apply it?");
-  if (isWanted) applyAll(steps);
-  print(isWanted ? "Done." : "Nothing was changed. To apply the plan without being asked, add --yes.");
-  return isWanted;
-}
-
-function planInstructions(folder: string, plan = planBlock): Change[] {
-  const [begin, end] = ["<!-- agentchute-enrollment v11 begin -->", "<!-- agentchute-enrollment v11 end -->"];
+function planInstructions(plan: Plan, folder: string, hasHooks: boolean): void {
+  const hasClaudeFile = foldersUpFrom(folder).some((above) => isPresent(join(above, "CLAUDE.md")));
+  const mayCreate = (name: string) => !hasHooks && name !== "CLAUDE.md" && !(name === "AGENTS.md" && hasClaudeFile);
+  const names = INSTRUCTION_FILES.filter((name) => mayCreate(name) || isPresent(join(folder, name)));
   // One of these files is often a symlink to another.
-  const paths = new Set(INSTRUCTION_FILES.map((name) => realPath(join(folder, name))));
-  return [...paths].flatMap((path) => plan(path, { begin, end, content: ENROLMENT_TEXT, place: "start" }));
+  for (const path of new Set(names.map((name) => realPath(join(folder, name))))) planBlock(plan, path, ENROLMENT_BLOCK);
+
+  // A CLAUDE.md with nothing but our block is one that agentchute or an older chute created.
+  const claudeFile = join(folder, "CLAUDE.md");
+  if (!lstatSync(claudeFile, { throwIfNoEntry: false })?.isFile()) return;
+  const isOnlyBlock = (text = "") => text.trim() === blockText(ENROLMENT_BLOCK);
+  const isLinkedTo = INSTRUCTION_FILES.slice(1).some((name) => realPath(join(folder, name)) === realPath(claudeFile));
+  if (!isLinkedTo) planEdit(plan, claudeFile, (text) => (isOnlyBlock(text) ? undefined : text));
 }
 
-function planIgnore(folder: string, loop: string, plan = planBlock): Change[] {
-  if (!findCheckout(folder)) return [];
+function planIgnore(plan: Plan, folder: string, loop: string, change = planBlock): void {
+  if (!findCheckout(folder)) return;
   const [begin, end] = ["# agentchute-gitignore v2 begin", "# agentchute-gitignore v2 end"];
-  return plan(join(folder, ".gitignore"), { begin, end, content: ignoreText(loop), place: "end" });
+  change(plan, join(folder, ".gitignore"), { begin, end, content: ignoreText(loop), place: "end" });
 }
 
-/** The loop dir that `root` has or is to have, and the steps that make it a control repo. */
-export function planInit(root: string, namespace: string | undefined): { loopDir: string; steps: Step[] } {
+/** Makes `root` a control repo, and returns the loop dir that it has or is to have. */
+export function planInit(
+  plan: Plan,
+  root: string,
+  { namespace, hasHooks = false }: { namespace?: string; hasHooks?: boolean },
+): string {
   const existing = loopDirsIn(root);
   const only = existing.length === 1 ? existing[0] : undefined;
   // A pool under agentchute's former name is renamed. Any other keeps its name, unless one was asked for.
@@ -87,24 +61,20 @@ export function planInit(root: string, namespace: string | undefined): { loopDir
   const other = existing.find((path) => path !== loopDir && path !== former);
   if (other) throw new Failure(`Cannot create "${loopDir}": this project already has the pool "${other}"`);
 
-  const steps: Step[] = [];
   if (former && former !== loopDir) {
-    steps.push({
+    plan.steps.push({
       summary: `rename ${dirname(former)} to ${dirname(loopDir)}`,
       apply: () => renameSync(dirname(former), dirname(loopDir)),
     });
   }
   for (const name of POOL_FOLDERS.filter((folder) => !isPresent(join(former ?? loopDir, folder)))) {
-    steps.push({ summary: `create ${join(loopDir, name)}/`, apply: () => makeDirectory(join(loopDir, name)) });
+    plan.steps.push({ summary: `create ${join(loopDir, name)}/`, apply: () => makeDirectory(join(loopDir, name)) });
   }
   const loop = relative(root, loopDir);
-  const protocol = isPresent(join(root, PROTOCOL_FILE))
-    ? []
-    : planEdit(join(root, PROTOCOL_FILE), () => protocolText(loop));
-  return {
-    loopDir,
-    steps: [...steps, ...stepsOf([...protocol, ...planInstructions(root), ...planIgnore(root, loop)])],
-  };
+  if (!isPresent(join(root, PROTOCOL_FILE))) planEdit(plan, join(root, PROTOCOL_FILE), () => protocolText(loop));
+  planInstructions(plan, root, hasHooks);
+  planIgnore(plan, root, loop);
+  return loopDir;
 }
 
 /** Whether the pool holds anything but its empty folders and our own state: an agent, mail, or a file of the user's. */
@@ -115,35 +85,30 @@ function isInUse(loopDir: string): boolean {
 }
 
 /** Undoes `planInit`. A pool that is in use stays, with the files by which it is found and kept out of git. */
-export function planUninit(root: string, loopDir: string): Step[] {
-  const instructions = stepsOf(planInstructions(root, planBlockRemoval));
-  if (isInUse(loopDir)) return instructions;
+export function planUninit(plan: Plan, root: string, loopDir: string): void {
+  for (const name of INSTRUCTION_FILES) planBlockRemoval(plan, realPath(join(root, name)), ENROLMENT_BLOCK);
+  if (isInUse(loopDir)) return;
   const loop = relative(root, loopDir);
-  const protocol = planEdit(join(root, PROTOCOL_FILE), (text) => (text === protocolText(loop) ? undefined : text));
-  const removePool = () => {
-    rmSync(join(loopDir, "state"), { recursive: true, force: true });
-    // Only empty folders go, so that even mail which arrives this instant is kept.
-    for (const folder of [...POOL_FOLDERS.map((name) => join(loopDir, name)), loopDir, dirname(loopDir)]) {
-      ignoring(["ENOTEMPTY", "ENOENT", "ENOTDIR"], () => rmdirSync(folder));
-    }
-  };
-  return [
-    ...instructions,
-    ...stepsOf([...protocol, ...planIgnore(root, loop, planBlockRemoval)]),
-    {
-      summary: `remove the unused pool ${loopDir}`,
-      whyOutdated: () => (isInUse(loopDir) ? "the pool has come into use" : undefined),
-      apply: removePool,
+  planEdit(plan, join(root, PROTOCOL_FILE), (text) => (text === protocolText(loop) ? undefined : text));
+  planIgnore(plan, root, loop, planBlockRemoval);
+  plan.steps.push({
+    summary: `remove the unused pool ${loopDir}`,
+    whyOutdated: () => (isInUse(loopDir) ? "the pool has come into use" : undefined),
+    apply() {
+      rmSync(join(loopDir, "state"), { recursive: true, force: true });
+      // Only empty folders go, so that even mail which arrives this instant is kept.
+      [...POOL_FOLDERS.map((name) => join(loopDir, name)), loopDir, dirname(loopDir)].forEach(removeIfEmpty);
     },
-  ];
+  });
 }
 
-/** The steps that let agents in `target` join the pool at `loopDir` in `controlRepo`. */
+/** Lets agents in `target` join the pool at `loopDir` in `controlRepo`. */
 export function planTarget(
+  plan: Plan,
   { controlRepo, loopDir }: { controlRepo: string; loopDir: string },
   target: string,
   flags: { "replace-pointer": boolean; "update-gitignore": boolean },
-): Step[] {
+): void {
   const refuse = (reason: string) => new Failure(`Cannot prepare "${target}": ${reason}`);
   const [home, path] = [realPath(controlRepo), pointerPath(target)];
   if (!statSync(target, { throwIfNoEntry: false })?.isDirectory()) throw refuse("no such folder");
@@ -153,9 +118,7 @@ export function planTarget(
   if (current && realPath(current) !== home)
     throw refuse(`it points to "${current}"; add --replace-pointer to change that`);
 
-  return stepsOf([
-    ...(current ? [] : planEdit(path, () => formatPointer(target, home))),
-    ...planInstructions(target),
-    ...(flags["update-gitignore"] ? planIgnore(target, relative(controlRepo, loopDir)) : []),
-  ]);
+  if (!current) planEdit(plan, path, () => formatPointer(target, home));
+  planInstructions(plan, target, false);
+  if (flags["update-gitignore"]) planIgnore(plan, target, relative(controlRepo, loopDir));
 }

@@ -1,33 +1,27 @@
-/** `setup` and its undoing. Every file is planned before any is written, so one that does not parse stops them all. */
-import { rmdirSync } from "node:fs";
-import { dirname, join } from "node:path";
+/** `setup` and its undoing. A client whose settings do not parse is reported, and does not stop the others. */
+import { join } from "node:path";
 import { findCheckout, realPath } from "../../checkout.ts";
-import { Failure, ignoring } from "../../errors.ts";
+import { Failure } from "../../errors.ts";
 import { findPrograms } from "../../executables.ts";
 import { isPresent } from "../../files.ts";
-import { planRemoveRoot } from "../../hosts/codex-roots.ts";
-import { CODEX_TRUST_NOTE, hostsPresent, offerWritableRoot } from "../../hosts/install.ts";
-import { hooksPath } from "../../hosts/settings.ts";
+import { HOSTS } from "../../hosts/all.ts";
+import type { Host } from "../../hosts/host.ts";
 import { confirm } from "../../input.ts";
+import { hostsPresent, planAppHooksRemoval } from "../../install/hooks.ts";
+import { carryOut, newPlan, type Plan, planApart } from "../../install/plan.ts";
+import { planGrants, planGrantsRemoval, wantsGrants } from "../../install/settings.ts";
 import { print } from "../../output.ts";
-import { type Change, describeChange, summarizeChange } from "../../plan.ts";
-import {
-  needsShim,
-  WAKE_MODES,
-  type WakeMode,
-  WRAPPER_HOSTS,
-  WRAPPER_IDS,
-  type WrapperId,
-  wrappersNamed,
-} from "../pool/choices.ts";
+import { CHUTE } from "../hook/part.ts";
+import { needsShim, WAKE_MODES, type WakeMode, wrappersNamed } from "../pool/choices.ts";
 import { findPool, hasOwnPool, loopDirsIn } from "../pool/discovery.ts";
 import { pointerPath } from "../pool/pointer.ts";
 import { PROTOCOL_FILE } from "../pool/pool.ts";
-import { planPoolState, readPoolState, readWakeMode } from "../pool/setup-state.ts";
-import { planInstallHooks, planRemoveHooks } from "./hook-files.ts";
+import { readPoolState, readWakeMode } from "../pool/setup-state.ts";
+import { planInstallHooks } from "./hook-files.ts";
 import { hasLinkedWorktrees } from "./projects.ts";
-import { carryOut, planInit, planUninit, type Step, stepsOf } from "./scaffold.ts";
+import { planInit, planUninit } from "./scaffold.ts";
 import { planSharedFiles, type ShimChoice } from "./shared-files.ts";
+import { planPoolState } from "./state-edits.ts";
 
 const PROJECT_SIGNS = [
   PROTOCOL_FILE,
@@ -84,85 +78,60 @@ async function askWakeMode(): Promise<WakeMode> {
   throw new Failure(`Cannot wake agents by "${answer}": expected one of ${WAKE_MODES.join(", ")}`);
 }
 
-function wrappersPresent(env: NodeJS.ProcessEnv): WrapperId[] {
-  const hosts = hostsPresent(env);
-  return WRAPPER_IDS.filter((id) => hosts.includes(WRAPPER_HOSTS[id]) || findPrograms(id, env).length > 0);
+function wrappersPresent(env: NodeJS.ProcessEnv): Host[] {
+  const present = hostsPresent(env);
+  return HOSTS.filter((host) => present.includes(host) || findPrograms(host.longName, env).length > 0);
 }
 
-function removeIfEmpty(folder: string): void {
-  ignoring(["ENOTEMPTY", "EEXIST", "ENOTDIR"], () => rmdirSync(folder));
-}
-
-/** Makes `wrappers` the only clients with our hooks in each of `projects`. */
-function planProjectHooks(
-  projects: string[],
-  wrappers: WrapperId[],
-  isDetailed: boolean,
-  env: NodeJS.ProcessEnv,
-): Step[] {
-  const changes = projects
-    .filter((project) => isPresent(project))
-    .flatMap((project) =>
-      WRAPPER_IDS.flatMap((id) => {
-        const path = hooksPath(WRAPPER_HOSTS[id], project, env);
-        return wrappers.includes(id) ? planInstallHooks(WRAPPER_HOSTS[id], path) : planRemoveHooks(path);
-      }),
-    );
-  const brief = (change: Change) => `${summarizeChange(change)} (chute's hooks only)`;
-  return changes.flatMap((change) =>
-    stepsOf([change], isDetailed ? describeChange : brief).map((step) => ({
-      ...step,
-      apply() {
-        step.apply();
-        if (change.after === undefined) removeIfEmpty(dirname(change.path));
-      },
-    })),
-  );
+/** Makes `hosts` the only clients with our hooks in each of `projects`. */
+function planProjectHooks(plan: Plan, projects: string[], hosts: Host[], env: NodeJS.ProcessEnv): void {
+  for (const project of projects.filter((folder) => isPresent(folder))) {
+    for (const host of HOSTS) {
+      planApart(plan, () =>
+        hosts.includes(host)
+          ? planInstallHooks(plan, { host, project }, env)
+          : planAppHooksRemoval(plan, CHUTE.name, { host, project }, env),
+      );
+    }
+  }
 }
 
 export async function setUp(choice: SetupChoice, env: NodeJS.ProcessEnv): Promise<void> {
   const { project, controlRepo } = locate(choice);
   requireProject(project, choice);
-  const { loopDir, steps } = planInit(controlRepo, undefined);
+  const loopDir = planInit(newPlan(), controlRepo, {});
   const previous = readPoolState(loopDir);
   const canAsk = !choice.yes && !choice["dry-run"];
   const mode =
     choice.wake ?? readWakeMode({ loopDir }) ?? (canAsk && process.stdin.isTTY ? await askWakeMode() : "hooks");
   const present = wrappersPresent(env);
-  const kept = WRAPPER_IDS.filter((id) => previous?.wrappers?.includes(id));
-  const wrappers = choice.wrappers
+  const hosts = choice.wrappers
     ? wrappersNamed(choice.wrappers, present)
-    : WRAPPER_IDS.filter((id) => [...present, ...kept].includes(id));
+    : HOSTS.filter((host) => present.includes(host) || previous?.wrappers?.includes(host.longName));
   const projects = [...new Set([...(previous?.projects ?? []), controlRepo, project])];
-
-  const hooks = planProjectHooks(projects, wrappers, choice["dry-run"], env);
-  const shared = planSharedFiles(
-    loopDir,
-    { mode, wrappers: wrappers.filter((id) => needsShim(mode, id)) },
-    choice,
-    env,
-  );
-  const hasCodex = wrappers.includes("codex");
-  // Codex's sandbox may write the folder that it starts in, so only agents that work elsewhere need more.
+  // A sandbox may write the folder that it starts in, so only agents that work elsewhere need more.
   const hasOutsiders = projects.length > 1 || hasLinkedWorktrees(controlRepo);
-  const needsRoot = choice["writable-root"] || (hasCodex && hasOutsiders);
-  const root = needsRoot ? offerWritableRoot(loopDir, choice["writable-root"], canAsk, env) : [];
-  const created_pool = previous?.created_pool ?? !isPresent(loopDir);
-  const state = planPoolState(loopDir, {
+  const consent = { isAccepted: choice["writable-root"], canAsk };
+  const candidates = consent.isAccepted ? HOSTS : hasOutsiders ? hosts : [];
+  const granted = candidates.filter((host) => wantsGrants(host, [loopDir], consent, env));
+
+  const plan = newPlan();
+  const wrappers = hosts.map(({ longName }) => longName);
+  planInit(plan, controlRepo, { hasHooks: hosts.length > 0 });
+  planPoolState(plan, loopDir, {
     wake: mode,
     wrappers,
     control_repo: controlRepo,
     loop_dir: loopDir,
     projects,
-    created_pool,
+    created_pool: previous?.created_pool ?? !isPresent(loopDir),
   });
-
+  planProjectHooks(plan, projects, hosts, env);
+  planSharedFiles(plan, loopDir, { mode, hosts: hosts.filter((host) => needsShim(mode, host)) }, choice, env);
+  for (const host of granted) planApart(plan, () => planGrants(plan, host, [loopDir], env));
+  plan.advice.push('Start your agents here, then see them with "chute status". "chute doctor" checks the set-up.');
   print(`Clients: ${wrappers.join(", ") || "none"}. Idle agents are woken by: ${mode}.`);
-  if (!carryOut([...steps, ...stepsOf(state), ...hooks, ...shared.steps, ...stepsOf(root, describeChange)], choice))
-    return;
-  if (shared.advice) print(shared.advice);
-  if (hasCodex && hooks.length > 0) print(CODEX_TRUST_NOTE);
-  print('Start your agents here, then see them with "chute status". "chute doctor" checks the set-up.');
+  carryOut(plan, choice);
 }
 
 /** Takes back what `setUp` did. Mail is never deleted. */
@@ -170,11 +139,16 @@ export function uninstall(choice: SetupChoice, env: NodeJS.ProcessEnv): void {
   const { project, controlRepo } = locate(choice);
   const loopDirs = loopDirsIn(controlRepo);
   const projects = new Set([project, ...loopDirs.flatMap((loopDir) => readPoolState(loopDir)?.projects ?? [])]);
-  const ofPools = loopDirs.flatMap((loopDir) => [
-    ...planSharedFiles(loopDir, { mode: "", wrappers: [] }, choice, env).steps,
-    ...stepsOf([...planRemoveRoot(loopDir, env), ...planPoolState(loopDir, undefined)]),
-    ...(readPoolState(loopDir)?.created_pool ? planUninit(controlRepo, loopDir) : []),
-  ]);
-  const isDone = carryOut([...planProjectHooks([...projects], [], choice["dry-run"], env), ...ofPools], choice);
+  const plan = newPlan();
+  planProjectHooks(plan, [...projects], [], env);
+  for (const loopDir of loopDirs) {
+    planSharedFiles(plan, loopDir, { mode: "", hosts: [] }, choice, env);
+    for (const host of HOSTS.filter(({ sandbox }) => sandbox?.isOnByDefault)) {
+      planApart(plan, () => planGrantsRemoval(plan, host, [loopDir], env));
+    }
+    planPoolState(plan, loopDir, undefined);
+    if (readPoolState(loopDir)?.created_pool) planUninit(plan, controlRepo, loopDir);
+  }
+  const isDone = carryOut(plan, choice);
   for (const loopDir of isDone ? loopDirsIn(controlRepo) : []) print(`The pool and its mail remain in ${loopDir}.`);
 }

@@ -1,12 +1,18 @@
 /** The shims and the profile block, which all of a user's pools share. They go only when no pool needs them. */
+import { constants, copyFileSync } from "node:fs";
 import { resolve } from "node:path";
+import { ignoring } from "../../errors.ts";
 import { pathFolders } from "../../executables.ts";
 import { isPresent } from "../../files.ts";
+import { HOSTS } from "../../hosts/all.ts";
+import type { Host } from "../../hosts/host.ts";
+import type { Plan } from "../../install/plan.ts";
 import { defaultProfile, planProfile, planRemoveProfile } from "../../install/profile.ts";
-import { WRAPPER_IDS, type WrapperId } from "../pool/choices.ts";
-import { planUserState, readUserState } from "../pool/setup-state.ts";
-import { type Step, stepsOf } from "./scaffold.ts";
-import { isShim, planRemoveShim, planShim, shimDir, shimPaths } from "./shims.ts";
+import { isShim, planRemoveShim } from "../../install/shims.ts";
+import { timestamp } from "../../time.ts";
+import { readUserState } from "../pool/setup-state.ts";
+import { planChuteShim, shimDir, shimPaths } from "./shims.ts";
+import { planUserState } from "./state-edits.ts";
 
 export interface ShimChoice {
   "shim-dir"?: string;
@@ -14,18 +20,29 @@ export interface ShimChoice {
   "no-profile": boolean;
 }
 
-/** The steps after which the pool at `loopDir` has shims for just these `wrappers`, and any advice on PATH. */
+const PROFILE_OWNER = "agentchute";
+
+/** Puts the shims first on PATH, after copying the profile to a backup that is never overwritten. */
+function planBackedUpProfile(plan: Plan, profile: string, folder: string): void {
+  if (!planProfile(plan, profile, { owner: PROFILE_OWNER, folder }) || !isPresent(profile)) return;
+  const backup = `${profile}.agentchute-backup-${timestamp().replace(/[-:]/g, "")}`;
+  const apply = () => ignoring(["EEXIST"], () => copyFileSync(profile, backup, constants.COPYFILE_EXCL));
+  plan.steps.unshift({ summary: `copy ${profile} to ${backup}`, apply });
+}
+
+/** Gives the pool at `loopDir` shims for just these `hosts`. */
 export function planSharedFiles(
+  plan: Plan,
   loopDir: string,
-  { mode, wrappers }: { mode: string; wrappers: WrapperId[] },
+  { mode, hosts }: { mode: string; hosts: Host[] },
   choice: ShimChoice,
   env: NodeJS.ProcessEnv,
-): { steps: Step[]; advice?: string } {
+): void {
   const state = readUserState(env);
   const folder = shimDir(choice["shim-dir"] ?? state?.shim_dir);
-  const wanted = shimPaths(folder, wrappers);
+  const wanted = shimPaths(folder, hosts);
   const { [loopDir]: previous = [], ...others } = state?.pools ?? {};
-  if (wanted.length + previous.length === 0) return { steps: [] };
+  if (wanted.length + previous.length === 0) return;
 
   const living = Object.entries(others).filter(([path]) => isPresent(path));
   const pools = Object.fromEntries(wanted.length > 0 ? [...living, [loopDir, wanted]] : living);
@@ -33,31 +50,26 @@ export function planSharedFiles(
   const dropped = Object.values(state?.pools ?? {})
     .flat()
     .filter((path) => !needed.includes(path));
-  const steps = stepsOf([
-    ...wanted.flatMap((path) => planShim(path, false)),
-    ...[...new Set(dropped)].flatMap(planRemoveShim),
-  ]);
+  for (const path of wanted) planChuteShim(plan, path, false);
+  for (const path of dropped) planRemoveShim(plan, path);
 
   // agentchute's own shims, and those installed by hand, need the block as well.
-  const remaining = shimPaths(folder, WRAPPER_IDS).filter((path) => !dropped.includes(path));
+  const remaining = shimPaths(folder, HOSTS).filter((path) => !dropped.includes(path));
   if (needed.length === 0 && !remaining.some(isShim)) {
-    return {
-      steps: [
-        ...steps,
-        ...(state?.profile ? planRemoveProfile(state.profile) : []),
-        ...stepsOf(planUserState(env, undefined)),
-      ],
-    };
+    if (state?.profile) planRemoveProfile(plan, state.profile, PROFILE_OWNER);
+    planUserState(plan, env, undefined);
+    return;
   }
 
   const isOffPath = wanted.length > 0 && !pathFolders(env).includes(folder);
   const chosen = choice.profile ? resolve(choice.profile) : state?.profile || defaultProfile(env);
   const edited = isOffPath && !choice["no-profile"] ? chosen : undefined;
   const profile = edited ?? state?.profile;
-  if (edited && state?.profile && state.profile !== edited) steps.push(...planRemoveProfile(state.profile));
-  if (edited) steps.push(...planProfile(edited, folder));
-  const latest = wanted.length > 0 ? { wake: mode, wrappers } : {};
+  if (edited && state?.profile && state.profile !== edited) planRemoveProfile(plan, state.profile, PROFILE_OWNER);
+  if (edited) planBackedUpProfile(plan, edited, folder);
+  const latest = wanted.length > 0 ? { wake: mode, wrappers: hosts.map(({ longName }) => longName) } : {};
   const next = { ...latest, shim_dir: folder, profile, path_block: Boolean(profile), shims_installed: true, pools };
   const advice = edited ? "Open a new terminal, so that the shims are on PATH." : `Put ${folder} first on your PATH.`;
-  return { steps: [...steps, ...stepsOf(planUserState(env, next))], advice: isOffPath ? advice : undefined };
+  planUserState(plan, env, next);
+  if (isOffPath) plan.advice.push(advice);
 }

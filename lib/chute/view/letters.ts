@@ -1,6 +1,4 @@
-/** Writes whole messages to standard output, as text or as a JSON array. */
 import { fenced, headWithin, oneLine, safeJson, visible } from "../../display.ts";
-import { HOSTS } from "../../hosts/host.ts";
 import { print, printJson, writeAll } from "../../output.ts";
 import { shellWord } from "../../shell.ts";
 import { summaryJson } from "../mail/message.ts";
@@ -11,9 +9,8 @@ const FRAME_BYTES = 2500;
 
 /** How much output reaches the caller uncut: an agent's shell tool drops the rest. */
 export async function outputBudget(env: NodeJS.ProcessEnv): Promise<number> {
-  const { callingHost } = await import("../../hosts/client.ts");
-  const host = await callingHost(env);
-  return host ? HOSTS[host].shellOutputBytes : Infinity;
+  const { callingHost } = await import("../../session/client.ts");
+  return (await callingHost(env))?.shellOutputBytes ?? Infinity;
 }
 
 /** `body` as its sender gave it: without the blank line after the header, or any at the end. */

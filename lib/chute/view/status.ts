@@ -1,10 +1,9 @@
 /** The pool at a glance, from registrations, file names and ledgers. */
 import { table, visible } from "../../display.ts";
 import { describeError, Failure } from "../../errors.ts";
-import { changes, stopSignal } from "../../follow.ts";
-import { print } from "../../output.ts";
+import { showLive } from "../../live-view.ts";
 import { describeRelay, readRelayStatus } from "../../relay/status.ts";
-import { formatAge, SECOND, timestamp } from "../../time.ts";
+import { formatAge, timestamp } from "../../time.ts";
 import { listRegistrations, type Registration, registeredIds } from "../agents/registration.ts";
 import { isRemote, relayDir } from "../agents/transit.ts";
 import { readStanding, type Standing } from "../mail/standing.ts";
@@ -58,8 +57,7 @@ export function statusJson(pool: Pool) {
   };
 }
 
-export function statusText(pool: Pool): string {
-  const { agents, warnings, relay } = statusJson(pool);
+export function statusText(pool: Pool, { agents, warnings, relay } = statusJson(pool)): string {
   const rows = agents.map((agent) => [
     agent.agent_id,
     agent.phase ? `${agent.status} (${agent.phase})` : agent.status,
@@ -83,15 +81,10 @@ export function statusText(pool: Pool): string {
   return visible(lines.join("\n"));
 }
 
-/** Shows the status until stopped: redrawn in place on a terminal, else printed anew whenever it changes. */
-export async function followStatus(pool: Pool, isJson: boolean): Promise<void> {
-  const paths = [poolFolder(pool, "agents"), ...registeredIds(pool).map((id) => inboxDir(pool, id))];
-  const isScreen = !isJson && process.stdout.isTTY;
-  let shown = "";
-  for await (const _ of changes(paths, { stop: stopSignal(), rescanMs: SECOND })) {
-    const state = JSON.stringify(statusJson(pool));
-    if (isScreen) print(`\x1b[H\x1b[J${statusText(pool)}`);
-    else if (state !== shown) print(isJson ? state : `${statusText(pool)}\n`);
-    shown = state;
-  }
+export function followStatus(pool: Pool, isJson: boolean): Promise<void> {
+  return showLive({
+    paths: [poolFolder(pool, "agents"), ...registeredIds(pool).map((id) => inboxDir(pool, id))],
+    read: () => statusJson(pool),
+    render: isJson ? undefined : (status) => statusText(pool, status),
+  });
 }

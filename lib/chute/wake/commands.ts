@@ -1,23 +1,13 @@
-/** The commands that bring mail to an agent's notice, whether it is busy or idle. */
 import { command } from "../../command.ts";
 import { oneLine } from "../../display.ts";
 import { describeError, Failure } from "../../errors.ts";
-import { HOST_FLAG, WAIT_FLAG } from "../../hosts/host.ts";
 import { SECOND } from "../../time.ts";
-import { type Actor, AGENT_FLAGS, requireActor } from "../agents/identity.ts";
+import { AGENT_FLAGS, requireActor } from "../agents/identity.ts";
 import { markSeen, requireRegistration } from "../agents/registration.ts";
 import { logWakeProblem } from "../agents/routes.ts";
+import type { Actor } from "../agents/sessions.ts";
 import { POOL_FLAGS, requirePool } from "../pool/discovery.ts";
 import { checkedId } from "../pool/pool.ts";
-
-const hook = command({
-  name: "hook",
-  summary: "Serve a client's hook event from stdin: enrol the session, announce mail, and guard the end of a turn",
-  flags: { host: HOST_FLAG, wait: WAIT_FLAG },
-  exits: { 0: "Always, even after a failure", 2: "With --wait: there is new mail" },
-  example: "hook --host codex",
-  run: async ({ flags, env }) => (await import("../hook/part.ts")).serveHook(flags.host, flags.wait, env),
-});
 
 function patternOf(text: string): RegExp {
   try {
@@ -110,16 +100,11 @@ function helper(name: string, summary: string, work: (actor: Actor, env: NodeJS.
 }
 
 export const WAKE_COMMANDS = [
-  hook,
   run,
   watchdog,
   helper("cue-pane", "Type cues into an agent's tmux pane", async ({ pool, id }, env) =>
     (await import("./pane-typist.ts")).cuePane(pool, id, env),
   ),
-  helper("cue-codex", "Queue cues for an agent's Codex session", async ({ pool, id }, env) => {
-    const enrolled = (await import("../agents/sessions.ts")).liveSessionOf(pool, id);
-    if (enrolled) await (await import("./host-waiter.ts")).waitAndWake(pool, enrolled, env);
-  }),
   helper("run-ended", "Mark an agent offline after its runner was killed", async ({ pool, id }) =>
     (await import("./runner.ts")).signOffKilledRunner(pool, id),
   ),

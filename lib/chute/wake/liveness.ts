@@ -1,4 +1,5 @@
 /** Whether new mail would come to an agent's notice while it is idle. */
+import { hostNamed } from "../../hosts/all.ts";
 import { readHeartbeat, whyStale } from "../agents/heartbeat.ts";
 import { isOnThisHost, type Registration } from "../agents/registration.ts";
 import { isWokenByTyping, RUNNER_METHOD, TMUX_METHOD } from "../agents/routes.ts";
@@ -31,8 +32,9 @@ export async function whyUnreachable(
 }
 
 export async function livenessOfAgent(pool: Pool, agent: Registration, env: NodeJS.ProcessEnv): Promise<Liveness> {
-  const host = isWokenByTyping(agent) ? undefined : liveSessionOf(pool, agent.id)?.session.host;
-  if (host && host !== "gemini") return { isLive: true, detail: "its session's hooks wake it" };
+  const session = isWokenByTyping(agent) ? undefined : liveSessionOf(pool, agent.id);
+  if (session && (hostNamed(session.host).waking || session.typist))
+    return { isLive: true, detail: "its session's hooks wake it" };
   const staleness = whyStale(readHeartbeat(pool, agent.id));
   if (!staleness) return { isLive: true, detail: "the poller heartbeat is fresh" };
   const problem = await whyUnreachable(pool, agent, env);

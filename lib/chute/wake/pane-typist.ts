@@ -6,10 +6,10 @@ import { pause, SECOND } from "../../time.ts";
 import { presenceKeeper } from "../agents/presence.ts";
 import { isOnThisHost, readUsableRegistration } from "../agents/registration.ts";
 import { problemLogger, TMUX_METHOD } from "../agents/routes.ts";
-import { liveSessionOf, sessionsOf } from "../agents/sessions.ts";
+import { liveSessionOf } from "../agents/sessions.ts";
 import { lockWriter } from "../agents/writers.ts";
 import { listInbox } from "../mail/inbox.ts";
-import { inboxDir, type Pool } from "../pool/pool.ts";
+import type { Pool } from "../pool/pool.ts";
 import { findAgentsPane } from "./pane-binding.ts";
 import { attendUntilTyped, createTypist } from "./typist.ts";
 
@@ -66,9 +66,8 @@ export async function cuePane(pool: Pool, id: string, env: NodeJS.ProcessEnv): P
   }
 
   try {
-    const typist = createTypist(pool, id, terminal, PANE_CUEING);
-    const paths = [inboxDir(pool, id), ...(hasSession() ? [sessionsOf(pool).directory] : [])];
-    for await (const _ of changes(paths, { stop, rescanMs: RESCAN_MS })) {
+    const typist = createTypist(pool, id, terminal, PANE_CUEING, env);
+    for await (const _ of changes(typist.paths, { stop, rescanMs: RESCAN_MS })) {
       lock.confirm();
       try {
         const hasUnread = await attendUntilTyped(typist, RESCAN_MS, goOn);

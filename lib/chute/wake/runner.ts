@@ -1,30 +1,30 @@
 /** `chute run`: a client on a terminal of our own, registered for as long as it runs, and cued when it has mail. */
-import { spawn, spawnSync } from "node:child_process";
-import { constants } from "node:os";
 import { basename } from "node:path";
 import { isatty } from "node:tty";
+import { exitCodeOf, runAttached, STOP_SIGNALS } from "../../children.ts";
 import { describeError, Failure } from "../../errors.ts";
 import { removeFile } from "../../files.ts";
 import { changes } from "../../follow.ts";
+import { HOSTS } from "../../hosts/all.ts";
 import { selfCommand } from "../../launch.ts";
 import type { Lock } from "../../lock.ts";
 import { type PtyChild, startOnPty } from "../../terminal/pty.ts";
+import type { CueOptions } from "../../terminal/typing.ts";
 import { SECOND, timestamp } from "../../time.ts";
 import { enrol } from "../agents/enrol.ts";
 import { contextualId, type IdentityChoice, isReserved } from "../agents/identity.ts";
 import { markOffline, presenceKeeper } from "../agents/presence.ts";
 import { isOnThisHost, readUsableRegistration } from "../agents/registration.ts";
 import { actorFlags, logWakeProblem, problemLogger, RUNNER_METHOD } from "../agents/routes.ts";
-import { endHoldersOf, liveSessionOf } from "../agents/sessions.ts";
+import { liveSessionOf } from "../agents/sessions.ts";
 import { lockWriter } from "../agents/writers.ts";
-import { checkedId, inboxDir, type Pool } from "../pool/pool.ts";
+import { checkedId, type Pool } from "../pool/pool.ts";
 import { wrapperNamed } from "../pool/vendors.ts";
 import { NO_CUES, readCueRecord, writeCueRecord } from "./cue-record.ts";
 import { callRunner, listen, socketPath, targetOf } from "./runner-socket.ts";
 import { NEVER, type RunnerState, readRunnerState, writeRunnerState } from "./runner-state.ts";
-import { attendUntilTyped, type CueOptions, createTypist } from "./typist.ts";
+import { attendUntilTyped, createTypist } from "./typist.ts";
 
-const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 /** Often enough that a sender in a sandbox, which cannot see our process, finds the lock renewed. */
 const RENEW_MS = 3 * SECOND;
 
@@ -32,33 +32,6 @@ export interface Launch extends IdentityChoice {
   words: string[];
   cueing: CueOptions;
   intervalMs: number;
-}
-
-function exitCodeOf(code: number | null, signal: NodeJS.Signals | null): number {
-  return signal ? 128 + constants.signals[signal] : (code ?? 1);
-}
-
-/** With no terminal there is nothing to type into, and the client must see its pipes as they are. */
-function passThrough([program = "", ...args]: string[], env: NodeJS.ProcessEnv): Promise<number> {
-  const child = spawn(program, args, { env, stdio: "inherit" });
-  const hasKeyboard = [0, 1, 2].some((descriptor) => isatty(descriptor));
-  for (const signal of STOP_SIGNALS) {
-    // The terminal sends these to the child as well, and a second Ctrl-C quits most clients.
-    const isDelivered = hasKeyboard && (signal === "SIGINT" || signal === "SIGQUIT");
-    process.on(signal, () => isDelivered || child.kill(signal));
-  }
-  return new Promise((resolve, reject) => {
-    child.on("error", (error) => reject(new Failure(`Cannot start "${program}": ${describeError(error)}`)));
-    child.on("exit", (code, signal) => resolve(exitCodeOf(code, signal)));
-  });
-}
-
-/** Codex's shared daemon would give this runner's identity to every later session, and an earlier one's to this. */
-function outsideDaemon(words: string[], env: NodeJS.ProcessEnv): string[] {
-  const [program = "", ...args] = words;
-  if (basename(program) !== "codex" || args.some((word) => /^--(no-daemon|remote)\b/.test(word))) return words;
-  const { stdout } = spawnSync(program, ["--help"], { env, encoding: "utf8", timeout: 10 * SECOND });
-  return stdout?.includes("--no-daemon") ? [program, "--no-daemon", ...args] : words;
 }
 
 /** Locks `id` for this runner, unless a session or a runner, ours or agentchute's, has it. */
@@ -113,9 +86,10 @@ async function supervise(
   launch: Launch,
   lock: Lock,
   stop: AbortSignal,
+  env: NodeJS.ProcessEnv,
 ) {
   const id = state.agent_id;
-  const typist = createTypist(pool, id, child, launch.cueing);
+  const typist = createTypist(pool, id, child, launch.cueing, env);
   const keepPresent = presenceKeeper(pool, id);
   const logProblem = problemLogger(pool, id);
   let polledAt = 0;
@@ -133,7 +107,7 @@ async function supervise(
     return true;
   }
 
-  for await (const _ of changes([inboxDir(pool, id)], { stop, rescanMs: RENEW_MS })) {
+  for await (const _ of changes(typist.paths, { stop, rescanMs: RENEW_MS })) {
     try {
       await attendUntilTyped(typist, SECOND / 2, report);
       report();
@@ -150,7 +124,8 @@ async function runAs(pool: Pool, id: string, lock: Lock, launch: Launch, env: No
     stoppedBy ??= signal;
     child?.stop(signal);
   }
-  const words = outsideDaemon(launch.words, env);
+  const host = HOSTS.find(({ name }) => name === basename(launch.words[0] ?? ""));
+  const words = (await host?.inOwnProcess?.(launch.words, env)) ?? launch.words;
   for (const signal of STOP_SIGNALS) process.on(signal, () => stop(signal));
 
   // The inbox is watched, so `wake` and `status` ask for nothing that is not already under way.
@@ -162,7 +137,6 @@ async function runAs(pool: Pool, id: string, lock: Lock, launch: Launch, env: No
   try {
     const vendor = launch.vendor ?? wrapperNamed(basename(words[0] ?? ""))?.vendor;
     const wake = () => ({ wakeMethod: RUNNER_METHOD, wakeTarget: targetOf(path) });
-    endHoldersOf(pool, id);
     enrol(pool, id, { vendor, workingRepos: [pool.controlRepo], wake });
     isEnrolled = true;
     writeCueRecord(pool, id, NO_CUES);
@@ -185,7 +159,7 @@ async function runAs(pool: Pool, id: string, lock: Lock, launch: Launch, env: No
       status: "active",
     };
     const ending = new AbortController();
-    supervise(pool, state, child, launch, lock, ending.signal).catch(problemLogger(pool, id));
+    supervise(pool, state, child, launch, lock, ending.signal, env).catch(problemLogger(pool, id));
     const code = await child.ended;
     ending.abort();
     return exitCodeOf(code, stoppedBy);
@@ -204,7 +178,8 @@ async function runAs(pool: Pool, id: string, lock: Lock, launch: Launch, env: No
 export async function runWrapper(pool: Pool, launch: Launch, env: NodeJS.ProcessEnv): Promise<number> {
   const place = { AGENTCHUTE_CONTROL_REPO: pool.controlRepo, AGENTCHUTE_LOOP_DIR: pool.loopDir };
   const childEnv = { ...env, ...place, AGENTCHUTE_RUNNER: "1", ...(launch.as && { AGENTCHUTE_AGENT_ID: launch.as }) };
-  if (!isatty(0) || !isatty(1)) return passThrough(launch.words, childEnv);
+  // With no terminal there is nothing to type into, and the client must see its pipes as they are.
+  if (!isatty(0) || !isatty(1)) return runAttached(launch.words, childEnv);
   if (!globalThis.Bun)
     throw new Failure("Cannot open a terminal under Node: use the chute binary, or run this with Bun");
   const [program = ""] = launch.words;

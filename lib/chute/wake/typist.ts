@@ -1,56 +1,30 @@
 /**
- * Types the cue into an agent's terminal while its inbox calls for one and its screen allows it. The runner and the tmux
+ * Types the cue into an agent's terminal while it has news and its screen allows it. The runner and the tmux
  * adapter differ only in the `Terminal` that they supply.
  */
 import { setTimeout as sleep } from "node:timers/promises";
-import { areWakesHeld, isIdle, noteWake, whyNotWoken } from "../../hosts/turn.ts";
-import { judgeScreen, type Verdict } from "../../terminal/prompt.ts";
-import type { Glance, Terminal } from "../../terminal/terminal.ts";
-import { MINUTE, SECOND } from "../../time.ts";
-import { type ChuteSession, hasClientExited, heardOf, liveSessionOf, sessionsOf } from "../agents/sessions.ts";
+import { hostNamed } from "../../hosts/all.ts";
+import { openLookouts } from "../../session/lookouts.ts";
+import { type Agent, keyOf, updateAgent } from "../../session/record.ts";
+import { activityOf, afterWake, isInTurn, whyNotTyped } from "../../session/turn.ts";
+import type { Terminal } from "../../terminal/terminal.ts";
+import { type Attempt, type CueOptions, typeCue } from "../../terminal/typing.ts";
+import { MINUTE } from "../../time.ts";
+import { problemLogger } from "../agents/routes.ts";
+import { hasClientExited, heardOf, liveSessionOf, PART_NAME } from "../agents/sessions.ts";
 import { listInbox } from "../mail/inbox.ts";
 import type { Pool } from "../pool/pool.ts";
+import { inboxDir } from "../pool/pool.ts";
 import { type CueRecord, readCueRecord, writeCueRecord } from "./cue-record.ts";
 
-/** Gemini CLI takes an Enter that comes sooner for part of the paste. */
-const PASTE_PAUSE_MS = 300;
-const ENTER_TRIES = 3;
-/** Gemini CLI fires no hook on Esc. A working client animates, so a screen this still outranks the hooks. */
-const STILL_MEANS_IDLE_MS = 5 * SECOND;
 const FIRST_REPEAT_MS = MINUTE;
 
-export interface CueOptions {
-  cue: string;
-  /** What stands before the cursor at an empty prompt, if not one of the usual marks. */
-  promptMark?: RegExp;
-  policy: "after-idle" | "after-grace" | "always";
-  idleGraceMs: number;
-  busyGraceMs: number;
-}
-
-const OBSTACLES: Partial<Record<Verdict, string>> = {
-  working: "the agent is working",
-  draft: "there is a draft at the prompt",
-  dialog: "a dialog is open",
-  unknown: "no empty prompt is on the screen",
-};
-
 /** New mail is due at once. Mail that the agent has heard of is due again after a wait that doubles each time. */
-function whatIsDue(unread: string[], record: CueRecord, session?: ChuteSession): "news" | "repeat" | undefined {
+function whatIsDue(unread: string[], record: CueRecord, session?: Agent): "news" | "repeat" | undefined {
   const known = new Set([...record.cued, ...(session ? heardOf(session) : [])]);
   if (unread.some((name) => !known.has(name))) return "news";
   const quietMs = Date.now() - Math.max(record.typed_at, session?.phase_at ?? 0);
   return unread.length > 0 && quietMs >= FIRST_REPEAT_MS * 2 ** record.repeats ? "repeat" : undefined;
-}
-
-/** What the screen shows, corrected by what the hooks know. */
-function judge(glance: Glance, cueing: CueOptions, session?: ChuteSession): Verdict {
-  const verdict = judgeScreen(glance.view, cueing.cue, cueing.promptMark);
-  if (session?.phase === "dialog" && verdict === "unknown") return "dialog";
-  const looksReady = verdict === "empty" || verdict === "cued";
-  if (!looksReady || glance.stillMs >= STILL_MEANS_IDLE_MS) return verdict;
-  if (session?.phase === "dialog") return "dialog";
-  return session?.phase === "busy" ? "working" : verdict;
 }
 
 export interface Typist {
@@ -59,11 +33,19 @@ export interface Typist {
    * `clear`: nothing is unread.
    */
   attend(): Promise<"held" | "cued" | "clear">;
+  /** Where a reason to type may appear. */
+  paths(): string[];
 }
 
-export function createTypist(pool: Pool, id: string, terminal: Terminal, cueing: CueOptions): Typist {
-  const patienceMs = cueing.policy === "always" ? 0 : cueing.busyGraceMs;
+export function createTypist(
+  pool: Pool,
+  id: string,
+  terminal: Terminal,
+  cueing: CueOptions,
+  env: NodeJS.ProcessEnv,
+): Typist {
   const unreadNames = () => listInbox(pool, id).unread.map(({ filename }) => filename);
+  const lookouts = openLookouts([], env, problemLogger(pool, id), PART_NAME);
   let record = readCueRecord(pool, id);
   let dueSince: number | undefined;
   // Mail from before the start is no reason to interrupt a client that is still starting.
@@ -79,67 +61,45 @@ export function createTypist(pool: Pool, id: string, terminal: Terminal, cueing:
     mayInterrupt = true;
   }
 
-  function verdictNow(): Verdict {
-    const glance = terminal.look();
-    return typeof glance === "string" ? "unknown" : judgeScreen(glance.view, cueing.cue, cueing.promptMark);
-  }
-
-  /** Looks again before every Enter, since a dialog may open or a person start typing in the pause. */
-  async function submit(isPasted: boolean, onEnter: () => void): Promise<boolean> {
-    if (!isPasted) terminal.paste(cueing.cue);
-    await sleep(PASTE_PAUSE_MS);
-    if (!["cued", "empty"].includes(verdictNow())) return false;
-    onEnter();
-    for (let tries = 0; tries < ENTER_TRIES; tries++) {
-      terminal.press("Enter");
-      await sleep(SECOND);
-      if (verdictNow() !== "cued") break;
-    }
-    return true;
-  }
-
-  /** Gives the reason to wait, or `undefined` once the cue is typed. */
-  async function tryCue(isNews: boolean, waitedMs: number, onEnter: () => void, session?: ChuteSession) {
-    if (session && areWakesHeld(session)) return whyNotWoken(session);
-    if (session?.phase === "woken" && !isIdle(session)) return "the last cue has not begun its turn";
-    const glance = terminal.look();
-    if (typeof glance === "string") return glance;
-    // What started the client may go on to a shell, whose prompt can look like an agent's.
-    if (!session && hasClientExited(pool, id, performance.timeOrigin)) return "its client has ended";
-    const verdict = judge(glance, cueing, session);
-    const isPrinting = glance.stillMs < cueing.idleGraceMs;
-
-    // Ctrl-C would clear a draft, answer a dialog, and quit a client that is at its prompt.
-    const isWorking = verdict === "working" || (verdict === "unknown" && isPrinting);
-    if (isWorking && isNews && mayInterrupt && cueing.policy !== "after-idle" && waitedMs >= patienceMs) {
-      mayInterrupt = false;
-      terminal.press("C-c");
-      await sleep(PASTE_PAUSE_MS);
-    }
-    if (OBSTACLES[verdict]) return OBSTACLES[verdict];
-    if (glance.untouchedMs < cueing.idleGraceMs) return "a person is at the keyboard";
-    // Without hooks, output is the only sign of work. Some programs never fall silent, so that wait has an end.
-    if (!session && isPrinting && waitedMs < patienceMs) return OBSTACLES.working;
-    return (await submit(verdict === "cued", onEnter)) ? undefined : "the screen changed while the cue was typed";
+  function takeInterrupt(): boolean {
+    const wasAllowed = mayInterrupt;
+    mayInterrupt = false;
+    return wasAllowed;
   }
 
   return {
+    paths() {
+      const session = liveSessionOf(pool, id);
+      return [inboxDir(pool, id), ...(session ? lookouts.paths(session) : [])];
+    },
     async attend() {
-      const unread = unreadNames();
-      const live = unread.length > 0 ? liveSessionOf(pool, id) : undefined;
-      const due = whatIsDue(unread, record, live?.session);
-      if (!due) {
+      const [unread, session] = [unreadNames(), liveSessionOf(pool, id)];
+      const due = whatIsDue(unread, record, session);
+      // Where only typing wakes the client, this is its waiter too, and so serves the other programs' news.
+      const other = session && !hostNamed(session.host).waking ? lookouts.look(session, !isInTurn(session)) : undefined;
+      if (!due && !other) {
         forgetWait();
         if (record.held) save({ held: undefined });
         return unread.length > 0 ? "cued" : "clear";
       }
       dueSince ??= Date.now();
-      const onEnter = () => {
-        if (live) noteWake(sessionsOf(pool), live.key);
-        save({ cued: unread, typed_at: Date.now(), repeats: due === "news" ? 0 : record.repeats + 1, held: undefined });
-        forgetWait();
+      const wake = { reasons: session?.woken_for ?? [], ...other, cue: (!due && other?.cue) || cueing.cue };
+      const attempt: Attempt = {
+        reported: session && activityOf(session),
+        waitedMs: Date.now() - dueSince,
+        takeInterrupt: due === "news" ? takeInterrupt : undefined,
+        onEnter() {
+          if (session) updateAgent(keyOf(session), (latest) => afterWake(latest, wake));
+          const repeats = due === "repeat" ? record.repeats + 1 : 0;
+          save({ cued: unread, typed_at: Date.now(), repeats, held: undefined });
+          forgetWait();
+        },
       };
-      const held = await tryCue(due === "news", Date.now() - dueSince, onEnter, live?.session);
+      // What started the client may go on to a shell, whose prompt can look like an agent's.
+      const hasEnded =
+        !session && typeof terminal.look() !== "string" && hasClientExited(pool, id, performance.timeOrigin);
+      const obstacle = hasEnded ? "its client has ended" : session && whyNotTyped(session, wake.isUrgent);
+      const held = obstacle ?? (await typeCue(terminal, { ...cueing, cue: wake.cue }, attempt));
       if (held !== record.held) save({ held });
       return held ? "held" : "cued";
     },

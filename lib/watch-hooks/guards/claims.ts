@@ -5,7 +5,7 @@ import { fenced, oneLine } from "../../display.ts";
 import { Failure } from "../../errors.ts";
 import { formatAge } from "../../time.ts";
 import { agentOf, type Entry } from "../registry.ts";
-import { findAgent, nameOf, placeOf, readRoster } from "../roster.ts";
+import { findAgent, nameOf, placeOf, readRoster, sendLine } from "../roster.ts";
 import type { Settings } from "../settings.ts";
 import { expandBraces, overlap } from "./glob.ts";
 import { type Claim, updateClaims, workRecordsOf } from "./work-records.ts";
@@ -37,7 +37,7 @@ export function describeClaim({ glob, why, until }: Claim): string {
 export function claim(
   settings: Settings,
   self: Entry,
-  request: { globs: string[]; cwd: string; lengthMs: number; why: string },
+  request: { globs: string[]; cwd: string; lengthMs: number; why: string; env: NodeJS.ProcessEnv },
 ): string[] {
   if (request.globs.length > MAX_GLOBS)
     throw new Failure(`Cannot claim more than ${MAX_GLOBS} globs at once; claim their folder`);
@@ -53,7 +53,9 @@ export function claim(
       const wanted = globs.find((glob) => overlap(glob, winner.glob));
       const problem = `Cannot claim "${wanted}": session ${name} holds an overlapping claim`;
       const details = fenced(`the claim of ${name}`, describeClaim(winner));
-      throw new Failure(`${problem}; ask it with: watch-hooks send ${name} TEXT\n${details}`);
+      throw new Failure(
+        `${problem}; ask it with: ${sendLine(self, findAgent(roster, winner.agent) ?? self, roster, request.env)}\n${details}`,
+      );
     }
     const renewed = claims.filter((held) => held.agent === agent && globs.includes(held.glob));
     const fresh = globs.map((glob) => {

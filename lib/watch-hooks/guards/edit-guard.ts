@@ -3,7 +3,7 @@ import { oneLine } from "../../display.ts";
 import { formatAge } from "../../time.ts";
 import { agentOf, type Entry } from "../registry.ts";
 import { attempt } from "../settings.ts";
-import { fencedSessions, few } from "../wording.ts";
+import { fencedSessions, few, tagFor } from "../wording.ts";
 import type { GuardedCall } from "./call.ts";
 import { describeClaim } from "./claims.ts";
 import { settle, type Target, targetsOf, unsettledEdits } from "./edits.ts";
@@ -73,7 +73,7 @@ function refusalOf(guarded: GuardedCall, obstacles: Obstacle[]): string {
     return [guarded.describe(holder), ...stakes.slice(0, MAX_STAKES_SHOWN), ...rest].join("\n  ");
   });
   return [
-    "[watch-hooks] This edit was not made: another live session is working on that file.",
+    `${tagFor(guarded.self())} This edit was not made: another live session is working on that file.`,
     fencedSessions(descriptions),
     ...obstacles.slice(0, 1).map(({ holder }) => `To reach it: ${guarded.reach(holder)}`),
     guarded.settings.guard === "block"
@@ -102,9 +102,10 @@ export async function guardEdit(guarded: GuardedCall): Promise<string | undefine
   const obstacles = found.filter(({ pauses }) => !pauses.some(({ is_passed }) => is_passed));
   if (obstacles.length === 0) return undefined;
   // A reason that went to one subagent was not read by its parent, nor by another.
-  const denialOf = ({ pauses }: Obstacle) => pauses.find(({ subagent }) => subagent === (event.payload.agent_id ?? ""));
-  const isRead = () => obstacles.map(denialOf).every((denial) => denial && isRetry(event, denial));
-  if (settings.guard === "pause" && !isRead()) {
+  const denialOf = ({ pauses }: Obstacle) => pauses.find(({ subagent }) => subagent === event.subagent);
+  const isRead = async () =>
+    (await Promise.all(obstacles.map(denialOf).map((denial) => denial && isRetry(event, denial)))).every(Boolean);
+  if (settings.guard === "pause" && !(await isRead())) {
     // The denial stands even if it cannot be recorded. The retry is then paused once more.
     const unrecorded = obstacles.filter((obstacle) => !denialOf(obstacle));
     for (const obstacle of unrecorded) attempt(settings, () => notePause(guarded, obstacle, false));

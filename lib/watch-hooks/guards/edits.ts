@@ -2,8 +2,7 @@
 import { statSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
 import { realPath } from "../../checkout.ts";
-import type { HookEvent } from "../../hosts/event.ts";
-import { patchedPaths } from "../../hosts/patch.ts";
+import type { HookEvent } from "../../hosts/host.ts";
 import { type Place, placeOf } from "../roster.ts";
 import type { Settings } from "../settings.ts";
 import type { FileState } from "./git.ts";
@@ -31,11 +30,8 @@ export type OpenEdit = Edit & FileState & { path: string };
 
 /** The files that an edit tool's call changes. One that is in no repository counts only under the session's folder. */
 export function targetsOf(settings: Settings, { tool, cwd }: HookEvent): Target[] {
-  if (tool?.kind !== "edit") return [];
-  const { file_path, notebook_path, command } = tool.input;
-  const spelled = typeof command === "string" ? patchedPaths(command) : [file_path ?? notebook_path];
-  return spelled.flatMap((name) => {
-    if (typeof name !== "string" || name.length > MAX_PATH_LENGTH || name.includes("\0")) return [];
+  return (tool?.paths ?? []).flatMap((name) => {
+    if (name.length > MAX_PATH_LENGTH || name.includes("\0")) return [];
     const file = realPath(resolve(cwd, name));
     const around = placeOf(dirname(file));
     const place = around.repository ? around : { repo_key: realPath(cwd) };

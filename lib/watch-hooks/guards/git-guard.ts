@@ -3,10 +3,10 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { realPath } from "../../checkout.ts";
-import { type HookEvent, shellLineOf } from "../../hosts/event.ts";
+import type { HookEvent } from "../../hosts/host.ts";
 import type { Entry } from "../registry.ts";
 import { type Place, placeOf } from "../roster.ts";
-import { fencedSessions, few } from "../wording.ts";
+import { fencedSessions, few, tagFor } from "../wording.ts";
 import { readBranch, readRef, worktreeRoots } from "../worktrees.ts";
 import type { GuardedCall } from "./call.ts";
 import { type OpenEdit, stillOpen, unsettledEdits } from "./edits.ts";
@@ -48,10 +48,8 @@ interface Threat {
 
 /** The git commands in the shell line of `event`. */
 export function gitCallsOf(event: HookEvent): GitCall[] {
-  const line = shellLineOf(event);
+  const { line, cwd = event.cwd } = event.tool ?? {};
   if (!line || !/git|\bgh\b/.test(line)) return [];
-  const folder = event.tool?.input.dir_path;
-  const cwd = resolve(event.cwd, typeof folder === "string" ? folder : "");
   const calls = findGitCalls(line, { cwd, home: homedir(), top: () => placeOf(cwd).repo_key }).slice(0, MAX_CALLS);
   // After `git init` and its like, a folder that is not there yet is a new checkout, not part of the one around it.
   const madeAt = calls.findIndex(makesCheckout);
@@ -124,7 +122,7 @@ function refusalOf(guarded: GuardedCall, threat: Threat): string {
   const { verb, instead } = HARMS[threat.harm];
   const isAutostash = threat.harm === "stash" && threat.call.subcommand !== "stash";
   return [
-    `[watch-hooks] Nothing was run: "git ${threat.call.subcommand}" would ${verb} another live session's uncommitted work.`,
+    `${tagFor(guarded.self())} Nothing was run: "git ${threat.call.subcommand}" would ${verb} another live session's uncommitted work.`,
     fencedSessions(holders.map(({ holder, files }) => `${guarded.describe(holder)}\n  at risk: ${files}`)),
     `Instead, ${isAutostash ? "pass --no-autostash, and git will refuse to touch that work" : instead}`,
     ...holders.slice(0, 1).map(({ holder }) => `Or ask that session to commit: ${guarded.reach(holder)}`),

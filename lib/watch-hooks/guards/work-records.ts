@@ -3,11 +3,20 @@
  * so that checking an edit reads one small file however many there are. An empty file in `open/` marks each record that
  * has an unsettled edit, so that checking a git command reads none of the others.
  */
-import { rmdirSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod/mini";
-import { ignoring } from "../../errors.ts";
-import { listDirectory, makeDirectory, readDisposableJson, readJson, removeFile, replaceJson } from "../../files.ts";
+import { ignoring, isRefusal } from "../../errors.ts";
+import {
+  listDirectory,
+  makeDirectory,
+  readDisposableJson,
+  readJson,
+  removeFile,
+  removeIfEmpty,
+  replaceJson,
+} from "../../files.ts";
+import { hashOf } from "../../hash.ts";
 import { type Lock, withLock } from "../../lock.ts";
 import { type Parsed, schema } from "../../schema.ts";
 import type { Place } from "../roster.ts";
@@ -52,22 +61,16 @@ export interface WorkRecords {
   key: string;
 }
 
-/** 64-bit FNV-1a. Loading node:crypto would cost half as much again as the whole hook. */
-function keyOf(text: string): string {
-  const step = (hash: bigint, byte: number) => BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n);
-  return Buffer.from(text).reduce(step, 0xcbf29ce484222325n).toString(16);
-}
-
 export function workRecordsOf(settings: Settings, place: Place): WorkRecords {
-  return { settings, key: keyOf(place.repository ?? place.repo_key) };
+  return { settings, key: hashOf(place.repository ?? place.repo_key) };
 }
 
 function pathIn({ settings, key }: WorkRecords, ...names: string[]): string {
-  return join(settings.state, "repositories", key, ...names);
+  return join(settings.own, "repositories", key, ...names);
 }
 
 function locked<T>({ settings, key }: WorkRecords, action: (lock: Lock) => T): T {
-  return withLock(lockPath(settings, `repository-${key}`), action, settings.lockWaitMs);
+  return withLock(lockPath(settings.own, `repository-${key}`), action, settings.lockWaitMs);
 }
 
 function store(path: string, value: unknown, isEmpty: boolean, lock: Lock): void {
@@ -81,7 +84,7 @@ function store(path: string, value: unknown, isEmpty: boolean, lock: Lock): void
 }
 
 export function readRecord(work: WorkRecords, path: string): FileRecord {
-  const file = pathIn(work, "files", `${keyOf(path)}.json`);
+  const file = pathIn(work, "files", `${hashOf(path)}.json`);
   // Most files have no record, and their edits need not pay for the schema.
   const record = statSync(file, { throwIfNoEntry: false }) && readDisposableJson(file, recordSchema);
   return record ?? { path, edits: [], pauses: [], conflicts: [] };
@@ -107,7 +110,7 @@ export function updateRecord(
   path: string,
   change: (record: FileRecord) => Partial<FileRecord>,
 ): FileRecord {
-  const name = `${keyOf(path)}.json`;
+  const name = `${hashOf(path)}.json`;
   return locked(work, (lock) => {
     const before = readRecord(work, path);
     const record = { ...before, ...change(before) };
@@ -123,34 +126,60 @@ export function updateRecord(
   });
 }
 
+/** Where claims were kept before. A sandbox that was granted only the state folder still writes them there. */
+function releasedClaimsPath({ settings, key }: WorkRecords): string {
+  return join(settings.state, "repositories", key, "claims.json");
+}
+
 /**
  * The claims whose time has not run out. Their sessions may be gone.
  *
  * @throws {CorruptFile} If the file does not parse.
  */
 export function readClaims(work: WorkRecords): Claim[] {
-  return (readJson(pathIn(work, "claims.json"), claimsSchema) ?? []).filter(({ until }) => until > Date.now());
+  const path = [releasedClaimsPath(work), pathIn(work, "claims.json")].find((file) => existsSync(file));
+  return ((path && readJson(path, claimsSchema)) || []).filter(({ until }) => until > Date.now());
 }
 
 export function updateClaims(work: WorkRecords, change: (claims: Claim[]) => Claim[]): void {
-  locked(work, (lock) => {
-    const claims = change(readClaims(work));
-    store(pathIn(work, "claims.json"), claims, claims.length === 0, lock);
-  });
+  const [path, released] = [pathIn(work, "claims.json"), releasedClaimsPath(work)];
+  const update = (folder: string, file: string) =>
+    locked({ ...work, settings: { ...work.settings, own: folder } }, (lock) => {
+      const claims = change(readClaims(work));
+      store(file, claims, claims.length === 0 && file === path, lock);
+      if (file !== released) ignoring(["EACCES", "EPERM", "EROFS"], () => removeFile(released));
+    });
+  try {
+    update(work.settings.own, path);
+  } catch (error) {
+    if (!isRefusal(error) || path === released) throw error;
+    update(work.settings.state, released);
+  }
+}
+
+/** Moves the records that were kept in the state folder into our own. */
+export function moveReleasedWork(settings: Settings): void {
+  const released = join(settings.state, "repositories");
+  for (const key of settings.own === settings.state ? [] : listDirectory(released)) {
+    const work = { settings, key };
+    if (existsSync(releasedClaimsPath(work))) updateClaims(work, (claims) => claims);
+    locked(work, () => {
+      ignoring(["ENOENT"], () => cpSync(join(released, key), pathIn(work), { recursive: true, force: false }));
+      rmSync(join(released, key), { recursive: true, force: true });
+    });
+  }
 }
 
 function removeEmptyFolders(work: WorkRecords): void {
   if (listDirectory(pathIn(work, "files")).length > 0) return;
   for (const name of listDirectory(pathIn(work, "open"))) removeFile(pathIn(work, "open", name));
-  for (const folder of [pathIn(work, "open"), pathIn(work, "files"), pathIn(work)]) {
-    ignoring(["ENOENT", "ENOTEMPTY", "EEXIST"], () => rmdirSync(folder));
-  }
+  [pathIn(work, "open"), pathIn(work, "files"), pathIn(work)].forEach(removeIfEmpty);
 }
 
 /** Forgets, in every repository, what agents other than the `known` ones did before `knownAt`. */
 export function forgetOldWork(settings: Settings, known: Set<string>, knownAt: number): void {
   const isKept = ({ agent, at }: { agent: string; at: number }) => known.has(agent) || at >= knownAt;
-  for (const key of listDirectory(join(settings.state, "repositories")).filter((name) => /^[\da-f]+$/.test(name))) {
+  for (const key of listDirectory(join(settings.own, "repositories")).filter((name) => /^[\da-f]+$/.test(name))) {
     const work = { settings, key };
     for (const { path } of listRecords(work).filter(({ edits, pauses }) => ![...edits, ...pauses].every(isKept))) {
       updateRecord(work, path, ({ edits, pauses }) => ({

@@ -1,5 +1,5 @@
 /** Plays a client's side of `chute hook`: its payloads, its variables and a process that stands for it. */
-import { HOSTS } from "../../../lib/hosts/host.ts";
+import { hostNamed } from "../../../lib/hosts/all.ts";
 import { shellCommand } from "../../../lib/shell.ts";
 
 /** A Claude Code session, or with `host: "codex"` a Codex one whose process cannot be seen. */
@@ -18,7 +18,7 @@ export function playSession(
   const options = (moment, fields = {}) => ({
     cwd,
     env: hookEnv,
-    stdin: JSON.stringify({ session_id: id, cwd, hook_event_name: HOSTS[host].events[moment][0], ...fields }),
+    stdin: JSON.stringify({ session_id: id, cwd, hook_event_name: hostNamed(host).events[moment][0], ...fields }),
   });
 
   return {

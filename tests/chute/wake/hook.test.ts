@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { existsSync, mkdirSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { acquireLock } from "../../../lib/lock.ts";
 import { until } from "../../support/until.ts";
 import { createPool, mailName } from "../pool.ts";
@@ -10,10 +10,14 @@ const identityOf = async (session, env = {}) => (await session.chute(["identity"
 const statusOf = async (pool, id = ID) =>
   (await pool.json(undefined, ["status"])).agents.find(({ agent_id }) => agent_id === id);
 
-const recordOf = (session) => `state/.sessions/${session.key}.json`;
-const waiting = (pool) => until(() => pool.list("state/.sessions").some((name) => name.endsWith(".waiter")));
+const recordOf = (pool, session) => `${pool.sandbox.own}/sessions/${session.key}.json`;
+const waiting = ({ sandbox }) =>
+  until(() => readdirSync(`${sandbox.own}/locks`).some((name) => name.endsWith(".waiter")));
 const amend = (pool, session, fields) =>
-  pool.write(recordOf(session), JSON.stringify({ ...JSON.parse(pool.read(recordOf(session))), ...fields }));
+  pool.sandbox.write(
+    recordOf(pool, session),
+    JSON.stringify({ ...pool.sandbox.readJson(recordOf(pool, session)), ...fields }),
+  );
 
 async function started(pool, options = {}) {
   const session = playSession(pool, options);
@@ -94,11 +98,10 @@ describe("enrolment", () => {
     using pool = createPool();
     const env = { AGENTCHUTE_AGENT_ID: "reviewer" };
     const old = await started(pool, { env });
-    amend(pool, old, { client: "7.1.an-earlier-container", phase_at: 1 });
+    amend(pool, old, { client: "7.1.an-earlier-container" });
     expect(await identityOf(await started(pool, { env }), env)).toBe(ID);
 
-    const registration = pool.read("agents/reviewer.md");
-    pool.write("agents/reviewer.md", registration.replace(/^last_seen: .*/m, "last_seen: 2020-01-01T00:00:00Z"));
+    amend(pool, old, { seen_at: 1, phase_at: 1 });
     expect(await identityOf(await started(pool, { env }))).toBe("reviewer");
     expect((await old.fire("prompt", { prompt: "Still here" })).context).toContain(`You are "${ID}-2"`);
   });
@@ -219,7 +222,7 @@ describe("the waiter", () => {
     await session.fire("turnEnd");
     const waiter = session.wait();
     await waiting(pool);
-    const lock = acquireLock(pool.path(`${recordOf(session)}.lock`));
+    const lock = acquireLock(`${pool.sandbox.own}/locks/${session.key}`);
     await pool.send("alice", ID, "hello");
     await until(() => existsSync(pool.path("state/wake.log")));
     lock.release();
@@ -279,9 +282,9 @@ describe("the waiter", () => {
     const session = await started(pool, { host: "codex" });
     await session.fire("turnEnd");
     await pool.send("alice", "codex-repo", "hello");
-    pool.sandbox.start("chute", ["cue-codex", "--as", "codex-repo"], { cwd: pool.repo });
+    pool.sandbox.start("chute", ["wait", session.key], { cwd: pool.repo });
     await until(() => existsSync(pool.path("state/wake.log")));
-    expect(JSON.parse(pool.read(recordOf(session)))).toMatchObject({ phase: "woken", wakes: 0 });
+    expect(pool.sandbox.readJson(recordOf(pool, session))).toMatchObject({ phase: "woken", wakes: 0 });
   });
 
   test("wakes a fresh session for mail that was already there", async () => {

@@ -66,8 +66,8 @@ test("a typist that is holding a cue ends with the client", async () => {
   await bob.started();
   await pool.send("alice", "bob", "hello");
   await pool.held("bob", "dialog");
-  const record = `state/.sessions/${pool.read("state/bob/session").trim()}.json`;
-  pool.write(record, JSON.stringify({ ...JSON.parse(pool.read(record)), phase_at: Date.now() }));
+  const record = `${pool.sandbox.own}/sessions/${pool.read("state/bob/session").trim()}.json`;
+  pool.sandbox.write(record, JSON.stringify({ ...pool.sandbox.readJson(record), phase_at: Date.now() }));
   bob.signal("SIGKILL");
   await until(() => !existsSync(pool.path("state/bob/typist.lock")));
 });

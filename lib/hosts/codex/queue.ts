@@ -1,24 +1,14 @@
 /** Starts a turn in an idle Codex session with `codex queue`, and finds out what no hook of Codex reports. */
+import { spawnSync } from "node:child_process";
 import { closeSync, existsSync, fstatSync, openSync, readlinkSync, readSync } from "node:fs";
 import { isAbsolute } from "node:path";
-import { ignoring } from "../errors.ts";
-import { listDirectory } from "../files.ts";
-import { lineage, livenessOf, type ProcessTag, pidOf, processTag } from "../processes.ts";
-import { SECOND } from "../time.ts";
-import { type Session, type Sessions, updateSession } from "./session.ts";
+import { ignoring } from "../../errors.ts";
+import { listDirectory } from "../../files.ts";
+import { argumentsOf, livenessOf, type ProcessTag, pidOf, processTag } from "../../processes.ts";
+import { SECOND } from "../../time.ts";
+import type { Waker, Whereabouts } from "../host.ts";
 
 const TRANSCRIPT_TAIL_BYTES = 65_536;
-
-export interface CodexQueue {
-  /** Records a turn that failed or a terminal that closed. Says whether the record has changed. */
-  catchUp(session: Session<unknown>): Promise<boolean>;
-  /** Gives the problem, if the cue was not queued. */
-  send(cue: string): string | undefined;
-}
-
-async function argumentsOf(pid: number): Promise<string[]> {
-  return (await lineage(pid).next()).value?.args ?? [];
-}
 
 /** The Codex terminals among which is that of a session in `cwd`; the daemon does not say which. Needs /proc. */
 async function possibleTerminals(cwd: string): Promise<ProcessTag[]> {
@@ -49,27 +39,21 @@ function lastLineOf(path: string): string {
 }
 
 /** A turn that an API error ends fires no hook. Only the transcript shows that it is over. */
-function hasEndedUnreported({ phase, phase_at, transcript }: Session<unknown>): boolean {
-  if ((phase !== "busy" && phase !== "dialog") || !transcript) return false;
+function hasEndedUnreported({ phase, phase_at, transcript }: Whereabouts): boolean {
+  if (!["busy", "dialog", "held"].includes(phase) || !transcript) return false;
   const line = ignoring(["ENOENT"], () => lastLineOf(transcript)) ?? "";
   const endedAt = /"timestamp":"([^"]+)".*"type":"task_complete"/.exec(line)?.[1];
   return Date.parse(endedAt ?? "") >= phase_at;
 }
 
-export async function codexQueue<Own>(
-  sessions: Sessions<Own>,
-  key: string,
-  first: Session<Own>,
-  env: NodeJS.ProcessEnv,
-): Promise<CodexQueue> {
-  const { spawnSync } = await import("node:child_process");
+export async function openQueue(first: Whereabouts, env: NodeJS.ProcessEnv): Promise<Waker> {
   const [running = "", ...rest] = await argumentsOf(pidOf(first.client));
   // An editor runs an app server of its own, and has no terminal.
   const isManaged = rest.includes("--managed-daemon") && process.platform === "linux";
   /** The rest, by its `phase_at`, in which the terminals were last listed. */
   let listedFor = 0;
 
-  async function newsOfTerminals({ phase, phase_at, cwd, terminals }: Session<unknown>) {
+  async function newsOfTerminals({ phase, phase_at, cwd, terminals }: Whereabouts) {
     const living = terminals?.filter((tag) => livenessOf(tag) !== "dead");
     if (living?.length !== terminals?.length) return { terminals: living, terminal_closed_at: Date.now() };
     if (phase !== "idle" || phase_at === listedFor) return undefined;
@@ -84,15 +68,9 @@ export async function codexQueue<Own>(
   return {
     async catchUp(session) {
       const rest = hasEndedUnreported(session) ? ({ phase: "idle", phase_at: Date.now() } as const) : undefined;
-      const news = rest ?? (isManaged ? await newsOfTerminals(session) : undefined);
-      if (!news) return false;
-      // A hook that has spoken meanwhile knows better.
-      updateSession(sessions, key, (latest) =>
-        latest?.phase_at === session.phase_at ? { ...latest, ...news } : latest,
-      );
-      return true;
+      return rest ?? (isManaged ? await newsOfTerminals(session) : undefined);
     },
-    send(cue) {
+    async send(cue) {
       // The session's own binary is of the right version, and need not be on PATH.
       const program = isAbsolute(running) && running.endsWith("/codex") && existsSync(running) ? running : "codex";
       const args = ["queue", "--thread", first.session_id, "--message", cue];
@@ -100,4 +78,12 @@ export async function codexQueue<Own>(
       return status === 0 ? undefined : `Cannot wake Codex through "codex queue": ${error?.message ?? stderr}`;
     },
   };
+}
+
+/** The shared daemon would give this terminal's variables to every later session, and an earlier one's to this. */
+export function outsideDaemon(words: string[], env: NodeJS.ProcessEnv): string[] {
+  const [program = "", ...args] = words;
+  if (args.some((word) => /^--(no-daemon|remote)\b/.test(word))) return words;
+  const { stdout } = spawnSync(program, ["--help"], { env, encoding: "utf8", timeout: 10 * SECOND });
+  return stdout?.includes("--no-daemon") ? [program, "--no-daemon", ...args] : words;
 }

@@ -1,0 +1,55 @@
+/** Runs another program in this one's place, and ends process groups. */
+import { type ChildProcess, spawn } from "node:child_process";
+import { constants } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isatty } from "node:tty";
+import { describeError, Failure, succeeds } from "./errors.ts";
+
+export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
+
+/** An exit status as a shell reports it. */
+export function exitCodeOf(code: number | null, signal: NodeJS.Signals | null): number {
+  return signal ? 128 + constants.signals[signal] : (code ?? 1);
+}
+
+/** Resolves once `child` has ended, with how it did in words, or `undefined` for a success. */
+export function problemOf(child: ChildProcess): Promise<string | undefined> {
+  return new Promise((resolve) => {
+    child.on("error", (error) => resolve(describeError(error)));
+    child.on("exit", (code, signal) => resolve(code === 0 ? undefined : (signal ?? `exit ${code}`)));
+  });
+}
+
+/** Runs `words` on our own input and output, passing signals on, and gives its exit status. */
+export function runAttached([program = "", ...args]: string[], env: NodeJS.ProcessEnv): Promise<number> {
+  const child = spawn(program, args, { env, stdio: "inherit" });
+  const hasKeyboard = [0, 1, 2].some((descriptor) => isatty(descriptor));
+  for (const signal of STOP_SIGNALS) {
+    // The terminal sends these to the child as well, and a second Ctrl-C quits most clients.
+    const isDelivered = hasKeyboard && (signal === "SIGINT" || signal === "SIGQUIT");
+    process.on(signal, () => isDelivered || child.kill(signal));
+  }
+  return new Promise((resolve, reject) => {
+    child.on("error", (error) => reject(new Failure(`Cannot start "${program}": ${describeError(error)}`)));
+    child.on("exit", (code, signal) => resolve(exitCodeOf(code, signal)));
+  });
+}
+
+/** Becomes `words`, or where the runtime cannot, runs them as `runAttached` does. */
+export function become(words: string[], env: NodeJS.ProcessEnv): Promise<number> {
+  process.execve?.(words[0] ?? "", words, env);
+  return runAttached(words, env);
+}
+
+/** Signals the process group that `leader` began, and says whether anything is in it. */
+export function signalGroup(leader: number, signal: NodeJS.Signals | 0): boolean {
+  return succeeds(["ESRCH", "EPERM"], () => process.kill(-leader, signal));
+}
+
+/** Sends the group `signal`, and SIGKILL to whatever is left of it after `graceMs`. */
+export async function endGroup(leader: number, signal: NodeJS.Signals, graceMs: number): Promise<void> {
+  const deadline = performance.now() + graceMs;
+  signalGroup(leader, signal);
+  while (signalGroup(leader, 0) && performance.now() < deadline) await sleep(5);
+  signalGroup(leader, "SIGKILL");
+}

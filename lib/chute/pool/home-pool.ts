@@ -1,0 +1,53 @@
+/** The pool that a repository without one of its own gets, outside every working tree. */
+import { existsSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import { foldersUpFrom } from "../../checkout.ts";
+import { createFile, listDirectory, makeDirectory } from "../../files.ts";
+import { hashOf } from "../../hash.ts";
+import { homePath } from "../../session/home.ts";
+import { type Place, teamOf, whereIs } from "../../session/place.ts";
+import { DEFAULT_NAMESPACE, POOL_FOLDERS, type Pool, PROTOCOL_FILE, poolFolder } from "./pool.ts";
+import { protocolText } from "./texts.ts";
+
+function homePoolAt(controlRepo: string): Pool {
+  const foundBy = { controlRepo: "having none in this repository", loopDir: "being the only one" };
+  return { controlRepo, loopDir: join(controlRepo, `.${DEFAULT_NAMESPACE}`, "loop"), foundBy };
+}
+
+function homePoolOf(team: string): Pool {
+  const label = basename(team.replace(/\/\.(git|bare)$/, ""))
+    .replace(/[^\w-]/g, "_")
+    .slice(0, 40);
+  return homePoolAt(homePath("pools", `${label}-${hashOf(team)}`));
+}
+
+function exists({ controlRepo }: Pool): boolean {
+  return existsSync(join(controlRepo, PROTOCOL_FILE));
+}
+
+export function isHomePool({ controlRepo }: Pool): boolean {
+  return dirname(controlRepo) === homePath("pools");
+}
+
+/** The pool of the repository that holds `cwd`, or outside git of the nearest folder that has one. */
+export function findHomePool(cwd: string): Pool | undefined {
+  const { root, repository } = whereIs(cwd);
+  return (repository ? [repository] : foldersUpFrom(root)).map(homePoolOf).find(exists);
+}
+
+export function listHomePools(): Pool[] {
+  return listDirectory(homePath("pools"))
+    .map((name) => homePoolAt(homePath("pools", name)))
+    .filter(exists);
+}
+
+/** The pool of the team at `place`, created if need be. */
+export function ensureHomePool(place: Place): Pool {
+  const pool = homePoolOf(teamOf(place));
+  if (exists(pool)) return pool;
+  for (const name of POOL_FOLDERS) makeDirectory(poolFolder(pool, name));
+  createFile(join(pool.controlRepo, PROTOCOL_FILE), protocolText(relative(pool.controlRepo, pool.loopDir)), {
+    durable: true,
+  });
+  return pool;
+}

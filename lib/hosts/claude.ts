@@ -1,0 +1,98 @@
+/** Claude Code. */
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { writeAll } from "../output.ts";
+import type { Host } from "./host.ts";
+
+/** Set in the hooks of the other clients that run Claude Code's hook files. */
+const IMPOSTOR_VARIABLES = ["COPILOT_PROJECT_DIR", "GROK_HOOK_EVENT", "DEVIN_PROJECT_DIR"];
+
+function userFolder(env: NodeJS.ProcessEnv): string {
+  return env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude");
+}
+
+export const claude: Host = {
+  name: "claude",
+  title: "Claude Code",
+  vendor: "anthropic",
+  longName: "claude-code",
+
+  userFolder,
+  projectFolder: ".claude",
+  hooksFile: "settings.json",
+  timeoutScale: 1,
+  sandbox: {
+    isOnByDefault: false,
+    grant: (folder, env) => ({
+      file: join(userFolder(env), "settings.json"),
+      list: ["sandbox", "filesystem", "allowWrite"],
+      values: [folder],
+    }),
+    whyIgnored: (_, folder) =>
+      `${folder}/`.startsWith(join(homedir(), ".claude/"))
+        ? `Claude Code's sandbox writes nothing under ~/.claude; move "${folder}" elsewhere`
+        : undefined,
+  },
+  allow: (prefixes, env) => ({
+    file: join(userFolder(env), "settings.json"),
+    list: ["permissions", "allow"],
+    values: prefixes.map((prefix) => `Bash(${prefix}:*)`),
+  }),
+  hasSlashCommands: true,
+
+  events: {
+    start: ["SessionStart"],
+    prompt: ["UserPromptSubmit"],
+    slashCommand: ["UserPromptExpansion"],
+    beforeTool: ["PreToolUse"],
+    afterTool: ["PostToolUse", "PostToolUseFailure"],
+    dialog: ["PermissionRequest"],
+    turnEnd: ["Stop"],
+    // A turn that an API error ends has no Stop either.
+    interrupt: ["Interrupt", "StopFailure"],
+    end: ["SessionEnd"],
+  },
+  tools: { edit: ["Write", "Edit", "NotebookEdit"], shell: ["Bash"], delegate: [], message: ["SendMessage"] },
+  // A Claude Code that one of them started inherits its variables, but has this session's id in its own.
+  isImpostor: (payload, env) =>
+    !(payload.session_id && payload.session_id === env.CLAUDE_CODE_SESSION_ID) &&
+    ("cursor_version" in payload || IMPOSTOR_VARIABLES.some((name) => env[name])),
+  refine: (event) => ({
+    ...event,
+    // The prompt event fires even for a slash command that a hook has answered.
+    isHollow: event.moment === "prompt" && /^\/[\w:.-]+(\s|$)/.test(event.prompt),
+    transcript:
+      event.subagent && event.transcript
+        ? join(event.transcript.replace(/\.jsonl$/, ""), "subagents", `agent-${event.subagent}.jsonl`)
+        : event.transcript,
+  }),
+  shellOutputBytes: 25_000,
+
+  pidVariable: "CLAUDE_PID",
+  // A `--bg` session is unattended too, but stays. A `-p` run that it starts inherits its job's variable.
+  isHeadless: (args, env) =>
+    env.CLAUDE_CODE_SESSION_ATTENDED === "0" &&
+    (!env.CLAUDE_JOB_DIR || args.some((word) => word === "-p" || word === "--print")),
+  shellVariable: "CLAUDE_CODE_SESSION_ID",
+  holdsSessionId: true,
+  projectVariable: "CLAUDE_PROJECT_DIR",
+
+  switchesSession: "cause",
+  automaticPrompt: /^\s*<(task-notification>|cross-session-message)/,
+  waking: {
+    startedBy: "client",
+    hookKeys: { timeout: 7 * 24 * 3600, asyncRewake: true },
+    exitCode: 2,
+    open: async () => ({ send: async (cue) => void writeAll(2, `${cue}\n`) }),
+  },
+  oneShot: "claude -p",
+  // It runs each call as it streams in, so results lie among the calls of one response.
+  async hasAnswered({ transcript, tool }, denial) {
+    const lines = (await import("./transcript.ts")).readTail(transcript);
+    const responseHolding = (call: string | undefined) =>
+      lines?.find(({ message }) => Array.isArray(message?.content) && message.content.some(({ id }) => id === call))
+        ?.message?.id;
+    const response = responseHolding(tool?.id);
+    return response === undefined ? undefined : response !== responseHolding(denial.call);
+  },
+};

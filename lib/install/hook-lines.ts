@@ -1,0 +1,52 @@
+/** Our hooks as a client's settings spell them: their shell lines and their entries. */
+import { existsSync } from "node:fs";
+import { markOf } from "../hosts/hook-files.ts";
+import type { Host } from "../hosts/host.ts";
+import { selfCommand } from "../launch.ts";
+import { type Part, SESSION_HOOKS, WAITER_MOMENTS } from "../session/part.ts";
+import { shellCommand, shellWord } from "../shell.ts";
+
+export type HookEntry = { command?: unknown };
+export type HookGroup = { matcher?: unknown; hooks?: HookEntry[] };
+export type HookGroups = Record<string, HookGroup[]>;
+
+/**
+ * Makes the shell line of a hook that runs `program`. Where that is absent the line does nothing, since exit 127 would
+ * block some clients. A file that a team shares names no path of this machine.
+ */
+export function hookLine(program: string, isShared: boolean): (args: string[]) => string {
+  const launcher = isShared ? [program] : selfCommand();
+  const guard = isShared
+    ? `PATH="$PATH:$HOME/.local/bin"; ! command -v ${program} >/dev/null || `
+    : launcher.flatMap((word) => (word.startsWith("/") ? `[ ! -e ${shellWord(word)} ] || ` : [])).join("");
+  return (args) => `${guard}exec ${shellCommand([...launcher, ...args])}${markOf(program)}`;
+}
+
+/** The files that a line from `hookLine` needs, and that are not there. */
+export function missingFilesOf(line: string): string[] {
+  return [...line.matchAll(/\[ ! -e ((?:'[^']*'|\\'|[^\s'])+) \]/g)]
+    .map(([, word = ""]) => word.replace(/'([^']*)'|\\(')/g, "$1$2"))
+    .filter((path) => !existsSync(path));
+}
+
+/** The hooks that serve `parts`, one blocking hook an event, in the form of `host`. */
+export function hookGroups(host: Host, parts: Part[], lineOf: (args: string[]) => string): HookGroups {
+  const needs = [...SESSION_HOOKS, ...parts.flatMap((part) => part.hooks)];
+  const args = ["hook", "--host", host.name];
+  const groups: HookGroups = {};
+  for (const moment of new Set(needs.map((need) => need.moment))) {
+    const here = needs.filter((need) => need.moment === moment);
+    const names = here.flatMap(({ tools = [] }) => tools.flatMap((kind) => host.tools[kind]));
+    const matcher = here.every(({ tools }) => tools) ? [...new Set(names)].join("|") : undefined;
+    // Codex allows 3 s at most for the hooks that run as it stops.
+    const seconds = moment === "end" || moment === "interrupt" ? 3 : 15;
+    const entries: object[] = [{ type: "command", command: lineOf(args), timeout: seconds * host.timeoutScale }];
+    if (host.waking?.startedBy === "client" && WAITER_MOMENTS.includes(moment)) {
+      entries.push({ type: "command", command: lineOf([...args, "--wait"]), ...host.waking.hookKeys });
+    }
+    for (const event of matcher === "" ? [] : host.events[moment]) {
+      groups[event] = entries.map((entry) => ({ matcher, hooks: [entry] }));
+    }
+  }
+  return groups;
+}

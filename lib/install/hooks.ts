@@ -1,0 +1,150 @@
+/** Puts our hooks into a client's settings and takes them out, with everything else left as it was. */
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { isDeepStrictEqual } from "node:util";
+import * as z from "zod/mini";
+import { CorruptFile } from "../errors.ts";
+import { findPrograms } from "../executables.ts";
+import { readText } from "../files.ts";
+import { DEFAULT_HOST, HOSTS } from "../hosts/all.ts";
+import { hooksPath, isHookOf, mentionsHookOf } from "../hosts/hook-files.ts";
+import type { Host } from "../hosts/host.ts";
+import { check, schema } from "../schema.ts";
+import type { App } from "../session/part.ts";
+import { type HookEntry, type HookGroup, type HookGroups, hookGroups, hookLine } from "./hook-lines.ts";
+import { addJson, type JsonPath, removeJson, replaceJsonValue } from "./json-text.ts";
+import { type Plan, planEdit } from "./plan.ts";
+import { blaming, orEmptied, parseSettings } from "./settings.ts";
+
+/** Keeps the place of a hook that we took out, where a client trusts the hooks after it by their position. */
+const VACANT_GROUP = { matcher: "crosstalk:vacant", hooks: [] };
+const VACANT_ENTRY = { type: "command", command: "" };
+
+const settingsSchema = schema(() => {
+  const group = z.looseObject({ hooks: z.optional(z.array(z.looseObject({ command: z.optional(z.string()) }))) });
+  // Gemini CLI keeps other things beside the events, such as a list of disabled hooks.
+  return z.looseObject({
+    hooks: z.optional(z.record(z.string(), z.union([z.array(group), z.array(z.string()), z.boolean()]))),
+  });
+});
+
+function groupsIn(path: string, text: string | undefined): Map<string, HookGroup[]> {
+  const { value, problem } = check(parseSettings(path, text ?? ""), settingsSchema);
+  if (!value) throw new CorruptFile(path, problem);
+  const isGroups = (groups: unknown) => Array.isArray(groups) && groups.every((item) => typeof item === "object");
+  return new Map(Object.entries(value.hooks ?? {}).filter((pair): pair is [string, []] => isGroups(pair[1])));
+}
+
+/**
+ * Every hook command in the settings file at `path`.
+ *
+ * @throws {CorruptFile} If it does not parse.
+ */
+export function hookLines(path: string): string[] {
+  const groups = [...groupsIn(path, readText(path)).values()].flat();
+  return groups.flatMap(({ hooks = [] }) => hooks.map(({ command }) => String(command ?? "")));
+}
+
+interface HookEdit {
+  wanted: HookGroups;
+  isOurs(line: string): boolean;
+  keepsPlaces: boolean;
+}
+
+/** `text` with the wanted groups as our only ones for `event`. Ours are replaced where they stand. */
+function editEvent(start: string | undefined, event: string, groups: HookGroup[], edit: HookEdit): string | undefined {
+  const isOurs = ({ command }: HookEntry) => edit.isOurs(String(command ?? ""));
+  const isVacant = (group: HookGroup) => group.matcher === VACANT_GROUP.matcher;
+  const isWhollyOurs = ({ hooks = [] }: HookGroup) => hooks.length > 0 && hooks.every(isOurs);
+  const wanted = edit.wanted[event] ?? [];
+  const owned = groups.filter(isWhollyOurs);
+  // Our own places come first, since moving to a vacant one would cost us our trust.
+  const places = [...owned, ...groups.filter(isVacant)].slice(0, wanted.length);
+  let text = start;
+  for (const group of wanted.slice(places.length)) text = addJson(text, ["hooks", event, -1], group);
+
+  /** Going backwards, whether a hook that stays has been passed. */
+  let isFollowed = wanted.length > places.length;
+  const takeOut = (path: JsonPath, filler: object | undefined) => {
+    text = text && (filler ? replaceJsonValue(text, path, filler) : removeJson(text, path));
+  };
+  for (const [at, group] of [...groups.entries()].reverse()) {
+    const path = ["hooks", event, at];
+    const successor = wanted[places.indexOf(group)];
+    const mustFill = isFollowed && edit.keepsPlaces;
+    if (successor) {
+      if (!isDeepStrictEqual(JSON.parse(JSON.stringify(successor)), group)) takeOut(path, successor);
+    } else if (isWhollyOurs(group) || isVacant(group)) {
+      if (!(mustFill && isVacant(group))) takeOut(path, mustFill ? VACANT_GROUP : undefined);
+      continue;
+    } else {
+      const entries = group.hooks ?? [];
+      const lastKept = edit.keepsPlaces ? entries.findLastIndex((entry) => !isOurs(entry)) : -1;
+      for (const [index, entry] of [...entries.entries()].reverse()) {
+        if (isOurs(entry)) takeOut([...path, "hooks", index], index < lastKept ? VACANT_ENTRY : undefined);
+      }
+    }
+    isFollowed = true;
+  }
+  return text;
+}
+
+/**
+ * Makes `wanted` our only hooks in the file at `path`; with `{}`, takes ours out. Says whether that changes the file.
+ *
+ * @throws {CorruptFile} If the file does not parse.
+ */
+export function planHooks(
+  plan: Plan,
+  { host, path, isShared = false }: { host: Host; path: string; isShared?: boolean },
+  wanted: HookGroups,
+  isOurs: (line: string) => boolean,
+): boolean {
+  const edit = { wanted, isOurs, keepsPlaces: host.trustNote !== undefined };
+  const editAll = (original: string | undefined) => {
+    const existing = groupsIn(path, original);
+    // New events go in first, so that the file is never emptied on the way.
+    const events = [...new Set([...Object.keys(wanted), ...existing.keys()])];
+    const step = (text: string | undefined, event: string) => editEvent(text, event, existing.get(event) ?? [], edit);
+    const edited = blaming(path, () => events.reduce(step, original));
+    return original === undefined ? edited : orEmptied(path, edited);
+  };
+  const isChanged = planEdit(plan, path, editAll, { ownsFolder: isShared });
+  if (isChanged && host.trustNote && Object.keys(wanted).length > 0) plan.advice.push(host.trustNote);
+  return isChanged;
+}
+
+/** Where a program's hooks go: into a project's settings if `project` is given, else the user's. */
+export interface HookPlace {
+  host: Host;
+  project?: string;
+}
+
+/** Gives `place` the hooks of `app`, in place of older ones and of those that `replaces` picks out. */
+export function planAppHooks(
+  plan: Plan,
+  app: App,
+  { host, project }: HookPlace,
+  env: NodeJS.ProcessEnv,
+  replaces: (line: string) => boolean = () => false,
+): boolean {
+  const file = { host, path: hooksPath(host, project, env), isShared: project !== undefined };
+  const wanted = hookGroups(host, app.parts, hookLine(app.name, file.isShared));
+  const isFindable = () => findPrograms(app.name, { PATH: `${env.PATH}:${homedir()}/.local/bin` }).length > 0;
+  if (file.isShared && !isFindable()) {
+    plan.advice.push(`A project's hooks look for ${app.name} on PATH and in ~/.local/bin, and it is in neither yet.`);
+  }
+  return planHooks(plan, file, wanted, (line) => isHookOf(app.name, line) || replaces(line));
+}
+
+export function planAppHooksRemoval(plan: Plan, name: string, { host, project }: HookPlace, env: NodeJS.ProcessEnv) {
+  const file = { host, path: hooksPath(host, project, env), isShared: project !== undefined };
+  // A file that holds nothing of ours need not even parse.
+  if (mentionsHookOf(name, file.path)) planHooks(plan, file, {}, (line) => isHookOf(name, line));
+}
+
+/** The clients that are on PATH or have settings, or else the default one. */
+export function hostsPresent(env: NodeJS.ProcessEnv): Host[] {
+  const present = HOSTS.filter((host) => findPrograms(host.name, env).length > 0 || existsSync(host.userFolder(env)));
+  return present.length > 0 ? present : [DEFAULT_HOST];
+}

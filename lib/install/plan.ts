@@ -1,0 +1,155 @@
+/** Changes to files that belong to the user: worked out first, shown, and made only if nothing has moved meanwhile. */
+import { chmodSync, lstatSync, mkdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { realPath } from "../checkout.ts";
+import { visible } from "../display.ts";
+import { CorruptFile, describeError, eachReporting, Failure, ignoring, isRefusal } from "../errors.ts";
+import { removeFile, removeIfEmpty, replaceFile } from "../files.ts";
+import { decodeUtf8 } from "../input.ts";
+import { print } from "../output.ts";
+
+interface FileChange {
+  path: string;
+  /** `undefined`: the file does not exist. */
+  before: string | undefined;
+  /** `undefined`: the file is to be deleted. */
+  after: string | undefined;
+  options: FileOptions;
+}
+
+export interface FileOptions {
+  /** Permissions if the file is created. Default: 0644. */
+  mode?: number;
+  /** Whether its folder goes with it, if that leaves it empty. */
+  ownsFolder?: boolean;
+}
+
+/** A change to something other than a file's text. */
+export interface Step {
+  summary: string;
+  /** What has changed since the step was planned, if applying it would now destroy something. */
+  whyOutdated?(): string | undefined;
+  apply(): void;
+}
+
+export interface Plan {
+  steps: (Step | FileChange)[];
+  /** What could not be planned. The rest goes ahead. */
+  problems: string[];
+  /** What to tell the user once the files are as planned. */
+  advice: string[];
+}
+
+export interface Consent {
+  yes: boolean;
+  "dry-run"?: boolean;
+  quiet?: boolean;
+}
+
+const BOM = "\ufeff";
+
+export function newPlan(): Plan {
+  return { steps: [], problems: [], advice: [] };
+}
+
+function readExactly(path: string): string | undefined {
+  const bytes = ignoring(["ENOENT"], () => readFileSync(path));
+  if (bytes && decodeUtf8(bytes) === undefined) throw new CorruptFile(path, "it is not UTF-8 text");
+  return bytes?.toString();
+}
+
+/**
+ * Adds what `edit` makes of the file at `path`, as earlier edits in the plan have left it, and says whether that
+ * differs. `edit` sees LF line ends and no BOM, and the file keeps whichever it had.
+ */
+export function planEdit(
+  plan: Plan,
+  path: string,
+  edit: (text: string | undefined) => string | undefined,
+  options: FileOptions = {},
+): boolean {
+  const earlier = plan.steps.find((step): step is FileChange => "path" in step && step.path === path);
+  const before = earlier ? earlier.before : readExactly(path);
+  const current = earlier ? earlier.after : before;
+  const isCrlf = current?.includes("\r\n") && !/(?<!\r)\n/.test(current);
+  const plain = (isCrlf ? current?.replaceAll("\r\n", "\n") : current)?.replace(/^\ufeff/, "");
+  const edited = edit(plain);
+  if (edited === plain) return false;
+  const restored = isCrlf ? edited?.replaceAll("\n", "\r\n") : edited;
+  const after = restored !== undefined && current?.startsWith(BOM) ? BOM + restored : restored;
+  const change = { path, before, after, options: { ...earlier?.options, ...options } };
+  plan.steps = [...plan.steps.filter((step) => step !== earlier), ...(after === before ? [] : [change])];
+  return true;
+}
+
+/** Runs `work`. If it meets a file that it cannot use, nothing of it stays in the plan but the problem. */
+export function planApart(plan: Plan, work: () => void): void {
+  const [steps, advice] = [[...plan.steps], [...plan.advice]];
+  eachReporting([work], work, (problem) => Object.assign(plan, { steps, advice }).problems.push(problem));
+}
+
+function describeChange({ path, before, after }: FileChange, isDetailed: boolean): string {
+  const summary = `${before === undefined ? "create" : after === undefined ? "remove" : "update"} ${path}`;
+  if (!isDetailed) return summary;
+  const [old, next] = [before?.trimEnd().split("\n") ?? [], after?.trimEnd().split("\n") ?? []];
+  // Lines that both versions start or end with are left out.
+  while (old.length > 0 && old[0] === next[0]) [old.shift(), next.shift()];
+  while (old.length > 0 && old.at(-1) === next.at(-1)) [old.pop(), next.pop()];
+  return [summary, ...old.map((line) => `  - ${line}`), ...next.map((line) => `  + ${line}`)].join("\n");
+}
+
+/** Makes `change` atomically. An existing file keeps its mode, and a symlink keeps pointing where it did. */
+function applyChange({ path, after, options }: FileChange): void {
+  if (after === undefined) {
+    removeFile(path);
+    if (options.ownsFolder) removeIfEmpty(dirname(path));
+    return;
+  }
+  const isLink = lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
+  const target = isLink ? realPath(resolve(realPath(dirname(path)), readlinkSync(path))) : path;
+  mkdirSync(dirname(target), { recursive: true });
+  const kept = statSync(target, { throwIfNoEntry: false })?.mode;
+  replaceFile(target, after, { mode: kept ?? options.mode ?? 0o644, durable: true });
+  // The umask may have narrowed it.
+  if (kept !== undefined) chmodSync(target, kept);
+}
+
+function whyOutdated(step: Step | FileChange): string | undefined {
+  if (!("path" in step)) return step.whyOutdated?.();
+  return readExactly(step.path) === step.before ? undefined : `"${step.path}" has changed`;
+}
+
+/**
+ * Prints the plan, and carries it out once that is wanted. Says whether the files are now as planned.
+ *
+ * @throws {Failure} Having changed nothing, if the plan is out of date; or having done the rest, if it has problems.
+ */
+export function carryOut(plan: Plan, choice: Consent): boolean {
+  const { steps, problems } = plan;
+  const isDryRun = choice["dry-run"] ?? false;
+  const say = (text: string) => choice.quiet || print(visible(text));
+  for (const step of steps) {
+    say(`${isDryRun ? "would " : ""}${"path" in step ? describeChange(step, isDryRun) : step.summary}`);
+  }
+  if (steps.length + problems.length === 0) say("Nothing to change.");
+
+  const isWanted = steps.length === 0 || (!isDryRun && (choice.yes || confirm("Apply it?")));
+  // Agents go on working while a person reads the plan.
+  const outdated = isWanted && steps.map(whyOutdated).find(Boolean);
+  if (outdated) throw new Failure(`Cannot apply the plan: ${outdated} since it was made; run the command again`);
+  for (const step of isWanted ? steps : []) {
+    const apply = () => ("path" in step ? applyChange(step) : step.apply());
+    try {
+      apply();
+    } catch (error) {
+      // One client's read-only settings, as a package manager may keep them, do not stop the others.
+      if (!isRefusal(error)) throw error;
+      problems.push(describeError(error));
+    }
+  }
+  if (!isWanted && !isDryRun) say("Nothing was changed. To apply the plan without being asked, add --yes.");
+  if (isWanted && steps.length > 0) say("Done.");
+  for (const line of isWanted ? new Set(plan.advice) : []) say(line);
+  if (problems.length > 0) throw new Failure([...new Set(problems)].join("\n"));
+  return isWanted;
+}

@@ -1,0 +1,116 @@
+/** Reads a client's settings files, and plans our entries in them other than hooks. */
+import { lstatSync } from "node:fs";
+import { foldersUpFrom } from "../checkout.ts";
+import { CorruptFile, eachReporting } from "../errors.ts";
+import { readText } from "../files.ts";
+import type { Host, Setting } from "../hosts/host.ts";
+import { print } from "../output.ts";
+import { addJson, parseJsonText, removeJson } from "./json-text.ts";
+import { type Plan, planEdit } from "./plan.ts";
+import { addToTomlList, parseTomlText, removeFromTomlList } from "./toml-text.ts";
+
+/** Runs `work` on the text of the file at `path`, blaming the file for what does not parse. */
+export function blaming<T>(path: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof SyntaxError ? new CorruptFile(path, error.message) : error;
+  }
+}
+
+const isToml = (path: string) => path.endsWith(".toml");
+
+/** @throws {CorruptFile} If `text`, by default that of the file at `path`, does not parse. */
+export function parseSettings(path: string, text = readText(path) ?? ""): Record<string, unknown> {
+  return blaming(path, () => (isToml(path) ? parseTomlText : parseJsonText)(text));
+}
+
+function listIn(settings: Record<string, unknown>, path: string[]): unknown[] {
+  const list = path.reduce<unknown>((value, key) => Object(value)[key], settings);
+  return Array.isArray(list) ? list : [];
+}
+
+/** A link to a file, as dotfile managers keep, is never deleted. */
+export function orEmptied(path: string, text: string | undefined): string | undefined {
+  const isLink = lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
+  return text ?? (isLink ? (isToml(path) ? "" : "{}\n") : undefined);
+}
+
+/** Plans `setting`, and returns as much of it as the user does not have already. */
+export function planSetting(plan: Plan, setting: Setting): Setting {
+  const { file } = setting;
+  if ("content" in setting) {
+    planEdit(plan, file, () => setting.content);
+    return setting;
+  }
+  let values: string[] = [];
+  const add = (text: string | undefined, value: string) =>
+    blaming(file, () =>
+      isToml(file) ? addToTomlList(text, setting.list, value) : addJson(text, [...setting.list, -1], value),
+    );
+  const edit = (text: string | undefined) => {
+    const present = listIn(parseSettings(file, text ?? ""), setting.list);
+    values = setting.values.filter((value) => !present.includes(value));
+    return values.reduce(add, text);
+  };
+  planEdit(plan, file, edit, isToml(file) ? { mode: 0o600 } : {});
+  return { ...setting, values };
+}
+
+/** Takes back what `planSetting` returned. */
+export function planSettingRemoval(plan: Plan, setting: Setting): void {
+  const { file } = setting;
+  if ("content" in setting) {
+    planEdit(plan, file, () => undefined, { ownsFolder: true });
+    return;
+  }
+  const remove = (text: string | undefined, value: string) => {
+    if (text === undefined) return text;
+    if (isToml(file)) return blaming(file, () => removeFromTomlList(text, setting.list, value));
+    const index = listIn(parseSettings(file, text), setting.list).lastIndexOf(value);
+    return index < 0 ? text : removeJson(text, [...setting.list, index]);
+  };
+  planEdit(plan, file, (text) => text && orEmptied(file, setting.values.reduce(remove, text)));
+}
+
+/** Whether the sandbox of `host` may write `folder` by its settings and, if they hinder a grant, how. */
+export function readGrant(host: Host, folder: string, env: NodeJS.ProcessEnv): { isGranted: boolean; snag?: string } {
+  const setting = host.sandbox?.grant(folder, env);
+  if (!setting || "content" in setting) return { isGranted: true };
+  const settings = parseSettings(setting.file);
+  const listed = listIn(settings, setting.list);
+  const snag = host.sandbox?.whyIgnored?.(settings, folder);
+  return { isGranted: foldersUpFrom(folder).some((path) => listed.includes(path)), snag };
+}
+
+/** Lets the sandbox of `host` write `folders`, and returns what that adds to its settings. */
+export function planGrants(plan: Plan, host: Host, folders: string[], env: NodeJS.ProcessEnv): Setting[] {
+  return folders.flatMap((folder) => {
+    const { snag } = readGrant(host, folder, env);
+    if (snag) plan.advice.push(`${snag}.`);
+    return host.sandbox ? [planSetting(plan, host.sandbox.grant(folder, env))] : [];
+  });
+}
+
+export function planGrantsRemoval(plan: Plan, host: Host, folders: string[], env: NodeJS.ProcessEnv): void {
+  for (const folder of folders) if (host.sandbox) planSettingRemoval(plan, host.sandbox.grant(folder, env));
+}
+
+/**
+ * Whether to let the sandbox of `host` write `folders`: by `isAccepted`, or by a question on a terminal. Call it before
+ * planning, since the files may change while the question waits.
+ */
+export function wantsGrants(
+  host: Host,
+  folders: string[],
+  { isAccepted, canAsk }: { isAccepted: boolean; canAsk: boolean },
+  env: NodeJS.ProcessEnv,
+): boolean {
+  if (!host.sandbox?.isOnByDefault) return false;
+  const isGranted = (folder: string) => readGrant(host, folder, env).isGranted;
+  if (isAccepted || eachReporting(folders, isGranted, () => {}).every(Boolean)) return isAccepted;
+  const problem = `${host.title}'s sandbox cannot write ${folders.join(" or ")}, so it could receive but not send.`;
+  if (canAsk && process.stdin.isTTY && confirm(`${problem} Add it to the writable roots?`)) return true;
+  print(`${problem} Repeat this with --writable-root to allow it.`);
+  return false;
+}

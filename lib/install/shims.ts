@@ -1,0 +1,81 @@
+/** Shims: scripts named like an agent's client, which start the real one on a terminal that we can type into. */
+import { lstatSync, statSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import { isatty } from "node:tty";
+import { realPath } from "../checkout.ts";
+import { Failure } from "../errors.ts";
+import { findPrograms } from "../executables.ts";
+import { readText } from "../files.ts";
+import { launcherWords, selfCommand } from "../launch.ts";
+import { shellCommand, shellWord } from "../shell.ts";
+import { type FileOptions, type Plan, planEdit } from "./plan.ts";
+
+/** Ours and agentchute's both hold this. */
+const SHIM_MARK = " shims exec --name ";
+const MAX_SHIM_BYTES = 16_384;
+
+export function isShim(path: string): boolean {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  return Boolean(stats?.isFile() && stats.size < MAX_SHIM_BYTES && readText(path)?.includes(SHIM_MARK));
+}
+
+export interface ShimWriter {
+  name: string;
+  /** The command that removes the shim. */
+  remover: string;
+  /** Names another program to run in the writer's place. */
+  overrideVariable?: string;
+}
+
+function shimText(path: string, { name: writer, remover, overrideVariable: variable }: ShimWriter): string {
+  const [folder, name] = [dirname(path), basename(path)];
+  const launcher = selfCommand();
+  const args = `${shellCommand(["shims", "exec", "--name", name, "--shim-dir", folder])} -- "$@"`;
+  const override = variable ? `[ -z "\${${variable}:-}" ] || exec "$${variable}" ${args}\n` : "";
+  return `#!/bin/sh
+# Written by ${writer}. "${remover}" removes it.
+${override}[ ! -e ${shellWord(launcherWords().at(-1) ?? "")} ] || exec ${shellCommand(launcher)} ${args}
+# ${writer} is gone, so run the next ${name} on PATH.
+set -f
+IFS=:
+for folder in $PATH; do
+  next=$folder/${name}
+  if [ -x "$next" ] && ! grep -qF -e ${shellWord(SHIM_MARK)} "$next"; then exec "$next" "$@"; fi
+done
+echo "${name}: not found" >&2
+exit 127
+`;
+}
+
+/** @throws {Failure} If something other than a shim is at `path`, unless `isForced`. */
+export function planShim(plan: Plan, path: string, writer: ShimWriter, isForced = false): void {
+  const stats = lstatSync(path, { throwIfNoEntry: false });
+  // Writing through a symlink would overwrite the real client.
+  const isLinked = stats?.isSymbolicLink();
+  if (stats && !isShim(path) && (isLinked || !isForced)) {
+    const remedy = isLinked ? "it is a symlink; move it aside" : "move it aside";
+    throw new Failure(`Cannot write the shim "${path}" over another program: ${remedy}`);
+  }
+  planEdit(plan, path, () => shimText(path, writer), { mode: 0o700 });
+}
+
+export function planRemoveShim(plan: Plan, path: string, options?: FileOptions): void {
+  if (isShim(path)) planEdit(plan, path, () => undefined, options);
+}
+
+/**
+ * The real client that a shim in `folder` stands for, under the first of `names` that has one.
+ *
+ * @throws {Failure} If there is none.
+ */
+export function findRealProgram(names: string[], folder: string, env: NodeJS.ProcessEnv): string {
+  const found = names.flatMap((candidate) => findPrograms(candidate, env));
+  const real = found.find((path) => realPath(dirname(path)) !== realPath(folder) && !isShim(path));
+  if (real) return real;
+  throw new Failure(`Cannot start ${names[0]}: only its shim is on PATH; install the client itself`);
+}
+
+/** Whether a client started with `args` opens a session at this terminal. */
+export function opensSession(args: string[]): boolean {
+  return isatty(0) && isatty(1) && !/^(--version|--help|-[vVh])$/.test(args[0] ?? "");
+}

@@ -1,0 +1,38 @@
+/** Which checkout an agent works in. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { type Checkout, findCheckout, isWithin, realPath } from "../checkout.ts";
+import { readText } from "../files.ts";
+import { hashOf } from "../hash.ts";
+import { homePath } from "./home.ts";
+import type { Agent } from "./record.ts";
+
+export type Place = Pick<Agent, "root" | "git_dir" | "repository">;
+
+function isSubmoduleOf(checkout: Checkout, { root, repository }: Place): boolean {
+  if (!repository || checkout.commonDir === repository || !isWithin(checkout.root, root)) return false;
+  const listed = readText(join(root, ".gitmodules"))?.matchAll(/^\s*path\s*=\s*"?(.*?)"?\s*$/gm) ?? [];
+  return [...listed].some(([, path = ""]) => isWithin(checkout.root, join(root, path)));
+}
+
+/** The place of an agent in `cwd`. One that steps from its `former` place into a submodule has not left it. */
+export function whereIs(cwd: string, former?: Place): Place {
+  const checkout = findCheckout(cwd);
+  const hasStayed = former?.root && (checkout ? isSubmoduleOf(checkout, former) : isWithin(cwd, former.root));
+  if (hasStayed) return { root: former.root, git_dir: former.git_dir, repository: former.repository };
+  return { root: checkout?.root ?? realPath(cwd), git_dir: checkout?.gitDir, repository: checkout?.commonDir };
+}
+
+/** What all the agents of one team have in common: their repository, or outside git their folder. */
+export function teamOf({ root, repository }: Place): string {
+  return repository ?? root;
+}
+
+/** The file whose presence silences the hooks at `place`. */
+export function offSwitchPath(place: Place): string {
+  return homePath("off", hashOf(teamOf(place)));
+}
+
+export function isOffAt(cwd: string): boolean {
+  return existsSync(homePath("off")) && existsSync(offSwitchPath(whereIs(cwd)));
+}
