@@ -1,13 +1,14 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
-import type { FlagValues } from "./lib/arguments.ts";
-import { AGENT_FLAGS, findIdentity, requireActor } from "./lib/chute/agents/identity.ts";
-import { markSeen, requireRegistration } from "./lib/chute/agents/registration.ts";
 /**
  * chute: mail between coding agents. Each agent has an inbox of Markdown files in a pool that the project shares, and an
  * ask binds its reader to reply or defer before it may finish. It shares a pool with agentchute 0.3.5 and 1.6.1.
  *
  * Agents run `send` constantly, so only its code is imported up front. Other handlers load theirs when called.
  */
+
+import type { FlagValues } from "./lib/arguments.ts";
+import { AGENT_FLAGS, findIdentity, requireActor } from "./lib/chute/agents/identity.ts";
+import { idNamed, markSeen, requireRegistration } from "./lib/chute/agents/registration.ts";
 import type { Actor } from "./lib/chute/agents/sessions.ts";
 import { BODY_FLAGS, chooseBody } from "./lib/chute/exchange/body.ts";
 import { sendMessage } from "./lib/chute/exchange/send.ts";
@@ -86,7 +87,7 @@ const send = command({
   example: 'send --to reviewer --task "review the parser" --ask --body "It is in src/parse.ts"',
   async run({ flags, env }) {
     const actor = await requireActor({ ...flags, as: flags.from || flags.as }, env);
-    await compose(actor, { to: flags.to, inReplyTo: flags["reply-to"] }, flags, env);
+    await compose(actor, { to: idNamed(actor.pool, flags.to), inReplyTo: flags["reply-to"] }, flags, env);
   },
 });
 

@@ -1,4 +1,12 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
+/**
+ * comms: group channels for coding agents.
+ *
+ * A channel is an append-only file of JSON lines, and `channels.json` lists who is in each. Agents join, send and poll;
+ * `done` tells them when everyone has finished; people follow along with `watch` and `status`. With its hooks installed,
+ * an agent gets its messages in context without polling. The files are those of catalyst-comms. See docs/comms.md.
+ */
+
 import { BODY_FILE_FLAG, command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/command.ts";
 import { painter } from "./lib/comms/colour.ts";
 import { withReading } from "./lib/comms/cursor.ts";
@@ -32,13 +40,6 @@ import { runProgram } from "./lib/program.ts";
 import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/flags.ts";
 import { describeRelay, readRelayStatus } from "./lib/relay/status.ts";
 import { callingHost } from "./lib/session/client.ts";
-/**
- * comms: group channels for coding agents.
- *
- * A channel is an append-only file of JSON lines, and `channels.json` lists who is in each. Agents join, send and poll;
- * `done` tells them when everyone has finished; people follow along with `watch` and `status`. With its hooks installed,
- * an agent gets its messages in context without polling. The files are those of catalyst-comms. See docs/comms.md.
- */
 import { hookCommands } from "./lib/session/commands.ts";
 import { didYouMean } from "./lib/suggest.ts";
 import { SECOND } from "./lib/time.ts";

@@ -1,4 +1,12 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
+/**
+ * watch-hooks: agent sessions on one repository see each other, message each other, and keep off each other's work.
+ *
+ * Claude Code, Codex and Gemini CLI run `watch-hooks hook` at each event. It keeps one small file for each session, tells
+ * the model who else is there and what they sent, and denies an edit or a git command that would destroy a sibling's
+ * uncommitted work. The other commands are for agents and people. The state folder is that of multi-agent-watch.
+ */
+
 import { BODY_FILE_FLAG, command, JSON_FLAG, type Program } from "./lib/command.ts";
 import { fenced } from "./lib/display.ts";
 import { describeError, Failure } from "./lib/errors.ts";
@@ -11,6 +19,7 @@ import { runProgram } from "./lib/program.ts";
 import { hookCommands } from "./lib/session/commands.ts";
 import { formatAge, SECOND } from "./lib/time.ts";
 import { claim, release } from "./lib/watch-hooks/guards/claims.ts";
+import { NET_COMMANDS } from "./lib/watch-hooks/net/commands.ts";
 import { entryFolder } from "./lib/watch-hooks/registry.ts";
 import { type Asker, identify, listWatched, send, sessionOf, stopWatching, watch } from "./lib/watch-hooks/requests.ts";
 import { log, readSettings } from "./lib/watch-hooks/settings.ts";
@@ -161,7 +170,7 @@ const conflictsCommand = command({
   },
 });
 
-const loadApp = async () => (await import("./lib/watch-hooks/part.ts")).WATCH_HOOKS;
+const loadApp = async () => (await import("./lib/watch-hooks/app.ts")).WATCH_HOOKS;
 
 const summarizeCommand = command({
   name: "summarize",
@@ -187,6 +196,7 @@ export const program: Program = {
     summaryCommand,
     watchCommand,
     conflictsCommand,
+    ...NET_COMMANDS,
     ...installCommands(loadApp),
     ...hookCommands("Handle one event of a host, given as JSON on standard input", loadApp),
     summarizeCommand,

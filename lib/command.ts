@@ -32,6 +32,8 @@ export interface Program {
   name: string;
   summary: string;
   commands: Command[];
+  /** Whole programs that it runs as subcommands. */
+  programs?: Program[];
   /** What to add when the system refuses a write, as a client's sandbox does. */
   refusalHint(env: NodeJS.ProcessEnv): string | undefined;
 }

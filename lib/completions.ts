@@ -7,11 +7,13 @@ function continuations(program: Program): { after: Map<string, Set<string>>; cho
   const after = new Map<string, Set<string>>();
   const choices = new Map<string, string>();
   const offer = (start: string, words: string[]) => after.set(start, new Set([...(after.get(start) ?? []), ...words]));
-  for (const { name, flags = {} } of program.commands.filter(({ hidden }) => !hidden)) {
-    const [family = "", member] = name.split(" ");
+  const inner = (program.programs ?? []).flatMap(({ name, commands }) =>
+    commands.map((entry) => ({ ...entry, name: `${name} ${entry.name}` })),
+  );
+  for (const { name, flags = {} } of [...program.commands, ...inner].filter(({ hidden }) => !hidden)) {
+    const words = name.split(" ");
     offer(name, [...Object.keys(flags).map((flag) => `--${flag}`), "--help"]);
-    if (member) offer(family, [member]);
-    offer("", [family]);
+    for (const [at, word] of words.entries()) offer(words.slice(0, at).join(" "), [word]);
     for (const [flag, entry] of Object.entries(flags)) {
       if (entry.choices) choices.set(`${name} *--${flag} `, entry.choices.join(" "));
     }

@@ -8,6 +8,11 @@ export class TimedOut extends Failure {
   override readonly exitCode = 124;
 }
 
+/** A wait that cannot get its answer: what it waits for is blocked, abandoned or waiting on it. */
+export class Unanswered extends Failure {
+  override readonly exitCode = 3;
+}
+
 /** A stored file that does not have its format. It is left as found, for a person to repair. */
 export class CorruptFile extends Failure {
   constructor(

@@ -113,13 +113,17 @@ export function createFile(path: string, text: string | Uint8Array, options: Wri
   return succeeds(["EEXIST"], () => publish(path, text, options, linkSync));
 }
 
-/** Adds a dated line to a diagnostic log. Past 1 MiB the log moves to `<path>.1`, so it never grows without bound. */
+/** Adds `line` to a log. Past 1 MiB the log moves to `<path>.1`, so it never grows without bound. */
+export function appendBounded(path: string, line: string): void {
+  const size = statSync(path, { throwIfNoEntry: false })?.size;
+  if (size === undefined) makeDirectory(dirname(path));
+  else if (size > MIB) ignoring(["ENOENT"], () => renameSync(path, `${path}.1`));
+  appendFileSync(path, `${line}\n`, { mode: 0o600 });
+}
+
+/** Adds a dated line to a diagnostic log. */
 export function appendLog(path: string, text: string): void {
-  makeDirectory(dirname(path));
-  if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) > MIB) {
-    ignoring(["ENOENT"], () => renameSync(path, `${path}.1`));
-  }
-  appendFileSync(path, `${timestamp()} ${oneLine(text, 1000)}\n`, { mode: 0o600 });
+  appendBounded(path, `${timestamp()} ${oneLine(text, 1000)}`);
 }
 
 /** Whether something is at `path`. Unlike `existsSync` it throws on a failing disk, which must not pass for absence. */

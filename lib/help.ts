@@ -65,7 +65,8 @@ export function commandHelp(program: Program, entry: Command): string {
 
 export function programHelp(program: Program): string {
   const listed = program.commands.filter(({ hidden }) => !hidden);
-  const rows = listed.map(({ name, summary }) => [name, summary]);
+  const inner = (program.programs ?? []).map(({ name, summary }) => [`${name} …`, `The whole program: ${summary}`]);
+  const rows = [...listed.map(({ name, summary }) => [name, summary]), ...inner];
   const examples = listed.slice(0, 3).map(({ example }) => `  ${program.name} ${example}`);
   return [
     `${program.name}: ${program.summary}`,

@@ -45,7 +45,7 @@ async function dispatch(program: Program, words: string[], env: NodeJS.ProcessEn
       return void print(programHelp({ ...program, commands: family }));
     }
     const typed = family.length > 0 ? words.slice(0, 2).join(" ") : first;
-    const names = listed.map(({ name }) => name);
+    const names = [...listed, ...(program.programs ?? [])].map(({ name }) => name);
     throw new Failure(`Unknown command "${typed}"${didYouMean(typed, names) || `; see "${program.name} --help"`}`);
   }
   const line = parseCommandLine(match.found, match.rest, env);
@@ -54,10 +54,10 @@ async function dispatch(program: Program, words: string[], env: NodeJS.ProcessEn
 }
 
 /** Runs the command on this process's command line, and exits. No failure exits 2, which hosts read as "block". */
-export async function runProgram(program: Program): Promise<never> {
+export async function runProgram(program: Program, words = process.argv.slice(2)): Promise<never> {
   const { env } = process;
   try {
-    process.exit((await dispatch(withBuiltIns(program), process.argv.slice(2), env)) ?? 0);
+    process.exit((await dispatch(withBuiltIns(program), words, env)) ?? 0);
   } catch (error) {
     // A misplaced argument is quoted back, and may be a URL with a password.
     printDiagnostic(`error: ${describeError(error).replace(/:\/\/[^\s"[]*@/g, "://…@")}`);

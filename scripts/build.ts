@@ -11,8 +11,12 @@ const { values, positionals } = parseArgs({
 });
 
 function bundle(entry: string, path: string): void {
-  runBun(["build", "--target=node", "--define=import.meta.main=true", entry, "--outfile", path]);
-  writeFileSync(path, readFileSync(path, "utf8").replace(/^#!.*\n(\/\/ @bun.*\n)?/, "#!/usr/bin/env node\n"));
+  runBun(["build", "--target=node", entry, "--outfile", path]);
+  const script = readFileSync(path, "utf8")
+    .replace(/^#!.*\n(\/\/ @bun.*\n)?/, "#!/usr/bin/env node\n")
+    // This is what the entry's `import.meta.main` becomes. A --define would also start the programs that it imports.
+    .replace("__require.main == __require.module", "true");
+  writeFileSync(path, script);
   chmodSync(path, 0o755);
 }
 

@@ -3,6 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { program as chute } from "../chute.ts";
 import { program as comms } from "../comms.ts";
+import { wholeProgram } from "../crosstalk.ts";
 import type { Command, Program } from "../lib/command.ts";
 import { optionRows, usageOf } from "../lib/help.ts";
 import { withBuiltIns } from "../lib/program.ts";
@@ -36,8 +37,8 @@ function describeCommand(program: Program, entry: Command): string {
     .join("\n\n");
 }
 
-export function referenceText(): string {
-  const sections = [comms, chute, watchHooks]
+export async function referenceText(): Promise<string> {
+  const sections = [await wholeProgram(), comms, chute, watchHooks]
     .map(withBuiltIns)
     .flatMap((program) => [
       `## ${program.name}`,
@@ -46,4 +47,4 @@ export function referenceText(): string {
   return `${[INTRODUCTION, ...sections].join("\n\n")}\n`;
 }
 
-if (import.meta.main) writeFileSync(REFERENCE_PATH, referenceText());
+if (import.meta.main) writeFileSync(REFERENCE_PATH, await referenceText());

@@ -43,9 +43,7 @@ sh scripts/bun.sh --version >/dev/null
 [ -x "$clients/node_modules/.bin/gemini" ] || (cd "$clients" && npm ci) >&2
 if [ -z "${CROSSTALK_BIN_DIR:-}" ]; then
   CROSSTALK_BIN_DIR=dist
-  for program in comms chute watch-hooks; do
-    [ ! -f "$program.ts" ] || sh scripts/bun.sh scripts/build.ts "$program"
-  done
+  sh scripts/bun.sh scripts/build.ts
 fi
 
 exec env -i PATH="$PATH:/usr/sbin:/sbin" HOME=/var/tmp LANG=C.UTF-8 PEERS="${PEERS:-}" \

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 
 export const ROOT = join(import.meta.dir, "..");
-export const PROGRAMS = ["comms", "chute", "watch-hooks"];
+export const PROGRAMS = ["crosstalk", "comms", "chute", "watch-hooks"];
 
 /** Runs the Bun that runs this script, showing its output only if it fails. */
 export function runBun(args: string[]): void {

@@ -33,8 +33,8 @@ test.skipIf(!Bun.which("jq"))("the conversation in the comms page runs, with its
   expect(stdout).toMatch(/quorum reached.*"body":"Hello from jq"/s);
 });
 
-test("the reference page matches the command tables", () => {
-  expect(readFileSync(REFERENCE_PATH, "utf8")).toBe(referenceText());
+test("the reference page matches the command tables", async () => {
+  expect(readFileSync(REFERENCE_PATH, "utf8")).toBe(await referenceText());
 });
 
 test.each(PAGES)("every link in %s leads somewhere", (page) => {

@@ -5,7 +5,7 @@ import { realPath } from "../checkout.ts";
 import { visible } from "../display.ts";
 import { CorruptFile, describeError, eachReporting, Failure, ignoring, isRefusal } from "../errors.ts";
 import { removeFile, removeIfEmpty, replaceFile } from "../files.ts";
-import { decodeUtf8 } from "../input.ts";
+import { confirm, decodeUtf8 } from "../input.ts";
 import { print } from "../output.ts";
 
 interface FileChange {

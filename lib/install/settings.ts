@@ -4,6 +4,7 @@ import { foldersUpFrom } from "../checkout.ts";
 import { CorruptFile, eachReporting } from "../errors.ts";
 import { readText } from "../files.ts";
 import type { Host, Setting } from "../hosts/host.ts";
+import { confirm } from "../input.ts";
 import { print } from "../output.ts";
 import { addJson, parseJsonText, removeJson } from "./json-text.ts";
 import { type Plan, planEdit } from "./plan.ts";

@@ -7,7 +7,7 @@ import { type Client, findClient } from "./client.ts";
 import { FRONT_DOOR } from "./home.ts";
 import { withFirstName } from "./names.ts";
 import type { App } from "./part.ts";
-import { isOffAt } from "./place.ts";
+import { isOffAt, isOffByVariable } from "./place.ts";
 import { type Agent, isOver, keyOf, liveAgents, readAgent, updateAgent, whileEnrolling } from "./record.ts";
 import { adoptReleased } from "./released.ts";
 import { isGuest, settleAgent, tidyRecords } from "./succession.ts";
@@ -16,10 +16,6 @@ export interface Admitted {
   agent: Agent;
   /** A second client of the session sent the event, or something left over from before its new id. */
   isGuest: boolean;
-}
-
-function isSwitchedOff(event: HookEvent, env: NodeJS.ProcessEnv): boolean {
-  return /^(off|0|false|no)$/i.test(env.CROSSTALK?.trim() ?? "") || isOffAt(event.cwd);
 }
 
 /** A program's own hooks stand down for the front door's. At a start both run at once, so only the settings can tell. */
@@ -48,7 +44,7 @@ export async function admit(
   const known = readAgent(key);
   // An agent that was served before the switch was thrown must still be seen to end.
   if (
-    ((app.ignores?.(env) || isSwitchedOff(event, env)) && !(known && moment === "end")) ||
+    ((app.ignores?.(env) || isOffByVariable(env) || isOffAt(event.cwd)) && !(known && moment === "end")) ||
     isOutranked(app, event, known, env)
   )
     return undefined;

@@ -10,9 +10,12 @@ import { MIB, readUpTo } from "../input.ts";
 import type { Lock } from "../lock.ts";
 import { print } from "../output.ts";
 import { type Admitted, admit } from "./admission.ts";
+import { noteInJournal } from "./journal.ts";
+import { labelOf } from "./names.ts";
 import type { App, News, Offer, Part, Visit } from "./part.ts";
-import { whereIs } from "./place.ts";
+import { teamOf, whereIs } from "./place.ts";
 import { type Agent, HEARTBEAT_MS, keyOf, lockAgent, readAgent, updateAgent, writeAgent } from "./record.ts";
+import { SWITCH_CAUSES } from "./succession.ts";
 import { afterEvent } from "./turn.ts";
 
 const MAX_PAYLOAD_BYTES = 64 * MIB;
@@ -107,6 +110,18 @@ function notePart(visit: Visit, part: Part, before: Agent): void {
   visit.change((agent) => ({ ...agent, parts: { ...agent.parts, [part.name]: entry } }));
 }
 
+function noteHappening({ agent, event, isAside }: Visit, refusal: string | undefined): void {
+  const note = (kind: string, text: string) =>
+    noteInJournal({ kind, agent: labelOf(agent), text, team: teamOf(agent) });
+  if (refusal && event.moment === "beforeTool") note("denial", refusal);
+  if (isAside || !agent.name) return;
+  if (event.moment === "start" && event.cause !== "compact") {
+    note("arrival", `${event.host.title} in ${agent.root} (${event.cause || "startup"})`);
+  }
+  if (event.moment === "end" && agent.phase !== "ended" && !SWITCH_CAUSES.includes(event.cause))
+    note("departure", "ended");
+}
+
 async function serve(app: App, admitted: Admitted, event: HookEvent, env: NodeJS.ProcessEnv, log: Log): Promise<void> {
   const { agent, isGuest } = admitted;
   if (isGuest && !event.tool && event.moment !== "slashCommand") return;
@@ -125,6 +140,7 @@ async function serve(app: App, admitted: Admitted, event: HookEvent, env: NodeJS
       if (found) attended.push(part);
     }
     const refusal = await attempt(visit, () => answer(visit, news));
+    noteHappening(visit, refusal);
     if (isGuest) return;
 
     for (const part of attended) await attempt(visit, () => notePart(visit, part, agent));

@@ -9,6 +9,7 @@ import { createFile, isPresent, listDirectory, makeDirectory, removeFile } from 
 import { MAX_NAME_BYTES } from "../input.ts";
 import { homePath } from "./home.ts";
 import type { Part } from "./part.ts";
+import type { Place } from "./place.ts";
 import { teamOf } from "./place.ts";
 import { type Agent, hasNoTerminalLeft, isGone, keyOf, listAgents, updateAgent, whileEnrolling } from "./record.ts";
 
@@ -19,6 +20,11 @@ export const EVERYONE_NAME = "all";
 /** Every name that reaches `agent`. */
 export function namesOfAgent({ name, given_name, chosen_name, former_names }: Agent): string[] {
   return [...new Set([name, chosen_name, given_name, ...former_names].flatMap((known) => known ?? []))];
+}
+
+/** What to call `agent`. Without the front door it has only its id. */
+export function labelOf({ name, chosen_name, given_name, id }: Agent): string {
+  return name ?? chosen_name ?? given_name ?? id.slice(0, 8);
 }
 
 /** The name under which the person at this machine takes part. */
@@ -103,4 +109,18 @@ export function renameAgent(agent: Agent, typed: string, parts: Part[], env: Nod
     if (problem) throw new Failure(`Cannot take the name "${oneLine(typed, 140)}": ${problem}; choose another`);
     return updateAgent(keyOf(agent), (latest) => withName(latest, name)) ?? agent;
   });
+}
+
+/** The agent that `name` reaches from `place`: in its team by any name, elsewhere by its given one. The living come first. */
+export function findNamed(name: string, place: Place): Agent | undefined {
+  const isNamed = (agent: Agent) =>
+    agent.given_name === name || (teamOf(agent) === teamOf(place) && namesOfAgent(agent).includes(name));
+  const recent = listAgents().filter(isNamed);
+  const live = recent.filter((agent) => !isGone(agent));
+  return (
+    live.findLast((agent) => agent.name === name) ??
+    live.at(-1) ??
+    recent.at(-1) ??
+    listAgents("ended").findLast(isNamed)
+  );
 }

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type Checkout, findCheckout, isWithin, realPath } from "../checkout.ts";
-import { readText } from "../files.ts";
+import { makeDirectory, readText, removeFile, replaceFile } from "../files.ts";
 import { hashOf } from "../hash.ts";
 import { homePath } from "./home.ts";
 import type { Agent } from "./record.ts";
@@ -29,10 +29,23 @@ export function teamOf({ root, repository }: Place): string {
 }
 
 /** The file whose presence silences the hooks at `place`. */
-export function offSwitchPath(place: Place): string {
+function offSwitchPath(place: Place): string {
   return homePath("off", hashOf(teamOf(place)));
 }
 
 export function isOffAt(cwd: string): boolean {
   return existsSync(homePath("off")) && existsSync(offSwitchPath(whereIs(cwd)));
+}
+
+export function isOffByVariable(env: NodeJS.ProcessEnv): boolean {
+  return /^(off|0|false|no)$/i.test(env.CROSSTALK?.trim() ?? "");
+}
+
+/** Silences the hooks in the repository that holds `cwd`, or brings them back. Gives that place's top folder. */
+export function setOff(cwd: string, isOff: boolean): string {
+  const place = whereIs(cwd);
+  if (isOff) makeDirectory(homePath("off"));
+  if (isOff) replaceFile(offSwitchPath(place), `${teamOf(place)}\n`);
+  else removeFile(offSwitchPath(place));
+  return teamOf(place).replace(/\/\.(git|bare)$/, "");
 }

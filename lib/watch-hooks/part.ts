@@ -1,7 +1,7 @@
 /** What watch-hooks does at each moment of a session. */
 import { describeError } from "../errors.ts";
 import { makeDirectory } from "../files.ts";
-import { type App, type Lookout, type News, type Part, speakerFor, URGENCY, type Visit } from "../session/part.ts";
+import { type Lookout, type News, type Part, speakerFor, URGENCY, type Visit } from "../session/part.ts";
 import { type Agent, HOOK_LOCK_WAIT_MS } from "../session/record.ts";
 import { SWITCH_CAUSES } from "../session/succession.ts";
 import { noteWork } from "./guards/bookkeeping.ts";
@@ -16,7 +16,7 @@ import { inboxPath, wakingMail } from "./mailbox.ts";
 import { newsFor } from "./news.ts";
 import { idsOf, readEntry } from "./registry.ts";
 import { readRoster } from "./roster.ts";
-import { attempt, logPath, PART_NAME, readSettings, type Settings } from "./settings.ts";
+import { attempt, PART_NAME, readSettings, type Settings } from "./settings.ts";
 import { requestSummary } from "./summary.ts";
 import { tidy } from "./tidy.ts";
 
@@ -94,11 +94,4 @@ export const rosterPart: Part = {
     },
   ],
   replacesPlugins: ["multi-agent-watch"],
-};
-
-export const WATCH_HOOKS: App = {
-  name: PART_NAME,
-  parts: [rosterPart],
-  ignores: (env) => Boolean(env.MW_SUMMARY_CHILD),
-  logPath: (env) => logPath(readSettings(env)),
 };

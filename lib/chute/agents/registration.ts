@@ -8,7 +8,7 @@ import { MINUTE, timestamp } from "../../time.ts";
 import { type Fields, fieldOf, formatDocument, parseDocument, textOf } from "../pool/frontmatter.ts";
 import { parseInstant } from "../pool/instant.ts";
 import { readPlainFile } from "../pool/plain-file.ts";
-import { checkedId, isAgentId, type Pool, poolFolder, withStateLock } from "../pool/pool.ts";
+import { checkedId, hasInbox, isAgentId, type Pool, poolFolder, withStateLock } from "../pool/pool.ts";
 
 /** An agent unseen for this long may be gone. */
 export const STALE_MS = 30 * MINUTE;
@@ -196,3 +196,10 @@ export function nameOfId(pool: Pool, id: string): string {
 
 /** The vendor under which a person is registered. */
 export const PERSON_VENDOR = "human";
+
+/** The id of the agent that is called `name`, or else `name` itself. */
+export function idNamed(pool: Pool, name: string): string {
+  if (!isAgentId(name) || hasInbox(pool, name)) return name;
+  const known = listRegistrations(pool).filter((agent) => nameIn(agent) === name);
+  return known.sort((a, b) => b.lastSeen - a.lastSeen)[0]?.id ?? name;
+}

@@ -26,6 +26,8 @@ const notesSchema = schema(() => {
     /** The unread files that have been announced. What is said at a start reaches the model only with a prompt. */
     told: z._default(z.array(z.string()), []),
     awaits_prompt: z._default(z.boolean(), false),
+    /** Shown whole at a start, and so consumed in silence once a turn begins. */
+    previewed: z._default(z.array(z.string()), []),
     /** How often this turn's end has been refused. */
     refusals: z._default(z.number(), 0),
     /** Whether the client's sandbox let the last command write the pool. */

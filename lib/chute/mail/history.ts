@@ -8,7 +8,7 @@ import { compareNames, parseName, stampOfId } from "../pool/dialect.ts";
 import { type Pool, stateDir } from "../pool/pool.ts";
 import { listShelf, shelvedName } from "./archive.ts";
 import { listInbox } from "./inbox.ts";
-import { type Message, readMessage } from "./message.ts";
+import { type Message, readMessage, shortIdOf } from "./message.ts";
 import { readLedger } from "./owed.ts";
 import { peekMessages } from "./standing.ts";
 
@@ -49,7 +49,7 @@ function archivePaths(pool: Pool, id: string): string[] {
 }
 
 function isNamedBy(message: Pick<Message, "id" | "filename">, reference: string): boolean {
-  return message.id === reference || message.filename === reference;
+  return message.id === reference || message.filename === reference || shortIdOf(message.filename) === reference;
 }
 
 /** The ids in the conversation that `start` is part of, following replies both ways through what `id` sent and got. */
@@ -102,7 +102,8 @@ function* candidates(
   yield envelopes(lastBatchPaths(pool, id));
   const stamp = stampOfId(reference);
   const paths = archivePaths(pool, id);
-  yield envelopes(paths.filter((path) => stamp && parseName(shelvedName(path))?.stamp === stamp));
+  const isLikely = (name: string) => (stamp ? parseName(name)?.stamp === stamp : shortIdOf(name) === reference);
+  yield envelopes(paths.filter((path) => isLikely(shelvedName(path))));
   yield envelopes(paths);
 }
 

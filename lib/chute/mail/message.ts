@@ -1,5 +1,6 @@
 /** A message file: its header's keys and its body. */
 import { statSync } from "node:fs";
+import { hashOf } from "../../hash.ts";
 import type { Checked } from "../../schema.ts";
 import { timestamp } from "../../time.ts";
 import { type MessageName, messageIdOf, timeOfStamp } from "../pool/dialect.ts";
@@ -102,4 +103,20 @@ export function summaryJson(message: Envelope) {
     priority: message.priority || undefined,
     reply_required: message.replyRequired || undefined,
   };
+}
+
+/** The id by which the front door names the message in the file called `filename`, to its sender and its reader alike. */
+export function shortIdOf(filename: string): string {
+  return hashOf(filename).slice(-8);
+}
+
+/** The body as its sender gave it: without the blank line after the header, or any at the end. */
+export function bareBody(body: string): string {
+  const end = body.indexOf("\n", body.trimEnd().length);
+  return (end < 0 ? body : body.slice(0, end)).replace(/^\n/, "");
+}
+
+/** As `bareBody`, also without the heading that marks an ask. */
+export function plainBody({ body, replyRequired }: Message): string {
+  return replyRequired ? bareBody(body).replace(/^## ASK(\n\n|$)/, "") : bareBody(body);
 }

@@ -32,6 +32,8 @@ export interface Selection {
   limit?: number;
   /** Takes only these, and leaves the rest of the inbox exactly as it is. */
   only?: { from: string; inReplyTo: string };
+  /** Takes only the files with these names. */
+  filenames?: Set<string>;
   /** Shows mail, and moves and records nothing. */
   isPeek?: boolean;
 }
@@ -82,11 +84,21 @@ function commit(pool: Pool, id: string, held: Held[]): void {
   for (const { path, archivePath } of held) shelve(path, archivePath);
 }
 
-/** Writes the unread mail of `id` to `outlet`, oldest first, and consumes what was written. */
-export function receive(pool: Pool, id: string, outlet: Outlet, { limit = Infinity, only, isPeek }: Selection): Batch {
+/** Mail that has been given to an outlet. What is released uncommitted will be delivered again. */
+export interface OpenBatch {
+  batch: Batch;
+  commit(): void;
+  release(): void;
+}
+
+/** Gives the unread mail of `id` to `outlet`, oldest first, and holds it. */
+export function takeBatch(pool: Pool, id: string, outlet: Pick<Outlet, "prepare">, selection: Selection): OpenBatch {
+  const { limit = Infinity, only, filenames, isPeek } = selection;
   const startedAt = Date.now();
   const inbox = listInbox(pool, id);
-  const unread = inbox.unread.filter(({ from }) => !only || from === only.from);
+  const unread = inbox.unread.filter(
+    ({ from, filename }) => (!only || from === only.from) && (filenames?.has(filename) ?? true),
+  );
   const batch: Batch = { shown: 0, remaining: 0, quarantined: [], skipped: inbox.skipped };
   const setAside = (path: string, reason: string) => {
     if (isPeek || only) return void batch.skipped.push(path);
@@ -123,11 +135,28 @@ export function receive(pool: Pool, id: string, outlet: Outlet, { limit = Infini
       }
       batch.shown++;
     }
-    outlet.close();
-    if (held.length > 0) commit(pool, id, held);
-  } finally {
+  } catch (error) {
     reading?.release();
+    throw error;
   }
-  if (!isPeek) inbox.abandonedReadings.forEach(clearReading);
-  return batch;
+  return {
+    batch,
+    commit() {
+      if (held.length > 0) commit(pool, id, held);
+      if (!isPeek) inbox.abandonedReadings.forEach(clearReading);
+    },
+    release: () => reading?.release(),
+  };
+}
+
+/** Writes the unread mail of `id` to `outlet`, oldest first, and consumes what was written. */
+export function receive(pool: Pool, id: string, outlet: Outlet, selection: Selection): Batch {
+  const { batch, commit, release } = takeBatch(pool, id, outlet, selection);
+  try {
+    outlet.close();
+    commit();
+    return batch;
+  } finally {
+    release();
+  }
 }

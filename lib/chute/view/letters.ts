@@ -1,7 +1,7 @@
 import { fenced, headWithin, oneLine, safeJson, visible } from "../../display.ts";
 import { print, printJson, writeAll } from "../../output.ts";
 import { shellWord } from "../../shell.ts";
-import { summaryJson } from "../mail/message.ts";
+import { bareBody, summaryJson } from "../mail/message.ts";
 import type { Delivery, Outlet } from "../mail/receive.ts";
 
 /** Room for what surrounds a message's text, and for the closing note. */
@@ -11,12 +11,6 @@ const FRAME_BYTES = 2500;
 export async function outputBudget(env: NodeJS.ProcessEnv): Promise<number> {
   const { callingHost } = await import("../../session/client.ts");
   return (await callingHost(env))?.shellOutputBytes ?? Infinity;
-}
-
-/** `body` as its sender gave it: without the blank line after the header, or any at the end. */
-function bareBody(body: string): string {
-  const end = body.indexOf("\n", body.trimEnd().length);
-  return (end < 0 ? body : body.slice(0, end)).replace(/^\n/, "");
 }
 
 function letterJson({ message, isRedelivered, archivePath }: Delivery) {

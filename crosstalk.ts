@@ -1,0 +1,93 @@
+#!/usr/bin/env -S bun --no-env-file --config=/dev/null
+/**
+ * crosstalk: one install, one name and one command for a team of coding agents.
+ *
+ * It owns no message format. Its hook serves the parts of comms, chute and watch-hooks in one process, most of its
+ * commands are theirs, and called by one of their names it is that program. Hooks start it at every tool call, so
+ * each command loads only its own code.
+ */
+
+import { basename } from "node:path";
+import { AS_FLAG, mailCommands } from "./lib/chute/team/commands.ts";
+import type { Program } from "./lib/command.ts";
+import { command } from "./lib/command.ts";
+import { SETUP_COMMANDS } from "./lib/crosstalk/setup/commands.ts";
+import { VIEW_COMMANDS } from "./lib/crosstalk/view/commands.ts";
+import { oneLine } from "./lib/display.ts";
+import { sandboxHint } from "./lib/hosts/all.ts";
+import { actAs } from "./lib/launch.ts";
+import { print } from "./lib/output.ts";
+import { runProgram } from "./lib/program.ts";
+import { hookCommands } from "./lib/session/commands.ts";
+
+const PROGRAMS: Record<string, () => Promise<{ program: Program }>> = {
+  comms: () => import("./comms.ts"),
+  chute: () => import("./chute.ts"),
+  "watch-hooks": () => import("./watch-hooks.ts"),
+};
+
+/** The commands that are those of watch-hooks, as they stand. */
+const BORROWED = ["claim", "release", "conflicts", "summary", "lock", "unlock", "with-lock", "lost", "restore"];
+
+const loadApp = async () => (await import("./lib/crosstalk/app.ts")).CROSSTALK;
+
+const name = command({
+  name: "name",
+  summary: "Print your name, or choose one",
+  args: { name: { help: "The new name; mail to the old one still arrives", optional: true } },
+  flags: { as: AS_FLAG },
+  exits: { 0: "Done", 1: "A live agent has that name, or it is none" },
+  example: "name lead",
+  run: async ({ args, flags, env }) => (await import("./lib/crosstalk/naming.ts")).showName(args.name, flags.as, env),
+});
+
+const switches = [true, false].map((isOff) =>
+  command({
+    name: isOff ? "off" : "on",
+    summary: isOff
+      ? "Silence the hooks in this repository; CROSSTALK=off does so for one session"
+      : "Bring the hooks back in this repository",
+    example: isOff ? "off" : "on",
+    async run() {
+      const place = (await import("./lib/session/place.ts")).setOff(process.cwd(), isOff);
+      print(`The hooks are ${isOff ? "off" : "on"} in ${oneLine(place, 1000)}.`);
+    },
+  }),
+);
+
+const own: Program = {
+  name: "crosstalk",
+  summary: "parallel coding agents see, message and avoid each other",
+  commands: [
+    ...mailCommands(async () => (await loadApp()).parts),
+    ...VIEW_COMMANDS,
+    name,
+    ...SETUP_COMMANDS,
+    ...switches,
+    ...hookCommands("Serve one event of a client, given as JSON on standard input", loadApp),
+  ],
+  refusalHint: sandboxHint("crosstalk install"),
+};
+
+/** The whole table, which takes loading watch-hooks. */
+export async function wholeProgram(): Promise<Program> {
+  const { program } = await import("./watch-hooks.ts");
+  const borrowed = program.commands.filter((entry) => BORROWED.includes(entry.name));
+  const programs = await Promise.all(Object.values(PROGRAMS).map(async (load) => (await load()).program));
+  const at = own.commands.indexOf(name);
+  return { ...own, commands: own.commands.toSpliced(at, 0, ...borrowed), programs };
+}
+
+async function main(words: string[]): Promise<never> {
+  const calledAs = basename(process.argv0);
+  const role = [calledAs, words[0] ?? ""].find((word) => Object.hasOwn(PROGRAMS, word)) ?? "";
+  const load = PROGRAMS[role];
+  if (load) {
+    actAs(role, role !== calledAs);
+    return runProgram((await load()).program, words.slice(role === calledAs ? 0 : 1));
+  }
+  const isOwn = own.commands.some((entry) => entry.name === words[0]);
+  return runProgram(isOwn ? own : await wholeProgram(), words);
+}
+
+if (import.meta.main) await main(process.argv.slice(2));

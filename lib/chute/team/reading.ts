@@ -1,0 +1,81 @@
+/** `inbox` of the front door. */
+
+import { counted, fenced, headWithin, oneLine, safeJson, visible } from "../../display.ts";
+import { Failure } from "../../errors.ts";
+import { invocation } from "../../executables.ts";
+import { print, printDiagnostic, writeAll } from "../../output.ts";
+import { FRONT_DOOR } from "../../session/home.ts";
+import { shellWord } from "../../shell.ts";
+import { nameOfId } from "../agents/registration.ts";
+import type { Actor } from "../agents/sessions.ts";
+import { checkMail } from "../exchange/check.ts";
+import type { Message } from "../mail/message.ts";
+import { plainBody, shortIdOf } from "../mail/message.ts";
+import { owedReplies } from "../mail/owed.ts";
+import type { Delivery, Outlet } from "../mail/receive.ts";
+import type { Pool } from "../pool/pool.ts";
+import { outputBudget } from "../view/letters.ts";
+import { letterOf, wordsOf } from "./letter.ts";
+import type { Member } from "./member.ts";
+import { inboxesOf } from "./member.ts";
+
+/** Room for what surrounds a message's text, and for the asks owed. */
+const FRAME_BYTES = 2500;
+
+function itemOf(pool: Pool, message: Message) {
+  const { filename, from, replyRequired: ask, sentAt: at } = message;
+  return {
+    id: shortIdOf(filename),
+    from: nameOfId(pool, from),
+    body: plainBody(message),
+    ask,
+    subject: message.task || undefined,
+    at,
+  };
+}
+
+/** The asks that the owner of these inboxes has read and not answered. */
+function owedIn(inboxes: Actor[]) {
+  return inboxes.flatMap(({ pool, id }) => owedReplies(pool, id).map((ask) => ({ ...ask, pool })));
+}
+
+/** Prints the unread mail of `member`, as much as its shell tool would show, and then the asks that it owes. */
+export async function readInbox(member: Member, isJson: boolean, env: NodeJS.ProcessEnv): Promise<void> {
+  if (member.isSubagent) throw new Failure("Cannot read mail in a subagent: it would be taken from the parent");
+  const inboxes = inboxesOf(member);
+  const [budget, program, owed] = [await outputBudget(env), invocation(FRONT_DOOR, env), owedIn(inboxes)];
+  let used = 0;
+  function textOf(pool: Pool, delivery: Delivery): string {
+    if (isJson) return `${used === 0 ? "[" : ","}${safeJson([itemOf(pool, delivery.message)], 2).slice(1, -2)}`;
+    const whole = visible(wordsOf(delivery.message));
+    const shown = Buffer.byteLength(whole) > budget - FRAME_BYTES ? headWithin(whole, budget - FRAME_BYTES) : whole;
+    const rest =
+      shown === whole ? "" : `\nCut short to fit. The whole is in ${oneLine(shellWord(delivery.archivePath), 1000)}`;
+    return `${letterOf(pool, delivery, program, shown)}${rest}\n\n`;
+  }
+  function outletFor(pool: Pool): Outlet {
+    return {
+      prepare(delivery) {
+        const bytes = Buffer.from(textOf(pool, delivery));
+        if (used > 0 && used + bytes.length > budget) return undefined;
+        return () => {
+          writeAll(1, bytes);
+          used += bytes.length;
+        };
+      },
+      close() {},
+    };
+  }
+
+  let remaining = 0;
+  for (const actor of inboxes) remaining += (await checkMail(actor, outletFor(actor.pool), {}, env)).remaining;
+  if (isJson) print(used === 0 ? "[]" : "\n]");
+  else if (used === 0) print("No unread mail.");
+  const note = isJson ? printDiagnostic : print;
+  if (remaining > 0) note(`${counted(remaining, "more message")} to read: run "${program} inbox" again.`);
+  const lines = owed.map(
+    (ask) => `${shortIdOf(ask.original_filename)} ${nameOfId(ask.pool, ask.from)}: ${oneLine(ask.task, 80)}`,
+  );
+  if (lines.length > 0)
+    note(`You still owe an answer (${program} reply ID 'TEXT') to:\n${fenced("asks", lines.join("\n"))}`);
+}

@@ -1,0 +1,27 @@
+/** Prints the caller's name, having first changed it to `wish`, if any. */
+
+import { admitToPool } from "../chute/hook/admission.ts";
+import { findMember } from "../chute/team/member.ts";
+import { Failure } from "../errors.ts";
+import { print } from "../output.ts";
+import { noteInJournal } from "../session/journal.ts";
+import { labelOf, renameAgent } from "../session/names.ts";
+import { teamOf } from "../session/place.ts";
+import { CROSSTALK } from "./app.ts";
+export async function showName(
+  wish: string | undefined,
+  as: string | undefined,
+  env: NodeJS.ProcessEnv,
+): Promise<void> {
+  const { agent, name, pool, isSubagent } = await findMember(as, env);
+  if (wish === undefined) return print(name);
+  if (!agent?.name || !pool || isSubagent) {
+    throw new Failure("Cannot set a name here: run this in an agent's own shell, or name the agent with --as");
+  }
+  const renamed = renameAgent(agent, wish, CROSSTALK.parts, env);
+  // The name must take mail at once, not from the agent's next hook.
+  await admitToPool(pool, renamed, env);
+  if (renamed.name !== name)
+    noteInJournal({ kind: "name", agent: labelOf(renamed), text: `was ${name}`, team: teamOf(agent) });
+  print(labelOf(renamed));
+}

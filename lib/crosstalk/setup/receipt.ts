@@ -1,0 +1,41 @@
+/**
+ * `installed.json`: what `install` added to the user's files beside hooks, so that `uninstall` takes out nothing that the
+ * user had already. It lies with the shims, outside the folder that sandboxed agents can write.
+ */
+
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import * as z from "zod/mini";
+import { readDisposableJson } from "../../files.ts";
+import type { Plan } from "../../install/plan.ts";
+import { planEdit } from "../../install/plan.ts";
+import type { Parsed } from "../../schema.ts";
+import { schema } from "../../schema.ts";
+import { FRONT_DOOR } from "../../session/home.ts";
+
+const receiptSchema = schema(() => {
+  const [text, texts] = [z.string(), z.array(z.string())];
+  const setting = z.union([
+    z.object({ file: text, list: texts, values: texts }),
+    z.object({ file: text, content: text }),
+  ]);
+  return z.object({ v: z.literal(1), hosts: z.record(text, z.array(setting)), profiles: texts });
+});
+export type Receipt = Parsed<typeof receiptSchema>;
+
+function dataPath(name: string, env: NodeJS.ProcessEnv): string {
+  return resolve(env.XDG_DATA_HOME || join(homedir(), ".local", "share"), FRONT_DOOR, name);
+}
+
+export function shimFolder(env: NodeJS.ProcessEnv): string {
+  return dataPath("bin", env);
+}
+
+export function readReceipt(env: NodeJS.ProcessEnv): Receipt {
+  return readDisposableJson(dataPath("installed.json", env), receiptSchema) ?? { v: 1, hosts: {}, profiles: [] };
+}
+
+export function planReceipt(plan: Plan, receipt: Receipt, env: NodeJS.ProcessEnv): void {
+  const text = Object.keys(receipt.hosts).length > 0 ? `${JSON.stringify(receipt, null, 2)}\n` : undefined;
+  planEdit(plan, dataPath("installed.json", env), () => text, { mode: 0o600, ownsFolder: true });
+}
