@@ -1,14 +1,36 @@
 /** Claude Code. */
+import { readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { writeAll } from "../output.ts";
-import type { Host } from "./host.ts";
+import type { Host, OwnReport } from "./host.ts";
 
 /** Set in the hooks of the other clients that run Claude Code's hook files. */
 const IMPOSTOR_VARIABLES = ["COPILOT_PROJECT_DIR", "GROK_HOOK_EVENT", "DEVIN_PROJECT_DIR"];
 
 function userFolder(env: NodeJS.ProcessEnv): string {
   return env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude");
+}
+
+const REPORTED_PHASES = new Map<unknown, OwnReport["phase"]>([
+  ["busy", "busy"],
+  ["waiting", "dialog"],
+  ["idle", "idle"],
+  // It rests while a background command runs.
+  ["shell", "idle"],
+]);
+
+/** The file outlives a killed client, and the next process with that pid may be another session. */
+function ownReport(pid: number, sessionId: string, env: NodeJS.ProcessEnv): OwnReport | undefined {
+  const path = join(userFolder(env), "sessions", `${pid}.json`);
+  try {
+    const entry = Object(JSON.parse(readFileSync(path, "utf8")));
+    const phase = REPORTED_PHASES.get(entry.status);
+    return phase && entry.sessionId === sessionId ? { phase, at: statSync(path).mtimeMs } : undefined;
+  } catch {
+    // It is another program's file: absent, hidden by a sandbox or half written, it says nothing.
+    return undefined;
+  }
 }
 
 export const claude: Host = {
@@ -76,6 +98,7 @@ export const claude: Host = {
   shellVariable: "CLAUDE_CODE_SESSION_ID",
   holdsSessionId: true,
   projectVariable: "CLAUDE_PROJECT_DIR",
+  ownReport,
 
   switchesSession: "cause",
   automaticPrompt: /^\s*<(task-notification>|cross-session-message)/,

@@ -71,6 +71,12 @@ export interface Whereabouts {
   terminal_closed_at?: number;
 }
 
+/** A client's own word on a session. `at` is when it last wrote that, in milliseconds. */
+export interface OwnReport {
+  phase: "busy" | "dialog" | "idle";
+  at: number;
+}
+
 export interface Waker {
   /** What no hook has reported, such as a turn that failed or a terminal that closed. */
   catchUp?(session: Whereabouts): Promise<Partial<Whereabouts> | undefined>;
@@ -153,6 +159,9 @@ export interface Host {
   isSubagentShell?(env: NodeJS.ProcessEnv): boolean;
   /** The folder in which the session began, where `cwd` follows the agent's `cd`. */
   projectVariable?: string;
+
+  /** What the client with this pid says of the session itself, which may be newer than any hook. */
+  ownReport?(pid: number, sessionId: string, env: NodeJS.ProcessEnv): OwnReport | undefined;
 
   /** Whether it reports a start only with the first prompt. */
   startsAtPrompt?: boolean;

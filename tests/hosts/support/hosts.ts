@@ -55,6 +55,15 @@ export function createHosts(options = {}) {
     startHeadless,
     processes: () => processesOf(sandbox),
 
+    /** Runs `crosstalk install --yes` with `flags`, and gives what it printed. Codex's hooks are trusted as it starts. */
+    async install(...flags) {
+      const { exitCode, stdout, stderr } = await sandbox.run("crosstalk", ["install", "--yes", ...flags]);
+      if (exitCode !== 0) throw new Error(`crosstalk install failed: ${stdout}${stderr}`);
+      return stdout;
+    },
+    /** The PATH of a terminal opened after `install`, for `env`: Gemini CLI is woken through its shim. */
+    installedPath: { PATH: `${sandbox.home}/.local/share/crosstalk/bin:${sandbox.env.PATH}` },
+
     /** As `startHeadless`, but waits for the end, and adds `{exitCode, stdout, stderr}`. */
     async headless(host, options) {
       const session = await startHeadless(host, options);
