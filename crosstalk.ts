@@ -18,7 +18,9 @@ import { sandboxHint } from "./lib/hosts/all.ts";
 import { actAs } from "./lib/launch.ts";
 import { print } from "./lib/output.ts";
 import { runProgram } from "./lib/program.ts";
+import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/flags.ts";
 import { hookCommands } from "./lib/session/commands.ts";
+import { shimCommand } from "./lib/session/shim-command.ts";
 
 const PROGRAMS: Record<string, () => Promise<{ program: Program }>> = {
   comms: () => import("./comms.ts"),
@@ -55,6 +57,26 @@ const switches = [true, false].map((isOff) =>
   }),
 );
 
+const relay = command({
+  name: "relay",
+  summary: "Share channels and this repository's mail with other machines, through a Redis or Valkey server",
+  args: RELAY_ARGS,
+  flags: {
+    pool: {
+      type: "string",
+      value: "NAME",
+      help: "What all the machines call this repository; default: its folder's name",
+    },
+    channel: { type: "list", value: "NAME", help: "Share only this channel; default: all" },
+    ...RELAY_FLAGS,
+  },
+  exits: RELAY_EXITS,
+  example: "relay redis://127.0.0.1:6379",
+  run: async ({ args, flags, env }) => (await import("./lib/crosstalk/relay.ts")).relayAll({ ...args, ...flags }, env),
+});
+
+const shimsExec = shimCommand(async () => (await import("./lib/crosstalk/runner.ts")).execShim);
+
 const own: Program = {
   name: "crosstalk",
   summary: "parallel coding agents see, message and avoid each other",
@@ -64,6 +86,8 @@ const own: Program = {
     name,
     ...SETUP_COMMANDS,
     ...switches,
+    relay,
+    shimsExec,
     ...hookCommands("Serve one event of a client, given as JSON on standard input", loadApp),
   ],
   refusalHint: sandboxHint("crosstalk install"),
@@ -86,7 +110,7 @@ async function main(words: string[]): Promise<never> {
     actAs(role, role !== calledAs);
     return runProgram((await load()).program, words.slice(role === calledAs ? 0 : 1));
   }
-  const isOwn = own.commands.some((entry) => entry.name === words[0]);
+  const isOwn = own.commands.some((entry) => entry.name.split(" ")[0] === words[0]);
   return runProgram(isOwn ? own : await wholeProgram(), words);
 }
 

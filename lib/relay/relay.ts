@@ -22,17 +22,19 @@ function lockStore(directory: string): Lock {
   throw new Failure(`Cannot start a second relay on this store${holder ? `: process ${pidOf(holder)} is one` : ""}`);
 }
 
-async function catchUp(transfer: Transfer, stream: Stream, stop: AbortSignal): Promise<void> {
+/** Says whether all local news went out. */
+async function catchUp(transfer: Transfer, stream: Stream, stop: AbortSignal): Promise<boolean> {
   const drain = async () => {
     while (!stop.aborted && (await transfer.pull(stream, false)));
   };
   await transfer.survey(stream);
   // Reading comes first, so that nothing stale is announced over what others have since said.
   await drain();
-  await transfer.push(stream);
+  const isSent = await transfer.push(stream);
   // Our own entries are passed too, or they would count as missed once they are trimmed.
   await drain();
   transfer.show("connected");
+  return isSent;
 }
 
 /** Moves news in both directions until `stop` aborts or either direction fails. */
@@ -82,7 +84,8 @@ export async function runRelay<Entry, Memory>(link: Link<Entry, Memory>, options
       let stream: Stream | undefined;
       try {
         stream = await server.connect(link.key);
-        await catchUp(transfer, stream, stop);
+        const isSent = await catchUp(transfer, stream, stop);
+        if (options.once && !isSent) throw new Failure("it is over its maxmemory");
         if (options.once) return;
         backOffMs = BACK_OFF_MS.first;
         await exchange(transfer, stream, stop);

@@ -1,6 +1,6 @@
 /** One Redis stream, through Bun's client. Each entry has the fields `origin` (a relay's id) and `data` (JSON). */
 import { readFileSync } from "node:fs";
-import { Failure } from "../errors.ts";
+import { describeError, Failure } from "../errors.ts";
 import { SECOND } from "../time.ts";
 
 const READ_COUNT = 200;
@@ -21,8 +21,12 @@ export interface StreamEntry {
 }
 
 export interface Stream {
-  /** Adds all of `items` in order, or none. */
-  append(origin: string, items: unknown[]): Promise<void>;
+  /**
+   * Adds all of `items` in order, or none. Says whether the server had room.
+   *
+   * @throws {Failure} If the stream is no longer as it was `seen`, since these would overtake what must be sent again.
+   */
+  append(origin: string, items: unknown[], seen: { epoch: string; position: number }): Promise<boolean>;
   /** The next entries after `id`. With `shouldWait`, an empty answer takes a few seconds. */
   readAfter(id: string, shouldWait: boolean): Promise<StreamEntry[]>;
   /** Trims old entries, then counts. The `epoch` changes when the server loses its data. */
@@ -36,17 +40,36 @@ async function send<Reply>(client: Bun.RedisClient, name: string, ...args: (stri
   return client.send(name, args.map(String)).finally(() => clearTimeout(timer));
 }
 
+/** `undefined` for the refusal of a server that is over its `maxmemory`. */
+function unlessFull(error: unknown): undefined {
+  if (!/\bOOM\b/.test(describeError(error))) throw error;
+}
+
 function streamOf(key: string, reader: Bun.RedisClient, writer: Bun.RedisClient): Stream {
+  /** The value whose loss shows that the server's data is gone. A full server can still be asked for it. */
+  async function epochOf(client: Bun.RedisClient): Promise<string> {
+    const candidate = crypto.randomUUID();
+    const stored = await send<string | null>(client, "SET", `${key}:epoch`, candidate, "NX", "GET").catch(unlessFull);
+    return stored === undefined
+      ? ((await send<string | null>(client, "GET", `${key}:epoch`)) ?? "")
+      : (stored ?? candidate);
+  }
+
   return {
-    async append(origin, items) {
+    async append(origin, items, seen) {
+      const [epoch, exists] = await Promise.all([epochOf(writer), send(writer, "EXISTS", key)]);
+      if (epoch !== seen.epoch || (seen.position > 0 && !exists)) throw new Failure("the server has lost its data");
       // In a transaction, so that an entry which the server refuses cannot be overtaken by the next.
-      const replies = await Promise.all([
+      const replies = await Promise.allSettled([
         send(writer, "MULTI"),
         ...items.map((item) => send(writer, "XADD", key, "*", "origin", origin, "data", JSON.stringify(item))),
         send(writer, "EXEC"),
       ]);
-      const refusal = [replies.at(-1)].flat().find((reply) => typeof reply !== "string");
-      if (refusal !== undefined) throw new Failure(`Cannot add to the stream "${key}": ${refusal}`);
+      const outcomes = replies.map((reply) => (reply.status === "fulfilled" ? reply.value : reply.reason));
+      const refusal = outcomes.flat().find((outcome) => typeof outcome !== "string");
+      if (refusal !== undefined)
+        unlessFull(new Failure(`Cannot add to the stream "${key}": ${describeError(refusal)}`));
+      return refusal === undefined;
     },
 
     async readAfter(id, shouldWait) {
@@ -57,8 +80,7 @@ function streamOf(key: string, reader: Bun.RedisClient, writer: Bun.RedisClient)
     },
 
     async survey(retentionMs) {
-      const candidate = crypto.randomUUID();
-      const epoch = (await send<string | null>(reader, "SET", `${key}:epoch`, candidate, "NX", "GET")) ?? candidate;
+      const epoch = await epochOf(reader);
       if (!(await send(reader, "EXISTS", key))) return { epoch, added: 0, trimmed: 0, firstId: "0" };
       // Entry ids carry the server's time, so the cut is made by its clock and not by ours.
       const [seconds] = await send<string[]>(reader, "TIME");

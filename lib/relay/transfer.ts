@@ -4,7 +4,7 @@
  */
 import { dirname, join } from "node:path";
 import { describeError } from "../errors.ts";
-import { makeDirectory, replaceJson } from "../files.ts";
+import { listDirectory, makeDirectory, removeFile, replaceJson } from "../files.ts";
 import type { Lock } from "../lock.ts";
 import { printDiagnostic } from "../output.ts";
 import { checkJson } from "../schema.ts";
@@ -15,6 +15,7 @@ import { type RelayStatus, writeRelayStatus } from "./status.ts";
 import type { Stream, StreamEntry } from "./stream.ts";
 
 const SURVEY_EVERY_MS = 4 * SECOND;
+const REJECTED_KEPT = 100;
 
 export interface Transfer {
   paths(): string[];
@@ -22,8 +23,8 @@ export interface Transfer {
   survey(stream: Stream): Promise<void>;
   /** Stores the next entries of the stream, and says whether there were any. */
   pull(stream: Stream, shouldWait: boolean): Promise<boolean>;
-  /** Sends all local news. */
-  push(stream: Stream): Promise<void>;
+  /** Sends all local news. Says whether the server had room for it. */
+  push(stream: Stream): Promise<boolean>;
   /** Leaves the status for `status` to show, and reports what is new in it. */
   show(connection: RelayStatus["state"], problem?: string): void;
 }
@@ -38,6 +39,7 @@ function accept<Entry>(link: Link<Entry, unknown>, { id, origin, data }: StreamE
   if (entry && /^[\w-]{1,64}$/.test(origin)) return [{ origin, entry }];
   const path = join(link.directory, "rejected", `${id.replace(/\D/g, "-")}.json`);
   makeDirectory(dirname(path));
+  for (const old of listDirectory(dirname(path)).sort().slice(0, -REJECTED_KEPT)) removeFile(join(dirname(path), old));
   replaceJson(path, { problem, origin, data });
   report(`set an entry aside as ${path}: ${problem}`);
   return [];
@@ -60,6 +62,7 @@ export function openTransfer<Entry, Memory>(
   const mapping = link.open(state.memory);
   const save = () => saveState(link.directory, state, lock);
   let shown: RelayStatus | undefined;
+  let isServerFull = false;
   let obstacles: string[] = [];
   let [surveyedAt, repeatedAt] = [0, 0];
 
@@ -75,14 +78,14 @@ export function openTransfer<Entry, Memory>(
     state.position = Math.max(state.position, trimmed);
     surveyedAt = Date.now();
     // Agents are announced again before their last entries are trimmed, for machines that join later.
-    if (!isNewStream && !hasMissed && surveyedAt - repeatedAt < retentionMs / 2) return;
+    if (!isNewStream && !hasMissed && Math.abs(surveyedAt - repeatedAt) < retentionMs / 2) return;
     mapping.repeat(isNewStream);
     repeatedAt = surveyedAt;
     save();
   }
 
   async function pull(stream: Stream, shouldWait: boolean): Promise<boolean> {
-    if (Date.now() - surveyedAt > SURVEY_EVERY_MS) await survey(stream);
+    if (Math.abs(Date.now() - surveyedAt) > SURVEY_EVERY_MS) await survey(stream);
     const entries = await stream.readAfter(state.cursor, shouldWait);
     if (entries.length + state.parked.length === 0) return false;
 
@@ -108,20 +111,30 @@ export function openTransfer<Entry, Memory>(
     return entries.length > 0;
   }
 
-  async function push(stream: Stream): Promise<void> {
+  async function push(stream: Stream): Promise<boolean> {
     for (;;) {
       const { epoch } = state;
       const { entries, markSent } = mapping.outgoing();
-      if (entries.length > 0) await stream.append(state.machine, entries);
+      isServerFull = entries.length > 0 && !(await stream.append(state.machine, entries, state));
+      if (isServerFull) return false;
       if (epoch === state.epoch) markSent();
-      if (entries.length === 0) return;
+      if (entries.length === 0) return true;
       save();
     }
   }
 
   function show(connection: RelayStatus["state"], problem?: string): void {
     const isRecent = Date.now() - (state.missed?.at ?? 0) < Math.max(retentionMs, HOUR);
-    const warnings = [problem ?? [], (isRecent && state.missed?.text) || [], obstacles, mapping.warnings()].flat();
+    const fullness = isServerFull
+      ? "the server is over its maxmemory, so news waits here; raise that, or shorten --retention"
+      : [];
+    const warnings = [
+      problem ?? [],
+      fullness,
+      (isRecent && state.missed?.text) || [],
+      obstacles,
+      mapping.warnings(),
+    ].flat();
     const status = { state: connection, server, backlog: mapping.backlog(), warnings };
     if (JSON.stringify(status) !== JSON.stringify(shown)) writeRelayStatus(link.directory, status);
     if (connection !== shown?.state) report(`${connection}: ${server}`);

@@ -1,7 +1,8 @@
 import { mkdirSync } from "node:fs";
 import { until } from "../support/until.ts";
 
-export const SERVER = Bun.which("redis-server") ?? Bun.which("valkey-server");
+/** `RELAY_SERVER` names another server to test against. */
+export const SERVER = process.env.RELAY_SERVER ?? Bun.which("redis-server") ?? Bun.which("valkey-server");
 if (!SERVER) console.warn("note: neither redis-server nor valkey-server is on PATH, so the relay is not tested");
 
 /** Starts a server on loopback with the persistence that the docs ask for. It ends with `sandbox`. */

@@ -1,7 +1,17 @@
 /** Which agents this machine announces, and the stand-ins that it keeps for those of other machines. */
 import { makeDirectory } from "../../files.ts";
 import { SECOND } from "../../time.ts";
-import { listRegistrations, readUsableRegistration, STALE_MS, updateRegistration } from "../agents/registration.ts";
+import type { Registration } from "../agents/registration.ts";
+import {
+  listRegistrations,
+  NAME_KEY,
+  nameIn,
+  PERSON_VENDOR,
+  readUsableRegistration,
+  STALE_MS,
+  updateRegistration,
+} from "../agents/registration.ts";
+import { lastAgentOf, mailboxesOf } from "../agents/sessions.ts";
 import { isRemote, RELAYED_KEY } from "../agents/transit.ts";
 import { inboxDir, type Pool } from "../pool/pool.ts";
 import type { AnnouncedAgent, Memory } from "./format.ts";
@@ -21,13 +31,24 @@ export function remoteIds(pool: Pool): string[] {
 export function agentsToAnnounce(pool: Pool, { announced }: Memory): AnnouncedAgent[] {
   const timeless = (agent: AnnouncedAgent) => JSON.stringify({ ...agent, lastSeen: 0 });
   const ours = listRegistrations(pool).filter((agent) => !isRemote(agent));
-  return ours.flatMap(({ id, version, vendor, controlRepo, host, status, bio, lastSeen }) => {
-    const agent = { id, version, vendor, controlRepo, host, status, bio, lastSeen };
+  return ours.flatMap(({ id, version, vendor, controlRepo, host, status: own, bio, lastSeen }) => {
+    const session = lastAgentOf({ pool, id });
+    // The inbox of an earlier name still takes mail, but is no second agent.
+    const isFormer = session && mailboxesOf(session)[0]?.id !== id;
+    const name = vendor === PERSON_VENDOR ? id : session?.name;
+    const agent = { id, name, version, vendor, controlRepo, host, status: isFormer ? "offline" : own, bio, lastSeen };
     const before = announced.find((other) => other.id === id);
     return before && timeless(before) === timeless(agent) && Math.abs(lastSeen - before.lastSeen) < HEARTBEAT_MS
       ? []
       : agent;
   });
+}
+
+/** Whether `name` reaches someone in `pool` other than `id`, who then goes by its id here. */
+function isNameInUse(pool: Pool, name: string, id: string): boolean {
+  const isRival = (other: Registration) =>
+    isRemote(other) ? isAlive(other) && nameIn(other) === name : [other.id, nameIn(other)].includes(name);
+  return listRegistrations(pool).some((other) => other.id !== id && isRival(other));
 }
 
 /** Writes the stand-in for `agent`, unless its id is in use elsewhere. Says whether the id has changed machine. */
@@ -45,7 +66,9 @@ export function storeAgent(pool: Pool, memory: Memory, agent: AnnouncedAgent, or
     }
     hasMoved = !isSameMachine;
     makeDirectory(inboxDir(pool, agent.id));
-    return { ...agent, workingRepos: [], wakeMethod: "", wakeTarget: "", extra: new Map([[RELAYED_KEY, origin]]) };
+    const extra = new Map([[RELAYED_KEY, origin]]);
+    if (agent.name && isAlive(agent) && !isNameInUse(pool, agent.name, agent.id)) extra.set(NAME_KEY, agent.name);
+    return { ...agent, workingRepos: [], wakeMethod: "", wakeTarget: "", extra };
   });
   return hasMoved;
 }

@@ -11,6 +11,8 @@ const agentSchema = schema(() => {
   const filled = line.check(z.regex(/\S/));
   return z.object({
     id: z.string().check(z.refine(isAgentId)),
+    /** What it is called at home, if the front door serves it. */
+    name: z.optional(z.string().check(z.refine(isAgentId))),
     version: line,
     vendor: filled,
     controlRepo: filled,

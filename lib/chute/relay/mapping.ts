@@ -18,6 +18,7 @@ import { checkedId, hasInbox, inboxDir, isAgentId, type Pool, poolFolder } from 
 import { nudge } from "../wake/nudge.ts";
 import { agentsToAnnounce, describeClashes, remoteIds, storeAgent } from "./agents.ts";
 import { addressOf, type Entry, entrySchema, type Memory, memorySchema } from "./format.ts";
+import { withWireIds } from "./wire-ids.ts";
 
 const BATCH = { count: 200, bytes: MIB };
 /** While an agent lives and has not read its mail, that mail is sent again this often. */
@@ -131,7 +132,7 @@ function openMapping(pool: Pool, env: NodeJS.ProcessEnv, memory: Memory): Mappin
         if (entry.kind === "mail" && isOurs(pool, id) && receive(entry)) hasMail = true;
         if (entry.kind !== "agent") continue;
         const hasMoved = storeAgent(pool, memory, entry.agent, origin);
-        shouldResend ||= hasMoved || Date.now() - (resentAt.get(id) ?? 0) > RESEND_MS;
+        shouldResend ||= hasMoved || Math.abs(Date.now() - (resentAt.get(id) ?? 0)) > RESEND_MS;
       }
       if (shouldResend) {
         recall(pool, id);
@@ -157,6 +158,6 @@ export function chuteLink(pool: Pool, name: string, env: NodeJS.ProcessEnv): Lin
     scope: "",
     entry: entrySchema,
     memory: memorySchema,
-    open: (memory) => openMapping(pool, env, memory),
+    open: (memory) => withWireIds(pool, openMapping(pool, env, memory)),
   };
 }
