@@ -4,11 +4,12 @@ import { realPath } from "../../checkout.ts";
 import { fenced, oneLine } from "../../display.ts";
 import { Failure } from "../../errors.ts";
 import { formatAge } from "../../time.ts";
+import { personOf } from "../person.ts";
 import { agentOf, type Entry } from "../registry.ts";
-import { findAgent, nameOf, placeOf, readRoster, sendLine } from "../roster.ts";
+import { findAgent, nameOf, type Place, placeOf, readRoster, sendLine } from "../roster.ts";
 import type { Settings } from "../settings.ts";
 import { expandBraces, overlap } from "./glob.ts";
-import { type Claim, updateClaims, workRecordsOf } from "./work-records.ts";
+import { type Claim, readClaims, updateClaims, workRecordsOf } from "./work-records.ts";
 
 const MAX_GLOB_LENGTH = 256;
 const MAX_GLOBS = 100;
@@ -27,6 +28,17 @@ function fromTop(typed: string, cwd: string, root: string): string {
 
 export function describeClaim({ glob, why, until }: Claim): string {
   return `${oneLine(glob)} for another ${formatAge(until - Date.now())}${why ? ` (${oneLine(why)})` : ""}`;
+}
+
+/** The claims in force in the repository at `place`: those of people, and of the sessions in `roster`. */
+export function listClaims(
+  settings: Settings,
+  place: Place,
+  roster = readRoster(settings),
+): (Claim & { name: string })[] {
+  return readClaims(workRecordsOf(settings, place))
+    .filter(({ agent }) => personOf(agent) ?? findAgent(roster, agent))
+    .map((held) => ({ ...held, name: personOf(held.agent) ?? nameOf(held.agent, roster) }));
 }
 
 /**
