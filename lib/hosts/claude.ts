@@ -69,6 +69,7 @@ export const claude: Host = {
     beforeTool: ["PreToolUse"],
     afterTool: ["PostToolUse", "PostToolUseFailure"],
     dialog: ["PermissionRequest"],
+    subagentEnd: ["SubagentStop"],
     turnEnd: ["Stop"],
     // A turn that an API error ends has no Stop either.
     interrupt: ["Interrupt", "StopFailure"],

@@ -50,6 +50,7 @@ export const codex: Host = {
     beforeTool: ["PreToolUse"],
     afterTool: ["PostToolUse"],
     dialog: ["PermissionRequest"],
+    subagentEnd: ["SubagentStop"],
     turnEnd: ["Stop"],
     interrupt: ["Interrupt"],
     end: ["SessionEnd"],

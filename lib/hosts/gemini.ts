@@ -35,6 +35,7 @@ priority = 100
     beforeTool: ["BeforeTool"],
     afterTool: ["AfterTool"],
     dialog: ["Notification"],
+    subagentEnd: [],
     turnEnd: ["AfterAgent"],
     interrupt: [],
     end: ["SessionEnd"],

@@ -1,7 +1,16 @@
 /** What a file in this folder says of its client, and the client-neutral terms in which the rest of the code speaks. */
 
 export type Moment =
-  "start" | "prompt" | "slashCommand" | "beforeTool" | "afterTool" | "dialog" | "turnEnd" | "interrupt" | "end";
+  | "start"
+  | "prompt"
+  | "slashCommand"
+  | "beforeTool"
+  | "afterTool"
+  | "dialog"
+  | "subagentEnd"
+  | "turnEnd"
+  | "interrupt"
+  | "end";
 
 /** `delegate` is listed only where a subagent's events cannot be told from its parent's. */
 export type ToolKind = "edit" | "shell" | "delegate" | "message";
