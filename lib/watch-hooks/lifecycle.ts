@@ -107,7 +107,7 @@ function register(settings: Settings, { agent, event, env }: Visit, entries: Ent
 
 /** `entry` with a fresh heartbeat and the agent's present folder. Most calls write nothing. */
 export function refresh(settings: Settings, agent: Agent, entry: Entry): Entry {
-  const isFresh = Math.abs(silenceOf(entry)) < Math.min(ENTRY_HEARTBEAT_MS, settings.staleMs / 20);
+  const isFresh = silenceOf(entry) < Math.min(ENTRY_HEARTBEAT_MS, settings.staleMs / 20);
   if (isFresh && agent.cwd === entry.cwd) return entry;
   // Mail and the guards must not wait on a heartbeat that cannot be written.
   return attempt(settings, () => updateEntry(settings, entry.session_id, (latest) => mirrorOf(agent, latest))) ?? entry;

@@ -1,9 +1,9 @@
 /** The files in `messages/<recipient>/`, which multi-agent-watch also reads and writes. */
-import { renameSync, rmdirSync, statSync } from "node:fs";
+import { renameSync, rmdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import * as z from "zod/mini";
 import { CorruptFile, describeError, hasCode, ignoring } from "../errors.ts";
-import { listDirectory, makeDirectory, readJson, removeFile, replaceJson } from "../files.ts";
+import { ageOfFile, listDirectory, makeDirectory, readJson, removeFile, replaceJson } from "../files.ts";
 import { type Parsed, schema } from "../schema.ts";
 import { SECOND, timestamp } from "../time.ts";
 import { log, type Settings } from "./settings.ts";
@@ -69,17 +69,13 @@ export function listMail(settings: Settings, ids: string[]): string[] {
     );
 }
 
-function ageOf(path: string): number {
-  return Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Date.now());
-}
-
 /** The message at `path`. A file that is not one is logged and renamed to `<name>.bad`, so that it holds up no other. */
 export function readMessage(settings: Settings, path: string): Message | undefined {
   try {
     return readJson(path, messageSchema);
   } catch (error) {
     if (!(error instanceof CorruptFile || hasCode(error, "EISDIR", "EACCES"))) throw error;
-    if (ageOf(path) < UNFINISHED_MS) return undefined;
+    if ((ageOfFile(path) ?? 0) < UNFINISHED_MS) return undefined;
     renameSync(path, `${path}.bad`);
     log(settings, `set a message aside as .bad: ${describeError(error)}`);
     return undefined;
@@ -92,7 +88,7 @@ export function deleteOldMail(settings: Settings, known: Set<string>): void {
     const inbox = inboxPath(settings, id);
     ignoring(["ENOENT", "ENOTDIR", "ENOTEMPTY", "EEXIST", "EISDIR", "EPERM"], () => {
       const paths = listDirectory(inbox).map((name) => join(inbox, name));
-      for (const path of paths) if (ageOf(path) > settings.inboxTtlMs) removeFile(path);
+      for (const path of paths) if ((ageOfFile(path) ?? 0) > settings.inboxTtlMs) removeFile(path);
       rmdirSync(inbox);
     });
   }

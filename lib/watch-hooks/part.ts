@@ -17,7 +17,8 @@ import { newsFor } from "./news.ts";
 import { idsOf, readEntry } from "./registry.ts";
 import { readRoster } from "./roster.ts";
 import { attempt, PART_NAME, readSettings, type Settings } from "./settings.ts";
-import { requestSummary } from "./summary.ts";
+import { takeStated } from "./stated-summaries.ts";
+import { requestSummary, storeSummary } from "./summary.ts";
 import { tidy } from "./tidy.ts";
 
 function refusing(refusal: string | undefined): News[] {
@@ -46,6 +47,8 @@ async function attend(visit: Visit): Promise<News[]> {
     return [];
   }
 
+  const id = agent.session_id;
+  attempt(settings, () => takeStated(settings, id, (summary) => storeSummary(settings, id, summary)));
   const { self, roster } = takeRoll(settings, visit);
   if (moment === "beforeTool") return refusing(await guard(settings, visit));
   if (moment === "slashCommand") {
@@ -90,7 +93,7 @@ export const rosterPart: Part = {
     {
       name: "mw-watch",
       description: "Hear when a session changes its summary or ends",
-      hint: "<session> | --list | --stop <session>",
+      hint: "<session> | all | --list | --stop <session>",
     },
   ],
   replacesPlugins: ["multi-agent-watch"],

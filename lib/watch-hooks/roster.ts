@@ -10,6 +10,7 @@ import { SECOND } from "../time.ts";
 import { agentOf, type Entry, idsOf, listEntries } from "./registry.ts";
 import type { Settings } from "./settings.ts";
 import { PART_NAME } from "./settings.ts";
+import { withStated } from "./stated-summaries.ts";
 import { worktreeRoots } from "./worktrees.ts";
 
 export type Place = Pick<Entry, "repo_key" | "git_dir" | "repository">;
@@ -27,7 +28,7 @@ export function placeOf(folder: string): Place {
 }
 
 export function silenceOf(entry: Entry): number {
-  return Date.now() - entry.last_heartbeat_epoch * SECOND;
+  return Math.abs(Date.now() - entry.last_heartbeat_epoch * SECOND);
 }
 
 /** Whether the session's client is gone. A shared client says nothing of one session, so there the heartbeat decides. */
@@ -40,8 +41,8 @@ export function hasLeft({ staleMs }: Settings, entry: Entry): boolean {
 
 /** The sessions that are there, oldest first. */
 export function readRoster(settings: Settings): Entry[] {
-  return listEntries(settings)
-    .entries.filter((entry) => !hasLeft(settings, entry))
+  return withStated(settings, listEntries(settings).entries)
+    .filter((entry) => !hasLeft(settings, entry))
     .sort((a, b) => (`${a.started_at}${a.session_id}` < `${b.started_at}${b.session_id}` ? -1 : 1));
 }
 

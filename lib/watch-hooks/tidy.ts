@@ -6,6 +6,7 @@ import { deleteOldMail } from "./mailbox.ts";
 import { agentOf, entryFolder, forgetEnded, idsOf, listEntries } from "./registry.ts";
 import type { Settings } from "./settings.ts";
 import { clearStateLocks } from "./state-locks.ts";
+import { statedPath } from "./stated-summaries.ts";
 
 /** Clears away what long-gone sessions and killed hooks left. It runs as a session starts or ends, and at no tool call. */
 export function tidy(settings: Settings): void {
@@ -19,6 +20,7 @@ export function tidy(settings: Settings): void {
   clearStateLocks(settings);
   removeOldDrafts(entryFolder(settings));
   removeOld(join(settings.state, "deliveries"), HOUR, (name) => !known.has(name.replace(/\.json$/, "")));
+  removeOld(statedPath(settings), HOUR, () => true);
   // An entry that `/clear` renames during the listing can be missed, so the latest work is never swept.
   forgetOldWork(settings, known, listedAt - HOUR);
 }

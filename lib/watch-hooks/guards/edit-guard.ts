@@ -106,9 +106,8 @@ export async function guardEdit(guarded: GuardedCall): Promise<string | undefine
   const isRead = async () =>
     (await Promise.all(obstacles.map(denialOf).map((denial) => denial && isRetry(event, denial)))).every(Boolean);
   if (settings.guard === "pause" && !(await isRead())) {
-    // The denial stands even if it cannot be recorded. The retry is then paused once more.
-    const unrecorded = obstacles.filter((obstacle) => !denialOf(obstacle));
-    for (const obstacle of unrecorded) attempt(settings, () => notePause(guarded, obstacle, false));
+    // This throws on a full disk, and the edit then passes: no retry could get past a pause that is not on record.
+    for (const obstacle of obstacles) if (!denialOf(obstacle)) notePause(guarded, obstacle, false);
     return refusalOf(guarded, obstacles);
   }
   reportGoingAhead(guarded, obstacles);

@@ -4,9 +4,12 @@
  */
 import { copyFileSync, mkdirSync, mkdtempSync, rmSync, statSync, utimesSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { findCheckout } from "../../checkout.ts";
-import { Failure } from "../../errors.ts";
+import { Failure, ignoring } from "../../errors.ts";
+import { removeFile, removeOld } from "../../files.ts";
+import { livenessOf, processTag } from "../../processes.ts";
+import { MINUTE } from "../../time.ts";
 import { git } from "./git.ts";
 
 /** The lines that one worktree has in a conflict. `first` counts from 1, and `text` is empty where it deleted them. */
@@ -22,6 +25,8 @@ export interface Conflict {
   hunks: [Side, Side][];
 }
 
+const SCRATCH = /^watch-hooks-trial-(\d+)-/;
+const SIGNALS = ["SIGTERM", "SIGINT", "SIGHUP"];
 const IDENTITY = {
   GIT_AUTHOR_NAME: "trial",
   GIT_AUTHOR_EMAIL: "trial",
@@ -53,6 +58,7 @@ function snapshot(
   const env = { ...scratchEnv, GIT_INDEX_FILE: index };
   const original = join(findCheckout(root)?.gitDir ?? root, "index");
   const stats = statSync(original, { throwIfNoEntry: false });
+  removeFile(index);
   if (stats) {
     // The index's own time tells git which entries are too recent to trust.
     copyFileSync(original, index);
@@ -101,18 +107,19 @@ function hunksIn(merged: string, commits: string[], files: string[][]): Conflict
 }
 
 function mergePair(
+  folder: string,
   roots: [string, string],
   commits: string[],
   paths: string[] | undefined,
   env: NodeJS.ProcessEnv,
 ): Conflict[] {
-  const run = (args: string[], okCode = 0) => git(roots[0], args, { env, okCode });
+  const run = (args: string[], okCode = 0) => git(folder, args, { env, okCode });
   const merge = ["merge-tree", "--write-tree", "--allow-unrelated-histories", "--name-only", "--no-messages", "-z"];
   const [tree, ...conflicted] = run([...merge, ...commits], 129)
     .split("\0")
     .filter(Boolean);
   if (!tree || !/^[\da-f]+$/.test(tree))
-    throw new Failure(`Cannot trial-merge in "${roots[0]}": "git merge-tree" failed; it needs git 2.38 or later`);
+    throw new Failure(`Cannot trial-merge in "${folder}": "git merge-tree" failed; it needs git 2.38 or later`);
   return conflicted
     .filter((path) => paths?.includes(path) ?? true)
     .map((path) => {
@@ -123,10 +130,25 @@ function mergePair(
     });
 }
 
-/** The conflicts that merging each of the `pairs` of worktrees would meet: in any file, or in `paths`. */
-export function trialMerge(commonDir: string, pairs: [string, string][], paths?: string[]): Conflict[] {
-  const scratch = mkdtempSync(join(tmpdir(), "watch-hooks-"));
+/** Runs `work` in a folder of its own. A signal to stop waits until that is deleted, and what a kill left is swept. */
+function inScratchFolder<T>(work: (folder: string) => T): T {
+  const isLeftOver = (name: string) =>
+    livenessOf(processTag(Number(SCRATCH.exec(name)?.[1] ?? process.pid))) === "dead";
+  ignoring(["EACCES", "EPERM"], () => removeOld(tmpdir(), MINUTE, (name) => SCRATCH.test(name) && isLeftOver(name)));
+  const hold = () => {};
+  for (const signal of SIGNALS) process.on(signal, hold);
+  const folder = mkdtempSync(join(tmpdir(), `watch-hooks-trial-${process.pid}-`));
   try {
+    return work(folder);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+    for (const signal of SIGNALS) process.off(signal, hold);
+  }
+}
+
+/** The conflicts that merging each of the `pairs` would meet: in any file, or in `paths`. A side is a worktree or a ref. */
+export function trialMerge(commonDir: string, pairs: [string, string][], paths?: string[]): Conflict[] {
+  return inScratchFolder((scratch) => {
     mkdirSync(join(scratch, "objects"));
     const env = {
       ...IDENTITY,
@@ -134,13 +156,15 @@ export function trialMerge(commonDir: string, pairs: [string, string][], paths?:
       GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(commonDir, "objects")),
       GIT_CONFIG_PARAMETERS: "'core.splitIndex=false' 'core.safecrlf=false' 'merge.conflictStyle=merge'",
     };
-    const roots = [...new Set(pairs.flat())];
-    const commitOf = new Map(roots.map((root, at) => [root, snapshot(root, paths, join(scratch, `index-${at}`), env)]));
+    const commitAt = (side: string) =>
+      isAbsolute(side)
+        ? snapshot(side, paths, join(scratch, "index"), env)
+        : git(commonDir, ["rev-parse", side]).trim();
+    const commitOf = new Map([...new Set(pairs.flat())].map((side) => [side, commitAt(side)]));
     return pairs.flatMap((pair) => {
-      const commits = pair.flatMap((root) => commitOf.get(root) ?? []);
-      return commits.length === 2 ? mergePair(pair, commits, paths, env) : [];
+      const commits = pair.flatMap((side) => commitOf.get(side) ?? []);
+      const folder = pair.find((side) => isAbsolute(side)) ?? commonDir;
+      return commits.length === 2 ? mergePair(folder, pair, commits, paths, env) : [];
     });
-  } finally {
-    rmSync(scratch, { recursive: true, force: true });
-  }
+  });
 }

@@ -19,6 +19,7 @@ import {
 import { hashOf } from "../../hash.ts";
 import { type Lock, withLock } from "../../lock.ts";
 import { type Parsed, schema } from "../../schema.ts";
+import { personOf } from "../person.ts";
 import type { Place } from "../roster.ts";
 import type { Settings } from "../settings.ts";
 import { lockPath } from "../state-locks.ts";
@@ -138,7 +139,13 @@ function releasedClaimsPath({ settings, key }: WorkRecords): string {
  */
 export function readClaims(work: WorkRecords): Claim[] {
   const path = [releasedClaimsPath(work), pathIn(work, "claims.json")].find((file) => existsSync(file));
-  return ((path && readJson(path, claimsSchema)) || []).filter(({ until }) => until > Date.now());
+  // A clock that is set back at most doubles a claim's length.
+  const isRunning = ({ at, until }: Claim) => until > Date.now() && at - Date.now() < until - at;
+  return ((path && readJson(path, claimsSchema)) || []).filter(isRunning);
+}
+
+export function claimsFolder(work: WorkRecords): string {
+  return pathIn(work);
 }
 
 export function updateClaims(work: WorkRecords, change: (claims: Claim[]) => Claim[]): void {
@@ -188,7 +195,7 @@ export function forgetOldWork(settings: Settings, known: Set<string>, knownAt: n
       }));
     }
     if (listDirectory(pathIn(work, "files")).length > 0) continue;
-    updateClaims(work, (claims) => claims.filter(isKept));
+    updateClaims(work, (claims) => claims.filter((claim) => personOf(claim.agent) || isKept(claim)));
     locked(work, () => removeEmptyFolders(work));
   }
 }
