@@ -1,7 +1,24 @@
 import { oneLine } from "./display.ts";
-import { startDetached } from "./launch.ts";
+import { hasCode } from "./errors.ts";
 
-/** Shows a desktop notification through the first notifier present, without waiting for it. Says whether one started. */
+/** A notifier that cannot reach the desktop fails well within this. One that takes longer is left running. */
+const PATIENCE_MS = 300;
+
+async function outcomeOf([file = "", ...args]: string[], env: NodeJS.ProcessEnv) {
+  const { spawn } = await import("node:child_process");
+  const child = spawn(file, args, { cwd: "/", env, detached: true, stdio: "ignore" });
+  let timer: NodeJS.Timeout | undefined;
+  const outcome = await new Promise<"shown" | "failed" | "absent">((resolve) => {
+    timer = setTimeout(resolve, PATIENCE_MS, "shown");
+    child.on("exit", (code) => resolve(code === 0 ? "shown" : "failed"));
+    child.on("error", (error) => resolve(hasCode(error, "ENOENT") ? "absent" : "failed"));
+  });
+  clearTimeout(timer);
+  child.unref();
+  return outcome;
+}
+
+/** Shows a desktop notification through the first notifier present. Says whether that seems to have worked. */
 export async function notifyDesktop(title: string, text: string, env: NodeJS.ProcessEnv): Promise<boolean> {
   const [heading, body] = [oneLine(title), oneLine(text)];
   const script = "on run {heading, body}\ndisplay notification body with title heading\nend run";
@@ -12,6 +29,9 @@ export async function notifyDesktop(title: string, text: string, env: NodeJS.Pro
     // notify-send's body is markup.
     ["notify-send", "--", heading, body.replaceAll("&", "&amp;").replaceAll("<", "&lt;")],
   ];
-  for (const words of notifiers) if (await startDetached(words, env)) return true;
+  for (const words of notifiers) {
+    const outcome = await outcomeOf(words, env);
+    if (outcome !== "absent") return outcome === "shown";
+  }
   return false;
 }

@@ -1,13 +1,19 @@
-/** Control codes other than tab and newline, Unicode line separators, and the marks that reorder text. */
-const UNSAFE = /(?![\t\n])[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
+import { padded, widthOf } from "./width.ts";
+
+/**
+ * Control codes other than tab and newline, Unicode line separators, the marks that reorder text, the tag characters
+ * that only a model can see, and halves of a surrogate pair, for which an API may refuse the whole conversation.
+ */
+const UNSAFE = /(?![\t\n])[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069\p{Cs}\u{e0000}-\u{e007f}]/gu;
 
 const spellings = new Map<string, string>();
 
 /** Each spelling is made once, since a body may be millions of control codes. */
 function spellOut(character: string): string {
   if (!spellings.has(character)) {
-    const hex = character.charCodeAt(0).toString(16);
-    spellings.set(character, hex.length > 2 ? `\\u${hex}` : `\\x${hex.padStart(2, "0")}`);
+    const hex = (character.codePointAt(0) ?? 0).toString(16);
+    const long = hex.length > 4 ? `\\u{${hex}}` : `\\u${hex}`;
+    spellings.set(character, hex.length > 2 ? long : `\\x${hex.padStart(2, "0")}`);
   }
   return spellings.get(character) ?? "";
 }
@@ -17,10 +23,11 @@ export function visible(text: string): string {
   return text.replaceAll("\r\n", "\n").replace(UNSAFE, spellOut);
 }
 
-/** `value` as JSON, with the control codes that JSON lets through escaped as well. It parses to the same value. */
+/** `value` as JSON, with all that `visible` would spell out escaped. It parses to the same value. */
 export function safeJson(value: unknown, indent?: number): string {
-  const spell = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(value, null, indent).replace(/[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, spell);
+  const spell = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const unsafe = /[\x7f-\x9f\u2028-\u202e\u2066-\u2069]|\udb40[\udc00-\udc7f]/g;
+  return JSON.stringify(value, null, indent).replace(unsafe, (found) => found.split("").map(spell).join(""));
 }
 
 /** `text` made visible, on one line of at most `maxLength` characters. */
@@ -58,8 +65,9 @@ export function counted(count: number, noun: string, plural = `${noun}s`): strin
 export function table(rows: string[][], indent = ""): string {
   const cells = rows.map((row) => row.map((cell) => oneLine(cell)));
   const widths: number[] = [];
-  for (const row of cells) for (const [at, cell] of row.entries()) widths[at] = Math.max(widths[at] ?? 0, cell.length);
+  for (const row of cells)
+    for (const [at, cell] of row.entries()) widths[at] = Math.max(widths[at] ?? 0, widthOf(cell));
   return cells
-    .map((row) => (indent + row.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join("  ")).trimEnd())
+    .map((row) => (indent + row.map((cell, at) => padded(cell, widths[at] ?? 0)).join("  ")).trimEnd())
     .join("\n");
 }

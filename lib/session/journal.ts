@@ -1,8 +1,10 @@
 /** `journal.jsonl`: what has happened on this machine, for people to read. Nothing depends on it. */
-
 import { oneLine } from "../display.ts";
 import { appendBounded } from "../files.ts";
 import { homePath } from "./home.ts";
+import { labelOf } from "./names.ts";
+import { teamOf } from "./place.ts";
+import type { Agent } from "./record.ts";
 
 export interface Happening {
   /** Such as `arrival`, `message`, `task`, `claim`, `lock`, `denial`, `loss` or `restore`. */
@@ -12,17 +14,32 @@ export interface Happening {
   text: string;
   /** Where, as `teamOf` gives it. Absent for what concerns the whole machine. */
   team?: string;
+  /** For what several processes may notice: of the lines with one key, only the first is shown. */
+  key?: string;
 }
+
+export type Dated = Happening & { at: number };
 
 export function journalPath(): string {
   return homePath("journal.jsonl");
 }
 
 /** Never fails: what it tells of has happened either way. */
-export function noteInJournal({ text, ...rest }: Happening): void {
+export function noteInJournal({ text, at = Date.now(), ...rest }: Happening & { at?: number }): void {
   try {
-    appendBounded(journalPath(), JSON.stringify({ at: new Date().toISOString(), ...rest, text: oneLine(text, 300) }));
+    appendBounded(journalPath(), JSON.stringify({ at: new Date(at).toISOString(), ...rest, text: oneLine(text, 300) }));
   } catch {
     // A sandbox or a full disk costs only a line of history.
   }
+}
+
+/** The end of an agent that is gone and fired no hook. Unless it was seen to happen, it is dated at its last sign of life. */
+export function deathOf(agent: Agent, at = Math.max(agent.seen_at, agent.phase_at)): Dated {
+  const key = `death ${agent.id} ${agent.client}`;
+  return { at, kind: "departure", agent: labelOf(agent), text: "died or was killed", team: teamOf(agent), key };
+}
+
+/** Call it for an agent that is gone, before its record is moved or reused. One that ended properly is left out. */
+export function noteDeath(agent: Agent, at?: number): void {
+  if (agent.phase !== "ended") noteInJournal(deathOf(agent, at));
 }

@@ -8,7 +8,9 @@ import { selfCommand, startDetached } from "../launch.ts";
 import { lockHolder, tryLock } from "../lock.ts";
 import { pidOf } from "../processes.ts";
 import { pause, SECOND } from "../time.ts";
+import { alertOfDialog, showPendingAlerts } from "./alerts.ts";
 import { homePath } from "./home.ts";
+import { noteDeath } from "./journal.ts";
 import { openLookouts } from "./lookouts.ts";
 import type { App, Wake } from "./part.ts";
 import { type Agent, isOver, keyOf, readAgent, updateAgent } from "./record.ts";
@@ -77,12 +79,17 @@ export async function waitAndWake(
       agent = latest;
       try {
         const wake = lookouts.look(agent, isIdle(agent) && !whyNotWoken(agent, true));
-        if (isOver(agent)) break;
+        if (isOver(agent)) {
+          noteDeath(agent, Date.now());
+          break;
+        }
         const missed = await waker.catchUp?.(agent);
         // A hook that has spoken meanwhile knows better.
         if (missed) updateAgent(key, (now) => (now.phase_at === latest.phase_at ? { ...now, ...missed } : now));
         const isSent = !missed && wake && !whyNotWoken(agent, wake.isUrgent) && (await send(agent, wake, waker));
         if (isSent && waking.exitCode) return waking.exitCode;
+        await alertOfDialog(agent, env);
+        await showPendingAlerts(env);
       } catch (error) {
         // Nothing would start another waiter for an idle session, so a busy lock or a full disk must not end this one.
         log(describeError(error));
