@@ -57,8 +57,9 @@ async function compose(
   requireRecipient(actor.pool, to);
   const { task, status, ask: replyRequired } = flags;
   const draft = { from: actor.id, to, inReplyTo, task, status, replyRequired, body: chooseBody(flags) };
-  const sent = await sendMessage(actor.pool, draft, !flags["no-wake"], env);
+  const sent = await sendMessage(actor.pool, draft, env, { isQuiet: flags["no-wake"] });
   sent.warnings.forEach(warn);
+  if (sent.stillOwed) warn(`You still owe ${to} a reply; to settle it, use: chute reply ${sent.stillOwed.message_id}`);
   if (!flags.wait) {
     try {
       return flags.json ? printJson(receiptJson(sent)) : print(receiptText(sent));
@@ -240,14 +241,19 @@ const sent = command({
   example: "sent --open",
   async run({ flags, env }) {
     const { pool, id } = await requireActor(flags, env);
-    const { trackAsks } = await import("./lib/chute/mail/sent.ts");
-    const asks = trackAsks(pool, id, warn).filter(({ state }) => !flags.open || state !== "replied");
+    const { sentJson, tasksAskedBy } = await import("./lib/chute/tasks/list.ts");
+    const asks = tasksAskedBy({ pool, id }, { isAll: true, report: warn })
+      .map(sentJson)
+      .filter(({ state }) => !flags.open || (state !== "replied" && state !== "cancelled"));
+    for (const { to, message_id } of asks.filter(({ set_aside }) => set_aside)) {
+      warn(`${to} could not parse ${message_id} and set it aside; send it again`);
+    }
     if (flags.json) return printJson(asks);
     const rows = asks.map((ask) => [
       ask.state,
       ask.to,
       formatAge(Date.now() - Date.parse(ask.sent_at)),
-      ask.task,
+      ask.task || ask.title || "",
       ask.message_id,
     ]);
     print(rows.length > 0 ? table([["STATE", "TO", "AGE", "TASK", "MESSAGE"], ...rows]) : "No asks.");
@@ -311,7 +317,7 @@ const gc = command({
   },
   example: "gc --older-than 7d",
   async run({ flags }) {
-    const { prune } = await import("./lib/chute/mail/prune.ts");
+    const { prune } = await import("./lib/chute/upkeep/prune.ts");
     const pruned = prune(requirePool(flags), flags["older-than"], flags["dry-run"], warn);
     if (flags.json) return printJson(pruned);
     const files = `${pruned.archived} archived, ${pruned.malformed} malformed and ${pruned.temporary} temporary files`;

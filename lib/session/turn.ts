@@ -38,7 +38,7 @@ export function ourCommandsIn(line: string): string[][] {
   });
 }
 
-function isOnlyMessaging({ kind, line = "" }: ToolCall): boolean {
+export function isOnlyMessaging({ kind, line = "" }: ToolCall): boolean {
   const ours = ourCommandsIn(line).filter((words) => !words.includes("--"));
   const plumbing = commandsIn(line).filter(([first = ""]) => /^(cd|echo|printf|sleep|true|jq|head|tail)$/.test(first));
   return kind === "message" || (ours.length > 0 && ours.length + plumbing.length >= commandsIn(line).length);

@@ -10,6 +10,8 @@ import { type Pool, stateDir } from "../pool/pool.ts";
 
 /** The method of a poller that stays running, so that its death ends the heartbeat at once. */
 export const RESIDENT_METHOD = "poller-run";
+/** The method by which a session's waiter shows that its id is in use. */
+export const WAITER_METHOD = "chute-waiter";
 const CLOCK_SKEW_MS = 2 * SECOND;
 
 const heartbeatSchema = schema(() =>
@@ -78,4 +80,10 @@ export function whyStale(heartbeat: Heartbeat | undefined): string | undefined {
   if (age > freshnessMs(heartbeat)) return `the poller heartbeat is ${formatAge(age)} old`;
   const writer = writerOf(heartbeat);
   return writer && livenessOf(writer) === "dead" ? `the poller (process ${heartbeat.pid}) has ended` : undefined;
+}
+
+/** Whether something will start `id` for its mail. */
+export function isPolled(pool: Pool, id: string): boolean {
+  const heartbeat = readHeartbeat(pool, id);
+  return heartbeat?.method !== WAITER_METHOD && !whyStale(heartbeat);
 }

@@ -2,11 +2,10 @@
 import { SECOND } from "../../time.ts";
 import type { Pool } from "../pool/pool.ts";
 import { enrol } from "./enrol.ts";
-import { readHeartbeat, whyStale, writeHeartbeat } from "./heartbeat.ts";
+import { readHeartbeat, WAITER_METHOD, whyStale, writeHeartbeat } from "./heartbeat.ts";
 import { markSeen, readUsableRegistration, updateRegistration } from "./registration.ts";
 
 const BEAT_MS = 30 * SECOND;
-const WAITER_METHOD = "chute-waiter";
 
 /** Gives a function to call every few seconds. It writes twice a minute. */
 export function presenceKeeper(pool: Pool, id: string): () => void {

@@ -8,6 +8,9 @@ import type { Registration } from "./registration.ts";
 export const RUNNER_METHOD = "agentchute-run";
 export const TMUX_METHOD = "tmux";
 
+/** Set to 1 for a run that a poller starts. */
+export const UNATTENDED_VARIABLE = "CHUTE_UNATTENDED";
+
 export type WakeFields = Pick<Registration, "wakeMethod" | "wakeTarget">;
 export const NO_WAKE: WakeFields = { wakeMethod: "", wakeTarget: "" };
 

@@ -10,7 +10,7 @@ import { agentOfCaller, findCaller } from "../../session/client.ts";
 import type { ReleasedSession, Visit } from "../../session/part.ts";
 import { type Agent, isGone, keyOf, notesOf, readAgent, sessionIdsOf, withNotes } from "../../session/record.ts";
 import { listReleased, readReleased, releasedKeyOf } from "../../session/released.ts";
-import { isAgentId, type Pool, poolFolder, stateDir } from "../pool/pool.ts";
+import { isAgentId, type Pool, poolFolder, sessionPointerPath, stateDir } from "../pool/pool.ts";
 
 export const PART_NAME = "chute";
 
@@ -30,6 +30,13 @@ const notesSchema = schema(() => {
     previewed: z._default(z.array(z.string()), []),
     /** How often this turn's end has been refused. */
     refusals: z._default(z.number(), 0),
+    /** The asks in hand at its last real work, and the state of its ledgers at that time. */
+    worked_on: z._default(z.array(z.string()), []),
+    worked_with: z._default(z.string(), ""),
+    /** The tasks in `working` of which it has been reminded. */
+    reminded: z._default(z.array(z.string()), []),
+    /** Its asks that it has been told are abandoned, each with the mark of that departure. */
+    abandoned: z._default(z.array(z.string()), []),
     /** Whether the client's sandbox let the last command write the pool. */
     can_write: z.optional(z.boolean()),
   });
@@ -60,7 +67,7 @@ export function isSameMailbox(one: Actor, other: Actor): boolean {
   return one.id === other.id && one.pool.loopDir === other.pool.loopDir;
 }
 
-const pointerPath = ({ pool, id }: Actor) => join(stateDir(pool, id), "session");
+const pointerPath = ({ pool, id }: Actor) => sessionPointerPath(pool, id);
 
 /** Notes which session speaks for `actor`, so that finding it takes no listing. */
 export function pointAt(actor: Actor, agent: Agent): void {

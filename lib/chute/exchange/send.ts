@@ -1,73 +1,119 @@
 /** An agent's own message: delivery, and the book-keeping on both sides of it. */
 import { describeError } from "../../errors.ts";
 import { isPresent } from "../../files.ts";
-import { markSeen, requireRegistration } from "../agents/registration.ts";
-import type { Draft } from "../mail/message.ts";
-import { post, type Receipt } from "../mail/post.ts";
+import { noteInJournal } from "../../session/journal.ts";
+import { DAY, timestamp } from "../../time.ts";
+import { markSeen, nameIn, readUsableRegistration, requireRegistration } from "../agents/registration.ts";
+import { UNATTENDED_VARIABLE } from "../agents/routes.ts";
+import { type Draft, shortIdOf, subjectOf } from "../mail/message.ts";
+import type { Obligation } from "../mail/owed.ts";
+import { post, type Receipt, requireRecipient } from "../mail/post.ts";
 import { timeOfStamp } from "../pool/dialect.ts";
-import { ledgerPath, type Pool } from "../pool/pool.ts";
+import { teamOfPool } from "../pool/home-pool.ts";
+import { ledgerPath, type Pool, sessionPointerPath } from "../pool/pool.ts";
 import { nudge, type WakeReport } from "../wake/nudge.ts";
+
+const LONGEST_DEADLINE_MS = 36_500 * DAY;
 
 export interface Sent extends Receipt {
   wake: WakeReport;
   /** A sentence on the obligation that this message answers, if it answers one. */
   cleared?: string;
+  /** An ask of the recipient's that this message did not answer. */
+  stillOwed?: Obligation;
   warnings: string[];
 }
 
 const NOT_WOKEN = { method: "none", isAttempted: false, result: "skipped (--no-wake)" };
 
-async function noteAsk(pool: Pool, { task = "" }: Draft, sent: Sent): Promise<void> {
-  const { saveAsk } = await import("../mail/asked.ts");
-  const { id, from, to, filename, stamp } = sent;
-  saveAsk(pool, from, { message_id: id, to, task, filename, sent_at: timeOfStamp(stamp) });
-  if (from === to) sent.warnings.push("You asked yourself, so you will owe yourself a reply");
+export interface SendOptions {
+  /** Do not poke the recipient's terminal or runner. */
+  isQuiet?: boolean;
+  /** For an ask: how soon the sender expects the answer. */
+  replyWithinMs?: number;
 }
 
-async function settleLedger(pool: Pool, { from, to, inReplyTo }: Draft, sent: Sent): Promise<void> {
-  const { markReplied, readLedger } = await import("../mail/owed.ts");
-  const entries = readLedger(pool, from);
+/** Delivers an ask, with its sender's note of it. */
+async function postAsk(pool: Pool, draft: Draft, sentAfter: string, { replyWithinMs }: SendOptions): Promise<Sent> {
+  const { beginAsk, confirmAsk } = await import("../mail/asked.ts");
+  const { from, to, task = "", body } = draft;
+  const warnings = from === to ? ["You asked yourself, so you will owe yourself a reply"] : [];
+  const receipt = post(pool, draft, ({ filename, stamp }, message_id) => {
+    const reply_by = replyWithinMs ? timestamp(Date.now() + Math.min(replyWithinMs, LONGEST_DEADLINE_MS)) : undefined;
+    const times = { sent_at: timeOfStamp(stamp), reply_by, sent_after: sentAfter };
+    const ask = { message_id, to, task, title: task ? undefined : subjectOf(body), filename, ...times };
+    bookkeep(warnings, () => beginAsk(pool, from, ask));
+  });
+  bookkeep(warnings, () => confirmAsk(pool, from, receipt.id));
+  return { ...receipt, wake: NOT_WOKEN, warnings };
+}
+
+function bookkeep(warnings: string[], step: () => void): void {
+  try {
+    step();
+  } catch (error) {
+    warnings.push(`The message was delivered, but your records do not show it. ${describeError(error)}`);
+  }
+}
+
+function settleLedger(pool: Pool, draft: Draft, sent: Sent, ledger: typeof import("../mail/owed.ts")): void {
+  const { from, to, inReplyTo, progress } = draft;
+  const entries = ledger.readLedger(pool, from);
   const named = entries.filter(({ message_id }) => message_id === inReplyTo);
   const ask = named.findLast((entry) => entry.from === to);
+  const state = ask && ledger.stateOfEntry(ask);
   const owed = entries.find((entry) => entry.from === to && entry.status === "pending");
-  if (ask?.status === "pending") {
-    markReplied(pool, from, ask, sent.id);
-    sent.cleared = `The reply that you owed ${to} is settled`;
+  if (state === "cancelled") {
+    sent.warnings.push("That ask was cancelled, so its work is no longer wanted");
   } else if (ask) {
-    sent.cleared = `That ask was already ${ask.status}`;
+    if (state !== "done") ledger.markReplied(pool, from, ask, sent.id, progress || undefined);
+    if (progress) sent.cleared = `The ask stays open as ${progress}, until a plain reply closes it`;
+    else if (ledger.isInHand(ask)) sent.cleared = `The reply that you owed ${to} is settled`;
+    else sent.cleared = `That ask was already ${ask.status}`;
   } else if (named[0]?.status === "pending") {
     sent.warnings.push(`That ask came from ${named[0].from}, not ${to}, so you still owe the reply`);
-  } else if (owed && !inReplyTo) {
-    sent.warnings.push(`You still owe ${to} a reply; to settle it, use: chute reply ${owed.message_id}`);
+  } else if (owed && !inReplyTo && !draft.cancels) {
+    sent.stillOwed = owed;
   }
+}
+
+/** Most recipients have no session and are not offline, and then a send need not load the code that looks further. */
+async function departureIfAny(pool: Pool, id: string) {
+  const mayHaveGone = isPresent(sessionPointerPath(pool, id)) || readUsableRegistration(pool, id)?.status === "offline";
+  return mayHaveGone ? (await import("../agents/departure.ts")).departureOf({ pool, id }) : undefined;
+}
+
+function journal(pool: Pool, from: string, to: string, draft: Draft, { filename }: Sent): void {
+  const { replyRequired, inReplyTo, cancels, progress, task, body } = draft;
+  const answers = inReplyTo && (progress ? `is ${progress}, and tells` : "answers");
+  const verb = replyRequired ? `asks (${shortIdOf(filename)})` : cancels ? "cancels, and tells" : answers || "to";
+  const text = `${verb} ${to}: ${body.slice(0, 1000) || task}`;
+  noteInJournal({ kind: verb === "to" ? "message" : "task", agent: from, text, team: teamOfPool(pool) });
 }
 
 /**
- * Sends `draft` from a registered agent. Whatever fails after delivery is only a warning, since a caller that saw a
+ * Sends `chosen` from a registered agent. Whatever fails after delivery is only a warning, since a caller that saw a
  * failure would send again.
  */
-export async function sendMessage(
-  pool: Pool,
-  draft: Draft,
-  shouldWake: boolean,
-  env: NodeJS.ProcessEnv,
-): Promise<Sent> {
-  markSeen(pool, requireRegistration(pool, draft.from));
-  const bookkeeping = [
-    ...(draft.replyRequired ? [noteAsk] : []),
-    ...(isPresent(ledgerPath(pool, draft.from)) ? [settleLedger] : []),
-  ];
-  const sent: Sent = { ...post(pool, draft), wake: NOT_WOKEN, warnings: [] };
-  if (!sent.recipient) {
-    sent.warnings.push(`${draft.to} has an inbox but no usable registration, so it may never read this`);
+export async function sendMessage(pool: Pool, chosen: Draft, env: NodeJS.ProcessEnv, options: SendOptions = {}) {
+  const draft = { ...chosen, isUnattended: env[UNATTENDED_VARIABLE] === "1" };
+  const sender = requireRegistration(pool, draft.from);
+  markSeen(pool, sender);
+  requireRecipient(pool, draft.to);
+  const departure = await departureIfAny(pool, draft.to);
+  const ledger = isPresent(ledgerPath(pool, draft.from)) ? await import("../mail/owed.ts") : undefined;
+  if (ledger && draft.inReplyTo && !draft.progress) {
+    draft.hasWorked = (await import("../agents/effort.ts")).hasWorkedOn(pool, sender, draft.inReplyTo);
   }
-  for (const step of bookkeeping) {
-    try {
-      await step(pool, draft, sent);
-    } catch (error) {
-      sent.warnings.push(`The message was delivered, but your records do not show it. ${describeError(error)}`);
-    }
-  }
-  if (shouldWake) sent.wake = await nudge(pool, sent, env);
+  const sent: Sent = draft.replyRequired
+    ? await postAsk(pool, draft, departure?.mark ?? "", options)
+    : { ...post(pool, draft), wake: NOT_WOKEN, warnings: [] };
+
+  const name = sent.recipient ? nameIn(sent.recipient) : draft.to;
+  if (!sent.recipient) sent.warnings.push(`${name} has an inbox but no usable registration, so it may never read this`);
+  if (departure) sent.warnings.push(`${name} has ended; the message is stored, and waits for its return`);
+  if (ledger) bookkeep(sent.warnings, () => settleLedger(pool, draft, sent, ledger));
+  journal(pool, nameIn(sender), name, draft, sent);
+  if (!options.isQuiet && draft.progress !== "working") sent.wake = await nudge(pool, sent, env);
   return sent;
 }

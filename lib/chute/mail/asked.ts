@@ -1,61 +1,130 @@
-/** `state/<id>/asked/<stamp>.json`: an agent's note of each ask that it sent, and of the answer once it has read one. */
-import { join } from "node:path";
+/**
+ * An agent's note of each ask that it sent, in `state/<id>/`. It is `asked/<stamp>.sending` until the ask is delivered,
+ * then `asked/<stamp>.json`, and `answered/<stamp>.json` once closed, so that open asks are found without the history.
+ */
+import { renameSync } from "node:fs";
+import { dirname, join } from "node:path";
 import * as z from "zod/mini";
+import { ignoring } from "../../errors.ts";
 import { isPresent, listDirectory, makeDirectory, readDisposableJson, removeFile, replaceJson } from "../../files.ts";
 import { type Parsed, schema } from "../../schema.ts";
-import { type Stamp, stampOfId } from "../pool/dialect.ts";
-import { isAgentId, type Pool, stateDir } from "../pool/pool.ts";
-import { DEFERRAL_TASK, type Envelope } from "./message.ts";
+import { stampOfId } from "../pool/dialect.ts";
+import { askedDir, isAgentId, type Pool, stateDir } from "../pool/pool.ts";
+import { type Envelope, outcomeOf, PROGRESS } from "./message.ts";
 
-const askSchema = schema(() =>
-  z.looseObject({
-    message_id: z.string(),
-    to: z.string().check(z.refine(isAgentId)),
-    task: z.string(),
-    filename: z.string(),
-    sent_at: z.string(),
-    answer: z.optional(z.looseObject({ kind: z.enum(["replied", "deferred"]), archive_path: z.string() })),
-  }),
-);
+const askSchema = schema(() => {
+  const [text, unset] = [z.string(), z.optional(z.string())];
+  return z.looseObject({
+    message_id: text,
+    to: text.check(z.refine(isAgentId)),
+    task: text,
+    /** The start of the body, if there is no `task`. */
+    title: unset,
+    filename: text,
+    sent_at: text,
+    reply_by: unset,
+    /** The mark of the recipient's departure if it had gone already, and otherwise empty. */
+    sent_after: unset,
+    cancelled_at: unset,
+    /** The last answer that the asker has read. */
+    answer: z.optional(
+      z.looseObject({
+        kind: z.enum(["replied", "deferred"]),
+        archive_path: text,
+        task_state: z.optional(z.enum(PROGRESS)),
+        sent_at: unset,
+      }),
+    ),
+  });
+});
 export type Ask = Parsed<typeof askSchema>;
 
-function askedDir(pool: Pool, id: string): string {
-  return join(stateDir(pool, id), "asked");
+function answeredDir(pool: Pool, id: string): string {
+  return join(stateDir(pool, id), "answered");
 }
 
-/** A sender's stamps are unique, so one file an ask needs no lock and no listing to find. */
-function askPath(pool: Pool, id: string, stamp: Stamp | undefined): string {
-  return join(askedDir(pool, id), `${stamp}.json`);
+/** A sender's stamps are unique, so one file an ask needs no lock and no listing to find. The latest stage comes first. */
+function pathsOf(pool: Pool, id: string, messageId: string) {
+  const stamp = stampOfId(messageId);
+  return {
+    closed: join(answeredDir(pool, id), `${stamp}.json`),
+    open: join(askedDir(pool, id), `${stamp}.json`),
+    sending: join(askedDir(pool, id), `${stamp}.sending`),
+  };
+}
+
+export function isClosed({ answer, cancelled_at }: Ask): boolean {
+  return cancelled_at !== undefined || (answer?.kind === "replied" && !answer.task_state);
+}
+
+function write(path: string, ask: Ask): void {
+  makeDirectory(dirname(path));
+  replaceJson(path, ask);
+}
+
+/** Notes `ask` ahead of its delivery, so that no kill can leave it delivered and unknown to its sender. */
+export function beginAsk(pool: Pool, id: string, ask: Ask): void {
+  write(pathsOf(pool, id, ask.message_id).sending, ask);
+}
+
+export function confirmAsk(pool: Pool, id: string, messageId: string): void {
+  const { sending, open } = pathsOf(pool, id, messageId);
+  ignoring(["ENOENT"], () => renameSync(sending, open));
 }
 
 export function saveAsk(pool: Pool, id: string, ask: Ask): void {
-  makeDirectory(askedDir(pool, id));
-  replaceJson(askPath(pool, id, stampOfId(ask.message_id)), ask);
+  const { closed, open, sending } = pathsOf(pool, id, ask.message_id);
+  write(isClosed(ask) ? closed : open, ask);
+  (isClosed(ask) ? [open, sending] : [sending]).forEach(removeFile);
 }
 
 export function readAsk(pool: Pool, id: string, messageId: string): Ask | undefined {
-  const path = askPath(pool, id, stampOfId(messageId));
-  const ask = isPresent(path) ? readDisposableJson(path, askSchema) : undefined;
+  const path = Object.values(pathsOf(pool, id, messageId)).find(isPresent);
+  const ask = path ? readDisposableJson(path, askSchema) : undefined;
   return ask?.message_id === messageId ? ask : undefined;
 }
 
-export function forgetAsk(pool: Pool, id: string, ask: Ask): void {
-  removeFile(askPath(pool, id, stampOfId(ask.message_id)));
+export function forgetAsk(pool: Pool, id: string, messageId: string): void {
+  Object.values(pathsOf(pool, id, messageId)).forEach(removeFile);
 }
 
-/** The asks of `id`, oldest first. */
-export function listAsks(pool: Pool, id: string): Ask[] {
-  const names = listDirectory(askedDir(pool, id)).filter((name) => name.endsWith(".json"));
-  return names.sort().flatMap((name) => readDisposableJson(join(askedDir(pool, id), name), askSchema) ?? []);
+export interface NotedAsk {
+  ask: Ask;
+  /** Its sender may have died before delivering it. */
+  isUnconfirmed: boolean;
 }
 
-export function answerKind({ task }: Envelope): "replied" | "deferred" {
-  return task === DEFERRAL_TASK ? "deferred" : "replied";
+/** The asks of `id`, oldest first: those that it has not seen closed, or with `isAll` every one. */
+export function listAsks(pool: Pool, id: string, isAll: boolean): NotedAsk[] {
+  const paths = (isAll ? [askedDir(pool, id), answeredDir(pool, id)] : [askedDir(pool, id)]).flatMap((folder) =>
+    listDirectory(folder).flatMap((name) => (/\.(json|sending)$/.test(name) ? join(folder, name) : [])),
+  );
+  const noted = paths.flatMap((path) => {
+    const found = readDisposableJson(path, askSchema);
+    // A kill between two stages leaves both files.
+    const ask = found && !isClosed(found) ? (readAsk(pool, id, found.message_id) ?? found) : found;
+    return ask ? { ask, isUnconfirmed: path.endsWith(".sending") && !ask.answer && !ask.cancelled_at } : [];
+  });
+  const byName = new Map(noted.map((one) => [one.ask.filename, one]));
+  return [...byName.values()].sort((a, b) => (a.ask.sent_at < b.ask.sent_at ? -1 : 1));
 }
 
-/** Notes that `message` answers an ask of its recipient, if it does: only the agent that was asked can. */
-export function noteAnswer(pool: Pool, message: Envelope, archivePath: string): void {
+/** Puts away the closed asks that a kill, or an earlier release, left among the open ones. */
+export function shelveClosedAsks(pool: Pool, id: string): void {
+  for (const { ask } of listAsks(pool, id, false)) if (isClosed(ask)) saveAsk(pool, id, ask);
+}
+
+/** The ask of its recipient that `message` answers, if any: only the agent that was asked can. */
+export function askAnsweredBy(pool: Pool, message: Envelope): Ask | undefined {
   const ask = message.inReplyTo ? readAsk(pool, message.to, message.inReplyTo) : undefined;
-  if (ask?.to !== message.from || (ask.answer?.kind === "replied" && isPresent(ask.answer.archive_path))) return;
-  saveAsk(pool, message.to, { ...ask, answer: { kind: answerKind(message), archive_path: archivePath } });
+  return ask?.to === message.from ? ask : undefined;
+}
+
+export function noteAnswer(pool: Pool, message: Envelope, archivePath: string): void {
+  const [ask, outcome] = [askAnsweredBy(pool, message), outcomeOf(message)];
+  // A reader that was killed may have noted a path that the message never reached.
+  if (!ask || (isClosed(ask) && (outcome !== "done" || isPresent(ask.answer?.archive_path ?? "")))) return;
+  const kind = outcome === "deferred" ? outcome : "replied";
+  const rest = { archive_path: archivePath, task_state: message.progress || undefined, sent_at: message.sentAt };
+  saveAsk(pool, message.to, { ...ask, answer: { kind, ...rest } });
 }

@@ -1,10 +1,11 @@
 /** A message file: its header's keys and its body. */
 import { statSync } from "node:fs";
+import { oneLine } from "../../display.ts";
 import { hashOf } from "../../hash.ts";
 import type { Checked } from "../../schema.ts";
 import { timestamp } from "../../time.ts";
-import { type MessageName, messageIdOf, timeOfStamp } from "../pool/dialect.ts";
-import { formatDocument, parseDocument, textOf } from "../pool/frontmatter.ts";
+import { isFirstGeneration, type MessageName, messageIdOf, timeOfStamp } from "../pool/dialect.ts";
+import { type Fields, formatDocument, parseDocument, textOf } from "../pool/frontmatter.ts";
 import { readPlainFile } from "../pool/plain-file.ts";
 
 /** The `task` of the notice that `defer` sends. */
@@ -21,6 +22,10 @@ export function whyUnfitForHeader(value: string): string | undefined {
     : undefined;
 }
 
+/** What a reply can say of an ask that it leaves open. */
+export const PROGRESS = ["working", "blocked"] as const;
+export type Progress = (typeof PROGRESS)[number];
+
 /** What a sender chooses. */
 export interface Draft {
   from: string;
@@ -30,6 +35,14 @@ export interface Draft {
   status?: string;
   inReplyTo?: string;
   replyRequired?: boolean;
+  /** On a reply: the ask stays open. It has a key of its own, since `status` has always been free text. */
+  progress?: Progress | "";
+  /** On a reply: its sender did more than exchange messages since it read the ask. */
+  hasWorked?: boolean;
+  /** The id of an ask that this message withdraws. */
+  cancels?: string;
+  /** Its sender was started by a poller. */
+  isUnattended?: boolean;
 }
 
 /** A message as read. Unset text is empty, and the sender is the one in the file's name. */
@@ -55,6 +68,10 @@ export function formatMessage(id: string, draft: Draft): string {
     task: draft.task || undefined,
     status: draft.status || undefined,
     reply_required: draft.replyRequired ? "true" : undefined,
+    task_state: draft.progress || undefined,
+    worked: draft.hasWorked ? "true" : undefined,
+    cancels: draft.cancels || undefined,
+    unattended: draft.isUnattended ? "true" : undefined,
   };
   return formatDocument(Object.entries(header), needsHeading ? `## ASK\n\n${draft.body}` : draft.body, ["message_id"]);
 }
@@ -64,11 +81,16 @@ function sentAt(path: string, { stamp }: MessageName): string {
   return timestamp(statSync(path, { throwIfNoEntry: false })?.mtimeMs);
 }
 
+/** Anything but a plain no is a yes: an ask that went unnoticed would leave its sender waiting. */
+function isSet(fields: Fields, ...keys: string[]): boolean {
+  return keys.some((key) => !/^["']?(false|f|no|n|off|0|none|null|~)?["']?\s*(#|$)/i.test(textOf(fields, key)));
+}
+
 /** The message for `to` at `path`, or why it is malformed, or `undefined` if the file is gone. */
 export function readMessage(path: string, name: MessageName, to: string): Checked<Message> | undefined {
   const file = readPlainFile(path);
   if (!file || file.problem !== undefined) return file;
-  const document = parseDocument(file.value);
+  const document = parseDocument(file.value, { nullIsEmpty: !isFirstGeneration(name) });
   if (document.problem !== undefined) return document;
 
   const { fields = new Map(), body } = document.value;
@@ -85,7 +107,11 @@ export function readMessage(path: string, name: MessageName, to: string): Checke
     task: textOf(fields, "task"),
     status: textOf(fields, "status"),
     priority: textOf(fields, "priority"),
-    replyRequired: textOf(fields, "reply_required").toLowerCase() === "true",
+    replyRequired: isSet(fields, "reply_required", "reply-required", "replyrequired", "reply required"),
+    progress: PROGRESS.find((known) => known === textOf(fields, "task_state").toLowerCase()) ?? "",
+    hasWorked: isSet(fields, "worked"),
+    cancels: textOf(fields, "cancels"),
+    isUnattended: isSet(fields, "unattended"),
     body,
     text: file.value,
   };
@@ -107,7 +133,8 @@ export function summaryJson(message: Envelope) {
 
 /** The id by which the front door names the message in the file called `filename`, to its sender and its reader alike. */
 export function shortIdOf(filename: string): string {
-  return hashOf(filename).slice(-8);
+  // The relay changes the sender's id on the way.
+  return hashOf(filename.replace(/Z_from-[^_]+_/, "Z_")).slice(-8);
 }
 
 /** The body as its sender gave it: without the blank line after the header, or any at the end. */
@@ -119,4 +146,19 @@ export function bareBody(body: string): string {
 /** As `bareBody`, also without the heading that marks an ask. */
 export function plainBody({ body, replyRequired }: Message): string {
   return replyRequired ? bareBody(body).replace(/^## ASK(\n\n|$)/, "") : bareBody(body);
+}
+
+/** A subject for a message that was given none. */
+export function subjectOf(body: string): string {
+  return oneLine(body, 80).replace(/^-+\s*/, "");
+}
+
+/** What `message` is about, on one line. */
+export function titleOf(message: Message): string {
+  return message.task || subjectOf(plainBody(message));
+}
+
+/** What a reply makes of the ask that it answers. */
+export function outcomeOf({ task, progress }: Pick<Draft, "task" | "progress">): Progress | "deferred" | "done" {
+  return progress || (task === DEFERRAL_TASK ? "deferred" : "done");
 }

@@ -4,7 +4,7 @@ import { isPresent, readJson, replaceJson } from "../../files.ts";
 import { type Parsed, schema } from "../../schema.ts";
 import { timestamp } from "../../time.ts";
 import { isAgentId, ledgerPath, type Pool, withStateLock } from "../pool/pool.ts";
-import type { Envelope } from "./message.ts";
+import { type Envelope, PROGRESS, type Progress } from "./message.ts";
 
 const SETTLED_KEPT = 100;
 
@@ -24,6 +24,9 @@ const ledgerSchema = schema(() => {
     deferred_at: unset,
     deferred_until: unset,
     deferred_reason: unset,
+    /** Our additions. `status` keeps to the words that agentchute knows, by which any reply settles an ask. */
+    task_state: z.catch(z.optional(z.enum([...PROGRESS, "done", "cancelled"])), undefined),
+    task_state_at: unset,
   });
   return z.looseObject({ pending: z.nullable(z.array(entry)) });
 });
@@ -45,9 +48,27 @@ export function owedReplies(pool: Pool, id: string): Obligation[] {
   return readLedger(pool, id).filter(({ status }) => status === "pending");
 }
 
+export function stateOfEntry({ status, task_state }: Obligation) {
+  return task_state ?? ({ pending: "read", replied: "done", deferred: "deferred" } as const)[status];
+}
+
+function settlingOf(entry: Obligation): string | undefined {
+  return entry.task_state_at ?? entry.deferred_at ?? entry.reply_sent_at ?? undefined;
+}
+
+/** When the entry took its state. */
+export function timeOfEntry(entry: Obligation): string {
+  return settlingOf(entry) ?? entry.recorded_at;
+}
+
+/** Whether its owner has the ask in hand: it has neither closed it nor put it off. */
+export function isInHand(entry: Obligation): boolean {
+  return ["read", ...PROGRESS].includes(stateOfEntry(entry));
+}
+
 function withoutOldSettled(entries: Obligation[]): Obligation[] {
-  const settledAt = (entry: Obligation) => Date.parse(entry.reply_sent_at ?? entry.deferred_at ?? "") || 0;
-  const settled = entries.filter(({ status }) => status !== "pending").sort((a, b) => settledAt(a) - settledAt(b));
+  const settledAt = (entry: Obligation) => Date.parse(settlingOf(entry) ?? "") || 0;
+  const settled = entries.filter((entry) => !isInHand(entry)).sort((a, b) => settledAt(a) - settledAt(b));
   const dropped = new Set(settled.slice(0, -SETTLED_KEPT));
   return entries.filter((entry) => !dropped.has(entry));
 }
@@ -92,23 +113,52 @@ function newObligation(to: string, message: Envelope, archivePath: string): Obli
   };
 }
 
-function settle(pool: Pool, id: string, ask: Obligation, outcome: Partial<Obligation>): void {
+type AskName = Pick<Obligation, "from" | "message_id">;
+
+function settle(pool: Pool, id: string, ask: AskName, outcome: (entry: Obligation) => Partial<Obligation>): void {
   const isOpen = (entry: Obligation) =>
-    entry.status === "pending" && entry.from === ask.from && entry.message_id === ask.message_id;
-  updateLedger(pool, id, (entries) => entries.map((entry) => (isOpen(entry) ? { ...entry, ...outcome } : entry)));
+    entry.from === ask.from &&
+    entry.message_id === ask.message_id &&
+    !["done", "cancelled"].includes(stateOfEntry(entry));
+  updateLedger(pool, id, (entries) =>
+    entries.map((entry) => (isOpen(entry) ? { ...entry, ...outcome(entry) } : entry)),
+  );
 }
 
-/** Settles `ask` as answered by the message `replyId`, unless it is settled already. */
-export function markReplied(pool: Pool, id: string, ask: Obligation, replyId: string): void {
-  settle(pool, id, ask, { status: "replied", reply_sent_at: timestamp(), reply_message_id: replyId });
+/** Records that the message `replyId` answered `ask`, which stays open if there is `progress`. */
+export function markReplied(pool: Pool, id: string, ask: AskName, replyId: string, progress?: Progress): void {
+  settle(pool, id, ask, (entry) => ({
+    ...(entry.status === "pending" && { status: "replied", reply_sent_at: timestamp(), reply_message_id: replyId }),
+    ...((progress || entry.status !== "pending") && {
+      task_state: progress ?? "done",
+      task_state_at: progress === stateOfEntry(entry) ? entry.task_state_at : timestamp(),
+    }),
+  }));
 }
 
-/** Settles `ask` as put off, unless it is settled already. */
-export function markDeferred(pool: Pool, id: string, ask: Obligation, reason: string, until: string | undefined): void {
-  settle(pool, id, ask, {
+/** Records that `ask` is put off, unless it is closed. */
+export function markDeferred(pool: Pool, id: string, ask: AskName, reason: string, until: string | undefined): void {
+  settle(pool, id, ask, () => ({
     status: "deferred",
     deferred_at: timestamp(),
     deferred_until: until ?? null,
     deferred_reason: reason,
-  });
+    task_state: undefined,
+    task_state_at: undefined,
+  }));
+}
+
+/** Records that `ask` was withdrawn, unless it is closed. */
+export function markCancelled(pool: Pool, id: string, ask: AskName): void {
+  settle(pool, id, ask, ({ status }) => ({
+    ...(status === "pending" && { status: "deferred", deferred_at: timestamp(), deferred_reason: "cancelled" }),
+    task_state: "cancelled",
+    task_state_at: timestamp(),
+  }));
+}
+
+/** The entry that `notice` withdraws. A person may withdraw another's ask. */
+export function entryCancelledBy(pool: Pool, notice: Envelope): Obligation | undefined {
+  const named = readLedger(pool, notice.to).filter(({ message_id }) => message_id === notice.cancels);
+  return named.find(({ from }) => from === notice.from) ?? named[0];
 }

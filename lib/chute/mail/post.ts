@@ -40,11 +40,12 @@ function versionFromTraces(pool: Pool, id: string): string | undefined {
 }
 
 /**
- * Delivers `draft` in its recipient's dialect. Once this returns, the message survives a power cut.
+ * Delivers `draft` in its recipient's dialect. Once this returns, the message survives a power cut. `onNamed` runs
+ * just before.
  *
  * @throws {Failure} If the recipient is unknown or the draft breaks a limit.
  */
-export function post(pool: Pool, draft: Draft): Receipt {
+export function post(pool: Pool, draft: Draft, onNamed?: (name: MessageName, id: string) => void): Receipt {
   const { from, to } = draft;
   requireRecipient(pool, to);
   checkFields(draft);
@@ -58,6 +59,7 @@ export function post(pool: Pool, draft: Draft): Receipt {
     if (Buffer.byteLength(text) > MAX_BODY_BYTES) {
       throw new Failure("Cannot send the message: with its header it is over the 4 MiB limit; send a file's path");
     }
+    onNamed?.(name, id);
     const path = deliver(pool, to, name.filename, text);
     if (path) return { ...name, id, path, to, recipient };
   }

@@ -9,7 +9,7 @@ import { noteAnswer } from "./asked.ts";
 import { saveLastBatch } from "./history.ts";
 import { type InboxEntry, listInbox } from "./inbox.ts";
 import { type Envelope, type Message, readMessage } from "./message.ts";
-import { readLedger, recordObligations } from "./owed.ts";
+import { entryCancelledBy, markCancelled, readLedger, recordObligations } from "./owed.ts";
 import { type Quarantined, quarantine } from "./quarantine.ts";
 import { clearReading, openReading, type Reading } from "./reading.ts";
 
@@ -75,6 +75,11 @@ function takeAndShow(reading: Reading, entry: InboxEntry, write: () => void): st
 function commit(pool: Pool, id: string, held: Held[]): void {
   const asks = held.filter(({ message }) => message.replyRequired);
   if (asks.length > 0) recordObligations(pool, id, asks);
+  for (const { message } of held) {
+    // The ask may have been on its way to the ledger when it was withdrawn.
+    const withdrawn = message.cancels && !ledgerProblemOf(pool, id) && entryCancelledBy(pool, message);
+    if (withdrawn) markCancelled(pool, id, withdrawn);
+  }
   for (const { message, archivePath } of held) noteAnswer(pool, message, archivePath);
   saveLastBatch(
     pool,

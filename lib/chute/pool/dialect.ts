@@ -64,6 +64,11 @@ export function newName(recipientVersion: string | undefined, from: string, stam
   return { filename, from, stamp };
 }
 
+/** Whether the file is in the dialect of 0.3.5. */
+export function isFirstGeneration({ filename }: MessageName): boolean {
+  return V1_NAME.test(filename);
+}
+
 /** What a reply must quote: in v1 the `declared` id, or else the time; in v2.5 the reference, whatever is declared. */
 export function messageIdOf({ filename, from, stamp }: MessageName, to: string, declared = ""): string {
   if (V1_NAME.test(filename)) return declared || timeOfStamp(stamp);

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { foldersUpFrom } from "../../checkout.ts";
-import { createFile, listDirectory, makeDirectory } from "../../files.ts";
+import { createFile, listDirectory, makeDirectory, readText } from "../../files.ts";
 import { hashOf } from "../../hash.ts";
 import { homePath } from "../../session/home.ts";
 import { type Place, teamOf, whereIs } from "../../session/place.ts";
@@ -29,6 +29,15 @@ export function isHomePool({ controlRepo }: Pool): boolean {
   return dirname(controlRepo) === homePath("pools");
 }
 
+function teamPath({ controlRepo }: Pool): string {
+  return join(controlRepo, "team");
+}
+
+/** The team that `pool` serves, as `teamOf` gives it. */
+export function teamOfPool(pool: Pool): string {
+  return (isHomePool(pool) && readText(teamPath(pool))?.replace(/\n$/, "")) || teamOf(whereIs(pool.controlRepo));
+}
+
 /** The pool of the repository that holds `cwd`, or outside git of the nearest folder that has one. */
 export function findHomePool(cwd: string): Pool | undefined {
   const { root, repository } = whereIs(cwd);
@@ -46,6 +55,7 @@ export function ensureHomePool(place: Place): Pool {
   const pool = homePoolOf(teamOf(place));
   if (exists(pool)) return pool;
   for (const name of POOL_FOLDERS) makeDirectory(poolFolder(pool, name));
+  createFile(teamPath(pool), `${teamOf(place)}\n`);
   createFile(join(pool.controlRepo, PROTOCOL_FILE), protocolText(relative(pool.controlRepo, pool.loopDir)), {
     durable: true,
   });

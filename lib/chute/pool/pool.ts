@@ -57,6 +57,16 @@ export function ledgerPath(pool: Pool, id: string): string {
   return join(stateDir(pool, id), "pending-replies.json");
 }
 
+/** Known here for the same reason: a hook can tell that an agent awaits no answer. */
+export function askedDir(pool: Pool, id: string): string {
+  return join(stateDir(pool, id), "asked");
+}
+
+/** The file that names the session that last spoke for `id`. */
+export function sessionPointerPath(pool: Pool, id: string): string {
+  return join(stateDir(pool, id), "session");
+}
+
 /** Runs `work` under the lock called `name` in an agent's state folder, which it creates. */
 export function withStateLock<T>(pool: Pool, id: string, name: string, work: (lock: Lock) => T, waitMs?: number): T {
   makeDirectory(stateDir(pool, id));

@@ -1,10 +1,10 @@
 /** A message as the front door words it. */
 
-import { fenced, oneLine } from "../../display.ts";
+import { fenced } from "../../display.ts";
 import { nameOfId } from "../agents/registration.ts";
 import { readAsk } from "../mail/asked.ts";
 import type { Message } from "../mail/message.ts";
-import { plainBody, shortIdOf } from "../mail/message.ts";
+import { plainBody, shortIdOf, subjectOf } from "../mail/message.ts";
 import type { Delivery } from "../mail/receive.ts";
 import type { Pool } from "../pool/pool.ts";
 
@@ -25,11 +25,6 @@ export function headingOf(pool: Pool, message: Message, program: string): string
 export function wordsOf(message: Message): string {
   const body = plainBody(message);
   return message.task && message.task !== subjectOf(body) ? `${message.task}\n\n${body}`.trimEnd() : body;
-}
-
-/** A subject for a message that was given none. */
-export function subjectOf(body: string): string {
-  return oneLine(body, 80).replace(/^-+\s*/, "");
 }
 
 /** `words` are by default the whole message. */

@@ -5,9 +5,6 @@ import { describeError, eachReporting, Failure } from "../../errors.ts";
 import { readBody } from "../../input.ts";
 import { print, printJson, warn } from "../../output.ts";
 import { FRONT_DOOR } from "../../session/home.ts";
-import { noteInJournal } from "../../session/journal.ts";
-import { teamOf } from "../../session/place.ts";
-import { isGone } from "../../session/record.ts";
 import { didYouMean } from "../../suggest.ts";
 import { nameOfId } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
@@ -17,11 +14,10 @@ import { sendMessage } from "../exchange/send.ts";
 import { findReceived } from "../mail/history.ts";
 import { listInbox } from "../mail/inbox.ts";
 import type { Draft } from "../mail/message.ts";
-import { shortIdOf } from "../mail/message.ts";
+import { shortIdOf, subjectOf } from "../mail/message.ts";
 import { owedReplies } from "../mail/owed.ts";
 import { receive } from "../mail/receive.ts";
 import type { Recipient } from "./addresses.ts";
-import { subjectOf } from "./letter.ts";
 import type { Member } from "./member.ts";
 import { inboxesOf, senderIn } from "./member.ts";
 
@@ -38,26 +34,13 @@ export function textFrom(words: string[]): string {
 }
 
 async function postTo(
-  member: Member,
   sender: Actor,
   to: Recipient,
   draft: Omit<Draft, "from" | "to">,
   env: NodeJS.ProcessEnv,
 ): Promise<Posted> {
-  const sent = await sendMessage(to.pool, { ...draft, from: sender.id, to: to.id }, true, env);
-  const verb = draft.replyRequired ? "asks" : draft.inReplyTo ? "answers" : "to";
-  const text = `${verb} ${to.name}: ${draft.body.slice(0, 1000)}`;
-  noteInJournal({
-    kind: verb === "to" ? "message" : "task",
-    agent: member.name,
-    text,
-    team: teamOf(to.agent ?? member.place),
-  });
-  // The book-keeping's other warnings speak of chute's own commands.
-  const warnings = sent.warnings.filter((warning) => !warning.includes("chute reply"));
-  if (to.agent && isGone(to.agent))
-    warnings.push(`${to.name} has ended; the message is stored, and waits for its return`);
-  return { ...sent, warnings, sender, recipient_name: to.name };
+  const sent = await sendMessage(to.pool, { ...draft, from: sender.id, to: to.id }, env);
+  return { ...sent, sender, recipient_name: to.name };
 }
 
 /** @throws {Failure} Naming those who have the message already, if it could not be stored for all. */
@@ -72,7 +55,7 @@ export async function sendToAll(
   const posted: Posted[] = [];
   for (const recipient of recipients) {
     try {
-      posted.push(await postTo(member, senderIn(recipient.pool, member), recipient, draft, env));
+      posted.push(await postTo(senderIn(recipient.pool, member), recipient, draft, env));
     } catch (error) {
       if (posted.length === 0) throw error;
       const names = posted.map(({ recipient_name }) => recipient_name).join(", ");
@@ -95,7 +78,7 @@ export function replyTo(member: Member, reference: string, body: string, env: No
     if (!original) continue;
     const to = { pool: actor.pool, id: original.from };
     const recipient = { ...to, name: nameOfId(to.pool, to.id), agent: lastAgentOf(to) };
-    return postTo(member, actor, recipient, { body, inReplyTo: original.id }, env);
+    return postTo(actor, recipient, { body, inReplyTo: original.id }, env);
   }
   const owed = inboxes.flatMap(({ pool, id }) => owedReplies(pool, id).map((ask) => shortIdOf(ask.original_filename)));
   const hint = didYouMean(id, owed) || `; "${FRONT_DOOR} inbox" lists the asks that you owe`;

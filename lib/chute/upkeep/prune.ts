@@ -4,12 +4,12 @@ import { dirname, join } from "node:path";
 import { eachReporting, ignoring } from "../../errors.ts";
 import { DRAFT_PREFIX, listDirectory, removeFile } from "../../files.ts";
 import { HOUR } from "../../time.ts";
+import { listShelf, type Shelf, type ShelvedFile } from "../mail/archive.ts";
+import { forgetAsk } from "../mail/asked.ts";
+import { owedReplies } from "../mail/owed.ts";
+import { clearReading, isAbandonedReading, isReadingFolder } from "../mail/reading.ts";
 import { isAgentId, type Pool, poolFolder } from "../pool/pool.ts";
-import { listShelf, type Shelf, type ShelvedFile } from "./archive.ts";
-import { forgetAsk } from "./asked.ts";
-import { owedReplies } from "./owed.ts";
-import { clearReading, isAbandonedReading, isReadingFolder } from "./reading.ts";
-import { trackAsks } from "./sent.ts";
+import { tasksAskedBy } from "../tasks/list.ts";
 
 export interface Pruned {
   archived: number;
@@ -71,9 +71,11 @@ export function prune(pool: Pool, olderThanMs: number, isDryRun: boolean, report
   const malformed = oldOn("malformed");
   const drafts = leftoverDrafts(pool, olderThanMs);
   const oldAnsweredAsks = (id: string) =>
-    trackAsks(pool, id, report)
-      .filter(({ state, sent_at }) => (state === "replied" || state === "deferred") && Date.parse(sent_at) <= cutoff)
-      .map((ask) => ({ id, ask }));
+    tasksAskedBy({ pool, id }, { isAll: true, report })
+      .filter(
+        ({ stage, ask }) => ["done", "cancelled", "deferred"].includes(stage) && Date.parse(ask.sent_at) <= cutoff,
+      )
+      .map(({ ask }) => ({ id, ask }));
   const asks = eachReporting(ownersOf(pool, "state"), oldAnsweredAsks, report).flat();
   if (!isDryRun) {
     for (const { path, filename } of [...archived, ...malformed]) {
@@ -81,7 +83,7 @@ export function prune(pool: Pool, olderThanMs: number, isDryRun: boolean, report
       if (path.endsWith(`/${filename}`)) ignoring(["ENOTEMPTY", "ENOENT"], () => rmdirSync(dirname(path)));
     }
     drafts.forEach(removeFile);
-    for (const { id, ask } of asks) forgetAsk(pool, id, ask);
+    for (const { id, ask } of asks) forgetAsk(pool, id, ask.message_id);
     clearDeadReadings(pool);
   }
   return { archived: archived.length, malformed: malformed.length, temporary: drafts.length, asks: asks.length };
