@@ -7,13 +7,13 @@
  * each command loads only its own code.
  */
 
-import { basename } from "node:path";
 import { AS_FLAG, mailCommands } from "./lib/chute/team/commands.ts";
 import type { Program } from "./lib/command.ts";
 import { command } from "./lib/command.ts";
 import { SETUP_COMMANDS } from "./lib/crosstalk/setup/commands.ts";
 import { VIEW_COMMANDS } from "./lib/crosstalk/view/commands.ts";
 import { oneLine } from "./lib/display.ts";
+import { namesCalledBy } from "./lib/executables.ts";
 import { sandboxHint } from "./lib/hosts/all.ts";
 import { actAs } from "./lib/launch.ts";
 import { print } from "./lib/output.ts";
@@ -102,13 +102,22 @@ export async function wholeProgram(): Promise<Program> {
   return { ...own, commands: own.commands.toSpliced(at, 0, ...borrowed), programs };
 }
 
+/** The program that this is called as, under its own name or one that ends in it, as those of the originals do. */
+function calledAs(): string | undefined {
+  for (const called of namesCalledBy(process.env)) {
+    const name = [own.name, ...Object.keys(PROGRAMS)].find((known) => called.endsWith(known));
+    if (name) return name;
+  }
+  return undefined;
+}
+
 async function main(words: string[]): Promise<never> {
-  const calledAs = basename(process.argv0);
-  const role = [calledAs, words[0] ?? ""].find((word) => Object.hasOwn(PROGRAMS, word)) ?? "";
+  const called = calledAs();
+  const role = [called, words[0]].find((word = "") => Object.hasOwn(PROGRAMS, word)) ?? "";
   const load = PROGRAMS[role];
   if (load) {
-    actAs(role, role !== calledAs);
-    return runProgram((await load()).program, words.slice(role === calledAs ? 0 : 1));
+    actAs(role, role !== called);
+    return runProgram((await load()).program, words.slice(role === called ? 0 : 1));
   }
   const isOwn = own.commands.some((entry) => entry.name.split(" ")[0] === words[0]);
   return runProgram(isOwn ? own : await wholeProgram(), words);

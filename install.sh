@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs comms, chute and watch-hooks, from a release or from the checkout that this file is in.
+# Installs crosstalk, with the names comms, chute and watch-hooks, from a release or from the checkout that this file is in.
 # The braces make a shell read to the end before it runs anything, so a download that is cut short does nothing.
 {
 set -eu
@@ -8,7 +8,7 @@ set -eu
 BASE_URL=''
 RELEASE=''
 
-PROGRAMS='comms chute watch-hooks'
+NAMES='comms chute watch-hooks'
 ALIASES='catalyst-comms:comms agentchute:chute'
 
 usage() {
@@ -16,12 +16,12 @@ usage() {
 Usage: install.sh [flags]
 
   --from URL|DIR       The folder that holds a release's files
-  --to DIR             Where the programs go (default ~/.local/bin)
+  --to DIR             Where it goes (default: where it is now, or else ~/.local/bin)
   --version VERSION    The release to install; with no value, print this installer's
   --aliases            Add the names catalyst-comms and agentchute, where they are free
-  --setup, --no-setup  Whether to add the hooks and run "chute setup"; on a terminal it asks
+  --setup, --no-setup  Whether to run "crosstalk install"; on a terminal it offers to
   --dry-run            Show what would be done, and do nothing
-  --uninstall          Remove the programs, their aliases and their user hooks
+  --uninstall          Remove the program, its other names and its hooks
 
 Example:
   sh install.sh --to ~/bin --aliases --no-setup
@@ -41,8 +41,23 @@ has() {
   command -v "$1" >/dev/null 2>&1
 }
 
+is_ours() {
+  case $("$1" --version 2>/dev/null </dev/null) in "${1##*/} "[0-9]*) ;; *) false ;; esac
+}
+
+# The folder of an earlier install on PATH, or else the usual one. What npm has linked is npm's to upgrade.
+find_install() {
+  for name in crosstalk watch-hooks; do
+    found=$(command -v "$name") || continue
+    if [ ! -L "$found" ] && [ -w "$(dirname "$found")" ] && [ "$(head -c 2 "$found")" != '#!' ] && is_ours "$found"; then
+      dirname "$found" && return
+    fi
+  done
+  say "$HOME/.local/bin"
+}
+
 read_flags() {
-  from='' to=$HOME/.local/bin version='' setup=ask action=install_programs wants_aliases=false is_dry_run=false
+  from='' to='' version='' setup=ask action=install_programs wants_aliases=false is_dry_run=false
   while [ $# -gt 0 ]; do
     case $1 in
       --from=* | --to=* | --version=*) flag=$1 && shift && set -- "${flag%%=*}" "${flag#*=}" "$@" && continue ;;
@@ -66,6 +81,7 @@ read_flags() {
     esac
     shift
   done
+  to=${to:-$(find_install)}
   case $to in /*) ;; *) to=$PWD/$to ;; esac
   to=${to%/}
 }
@@ -116,6 +132,9 @@ fetch() {
 }
 
 stage_release() {
+  if [ "$system" = linux ] && ldd --version 2>&1 | grep -qi musl; then
+    fail "Cannot install here: the Linux binary needs glibc, and this system has musl; nothing was changed. With Node 20 or Bun, put $from/crosstalk.mjs on your PATH as crosstalk instead"
+  fi
   fetch checksums.txt
   entry=$(tr -d '\r' <"$stage/checksums.txt" | grep -E "^[0-9a-f]{64} [ *]crosstalk-${version:-[0-9A-Za-z.-]+}-$platform\.tar\.gz\$" | tail -n 1)
   [ -n "$entry" ] || fail "Cannot find a ${version:+$version }build for $platform in $from"
@@ -129,7 +148,7 @@ stage_release() {
 
 stage_checkout() {
   say 'Building from the checkout'
-  sh "$checkout/scripts/bun.sh" scripts/build.ts --out "$stage" 2>"$stage/build.log" || fail "Cannot build: $(cat "$stage/build.log")"
+  sh "$checkout/scripts/bun.sh" scripts/build.ts --out "$stage" crosstalk 2>"$stage/build.log" || fail "Cannot build: $(cat "$stage/build.log")"
 }
 
 add_aliases() {
@@ -149,27 +168,15 @@ show_path_line() {
   say "  export PATH='$(printf %s "$to" | sed "s/'/'\\\\''/g")':\"\$PATH\""
 }
 
-# Standard input may be this script, so questions go to the terminal itself.
-agrees() {
-  printf '%s [y/N] ' "$1" >/dev/tty
-  read -r answer </dev/tty && case $answer in [yY] | [yY][eE][sS]) ;; *) false ;; esac
-}
-
-add_hooks() {
-  for program in comms watch-hooks; do
-    "$to/$program" install || fail "The programs are installed, but the hooks of $program are not"
-  done
-}
-
+# Standard input may be this script, so the question goes to the terminal itself.
 set_up() {
   if [ "$setup" = yes ]; then
-    add_hooks </dev/null
-    "$to/chute" setup --yes </dev/null || say 'Run "chute setup" in each project whose agents should have inboxes.'
+    "$to/crosstalk" install --yes </dev/null || fail 'crosstalk is installed, but not all of its hooks are'
   elif [ "$setup" = ask ] && [ -t 1 ] && (: </dev/tty) 2>/dev/null; then
-    if agrees "Add the hooks of comms and watch-hooks to your agents' settings?"; then add_hooks </dev/tty; fi
-    if agrees "Run \"chute setup\" in $PWD, for inboxes and their hooks?"; then "$to/chute" setup </dev/tty; fi
+    say '"crosstalk install" wires your agents. This is its plan:'
+    "$to/crosstalk" install </dev/tty || fail 'crosstalk is installed, but not all of its hooks are'
   else
-    say 'Next: "comms install" and "watch-hooks install" add hooks, and "chute setup" gives a project inboxes.'
+    say 'Next: "crosstalk install" wires your agents. It shows its plan first.'
   fi
 }
 
@@ -177,9 +184,9 @@ install_programs() {
   find_platform
   find_source
   if $is_dry_run; then
-    say "Would install $PROGRAMS for $platform from ${from:-the checkout $checkout} into $to"
+    say "Would install crosstalk and the names $NAMES for $platform from ${from:-the checkout $checkout} into $to"
     if $wants_aliases; then say 'Would add the names catalyst-comms and agentchute, where they are free'; fi
-    if [ "$setup" = yes ]; then say 'Would add the hooks and run "chute setup"'; fi
+    if [ "$setup" = yes ]; then say 'Would run "crosstalk install"'; fi
     return
   fi
 
@@ -188,16 +195,18 @@ install_programs() {
   trap 'rm -rf "$stage"' EXIT
   trap 'exit 1' HUP INT TERM
   if [ -n "$checkout" ]; then stage_checkout; else stage_release; fi
-  for program in $PROGRAMS; do
-    [ ! -d "$to/$program" ] || fail "Cannot replace $to/$program: it is a folder; nothing was changed"
-    "$stage/$program" --version >/dev/null </dev/null || fail "Cannot run $program on this machine; nothing was changed"
+  for name in crosstalk $NAMES; do
+    [ ! -d "$to/$name" ] || fail "Cannot replace $to/$name: it is a folder; nothing was changed"
   done
+  [ -e "$stage/crosstalk" ] || fail "Cannot install $archive: it is an older release, which its own install.sh installs; nothing was changed"
+  "$stage/crosstalk" --version >/dev/null </dev/null || fail 'Cannot run crosstalk on this machine; nothing was changed'
+  for name in $NAMES; do ln -sf crosstalk "$stage/$name"; done
   trap '' HUP INT TERM
-  for program in $PROGRAMS; do mv -f "$stage/$program" "$to/$program"; done
+  for name in crosstalk $NAMES; do mv -f "$stage/$name" "$to/$name"; done
   rm -rf "$stage"
   trap - EXIT HUP INT TERM
 
-  say "Installed $PROGRAMS $("$to/comms" --version | cut -d ' ' -f 2) in $to"
+  say "Installed $("$to/crosstalk" --version) in $to, with the names $NAMES"
   if $wants_aliases; then add_aliases; fi
   show_path_line
   set_up
@@ -211,10 +220,11 @@ uninstall_programs() {
   for pair in $ALIASES; do
     if [ "$(readlink "$to/${pair%:*}")" = "${pair#*:}" ]; then remove "$to/${pair%:*}"; fi
   done
-  for program in $PROGRAMS; do
-    case $("$to/$program" --version 2>/dev/null </dev/null) in "$program "[0-9]*) ;; *) continue ;; esac
-    if [ "$program" != chute ]; then "$to/$program" uninstall "--dry-run=$is_dry_run" </dev/null; fi
-    remove "$to/$program"
+  if is_ours "$to/crosstalk"; then "$to/crosstalk" uninstall --yes "--dry-run=$is_dry_run" </dev/null; fi
+  for name in $NAMES crosstalk; do
+    is_ours "$to/$name" || continue
+    case $name in comms | watch-hooks) "$to/$name" uninstall "--dry-run=$is_dry_run" </dev/null ;; esac
+    remove "$to/$name"
   done
   say "Messages are kept. Hooks left in a project's settings now do nothing."
 }

@@ -14,6 +14,11 @@ export interface Checkout {
   mainRoot: string | undefined;
 }
 
+/** The working folder, or where it was before it was deleted, as a worktree often is. */
+export function currentFolder(): string {
+  return ignoring(["ENOENT"], () => process.cwd()) ?? (process.env.PWD?.startsWith("/") ? process.env.PWD : "/");
+}
+
 /** `start` and each folder above it, nearest first. */
 export function foldersUpFrom(start: string): string[] {
   const parent = dirname(start);

@@ -48,6 +48,11 @@ export function isRefusal(error: unknown): boolean {
   return hasCode(error, "EACCES", "EPERM", "EROFS");
 }
 
+/** Whether nothing more can be written, until someone frees or repairs the disk. */
+export function isDiskTrouble(error: unknown): boolean {
+  return hasCode(error, "ENOSPC", "EDQUOT", "EFBIG", "EROFS", "EIO");
+}
+
 const REMEDIES: Record<string, string> = {
   ENOSPC: "the disk is full; free some space and try again",
   EDQUOT: "the disk quota is used up; free some space and try again",
@@ -62,6 +67,8 @@ const REMEDIES: Record<string, string> = {
 
 /** One line about `error`: for a system error, the action, the path, the cause and the remedy. */
 export function describeError(error: unknown): string {
+  if (hasCode(error, "ENOENT") && error.syscall === "uv_cwd")
+    return "Cannot work in this folder: it has been deleted; cd to another";
   if (!hasCode(error, ...Object.keys(REMEDIES))) return error instanceof Error ? error.message : String(error);
   const action = [error.syscall ?? "use", error.path && `"${error.path}"`].filter(Boolean).join(" ");
   return `Cannot ${action}: ${REMEDIES[String(error.code)]}`;

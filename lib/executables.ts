@@ -1,5 +1,5 @@
-import { accessSync, constants, existsSync, statSync } from "node:fs";
-import { delimiter, dirname, extname, isAbsolute, join } from "node:path";
+import { accessSync, constants, existsSync, readlinkSync, statSync } from "node:fs";
+import { basename, delimiter, dirname, extname, isAbsolute, join, resolve } from "node:path";
 import { ignoring } from "./errors.ts";
 import { launcherWords, selfCommand } from "./launch.ts";
 import { shellCommand } from "./shell.ts";
@@ -35,4 +35,15 @@ export function siblingCommand(name: string, env: NodeJS.ProcessEnv): string[] |
   if (existsSync(beside)) return [...words, beside];
   const [found] = findPrograms(name, env);
   return found ? [found] : undefined;
+}
+
+/** The names by which this program was called: as typed, and then of each link on the way to its file. */
+export function* namesCalledBy(env: NodeJS.ProcessEnv): Generator<string> {
+  const typed = launcherWords().length > 1 ? (process.argv[1] ?? "") : process.argv0;
+  yield basename(typed);
+  for (let [path] = findPrograms(typed, env); path; ) {
+    const from: string = path;
+    path = ignoring(["EINVAL"], () => resolve(dirname(from), readlinkSync(from)));
+    if (path) yield basename(path);
+  }
 }

@@ -12,12 +12,14 @@ import {
   rmSync,
   statSync,
   unlinkSync,
+  utimesSync,
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { oneLine } from "./display.ts";
 import { CorruptFile, ignoring, succeeds } from "./errors.ts";
 import { MIB } from "./input.ts";
+import { handOver, handOverFolders } from "./ownership.ts";
 import { checkJson, type Schema } from "./schema.ts";
 import { HOUR, timestamp } from "./time.ts";
 
@@ -29,13 +31,15 @@ export interface WriteOptions {
   mode?: number;
   /** Whether the write must survive a power cut. Default: no, it survives only the death of a process. */
   durable?: boolean;
+  /** The time that the file gets. Default: now. */
+  modifiedAt?: number;
   /** The lock that guards the file, confirmed just before the write takes effect. */
   lock?: { confirm(): void };
 }
 
 /** Creates `path` and any missing parents, private to the user. */
 export function makeDirectory(path: string): void {
-  mkdirSync(path, { recursive: true, mode: 0o700 });
+  handOverFolders(mkdirSync(path, { recursive: true, mode: 0o700 }), path);
 }
 
 /** The names in `directory`, in no set order; none if it is missing. */
@@ -87,6 +91,8 @@ function publish(path: string, text: string | Uint8Array, options: WriteOptions,
   try {
     // Flush first, or a power cut could leave the name pointing at an empty file.
     writeFileSync(draft, text, { flag: "wx", mode: options.mode ?? 0o600, flush: options.durable ?? false });
+    if (options.modifiedAt) utimesSync(draft, new Date(), new Date(options.modifiedAt));
+    handOver(draft);
     options.lock?.confirm();
     commit(draft, path);
     isMoved = commit === renameSync;
@@ -119,6 +125,7 @@ export function appendBounded(path: string, line: string): void {
   if (size === undefined) makeDirectory(dirname(path));
   else if (size > MIB) ignoring(["ENOENT"], () => renameSync(path, `${path}.1`));
   appendFileSync(path, `${line}\n`, { mode: 0o600 });
+  handOver(path);
 }
 
 /** Adds a dated line to a diagnostic log. */

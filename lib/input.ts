@@ -7,16 +7,15 @@ export const MIB = 1024 * 1024;
 export const MAX_BODY_BYTES = 4 * MIB;
 export const MAX_NAME_BYTES = 128;
 
-/** Reads `fd` to its end, or gives `undefined` as soon as it passes `limit` bytes. */
-export function readUpTo(fd: number, limit: number): Buffer | undefined {
-  const chunks: Buffer[] = [];
+/** Reads `fd` to its end, or until what has come `isWhole`. Gives `undefined` as soon as that passes `limit` bytes. */
+export function readUpTo(fd: number, limit: number, isWhole?: (bytes: Buffer) => boolean): Buffer | undefined {
+  let buffer = Buffer.allocUnsafe(64 * 1024);
   for (let total = 0; total <= limit; ) {
-    const chunk = Buffer.allocUnsafe(64 * 1024);
-    const count = ignoring(["EAGAIN"], () => readSync(fd, chunk));
-    if (count === 0) return Buffer.concat(chunks);
-    if (count === undefined) pause(1);
-    else chunks.push(chunk.subarray(0, count));
+    if (total === buffer.length) buffer = Buffer.concat([buffer], Math.min(2 * total, limit + 1));
+    const count = ignoring(["EAGAIN"], () => readSync(fd, buffer, total, buffer.length - total, null));
     total += count ?? 0;
+    if (count === undefined) pause(1);
+    else if (total <= limit && (count === 0 || isWhole?.(buffer.subarray(0, total)))) return buffer.subarray(0, total);
   }
   return undefined;
 }

@@ -1,4 +1,5 @@
 import { realpathSync } from "node:fs";
+import { basename } from "node:path";
 
 /** Set while the front door acts as one of the other programs. */
 let role: string[] = [];
@@ -24,7 +25,9 @@ export function launcherWords(): string[] {
 
 /** The words that run this program again. */
 export function selfCommand(): string[] {
-  return [...launcherWords(), ...role];
+  const words = launcherWords();
+  // A hard link or a copy already has the role's name.
+  return role.includes(basename(words.at(-1) ?? "")) ? words : [...words, ...role];
 }
 
 /**

@@ -6,6 +6,7 @@ import { closeSync, mkdirSync, openSync, renameSync, rmdirSync, statSync, unlink
 import { join } from "node:path";
 import { Failure, ignoring, succeeds } from "./errors.ts";
 import { listDirectory, removeFile } from "./files.ts";
+import { handOver } from "./ownership.ts";
 import { livenessOf, type ProcessTag, pidOf, processTag } from "./processes.ts";
 import { formatAge, pause, SECOND } from "./time.ts";
 
@@ -41,7 +42,10 @@ function isAbandoned(directory: string, holder: string): boolean {
 /** Gets our name into `directory` if the lock is free or abandoned. Others may have done the same. */
 function enter(directory: string, ours: string): boolean {
   const sign = () => succeeds(["ENOENT"], () => closeSync(openSync(ours, "wx", 0o600)));
-  if (succeeds(["EEXIST"], () => mkdirSync(directory, 0o700))) return sign();
+  if (succeeds(["EEXIST"], () => mkdirSync(directory, 0o700))) {
+    handOver(directory);
+    return sign();
+  }
 
   const holders = listDirectory(directory).sort();
   const [first, ...others] = holders.map((holder) => join(directory, holder));
@@ -61,6 +65,7 @@ export function tryLock(directory: string): Lock | undefined {
   const name = `${processTag()}.${Math.random().toString(36).slice(2, 8)}`;
   const ours = join(directory, name);
   if (!enter(directory, ours)) return undefined;
+  handOver(ours);
 
   const lock: Lock = {
     confirm() {

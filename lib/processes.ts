@@ -1,4 +1,4 @@
-import { readFileSync, readlinkSync } from "node:fs";
+import { existsSync, readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { basename } from "node:path";
 import { hasCode, ignoring } from "./errors.ts";
@@ -75,6 +75,18 @@ export function livenessOf(tag: ProcessTag): Liveness {
   }
 }
 
+/** `ps` joins arguments with spaces. Pieces that together name a file are put back together. */
+export function wordsOfCommandLine(line: string): string[] {
+  const pieces = line.trim().split(" ");
+  const words: string[] = [];
+  while (pieces.length > 0) {
+    const lengths = pieces[0]?.startsWith("/") ? [...pieces.slice(0, 8).keys()].map((at) => at + 1) : [];
+    const length = lengths.findLast((count) => existsSync(pieces.slice(0, count).join(" "))) ?? 1;
+    words.push(pieces.splice(0, length).join(" "));
+  }
+  return words.filter(Boolean);
+}
+
 async function inspect(pid: number): Promise<{ parent: number; args: string[] } | undefined> {
   if (process.platform === "linux") {
     const stat = here().hasProc ? readStat(pid) : undefined;
@@ -82,8 +94,8 @@ async function inspect(pid: number): Promise<{ parent: number; args: string[] } 
   }
   const { spawnSync } = await import("node:child_process");
   const { stdout } = spawnSync("ps", ["-o", "ppid=,command=", "-p", String(pid)], { encoding: "utf8", timeout: 1000 });
-  const [parent, ...args] = (stdout ?? "").trim().split(/\s+/);
-  return parent ? { parent: Number(parent), args } : undefined;
+  const [, parent, line = ""] = /^\s*(\d+) +(.*)/.exec(stdout ?? "") ?? [];
+  return parent ? { parent: Number(parent), args: wordsOfCommandLine(line) } : undefined;
 }
 
 /** The process `pid` and those above it, nearest first, as far as they can be seen. */

@@ -2,6 +2,7 @@
 import { chmodSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { undoGlobalLink } from "./npm-link.ts";
 import { writePlugin } from "./plugin.ts";
 import { compile, PROGRAMS, ROOT, runBun } from "./toolchain.ts";
 
@@ -28,3 +29,4 @@ for (const name of positionals.length > 0 ? positionals : PROGRAMS) {
   if (!values["scripts-only"] && name === "watch-hooks") writePlugin(values.out);
   console.error(`built ${path}${values["scripts-only"] ? ".mjs" : " and .mjs"}`);
 }
+undoGlobalLink(process.env);

@@ -1,107 +1,106 @@
-/** Plays a real exchange through the built binaries in a scratch folder. `--picture PATH` also draws it as an SVG. */
+/** Plays two agents through the built binary in a scratch home. Only their clients are stood in for. */
 import { spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { parseArgs } from "node:util";
 import { painter } from "../lib/comms/colour.ts";
-import { drawTerminal, type TerminalLine } from "./picture.ts";
 import { ROOT } from "./toolchain.ts";
 
-const { values } = parseArgs({ options: { picture: { type: "string" } } });
 const home = realpathSync(mkdtempSync(join(tmpdir(), "crosstalk-demo-")));
 const repository = join(home, "shop");
 const env = {
   HOME: home,
+  USER: "you",
   PATH: `${resolve(ROOT, process.env.CROSSTALK_BIN_DIR ?? "dist")}:${process.env.PATH}`,
   MW_QUIET: "1",
+  MW_CLAUDE_BIN: "false",
 };
 const paint = painter(process.env);
-const pictured: TerminalLine[] = [];
 
-/** `isHighlight` lines are the ones that the picture shows. */
-function show(kind: TerminalLine["kind"], text: string, isHighlight: boolean): void {
-  const lines = text.replaceAll(home, "~").trimEnd().split("\n");
-  for (const line of lines) console.log(kind === "output" ? line : paint(kind === "heading" ? "cyan" : "bold", line));
-  if (isHighlight) pictured.push(...lines.map((line) => ({ kind, text: line })));
+function heading(text: string): void {
+  console.log(paint("cyan", `\n# ${text}`));
 }
 
-function execute(line: string, { input = "", exitCode = 0, more = {} } = {}): string {
+function show(lead: string, output: string): string {
+  if (lead) console.log(paint("bold", lead));
+  if (output.trim()) console.log(output.replaceAll(home, "~").trimEnd().replace(/^/gm, "  "));
+  return output;
+}
+
+function execute(line: string, more: Record<string, string> = {}, input = ""): string {
   const { status, stdout, stderr } = spawnSync("sh", ["-c", line], {
     cwd: repository,
     env: { ...env, ...more },
     input,
     encoding: "utf8",
   });
-  if (status !== exitCode)
-    throw new Error(`The demo expected exit ${exitCode} from "${line}", and got ${status}: ${stderr}`);
-  return stdout + stderr;
+  if (status !== 0) throw new Error(`The demo expected "${line}" to succeed, and it exited ${status}: ${stderr}`);
+  return stdout;
 }
 
-function run(line: string, { exitCode = 0, isHighlight = false } = {}): string {
-  show("command", `$ ${line}`, isHighlight);
-  const output = execute(line, { exitCode });
-  show("output", output, isHighlight);
-  return output.trim();
+/** @throws {Error} Unless `text` holds `wanted`, so that the demo cannot show a story that did not happen. */
+function expectIn(text: string, wanted: string): void {
+  if (!text.includes(wanted)) throw new Error(`The demo expected "${wanted}" in: ${text}`);
 }
 
-/** Gives the hook an event, as Claude Code would, and returns what the model is told. This process stands in for the client. */
-function fire(session: string, event: string, fields: object = {}): string {
-  const input = JSON.stringify({ session_id: session, cwd: repository, hook_event_name: event, ...fields });
-  const answer = execute("watch-hooks hook 2>/dev/null", { input, more: { CLAUDE_PID: String(process.pid) } });
-  const { additionalContext, permissionDecisionReason } = answer
-    ? JSON.parse(answer).hookSpecificOutput
-    : { additionalContext: "", permissionDecisionReason: "" };
-  return permissionDecisionReason ?? additionalContext;
+/** A Claude Code session called `name`, for whose process the one with this `pid` stands in. */
+function startAgent(name: string, pid: number) {
+  const id = crypto.randomUUID();
+  const own = { CLAUDE_PID: String(pid), CLAUDE_CODE_SESSION_ID: id, CROSSTALK_NAME: name };
+
+  /** Gives the hook an event as the client would, and shows what the model is told. */
+  function fire(event: string, fields: object = {}): string {
+    const input = JSON.stringify({ session_id: id, cwd: repository, hook_event_name: event, ...fields });
+    const { hookSpecificOutput: said = {}, reason } = JSON.parse(execute("crosstalk hook", own, input) || "{}");
+    const refusal = said.permissionDecisionReason ?? reason;
+    const text = refusal ?? said.additionalContext ?? "";
+    return text && show(`${name} is ${refusal ? "stopped" : "told"}:`, text);
+  }
+
+  /** Makes a tool call between its two hooks, and gives all that the model sees of it. */
+  function call(tool_name: string, tool_input: object, act: () => string): string {
+    const tool = { tool_name, tool_input, tool_use_id: crypto.randomUUID() };
+    return fire("PreToolUse", tool) || act() + fire("PostToolUse", tool);
+  }
+
+  fire("SessionStart", { source: "startup" });
+  fire("UserPromptSubmit", { prompt: "Get to work" });
+  return {
+    read: () => call("Read", {}, () => ""),
+    run(command: string): string {
+      show(`${name}$ ${command}`, "");
+      return call("Bash", { command }, () => show("", execute(command, own)));
+    },
+    write: (file: string, text: string) =>
+      call("Write", { file_path: join(repository, file) }, () => {
+        writeFileSync(join(repository, file), text);
+        return show(`${name} writes ${file}`, "");
+      }),
+  };
 }
 
-function playComms(): void {
-  show("heading", "# comms: a channel for the whole team", true);
-  run("comms join build --as alice --topic 'the checkout page'");
-  run("comms join build --as bob");
-  const question = run("comms send build 'May I rename readCart?' --as bob --to alice --type question", {
-    isHighlight: true,
-  });
-  run("comms poll build --as alice --new");
-  run(`comms send build 'Go ahead' --as alice --to bob --type answer --re ${question}`);
-  run(`comms thread build ${question}`, { isHighlight: true });
-  run("comms done build --as alice", { exitCode: 1, isHighlight: true });
-  run("comms done build --as bob");
-  run("comms status build");
-}
+function play(): void {
+  const person = (line: string) => show(`you$ ${line}`, execute(line));
+  heading("One install, for every repository");
+  person("crosstalk install --yes --allow --host claude");
 
-function playChute(): void {
-  show("heading", "\n# chute: an ask stays owed until it is answered", true);
-  run("chute init --yes");
-  run("chute register --as alice --vendor anthropic");
-  run("chute register --as bob --vendor openai");
-  run("chute send --as alice --to bob --ask --task 'review cart.ts' --body 'Is the rounding right?'", {
-    isHighlight: true,
-  });
-  const id = /message_id: (\S+)/.exec(run("chute check --as bob"))?.[1];
-  run("chute gate --as bob --before finish", { exitCode: 2, isHighlight: true });
-  run(`chute reply ${id} --as bob --status signoff --body 'It is.'`);
-  run("chute check --as alice");
-  run("chute sent --as alice");
-}
+  heading("Two agents start, and hear of each other");
+  const lead = startAgent("lead", process.pid);
+  const worker = startAgent("worker", process.ppid);
+  lead.read();
 
-function playWatchHooks(): void {
-  const [first, second] = [crypto.randomUUID(), crypto.randomUUID()];
-  const file = join(repository, "cart.ts");
-  const edit = { tool_name: "Write", tool_input: { file_path: file } };
-  show("heading", "\n# watch-hooks: one session has uncommitted work, and another is about to stash it", true);
-  fire(first, "SessionStart");
-  run(`watch-hooks summary 'Fixing the rounding' --as ${first.slice(0, 8)}`);
-  fire(first, "PreToolUse", edit);
-  writeFileSync(file, "export const total = Math.round(sum);\n");
-  fire(first, "PostToolUse", edit);
-  show("command", "(the second session starts, and its model is told)", false);
-  show("output", fire(second, "SessionStart"), false);
-  show("command", "(it tries git stash, and the hook denies the call)", true);
-  const reason = fire(second, "PreToolUse", { tool_name: "Bash", tool_input: { command: "git stash" } });
-  if (!reason.includes("cart.ts")) throw new Error("The demo expected the stash to be denied");
-  show("output", reason, true);
-  run("watch-hooks status");
+  heading("They talk. A message arrives whole, with no tool call to read it");
+  const id = lead.run("crosstalk send worker 'Can you fix the rounding in cart.ts?' --ask").slice(0, 8);
+  expectIn(worker.read(), "fix the rounding");
+  worker.write("cart.ts", "export const total = Math.round(sum);\n");
+  worker.run(`crosstalk reply ${id} 'Done, and not committed yet'`);
+  expectIn(lead.read(), "not committed yet");
+
+  heading("A command that would take a sibling's work is stopped");
+  expectIn(lead.run("git stash"), "cart.ts");
+
+  heading("You see the team");
+  expectIn(person("crosstalk status"), "worker");
 }
 
 try {
@@ -110,10 +109,7 @@ try {
   execute(
     "git init -q -b main && git add . && git -c user.name=demo -c user.email=demo@example.invalid commit -qm Start",
   );
-  playComms();
-  playChute();
-  playWatchHooks();
-  if (values.picture) writeFileSync(values.picture, drawTerminal(pictured));
+  play();
 } finally {
   rmSync(home, { recursive: true });
 }

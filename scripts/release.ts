@@ -1,9 +1,10 @@
-/** Writes a release for this platform: the archive of binaries, the single-file scripts, the installer and checksums. */
+/** Writes a release for this platform: the archive of the one binary, the single-file scripts, the installer and checksums. */
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { copyFileSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { copyFileSync, linkSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
+import { FRONT_DOOR } from "../lib/session/home.ts";
 import { shellWord } from "../lib/shell.ts";
 import { version } from "../package.json";
 import { PROGRAMS, ROOT, runBun } from "./toolchain.ts";
@@ -22,7 +23,11 @@ const scripts = PROGRAMS.map((name) => `${name}.mjs`);
 runBun([join(ROOT, "scripts/build.ts"), "--out", built]);
 rmSync(release, { recursive: true, force: true });
 mkdirSync(release);
-execFileSync("tar", ["-czf", join(release, archive), "-C", built, ...PROGRAMS]);
+// Hard links, which the archive holds once, and which also work for an earlier installer that takes only those names.
+const packed = mkdtempSync(join(built, "packed-"));
+for (const name of PROGRAMS) linkSync(join(built, FRONT_DOOR), join(packed, name));
+execFileSync("tar", ["-czf", join(release, archive), "-C", packed, ...PROGRAMS]);
+rmSync(packed, { recursive: true });
 for (const script of scripts) copyFileSync(join(built, script), join(release, script));
 
 const installer = readFileSync(join(ROOT, "install.sh"), "utf8")

@@ -3,12 +3,12 @@ import { type Command, command } from "../command.ts";
 import { describeError } from "../errors.ts";
 import { HOST_FLAG, hostNamed } from "../hosts/all.ts";
 import { printJson } from "../output.ts";
-import type { App } from "./part.ts";
+import type { AppLoader } from "./hook.ts";
 
 const KEY_ARGUMENT = { session: { help: "The session's key" } } as const;
 
 /** `load` gives the program's app, which its other commands need not pay for. */
-export function hookCommands(summary: string, load: () => Promise<App>): Command[] {
+export function hookCommands(summary: string, load: AppLoader["load"], isRoutine?: AppLoader["isRoutine"]): Command[] {
   const hook = command({
     name: "hook",
     summary,
@@ -19,7 +19,7 @@ export function hookCommands(summary: string, load: () => Promise<App>): Command
     exits: { 0: "Always, whatever went wrong", 2: "With --wait: wake the session" },
     example: "hook --host codex < event.json",
     run: async ({ flags, env }) =>
-      (await import("./driver.ts")).runHook(await load(), hostNamed(flags.host), flags.wait, env),
+      (await import("./hook.ts")).runHook({ load, isRoutine }, hostNamed(flags.host), flags.wait, env),
   });
   const wait = command({
     name: "wait",
@@ -30,7 +30,7 @@ export function hookCommands(summary: string, load: () => Promise<App>): Command
     async run({ args, env }) {
       const [app, agent] = [await load(), (await import("./record.ts")).readAgent(args.session)];
       if (!agent) return;
-      const log = (await import("./driver.ts")).loggerOf(app, env, () => agent.cwd);
+      const log = (await import("./hook.ts")).loggerOf(app, env, () => agent.cwd);
       await (await import("./waiter.ts")).waitAndWake(app, agent, env, log).catch((error) => log(describeError(error)));
     },
   });

@@ -1,37 +1,32 @@
-/**
- * The hook driver. It parses an event once, finds the agent once, gathers the parts' offers, writes one answer, commits
- * the offers, and records the turn's phase last, since a refused finish leaves the agent busy. It never fails its host.
- */
-import { describeError, Failure } from "../errors.ts";
-import { appendLog } from "../files.ts";
-import { CONTEXT_BYTES, parseEvent, shapeAnswer } from "../hosts/event.ts";
-import type { Answer, HookEvent, Host } from "../hosts/host.ts";
-import { MIB, readUpTo } from "../input.ts";
+import type { HookEvent } from "../hosts/host.ts";
 import type { Lock } from "../lock.ts";
-import { print } from "../output.ts";
 import { type Admitted, admit } from "./admission.ts";
+import { answer, attempt } from "./answer.ts";
+import { noteCalm } from "./calm.ts";
 import { noteInJournal } from "./journal.ts";
 import { labelOf } from "./names.ts";
-import type { App, News, Offer, Part, Visit } from "./part.ts";
+import type { App, News, Part, Visit } from "./part.ts";
 import { teamOf, whereIs } from "./place.ts";
-import { type Agent, HEARTBEAT_MS, keyOf, lockAgent, readAgent, updateAgent, writeAgent } from "./record.ts";
+import {
+  type Agent,
+  HEARTBEAT_MS,
+  keyOf,
+  lockAgent,
+  readAgent,
+  recordPath,
+  updateAgent,
+  writeAgent,
+} from "./record.ts";
 import { SWITCH_CAUSES } from "./succession.ts";
 import { afterEvent } from "./turn.ts";
 
-const MAX_PAYLOAD_BYTES = 64 * MIB;
-
 type Log = (problem: string) => void;
 
-/** Adds a line to the log of `app`, if it has one and that can be written. */
-export function loggerOf(app: App, env: NodeJS.ProcessEnv, cwd: () => string): Log {
-  return (problem) => {
-    try {
-      const path = app.logPath(env, cwd());
-      if (path) appendLog(path, problem);
-    } catch {
-      // The store itself is what is broken, and the host must not hear of it.
-    }
-  };
+interface DriveOptions {
+  isWaiter: boolean;
+  /** Whether a look that finds nothing may leave a stamp that spares the next ones. */
+  mayCalm: boolean;
+  log: Log;
 }
 
 /** A visit, with the function that writes its changes and lets the agent's other hooks in again. */
@@ -74,35 +69,6 @@ function openVisit({ agent, isGuest }: Admitted, event: HookEvent, env: NodeJS.P
   return { visit, close };
 }
 
-/** Runs one step of one part. If it fails, the log says why and the other steps still run. */
-async function attempt<T>({ log }: Visit, step: () => T | Promise<T>): Promise<T | undefined> {
-  try {
-    return await step();
-  } catch (error) {
-    log(describeError(error));
-    return undefined;
-  }
-}
-
-/** Writes the one answer that `news` makes, most urgent first, and commits what went into it. Gives its refusal. */
-async function answer(visit: Visit, news: News[]): Promise<string | undefined> {
-  const offers: Offer[] = [];
-  const joined = (field: keyof Answer) => offers.flatMap((offer) => offer[field] || []).join("\n") || undefined;
-  try {
-    for (const { offer } of news.toSorted((a, b) => b.urgency - a.urgency)) {
-      const room = CONTEXT_BYTES - Buffer.byteLength(`${joined("context") ?? ""}${joined("refusal") ?? ""}\n`);
-      const made = await attempt(visit, () => offer(room));
-      if (made) offers.push(made);
-    }
-    const whole = { context: joined("context"), notice: joined("notice"), refusal: joined("refusal") };
-    if (Object.values(whole).some(Boolean)) print(JSON.stringify(shapeAnswer(visit.event, whole)));
-    for (const { commit } of offers) await attempt(visit, () => commit?.());
-    return whole.refusal;
-  } finally {
-    for (const { release } of offers) await attempt(visit, () => release?.());
-  }
-}
-
 /** Notes that `part` serves the agent, and where its news appears, for a waiter that another program may run. */
 function notePart(visit: Visit, part: Part, before: Agent): void {
   if (before.parts[part.name]?.run === before.run && before.notes[part.name] === visit.agent.notes[part.name]) return;
@@ -122,7 +88,20 @@ function noteHappening({ agent, event, isAside }: Visit, refusal: string | undef
     note("departure", "ended");
 }
 
-async function serve(app: App, admitted: Admitted, event: HookEvent, env: NodeJS.ProcessEnv, log: Log): Promise<void> {
+/** Stamps the agent as calm, if the next call that only reads would change nothing in its record either. */
+function stampCalm({ agent, event, env, isAside }: Visit, parts: Part[]): void {
+  if (event.moment !== "afterTool" || isAside || agent.phase !== "busy" || agent.wakes + agent.delegations > 0) return;
+  const signs = parts.map((part) => part.signs?.(agent, env) ?? { paths: part.lookout(agent, env)?.paths ?? [] });
+  noteCalm(event, [{ paths: [recordPath(keyOf(agent))] }, ...signs]);
+}
+
+async function serve(
+  app: App,
+  admitted: Admitted,
+  event: HookEvent,
+  env: NodeJS.ProcessEnv,
+  { log, mayCalm }: DriveOptions,
+): Promise<void> {
   const { agent, isGuest } = admitted;
   if (isGuest && !event.tool && event.moment !== "slashCommand") return;
   const { visit, close } = openVisit(admitted, event, env, log);
@@ -139,7 +118,10 @@ async function serve(app: App, admitted: Admitted, event: HookEvent, env: NodeJS
       news.push(...(found ?? []));
       if (found) attended.push(part);
     }
-    const refusal = await attempt(visit, () => answer(visit, news));
+    const said = await attempt(visit, async () => (await answer(visit, news, app.name)) ?? "nothing");
+    const refusal = said === "nothing" ? undefined : said?.refusal;
+    if (mayCalm && said === "nothing" && attended.length === app.parts.length)
+      await attempt(visit, () => stampCalm(visit, app.parts));
     noteHappening(visit, refusal);
     if (isGuest) return;
 
@@ -159,21 +141,15 @@ async function serve(app: App, admitted: Admitted, event: HookEvent, env: NodeJS
   }
 }
 
-/** Serves the event on standard input, or with `isWaiter` waits to wake its agent. Gives the exit code for the host. */
-export async function runHook(app: App, host: Host, isWaiter: boolean, env: NodeJS.ProcessEnv): Promise<number> {
-  let event: HookEvent | undefined;
-  const logLine = loggerOf(app, env, () => event?.cwd ?? process.cwd());
-  const log: Log = (problem) => logLine(`hook (${host.name}): ${problem}`);
-  try {
-    const bytes = readUpTo(0, MAX_PAYLOAD_BYTES);
-    if (!bytes) throw new Failure("Cannot use the hook payload: it is over the 64 MiB limit");
-    event = parseEvent(host, new TextDecoder().decode(bytes), env);
-    const admitted = event && (await admit(app, event, env, { isWaiter, log }));
-    if (!event || !admitted) return 0;
-    if (!isWaiter) await serve(app, admitted, event, env, log);
-    else if (!admitted.isGuest) return await (await import("./waiter.ts")).waitAndWake(app, admitted.agent, env, log);
-  } catch (error) {
-    log(describeError(error));
-  }
-  return 0;
+/** Serves `event`, or as the waiter waits to wake its agent. Gives the exit code for the host. */
+export async function drive(
+  app: App,
+  event: HookEvent,
+  env: NodeJS.ProcessEnv,
+  options: DriveOptions,
+): Promise<number> {
+  const admitted = await admit(app, event, env, options);
+  if (admitted && !options.isWaiter) await serve(app, admitted, event, env, options);
+  if (!admitted || !options.isWaiter || admitted.isGuest) return 0;
+  return (await import("./waiter.ts")).waitAndWake(app, admitted.agent, env, options.log);
 }

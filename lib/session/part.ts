@@ -1,5 +1,6 @@
 /** What a program offers the hook driver and the waiter. */
 import type { Answer, HookEvent, Moment, ToolKind } from "../hosts/host.ts";
+import type { Signs } from "./calm.ts";
 import { FRONT_DOOR } from "./home.ts";
 import type { Agent } from "./record.ts";
 
@@ -98,6 +99,8 @@ export interface Part {
   attend(visit: Visit): Promise<News[]>;
   /** What to watch while the agent is idle, if anything. It is asked again at every look. */
   lookout(agent: Agent, env: NodeJS.ProcessEnv): Lookout | undefined;
+  /** What would show that it has news for a busy agent. Default: the paths of its lookout. */
+  signs?(agent: Agent, env: NodeJS.ProcessEnv): Signs;
   released(event: HookEvent, env: NodeJS.ProcessEnv): ReleasedSession[];
   /** Whether someone other than a session of this machine goes by `name` near `agent`: ever, or with `isNow` at present. */
   knowsName?(name: string, agent: Agent, isNow: boolean, env: NodeJS.ProcessEnv): boolean;

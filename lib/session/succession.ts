@@ -5,11 +5,12 @@
  * 2. A new id continues the agent whose place it takes in the same client process, or the ended one that once had it.
  * 3. Any other is a new agent.
  */
-import { ageOfFile, removeFile, removeOldDrafts } from "../files.ts";
+import { ageOfFile, removeFile, removeOld, removeOldDrafts } from "../files.ts";
 import type { HookEvent } from "../hosts/host.ts";
 import { clearDeadLocks } from "../lock.ts";
 import { isSameProcess, livenessOf } from "../processes.ts";
 import { DAY, MINUTE } from "../time.ts";
+import { calmFolder } from "./calm.ts";
 import type { Client } from "./client.ts";
 import { homePath } from "./home.ts";
 import { freeGivenName } from "./names.ts";
@@ -173,4 +174,5 @@ export function tidyRecords(): void {
   }
   clearDeadLocks(homePath("locks"));
   removeOldDrafts(recordsFolder());
+  removeOld(calmFolder(), DAY, () => true);
 }

@@ -42,7 +42,8 @@ test("the packed tarball installs with only Node", async () => {
 
 test.each([
   ["into a project", [], "app/node_modules/.bin"],
-  ["globally", ["--global", "--install-links", "--prefix", "."], "app/bin"],
+  ["globally", ["--global", "--prefix", "."], "app/bin"],
+  ["globally, with --install-links", ["--global", "--install-links", "--prefix", "."], "app/bin"],
 ])("a git URL installs %s", async (_, flags, bin) => {
   using sandbox = createBareSandbox();
   sandbox.write("app/package.json", "{}");

@@ -43,6 +43,7 @@ describe("install.sh", () => {
     using sandbox = createBareSandbox();
     const { exitCode, stdout } = await pipeInstaller(sandbox, `--to "$HOME/it's here"`);
     expect([exitCode, readdirSync(sandbox.path("home/it's here")).sort()]).toEqual([0, PROGRAMS.toSorted()]);
+    expect(readlinkSync(sandbox.path("home/it's here/chute"))).toBe("crosstalk");
     const PATH = (await sandbox.sh(`${/export PATH.*/.exec(stdout)[0]}; printf %s "$PATH"`)).stdout;
     await doMainJobs(sandbox, { PATH });
   });
@@ -81,8 +82,9 @@ describe("install.sh", () => {
     ).toMatchObject({ exitCode: 0 });
 
     expect(readlinkSync(sandbox.path(`${BIN}/catalyst-comms`))).toBe("comms");
-    expect(sandbox.read(settings)).toMatch(/crosstalk:comms.*crosstalk:watch-hooks/s);
-    expect(sandbox.read("repo/.claude/settings.json")).toContain("crosstalk:chute");
+    expect((await sandbox.run(sandbox.path(`${BIN}/catalyst-comms`), ["--version"])).stdout).toBe(`comms ${version}\n`);
+    expect(sandbox.read(settings)).toContain("crosstalk:crosstalk");
+    expect(sandbox.git("repo", "status", "--porcelain", "--ignored")).toBe("");
     await pipeInstaller(sandbox, "--uninstall");
     expect([readdirSync(sandbox.path(BIN)), sandbox.read(`${BIN}/agentchute`)]).toEqual([
       ["agentchute"],
@@ -97,21 +99,27 @@ describe("install.sh", () => {
     const terminal = { data: (_, bytes) => (screen += Buffer.from(bytes)) };
     const line = `curl -fsSL ${url()}/install.sh | sh`;
     const installer = Bun.spawn(["sh", "-c", line], { cwd: sandbox.dir, env: sandbox.env, terminal });
-    for (const [question, answer] of [
-      ["agents' settings?", "y\n"],
-      ["their hooks?", "n\n"],
-    ]) {
-      await until(
-        () => screen.includes(question),
-        () => `${question} in ${screen}`,
-      );
-      installer.terminal.write(answer);
-    }
+    await until(
+      () => screen.includes("Apply it?"),
+      () => `the question in ${screen}`,
+    );
+    expect(existsSync(sandbox.path("home/.claude/settings.json"))).toBe(false);
+    installer.terminal.write("y\n");
     expect(await installer.exited).toBe(0);
     expect(screen).toContain("100.0%");
     expect([existsSync(sandbox.path("home/.claude/settings.json")), existsSync(sandbox.path("AGENTCHUTE.md"))]).toEqual(
       [true, false],
     );
+  });
+
+  test("on musl, refuses and names the script that works", async () => {
+    using sandbox = createBareSandbox();
+    sandbox.script("ldd", "echo 'musl libc (x86_64)' >&2; exit 1");
+    expect(await pipeInstaller(sandbox)).toMatchObject({
+      exitCode: 1,
+      stderr: expect.stringMatching(/glibc.*crosstalk\.mjs/),
+    });
+    expect(readdirSync(sandbox.path(BIN))).toEqual([]);
   });
 
   test("run from a checkout, builds and installs", async () => {

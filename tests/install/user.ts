@@ -22,7 +22,8 @@ export async function doMainJobs(sandbox, env = {}) {
   const hooksOf = (path, event) =>
     sandbox
       .readJson(path)
-      .hooks[event].flatMap(({ hooks }) => hooks)
+      .hooks[event].filter(({ matcher = "" }) => new RegExp(matcher).test("Read"))
+      .flatMap(({ hooks }) => hooks)
       .filter((hook) => !hook.asyncRewake);
   const session = (id) => ({ CLAUDE_CODE_SESSION_ID: id, CLAUDE_PID: String(process.pid), MW_QUIET: "1" });
   const fire = async (id, event) => {
@@ -54,4 +55,10 @@ export async function doMainJobs(sandbox, env = {}) {
   );
   const context = await fire("session-one", "PostToolUse");
   for (const word of ["by-comms", "by-chute", "by-watch"]) expect(context).toContain(word);
+
+  await succeed("crosstalk install --yes --host claude");
+  await fire("session-two", "SessionStart");
+  const name = (await succeed("crosstalk name", { env: session("session-two") })).trim();
+  await succeed(`crosstalk send ${name} by-crosstalk`);
+  expect((await fire("session-two", "PostToolUse")).match(/by-crosstalk/g)).toHaveLength(1);
 }
