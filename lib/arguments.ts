@@ -97,6 +97,9 @@ function read(grammar: Grammar, words: string[], env: NodeJS.ProcessEnv, textAt:
   const { flags: flagTable = {}, args: argumentTable = {} } = grammar;
   const given = new Map(Object.keys(flagTable).map((name): [string, string[]] => [name, []]));
   const loose: string[] = [];
+  // Unquoted text may mention any flag. Only after quoted text is a near miss of one of ours taken for a slip.
+  const textSlot = Object.values(argumentTable).findIndex(({ many, verbatim }) => many && verbatim);
+  const isSlip = (name: string) => loose.length === textSlot + 1 && didYouMean(name, given.keys()) !== "";
 
   for (let at = 0; at < words.length; at++) {
     const word = words[at] ?? "";
@@ -105,8 +108,9 @@ function read(grammar: Grammar, words: string[], env: NodeJS.ProcessEnv, textAt:
       loose.push(...words.slice(at + 1));
       break;
     }
-    if (name === "h" || name === "help") return "help";
-    if (name === undefined) {
+    const isInText = textSlot >= 0 && loose.length > textSlot && !given.has(name ?? "");
+    if (!isInText && (name === "h" || name === "help")) return "help";
+    if (name === undefined || (isInText && !isSlip(name))) {
       loose.push(word);
       continue;
     }

@@ -58,3 +58,10 @@ export function findCheckout(path: string): Checkout | undefined {
 export function isWithin(path: string, folder: string): boolean {
   return `${realPath(path)}/`.startsWith(`${realPath(folder)}/`);
 }
+
+/** The branch that the checkout with this git folder is on, where its files tell. */
+export function branchOf(gitDir: string): string | undefined {
+  const branch = /^ref: refs\/heads\/(.+)/.exec(readText(join(gitDir, "HEAD")) ?? "")?.[1];
+  // A reftable repository keeps this placeholder there.
+  return branch === ".invalid" ? undefined : branch;
+}

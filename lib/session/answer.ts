@@ -1,5 +1,7 @@
 /** Makes one answer of the parts' news, writes it, and only then lets them consume what it held. */
 
+import { requireOutput } from "../audience.ts";
+import { safeJson, visible } from "../display.ts";
 import { describeError } from "../errors.ts";
 import { CONTEXT_BYTES, shapeAnswer } from "../hosts/event.ts";
 import type { Answer } from "../hosts/host.ts";
@@ -18,14 +20,17 @@ export async function attempt<T>({ log }: Pick<Visit, "log">, step: () => T | Pr
 }
 
 function write({ event }: Visit, answer: Answer): void {
-  if (Object.values(answer).some(Boolean)) print(JSON.stringify(shapeAnswer(event, answer)));
+  if (!Object.values(answer).some(Boolean)) return;
+  requireOutput();
+  print(safeJson(shapeAnswer(event, answer)));
 }
 
 /** Gives what was said, or `undefined` if there was nothing to say. The most urgent news gets room first. */
 export async function answer(visit: Visit, news: News[], program: string): Promise<Answer | undefined> {
   const offers: Offer[] = [];
   let hasFailed = false;
-  const joined = (field: keyof Answer) => offers.flatMap((offer) => offer[field] || []).join("\n") || undefined;
+  const joined = (field: keyof Answer) =>
+    visible(offers.flatMap((offer) => offer[field] || []).join("\n")) || undefined;
   function log(problem: string): void {
     hasFailed = true;
     visit.log(problem);

@@ -25,6 +25,8 @@ const CLOCK_TICK_MS = 12;
 export interface Signs {
   paths: string[];
   pids?: number[];
+  /** It must see every call for now, so no stamp is left. */
+  isUrgent?: boolean;
 }
 
 export function calmFolder(): string {
@@ -62,7 +64,7 @@ export function noteCalm(event: HookEvent, signs: Signs[]): void {
   // What is not there yet will show in the folder that gets it.
   const paths = signs.flatMap(({ paths }) => paths.map((path) => foldersUpFrom(path).find(existsSync) ?? path));
   const lines = [event.cwd, signs.flatMap(({ pids = [] }) => pids).join(" "), ...new Set(paths)];
-  if (lines.some((line) => line.includes("\n"))) return;
+  if (signs.some(({ isUrgent }) => isUrgent) || lines.some((line) => line.includes("\n"))) return;
   makeDirectory(calmFolder());
   const lookedAt = Date.now() - performance.now() - CLOCK_TICK_MS;
   replaceFile(stampPath(event), `${lines.join("\n")}\n`, { modifiedAt: lookedAt });

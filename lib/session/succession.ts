@@ -13,6 +13,7 @@ import { DAY, MINUTE } from "../time.ts";
 import { calmFolder } from "./calm.ts";
 import type { Client } from "./client.ts";
 import { homePath } from "./home.ts";
+import { noteDeath } from "./journal.ts";
 import { freeGivenName } from "./names.ts";
 import { whereIs } from "./place.ts";
 import {
@@ -155,6 +156,7 @@ export function settleAgent(event: HookEvent, client: Client | undefined, env: N
     return updateAgent(key, (agent) => ({ ...agent, guests: [...new Set(guests)] }));
   }
   if (known && !isOver(known) && (!client || isSameProcess(known.client, client.process))) return known;
+  if (known && isOver(known)) noteDeath(known);
   findRecord(event, client);
   return updateAgent(key, (agent) => begin(agent, event, client, env));
 }
@@ -165,7 +167,9 @@ export function tidyRecords(): void {
     // Its client may yet go on under another id.
     const mayGoOn = !agent.is_shared && livenessOf(agent.client) === "alive";
     const age = Math.abs(Date.now() - Math.max(agent.seen_at, agent.phase_at));
-    if (age > (mayGoOn ? DAY : MINUTE)) moveRecord([keyOf(agent), "sessions"], [keyOf(agent), "ended"]);
+    if (age <= (mayGoOn ? DAY : MINUTE)) continue;
+    noteDeath(agent);
+    moveRecord([keyOf(agent), "sessions"], [keyOf(agent), "ended"]);
   }
   for (const key of listKeys("ended")) {
     if ((ageOfFile(recordPath(key, "ended")) ?? 0) < KEPT_FOR_RESUME_MS) continue;

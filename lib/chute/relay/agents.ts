@@ -1,6 +1,11 @@
 /** Which agents this machine announces, and the stand-ins that it keeps for those of other machines. */
+
+import { branchOf } from "../../checkout.ts";
+import { oneLine } from "../../display.ts";
 import { makeDirectory } from "../../files.ts";
-import { SECOND } from "../../time.ts";
+import type { Agent } from "../../session/record.ts";
+import { trueStateOf } from "../../session/state.ts";
+import { SECOND, timestamp } from "../../time.ts";
 import type { Registration } from "../agents/registration.ts";
 import {
   listRegistrations,
@@ -27,8 +32,20 @@ export function remoteIds(pool: Pool): string[] {
   return listRegistrations(pool).flatMap((agent) => (isRemote(agent) ? agent.id : []));
 }
 
+function factsOf(agent: Agent, env: NodeJS.ProcessEnv): AnnouncedAgent["facts"] {
+  const { state, since } = trueStateOf(agent, env);
+  const branch = agent.git_dir && branchOf(agent.git_dir);
+  return {
+    client: agent.host,
+    state,
+    state_since: timestamp(since),
+    checkout: oneLine(agent.root, 1000),
+    branch: oneLine(branch || ""),
+  };
+}
+
 /** This machine's agents that have changed since they were last announced. */
-export function agentsToAnnounce(pool: Pool, { announced }: Memory): AnnouncedAgent[] {
+export function agentsToAnnounce(pool: Pool, { announced }: Memory, env: NodeJS.ProcessEnv): AnnouncedAgent[] {
   const timeless = (agent: AnnouncedAgent) => JSON.stringify({ ...agent, lastSeen: 0 });
   const ours = listRegistrations(pool).filter((agent) => !isRemote(agent));
   return ours.flatMap(({ id, version, vendor, controlRepo, host, status: own, bio, lastSeen }) => {
@@ -36,7 +53,19 @@ export function agentsToAnnounce(pool: Pool, { announced }: Memory): AnnouncedAg
     // The inbox of an earlier name still takes mail, but is no second agent.
     const isFormer = session && mailboxesOf(session)[0]?.id !== id;
     const name = vendor === PERSON_VENDOR ? id : session?.name;
-    const agent = { id, name, version, vendor, controlRepo, host, status: isFormer ? "offline" : own, bio, lastSeen };
+    const facts = session && !isFormer ? factsOf(session, env) : undefined;
+    const agent = {
+      id,
+      name,
+      facts,
+      version,
+      vendor,
+      controlRepo,
+      host,
+      status: isFormer ? "offline" : own,
+      bio,
+      lastSeen,
+    };
     const before = announced.find((other) => other.id === id);
     return before && timeless(before) === timeless(agent) && Math.abs(lastSeen - before.lastSeen) < HEARTBEAT_MS
       ? []
@@ -66,7 +95,7 @@ export function storeAgent(pool: Pool, memory: Memory, agent: AnnouncedAgent, or
     }
     hasMoved = !isSameMachine;
     makeDirectory(inboxDir(pool, agent.id));
-    const extra = new Map([[RELAYED_KEY, origin]]);
+    const extra = new Map([[RELAYED_KEY, origin], ...Object.entries(agent.facts ?? {}).filter(([, value]) => value)]);
     if (agent.name && isAlive(agent) && !isNameInUse(pool, agent.name, agent.id)) extra.set(NAME_KEY, agent.name);
     return { ...agent, workingRepos: [], wakeMethod: "", wakeTarget: "", extra };
   });

@@ -13,6 +13,8 @@ const agentSchema = schema(() => {
     id: z.string().check(z.refine(isAgentId)),
     /** What it is called at home, if the front door serves it. */
     name: z.optional(z.string().check(z.refine(isAgentId))),
+    /** What `status` shows of it, by the key under which its stand-in holds each. */
+    facts: z.optional(z.partialRecord(z.enum(["client", "state", "state_since", "checkout", "branch"]), line)),
     version: line,
     vendor: filled,
     controlRepo: filled,

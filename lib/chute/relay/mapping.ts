@@ -100,7 +100,7 @@ function openMapping(pool: Pool, env: NodeJS.ProcessEnv, memory: Memory): Mappin
     ],
 
     outgoing() {
-      const agents = agentsToAnnounce(pool, memory);
+      const agents = agentsToAnnounce(pool, memory, env);
       // An agent that has moved here gets what this machine had sent after it.
       for (const address of agents.flatMap(({ id }) => recall(pool, id))) held.add(address);
       const [batch, read] = [readBatch(pool, unreadOf(remoteIds(pool)), report), receipts()];
