@@ -1,32 +1,44 @@
-/** The commands that show the team. */
+/** The commands that show the team. Every hook loads this table, so each command brings its own code. */
 import { command, JSON_FLAG } from "../../command.ts";
-import { table } from "../../display.ts";
-import { print, printJson } from "../../output.ts";
+import { Failure } from "../../errors.ts";
+
+const ALL_FLAG = { type: "boolean", help: "The whole machine, as outside a repository" } as const;
 
 const status = command({
   name: "status",
-  summary: "Show the agents of this repository",
-  flags: { json: JSON_FLAG },
-  example: "status",
-  async run({ flags }) {
-    const [{ liveAgents }, { labelOf }, { teamOf, whereIs }, { isInTurn }] = await Promise.all([
-      import("../../session/record.ts"),
-      import("../../session/names.ts"),
-      import("../../session/place.ts"),
-      import("../../session/turn.ts"),
-    ]);
-    const team = teamOf(whereIs(process.cwd()));
-    const agents = liveAgents()
-      .filter((agent) => teamOf(agent) === team)
-      .map((agent) => ({
-        name: labelOf(agent),
-        client: agent.host,
-        state: isInTurn(agent) ? "working" : "idle",
-        checkout: agent.root,
-      }));
-    if (flags.json) printJson({ agents });
-    else print(table(agents.map(Object.values)) || "No agent is at work here.");
+  summary: "Show what needs you, then what each agent is doing",
+  flags: { all: ALL_FLAG, json: JSON_FLAG, short: { type: "boolean", help: "Print one line, for a status line" } },
+  example: "status --all",
+  async run({ flags, env }) {
+    if (flags.json && flags.short) throw new Failure("Cannot use --short with --json");
+    await (await import("./status.ts")).showStatus(flags, env);
   },
 });
 
-export const VIEW_COMMANDS = [status];
+const top = command({
+  name: "top",
+  summary: "Watch the team live, and message, visit or restore with one key",
+  flags: { all: ALL_FLAG },
+  example: "top",
+  async run({ flags, env }) {
+    const isLive = process.stdout.isTTY && process.stdin.isTTY && env.TERM !== "dumb";
+    if (isLive) await (await import("./top/top.ts")).runTop(flags.all, env);
+    else await (await import("./status.ts")).showStatus({ ...flags, hasTraffic: true }, env);
+  },
+});
+
+const log = command({
+  name: "log",
+  summary: "Show what has happened, oldest first",
+  flags: {
+    since: { type: "duration", help: "Only this far back, such as 2h" },
+    agent: { type: "string", value: "NAME", help: "Only what this agent did" },
+    follow: { type: "boolean", help: "Go on printing what happens" },
+    all: ALL_FLAG,
+    json: { ...JSON_FLAG, help: "Print one JSON object a line" },
+  },
+  example: "log --since 2h --agent lead",
+  run: async ({ flags, env }) => (await import("./log.ts")).showLog(flags, env),
+});
+
+export const VIEW_COMMANDS = [status, top, log];

@@ -1,0 +1,132 @@
+/** The three programs' snapshots and the session records, as one picture of a team. */
+import { mailSnapshot } from "../../chute/snapshot.ts";
+import { channelsSnapshot } from "../../comms/snapshot.ts";
+import { oneLine } from "../../display.ts";
+import { describeError } from "../../errors.ts";
+import { homePath } from "../../session/home.ts";
+import { labelOf } from "../../session/names.ts";
+import type { Place } from "../../session/place.ts";
+import type { Agent } from "../../session/record.ts";
+import {
+  ATTENTION_KINDS,
+  type Attention,
+  emptySnapshot,
+  type Facts,
+  type Identity,
+  type Scope,
+} from "../../session/snapshot.ts";
+import { areWakesHeld, whyNotWoken } from "../../session/turn.ts";
+import { listWaits, type Wait } from "../../session/waits.ts";
+import { workSnapshot } from "../../watch-hooks/snapshot.ts";
+import { ringsAmong } from "./rings.ts";
+import { scopeOf } from "./scope.ts";
+
+export interface Row extends Identity, Facts {
+  /** The names of those whose answer or lock it waits for. */
+  waitsFor: string[];
+  /** Absent where no hook of ours serves it. */
+  agent?: Agent;
+}
+
+export interface Overview {
+  scope: Scope;
+  /** By checkout, and within one in order of arrival, with the ended last. */
+  rows: Row[];
+  attention: Attention[];
+  problems: string[];
+  paths: string[];
+  deadlines: number[];
+}
+
+function sumOf(all: Partial<Facts>[]): Facts {
+  return {
+    branch: all.find(({ branch }) => branch)?.branch,
+    doing: all.find(({ doing }) => doing)?.doing,
+    unread: all.reduce((sum, { unread = 0 }) => sum + unread, 0),
+    owed: all.flatMap(({ owed = [] }) => owed),
+    awaited: all.flatMap(({ awaited = [] }) => awaited),
+    edited: all.flatMap(({ edited = [] }) => edited),
+    claims: all.flatMap(({ claims = [] }) => claims),
+    locks: all.flatMap(({ locks = [] }) => locks),
+    queued: all.flatMap(({ queued = [] }) => queued),
+  };
+}
+
+function attentionOf({ name, client, state, since, isConfirmed, agent, checkout, machine }: Row): Attention[] {
+  if (state === "ended") return [];
+  const about = { agent: name, since };
+  const terminal = agent?.pane
+    ? `tmux pane ${oneLine(agent.pane)}`
+    : `its terminal, ${oneLine(machine ? `on ${machine}` : `in ${checkout}`)}`;
+  if (state === "needs-you") {
+    const doubt = `opened a dialog; ${client} does not say when one is answered`;
+    const text = `${name} ${isConfirmed ? "waits at a dialog" : doubt}`;
+    return [{ ...about, kind: "dialog", text, remedy: `Answer it in ${terminal}` }];
+  }
+  if (!agent || !areWakesHeld(agent)) return [];
+  const text = `${name} is not being woken: ${whyNotWoken(agent)}`;
+  return [{ ...about, kind: "wake-held", text, remedy: `Prompt it in ${terminal}` }];
+}
+
+function deadlocksAmong(waits: Wait[], rows: Row[]): Attention[] {
+  return ringsAmong(waits).flatMap((ring) => {
+    const members = rows.filter(({ id }) => ring.some(({ who }) => who === id));
+    const [first] = ring;
+    if (!first || members.length === 0) return [];
+    const steps = ring.map(({ name, what }, at) => `${name} waits for ${(ring[at + 1] ?? first).name} (${what})`);
+    const since = Math.max(...members.map((row) => row.since));
+    return {
+      kind: "deadlock",
+      agent: first.name,
+      text: steps.join(", "),
+      remedy: `End one wait: ${first.remedy}`,
+      since,
+    };
+  });
+}
+
+function byCheckout(a: Row, b: Row): number {
+  const order = ({ machine = "", checkout, state }: Row) => `${machine}\0${checkout}\0${Number(state === "ended")}`;
+  return Number(order(a) > order(b)) - Number(order(a) < order(b));
+}
+
+/** What there is to see at `place`, or on the whole machine. One program's broken store does not hide the others'. */
+export async function takeOverview(place: Place | undefined, env: NodeJS.ProcessEnv): Promise<Overview> {
+  const problems = new Set<string>();
+  const scope = scopeOf(place, env, (problem) => problems.add(problem));
+  const failed = (error: unknown) => {
+    scope.report(describeError(error));
+    return emptySnapshot([]);
+  };
+  const blocking = () => ({ ...emptySnapshot([homePath("waits")]), waits: listWaits() });
+  const snapshots = await Promise.all(
+    [blocking, workSnapshot, mailSnapshot, channelsSnapshot].map((take) =>
+      Promise.resolve(scope).then(take).catch(failed),
+    ),
+  );
+
+  const identities = [...scope.shown.values(), ...snapshots.flatMap(({ strangers }) => strangers)];
+  const known = [...identities, ...scope.elsewhere.map((agent) => ({ id: agent.id, name: labelOf(agent) }))];
+  const names = new Map(known.map(({ id, name }) => [id, name]));
+  const waits = snapshots.flatMap((snapshot) => snapshot.waits);
+  const rows = identities.map((identity): Row => {
+    const facts = sumOf(snapshots.flatMap((snapshot) => snapshot.facts.get(identity.id) ?? []));
+    const holders = waits.flatMap(({ who, on }) => (who === identity.id ? on.map((id) => names.get(id) ?? id) : []));
+    return { ...identity, ...facts, waitsFor: [...new Set([...facts.awaited.map(({ peer }) => peer), ...holders])] };
+  });
+
+  const own = rows.flatMap(attentionOf);
+  const isSaid = ({ kind, agent }: Attention) => own.some((item) => item.kind === kind && item.agent === agent);
+  const others = snapshots.flatMap(({ attention }) => attention).filter((item) => !isSaid(item));
+  const rank = ({ kind }: Attention) => ATTENTION_KINDS.indexOf(kind);
+  return {
+    scope,
+    rows: rows.sort(byCheckout),
+    attention: [...own, ...deadlocksAmong(waits, rows), ...others].sort(
+      (a, b) => rank(a) - rank(b) || a.since - b.since,
+    ),
+    problems: [...problems],
+    paths: snapshots.flatMap(({ paths }) => paths),
+    deadlines: snapshots.flatMap(({ deadlines }) => deadlines),
+  };
+}

@@ -1,0 +1,89 @@
+/** What the view shows of work: each agent's branch, summary, files, claims and locks, and what was lost. */
+import { basename } from "node:path";
+import { counted } from "../display.ts";
+import { eachReporting } from "../errors.ts";
+import { invocation } from "../executables.ts";
+import { hostNamed } from "../hosts/all.ts";
+import { FRONT_DOOR } from "../session/home.ts";
+import { teamOf } from "../session/place.ts";
+import { type Attention, emptySnapshot, type Scope, type Snapshot } from "../session/snapshot.ts";
+import { shellWord } from "../shell.ts";
+import { SECOND } from "../time.ts";
+import { listLocks } from "./locks/list.ts";
+import { queueFolder } from "./locks/paths.ts";
+import { GUARD, inboxPath, listMail } from "./mailbox.ts";
+import { listLosses, lossesFolder } from "./net/losses.ts";
+import { type Profile, profilesOf } from "./profile.ts";
+import { agentOf, entryFolder, idsOf } from "./registry.ts";
+import { readRoster, sessionsAt } from "./roster.ts";
+import { readSettings, type Settings } from "./settings.ts";
+import { readBranch } from "./worktrees.ts";
+
+function addProfile(snapshot: Snapshot, settings: Settings, { shown }: Scope, profile: Profile): void {
+  const { entry, name, place, state, branch, edited, claims } = profile;
+  const id = agentOf(entry);
+  if (!shown.has(id) && !entry.is_recorded) {
+    const [client, since] = [hostNamed(entry.client).name, entry.last_heartbeat_epoch * SECOND];
+    const identity = { id, name, client, since, checkout: place.repo_key };
+    snapshot.strangers.push({ ...identity, state: state === "active" ? "working" : "idle" });
+  }
+  // A guard's notice is no mail.
+  const mail = listMail(settings, idsOf(entry)).filter((path) => !basename(path).includes(`-${GUARD.from}-`));
+  const globs = claims.map(({ glob }) => glob);
+  snapshot.facts.set(id, { branch, doing: entry.summary ?? undefined, edited, claims: globs, unread: mail.length });
+  snapshot.deadlines.push(...claims.map(({ until }) => until));
+  snapshot.paths.push(inboxPath(settings, entry.session_id), ...(place.git_dir ? [place.git_dir] : []));
+}
+
+function addLocks({ facts, waits, deadlines }: Snapshot, settings: Settings, { place, shown, env }: Scope): void {
+  const note = (id: string | null, list: "locks" | "queued", lock: string) =>
+    id && facts.set(id, { ...facts.get(id), [list]: [...(facts.get(id)?.[list] ?? []), lock] });
+  for (const { name: lock, team, slots, holders, queue } of listLocks(settings)) {
+    if (place && team && team !== teamOf(place)) continue;
+    for (const { agent } of holders) note(agent, "locks", lock);
+    // A command that is killed frees its lock without a word.
+    deadlines.push(...holders.map(({ until }) => (until ? Date.parse(until) + SECOND : Date.now() + 2 * SECOND)));
+    for (const { agent, name } of queue) {
+      note(agent, "queued", lock);
+      if (!agent || !shown.has(agent)) continue;
+      const on = holders.map((holder) => holder.agent ?? holder.name);
+      const remedy = `${invocation(FRONT_DOOR, env)} unlock ${shellWord(lock)}${team ? "" : " --global"} --force`;
+      waits.push({ who: agent, name, on, needs_one: slots > 1, what: `the lock ${lock}`, remedy });
+    }
+  }
+}
+
+function lostWork(settings: Settings, { place, env }: Scope): Attention[] {
+  return listLosses(settings, place && teamOf(place)).map(({ id, path, checkout, owner, by, how, at, size }) => ({
+    kind: "lost-work",
+    agent: owner,
+    text: `${owner ? `${owner} lost its work in ${path}` : `Work in ${path} was lost`}${by ? ` to ${by}` : ""}: ${how} (${counted(size, "byte")})`,
+    remedy: `Bring it back with: ${invocation(FRONT_DOOR, env)} restore ${id}`,
+    since: at,
+    loss: { id, path, checkout },
+  }));
+}
+
+export async function workSnapshot(scope: Scope): Promise<Snapshot> {
+  const { env, place, shown, report } = scope;
+  const settings = readSettings(env);
+  const snapshot = emptySnapshot([
+    entryFolder(settings),
+    inboxPath(settings),
+    queueFolder(settings),
+    lossesFolder(settings),
+  ]);
+  const roster = readRoster(settings);
+  const entries = place ? sessionsAt({ ...place, repo_key: place.root }, roster) : roster;
+  const profiles = await profilesOf(settings, entries, roster, report);
+  eachReporting(profiles, (profile) => addProfile(snapshot, settings, scope, profile), report);
+  for (const { id, agent } of shown.values()) {
+    if (agent.git_dir && !snapshot.facts.has(id)) snapshot.facts.set(id, { branch: readBranch(agent.git_dir) });
+  }
+  const steps = [
+    () => addLocks(snapshot, settings, scope),
+    () => snapshot.attention.push(...lostWork(settings, scope)),
+  ];
+  eachReporting(steps, (step) => step(), report);
+  return snapshot;
+}
