@@ -3,6 +3,7 @@ import { readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { writeAll } from "../output.ts";
+import { USUAL_EVENTS } from "./event.ts";
 import type { Host, OwnReport } from "./host.ts";
 
 /** Set in the hooks of the other clients that run Claude Code's hook files. */
@@ -55,25 +56,25 @@ export const claude: Host = {
         ? `Claude Code's sandbox writes nothing under ~/.claude; move "${folder}" elsewhere`
         : undefined,
   },
-  allow: (prefixes, env) => ({
-    file: join(userFolder(env), "settings.json"),
-    list: ["permissions", "allow"],
-    values: prefixes.map((prefix) => `Bash(${prefix}:*)`),
+  allow: (prefixes, env) => [
+    {
+      file: join(userFolder(env), "settings.json"),
+      list: ["permissions", "allow"],
+      values: prefixes.map((prefix) => `Bash(${prefix}:*)`),
+    },
+  ],
+  mcpEntry: ({ name, command, args }, env) => ({
+    file: join(env.CLAUDE_CONFIG_DIR || homedir(), ".claude.json"),
+    key: ["mcpServers", name],
+    value: { type: "stdio", command, args },
   }),
   hasSlashCommands: true,
 
   events: {
-    start: ["SessionStart"],
-    prompt: ["UserPromptSubmit"],
+    ...USUAL_EVENTS,
     slashCommand: ["UserPromptExpansion"],
-    beforeTool: ["PreToolUse"],
-    afterTool: ["PostToolUse", "PostToolUseFailure"],
-    dialog: ["PermissionRequest"],
-    subagentEnd: ["SubagentStop"],
-    turnEnd: ["Stop"],
     // A turn that an API error ends has no Stop either.
     interrupt: ["Interrupt", "StopFailure"],
-    end: ["SessionEnd"],
   },
   tools: { edit: ["Write", "Edit", "NotebookEdit"], shell: ["Bash"], delegate: [], message: ["SendMessage"] },
   // A Claude Code that one of them started inherits its variables, but has this session's id in its own.

@@ -2,6 +2,7 @@
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import { foldersUpFrom } from "../checkout.ts";
+import { textOf, USUAL_EVENTS } from "./event.ts";
 import type { Host } from "./host.ts";
 
 function userFolder(env: NodeJS.ProcessEnv): string {
@@ -42,19 +43,20 @@ export const codex: Host = {
     }),
     whyIgnored: whyRootIgnored,
   },
-
-  events: {
-    start: ["SessionStart"],
-    prompt: ["UserPromptSubmit"],
-    slashCommand: [],
-    beforeTool: ["PreToolUse"],
-    afterTool: ["PostToolUse"],
-    dialog: ["PermissionRequest"],
-    subagentEnd: ["SubagentStop"],
-    turnEnd: ["Stop"],
-    interrupt: ["Interrupt"],
-    end: ["SessionEnd"],
+  mcpEntry: ({ name, command, args, variables }, env) => ({
+    file: join(userFolder(env), "config.toml"),
+    key: ["mcp_servers", name],
+    // It gives a server none of the user's variables unless they are named.
+    value: { command, args, env_vars: variables },
+  }),
+  shellOfMcpCall(meta) {
+    const { session_id, thread_id } = Object(meta["x-codex-turn-metadata"]);
+    return textOf(session_id)
+      ? { CODEX_SESSION_ID: session_id, CODEX_THREAD_ID: textOf(thread_id) || session_id }
+      : undefined;
   },
+
+  events: { ...USUAL_EVENTS, afterTool: ["PostToolUse"] },
   tools: { edit: ["apply_patch"], shell: ["Bash"], delegate: [], message: [] },
   shellOutputBytes: 9000,
 

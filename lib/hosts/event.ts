@@ -1,7 +1,7 @@
 /** The hook protocol that most clients share: a payload on standard input, and one JSON answer. */
 import { resolve } from "node:path";
 import { describeError, Failure } from "../errors.ts";
-import type { Answer, HookEvent, Host, ToolCall } from "./host.ts";
+import type { Answer, HookEvent, Host, Payload, ToolCall } from "./host.ts";
 import { patchedPaths } from "./patch.ts";
 
 /** Session ids become file names, so nothing else is taken for one. */
@@ -10,7 +10,21 @@ export const SESSION_ID = /^\w[\w.-]{0,127}$/;
 /** How much hook output reaches the model uncut in every client, with a margin. */
 export const CONTEXT_BYTES = 9000;
 
-function textOf(value: unknown): string {
+/** The names that most clients give their events. */
+export const USUAL_EVENTS: Host["events"] = {
+  start: ["SessionStart"],
+  prompt: ["UserPromptSubmit"],
+  slashCommand: [],
+  beforeTool: ["PreToolUse"],
+  afterTool: ["PostToolUse", "PostToolUseFailure"],
+  dialog: ["PermissionRequest"],
+  subagentEnd: ["SubagentStop"],
+  turnEnd: ["Stop"],
+  interrupt: ["Interrupt"],
+  end: ["SessionEnd"],
+};
+
+export function textOf(value: unknown): string {
   return typeof value === "string" ? value : "";
 }
 
@@ -18,7 +32,7 @@ function keyHolding<Key extends string>(lists: Record<Key, string[]>, name: stri
   return (Object.keys(lists) as Key[]).find((key) => lists[key].includes(name));
 }
 
-function toolOf(host: Host, payload: Record<string, unknown>, cwd: string): ToolCall | undefined {
+function toolOf(host: Host, payload: Payload, cwd: string): ToolCall | undefined {
   const name = textOf(payload.tool_name);
   if (!name) return undefined;
   const input: Record<string, unknown> = { ...Object(payload.tool_input) };
@@ -36,7 +50,7 @@ function toolOf(host: Host, payload: Record<string, unknown>, cwd: string): Tool
   };
 }
 
-function parsePayload(text: string): Record<string, unknown> {
+function parsePayload(text: string): Payload {
   try {
     return Object(JSON.parse(text));
   } catch (error) {
@@ -50,8 +64,9 @@ function parsePayload(text: string): Record<string, unknown> {
  * @throws {Failure} If `text` is no hook payload.
  */
 export function parseEvent(host: Host, text: string, env: NodeJS.ProcessEnv): HookEvent | undefined {
-  const payload = parsePayload(text);
-  if (host.isImpostor?.(payload, env)) return undefined;
+  const sent = parsePayload(text);
+  const payload = host.translate ? host.translate(sent) : sent;
+  if (!payload || host.isImpostor?.(payload, env)) return undefined;
   const [sessionId, name] = [textOf(payload.session_id), textOf(payload.hook_event_name)];
   if (!SESSION_ID.test(sessionId)) throw new Failure("Cannot use the hook payload: its session id is not a name");
   if (!name) throw new Failure("Cannot use the hook payload: it names no event");
@@ -68,6 +83,7 @@ export function parseEvent(host: Host, text: string, env: NodeJS.ProcessEnv): Ho
     subagent: textOf(payload.agent_id),
     turn: textOf(payload.prompt_id ?? payload.turn_id),
     prompt: textOf(payload.prompt),
+    isHollow: payload.is_hollow === true,
     transcript: textOf(payload.transcript_path),
     tool: toolOf(host, payload, cwd),
     payload,

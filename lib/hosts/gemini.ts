@@ -18,14 +18,21 @@ export const gemini: Host = {
   projectFolder: ".gemini",
   hooksFile: "settings.json",
   timeoutScale: 1000,
-  allow: (prefixes, env) => ({
-    file: join(userFolder(env), "policies", "crosstalk.toml"),
-    content: `[[rule]]
+  allow: (prefixes, env) => [
+    {
+      file: join(userFolder(env), "policies", "crosstalk.toml"),
+      content: `[[rule]]
 toolName = "run_shell_command"
 commandPrefix = ${JSON.stringify(prefixes)}
 decision = "allow"
 priority = 100
 `,
+    },
+  ],
+  mcpEntry: ({ name, command, args }, env) => ({
+    file: join(userFolder(env), "settings.json"),
+    key: ["mcpServers", name],
+    value: { command, args },
   }),
 
   events: {

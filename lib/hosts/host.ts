@@ -42,12 +42,12 @@ export interface HookEvent {
   /** Changes with each prompt, where the client numbers its turns. */
   turn: string;
   prompt: string;
-  /** A prompt that may begin no turn: its context is dropped, and no end follows. */
+  /** Its context would be dropped. Such a prompt may begin no turn, and then no end follows. */
   isHollow?: boolean;
   transcript: string;
   tool?: ToolCall;
-  /** As the client sent it. */
-  payload: Record<string, unknown>;
+  /** As the client sent it, with the usual names for its fields. */
+  payload: Payload;
 }
 
 /** There is no way to say "allow": in Claude Code that would skip the user's permission check. */
@@ -96,17 +96,49 @@ export interface Waker {
 export interface Waking {
   /**
    * Who starts the waiter. `client`: it runs `hook --wait` in the background, with `hookKeys` in that hook's entry.
-   * `hook`: our ordinary hook starts it, detached.
+   * `hook`: our ordinary hook starts it, detached. `plugin`: our module inside the client starts it, and reads its cues.
    */
-  startedBy: "client" | "hook";
+  startedBy: "client" | "hook" | "plugin";
+  /** What the client's settings must say for that, and how to tell the user. */
+  needs?(env: NodeJS.ProcessEnv): { setting: Setting; note: string };
+  /** Why the user's settings let no wake through, with the remedy. */
+  whyOff?(env: NodeJS.ProcessEnv, read: ReadSettings): { problem: string; fix: string } | undefined;
   hookKeys?: Record<string, unknown>;
   /** Set where a wake takes effect only once the waiter exits with this code. */
   exitCode?: number;
   open(session: Whereabouts, env: NodeJS.ProcessEnv): Promise<Waker>;
 }
 
-/** Something of ours in a client's settings: `values` in a list of a JSON or TOML file, or a whole file. */
-export type Setting = { file: string; list: string[]; values: string[] } | { file: string; content: string };
+/**
+ * Something of ours in a client's settings: `values` in a list of a JSON or TOML file, a `value` under a key there, or a
+ * whole file. A key that the user has set is left alone, unless it holds what we `replace`.
+ */
+export type Setting =
+  | { file: string; list: string[]; values: string[] }
+  | { file: string; key: string[]; value: unknown; replace?: string }
+  | { file: string; content: string };
+
+/** The content of a settings file, which is empty if there is none. */
+export type ReadSettings = (file: string) => Record<string, unknown>;
+
+/** What the files of ours in a client's folder are made of. */
+export interface Kit {
+  /** The entries of our command hooks, by event. */
+  hooks: Record<string, object[]>;
+  /** The start of a JavaScript module; see plugin.ts. */
+  prelude: string;
+}
+
+/** An MCP server, as a client starts it. */
+export interface McpServer {
+  name: string;
+  command: string;
+  args: string[];
+  /** The variables of the user's that it heeds. */
+  variables: string[];
+}
+
+export type Payload = Record<string, unknown>;
 
 /** Where the conversation stood at a tool call. */
 export interface Position {
@@ -126,6 +158,10 @@ export interface Host {
   userFolder(env: NodeJS.ProcessEnv): string;
   projectFolder: string;
   hooksFile: string;
+  /** Set if our hooks get files to themselves, `hooksFile` among them: their text, by path from the user's folder. */
+  ownFiles?(kit: Kit): Record<string, string>;
+  /** Whether it denies a tool whose hook fails, however that came about. */
+  deniesOnFailure?: boolean;
   /** A hook's `timeout` is this many to the second. */
   timeoutScale: number;
   /** Set if it trusts each hook by its position in the file: what the user must do before ours run. */
@@ -138,14 +174,22 @@ export interface Host {
     whyIgnored?(settings: Record<string, unknown>, folder: string): string | undefined;
   };
   /** What lets command lines that start with `prefixes` run without a prompt, and still inside any sandbox. */
-  allow?(prefixes: string[], env: NodeJS.ProcessEnv): Setting;
+  allow?(prefixes: string[], env: NodeJS.ProcessEnv, read: ReadSettings): Setting[];
+  /** What registers `server` for the user. */
+  mcpEntry?(server: McpServer, env: NodeJS.ProcessEnv): Setting;
+  /** The variables that its shell commands would have, from the `_meta` of a call to an MCP tool. */
+  shellOfMcpCall?(meta: Payload): NodeJS.ProcessEnv | undefined;
   /** Whether it has slash commands that a hook can answer, as Markdown files in `commands/`. */
   hasSlashCommands?: boolean;
 
   events: Record<Moment, string[]>;
+  /** Those of `events` that the client itself does not know, and that get no hook entry. */
+  unsentEvents?: string[];
   tools: Record<ToolKind, string[]>;
   /** Whether another client has picked up this one's hook files and sent `payload`. */
-  isImpostor?(payload: Record<string, unknown>, env: NodeJS.ProcessEnv): boolean;
+  isImpostor?(payload: Payload, env: NodeJS.ProcessEnv): boolean;
+  /** `payload` with the usual names for its fields. `undefined` ignores the event. */
+  translate?(payload: Payload): Payload | undefined;
   /** Corrects the usual reading of a payload. `undefined` ignores the event. */
   refine?(event: HookEvent): HookEvent | undefined;
   /** Its own shape for `answer`, where that is not the usual one. */
@@ -165,7 +209,11 @@ export interface Host {
   /** Set in its shell commands. Without `holdsSessionId`, they find their session by the client's process. */
   shellVariable: string;
   holdsSessionId: boolean;
+  /** Where our plugin puts the session id, which is surer than the process. */
+  sessionVariable?: string;
   isSubagentShell?(env: NodeJS.ProcessEnv): boolean;
+  /** Whether a subagent's shell holds an id that no hook ever sees. */
+  hidesSubagentIds?: boolean;
   /** The folder in which the session began, where `cwd` follows the agent's `cd`. */
   projectVariable?: string;
 

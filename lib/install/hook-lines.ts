@@ -12,14 +12,16 @@ export type HookGroups = Record<string, HookGroup[]>;
 
 /**
  * Makes the shell line of a hook that runs `program`. Where that is absent the line does nothing, since exit 127 would
- * block some clients. A file that a team shares names no path of this machine.
+ * block some clients. A file that a team shares names no path of this machine. With `neverFails`, not even a
+ * program that cannot start makes the line fail.
  */
-export function hookLine(program: string, isShared: boolean): (args: string[]) => string {
+export function hookLine(program: string, isShared: boolean, neverFails = false): (args: string[]) => string {
   const launcher = isShared ? [program] : selfCommand();
   const guard = isShared
     ? `PATH="$PATH:$HOME/.local/bin"; ! command -v ${program} >/dev/null || `
     : launcher.flatMap((word) => (word.startsWith("/") ? `[ ! -e ${shellWord(word)} ] || ` : [])).join("");
-  return (args) => `${guard}exec ${shellCommand([...launcher, ...args])}${markOf(program)}`;
+  const [before, after] = neverFails ? ["", " || true"] : ["exec ", ""];
+  return (args) => `${guard}${before}${shellCommand([...launcher, ...args])}${after}${markOf(program)}`;
 }
 
 /** The files that a line from `hookLine` needs, and that are not there. */
@@ -45,7 +47,7 @@ export function hookGroups(host: Host, parts: Part[], lineOf: (args: string[]) =
       entries.push({ type: "command", command: lineOf([...args, "--wait"]), ...host.waking.hookKeys });
     }
     for (const event of matcher === "" ? [] : host.events[moment]) {
-      groups[event] = entries.map((entry) => ({ matcher, hooks: [entry] }));
+      if (!host.unsentEvents?.includes(event)) groups[event] = entries.map((entry) => ({ matcher, hooks: [entry] }));
     }
   }
   return groups;

@@ -13,6 +13,7 @@ import { check, schema } from "../schema.ts";
 import type { App } from "../session/part.ts";
 import { type HookEntry, type HookGroup, type HookGroups, hookGroups, hookLine } from "./hook-lines.ts";
 import { addJson, type JsonPath, removeJson, replaceJsonValue } from "./json-text.ts";
+import { planOwnFiles } from "./own-files.ts";
 import { type Plan, planEdit } from "./plan.ts";
 import { blaming, orEmptied, parseSettings } from "./settings.ts";
 
@@ -128,6 +129,7 @@ export function planAppHooks(
   env: NodeJS.ProcessEnv,
   replaces: (line: string) => boolean = () => false,
 ): boolean {
+  if (host.ownFiles) return planOwnFiles(plan, app, host, true, env);
   const file = { host, path: hooksPath(host, project, env), isShared: project !== undefined };
   const wanted = hookGroups(host, app.parts, hookLine(app.name, file.isShared));
   const isFindable = () => findPrograms(app.name, { PATH: `${env.PATH}:${homedir()}/.local/bin` }).length > 0;
@@ -143,8 +145,8 @@ export function planAppHooksRemoval(plan: Plan, name: string, { host, project }:
   if (mentionsHookOf(name, file.path)) planHooks(plan, file, {}, (line) => isHookOf(name, line));
 }
 
-/** The clients that are on PATH or have settings, or else the default one. */
-export function hostsPresent(env: NodeJS.ProcessEnv): Host[] {
-  const present = HOSTS.filter((host) => findPrograms(host.name, env).length > 0 || existsSync(host.userFolder(env)));
+/** Those `among` the clients that are on PATH or have settings, or else the default one. */
+export function hostsPresent(env: NodeJS.ProcessEnv, among = HOSTS): Host[] {
+  const present = among.filter((host) => findPrograms(host.name, env).length > 0 || existsSync(host.userFolder(env)));
   return present.length > 0 ? present : [DEFAULT_HOST];
 }

@@ -1,7 +1,7 @@
 /** Changes to files that belong to the user: worked out first, shown, and made only if nothing has moved meanwhile. */
-import { chmodSync, lstatSync, mkdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
+import { chmodSync, existsSync, lstatSync, mkdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { realPath } from "../checkout.ts";
+import { foldersUpFrom, realPath } from "../checkout.ts";
 import { visible } from "../display.ts";
 import { CorruptFile, describeError, eachReporting, Failure, ignoring, isRefusal } from "../errors.ts";
 import { removeFile, removeIfEmpty, replaceFile } from "../files.ts";
@@ -86,6 +86,12 @@ export function planEdit(
 export function planApart(plan: Plan, work: () => void): void {
   const [steps, advice] = [[...plan.steps], [...plan.advice]];
   eachReporting([work], work, (problem) => Object.assign(plan, { steps, advice }).problems.push(problem));
+}
+
+/** The folders that carrying out `plan` would make for its files. */
+export function foldersMadeBy({ steps }: Plan): string[] {
+  const created = steps.flatMap((step) => ("path" in step && step.after !== undefined ? dirname(step.path) : []));
+  return [...new Set(created.flatMap(foldersUpFrom))].filter((folder) => !existsSync(folder));
 }
 
 function describeChange({ path, before, after }: FileChange, isDetailed: boolean): string {

@@ -6,9 +6,9 @@ import { readText } from "../files.ts";
 import type { Host, Setting } from "../hosts/host.ts";
 import { confirm } from "../input.ts";
 import { print } from "../output.ts";
-import { addJson, parseJsonText, removeJson } from "./json-text.ts";
+import { addJson, parseJsonText, removeJson, replaceJsonValue } from "./json-text.ts";
 import { type Plan, planEdit } from "./plan.ts";
-import { addToTomlList, parseTomlText, removeFromTomlList } from "./toml-text.ts";
+import { addTomlTable, addToTomlList, parseTomlText, removeFromTomlList, removeTomlTable } from "./toml-text.ts";
 
 /** Runs `work` on the text of the file at `path`, blaming the file for what does not parse. */
 export function blaming<T>(path: string, work: () => T): T {
@@ -26,8 +26,12 @@ export function parseSettings(path: string, text = readText(path) ?? ""): Record
   return blaming(path, () => (isToml(path) ? parseTomlText : parseJsonText)(text));
 }
 
+export function valueIn(settings: Record<string, unknown>, path: string[]): unknown {
+  return path.reduce<unknown>((value, key) => Object(value)[key], settings);
+}
+
 function listIn(settings: Record<string, unknown>, path: string[]): unknown[] {
-  const list = path.reduce<unknown>((value, key) => Object(value)[key], settings);
+  const list = valueIn(settings, path);
   return Array.isArray(list) ? list : [];
 }
 
@@ -37,13 +41,63 @@ export function orEmptied(path: string, text: string | undefined): string | unde
   return text ?? (isLink ? (isToml(path) ? "" : "{}\n") : undefined);
 }
 
-/** Plans `setting`, and returns as much of it as the user does not have already. */
-export function planSetting(plan: Plan, setting: Setting): Setting {
+type Keyed = Extract<Setting, { key: string[] }>;
+
+/** Whether `present` is `value` or, where that is a table, has all of it. */
+export function holds(present: unknown, value: unknown): boolean {
+  const same = (a: unknown, b: unknown) => JSON.stringify(a) === JSON.stringify(b);
+  if (typeof value !== "object") return present === value;
+  return Object.entries(Object(value)).every(([key, inner]) => same(Object(present)[key], inner));
+}
+
+/** Says whether the key is now ours. One that `isOurs` already is brought up to date, and keeps what the user added. */
+function planKey(plan: Plan, { file, key, value, replace }: Keyed, isOurs: boolean): boolean {
+  const edit = (text: string | undefined) => {
+    const present = valueIn(parseSettings(file, text ?? ""), key);
+    if (present === undefined || text === undefined) {
+      return isToml(file) ? addTomlTable(text, key, Object(value)) : addJson(text, key, value);
+    }
+    if (present === replace) return replaceJsonValue(text, key, value);
+    if (!isOurs || typeof value !== "object" || holds(present, value)) return text;
+    const whole = { ...Object(present), ...value };
+    return isToml(file)
+      ? addTomlTable(removeTomlTable(text, key), key, structuredClone(whole))
+      : replaceJsonValue(text, key, whole);
+  };
+  // The clients keep keys and tokens in some of these files.
+  return planEdit(plan, file, (text) => blaming(file, () => edit(text)), { mode: 0o600 }) || isOurs;
+}
+
+/** A table of ours goes whatever was added to it. Anything else stays if the user has changed it. */
+function withoutKey(text: string, { file, key, value, replace }: Keyed): string | undefined {
+  const present = valueIn(parseSettings(file, text), key);
+  const isUnchanged = JSON.stringify(present) === JSON.stringify(value);
+  if (replace !== undefined) return isUnchanged ? replaceJsonValue(text, key, replace) : text;
+  if (present === undefined || !(isUnchanged || typeof value === "object")) return text;
+  return blaming(file, () => (isToml(file) ? removeTomlTable : removeJson)(text, key));
+}
+
+/** Whether two settings are for the same key, or are the same whole file. */
+export function isSamePlace(one: Setting, other: Setting): boolean {
+  const placeOf = (setting: Setting) => JSON.stringify([setting.file, "key" in setting && setting.key]);
+  return !("list" in one || "list" in other) && placeOf(one) === placeOf(other);
+}
+
+/** Plans `setting`, and returns as much of it as is not the user's own. `known` is what we have added before. */
+export function planSetting(plan: Plan, setting: Setting, known: Setting[] = []): Setting[] {
   const { file } = setting;
   if ("content" in setting) {
     planEdit(plan, file, () => setting.content);
-    return setting;
+    return [setting];
   }
+  if ("key" in setting)
+    return planKey(
+      plan,
+      setting,
+      known.some((one) => isSamePlace(one, setting)),
+    )
+      ? [setting]
+      : [];
   let values: string[] = [];
   const add = (text: string | undefined, value: string) =>
     blaming(file, () =>
@@ -55,7 +109,7 @@ export function planSetting(plan: Plan, setting: Setting): Setting {
     return values.reduce(add, text);
   };
   planEdit(plan, file, edit, isToml(file) ? { mode: 0o600 } : {});
-  return { ...setting, values };
+  return values.length > 0 ? [{ ...setting, values }] : [];
 }
 
 /** Takes back what `planSetting` returned. */
@@ -63,6 +117,10 @@ export function planSettingRemoval(plan: Plan, setting: Setting): void {
   const { file } = setting;
   if ("content" in setting) {
     planEdit(plan, file, () => undefined, { ownsFolder: true });
+    return;
+  }
+  if ("key" in setting) {
+    planEdit(plan, file, (text) => text && orEmptied(file, withoutKey(text, setting)));
     return;
   }
   const remove = (text: string | undefined, value: string) => {
@@ -77,7 +135,7 @@ export function planSettingRemoval(plan: Plan, setting: Setting): void {
 /** Whether the sandbox of `host` may write `folder` by its settings and, if they hinder a grant, how. */
 export function readGrant(host: Host, folder: string, env: NodeJS.ProcessEnv): { isGranted: boolean; snag?: string } {
   const setting = host.sandbox?.grant(folder, env);
-  if (!setting || "content" in setting) return { isGranted: true };
+  if (!setting || !("list" in setting)) return { isGranted: true };
   const settings = parseSettings(setting.file);
   const listed = listIn(settings, setting.list);
   const snag = host.sandbox?.whyIgnored?.(settings, folder);
@@ -89,7 +147,7 @@ export function planGrants(plan: Plan, host: Host, folders: string[], env: NodeJ
   return folders.flatMap((folder) => {
     const { snag } = readGrant(host, folder, env);
     if (snag) plan.advice.push(`${snag}.`);
-    return host.sandbox ? [planSetting(plan, host.sandbox.grant(folder, env))] : [];
+    return host.sandbox ? planSetting(plan, host.sandbox.grant(folder, env)) : [];
   });
 }
 

@@ -93,3 +93,35 @@ export function removeFromTomlList(text: string, [table = "", key = ""]: string[
   if (bare === "" && rest.includes(headerFor(table))) return undefined;
   return bare ?? firstMeaning(rest, (wanted) => delete Object(wanted[table])[key], unlisted) ?? rest;
 }
+
+/** `text` with a table of strings and lists at `path`. @throws {SyntaxError} If that would change anything else. */
+export function addTomlTable(text: string | undefined, [parent = "", name = ""]: string[], table: Table): string {
+  const pairs = Object.entries(table).map(([key, value]) => `${key} = ${JSON.stringify(value)}\n`);
+  const add = (wanted: Table) => Object.assign(wanted, { [parent]: { ...Object(wanted[parent]), [name]: table } });
+  const block = `${headerFor(`${parent}.${name}`)}${pairs.join("")}`;
+  const added = firstMeaning(text ?? "", add, [`${text ?? ""}${block}`]);
+  if (added) return added;
+  throw new SyntaxError(
+    `it has no safe place for the edit; add ${parent}.${name} by hand: ${pairs.join(" ").replaceAll("\n", ";")}`,
+  );
+}
+
+/**
+ * `text` without the table at `path`, and without the tables that its client has since put under it, which would not
+ * load alone. `undefined` if nothing else is left.
+ *
+ * @throws {SyntaxError} If that would change anything else.
+ */
+export function removeTomlTable(text: string, [parent = "", name = ""]: string[]): string | undefined {
+  const table = new RegExp(
+    `\\n?^\\[${parent}\\.${name}[.\\]].*\\n?(?:^[ \\t]*[^\\s[#].*\\n?|^\\s*\\n(?=[ \\t]*[^\\s[#]))*`,
+    "gm",
+  );
+  const shorter = ["", "\n"].map((gap) => text.replace(table, gap));
+  const dropTable = (wanted: Table) => delete Object(wanted[parent])[name];
+  const dropParent = (wanted: Table) =>
+    dropTable(wanted) && Object.keys(Object(wanted[parent])).length === 0 && delete wanted[parent];
+  const rest = firstMeaning(text, dropParent, shorter) ?? firstMeaning(text, dropTable, shorter);
+  if (rest === undefined) throw new SyntaxError(`it has no safe edit; remove ${parent}.${name} by hand`);
+  return rest || undefined;
+}

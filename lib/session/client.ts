@@ -1,6 +1,7 @@
 /** Finds the agent client that a hook or a shell command runs under, and so its agent. */
-import { HOSTS } from "../hosts/all.ts";
+import { HOSTS, KNOWN_HOSTS } from "../hosts/all.ts";
 import { SESSION_ID } from "../hosts/event.ts";
+import { hooksPath, mentionsHookOf } from "../hosts/hook-files.ts";
 import type { Host } from "../hosts/host.ts";
 import {
   type Ancestor,
@@ -11,6 +12,7 @@ import {
   type ProcessTag,
   processTag,
 } from "../processes.ts";
+import { FRONT_DOOR } from "./home.ts";
 import { type Agent, keyOf, listAgents, readAgent } from "./record.ts";
 
 export interface Client {
@@ -28,17 +30,15 @@ export interface Caller {
   isKnownSubagent: boolean;
 }
 
-function isClient(host: Host, { pid, args }: Ancestor, env: NodeJS.ProcessEnv): boolean {
-  return host.pidVariable ? pid === Number(env[host.pidVariable]) : (host.isProcess?.(args) ?? false);
+export function isClient(host: Host, { pid, args }: Ancestor, env: NodeJS.ProcessEnv): boolean {
+  return pid === Number(env[host.pidVariable ?? ""]) || (host.isProcess?.(args) ?? false);
 }
 
 async function findProcess(host: Host, env: NodeJS.ProcessEnv): Promise<Ancestor | undefined> {
-  if (host.pidVariable) {
-    const pid = Number(env[host.pidVariable]);
-    // From another pid namespace the number means nothing.
-    return livenessOf(processTag(pid || 0)) === "alive" ? { pid, args: await argumentsOf(pid) } : undefined;
-  }
-  for await (const ancestor of lineage()) if (isClient(host, ancestor, env)) return ancestor;
+  const pid = Number(env[host.pidVariable ?? ""]);
+  // From another pid namespace the number means nothing.
+  if (pid) return livenessOf(processTag(pid)) === "alive" ? { pid, args: await argumentsOf(pid) } : undefined;
+  if (host.isProcess) for await (const ancestor of lineage()) if (host.isProcess(ancestor.args)) return ancestor;
   return undefined;
 }
 
@@ -52,7 +52,7 @@ export async function findClient(host: Host, env: NodeJS.ProcessEnv): Promise<Cl
 
 /** The host whose shell tool ran this command, if any. */
 export async function callingHost(env: NodeJS.ProcessEnv): Promise<Host | undefined> {
-  const marked = HOSTS.filter((host) => env[host.shellVariable]);
+  const marked = KNOWN_HOSTS.filter((host) => env[host.shellVariable] || env[host.sessionVariable ?? ""]);
   if (marked.length < 2) return marked[0];
   // One client started another, which inherited its variables. The nearer one is the caller.
   for await (const ancestor of lineage()) {
@@ -63,15 +63,31 @@ export async function callingHost(env: NodeJS.ProcessEnv): Promise<Host | undefi
   return marked.find((host) => host.sandbox?.isOnByDefault) ?? marked[0];
 }
 
+async function callerIn(host: Host, env: NodeJS.ProcessEnv): Promise<Caller | undefined> {
+  const isKnownSubagent = host.isSubagentShell?.(env) ?? false;
+  const sessionId = env[host.holdsSessionId ? host.shellVariable : (host.sessionVariable ?? "")];
+  if (!sessionId) {
+    const client = await findClient(host, env);
+    return client && { host, sessionId: "", process: client.process, isKnownSubagent };
+  }
+  if (!SESSION_ID.test(sessionId)) return undefined;
+  const caller = { host, sessionId, isKnownSubagent };
+  const client = host.hidesSubagentIds && !agentOfCaller(caller) && (await findClient(host, env));
+  const parent = client && agentOfCaller({ ...caller, process: client.process });
+  return parent ? { host, sessionId: parent.session_id, isKnownSubagent: true } : caller;
+}
+
+/** Whether the user's settings of `host` hold the front door's hooks. */
+export function isWired(host: Host, env: NodeJS.ProcessEnv): boolean {
+  return mentionsHookOf(FRONT_DOOR, hooksPath(host, undefined, env));
+}
+
 /** The session whose shell tool ran this command, or `undefined` in a plain shell. */
 export async function findCaller(env: NodeJS.ProcessEnv): Promise<Caller | undefined> {
   const host = await callingHost(env);
-  if (!host) return undefined;
-  const isKnownSubagent = host.isSubagentShell?.(env) ?? false;
-  const sessionId = env[host.shellVariable] ?? "";
-  if (host.holdsSessionId) return SESSION_ID.test(sessionId) ? { host, sessionId, isKnownSubagent } : undefined;
-  const client = await findClient(host, env);
-  return client && { host, sessionId: "", process: client.process, isKnownSubagent };
+  const caller = host && (await callerIn(host, env));
+  // To a program installed alone, the shell of a client that it cannot serve is a plain one.
+  return caller && (HOSTS.includes(host) || agentOfCaller(caller) || isWired(host, env)) ? caller : undefined;
 }
 
 /** The record of `caller`, once a hook has seen its session. */

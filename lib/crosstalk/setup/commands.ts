@@ -1,14 +1,18 @@
 /** The commands that put crosstalk into the clients, check it, and take it out. */
 
 import { command, JSON_FLAG, PLAN_FLAGS } from "../../command.ts";
+import { ALL_HOSTS } from "../../hosts/all.ts";
 import { HOSTS_FLAG } from "../../install/commands.ts";
+
+const ALL_HOSTS_FLAG = { ...HOSTS_FLAG, choices: ALL_HOSTS.map(({ name }) => name) };
 
 const install = command({
   name: "install",
   summary: "Wire every agent client on this machine, for you, once",
   flags: {
-    host: HOSTS_FLAG,
+    host: ALL_HOSTS_FLAG,
     allow: { type: "boolean", help: "Let agents run the harmless commands, such as send, without a prompt" },
+    mcp: { type: "boolean", help: "Also register the MCP server, which works from inside any sandbox" },
     ...PLAN_FLAGS,
   },
   example: "install --allow",
@@ -18,7 +22,7 @@ const install = command({
 const uninstall = command({
   name: "uninstall",
   summary: "Take back everything that install changed; mail and kept work stay",
-  flags: { host: HOSTS_FLAG, ...PLAN_FLAGS },
+  flags: { host: ALL_HOSTS_FLAG, ...PLAN_FLAGS },
   example: "uninstall",
   run: async ({ flags, env }) => (await import("./install.ts")).uninstall(flags, env),
 });

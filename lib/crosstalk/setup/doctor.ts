@@ -3,36 +3,38 @@ import { accessSync, constants, existsSync } from "node:fs";
 import { join } from "node:path";
 import { succeeds } from "../../errors.ts";
 import { findPrograms } from "../../executables.ts";
-import { listDirectory } from "../../files.ts";
-import { HOSTS } from "../../hosts/all.ts";
+import { listDirectory, readText } from "../../files.ts";
+import { ALL_HOSTS } from "../../hosts/all.ts";
 import { hooksPath, isHookOf } from "../../hosts/hook-files.ts";
-import type { Host } from "../../hosts/host.ts";
+import type { Host, Setting } from "../../hosts/host.ts";
 import type { Checks, Finding } from "../../install/finding.ts";
 import { blocker, ok, reportChecks, skip, warning } from "../../install/finding.ts";
 import { missingFilesOf } from "../../install/hook-lines.ts";
 import { hookLines, hostsPresent, planAppHooks } from "../../install/hooks.ts";
+import { hookLinesIn } from "../../install/own-files.ts";
 import { newPlan } from "../../install/plan.ts";
 import { leftoversOf } from "../../install/program.ts";
-import { parseSettings, readGrant } from "../../install/settings.ts";
+import { holds, isSamePlace, parseSettings, readGrant, valueIn } from "../../install/settings.ts";
 import { isShim } from "../../install/shims.ts";
 import { FRONT_DOOR, homePath, PROGRAM_NAMES } from "../../session/home.ts";
 import { isOffAt, isOffByVariable } from "../../session/place.ts";
 import { listAgents } from "../../session/record.ts";
 import { CROSSTALK } from "../app.ts";
-import { foldersToGrant, needsShim } from "./install.ts";
+import { foldersToGrant, mcpEntryOf, needsShim } from "./install.ts";
 import { readReceipt, shimFolder } from "./receipt.ts";
 
 const INSTALL = `run "${FRONT_DOOR} install"`;
 
 function checkHooks(host: Host, env: NodeJS.ProcessEnv): Finding {
   const path = hooksPath(host, undefined, env);
-  const lines = hookLines(path);
+  const lines = host.ownFiles ? hookLinesIn(readText(path) ?? "", FRONT_DOOR) : hookLines(path);
   const ours = lines.filter((line) => isHookOf(FRONT_DOOR, line));
   if (ours.length === 0) return blocker(`${path} has none of our hooks`, INSTALL);
   const [missing] = ours.flatMap(missingFilesOf);
   if (missing) return blocker(`the hooks run ${missing}, which is gone`, INSTALL);
-  if (parseSettings(path).disableAllHooks === true)
-    return blocker(`${path} turns all hooks off`, 'remove "disableAllHooks" from it');
+  const settings = join(host.userFolder(env), "settings.json");
+  if (parseSettings(settings).disableAllHooks === true)
+    return blocker(`${settings} turns all hooks off`, 'remove "disableAllHooks" from it');
   const isReplaced = (line: string) => PROGRAM_NAMES.some((name) => isHookOf(name, line));
   if (planAppHooks(newPlan(), CROSSTALK, { host }, env, isReplaced)) {
     return warning(`the hooks in ${path} are not those that this program would write`, INSTALL);
@@ -62,6 +64,18 @@ function checkShim({ name, title }: Host, env: NodeJS.ProcessEnv): Finding {
   return warning(`${title} started from this shell cannot be woken`, fix);
 }
 
+function checkWaking({ title, waking }: Host, env: NodeJS.ProcessEnv): Finding {
+  const snag = waking?.whyOff?.(env, parseSettings);
+  return snag ? warning(`mail cannot wake ${title}: ${snag.problem}`, snag.fix) : ok("its settings let mail wake it");
+}
+
+function checkMcp(entry: Setting): Finding {
+  const isThere = "key" in entry && holds(valueIn(parseSettings(entry.file), entry.key), entry.value);
+  return isThere
+    ? ok(`in ${entry.file}`)
+    : warning(`${entry.file} does not start this program as its MCP server`, INSTALL);
+}
+
 function checkStore(): Finding {
   if (!existsSync(homePath())) return skip(`${homePath()} is made on first use`);
   const folders = [homePath(), ...listDirectory(homePath()).map((name) => homePath(name))];
@@ -86,8 +100,12 @@ export function runDoctor(isJson: boolean, env: NodeJS.ProcessEnv): Promise<numb
     store: checkStore,
     switch: () => checkSwitch(env),
   };
-  const wired = Object.keys(readReceipt(env).hosts);
-  for (const host of new Set([...hostsPresent(env), ...HOSTS.filter(({ name }) => wired.includes(name))])) {
+  const receipt = readReceipt(env);
+  const wired = Object.keys(receipt.hosts);
+  for (const host of new Set([
+    ...hostsPresent(env, ALL_HOSTS),
+    ...ALL_HOSTS.filter(({ name }) => wired.includes(name)),
+  ])) {
     // Whoever installed for some clients only has chosen to leave the others out.
     if (wired.length > 0 && !wired.includes(host.name)) {
       checks[`${host.name}_hooks`] = () =>
@@ -97,6 +115,10 @@ export function runDoctor(isJson: boolean, env: NodeJS.ProcessEnv): Promise<numb
     checks[`${host.name}_hooks`] = () => checkHooks(host, env);
     if (host.sandbox) checks[`${host.name}_sandbox`] = () => checkSandbox(host, env);
     if (needsShim(host)) checks[`${host.name}_shim`] = () => checkShim(host, env);
+    if (host.waking?.whyOff) checks[`${host.name}_waking`] = () => checkWaking(host, env);
+    const entry = mcpEntryOf(host, env);
+    if (entry && receipt.hosts[host.name]?.some((one) => isSamePlace(one, entry)))
+      checks[`${host.name}_mcp`] = () => checkMcp(entry);
     for (const [at, { problem, fix }] of leftoversOf(CROSSTALK, { host }, env).entries()) {
       checks[`${host.name}_leftover${at || ""}`] = () => warning(problem, fix);
     }

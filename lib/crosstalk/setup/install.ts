@@ -4,17 +4,19 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { isWithin } from "../../checkout.ts";
 import { findPrograms, pathFolders } from "../../executables.ts";
-import { makeDirectory } from "../../files.ts";
-import { HOSTS, hostNamed } from "../../hosts/all.ts";
+import { makeDirectory, removeIfEmpty } from "../../files.ts";
+import { ALL_HOSTS, hostNamed } from "../../hosts/all.ts";
 import { hooksPath, isHookOf, mentionsHookOf } from "../../hosts/hook-files.ts";
 import type { Host, Setting } from "../../hosts/host.ts";
 import { hostsPresent, planAppHooks, planAppHooksRemoval } from "../../install/hooks.ts";
+import { planOwnFiles } from "../../install/own-files.ts";
 import type { Consent, Plan } from "../../install/plan.ts";
-import { carryOut, newPlan, planApart } from "../../install/plan.ts";
+import { carryOut, foldersMadeBy, newPlan, planApart } from "../../install/plan.ts";
 import { defaultProfile, planProfile, planRemoveProfile } from "../../install/profile.ts";
 import { foldersOf, leftoversOf, planSlashCommands } from "../../install/program.ts";
-import { planGrants, planSetting, planSettingRemoval } from "../../install/settings.ts";
+import { isSamePlace, parseSettings, planGrants, planSetting, planSettingRemoval } from "../../install/settings.ts";
 import { planRemoveShim, planShim } from "../../install/shims.ts";
+import { selfCommand } from "../../launch.ts";
 import { warn } from "../../output.ts";
 import { FRONT_DOOR, homePath, PROGRAM_NAMES } from "../../session/home.ts";
 import { keyOf, listAgents, updateAgent } from "../../session/record.ts";
@@ -26,10 +28,21 @@ import { planReceipt, readReceipt, shimFolder } from "./receipt.ts";
 export const HARMLESS_COMMANDS =
   "name send inbox reply tasks cancel claim release conflicts summary lock unlock status log".split(" ");
 
+/** What tells the MCP server where the stores are, whether it is off, and what to call an agent of its own. */
+const SERVER_VARIABLES =
+  "CROSSTALK CROSSTALK_NAME CROSSTALK_HOME XDG_STATE_HOME CODEX_HOME MW_STATE CATALYST_COMMS_DIR CATALYST_DIR".split(
+    " ",
+  );
+
 const SHIM_WRITER = { name: FRONT_DOOR, remover: `${FRONT_DOOR} uninstall` };
 
 export interface Choice extends Consent {
   host: string[];
+}
+
+interface Wants {
+  allow: boolean;
+  mcp: boolean;
 }
 
 /** The folders that the sandbox of `host` must let our commands write, and can. */
@@ -39,9 +52,15 @@ export function foldersToGrant(host: Host, env: NodeJS.ProcessEnv): string[] {
   return host.sandbox ? all.filter((folder) => !isInner(folder) && !host.sandbox?.whyIgnored?.({}, folder)) : [];
 }
 
-function allowanceOf(host: Host, env: NodeJS.ProcessEnv): Setting[] {
+function allowancesOf(host: Host, env: NodeJS.ProcessEnv): Setting[] {
   const prefixes = HARMLESS_COMMANDS.map((name) => `${FRONT_DOOR} ${name}`);
-  return host.allow ? [host.allow(prefixes, env)] : [];
+  return host.allow?.(prefixes, env, parseSettings) ?? [];
+}
+
+/** What registers our MCP server with `host`. */
+export function mcpEntryOf(host: Host, env: NodeJS.ProcessEnv): Setting | undefined {
+  const [command = "", ...args] = [...selfCommand(), "mcp"];
+  return host.mcpEntry?.({ name: FRONT_DOOR, command, args, variables: SERVER_VARIABLES }, env);
 }
 
 /** Only typing wakes such a client, so it is started through a shim. */
@@ -61,26 +80,51 @@ function planShims(plan: Plan, hosts: Host[], receipt: Receipt, env: NodeJS.Proc
   );
 }
 
-export function install(choice: Choice & { allow: boolean }, env: NodeJS.ProcessEnv): void {
-  const hosts = choice.host.length > 0 ? choice.host.map(hostNamed) : hostsPresent(env);
-  const [plan, receipt] = [newPlan(), readReceipt(env)];
-  const isReplaced = (line: string) => PROGRAM_NAMES.some((name) => isHookOf(name, line));
-  for (const host of hosts) {
-    const add = (work: () => Setting[]) =>
-      planApart(plan, () => {
-        const known = receipt.hosts[host.name] ?? [];
-        const isNew = (setting: Setting) =>
-          "content" in setting ? !known.some(({ file }) => file === setting.file) : setting.values.length > 0;
-        receipt.hosts[host.name] = [...known, ...work().filter(isNew)];
-      });
-    add(() => {
-      planAppHooks(plan, CROSSTALK, { host }, env, isReplaced);
-      planSlashCommands(plan, CROSSTALK, { host }, true, env);
-      return choice.allow ? allowanceOf(host, env).map((setting) => planSetting(plan, setting)) : [];
+/** Plans everything for one client. Each step is planned apart, so that one bad file does not stop the rest. */
+function planHost(plan: Plan, host: Host, wants: Wants, receipt: Receipt, env: NodeJS.ProcessEnv): void {
+  const add = (work: (known: Setting[]) => Setting[]) =>
+    planApart(plan, () => {
+      const known = receipt.hosts[host.name] ?? [];
+      const isNew = (setting: Setting) => !known.some((one) => isSamePlace(one, setting));
+      receipt.hosts[host.name] = [...known, ...work(known).filter(isNew)];
     });
-    if (host.sandbox) add(() => planGrants(plan, host, foldersToGrant(host, env), env));
+  add(() => {
+    planAppHooks(plan, CROSSTALK, { host }, env, (line) => PROGRAM_NAMES.some((name) => isHookOf(name, line)));
+    planSlashCommands(plan, CROSSTALK, { host }, true, env);
+    return [];
+  });
+  if (!receipt.hosts[host.name]) return;
+  if (wants.allow) add((known) => allowancesOf(host, env).flatMap((setting) => planSetting(plan, setting, known)));
+  if (host.sandbox) add(() => planGrants(plan, host, foldersToGrant(host, env), env));
+  add(() => {
+    const { needs, whyOff } = host.waking ?? {};
+    const [needed, snag] = [needs?.(env), whyOff?.(env, parseSettings)];
+    const added = snag && needed ? planSetting(plan, needed.setting) : [];
+    // The user must read this before they agree.
+    if (needed && added.length > 0) plan.steps.push({ summary: needed.note, apply() {} });
+    else if (snag) plan.advice.push(`Mail cannot wake ${host.title}, since ${snag.problem}; ${snag.fix}.`);
+    return added;
+  });
+  const entry = mcpEntryOf(host, env);
+  // A server that we registered follows the program when that moves.
+  if (entry && (wants.mcp || receipt.hosts[host.name]?.some((one) => isSamePlace(one, entry)))) {
+    add((known) => {
+      const added = planSetting(plan, entry, known);
+      if (added.length === 0)
+        plan.advice.push(`${host.title} has an MCP server called ${FRONT_DOOR} already, which stays.`);
+      return added;
+    });
+  }
+}
+
+export function install(choice: Choice & Wants, env: NodeJS.ProcessEnv): void {
+  const hosts = choice.host.length > 0 ? choice.host.map(hostNamed) : hostsPresent(env, ALL_HOSTS);
+  const [plan, receipt] = [newPlan(), readReceipt(env)];
+  for (const host of hosts) {
+    planHost(plan, host, choice, receipt, env);
     for (const { problem, fix } of leftoversOf(CROSSTALK, { host }, env)) warn(`${problem}; ${fix}`);
   }
+  receipt.folders = [...new Set([...receipt.folders, ...foldersMadeBy(plan)])];
   const shimmed = hosts.filter((host) => needsShim(host) && receipt.hosts[host.name]);
   if (shimmed.length > 0) planApart(plan, () => planShims(plan, shimmed, receipt, env));
   // A sandbox can be granted only a folder that exists.
@@ -101,30 +145,34 @@ export function install(choice: Choice & { allow: boolean }, env: NodeJS.Process
 }
 
 export function uninstall(choice: Choice, env: NodeJS.ProcessEnv): void {
-  const hosts = choice.host.length > 0 ? choice.host.map(hostNamed) : HOSTS;
+  const hosts = choice.host.length > 0 ? choice.host.map(hostNamed) : ALL_HOSTS;
   const [plan, receipt] = [newPlan(), readReceipt(env)];
   for (const host of hosts) {
     planApart(plan, () => {
       const isInstalled = mentionsHookOf(FRONT_DOOR, hooksPath(host, undefined, env));
       const usual = () => [
         ...foldersToGrant(host, env).flatMap((folder) => host.sandbox?.grant(folder, env) ?? []),
-        ...allowanceOf(host, env),
+        ...allowancesOf(host, env),
+        ...[mcpEntryOf(host, env) ?? []].flat(),
       ];
       for (const setting of (receipt.hosts[host.name] ?? (isInstalled ? usual() : [])).toReversed())
         planSettingRemoval(plan, setting);
       if (isInstalled) planSlashCommands(plan, CROSSTALK, { host }, false, env);
-      planAppHooksRemoval(plan, FRONT_DOOR, { host }, env);
+      if (host.ownFiles) planOwnFiles(plan, CROSSTALK, host, false, env);
+      else planAppHooksRemoval(plan, FRONT_DOOR, { host }, env);
       planRemoveShim(plan, join(shimFolder(env), host.name), { ownsFolder: true });
       delete receipt.hosts[host.name];
     });
   }
-  if (!HOSTS.some((host) => needsShim(host) && receipt.hosts[host.name])) {
+  if (!ALL_HOSTS.some((host) => needsShim(host) && receipt.hosts[host.name])) {
     const profiles = new Set([...receipt.profiles.splice(0), defaultProfile(env) ?? []].flat());
     for (const profile of profiles) planApart(plan, () => planRemoveProfile(plan, profile, FRONT_DOOR));
   }
   planReceipt(plan, receipt, env);
   if (plan.steps.length > 0) plan.advice.push(`Mail, claims and kept work stay in ${homePath()}.`);
   if (!carryOut(plan, choice)) return;
+  // Inner folders first. One that the client has come to use is not empty.
+  for (const folder of receipt.folders.toSorted().reverse()) removeIfEmpty(folder);
   // A project's own hooks stand down for as long as a record has a name.
   for (const agent of listAgents().filter(({ name, host }) => name && hosts.includes(hostNamed(host)))) {
     updateAgent(keyOf(agent), (latest) => ({ ...latest, name: undefined, run: latest.run + 1 }));

@@ -17,9 +17,16 @@ const receiptSchema = schema(() => {
   const [text, texts] = [z.string(), z.array(z.string())];
   const setting = z.union([
     z.object({ file: text, list: texts, values: texts }),
+    z.object({ file: text, key: texts, value: z.unknown(), replace: z.optional(text) }),
     z.object({ file: text, content: text }),
   ]);
-  return z.object({ v: z.literal(1), hosts: z.record(text, z.array(setting)), profiles: texts });
+  return z.object({
+    v: z.literal(1),
+    hosts: z.record(text, z.array(setting)),
+    profiles: texts,
+    /** The folders that were made for our files. */
+    folders: z._default(texts, []),
+  });
 });
 export type Receipt = Parsed<typeof receiptSchema>;
 
@@ -32,7 +39,9 @@ export function shimFolder(env: NodeJS.ProcessEnv): string {
 }
 
 export function readReceipt(env: NodeJS.ProcessEnv): Receipt {
-  return readDisposableJson(dataPath("installed.json", env), receiptSchema) ?? { v: 1, hosts: {}, profiles: [] };
+  return (
+    readDisposableJson(dataPath("installed.json", env), receiptSchema) ?? { v: 1, hosts: {}, profiles: [], folders: [] }
+  );
 }
 
 export function planReceipt(plan: Plan, receipt: Receipt, env: NodeJS.ProcessEnv): void {

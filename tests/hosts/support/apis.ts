@@ -1,4 +1,4 @@
-/** The three model APIs, each as its client speaks it: how to read a request, name a tool call and stream an answer. */
+/** The model APIs, each as its client speaks it: how to read a request, name a tool call and stream an answer. */
 import { resolve } from "node:path";
 
 const newId = (prefix) => `${prefix}_${crypto.randomUUID().replaceAll("-", "")}`;
@@ -108,4 +108,69 @@ const gemini = {
   },
 };
 
-export const APIS = { claude, codex, gemini };
+/** OpenAI's chat completions, with a client's own `tools`. */
+const chat = (tools) => ({
+  isSideRequest: ({ body }) => !body.tools?.length,
+  turnsOf: (body) => body.messages,
+  isFromModel: (turn) => turn.role === "assistant",
+  tools,
+  stream({ text, calls }, { body }) {
+    const tool_calls = calls?.map(([name, input], index) => ({
+      index,
+      id: newId("call"),
+      type: "function",
+      function: { name, arguments: JSON.stringify(input) },
+    }));
+    const head = { id: newId("chat"), object: "chat.completion.chunk", created: 1, model: body.model };
+    const [message, finish_reason] = [{ role: "assistant", content: text, tool_calls }, calls ? "tool_calls" : "stop"];
+    const usage = { prompt_tokens: 1, completion_tokens: 1, total_tokens: 2 };
+    if (!body.stream) return JSON.stringify({ ...head, choices: [{ index: 0, message, finish_reason }], usage });
+    const chunks = [
+      { ...head, choices: [{ index: 0, delta: message }] },
+      { ...head, choices: [{ index: 0, delta: {}, finish_reason }], usage },
+    ];
+    return [...chunks.map((chunk) => JSON.stringify(chunk)), "[DONE]"].map((data) => `data: ${data}\n\n`).join("");
+  },
+});
+
+const copilot = chat({
+  shell: ({ command }) => ["bash", { command, description: "A command" }],
+  read: ({ path }, cwd) => ["view", { path: resolve(cwd, path) }],
+  write: ({ path, content }, cwd) => ["create", { path: resolve(cwd, path), file_text: content }],
+  edit: ({ path, before, after }, cwd) => ["edit", { path: resolve(cwd, path), old_str: before, new_str: after }],
+  subagent: ({ task }) => [
+    "task",
+    { name: "helper", description: "A task", prompt: task, agent_type: "general-purpose", mode: "sync" },
+  ],
+});
+
+const opencode = chat({
+  shell: ({ command }) => ["bash", { command, description: "A command" }],
+  read: ({ path }) => ["read", { filePath: path }],
+  write: ({ path, content }) => ["write", { filePath: path, content }],
+  edit: ({ path, before, after }) => ["edit", { filePath: path, oldString: before, newString: after }],
+  subagent: ({ task }) => ["task", { description: "A task", prompt: task, subagent_type: "general" }],
+});
+
+const pi = chat({
+  shell: ({ command }) => ["bash", { command }],
+  read: ({ path }) => ["read", { path }],
+  write: ({ path, content }) => ["write", { path, content }],
+  edit: ({ path, before, after }) => ["edit", { path, edits: [{ oldText: before, newText: after }] }],
+});
+
+const qwen = chat({
+  shell: ({ command }) => ["run_shell_command", { command }],
+  read: ({ path }, cwd) => ["read_file", { file_path: resolve(cwd, path) }],
+  write: ({ path, content }, cwd) => ["write_file", { file_path: resolve(cwd, path), content }],
+  edit: ({ path, before, after }, cwd) => [
+    "edit",
+    { file_path: resolve(cwd, path), old_string: before, new_string: after },
+  ],
+  subagent: ({ task }) => [
+    "agent",
+    { description: "A task", prompt: task, subagent_type: "general-purpose", run_in_background: false },
+  ],
+});
+
+export const APIS = { claude, codex, gemini, copilot, opencode, pi, qwen };

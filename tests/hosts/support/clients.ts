@@ -1,5 +1,7 @@
 /** How each real client is set up to run offline with no first-run dialog, and how it is started. */
-import { appendFileSync, existsSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync } from "node:fs";
+import { parseJsonText } from "../../../lib/install/json-text.ts";
+import { SCRATCH } from "./isolation.ts";
 
 const KEY = "made-up-key";
 
@@ -89,4 +91,77 @@ const gemini = {
   ready: /Type your message/,
 };
 
-export const CLIENTS = { claude, codex, gemini };
+const copilot = {
+  configure: (sandbox) => mergeJson(sandbox, "home/.copilot/settings.json", () => ({ banner: "never" })),
+  trustFolder(sandbox, folder) {
+    const path = "home/.copilot/config.json";
+    // It heads the file with comments when it rewrites it.
+    const config = existsSync(sandbox.path(path)) ? parseJsonText(sandbox.read(path)) : {};
+    sandbox.write(path, JSON.stringify({ ...config, trustedFolders: [config.trustedFolders ?? [], folder].flat() }));
+  },
+  env: (url) => ({
+    COPILOT_PROVIDER_BASE_URL: `${url}/v1`,
+    COPILOT_PROVIDER_API_KEY: KEY,
+    COPILOT_MODEL: "gpt-4.1",
+    COPILOT_OFFLINE: "true",
+    // It takes seconds to unpack itself, so one run's tests share the result.
+    XDG_CACHE_HOME: `${SCRATCH}/copilot-cache`,
+  }),
+  headless: (prompt) => ["--allow-all-tools", "-p", prompt],
+  interactive: ({ asks }) => (asks ? [] : ["--allow-all-tools"]),
+  ready: /\/ commands/,
+};
+
+const opencode = {
+  configure(sandbox) {
+    const options = { baseURL: "{env:MOCK_URL}", apiKey: KEY };
+    mergeJson(sandbox, "home/.config/opencode/opencode.json", () => ({
+      $schema: "https://opencode.ai/config.json",
+      provider: { mock: { npm: "@ai-sdk/openai-compatible", options, models: { mock: {} } } },
+      model: "mock/mock",
+      autoupdate: false,
+    }));
+    // Otherwise it waits for the registry before it loads a plugin.
+    const packages = { "": { dependencies: { "@opencode-ai/plugin": "*" } } };
+    sandbox.write("home/.config/opencode/package-lock.json", JSON.stringify({ packages }));
+    mkdirSync(sandbox.path("home/.config/opencode/node_modules"));
+  },
+  trustFolder() {},
+  env: (url) => ({ MOCK_URL: `${url}/v1`, OPENCODE_DISABLE_MODELS_FETCH: "1" }),
+  headless: (prompt) => ["run", prompt],
+  interactive: () => [],
+  ready: /Ask anything[\s\S]*mock/,
+};
+
+const pi = {
+  needsNewerNode: true,
+  configure() {},
+  /** The URL can only stand in a file, which it reads as it starts. */
+  trustFolder: (sandbox, _, url) =>
+    mergeJson(sandbox, "home/.pi/agent/models.json", () => ({
+      providers: { mock: { baseUrl: `${url}/v1`, apiKey: KEY, api: "openai-completions", models: [{ id: "mock" }] } },
+    })),
+  env: () => ({ PI_OFFLINE: "1" }),
+  headless: (prompt) => [...pi.interactive(), "-p", prompt],
+  interactive: () => ["--provider", "mock", "--model", "mock"],
+  ready: /escape interrupt[\s\S]*mock/,
+};
+
+const qwen = {
+  needsNewerNode: true,
+  configure: (sandbox) =>
+    mergeJson(sandbox, "home/.qwen/settings.json", () => ({
+      security: { auth: { selectedType: "openai" } },
+      privacy: { usageStatisticsEnabled: false },
+      general: { enableAutoUpdate: false },
+      ui: { enableFollowupSuggestions: false },
+      memory: { enableManagedAutoMemory: false },
+    })),
+  trustFolder() {},
+  env: (url) => ({ OPENAI_BASE_URL: `${url}/v1`, OPENAI_API_KEY: KEY, OPENAI_MODEL: "mock" }),
+  headless: (prompt) => ["--yolo", prompt],
+  interactive: ({ asks }) => ["--approval-mode", asks ? "default" : "yolo"],
+  ready: /Type your message/,
+};
+
+export const CLIENTS = { claude, codex, gemini, copilot, opencode, pi, qwen };

@@ -1,7 +1,9 @@
-/** The real Claude Code, Codex and Gemini CLI in a sandbox, each talking to a scripted model. */
+/** The real clients in a sandbox, each talking to a scripted model. */
 import { readdirSync, readFileSync, realpathSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { ignoring } from "../../../lib/errors.ts";
+import { HOST_NAMES } from "../../../lib/hosts/all.ts";
+import { shellCommand } from "../../../lib/shell.ts";
 import { createSandbox, ROOT } from "../../support/sandbox.ts";
 import { createTmux } from "../../support/tmux.ts";
 import { CLIENTS } from "./clients.ts";
@@ -12,6 +14,9 @@ import { startModel } from "./model.ts";
 /** Gemini CLI takes an Enter that follows a paste too closely for part of it. */
 const PASTE_PAUSE_MS = 400;
 
+/** For the clients that do not start on Node 20. scripts/test-hosts.sh finds it. */
+const NEWER_NODE = process.env.CLIENT_NODE || "node";
+
 /** The processes that descend from the sandbox, however they detached: all of them have its HOME. */
 function processesOf(sandbox) {
   const environmentOf = (pid) =>
@@ -21,23 +26,26 @@ function processesOf(sandbox) {
 }
 
 /**
- * A sandbox with the three clients on its PATH. Use with `using`. Both ways to start a client take these options:
+ * A sandbox with `clients` on its PATH, by default those of `HOSTS`.
+ * Use with `using`. Both ways to start a client take these options:
  * `cwd`, `steps` for its model, more `args` and `env`, and `trustsHooks: false` to leave Codex's hooks unreviewed.
  */
-export function createHosts(options = {}) {
+export function createHosts({ clients = HOST_NAMES, ...options } = {}) {
   requireIsolation();
   const sandbox = createSandbox({ parent: SCRATCH, ...options });
   const [model, tmux] = [startModel(), createTmux(sandbox)];
-  for (const [host, client] of Object.entries(CLIENTS)) {
-    symlinkSync(realpathSync(join(ROOT, "tests/hosts/clients/node_modules/.bin", host)), join(sandbox.bin, host));
-    client.configure(sandbox, model.url);
+  for (const host of clients) {
+    const program = realpathSync(join(ROOT, "tests/hosts/clients/node_modules/.bin", host));
+    if (CLIENTS[host].needsNewerNode) sandbox.script(host, `exec ${shellCommand([NEWER_NODE, program])} "$@"`);
+    else symlinkSync(program, join(sandbox.bin, host));
+    CLIENTS[host].configure(sandbox, model.url);
   }
 
   async function prepare(host, { cwd = "repo", steps = [], env = {}, trustsHooks = true }) {
     const folder = sandbox.path(cwd);
-    CLIENTS[host].trustFolder(sandbox, folder);
-    if (host === "codex" && trustsHooks) await trustCodexHooks(sandbox, folder);
     const script = model.addScript(host, folder, steps);
+    CLIENTS[host].trustFolder(sandbox, folder, script.url);
+    if (host === "codex" && trustsHooks) await trustCodexHooks(sandbox, folder);
     return { script, place: { cwd: folder, env: { ...CLIENTS[host].env(script.url), ...env } } };
   }
 

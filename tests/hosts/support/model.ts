@@ -82,7 +82,8 @@ export function startModel() {
     idleTimeout: 0,
     async fetch(incoming) {
       const [at, path] = [performance.now(), new URL(incoming.url).pathname];
-      if (!/(\/messages|\/responses|enerateContent)$/.test(path)) return new Response(null, { status: 404 });
+      if (!/(\/messages|\/responses|\/completions|enerateContent)$/.test(path))
+        return new Response(null, { status: 404 });
       const addressed = scripts[path.split("/")[1]];
       const api = APIS[addressed?.host ?? "codex"];
       const body = await incoming.json();

@@ -1,0 +1,125 @@
+/** GitHub Copilot CLI. Command hooks serve it, and an extension wakes it. */
+import { homedir } from "node:os";
+import { basename, join } from "node:path";
+import { textOf, USUAL_EVENTS } from "./event.ts";
+import type { Host, Payload } from "./host.ts";
+import { PLUGIN_WAKING } from "./plugin.ts";
+
+/** Its own names for the tools, as the camelCase payloads have them. */
+const TOOL_NAMES: Payload = { bash: "Bash", create: "Write", edit: "Edit", apply_patch: "Edit" };
+
+function userFolder(env: NodeJS.ProcessEnv): string {
+  return env.COPILOT_HOME || join(homedir(), ".copilot");
+}
+
+const settingsFile = (env: NodeJS.ProcessEnv) => join(userFolder(env), "settings.json");
+
+/** No hook reports the launch, Esc or a turn that fails, so the extension does. */
+const extension = (prelude: string) => `${prelude}
+import { joinSession } from "@github/copilot-sdk/extension";
+
+const session = await joinSession({});
+const payload = (hook_event_name) => ({ hook_event_name, session_id: session.sessionId, cwd: process.cwd() });
+const wait = () => keepWaiter(session.sessionId, payload("Interrupt"), {}, (prompt) => session.send({ prompt }));
+
+let hasFailed = false;
+session.on("session.error", () => (hasFailed = true));
+session.on("session.idle", async ({ data }) => {
+  if (data?.aborted || hasFailed) await hook(payload("Interrupt"));
+  hasFailed = false;
+  wait();
+});
+process.on("SIGTERM", () => process.exit()).on("exit", () => stopWaiter(session.sessionId));
+await hook({ ...payload("SessionStart"), source: "new", is_hollow: true });
+wait();
+`;
+
+function translate(payload: Payload): Payload | undefined {
+  const { toolName, toolArgs, parent_agent_id: parent } = payload;
+  const name = payload.hook_event_name ?? (toolArgs && (payload.toolResult ? "PostToolUse" : "PreToolUse"));
+  // PermissionRequest fires even when nobody is asked.
+  if (
+    payload.hookName ||
+    (name === "Notification" && !/^(permission_prompt|elicitation_dialog)$/.test(textOf(payload.notification_type)))
+  )
+    return undefined;
+  // A subagent has a session of its own, whose prompt and stop are not its parent's.
+  if (parent && name === "UserPromptSubmit") return undefined;
+  const given = payload.tool_input ?? toolArgs;
+  const input = typeof given === "string" ? { command: given } : Object(given);
+  return {
+    ...payload,
+    hook_event_name: parent && name === "Stop" ? "SubagentStop" : name,
+    session_id: parent || (payload.session_id ?? payload.sessionId),
+    agent_id: parent ? (payload.agent_id ?? payload.session_id) : undefined,
+    source: payload.source === "new" ? "startup" : payload.source,
+    tool_name: payload.tool_name ?? TOOL_NAMES[textOf(toolName)] ?? toolName,
+    tool_input: { ...input, file_path: input.path ?? input.file_path, command: input.command ?? input.input },
+  };
+}
+
+/** It has no `allow`: it keeps permissions only for one folder at a time. */
+export const copilot: Host = {
+  name: "copilot",
+  title: "GitHub Copilot CLI",
+  vendor: "github",
+  longName: "copilot-cli",
+
+  userFolder,
+  projectFolder: ".github",
+  hooksFile: "hooks/crosstalk.json",
+  ownFiles: ({ hooks, prelude }) => ({
+    "hooks/crosstalk.json": `${JSON.stringify({ version: 1, hooks }, null, 2)}\n`,
+    "extensions/crosstalk/extension.mjs": extension(prelude),
+  }),
+  deniesOnFailure: true,
+  timeoutScale: 1,
+  mcpEntry: ({ name, command, args }, env) => ({
+    file: join(userFolder(env), "mcp-config.json"),
+    key: ["mcpServers", name],
+    value: { type: "local", command, args, tools: ["*"] },
+  }),
+
+  // Only its extension sends Interrupt, and a subagent's end is a Stop.
+  events: { ...USUAL_EVENTS, dialog: ["Notification"] },
+  unsentEvents: ["Interrupt", "SubagentStop"],
+  tools: { edit: ["Write", "Edit"], shell: ["Bash"], delegate: [], message: [] },
+  translate,
+  // The extension's start comes at launch, and leaves the session at rest.
+  refine: (event) => (event.isHollow ? { ...event, host: { ...event.host, startsAtPrompt: false } } : event),
+  shapeAnswer: ({ moment }, { context, refusal }) =>
+    refusal && moment === "beforeTool"
+      ? { permissionDecision: "deny", permissionDecisionReason: refusal }
+      : refusal
+        ? undefined
+        : { additionalContext: context },
+  shellOutputBytes: 15_000,
+
+  // An extension is the same program, started on another script.
+  isProcess: ([program = "", ...args]) =>
+    /^copilot(-|$)/.test(basename(program)) && !args.some((word) => word.endsWith("extension_bootstrap.mjs")),
+  isHeadless: (args) => args.some((word) => /^(-p|--prompt)(=|$)/.test(word)),
+  shellVariable: "COPILOT_AGENT_SESSION_ID",
+  holdsSessionId: true,
+  hidesSubagentIds: true,
+  projectVariable: "COPILOT_PROJECT_DIR",
+
+  startsAtPrompt: true,
+  switchesSession: "start",
+  waking: {
+    ...PLUGIN_WAKING,
+    // Its `experimental` setting would do too, but turns on much else.
+    needs: (env) => ({
+      setting: { file: settingsFile(env), key: ["enabledFeatureFlags", "EXTENSIONS"], value: true },
+      note: "turn on GitHub Copilot CLI's extensions, by which mail wakes it; any others that you have will load too",
+    }),
+    whyOff(env, read) {
+      const { experimental, enabledFeatureFlags } = read(settingsFile(env));
+      const fix = `set enabledFeatureFlags.EXTENSIONS to true in ${settingsFile(env)}`;
+      return (Object(enabledFeatureFlags).EXTENSIONS ?? experimental)
+        ? undefined
+        : { problem: "it loads no extensions", fix };
+    },
+  },
+  oneShot: "copilot -p",
+};
