@@ -1,4 +1,5 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
+
 /**
  * crosstalk: one install, one name and one command for a team of coding agents.
  *
@@ -7,6 +8,7 @@
  * each command loads only its own code.
  */
 
+import { currentFolder } from "./lib/checkout.ts";
 import { AS_FLAG, mailCommands } from "./lib/chute/team/commands.ts";
 import type { Program } from "./lib/command.ts";
 import { command } from "./lib/command.ts";
@@ -51,7 +53,7 @@ const switches = [true, false].map((isOff) =>
       : "Bring the hooks back in this repository",
     example: isOff ? "off" : "on",
     async run() {
-      const place = (await import("./lib/session/place.ts")).setOff(process.cwd(), isOff);
+      const place = (await import("./lib/session/place.ts")).setOff(currentFolder(), isOff);
       print(`The hooks are ${isOff ? "off" : "on"} in ${oneLine(place, 1000)}.`);
     },
   }),

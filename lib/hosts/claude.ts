@@ -13,6 +13,8 @@ function userFolder(env: NodeJS.ProcessEnv): string {
   return env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude");
 }
 
+const ownReportFolder = (env: NodeJS.ProcessEnv) => join(userFolder(env), "sessions");
+
 const REPORTED_PHASES = new Map<unknown, OwnReport["phase"]>([
   ["busy", "busy"],
   ["waiting", "dialog"],
@@ -23,7 +25,7 @@ const REPORTED_PHASES = new Map<unknown, OwnReport["phase"]>([
 
 /** The file outlives a killed client, and the next process with that pid may be another session. */
 function ownReport(pid: number, sessionId: string, env: NodeJS.ProcessEnv): OwnReport | undefined {
-  const path = join(userFolder(env), "sessions", `${pid}.json`);
+  const path = join(ownReportFolder(env), `${pid}.json`);
   try {
     const entry = Object(JSON.parse(readFileSync(path, "utf8")));
     const phase = REPORTED_PHASES.get(entry.status);
@@ -77,6 +79,7 @@ export const claude: Host = {
     interrupt: ["Interrupt", "StopFailure"],
   },
   tools: { edit: ["Write", "Edit", "NotebookEdit"], shell: ["Bash"], delegate: [], message: ["SendMessage"] },
+  readingTools: ["Read", "Grep", "Glob"],
   // A Claude Code that one of them started inherits its variables, but has this session's id in its own.
   isImpostor: (payload, env) =>
     !(payload.session_id && payload.session_id === env.CLAUDE_CODE_SESSION_ID) &&
@@ -101,6 +104,7 @@ export const claude: Host = {
   holdsSessionId: true,
   projectVariable: "CLAUDE_PROJECT_DIR",
   ownReport,
+  ownReportFolder,
 
   switchesSession: "cause",
   automaticPrompt: /^\s*<(task-notification>|cross-session-message)/,
@@ -111,6 +115,7 @@ export const claude: Host = {
     open: async () => ({ send: async (cue) => void writeAll(2, `${cue}\n`) }),
   },
   oneShot: "claude -p",
+  allowOnce: (prefixes) => ["--allowedTools", prefixes.map((prefix) => `Bash(${prefix}:*)`).join(",")],
   // It runs each call as it streams in, so results lie among the calls of one response.
   async hasAnswered({ transcript, tool }, denial) {
     const lines = (await import("./transcript.ts")).readTail(transcript);

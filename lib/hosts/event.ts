@@ -1,5 +1,6 @@
 /** The hook protocol that most clients share: a payload on standard input, and one JSON answer. */
 import { resolve } from "node:path";
+import { currentFolder } from "../checkout.ts";
 import { describeError, Failure } from "../errors.ts";
 import type { Answer, HookEvent, Host, Payload, ToolCall } from "./host.ts";
 import { patchedPaths } from "./patch.ts";
@@ -73,7 +74,7 @@ export function parseEvent(host: Host, text: string, env: NodeJS.ProcessEnv): Ho
   const moment = keyHolding(host.events, name);
   if (!moment) return undefined;
 
-  const cwd = textOf(payload.cwd) || process.cwd();
+  const cwd = textOf(payload.cwd) || currentFolder();
   const event: HookEvent = {
     host,
     moment,

@@ -59,6 +59,7 @@ priority = 100
 
   switchesSession: "silently",
   oneShot: "gemini -p",
+  allowOnce: (prefixes) => prefixes.flatMap((prefix) => ["--allowed-tools", `run_shell_command(${prefix})`]),
   // It writes a batch's results as one user line, as it sends them.
   hasAnswered: async ({ transcript }, denial) =>
     (await import("./transcript.ts"))

@@ -186,6 +186,8 @@ export interface Host {
   /** Those of `events` that the client itself does not know, and that get no hook entry. */
   unsentEvents?: string[];
   tools: Record<ToolKind, string[]>;
+  /** Tools that only read. Listed where a hook's shell has the session id, and matchers are regular expressions. */
+  readingTools?: string[];
   /** Whether another client has picked up this one's hook files and sent `payload`. */
   isImpostor?(payload: Payload, env: NodeJS.ProcessEnv): boolean;
   /** `payload` with the usual names for its fields. `undefined` ignores the event. */
@@ -219,6 +221,7 @@ export interface Host {
 
   /** What the client with this pid says of the session itself, which may be newer than any hook. */
   ownReport?(pid: number, sessionId: string, env: NodeJS.ProcessEnv): OwnReport | undefined;
+  ownReportFolder?(env: NodeJS.ProcessEnv): string;
 
   /** Whether it reports a start only with the first prompt. */
   startsAtPrompt?: boolean;
@@ -235,6 +238,8 @@ export interface Host {
   waking?: Waking;
   /** The command that runs one unattended turn, before the prompt. */
   oneShot: string;
+  /** What follows that prompt, so that the run may use commands with these prefixes unasked. */
+  allowOnce?(prefixes: string[]): string[];
   /** Whether the model has answered since the call at `denial`, or `undefined` while the transcript does not show it. */
   hasAnswered?(event: HookEvent, denial: Position): Promise<boolean | undefined>;
 }

@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { markOf } from "../hosts/hook-files.ts";
 import type { Host } from "../hosts/host.ts";
 import { selfCommand } from "../launch.ts";
+import { exitIfCalm } from "../session/calm.ts";
 import { type Part, SESSION_HOOKS, WAITER_MOMENTS } from "../session/part.ts";
 import { shellCommand, shellWord } from "../shell.ts";
 
@@ -51,4 +52,17 @@ export function hookGroups(host: Host, parts: Part[], lineOf: (args: string[]) =
     }
   }
   return groups;
+}
+
+/** `groups`, with the hook after a tool that only reads put behind a test by which a calm session starts no program. */
+export function withCalmTest(host: Host, groups: HookGroups): HookGroups {
+  const [event = "", reading] = [host.events.afterTool[0], host.readingTools?.join("|")];
+  const [entry] = groups[event]?.[0]?.hooks ?? [];
+  if (!reading || !entry) return groups;
+  const tested = { ...entry, command: exitIfCalm(host.name, host.shellVariable) + entry.command };
+  const split = [
+    { matcher: `^(?!(${reading})$).*`, hooks: [entry] },
+    { matcher: reading, hooks: [tested] },
+  ];
+  return { ...groups, [event]: split };
 }

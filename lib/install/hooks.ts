@@ -10,8 +10,9 @@ import { DEFAULT_HOST, HOSTS } from "../hosts/all.ts";
 import { hooksPath, isHookOf, mentionsHookOf } from "../hosts/hook-files.ts";
 import type { Host } from "../hosts/host.ts";
 import { check, schema } from "../schema.ts";
+import { FRONT_DOOR } from "../session/home.ts";
 import type { App } from "../session/part.ts";
-import { type HookEntry, type HookGroup, type HookGroups, hookGroups, hookLine } from "./hook-lines.ts";
+import { type HookEntry, type HookGroup, type HookGroups, hookGroups, hookLine, withCalmTest } from "./hook-lines.ts";
 import { addJson, type JsonPath, removeJson, replaceJsonValue } from "./json-text.ts";
 import { planOwnFiles } from "./own-files.ts";
 import { type Plan, planEdit } from "./plan.ts";
@@ -131,7 +132,8 @@ export function planAppHooks(
 ): boolean {
   if (host.ownFiles) return planOwnFiles(plan, app, host, true, env);
   const file = { host, path: hooksPath(host, project, env), isShared: project !== undefined };
-  const wanted = hookGroups(host, app.parts, hookLine(app.name, file.isShared));
+  const groups = hookGroups(host, app.parts, hookLine(app.name, file.isShared));
+  const wanted = app.name === FRONT_DOOR && !file.isShared ? withCalmTest(host, groups) : groups;
   const isFindable = () => findPrograms(app.name, { PATH: `${env.PATH}:${homedir()}/.local/bin` }).length > 0;
   if (file.isShared && !isFindable()) {
     plan.advice.push(`A project's hooks look for ${app.name} on PATH and in ~/.local/bin, and it is in neither yet.`);

@@ -4,7 +4,15 @@
  * A list or an object that our last item leaves empty goes with it, unless it was there and empty before we came. That
  * is remembered in the file itself, by a run of white space that no formatter writes.
  */
-import { createScanner, getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
+// The package's main file finds its parts at run time, which a bundle cannot.
+import {
+  createScanner,
+  getNodeValue,
+  type Node,
+  type ParseError,
+  parseTree,
+  printParseErrorCode,
+} from "jsonc-parser/lib/esm/main.js";
 
 const WAS_EMPTY = " \t";
 /** After the outermost object: the file was there, with nothing in it but white space or comments. */

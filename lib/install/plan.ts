@@ -1,5 +1,5 @@
 /** Changes to files that belong to the user: worked out first, shown, and made only if nothing has moved meanwhile. */
-import { chmodSync, existsSync, lstatSync, mkdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
+import { chmodSync, chownSync, existsSync, lstatSync, mkdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { foldersUpFrom, realPath } from "../checkout.ts";
 import { visible } from "../display.ts";
@@ -7,6 +7,7 @@ import { CorruptFile, describeError, eachReporting, Failure, ignoring, isRefusal
 import { removeFile, removeIfEmpty, replaceFile } from "../files.ts";
 import { confirm, decodeUtf8 } from "../input.ts";
 import { print } from "../output.ts";
+import { handOverFolders } from "../ownership.ts";
 
 interface FileChange {
   path: string;
@@ -104,7 +105,7 @@ function describeChange({ path, before, after }: FileChange, isDetailed: boolean
   return [summary, ...old.map((line) => `  - ${line}`), ...next.map((line) => `  + ${line}`)].join("\n");
 }
 
-/** Makes `change` atomically. An existing file keeps its mode, and a symlink keeps pointing where it did. */
+/** Makes `change` atomically. An existing file keeps its mode and owner, and a symlink keeps pointing where it did. */
 function applyChange({ path, after, options }: FileChange): void {
   if (after === undefined) {
     removeFile(path);
@@ -113,11 +114,14 @@ function applyChange({ path, after, options }: FileChange): void {
   }
   const isLink = lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
   const target = isLink ? realPath(resolve(realPath(dirname(path)), readlinkSync(path))) : path;
-  mkdirSync(dirname(target), { recursive: true });
-  const kept = statSync(target, { throwIfNoEntry: false })?.mode;
-  replaceFile(target, after, { mode: kept ?? options.mode ?? 0o644, durable: true });
+  handOverFolders(mkdirSync(dirname(target), { recursive: true }), dirname(target));
+  const kept = statSync(target, { throwIfNoEntry: false });
+  replaceFile(target, after, { mode: kept?.mode ?? options.mode ?? 0o644, durable: true });
+  if (!kept) return;
+  // Only root may give a file away, and only root's run would have taken it.
+  ignoring(["EPERM", "EINVAL"], () => chownSync(target, kept.uid, kept.gid));
   // The umask may have narrowed it.
-  if (kept !== undefined) chmodSync(target, kept);
+  chmodSync(target, kept.mode);
 }
 
 function whyOutdated(step: Step | FileChange): string | undefined {

@@ -1,6 +1,6 @@
 /** Installs one program alone: its hooks, its slash commands, and its folders in a sandbox that is on by default. */
 import { dirname, join } from "node:path";
-import { findCheckout } from "../checkout.ts";
+import { currentFolder, findCheckout } from "../checkout.ts";
 import { eachReporting } from "../errors.ts";
 import { makeDirectory } from "../files.ts";
 import { HOSTS, hostNamed } from "../hosts/all.ts";
@@ -20,7 +20,7 @@ interface Choice {
 }
 
 function projectOf({ scope }: Choice): string | undefined {
-  return scope === "project" ? (findCheckout(process.cwd())?.root ?? process.cwd()) : undefined;
+  return scope === "project" ? (findCheckout(currentFolder())?.root ?? currentFolder()) : undefined;
 }
 
 /** The folders that the commands of `app` write. */
@@ -66,7 +66,7 @@ A ${part.name} hook answers this command, and it did not run. Tell the user so, 
 
 /** What the programs that `app` replaces have left switched on in the settings of `host`, each with its remedy. */
 export function leftoversOf(app: App, place: HookPlace, env: NodeJS.ProcessEnv): { problem: string; fix: string }[] {
-  const paths = [undefined, place.project ?? findCheckout(process.cwd())?.root].map((root) =>
+  const paths = [undefined, place.project ?? findCheckout(currentFolder())?.root].map((root) =>
     hooksPath(place.host, root, env),
   );
   const all = new Set([...paths, ...paths.map((path) => path.replace(/\.json$/, ".local.json"))]);

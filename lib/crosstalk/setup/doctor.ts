@@ -1,6 +1,7 @@
 /** The checks of `crosstalk doctor`. None changes anything. */
 import { accessSync, constants, existsSync } from "node:fs";
 import { join } from "node:path";
+import { currentFolder } from "../../checkout.ts";
 import { succeeds } from "../../errors.ts";
 import { findPrograms } from "../../executables.ts";
 import { listDirectory, readText } from "../../files.ts";
@@ -87,7 +88,7 @@ function checkStore(): Finding {
 
 function checkSwitch(env: NodeJS.ProcessEnv): Finding {
   if (isOffByVariable(env)) return warning("CROSSTALK is off in this shell", "unset CROSSTALK");
-  return isOffAt(process.cwd())
+  return isOffAt(currentFolder())
     ? warning("the hooks are off in this repository", `run "${FRONT_DOOR} on"`)
     : ok("on here");
 }
