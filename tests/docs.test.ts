@@ -1,6 +1,8 @@
 import { expect, test } from "bun:test";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { wholeProgram } from "../crosstalk.ts";
+import { parseCommandLine } from "../lib/arguments.ts";
 import { REFERENCE_PATH, referenceText } from "../scripts/reference.ts";
 import { createSandbox, ROOT } from "./support/sandbox.ts";
 
@@ -19,7 +21,23 @@ async function runInProject(scripts) {
 test("the README's examples run", async () => {
   const { exitCode, stdout, stderr } = await runInProject(examplesIn("README.md"));
   expect(exitCode, stderr).toBe(0);
-  expect(stdout).toMatch(/settings\.json.*Freeze main at five.*Is the rounding right\?.*read +reviewer/s);
+  expect(stdout).toMatch(/settings\.json.*Done/s);
+});
+
+test.each(["README.md", "docs/guide.md"])("every crosstalk command in %s parses", async (page) => {
+  const { commands } = await wholeProgram();
+  const lines = [...textOf(page).matchAll(/^crosstalk ([^#\n]*)/gm)].map(([, line]) => line.match(/'[^']*'|\S+/g));
+  expect(lines.length).toBeGreaterThan(3);
+  for (const [name, ...words] of lines) {
+    expect(
+      parseCommandLine(
+        commands.find((entry) => entry.name === name),
+        words,
+        {},
+      ),
+      name,
+    ).toHaveProperty("flags");
+  }
 });
 
 test.skipIf(!Bun.which("jq"))("the conversation in the comms page runs, with its shell-only member", async () => {

@@ -15,6 +15,8 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
+        # The upgrade test builds the released commit.
+        with: { fetch-depth: 0 }
       - uses: actions/setup-node@v4
         with: { node-version: 20 }
       - name: Allow the user namespaces that isolate the clients
@@ -34,7 +36,7 @@ jobs:
         with: { node-version: 20 }
       - if: runner.os == 'macOS'
         run: brew install tmux
-      - run: npm run test:binaries
+      - run: npm test
       - run: npm run release -- --base-url "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/v$(node -p 'require("./package.json").version')"
       - uses: actions/upload-artifact@v4
         with:

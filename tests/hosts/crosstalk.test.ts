@@ -54,7 +54,10 @@ test("inside Claude Code's sandbox, send, reply and claim work, and with --allow
       enableWeakerNestedSandbox: true,
     },
   };
-  hosts.write("home/.claude/settings.json", JSON.stringify(settings));
+  hosts.write(
+    "home/.claude/settings.json",
+    JSON.stringify({ ...settings, permissions: { allow: ["Bash(python3:*)"] } }),
+  );
   await hosts.install("--host", "claude", "--allow");
   const person = async (...words) => (await hosts.run("crosstalk", words, { cwd: "repo" })).stdout;
   const session = await hosts.interactive("claude", { asks: true });
@@ -63,6 +66,8 @@ test("inside Claude Code's sandbox, send, reply and claim work, and with --allow
     shell("crosstalk summary 'In the box'"),
     shell("crosstalk send pat 'From inside'"),
   );
+  await session.turn(shell(`python3 -c 'open("${hosts.home}/outside", "w")'`));
+  expect(session.text()).toContain("Read-only file system");
   expect(session.text()).toContain("Claimed docs");
   expect(session.text()).toContain("now see: In the box");
   session.otherwise = answering("Still inside");
