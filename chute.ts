@@ -6,22 +6,18 @@
  * Agents run `send` constantly, so only its code is imported up front. Other handlers load theirs when called.
  */
 
-import type { FlagValues } from "./lib/arguments.ts";
 import { AGENT_FLAGS, findIdentity, requireActor } from "./lib/chute/agents/identity.ts";
 import { idNamed, markSeen, requireRegistration } from "./lib/chute/agents/registration.ts";
-import type { Actor } from "./lib/chute/agents/sessions.ts";
-import { BODY_FLAGS, chooseBody } from "./lib/chute/exchange/body.ts";
-import { sendMessage } from "./lib/chute/exchange/send.ts";
+import { COMPOSE_EXITS, COMPOSE_FLAGS, checkWaitFlags, compose } from "./lib/chute/compose.ts";
 import { hookFlag, isJsonHook, isStrayHook, printHookContext } from "./lib/chute/hook/original-modes.ts";
-import { requireRecipient } from "./lib/chute/mail/post.ts";
 import { POOL_FLAGS, requirePool } from "./lib/chute/pool/discovery.ts";
 import { RELAY_COMMAND } from "./lib/chute/relay/command.ts";
 import { SETUP_COMMANDS } from "./lib/chute/setup/commands.ts";
 import { ENROLMENT_COMMANDS } from "./lib/chute/setup/enrol-commands.ts";
-import { receiptJson, receiptText } from "./lib/chute/view/receipt.ts";
+import { PROGRESS_FLAGS, taskCommands } from "./lib/chute/team/commands.ts";
 import { WAKE_COMMANDS } from "./lib/chute/wake/commands.ts";
 import { command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/command.ts";
-import { counted, table } from "./lib/display.ts";
+import { counted, safeJson, table } from "./lib/display.ts";
 import { describeError, Failure } from "./lib/errors.ts";
 import { sandboxHint } from "./lib/hosts/all.ts";
 import { print, printDiagnostic, printJson, warn } from "./lib/output.ts";
@@ -29,66 +25,26 @@ import { runProgram } from "./lib/program.ts";
 import { hookCommands } from "./lib/session/commands.ts";
 import { formatAge } from "./lib/time.ts";
 
-const COMPOSE_FLAGS = {
-  task: { type: "string", help: "The subject, on one line" },
-  status: { type: "string", help: "By custom request, findings, signoff, request-changes or info" },
-  ...BODY_FLAGS,
-  ask: { type: "boolean", help: "Require a reply" },
-  wait: { type: "boolean", help: "With --ask: wait for the answer, print it, and consume only that" },
-  timeout: TIMEOUT_FLAG,
-  "no-wake": { type: "boolean", help: "Do not poke the recipient's terminal or runner" },
-  json: JSON_FLAG,
-  ...AGENT_FLAGS,
-} as const;
-const SEND_EXITS = { 0: "Delivered", 1: "Failed", 124: "Delivered, but --wait saw no answer in time" };
-
-function checkWaitFlags({ wait, timeout }: { wait: boolean; timeout?: number }): void {
-  if (timeout !== undefined && !wait) throw new Failure("Cannot use --timeout without --wait");
-}
-
-async function compose(
-  actor: Actor,
-  { to, inReplyTo }: { to: string; inReplyTo?: string },
-  flags: FlagValues<typeof COMPOSE_FLAGS>,
-  env: NodeJS.ProcessEnv,
-): Promise<void> {
-  checkWaitFlags(flags);
-  if (flags.wait && !flags.ask) throw new Failure("Cannot use --wait without --ask");
-  requireRecipient(actor.pool, to);
-  const { task, status, ask: replyRequired } = flags;
-  const draft = { from: actor.id, to, inReplyTo, task, status, replyRequired, body: chooseBody(flags) };
-  const sent = await sendMessage(actor.pool, draft, env, { isQuiet: flags["no-wake"] });
-  sent.warnings.forEach(warn);
-  if (sent.stillOwed) warn(`You still owe ${to} a reply; to settle it, use: chute reply ${sent.stillOwed.message_id}`);
-  if (!flags.wait) {
-    try {
-      return flags.json ? printJson(receiptJson(sent)) : print(receiptText(sent));
-    } catch (error) {
-      // A failure here would make the caller send it again.
-      return warn(`The message was delivered. ${describeError(error)}`);
-    }
-  }
-  printDiagnostic(receiptText(sent));
-  const { waitForAnswer } = await import("./lib/chute/exchange/check.ts");
-  const { letterOutlet, outputBudget, replyOutlet } = await import("./lib/chute/view/letters.ts");
-  const outlet = flags.json ? replyOutlet(receiptJson(sent)) : letterOutlet({ budget: await outputBudget(env) });
-  await waitForAnswer(actor, sent, outlet, flags.timeout);
-}
-
 const send = command({
   name: "send",
   summary: "Put a message in another agent's inbox",
   flags: {
-    to: { type: "string", value: "ID", required: true, help: "The agent that receives it" },
+    to: {
+      type: "list",
+      value: "ID",
+      required: true,
+      help: "The agent that receives it; with several, --json prints an array",
+    },
     "reply-to": { type: "string", value: "MESSAGE", help: "The id of the message that this answers" },
     ...COMPOSE_FLAGS,
     from: { type: "string", value: "ID", help: "The same as --as" },
   },
-  exits: SEND_EXITS,
-  example: 'send --to reviewer --task "review the parser" --ask --body "It is in src/parse.ts"',
+  exits: COMPOSE_EXITS,
+  example: "send --to reviewer --task 'review the parser' --ask --body 'It is in src/parse.ts'",
   async run({ flags, env }) {
     const actor = await requireActor({ ...flags, as: flags.from || flags.as }, env);
-    await compose(actor, { to: idNamed(actor.pool, flags.to), inReplyTo: flags["reply-to"] }, flags, env);
+    const recipients = flags.to.flatMap((list) => list.split(",")).map((name) => idNamed(actor.pool, name.trim()));
+    await compose(actor, [...new Set(recipients)], { inReplyTo: flags["reply-to"] }, flags, env);
   },
 });
 
@@ -135,14 +91,21 @@ const reply = command({
   name: "reply",
   summary: "Answer a message that you have read, settling any reply that you owe",
   args: { message: { help: "Its id or its file name" } },
-  flags: { ...COMPOSE_FLAGS, to: { type: "string", value: "ID", help: "Its sender, if two used the same id" } },
-  exits: SEND_EXITS,
-  example: 'reply 2030-01-31T09:00:00.000001Z --status signoff --body "Looks right"',
+  flags: {
+    ...COMPOSE_FLAGS,
+    ...PROGRESS_FLAGS,
+    to: { type: "list", value: "ID", help: "Its sender, if two used the same id" },
+  },
+  exits: COMPOSE_EXITS,
+  example: "reply 2030-01-31T09:00:00.000001Z --status signoff --body 'Looks right'",
   async run({ flags, args, env }) {
     const actor = await requireActor(flags, env);
     const { findReceived } = await import("./lib/chute/mail/history.ts");
-    const original = findReceived(actor.pool, actor.id, args.message, flags.to);
-    await compose(actor, { to: original.from, inReplyTo: original.id }, flags, env);
+    if (new Set(flags.to).size > 1)
+      throw new Failure('Cannot reply to several agents; use "chute send" for the others');
+    const original = findReceived(actor.pool, actor.id, args.message, flags.to[0]);
+    const progress = (await import("./lib/chute/tasks/progress.ts")).chooseProgress(actor, original, flags);
+    await compose(actor, [original.from], { inReplyTo: original.id, progress }, flags, env);
   },
 });
 
@@ -156,7 +119,7 @@ const defer = command({
     until: { type: "string", value: "WHEN", help: "When to expect it: a duration, or an RFC 3339 time" },
     ...AGENT_FLAGS,
   },
-  example: 'defer 2030-01-31T09:00:00.000001Z --reason "waiting for CI" --until 2h',
+  example: "defer 2030-01-31T09:00:00.000001Z --reason 'waiting for CI' --until 2h",
   async run({ flags, args, env }) {
     const { deferReply } = await import("./lib/chute/exchange/defer.ts");
     const ask = await deferReply(await requireActor(flags, env), args.message ?? flags.message ?? "", flags, env);
@@ -224,8 +187,8 @@ const gate = command({
     const verdict = await judge(await requireActor(flags, env), flags.before, acceptsStale, env);
     const reason = verdict.reasons && [`Not clear to ${flags.before}:`, ...verdict.reasons].join("\n- ");
 
-    if (isCodex) return reason ? print(JSON.stringify({ decision: "block", reason })) : 0;
-    if (isGemini) return print(JSON.stringify({ decision: reason ? "deny" : "allow", reason }));
+    if (isCodex) return reason ? print(safeJson({ decision: "block", reason })) : 0;
+    if (isGemini) return print(safeJson({ decision: reason ? "deny" : "allow", reason }));
     if (flags.json) printJson(verdict);
     else verdict.warnings?.forEach(warn);
     if (reason) printDiagnostic(reason);
@@ -338,6 +301,9 @@ export const program: Program = {
     pending,
     gate,
     sent,
+    ...taskCommands(AGENT_FLAGS, async (flags, env) =>
+      (await import("./lib/chute/team/member.ts")).findPoolMember(flags, env),
+    ),
     log,
     status,
     gc,

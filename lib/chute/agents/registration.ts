@@ -175,6 +175,22 @@ export function markSeen(pool: Pool, agent: Registration, { isActive = false } =
   updateRegistration(pool, agent.id, (current) => current && { ...current, ...times });
 }
 
+/** Keeps `id` looking alive during a long wait. It writes once a minute. */
+export function staySeen(pool: Pool, id: string): void {
+  const agent = requireRegistration(pool, id);
+  if (unseenMs(agent) > MINUTE) markSeen(pool, agent);
+}
+
+/** How long ago `agent` was seen. A clock that was set back must not keep it fresh until that time comes round. */
+export function unseenMs({ lastSeen }: Pick<Registration, "lastSeen">): number {
+  return Math.abs(Date.now() - lastSeen);
+}
+
+/** Whether `agent` says that it is active, and has said so lately. */
+export function isLively(agent: Pick<Registration, "status" | "lastSeen">): boolean {
+  return agent.status === "active" && unseenMs(agent) < STALE_MS;
+}
+
 /** Whether `agent` runs on this machine. One that names no host is taken to. */
 export function isOnThisHost({ host }: Registration): boolean {
   return host === "" || host === hostname();

@@ -1,15 +1,14 @@
 /** What a reader does around `receive`: it shows that it is alive, sends corrections, says what was left, and can wait. */
+
+import { requireOutput, watchAudience } from "../../audience.ts";
 import { counted, oneLine } from "../../display.ts";
-import { describeError, Failure, TimedOut } from "../../errors.ts";
+import { describeError, Failure } from "../../errors.ts";
 import { changes } from "../../follow.ts";
 import { warn } from "../../output.ts";
-import { MINUTE } from "../../time.ts";
-import { markSeen, type Registration, requireRegistration } from "../agents/registration.ts";
+import { markSeen, type Registration, requireRegistration, staySeen } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
-import { readAsk } from "../mail/asked.ts";
-import { readArchived } from "../mail/history.ts";
 import { listInbox } from "../mail/inbox.ts";
-import { post, type Receipt } from "../mail/post.ts";
+import { post } from "../mail/post.ts";
 import type { Quarantined } from "../mail/quarantine.ts";
 import { type Batch, type Outlet, receive, type Selection } from "../mail/receive.ts";
 import { hasInbox, inboxDir } from "../pool/pool.ts";
@@ -38,6 +37,7 @@ export async function checkMail(
   env: NodeJS.ProcessEnv,
 ): Promise<Batch> {
   const agent = requireReader(actor);
+  if (!selection.isPeek) requireOutput();
   const batch = receive(actor.pool, actor.id, outlet, selection);
   markSeen(actor.pool, agent, { isActive: batch.shown > 0 && !selection.isPeek });
   for (const file of batch.quarantined) await reportQuarantine(actor, file, env);
@@ -47,15 +47,6 @@ export async function checkMail(
   }
   if (batch.ledgerProblem) throw batch.ledgerProblem;
   return batch;
-}
-
-/** Yields at once, then whenever the actor's inbox may have changed, keeping the actor seen meanwhile. */
-async function* inboxChanges(actor: Actor, timeoutMs: number | undefined): AsyncGenerator<void> {
-  for await (const _ of changes([inboxDir(actor.pool, actor.id)], { timeoutMs })) {
-    yield;
-    const agent = requireReader(actor);
-    if (Date.now() - agent.lastSeen > MINUTE) markSeen(actor.pool, agent);
-  }
 }
 
 /** `outlet`, left open for as long as nothing has been written to it. */
@@ -88,36 +79,15 @@ export async function waitForMail(
   timeoutMs: number | undefined,
   env: NodeJS.ProcessEnv,
 ): Promise<Batch | undefined> {
-  for await (const _ of inboxChanges(actor, timeoutMs)) {
+  const confirmAudience = watchAudience();
+  for await (const _ of changes([inboxDir(actor.pool, actor.id)], { timeoutMs })) {
+    confirmAudience();
+    requireReader(actor);
+    staySeen(actor.pool, actor.id);
     const { unread, misnamed } = listInbox(actor.pool, actor.id);
     if (unread.length === 0 && (misnamed.length === 0 || selection.isPeek)) continue;
     const batch = await checkMail(actor, patient(outlet), selection, env);
     if (batch.shown > 0) return batch;
   }
   return undefined;
-}
-
-/**
- * Waits for the answer to `ask`, then shows and consumes that alone.
- *
- * @throws {TimedOut} Saying that the ask stands.
- */
-export async function waitForAnswer(actor: Actor, ask: Receipt, outlet: Outlet, timeoutMs: number | undefined) {
-  const { pool, id } = actor;
-  try {
-    for await (const _ of inboxChanges(actor, timeoutMs)) {
-      const batch = receive(pool, id, patient(outlet), { limit: 1, only: { from: ask.to, inReplyTo: ask.id } });
-      if (batch.ledgerProblem) throw batch.ledgerProblem;
-      if (batch.shown > 0) return;
-      // Another check by this agent may have taken the answer first.
-      const taken = readAsk(pool, id, ask.id)?.answer?.archive_path;
-      for (const found of readArchived(id, taken ? [taken] : [])) {
-        outlet.prepare({ ...found, isRedelivered: true })?.();
-        return outlet.close();
-      }
-    }
-  } catch (error) {
-    if (!(error instanceof TimedOut)) throw error;
-    throw new TimedOut(`${error.message}; the ask was delivered, and "chute check" will show its answer`);
-  }
 }

@@ -1,12 +1,20 @@
 /** An agent's own message: delivery, and the book-keeping on both sides of it. */
-import { describeError } from "../../errors.ts";
+import { describeError, Failure } from "../../errors.ts";
 import { isPresent } from "../../files.ts";
+import { warn } from "../../output.ts";
 import { noteInJournal } from "../../session/journal.ts";
 import { DAY, timestamp } from "../../time.ts";
-import { markSeen, nameIn, readUsableRegistration, requireRegistration } from "../agents/registration.ts";
+import type { Registration } from "../agents/registration.ts";
+import {
+  markSeen,
+  nameIn,
+  PERSON_VENDOR,
+  readUsableRegistration,
+  requireRegistration,
+} from "../agents/registration.ts";
 import { UNATTENDED_VARIABLE } from "../agents/routes.ts";
+import { isRemote } from "../agents/transit.ts";
 import { type Draft, shortIdOf, subjectOf } from "../mail/message.ts";
-import type { Obligation } from "../mail/owed.ts";
 import { post, type Receipt, requireRecipient } from "../mail/post.ts";
 import { timeOfStamp } from "../pool/dialect.ts";
 import { teamOfPool } from "../pool/home-pool.ts";
@@ -19,8 +27,10 @@ export interface Sent extends Receipt {
   wake: WakeReport;
   /** A sentence on the obligation that this message answers, if it answers one. */
   cleared?: string;
-  /** An ask of the recipient's that this message did not answer. */
-  stillOwed?: Obligation;
+  /** What the recipient is called. */
+  name: string;
+  /** How to name an ask of the recipient's that this message did not answer. */
+  stillOwed?: string;
   warnings: string[];
 }
 
@@ -34,7 +44,7 @@ export interface SendOptions {
 }
 
 /** Delivers an ask, with its sender's note of it. */
-async function postAsk(pool: Pool, draft: Draft, sentAfter: string, { replyWithinMs }: SendOptions): Promise<Sent> {
+async function postAsk(pool: Pool, draft: Draft, sentAfter: string, { replyWithinMs }: SendOptions) {
   const { beginAsk, confirmAsk } = await import("../mail/asked.ts");
   const { from, to, task = "", body } = draft;
   const warnings = from === to ? ["You asked yourself, so you will owe yourself a reply"] : [];
@@ -45,7 +55,7 @@ async function postAsk(pool: Pool, draft: Draft, sentAfter: string, { replyWithi
     bookkeep(warnings, () => beginAsk(pool, from, ask));
   });
   bookkeep(warnings, () => confirmAsk(pool, from, receipt.id));
-  return { ...receipt, wake: NOT_WOKEN, warnings };
+  return { ...receipt, warnings };
 }
 
 function bookkeep(warnings: string[], step: () => void): void {
@@ -73,7 +83,7 @@ function settleLedger(pool: Pool, draft: Draft, sent: Sent, ledger: typeof impor
   } else if (named[0]?.status === "pending") {
     sent.warnings.push(`That ask came from ${named[0].from}, not ${to}, so you still owe the reply`);
   } else if (owed && !inReplyTo && !draft.cancels) {
-    sent.stillOwed = owed;
+    sent.stillOwed = /^[\w:.-]+$/.test(owed.message_id) ? owed.message_id : shortIdOf(owed.original_filename);
   }
 }
 
@@ -83,12 +93,21 @@ async function departureIfAny(pool: Pool, id: string) {
   return mayHaveGone ? (await import("../agents/departure.ts")).departureOf({ pool, id }) : undefined;
 }
 
-function journal(pool: Pool, from: string, to: string, draft: Draft, { filename }: Sent): void {
-  const { replyRequired, inReplyTo, cancels, progress, task, body } = draft;
-  const answers = inReplyTo && (progress ? `is ${progress}, and tells` : "answers");
-  const verb = replyRequired ? `asks (${shortIdOf(filename)})` : cancels ? "cancels, and tells" : answers || "to";
-  const text = `${verb} ${to}: ${body.slice(0, 1000) || task}`;
-  noteInJournal({ kind: verb === "to" ? "message" : "task", agent: from, text, team: teamOfPool(pool) });
+/** Notes the message in the journal, and alerts a person who gets it from an agent. */
+async function tellPeople(pool: Pool, sender: Registration, draft: Draft, sent: Sent, env: NodeJS.ProcessEnv) {
+  const { replyRequired, inReplyTo, cancels, progress, task = "", body } = draft;
+  const verb = replyRequired ? "asks" : cancels ? "cancels a task of" : inReplyTo ? "answers" : "to";
+  const [agent, words] = [nameIn(sender), body.slice(0, 1000) || task];
+  const text = `${verb} ${sent.name}: ${progress ? `(${progress}) ` : ""}${words}`;
+  noteInJournal({ kind: verb === "to" ? "message" : "task", agent, text, team: teamOfPool(pool) });
+  const isForPerson = sent.recipient?.vendor === PERSON_VENDOR && !isRemote(sent.recipient);
+  if (!isForPerson || sender.vendor === PERSON_VENDOR || progress === "working") return;
+  await (await import("../../session/alerts.ts")).alertPerson(
+    `mail ${sent.filename}`,
+    `${agent} wrote to you`,
+    words,
+    env,
+  );
 }
 
 /**
@@ -103,17 +122,37 @@ export async function sendMessage(pool: Pool, chosen: Draft, env: NodeJS.Process
   const departure = await departureIfAny(pool, draft.to);
   const ledger = isPresent(ledgerPath(pool, draft.from)) ? await import("../mail/owed.ts") : undefined;
   if (ledger && draft.inReplyTo && !draft.progress) {
-    draft.hasWorked = (await import("../agents/effort.ts")).hasWorkedOn(pool, sender, draft.inReplyTo);
+    draft.hasWorked = (await import("../tasks/effort.ts")).hasWorkedOn(pool, sender, draft.inReplyTo);
   }
-  const sent: Sent = draft.replyRequired
-    ? await postAsk(pool, draft, departure?.mark ?? "", options)
-    : { ...post(pool, draft), wake: NOT_WOKEN, warnings: [] };
+  const posted = draft.replyRequired ? await postAsk(pool, draft, departure?.mark ?? "", options) : post(pool, draft);
+  const name = posted.recipient ? nameIn(posted.recipient) : draft.to;
+  const sent: Sent = { warnings: [], ...posted, name, wake: NOT_WOKEN };
 
-  const name = sent.recipient ? nameIn(sent.recipient) : draft.to;
   if (!sent.recipient) sent.warnings.push(`${name} has an inbox but no usable registration, so it may never read this`);
   if (departure) sent.warnings.push(`${name} has ended; the message is stored, and waits for its return`);
   if (ledger) bookkeep(sent.warnings, () => settleLedger(pool, draft, sent, ledger));
-  journal(pool, nameIn(sender), name, draft, sent);
+  await tellPeople(pool, sender, draft, sent, env);
   if (!options.isQuiet && draft.progress !== "working") sent.wake = await nudge(pool, sent, env);
   return sent;
+}
+
+/** @throws {Failure} Naming those who have the message already, if it could not be stored for all. */
+export async function sendToEach<To, Result extends Sent>(recipients: To[], send: (to: To) => Promise<Result>) {
+  const sent: Result[] = [];
+  try {
+    for (const to of recipients) sent.push(await send(to));
+  } catch (error) {
+    if (sent.length === 0) throw error;
+    throw new Failure(`${describeError(error)}. Only ${sent.map(({ name }) => name).join(", ")} got the message`);
+  }
+  return sent;
+}
+
+/** Prints a receipt. That cannot fail the command, since a caller that saw a failure would send again. */
+export function afterDelivery(printReceipt: () => void): void {
+  try {
+    printReceipt();
+  } catch (error) {
+    warn(`The message was delivered. ${describeError(error)}`);
+  }
 }

@@ -7,6 +7,7 @@ import { type Actor, MAX_REFUSALS, mailNotesOf, noteMail } from "../agents/sessi
 import type { InboxEntry } from "../mail/inbox.ts";
 import { listInbox } from "../mail/inbox.ts";
 import { peekMessages, readStanding } from "../mail/standing.ts";
+import { pressingAmong } from "../mail/urgency.ts";
 import { whyCannotCheck } from "./write-access.ts";
 
 const PEERS_NAMED = 8;
@@ -20,6 +21,7 @@ function introduction(id: string, peers: string[], env: NodeJS.ProcessEnv): stri
     `[chute] You are "${id}" and can exchange mail with other agents: ${peers.slice(0, PEERS_NAMED).join(", ")}${others}.`,
     "Read: chute check. Write: chute send --to ID --task 'SUBJECT' --body 'TEXT', with --ask if you need an answer.",
     "Settle an ask before you finish: chute reply MESSAGE --body 'TEXT', or chute defer MESSAGE --reason 'WHY'.",
+    "For long text, or text with an apostrophe, leave out --body and end the line with <<'END'.",
     "You are told of new mail, so do not poll. See who is here: chute status.",
     ...(typed === "chute" ? [] : [`"chute" is not on PATH; type this for it: ${typed}`]),
   ].join("\n");
@@ -71,7 +73,8 @@ export async function offerAnnouncement(actor: Actor, visit: Visit): Promise<Off
 
 /** Refuses the turn's end while there is something that the agent can and must do first. */
 export async function offerGate(actor: Actor, visit: Visit): Promise<Offer | undefined> {
-  const standing = readStanding(actor.pool, actor.id);
+  const whole = readStanding(actor.pool, actor.id);
+  const standing = { ...whole, unread: pressingAmong(actor, whole.unread) };
   const { unread, misnamed, owed, ledgerProblem } = standing;
   if (unread.length + misnamed.length + owed.length === 0 && !ledgerProblem) return undefined;
 

@@ -1,4 +1,6 @@
 /** The hook modes of `boot`, `pending` and `gate`, which the hook files of agentchute 0.3.5 call. */
+
+import { safeJson } from "../../display.ts";
 import { print } from "../../output.ts";
 import type { IdentityChoice } from "../agents/identity.ts";
 import { findPool, type PoolChoice } from "../pool/discovery.ts";
@@ -18,5 +20,5 @@ export function isStrayHook(isHook: boolean, choice: PoolChoice): boolean {
 }
 
 export function printHookContext(hookEventName: string, additionalContext: string): void {
-  print(JSON.stringify({ hookSpecificOutput: { additionalContext, hookEventName } }));
+  print(safeJson({ hookSpecificOutput: { additionalContext, hookEventName } }));
 }

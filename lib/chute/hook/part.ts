@@ -1,12 +1,20 @@
 /** What each event of a session means for its agent's mail. */
 import { existsSync } from "node:fs";
+import { eachReporting } from "../../errors.ts";
 import { ageOfFile } from "../../files.ts";
-import { type App, type Lookout, type News, type Part, URGENCY, type Visit, type Wake } from "../../session/part.ts";
+import { type App, type Lookout, type News, type Part, URGENCY, type Visit } from "../../session/part.ts";
 import { type Agent, isGone } from "../../session/record.ts";
 import { isInTurn, isPersonsPrompt } from "../../session/turn.ts";
 import { MINUTE } from "../../time.ts";
 import { markOffline, presenceKeeper } from "../agents/presence.ts";
-import { markSeen, PERSON_VENDOR, readUsableRegistration, registrationPath, STALE_MS } from "../agents/registration.ts";
+import {
+  idNamed,
+  isLively,
+  markSeen,
+  PERSON_VENDOR,
+  readUsableRegistration,
+  registrationPath,
+} from "../agents/registration.ts";
 import { isWokenByTyping, TMUX_METHOD, wakeLogPath } from "../agents/routes.ts";
 import {
   type Actor,
@@ -20,11 +28,14 @@ import {
   speaksFor,
 } from "../agents/sessions.ts";
 import { ensurePaneTypist } from "../agents/writers.ts";
-import { unheardOf } from "../mail/standing.ts";
+import { mailWakes } from "../mail/urgency.ts";
 import { choiceFromEnv, findPool, findProjectPool } from "../pool/discovery.ts";
 import { hasInbox, inboxDir } from "../pool/pool.ts";
+import { abandonmentWakes } from "../tasks/abandonment.ts";
+import { noteEffort } from "../tasks/effort.ts";
 import { admitToPool, poolFor, publish, startFolderOf } from "./admission.ts";
 import { offerAnnouncement, offerGate } from "./announcements.ts";
+import { taskNews } from "./task-news.ts";
 import { noteWriteAccess } from "./write-access.ts";
 
 /** The agent's own mailbox, enrolled if it has just arrived. Outside a pool it has none. */
@@ -52,14 +63,15 @@ function signOff(agent: Agent): void {
 /** How mail reaches the model: announced by chute alone, or whole under the front door. */
 export interface MailStyle {
   news(actor: Actor, visit: Visit): News[];
-  /** What waits for an idle agent that is not woken by typing. */
-  wakes(agent: Agent): Wake[];
+  /** What wakes an idle agent that is not woken by typing. */
+  cue: string;
 }
 
 async function attend(visit: Visit, style: MailStyle): Promise<News[]> {
   const { agent, event, env } = visit;
   const { moment } = event;
   if (moment === "end") signOff(agent);
+  eachReporting([visit], noteEffort, visit.log);
   if (moment === "end" || (moment === "beforeTool" && !visit.hasArrived(PART_NAME))) return [];
   const actor = await findMailbox(visit);
   if (!actor) return [];
@@ -71,7 +83,8 @@ async function attend(visit: Visit, style: MailStyle): Promise<News[]> {
   if (needsTypist && readUsableRegistration(actor.pool, actor.id)?.wakeMethod === TMUX_METHOD) {
     await ensurePaneTypist(actor.pool, actor.id, env);
   }
-  return visit.takesContext || (moment === "turnEnd" && !visit.isAside) ? style.news(actor, visit) : [];
+  if (!visit.takesContext && (moment !== "turnEnd" || visit.isAside)) return [];
+  return [...eachReporting([visit], taskNews, visit.log).flat(), ...style.news(actor, visit)];
 }
 
 const keepers = new Map<string, () => void>();
@@ -89,19 +102,19 @@ function lookout(agent: Agent, env: NodeJS.ProcessEnv, style: MailStyle): Lookou
       if (!keepers.has(inbox)) keepers.set(inbox, presenceKeeper(own.pool, own.id));
       keepers.get(inbox)?.();
     },
-    wakes: () => (isTyped() ? [] : style.wakes(agent)),
+    wakes: () => [...(isTyped() ? [] : mailWakes(agent, style.cue)), ...abandonmentWakes(agent)],
     onDeath: () => signOff(agent),
   };
 }
 
 function knowsName(name: string, agent: Agent, isNow: boolean, env: NodeJS.ProcessEnv): boolean {
   const pool = findPool(choiceFromEnv(env), startFolderOf(agent, env));
-  const known = pool && readUsableRegistration(pool, name);
+  const known = pool && readUsableRegistration(pool, idNamed(pool, name));
   if (!pool || !known || !isNow) return known !== undefined;
-  const holder = lastAgentOf({ pool, id: name });
+  const holder = lastAgentOf({ pool, id: known.id });
   // The session layer knows of the agents that have names.
   if (holder) return holder.id !== agent.id && !holder.name && !isGone(holder);
-  return known.vendor === PERSON_VENDOR || (known.status === "active" && Date.now() - known.lastSeen < STALE_MS);
+  return known.vendor === PERSON_VENDOR || isLively(known);
 }
 
 export function mailPart(style: MailStyle): Part {
@@ -124,14 +137,7 @@ const ANNOUNCED: MailStyle = {
   news: (actor, visit) => [
     { urgency: URGENCY.mail, offer: () => (visit.takesContext ? offerAnnouncement : offerGate)(actor, visit) },
   ],
-  wakes: (agent) => [
-    {
-      cue: '[chute] You have new mail: run "chute check".',
-      reasons: unheardOf(agent)
-        .map(({ filename }) => filename)
-        .slice(-50),
-    },
-  ],
+  cue: '[chute] You have new mail: run "chute check".',
 };
 
 export const CHUTE: App = {

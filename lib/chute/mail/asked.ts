@@ -7,6 +7,7 @@ import { dirname, join } from "node:path";
 import * as z from "zod/mini";
 import { ignoring } from "../../errors.ts";
 import { isPresent, listDirectory, makeDirectory, readDisposableJson, removeFile, replaceJson } from "../../files.ts";
+import { hashOf } from "../../hash.ts";
 import { type Parsed, schema } from "../../schema.ts";
 import { stampOfId } from "../pool/dialect.ts";
 import { askedDir, isAgentId, type Pool, stateDir } from "../pool/pool.ts";
@@ -45,7 +46,7 @@ function answeredDir(pool: Pool, id: string): string {
 
 /** A sender's stamps are unique, so one file an ask needs no lock and no listing to find. The latest stage comes first. */
 function pathsOf(pool: Pool, id: string, messageId: string) {
-  const stamp = stampOfId(messageId);
+  const stamp = stampOfId(messageId) ?? hashOf(messageId);
   return {
     closed: join(answeredDir(pool, id), `${stamp}.json`),
     open: join(askedDir(pool, id), `${stamp}.json`),

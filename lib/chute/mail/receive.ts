@@ -165,3 +165,9 @@ export function receive(pool: Pool, id: string, outlet: Outlet, selection: Selec
     release();
   }
 }
+
+/** Consumes the unread `filenames`, which their reader has seen by other means. */
+export function consumeUnseen({ pool, id }: { pool: Pool; id: string }, filenames: string[]): void {
+  if (filenames.length > 0)
+    receive(pool, id, { prepare: () => () => {}, close() {} }, { filenames: new Set(filenames) });
+}

@@ -46,10 +46,11 @@ export function requireLedger({ ledgerProblem }: Standing): void {
   if (ledgerProblem) throw new Failure(ledgerProblem);
 }
 
-/** The unread mail of `agent` that its model has not heard of, each with its mailbox. */
-export function unheardOf(agent: Agent): (InboxEntry & { actor: Actor })[] {
+/** The unread mail of `agent` that its model has not heard of, for each of its mailboxes. */
+export function unheardOf(agent: Agent): { actor: Actor; unread: InboxEntry[] }[] {
   const heard = new Set(heardOf(agent));
-  return mailboxesOf(agent).flatMap((actor) =>
-    listInbox(actor.pool, actor.id).unread.flatMap((entry) => (heard.has(entry.filename) ? [] : { ...entry, actor })),
-  );
+  return mailboxesOf(agent).map((actor) => ({
+    actor,
+    unread: listInbox(actor.pool, actor.id).unread.filter(({ filename }) => !heard.has(filename)),
+  }));
 }

@@ -5,6 +5,7 @@ import { Failure } from "../../errors.ts";
 import { replaceFile } from "../../files.ts";
 import type { HookPlace } from "../../install/hooks.ts";
 import { writeAll } from "../../output.ts";
+import { shimCommand } from "../../session/shim-command.ts";
 import { SECOND } from "../../time.ts";
 import { LAUNCH_FLAGS, launchFolder, POLLING_COMMANDS } from "../polling/commands.ts";
 import { SERVICE_KINDS, WAKE_MODES, wrappersNamed } from "../pool/choices.ts";
@@ -168,21 +169,7 @@ const shimsUninstall = command({
   run: ({ flags }) => changeShims(flags, false),
 });
 
-const shimsExec = command({
-  name: "shims exec",
-  summary: "Start the real client on behalf of its shim",
-  hidden: true,
-  args: { words: { help: "The client's arguments", many: true, optional: true } },
-  flags: {
-    name: { type: "string", required: true, help: "The shim's name" },
-    "shim-dir": { ...SHIM_DIR_FLAG, required: true },
-  },
-  example: "shims exec --name gemini --shim-dir ~/.agentchute/bin -- --version",
-  async run({ flags, args, env }) {
-    const { execShim } = await import("./shim-exec.ts");
-    return execShim(flags.name, flags["shim-dir"], args.words, env);
-  },
-});
+const shimsExec = shimCommand(async () => (await import("./shim-exec.ts")).execShim);
 
 export const SETUP_COMMANDS = [
   setup,

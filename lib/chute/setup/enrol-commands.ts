@@ -94,7 +94,7 @@ const register = command({
     "working-repo": { type: "list", value: "DIR", help: "A repository that the agent works in" },
     announce: { type: "boolean", help: "Introduce the agent to every peer" },
   },
-  example: 'register --as reviewer --vendor openai --bio "Reviews diffs"',
+  example: "register --as reviewer --vendor openai --bio 'Reviews diffs'",
   async run({ flags, env }) {
     const { pool, agent } = await enrolCaller(flags, env, { workingRepos: flags["working-repo"] });
     print(describeAgent(agent));

@@ -1,5 +1,6 @@
 /** Finds a pool's tasks. The open ones cost nothing for the history, and finding them changes nothing. */
 import { eachReporting } from "../../errors.ts";
+import { isPresent } from "../../files.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { type Ask, listAsks, readAsk } from "../mail/asked.ts";
 import { readArchived } from "../mail/history.ts";
@@ -7,7 +8,7 @@ import { inboxOwners } from "../mail/inbox.ts";
 import { titleOf } from "../mail/message.ts";
 import { type Obligation, stateOfEntry } from "../mail/owed.ts";
 import { parseName, timeOfStamp } from "../pool/dialect.ts";
-import { isAgentId, type Pool } from "../pool/pool.ts";
+import { isAgentId, ledgerPath, type Pool } from "../pool/pool.ts";
 import { type Evidence, gatherEvidence } from "./evidence.ts";
 import { isOpen, type Task, traceTask } from "./task.ts";
 
@@ -92,4 +93,10 @@ export function sentJson({ ask, stage, state, isSetAside }: Task) {
   const isReplied = stage === "working" || stage === "blocked" || stage === "done";
   const { sent_after: _mark, ...note } = ask;
   return { ...note, state: isReplied ? "replied" : stage, task_state: state, set_aside: isSetAside || undefined };
+}
+
+/** The asks that `actor` has read, and has neither closed nor put off. */
+export function tasksInHand(actor: Actor): Task[] {
+  const isHeld = ({ stage }: Task) => stage !== "unread" && stage !== "deferred";
+  return isPresent(ledgerPath(actor.pool, actor.id)) ? tasksGivenTo(actor).filter(isHeld) : [];
 }

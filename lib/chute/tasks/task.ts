@@ -1,4 +1,6 @@
 /** An ask seen as a task. Nothing stores its state, which follows from the mail, the ledgers and the sessions. */
+
+import { oneLine } from "../../display.ts";
 import type { Departure } from "../agents/departure.ts";
 import type { Ask } from "../mail/asked.ts";
 import { outcomeOf, type Progress, shortIdOf } from "../mail/message.ts";
@@ -37,6 +39,10 @@ export function isOpen({ stage }: Pick<Task, "stage">): boolean {
   return stage !== "done" && stage !== "cancelled";
 }
 
+export function stageOfAnswer({ kind, task_state }: NonNullable<Ask["answer"]>): Stage {
+  return task_state ?? (kind === "replied" ? "done" : kind);
+}
+
 type Sign = { stage: Stage; at: string };
 
 /** What the answers to `ask` say, the most recent source first. */
@@ -44,12 +50,11 @@ function signsOfAnswers(evidence: Evidence, askerId: string, ask: Ask): Sign[] {
   const { to, message_id, filename, answer, cancelled_at, sent_at } = ask;
   const entry = evidence.ledger(to)?.get(filename);
   const unread = evidence.replies(askerId).get(`${to} ${message_id}`) ?? [];
-  const noted = answer && (answer.task_state ?? (answer.kind === "replied" ? "done" : answer.kind));
   const signs: (Sign | "" | undefined | false)[] = [
     cancelled_at && { stage: "cancelled", at: cancelled_at },
     ...unread.toReversed().map((reply) => ({ stage: outcomeOf(reply), at: reply.sentAt })),
     entry && entry.status !== "pending" && { stage: stateOfEntry(entry), at: timeOfEntry(entry) },
-    noted && { stage: noted, at: answer.sent_at ?? sent_at },
+    answer && { stage: stageOfAnswer(answer), at: answer.sent_at ?? sent_at },
   ];
   return signs.flatMap((sign) => sign || []);
 }
@@ -104,4 +109,9 @@ export function traceTask(evidence: Evidence, askerId: string, ask: Ask, isNoted
 /** The form of `tasks --json`. */
 export function taskJson({ id, from, to, title, state, since, askedAt, ask }: Task) {
   return { id, from, to, title, state, since, asked_at: askedAt, reply_by: ask.reply_by };
+}
+
+/** One line on `task`, which holds a peer's text. */
+export function taskLine({ id, from, to, stage, title }: Task): string {
+  return `${id} ${from} to ${to} (${stage}): ${oneLine(title, 80)}`;
 }

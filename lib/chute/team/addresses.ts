@@ -10,9 +10,10 @@ import type { Agent } from "../../session/record.ts";
 import { isGone, liveAgents, sessionIdsOf } from "../../session/record.ts";
 import { didYouMean } from "../../suggest.ts";
 import type { Registration } from "../agents/registration.ts";
-import { listRegistrations, nameIn, PERSON_VENDOR, STALE_MS } from "../agents/registration.ts";
+import { isLively, listRegistrations, nameIn, PERSON_VENDOR } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { lastAgentOf, mailboxesOf } from "../agents/sessions.ts";
+import { isRemote } from "../agents/transit.ts";
 import { ensureHomePool } from "../pool/home-pool.ts";
 import type { Pool } from "../pool/pool.ts";
 import { hasInbox, isAgentId } from "../pool/pool.ts";
@@ -39,8 +40,7 @@ function teammatesOf({ place, agent: self }: Member): Agent[] {
 /** The other live agents of the repository, those of other machines and programs included. */
 function everyoneBeside(member: Member): Recipient[] {
   const { pool } = member;
-  const isLive = ({ id, vendor, status, lastSeen }: Registration) =>
-    id !== member.name && vendor !== PERSON_VENDOR && status === "active" && Date.now() - lastSeen < STALE_MS;
+  const isLive = (known: Registration) => known.id !== member.name && known.vendor !== PERSON_VENDOR && isLively(known);
   const unserved = (pool ? listRegistrations(pool).filter(isLive) : []).flatMap((known) =>
     pool && !lastAgentOf({ pool, id: known.id }) ? { pool, id: known.id, name: nameIn(known) } : [],
   );
@@ -51,6 +51,12 @@ function inPool(pool: Pool | undefined, id: string): Recipient | undefined {
   return pool && isAgentId(id) && hasInbox(pool, id)
     ? { pool, id, name: id, agent: lastAgentOf({ pool, id }) }
     : undefined;
+}
+
+function remoteHolderOf(pool: Pool | undefined, name: string): Recipient | undefined {
+  const isHolder = (known: Registration) => isRemote(known) && isLively(known) && nameIn(known) === name;
+  const holder = pool && listRegistrations(pool).find(isHolder);
+  return holder && { pool, id: holder.id, name };
 }
 
 /** The live agent that one of the three programs knows as `word`. */
@@ -73,8 +79,10 @@ async function findRecipient(
   const direct = inPool(member.pool, word);
   if (direct?.agent && !isGone(direct.agent)) return direct;
   const named = findNamed(word, member.place);
-  // Mail for a role whose holder has gone waits under the role's name, for the next one.
-  const found = named && !isGone(named) ? recipientOf(named) : (direct ?? recipientOf(named));
+  const isAway = direct?.agent !== undefined || (!direct && named !== undefined);
+  // Mail for a role whose holder has gone goes to its holder on another machine, or waits here for the next one.
+  const elsewhere = () => (isAway ? remoteHolderOf(member.pool, word) : undefined);
+  const found = named && !isGone(named) ? recipientOf(named) : (elsewhere() ?? direct ?? recipientOf(named));
   if (found) return found;
   if (word === personsName(env)) return { ...personIn(member.pool ?? ensureHomePool(member.place), word), name: word };
 

@@ -1,15 +1,59 @@
 /** The front door's commands for mail. They take no path, so that a client can allow them by prefix. */
+
+import type { Flags, FlagValues } from "../../arguments.ts";
 import type { Command } from "../../command.ts";
 import { command, JSON_FLAG, TIMEOUT_FLAG } from "../../command.ts";
 import { Failure } from "../../errors.ts";
 import type { LoadParts } from "./addresses.ts";
+import type { Member } from "./member.ts";
 
 export const AS_FLAG = {
   type: "string",
   value: "NAME",
   help: "Act as this agent, or as a person of this name",
 } as const;
-const TEXT_ARGUMENT = { help: "The message; - reads it from standard input", many: true, verbatim: true } as const;
+const TEXT_ARGUMENT = {
+  help: "The message, in single quotes; - reads it from standard input, as with <<'END'",
+  many: true,
+  verbatim: true,
+} as const;
+
+export const PROGRESS_FLAGS = {
+  working: { type: "boolean", help: "Keep the task open, without waking the asker" },
+  blocked: { type: "boolean", help: "Keep the task open, and wake the asker: you need something first" },
+} as const;
+
+/** `tasks` and `cancel`, for whomever `findCaller` makes of a program's own `identityFlags`. */
+export function taskCommands<const F extends Flags>(
+  identityFlags: F,
+  findCaller: (flags: FlagValues<F>, env: NodeJS.ProcessEnv) => Promise<Member>,
+): Command[] {
+  // The compiler cannot see through a spread of a type parameter.
+  const [inherited, callerOf] = [
+    identityFlags as object,
+    findCaller as (flags: object, env: object) => Promise<Member>,
+  ];
+  const tasks = command({
+    name: "tasks",
+    summary: "List this repository's open asks, with their states",
+    flags: { all: { type: "boolean", help: "Also those that are done or cancelled" }, json: JSON_FLAG, ...inherited },
+    example: "tasks --all",
+    run: async ({ flags, env }) => (await import("./tasks.ts")).printTasks(await callerOf(flags, env), flags, env),
+  });
+  const cancel = command({
+    name: "cancel",
+    summary: "Withdraw an ask, and tell whoever has it",
+    args: { id: { help: "The ask's id" }, reason: { help: "Why", many: true, optional: true } },
+    flags: { json: JSON_FLAG, ...inherited },
+    exits: { 0: "It is cancelled", 1: "It is unknown, done, or another agent's ask" },
+    example: "cancel 5c1f09ab 'codex-2 has it now'",
+    async run({ args, flags, env }) {
+      const { cancelTask } = await import("./cancel.ts");
+      await cancelTask(await callerOf(flags, env), args.id, args.reason.join(" "), flags.json, env);
+    },
+  });
+  return [tasks, cancel];
+}
 
 /** `load` gives the parts that may know an agent under other addresses. */
 export function mailCommands(load: LoadParts): Command[] {
@@ -27,11 +71,17 @@ export function mailCommands(load: LoadParts): Command[] {
       json: JSON_FLAG,
       as: AS_FLAG,
     },
-    exits: { 0: "Stored for every recipient", 1: "Refused or failed", 124: "Stored, but --wait saw no answer in time" },
+    exits: {
+      0: "Stored for every recipient, and with --wait answered by each",
+      1: "Refused or failed",
+      3: "Stored, but --wait ended without an answer: a task is blocked, abandoned, deferred, cancelled or deadlocked",
+      124: "Stored, but --wait saw no answer in time",
+    },
     example: "send reviewer 'Is src/parse.ts ready?' --ask",
     async run({ args, flags, env }) {
       if (flags.wait && !flags.ask) throw new Failure("Cannot use --wait without --ask");
       if (flags.timeout !== undefined && !flags.wait) throw new Failure("Cannot use --timeout without --wait");
+      if (flags.wait) (await import("../../audience.ts")).requireOutput();
       const [{ findMember }, { findRecipients }, { printReceipts, sendToAll, textFrom }] = await Promise.all([
         import("./member.ts"),
         import("./addresses.ts"),
@@ -39,11 +89,8 @@ export function mailCommands(load: LoadParts): Command[] {
       ]);
       const [member, text] = [await findMember(flags.as, env), textFrom(args.text)];
       const posted = await sendToAll(member, await findRecipients(args.to, member, load, env), text, flags.ask, env);
-      printReceipts(posted, flags.json);
-      const { waitForAnswer } = flags.wait ? await import("../exchange/check.ts") : {};
-      const { letterOutlet } = flags.wait ? await import("../view/letters.ts") : {};
-      for (const ask of posted)
-        if (letterOutlet) await waitForAnswer?.(ask.sender, ask, letterOutlet({}), flags.timeout);
+      if (!flags.wait) return printReceipts(posted, flags.json);
+      await (await import("./answers.ts")).awaitAnswers(member, posted, flags, env);
     },
   });
   const inbox = command({
@@ -58,15 +105,18 @@ export function mailCommands(load: LoadParts): Command[] {
   });
   const reply = command({
     name: "reply",
-    summary: "Answer an ask",
+    summary: "Answer an ask; with no flag, that closes it",
     args: { id: { help: "The ask's id" }, text: TEXT_ARGUMENT },
-    flags: { json: JSON_FLAG, as: AS_FLAG },
+    flags: { ...PROGRESS_FLAGS, json: JSON_FLAG, as: AS_FLAG },
     example: "reply 5c1f09ab 'Yes, and its tests pass'",
     async run({ args, flags, env }) {
       const { printReceipts, replyTo, textFrom } = await import("./sending.ts");
       const member = await (await import("./member.ts")).findMember(flags.as, env);
-      printReceipts([await replyTo(member, args.id, textFrom(args.text), env)], flags.json);
+      printReceipts([await replyTo(member, args.id, textFrom(args.text), flags, env)], flags.json);
     },
   });
-  return [send, inbox, reply];
+  const tracking = taskCommands({ as: AS_FLAG }, async ({ as }, env) =>
+    (await import("./member.ts")).findMember(as, env),
+  );
+  return [send, inbox, reply, ...tracking];
 }

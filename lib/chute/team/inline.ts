@@ -17,7 +17,8 @@ import { listInbox } from "../mail/inbox.ts";
 import { readMessage } from "../mail/message.ts";
 import type { Delivery } from "../mail/receive.ts";
 import { takeBatch } from "../mail/receive.ts";
-import { readStanding, unheardOf } from "../mail/standing.ts";
+import { readStanding } from "../mail/standing.ts";
+import { isQuiet, pressingAmong } from "../mail/urgency.ts";
 import { letterOf, replyLine } from "./letter.ts";
 
 const TAG = `[${FRONT_DOOR}]`;
@@ -34,6 +35,8 @@ interface Waiting {
   text: string;
   isAsk: boolean;
   isAnnounced: boolean;
+  /** It is a reason to hold the end of a turn. */
+  isPressing: boolean;
 }
 
 function openWaiting({ agent, event, env }: Visit): { waiting: Waiting[]; unopened: number } {
@@ -51,7 +54,8 @@ function openWaiting({ agent, event, env }: Visit): { waiting: Waiting[]; unopen
     const isAsk = message?.replyRequired ?? false;
     const notice = () =>
       `${TAG} ${nameOfId(actor.pool, entry.from)} sent a long ${isAsk ? "ask" : "message"}. Read it with: ${program} inbox`;
-    return { actor, filename, text: isAnnounced ? notice() : letter, isAsk, isAnnounced };
+    const isPressing = !message || !isQuiet(message);
+    return { actor, filename, text: isAnnounced ? notice() : letter, isAsk, isAnnounced, isPressing };
   });
   return { waiting, unopened: unread.length - waiting.length };
 }
@@ -121,12 +125,16 @@ function dutiesOf({ agent, env }: Visit): string[] {
   const program = () => invocation(FRONT_DOOR, env);
   return mailboxesOf(agent).flatMap(({ pool, id }) => {
     const { unread, owed } = readStanding(pool, id);
-    const long = unread.filter(({ filename }) => told.includes(filename));
+    const long = pressingAmong(
+      { pool, id },
+      unread.filter(({ filename }) => told.includes(filename)),
+    );
     return [
       ...(long.length > 0 ? [`Read your ${counted(long.length, "long message")}: ${program()} inbox`] : []),
       ...owed
         .slice(0, 10)
         .map((ask) => `Answer ${nameOfId(pool, ask.from)}: ${replyLine(ask.original_filename, program())}`),
+      ...(owed.length > 0 ? ["To keep a task open, add --working, or --blocked if you need something first"] : []),
     ];
   });
 }
@@ -157,13 +165,11 @@ export const INLINE: MailStyle = {
   news(actor, visit) {
     const { waiting } = openWaiting(visit);
     const urgency = waiting.some(({ isAsk }) => isAsk) ? URGENCY.ask : URGENCY.mail;
-    if (!visit.takesContext) return [{ urgency, offer: (room) => offerGate(actor, visit, room, waiting.length > 0) }];
+    const hasMail = waiting.some(({ isPressing }) => isPressing);
+    if (!visit.takesContext) return [{ urgency, offer: (room) => offerGate(actor, visit, room, hasMail) }];
     if (waiting.length > 0) return [{ urgency, offer: (room) => offerMail(visit, room) }];
     noteMail(visit, { awaits_prompt: false });
     return [];
   },
-  wakes(agent) {
-    const reasons = unheardOf(agent).map(({ filename }) => filename);
-    return [{ cue: `${TAG} You have mail. If it is not shown, run: ${FRONT_DOOR} inbox`, reasons: reasons.slice(-50) }];
-  },
+  cue: `${TAG} You have mail. If it is not shown, run: ${FRONT_DOOR} inbox`,
 };

@@ -2,11 +2,13 @@
 
 import { fenced } from "../../display.ts";
 import { nameOfId } from "../agents/registration.ts";
-import { readAsk } from "../mail/asked.ts";
+import { askAnsweredBy } from "../mail/asked.ts";
 import type { Message } from "../mail/message.ts";
-import { plainBody, shortIdOf, subjectOf } from "../mail/message.ts";
+import { outcomeOf, plainBody, shortIdOf, subjectOf } from "../mail/message.ts";
 import type { Delivery } from "../mail/receive.ts";
 import type { Pool } from "../pool/pool.ts";
+
+const VERBS = { working: "is working on", blocked: "is blocked on", deferred: "puts off", done: "answers" };
 
 /** The command that answers the ask in the file called `filename`. */
 export function replyLine(filename: string, program: string): string {
@@ -17,8 +19,9 @@ export function replyLine(filename: string, program: string): string {
 export function headingOf(pool: Pool, message: Message, program: string): string {
   const from = nameOfId(pool, message.from);
   if (message.replyRequired) return `${from} asks. Answer with: ${replyLine(message.filename, program)}`;
-  const ask = message.inReplyTo ? readAsk(pool, message.to, message.inReplyTo) : undefined;
-  return ask ? `${from} answers your ask ${shortIdOf(ask.filename)}:` : `${from} writes:`;
+  if (message.cancels) return `${from} cancels a task of yours. Stop work on it; it needs no reply:`;
+  const ask = askAnsweredBy(pool, message);
+  return ask ? `${from} ${VERBS[outcomeOf(message)]} your ask ${shortIdOf(ask.filename)}:` : `${from} writes:`;
 }
 
 /** What the sender wrote, with the subject if the body does not begin with it. */

@@ -12,10 +12,13 @@ import { whereIs } from "../../session/place.ts";
 import type { Agent } from "../../session/record.ts";
 import { keyOf, listAgents, updateAgent, withNotes } from "../../session/record.ts";
 import { enrol } from "../agents/enrol.ts";
-import { PERSON_VENDOR, readUsableRegistration } from "../agents/registration.ts";
+import type { IdentityChoice } from "../agents/identity.ts";
+import { findIdentity } from "../agents/identity.ts";
+import { PERSON_VENDOR, readUsableRegistration, requireRegistration } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { lastAgentOf, mailboxesOf, mailNotesOf, PART_NAME, pointAt, storedMailbox } from "../agents/sessions.ts";
-import { choiceFromEnv, findPool } from "../pool/discovery.ts";
+import type { PoolChoice } from "../pool/discovery.ts";
+import { choiceFromEnv, findPool, requirePool } from "../pool/discovery.ts";
 import { listHomePools } from "../pool/home-pool.ts";
 import type { Pool } from "../pool/pool.ts";
 import { checkedId, hasInbox, isAgentId } from "../pool/pool.ts";
@@ -51,6 +54,14 @@ export async function findMember(as: string | undefined, env: NodeJS.ProcessEnv)
   const pool = findPool(choiceFromEnv(env));
   const named = name && (findNamed(name, place) ?? (pool && isAgentId(name) && lastAgentOf({ pool, id: name })));
   return named ? memberOf(named) : { name: checkedId(name || personsName(env)), place, pool };
+}
+
+/** As `findMember`, by chute's own rules for the pool and the id. */
+export async function findPoolMember(flags: IdentityChoice & PoolChoice, env: NodeJS.ProcessEnv): Promise<Member> {
+  const pool = requirePool(flags);
+  const id = await findIdentity(pool, flags, env);
+  if (id) requireRegistration(pool, id);
+  return { name: id ?? personsName(env), place: whereIs(process.cwd()), pool };
 }
 
 /** The pools in which anyone on this machine has had mail. */

@@ -1,5 +1,6 @@
 /** `inbox` of the front door. */
 
+import { requireOutput } from "../../audience.ts";
 import { counted, fenced, headWithin, oneLine, safeJson, visible } from "../../display.ts";
 import { Failure } from "../../errors.ts";
 import { invocation } from "../../executables.ts";
@@ -7,13 +8,13 @@ import { print, printDiagnostic, writeAll } from "../../output.ts";
 import { FRONT_DOOR } from "../../session/home.ts";
 import { shellWord } from "../../shell.ts";
 import { nameOfId } from "../agents/registration.ts";
-import type { Actor } from "../agents/sessions.ts";
 import { checkMail } from "../exchange/check.ts";
 import type { Message } from "../mail/message.ts";
 import { plainBody, shortIdOf } from "../mail/message.ts";
-import { owedReplies } from "../mail/owed.ts";
 import type { Delivery, Outlet } from "../mail/receive.ts";
 import type { Pool } from "../pool/pool.ts";
+import { tasksInHand } from "../tasks/list.ts";
+import { taskLine } from "../tasks/task.ts";
 import { outputBudget } from "../view/letters.ts";
 import { letterOf, wordsOf } from "./letter.ts";
 import type { Member } from "./member.ts";
@@ -34,16 +35,12 @@ function itemOf(pool: Pool, message: Message) {
   };
 }
 
-/** The asks that the owner of these inboxes has read and not answered. */
-function owedIn(inboxes: Actor[]) {
-  return inboxes.flatMap(({ pool, id }) => owedReplies(pool, id).map((ask) => ({ ...ask, pool })));
-}
-
 /** Prints the unread mail of `member`, as much as its shell tool would show, and then the asks that it owes. */
 export async function readInbox(member: Member, isJson: boolean, env: NodeJS.ProcessEnv): Promise<void> {
   if (member.isSubagent) throw new Failure("Cannot read mail in a subagent: it would be taken from the parent");
+  requireOutput();
   const inboxes = inboxesOf(member);
-  const [budget, program, owed] = [await outputBudget(env), invocation(FRONT_DOOR, env), owedIn(inboxes)];
+  const [budget, program, owed] = [await outputBudget(env), invocation(FRONT_DOOR, env), inboxes.flatMap(tasksInHand)];
   let used = 0;
   function textOf(pool: Pool, delivery: Delivery): string {
     if (isJson) return `${used === 0 ? "[" : ","}${safeJson([itemOf(pool, delivery.message)], 2).slice(1, -2)}`;
@@ -73,9 +70,8 @@ export async function readInbox(member: Member, isJson: boolean, env: NodeJS.Pro
   else if (used === 0) print("No unread mail.");
   const note = isJson ? printDiagnostic : print;
   if (remaining > 0) note(`${counted(remaining, "more message")} to read: run "${program} inbox" again.`);
-  const lines = owed.map(
-    (ask) => `${shortIdOf(ask.original_filename)} ${nameOfId(ask.pool, ask.from)}: ${oneLine(ask.task, 80)}`,
-  );
+  const stillOpen = new Set(inboxes.flatMap(tasksInHand).map(({ id }) => id));
+  const lines = owed.filter(({ id }) => stillOpen.has(id)).map(taskLine);
   if (lines.length > 0)
     note(`You still owe an answer (${program} reply ID 'TEXT') to:\n${fenced("asks", lines.join("\n"))}`);
 }

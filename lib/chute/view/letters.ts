@@ -36,7 +36,7 @@ function letterText({ message, isRedelivered, archivePath }: Delivery, maxBytes:
     .trimEnd()
     .replace(/^(?=[^\S\n]*----+[^\S\n]+\S)/gm, "\\");
   const shown = Buffer.byteLength(whole) > maxBytes ? headWithin(whole, maxBytes) : whole;
-  const reply = `chute reply ${referenceTo(message)} --as ${message.to} --body "..."`;
+  const reply = `chute reply ${referenceTo(message)} --as ${message.to} --body 'TEXT'`;
   const lines = [
     `---- ${message.filename} ----`,
     isRedelivered && "Redelivered: an earlier check may have shown this already.",
@@ -68,10 +68,18 @@ export function letterOutlet({ isJson = false, budget = Infinity, offersReply = 
   };
 }
 
-/** An outlet for one message, which it prints as the `reply` field of `receipt`. */
-export function replyOutlet(receipt: object): Outlet {
+/** Outlets that print each answer as the `reply` field of its ask's receipt. With `isList` these form one array. */
+export function replyOutlets(isList: boolean) {
+  let count = 0;
+  function write(item: object): void {
+    if (isList) writeAll(1, `${count++ === 0 ? "[" : ","}${safeJson([item], 2).slice(1, -2)}`);
+    else printJson(item);
+  }
   return {
-    prepare: (delivery) => () => printJson({ ...receipt, reply: letterJson(delivery) }),
-    close() {},
+    outletFor: (receipt: object): Outlet => ({
+      prepare: (delivery) => () => write({ ...receipt, reply: letterJson(delivery) }),
+      close() {},
+    }),
+    close: () => (isList ? print(count === 0 ? "[]" : "\n]") : undefined),
   };
 }

@@ -5,6 +5,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { hostNamed } from "../../hosts/all.ts";
 import { openLookouts } from "../../session/lookouts.ts";
+import type { Part } from "../../session/part.ts";
 import { type Agent, keyOf, updateAgent } from "../../session/record.ts";
 import { activityOf, afterWake, isInTurn, whyNotTyped } from "../../session/turn.ts";
 import type { Terminal } from "../../terminal/terminal.ts";
@@ -13,17 +14,28 @@ import { MINUTE } from "../../time.ts";
 import { problemLogger } from "../agents/routes.ts";
 import { hasClientExited, heardOf, liveSessionOf, PART_NAME } from "../agents/sessions.ts";
 import { listInbox } from "../mail/inbox.ts";
+import { pressingAmong } from "../mail/urgency.ts";
 import type { Pool } from "../pool/pool.ts";
 import { inboxDir } from "../pool/pool.ts";
+import { abandonmentWakes } from "../tasks/abandonment.ts";
 import { type CueRecord, readCueRecord, writeCueRecord } from "./cue-record.ts";
 
 const FIRST_REPEAT_MS = MINUTE;
+
+/** What chute has to wake an agent for, other than mail. */
+const TASK_PART: Part = {
+  name: PART_NAME,
+  hooks: [],
+  attend: async () => [],
+  released: () => [],
+  lookout: (agent) => ({ paths: [], wakes: () => abandonmentWakes(agent) }),
+};
 
 /** New mail is due at once. Mail that the agent has heard of is due again after a wait that doubles each time. */
 function whatIsDue(unread: string[], record: CueRecord, session?: Agent): "news" | "repeat" | undefined {
   const known = new Set([...record.cued, ...(session ? heardOf(session) : [])]);
   if (unread.some((name) => !known.has(name))) return "news";
-  const quietMs = Date.now() - Math.max(record.typed_at, session?.phase_at ?? 0);
+  const quietMs = Math.min(...[record.typed_at, session?.phase_at ?? 0].map((at) => Math.abs(Date.now() - at)));
   return unread.length > 0 && quietMs >= FIRST_REPEAT_MS * 2 ** record.repeats ? "repeat" : undefined;
 }
 
@@ -44,12 +56,12 @@ export function createTypist(
   cueing: CueOptions,
   env: NodeJS.ProcessEnv,
 ): Typist {
-  const unreadNames = () => listInbox(pool, id).unread.map(({ filename }) => filename);
-  const lookouts = openLookouts([], env, problemLogger(pool, id), PART_NAME);
+  const pressing = () => pressingAmong({ pool, id }, listInbox(pool, id).unread);
+  const lookouts = openLookouts([TASK_PART], env, problemLogger(pool, id));
   let record = readCueRecord(pool, id);
   let dueSince: number | undefined;
   // Mail from before the start is no reason to interrupt a client that is still starting.
-  let mayInterrupt = unreadNames().length === 0;
+  let mayInterrupt = pressing().length === 0;
 
   function save(changed: Partial<CueRecord>): void {
     record = { ...record, ...changed };
@@ -73,7 +85,8 @@ export function createTypist(
       return [inboxDir(pool, id), ...(session ? lookouts.paths(session) : [])];
     },
     async attend() {
-      const [unread, session] = [unreadNames(), liveSessionOf(pool, id)];
+      const [mail, session] = [pressing(), liveSessionOf(pool, id)];
+      const unread = mail.map(({ filename }) => filename);
       const due = whatIsDue(unread, record, session);
       // Where only typing wakes the client, this is its waiter too, and so serves the other programs' news.
       const other = session && !hostNamed(session.host).waking ? lookouts.look(session, !isInTurn(session)) : undefined;
@@ -82,11 +95,16 @@ export function createTypist(
         if (record.held) save({ held: undefined });
         return unread.length > 0 ? "cued" : "clear";
       }
-      dueSince ??= Date.now();
-      const wake = { reasons: session?.woken_for ?? [], ...other, cue: (!due && other?.cue) || cueing.cue };
+      dueSince ??= performance.now();
+      const isUrgent = other?.isUrgent || mail.some((entry) => entry.isUrgent && !record.cued.includes(entry.filename));
+      const wake = {
+        reasons: other?.reasons ?? session?.woken_for ?? [],
+        cue: (!due && other?.cue) || cueing.cue,
+        isUrgent,
+      };
       const attempt: Attempt = {
         reported: session && activityOf(session),
-        waitedMs: Date.now() - dueSince,
+        waitedMs: performance.now() - dueSince,
         takeInterrupt: due === "news" ? takeInterrupt : undefined,
         onEnter() {
           if (session) updateAgent(keyOf(session), (latest) => afterWake(latest, wake));
@@ -108,9 +126,9 @@ export function createTypist(
 
 /** Attends until no cue is held back, looking less often the longer one is. Says whether mail is still unread. */
 export async function attendUntilTyped(typist: Typist, slowestMs: number, goOn: () => boolean): Promise<boolean> {
-  for (const start = Date.now(); ; ) {
+  for (const start = performance.now(); ; ) {
     const outcome = await typist.attend();
     if (outcome !== "held" || !goOn()) return outcome !== "clear";
-    await sleep(Math.min(slowestMs, 100 + (Date.now() - start) / 10));
+    await sleep(Math.min(slowestMs, 100 + (performance.now() - start) / 10));
   }
 }

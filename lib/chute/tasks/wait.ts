@@ -1,0 +1,98 @@
+/** Waits for the answers to asks that were just sent, and ends early if those asked are waiting for the asker. */
+import { watchAudience } from "../../audience.ts";
+import { Unanswered } from "../../errors.ts";
+import { isPresent } from "../../files.ts";
+import { changes } from "../../follow.ts";
+import { openWait, type Wait } from "../../session/waits.ts";
+import { SECOND } from "../../time.ts";
+import { staySeen } from "../agents/registration.ts";
+import { type Actor, liveSessionOf } from "../agents/sessions.ts";
+import { readAsk } from "../mail/asked.ts";
+import { outcomeOf } from "../mail/message.ts";
+import type { Receipt } from "../mail/post.ts";
+import { timeOfStamp } from "../pool/dialect.ts";
+import { inboxDir } from "../pool/pool.ts";
+import { gatherEvidence, type Unread } from "./evidence.ts";
+import { stageOfAnswer, type Task, traceTask } from "./task.ts";
+
+/** A peer that was answered a moment ago may not have withdrawn its own wait yet. */
+const DEADLOCK_GRACE_MS = 0.8 * SECOND;
+
+export interface Awaited extends Receipt {
+  sender: Actor;
+}
+
+/** How one awaited ask stands. */
+export interface Look<Ask extends Awaited = Awaited> {
+  awaited: Ask;
+  task: Task;
+  /** The replies to it that are in the asker's inbox, oldest first. */
+  unread: Unread[];
+  /** The reply that closed, blocked or deferred it: still unread, or where another reader has archived it. */
+  answer?: { unread: Unread; archivePath?: undefined } | { unread?: undefined; archivePath: string };
+}
+
+export function lookAt<Ask extends Awaited>(awaited: Ask): Look<Ask> {
+  const { sender, id, to, filename, stamp } = awaited;
+  const evidence = gatherEvidence(sender.pool, () => {});
+  const noted = readAsk(sender.pool, sender.id, id);
+  const ask = noted ?? { message_id: id, to, task: "", filename, sent_at: timeOfStamp(stamp) };
+  const task = traceTask(evidence, sender.id, ask, noted !== undefined);
+  const unread = evidence.replies(sender.id).get(`${to} ${id}`) ?? [];
+  if (task.stage === "working") return { awaited, task, unread };
+  const waiting = unread.find((reply) => outcomeOf(reply) === task.stage);
+  const archivePath = ask.answer && stageOfAnswer(ask.answer) === task.stage ? ask.answer.archive_path : "";
+  const archived = archivePath && isPresent(archivePath) ? { archivePath } : undefined;
+  return { awaited, task, unread, answer: waiting ? { unread: waiting } : archived };
+}
+
+function whoIs({ pool, id }: Actor): string {
+  return liveSessionOf(pool, id)?.id ?? `${pool.loopDir} ${id}`;
+}
+
+export interface WaitOptions<Ask extends Awaited> {
+  timeoutMs: number | undefined;
+  /** Deals with the asks that are still awaited, and gives those to go on waiting for. */
+  settle(looks: Look<Ask>[]): Look<Ask>[];
+  /** What the assignee of `task` must run to answer it. */
+  remedy(task: Task): string;
+}
+
+function waitOf(first: Look, looks: Look[], remedy: (task: Task) => string): Wait {
+  const tasks = looks.map(({ task }) => task);
+  return {
+    who: whoIs(first.awaited.sender),
+    name: first.task.from,
+    on: tasks.map(({ pool, assigneeId }) => whoIs({ pool, id: assigneeId })),
+    what: tasks.length > 1 ? "an answer" : `the answer to ${first.task.id}`,
+    remedy: tasks.map((task) => (tasks.length > 1 ? `for ${task.to}, ${remedy(task)}` : remedy(task))).join("; "),
+  };
+}
+
+/**
+ * Returns once `settle` leaves nothing to wait for.
+ *
+ * @throws {TimedOut}
+ * @throws {Unanswered} In a deadlock.
+ */
+export async function waitForAnswers<Ask extends Awaited>(asks: Ask[], options: WaitOptions<Ask>): Promise<void> {
+  const confirmAudience = watchAudience();
+  using wait = openWait();
+  const paths = [...new Set(asks.map(({ sender }) => inboxDir(sender.pool, sender.id)))];
+  let [awaited, stuckSince] = [asks, Infinity];
+  for await (const _ of changes(paths, { timeoutMs: options.timeoutMs, rescanMs: SECOND })) {
+    confirmAudience();
+    const looks = options.settle(awaited.map(lookAt));
+    const [first] = looks;
+    if (!first) return;
+    awaited = looks.map((look) => look.awaited);
+    staySeen(first.awaited.sender.pool, first.awaited.sender.id);
+    try {
+      wait.check(waitOf(first, looks, options.remedy));
+      stuckSince = Infinity;
+    } catch (error) {
+      stuckSince = Math.min(stuckSince, performance.now());
+      if (!(error instanceof Unanswered) || performance.now() - stuckSince >= DEADLOCK_GRACE_MS) throw error;
+    }
+  }
+}

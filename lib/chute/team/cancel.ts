@@ -1,0 +1,73 @@
+/** `cancel`: withdraws a task, so that one that is handed on is not done twice. */
+import { oneLine } from "../../display.ts";
+import { Failure } from "../../errors.ts";
+import { isPresent } from "../../files.ts";
+import { print, printJson, warn } from "../../output.ts";
+import { didYouMean } from "../../suggest.ts";
+import { timestamp } from "../../time.ts";
+import { PERSON_VENDOR, readUsableRegistration } from "../agents/registration.ts";
+import type { Actor } from "../agents/sessions.ts";
+import { afterDelivery } from "../exchange/send.ts";
+import { shelveNow } from "../mail/archive.ts";
+import { saveAsk } from "../mail/asked.ts";
+import { listInbox } from "../mail/inbox.ts";
+import { markCancelled } from "../mail/owed.ts";
+import { hasInbox, ledgerPath } from "../pool/pool.ts";
+import { isOpen, type Task, taskJson } from "../tasks/task.ts";
+import { inboxesOf, type Member, senderIn } from "./member.ts";
+import { postAs } from "./sending.ts";
+import { tasksSeenBy } from "./tasks.ts";
+
+function findTask(member: Member, reference: string): Task {
+  const typed = reference.trim();
+  const isIt = ({ id, ask }: Task) => id === typed.toLowerCase() || ask.message_id === typed || ask.filename === typed;
+  const open = tasksSeenBy(member, false);
+  const task = open.find(isIt) ?? tasksSeenBy(member, true).find(isIt);
+  if (task) return task;
+  const ids = open.map(({ id }) => id);
+  throw new Failure(`Cannot cancel "${oneLine(reference)}": no such task${didYouMean(typed, ids) || '; see "tasks"'}`);
+}
+
+/** The inbox from which `member` may cancel `task`: the asker's own, or a person's. */
+function cancellerOf(member: Member, { pool, id, askerId, from }: Task): Actor {
+  const asker = inboxesOf(member).find((actor) => actor.id === askerId && actor.pool.loopDir === pool.loopDir);
+  if (asker) return asker;
+  const vendor = readUsableRegistration(pool, member.name)?.vendor ?? PERSON_VENDOR;
+  if (!member.agent && vendor === PERSON_VENDOR) return senderIn(pool, member);
+  throw new Failure(`Cannot cancel ${id}: ${from} asked for it, and only the asker or a person can withdraw a task`);
+}
+
+/** Closes `task` in the asker's note and the assignee's ledger, and takes it out of the inbox if it is still unread. */
+function withdraw({ pool, askerId, assigneeId, ask }: Task): void {
+  saveAsk(pool, askerId, { ...ask, cancelled_at: timestamp() });
+  const unread = listInbox(pool, assigneeId).unread.find(({ filename }) => filename === ask.filename);
+  if (unread) shelveNow(pool, "archive", assigneeId, unread.path);
+  if (isPresent(ledgerPath(pool, assigneeId))) markCancelled(pool, assigneeId, { ...ask, from: askerId });
+}
+
+/** @throws {Failure} If the task is unknown, is done, or is not the member's to withdraw. */
+export async function cancelTask(
+  member: Member,
+  reference: string,
+  why: string,
+  isJson: boolean,
+  env: NodeJS.ProcessEnv,
+) {
+  const task = findTask(member, reference);
+  const { id, to, pool, askerId, assigneeId } = task;
+  if (task.stage === "done") throw new Failure(`Cannot cancel ${id}: ${to} has done it already`);
+  const canceller = cancellerOf(member, task);
+  if (isOpen(task)) {
+    const body = [`Task ${id} is cancelled: ${oneLine(task.title, 80)}`, why.trim()].filter(Boolean).join("\n");
+    const told = [...new Set([assigneeId, askerId])].filter((other) => other !== canceller.id && hasInbox(pool, other));
+    // The notices go first: after a crash the task is still open, rather than closed with nobody told.
+    for (const other of told) {
+      const cancels = other === assigneeId ? task.ask.message_id : undefined;
+      (await postAs(canceller, { to: other, body, cancels }, env)).warnings.forEach(warn);
+    }
+    withdraw(task);
+  }
+  const text = isOpen(task) ? `Cancelled ${id}; ${to} is told.` : `${id} was cancelled already.`;
+  const cancelled = isOpen(task) ? { ...task, state: "cancelled" as const, since: timestamp() } : task;
+  afterDelivery(() => (isJson ? printJson(taskJson(cancelled)) : print(text)));
+}
