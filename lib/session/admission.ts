@@ -26,9 +26,15 @@ function isOutranked(app: App, event: HookEvent, agent: Agent | undefined, env: 
 }
 
 /** The live agent for which `event` comes late: from a subagent or a background hook that kept an earlier session id. */
-function findByFormerId({ host, moment, sessionId }: HookEvent, client: Client | undefined): Agent | undefined {
+function findByFormerId(
+  { host, moment, sessionId, subagent }: HookEvent,
+  client: Client | undefined,
+): Agent | undefined {
   if (moment === "start" || moment === "prompt" || !client) return undefined;
-  const isIts = (agent: Agent) => agent.former_ids.includes(sessionId) && isSameProcess(agent.client, client.process);
+  // A subagent of a subagent may name only its own parent.
+  const isNested = subagent !== "" && !client.isShared;
+  const isIts = (agent: Agent) =>
+    (isNested || agent.former_ids.includes(sessionId)) && isSameProcess(agent.client, client.process);
   return liveAgents().find((agent) => agent.host === host.name && isIts(agent));
 }
 

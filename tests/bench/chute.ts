@@ -30,9 +30,9 @@ async function sendRows({ table, floor }) {
   const sends = programs.map((program, at) => program && commandIn(pools[at], [...program, ...SEND]));
   const [floorMs, ms, v1Ms, v2Ms] = timeInTurn(pools[0].sandbox, [floor, ...sends], 201);
   const [work, megabytes] = ["`chute send`", peakMegabytes(pools[0].sandbox, sends[0])];
-  table.ratio({ work, ms, beside: "agentchute 0.3.5", baseMs: v1Ms, atMost: 1.5, megabytes });
+  table.ratio({ work, ms, beside: "agentchute 0.3.5", baseMs: v1Ms });
   table.ratio({ work, ms, beside: "agentchute 1.6.1", baseMs: v2Ms });
-  table.ratio({ work, ms, beside: "floor", baseMs: floorMs });
+  table.ratio({ work, ms, beside: "floor", baseMs: floorMs, atMost: 2.3, megabytes });
 }
 
 /** A command that makes `program` check `count` asks, each time in a pool with nothing else in it. */
@@ -73,7 +73,7 @@ async function backlogRows({ table, scale }) {
       ms,
       beside: "agentchute 0.3.5",
       baseMs: v1 && timeOriginal(v1, v1Name),
-      timesFaster: 20,
+      timesFaster: 50,
       megabytes,
     });
   const beside = "agentchute 1.6.1, which leaves archiving to `ack`";

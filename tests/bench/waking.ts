@@ -15,7 +15,7 @@ export default async function waking({ table, floor }) {
   assertNoChildProcess(sandbox, hook);
   const [ms, baseMs] = timeInTurn(sandbox, [hook, floor], 301);
   const megabytes = peakMegabytes(sandbox, hook);
-  table.ratio({ work: "`chute hook`, no news", ms, beside: "floor", baseMs, atMost: 2.5, megabytes });
+  table.ratio({ work: "`chute hook`, no news", ms, beside: "floor", baseMs, atMost: 2.3, megabytes });
 
   await session.fire("turnEnd");
   const waiter = session.wait();

@@ -82,6 +82,8 @@ export function createSandbox({ parent = tmpdir(), env: extraEnv = {} } = {}) {
     TMUX_TMPDIR: temp,
     LANG: "C.UTF-8",
     GIT_CONFIG_NOSYSTEM: "1",
+    // Run from source, Bun would fill the scratch HOME with its cache.
+    BUN_RUNTIME_TRANSPILER_CACHE_PATH: "0",
     ...extraEnv,
   };
   const started = [];

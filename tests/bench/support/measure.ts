@@ -50,11 +50,11 @@ export function peakMegabytes(sandbox, command) {
   return Number(stderr.toString().trim().split("\n").at(-1)) / 1000;
 }
 
-/** Throws unless `command` starts no other process. Needs strace. */
-export function assertNoChildProcess(sandbox, command) {
+/** Throws unless `command` starts no other process, beyond the `shells` that become it. Needs strace. */
+export function assertNoChildProcess(sandbox, command, shells = 0) {
   command.before?.();
   spawn(sandbox, command, ["strace", "-f", "-qq", "-e", "trace=execve", "-o", sandbox.path("execs")]);
-  const started = sandbox.read("execs").match(/execve\(/g).length - 1;
+  const started = sandbox.read("execs").match(/execve\(/g).length - 1 - shells;
   if (started > 0) throw new Error(`${command.words.join(" ")} started ${started} other processes`);
 }
 

@@ -23,7 +23,8 @@ export function createTable() {
       if (baseMs === undefined)
         return table.row({ work, ours: duration(ms), beside: `${beside}: absent`, target, megabytes });
       const ratio = ms / baseMs;
-      const result = timesFaster || ratio < 0.5 ? `${(1 / ratio).toFixed(1)}× faster` : `${ratio.toFixed(2)}×`;
+      const result =
+        timesFaster || (ratio < 0.5 && !atMost) ? `${(1 / ratio).toFixed(1)}× faster` : `${ratio.toFixed(2)}×`;
       const isMet = ratio <= (atMost ?? 1 / (timesFaster ?? 0));
       return table.row({
         work,
