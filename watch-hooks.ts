@@ -1,4 +1,5 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
+
 /**
  * watch-hooks: agent sessions on one repository see each other, message each other, and keep off each other's work.
  *
@@ -7,25 +8,27 @@
  * uncommitted work. The other commands are for agents and people. The state folder is that of multi-agent-watch.
  */
 
+import { currentFolder } from "./lib/checkout.ts";
 import { BODY_FILE_FLAG, command, JSON_FLAG, type Program } from "./lib/command.ts";
 import { fenced } from "./lib/display.ts";
 import { describeError, Failure } from "./lib/errors.ts";
 import { sandboxHint } from "./lib/hosts/all.ts";
 import { readBody } from "./lib/input.ts";
 import { installCommands } from "./lib/install/commands.ts";
+import { isBehindFrontDoor, launcherWords, selfCommand } from "./lib/launch.ts";
 import { showLive } from "./lib/live-view.ts";
 import { print, printJson, warn } from "./lib/output.ts";
 import { runProgram } from "./lib/program.ts";
+import { printReceipt } from "./lib/receipt.ts";
 import { hookCommands } from "./lib/session/commands.ts";
-import { formatAge, SECOND } from "./lib/time.ts";
-import { claim, release } from "./lib/watch-hooks/guards/claims.ts";
+import { type Actor, findActor } from "./lib/watch-hooks/actor.ts";
+import { lockCommands, TURN_FLAGS, WAIT_EXITS } from "./lib/watch-hooks/locks/commands.ts";
 import { NET_COMMANDS } from "./lib/watch-hooks/net/commands.ts";
 import { entryFolder } from "./lib/watch-hooks/registry.ts";
 import { type Asker, identify, listWatched, send, sessionOf, stopWatching, watch } from "./lib/watch-hooks/requests.ts";
 import { log, readSettings } from "./lib/watch-hooks/settings.ts";
 import { readStatus, statusJson, statusText } from "./lib/watch-hooks/status.ts";
 import { setSummary, summarize } from "./lib/watch-hooks/summary.ts";
-import { few } from "./lib/watch-hooks/wording.ts";
 
 const AS_FLAG = {
   type: "string",
@@ -33,8 +36,13 @@ const AS_FLAG = {
   help: "The session to act as, from a shell that belongs to none",
 } as const;
 
-function askerOf(as: string | undefined, env: NodeJS.ProcessEnv): Promise<Asker> {
-  return identify(readSettings(env), as, process.cwd(), env);
+/** Whether the user typed `crosstalk`, which runs some of these commands as its own. */
+function isFrontDoor(): boolean {
+  return !import.meta.main && (isBehindFrontDoor() || selfCommand().at(-1) === launcherWords().at(-1));
+}
+
+function claimant(as: string | undefined, action: string, env: NodeJS.ProcessEnv): Promise<Actor> {
+  return findActor({ as, action, isFrontDoor: isFrontDoor(), asSessionOnly: !isFrontDoor() }, env);
 }
 
 /** What an agent's shell prints enters its model's context, where siblings' summaries must be marked as theirs. */
@@ -51,7 +59,7 @@ const statusCommand = command({
   },
   example: "status --follow",
   async run({ flags, env }) {
-    const asker = await askerOf(undefined, env);
+    const asker = await identify(undefined, env);
     const { settings, sessionId } = asker;
     if (!flags.follow) {
       const sessions = await readStatus(settings, warn);
@@ -82,42 +90,44 @@ const sendCommand = command({
   },
   flags: { "body-file": BODY_FILE_FLAG, as: AS_FLAG },
   exits: { 0: "Stored for every recipient", 1: "No such session, or the message could not be stored" },
-  example: 'send all "I am renaming src/auth; stay out for ten minutes"',
+  example: "send all 'I am renaming src/auth; stay out for ten minutes'",
   async run({ args, flags, env }) {
     const text = flags["body-file"] === undefined ? args.text.join(" ") : readBody(flags["body-file"]);
-    print(send(await askerOf(flags.as, env), args.to, text));
+    printReceipt(send(await identify(flags.as, env), args.to, text));
   },
 });
+
+const loadClaiming = () => import("./lib/watch-hooks/guards/claiming.ts");
 
 const claimCommand = command({
   name: "claim",
   summary: "Reserve paths in every worktree of this repository",
   args: { glob: { help: "A file, a folder or a quoted glob, from the current folder", many: true } },
-  flags: {
-    for: { type: "duration", default: "30m", unit: "m", min: SECOND, help: "How long the claim lasts" },
-    why: { type: "string", help: "What siblings are told" },
-    as: AS_FLAG,
+  flags: TURN_FLAGS,
+  exits: {
+    0: "Every glob is claimed",
+    1: "None is: another has an overlapping claim, or the request is wrong",
+    ...WAIT_EXITS,
   },
-  exits: { 0: "Every glob is claimed", 1: "None is: a sibling holds an overlapping claim, or the request is wrong" },
   example: "claim 'src/auth/**' --for 1h --why 'moving to sessions'",
-  async run({ args, flags, env }) {
-    const asker = await askerOf(flags.as, env);
-    const request = { globs: args.glob, cwd: asker.cwd, lengthMs: flags.for, why: flags.why ?? "", env };
-    const claimed = claim(asker.settings, sessionOf(asker, "claim"), request);
-    print(`Claimed ${few(claimed, 20)} for ${formatAge(flags.for)}.`);
+  async run({ args, flags: { as, wait, timeout, ...flags }, env }) {
+    const [actor, { claimInTurn, claimNow }] = await Promise.all([claimant(as, "claim", env), loadClaiming()]);
+    const request = { globs: args.glob, lengthMs: flags.for, why: flags.why ?? "" };
+    printReceipt(wait || timeout !== undefined ? await claimInTurn(actor, request, timeout) : claimNow(actor, request));
   },
 });
 
 const releaseCommand = command({
   name: "release",
-  summary: "End this session's claims",
-  args: { glob: { help: "A claim to end; default: all of them", many: true, optional: true } },
-  flags: { as: AS_FLAG },
+  summary: "End your claims; as a person, break an agent's",
+  args: { glob: { help: "A claim to end; default: all of yours", many: true, optional: true } },
+  flags: {
+    force: { type: "boolean", help: "As a person, break the claims on GLOB whoever holds them" },
+    as: TURN_FLAGS.as,
+  },
   example: "release 'src/auth/**'",
   async run({ args, flags, env }) {
-    const asker = await askerOf(flags.as, env);
-    const released = release(asker.settings, sessionOf(asker, "release"), args.glob, asker.cwd);
-    print(released.length > 0 ? `Released ${few(released, 20)}.` : "This session holds no claim.");
+    printReceipt((await loadClaiming()).release(await claimant(flags.as, "release", env), args.glob, flags.force));
   },
 });
 
@@ -126,46 +136,54 @@ const summaryCommand = command({
   summary: "State what this session is doing, at no model cost",
   args: { text: { help: "One line, cut at 280 characters", many: true, verbatim: true } },
   flags: { as: AS_FLAG },
-  example: 'summary "Adding rate limits to the login route"',
+  example: "summary 'Adding rate limits to the login route'",
   async run({ args, flags, env }) {
     const text = args.text.join(" ");
     if (text.trim() === "") throw new Failure("Cannot set an empty summary");
-    const asker = await askerOf(flags.as, env);
-    print(`Siblings now see: ${setSummary(asker.settings, sessionOf(asker, "set a summary").session_id, text)}`);
+    const asker = await identify(flags.as, env);
+    printReceipt(`Siblings now see: ${setSummary(asker.settings, sessionOf(asker, "set a summary").session_id, text)}`);
   },
 });
 
 const watchCommand = command({
   name: "watch",
   summary: "Get a message when a session changes its summary or ends",
-  args: { to: { help: "A session's name or the start of its id", optional: true } },
+  args: {
+    to: { help: "A session's name or the start of its id, or all for the others in this repository", optional: true },
+  },
   flags: {
     list: { type: "boolean", help: "List the sessions that this one watches" },
-    stop: { type: "string", value: "TO", help: "Stop watching a session" },
+    stop: { type: "list", value: "TO", help: "Stop watching a session, or all" },
+    unwatch: { type: "list", value: "TO", help: "The same as --stop" },
     as: AS_FLAG,
   },
   example: "watch 3f9c21aa",
-  async run({ args: { to }, flags: { list, stop, as }, env }) {
-    if ([to, stop, list].filter(Boolean).length !== 1)
+  async run({ args: { to }, flags: { list, stop, unwatch, as }, env }) {
+    const dropped = [...stop, ...unwatch];
+    if ([to, dropped.length, list].filter(Boolean).length !== 1)
       throw new Failure("Give exactly one of TO, --list and --stop TO");
-    const asker = await askerOf(as, env);
-    if (to) print(watch(asker, to));
-    else if (stop) print(stopWatching(asker, stop));
-    else print(forReader(asker, listWatched(asker)));
+    const asker = await identify(as, env);
+    if (list) print(forReader(asker, listWatched(asker)));
+    else printReceipt(to ? watch(asker, to) : stopWatching(asker, dropped));
   },
 });
 
 const conflictsCommand = command({
   name: "conflicts",
   summary: "Trial-merge this repository's worktrees, uncommitted work included, and list the files that conflict",
-  flags: { json: JSON_FLAG },
+  flags: {
+    branches: { type: "boolean", help: "Also the unmerged local branches that have no worktree" },
+    json: JSON_FLAG,
+  },
   exits: { 0: "No conflict", 1: "At least one conflict, or git failed" },
   example: "conflicts --json",
-  async run({ flags }) {
+  async run({ flags, env }) {
     const { conflictJson, describeConflict, findConflicts } = await import("./lib/watch-hooks/guards/conflicts.ts");
-    const conflicts = findConflicts(process.cwd());
+    const conflicts = findConflicts(currentFolder(), flags.branches, warn);
     if (flags.json) printJson({ conflicts: conflicts.map(conflictJson) });
-    else print(conflicts.map(describeConflict).join("\n\n") || "No conflict between this repository's worktrees.");
+    else if (conflicts.length > 0)
+      print(forReader(await identify(undefined, env), conflicts.map(describeConflict).join("\n\n")));
+    else print(`No conflict between this repository's worktrees${flags.branches ? " and unmerged branches" : ""}.`);
     return conflicts.length > 0 ? 1 : 0;
   },
 });
@@ -196,6 +214,7 @@ export const program: Program = {
     summaryCommand,
     watchCommand,
     conflictsCommand,
+    ...lockCommands(isFrontDoor),
     ...NET_COMMANDS,
     ...installCommands(loadApp),
     ...hookCommands("Handle one event of a host, given as JSON on standard input", loadApp),

@@ -3,7 +3,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isatty } from "node:tty";
-import { describeError, Failure, succeeds } from "./errors.ts";
+import { describeError, Failure, hasCode, succeeds } from "./errors.ts";
 
 export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 
@@ -20,19 +20,41 @@ export function problemOf(child: ChildProcess): Promise<string | undefined> {
   });
 }
 
+/** A program that could not be started. The exit code is that of a shell. */
+class NotStarted extends Failure {
+  override readonly exitCode: number;
+  constructor(program: string, cause: unknown) {
+    const isMissing = hasCode(cause, "ENOENT");
+    super(`Cannot start "${program}": ${isMissing ? "no such program" : describeError(cause)}`);
+    this.exitCode = isMissing ? 127 : 126;
+  }
+}
+
+export interface Attachments {
+  /** Open files that the child gets as its descriptors from 3 on. */
+  inherited?: number[];
+  onStart?(pid: number): void;
+}
+
 /** Runs `words` on our own input and output, passing signals on, and gives its exit status. */
-export function runAttached([program = "", ...args]: string[], env: NodeJS.ProcessEnv): Promise<number> {
-  const child = spawn(program, args, { env, stdio: "inherit" });
+export function runAttached(
+  [program = "", ...args]: string[],
+  env: NodeJS.ProcessEnv,
+  { inherited = [], onStart }: Attachments = {},
+): Promise<number> {
+  let child: ChildProcess | undefined;
   const hasKeyboard = [0, 1, 2].some((descriptor) => isatty(descriptor));
-  for (const signal of STOP_SIGNALS) {
+  // Before the child starts, or a signal could end this process and leave that one running.
+  for (const signal of [...STOP_SIGNALS, "SIGUSR1", "SIGUSR2"] as const) {
     // The terminal sends these to the child as well, and a second Ctrl-C quits most clients.
     const isDelivered = hasKeyboard && (signal === "SIGINT" || signal === "SIGQUIT");
-    process.on(signal, () => isDelivered || child.kill(signal));
+    process.on(signal, () => isDelivered || child?.kill(signal));
   }
-  return new Promise((resolve, reject) => {
-    child.on("error", (error) => reject(new Failure(`Cannot start "${program}": ${describeError(error)}`)));
-    child.on("exit", (code, signal) => resolve(exitCodeOf(code, signal)));
-  });
+  return new Promise<number>((resolve, reject) => {
+    child = spawn(program, args, { env, stdio: ["inherit", "inherit", "inherit", ...inherited] });
+    child.on("error", reject).on("exit", (code, signal) => resolve(exitCodeOf(code, signal)));
+    if (child.pid) onStart?.(child.pid);
+  }).catch((error) => Promise.reject(new NotStarted(program, error)));
 }
 
 /** Becomes `words`, or where the runtime cannot, runs them as `runAttached` does. */

@@ -22,6 +22,7 @@ import { homePath } from "./home.ts";
 /** A wait whose process cannot be seen, as from a sandbox, counts for this long after it last looked. */
 const UNSEEN_PATIENCE_MS = 15 * SECOND;
 const RENEW_MS = 3 * SECOND;
+const UNWRITABLE = ["EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "ENOTDIR"];
 
 const waitSchema = schema(() =>
   z.object({
@@ -34,12 +35,27 @@ const waitSchema = schema(() =>
     /** What it waits for, such as `the lock db`, and the command by which the one that it waits for can provide that. */
     what: z.string(),
     remedy: z.string(),
+    /** What the commands that it runs under hold. A wait for one of those is a wait for this one. */
+    under: z._default(z.array(z.string()), []),
+    /** While it is stuck: the other stuck waits, by id, with whether it has looked again since it first saw each. */
+    has_seen: z._default(z.record(z.string(), z.boolean()), {}),
+    id: z.string(),
     process: z.string(),
     since: z.number(),
   }),
 );
 type StoredWait = Parsed<typeof waitSchema>;
-export type Wait = Omit<StoredWait, "process" | "since">;
+export type Wait = Omit<StoredWait, "under" | "has_seen" | "id" | "process" | "since">;
+
+/** The ids of what the commands around this process hold. */
+export function heldAround(env: NodeJS.ProcessEnv): string[] {
+  return env.CROSSTALK_HELD?.match(/\w+/g) ?? [];
+}
+
+/** The environment for a command that holds `id`. */
+export function holding(id: string, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  return { ...env, CROSSTALK_HELD: [...heldAround(env), id].join(" ") };
+}
 
 /** The waits under way, oldest first. */
 export function listWaits(): StoredWait[] {
@@ -50,38 +66,62 @@ export function listWaits(): StoredWait[] {
     const isLive = liveness === "alive" || (liveness === "unseen" && (ageOfFile(path) ?? 0) < UNSEEN_PATIENCE_MS);
     return wait && isLive ? [wait] : [];
   });
-  return waits.sort((a, b) => a.since - b.since || (a.process < b.process ? -1 : 1));
+  return waits.sort((a, b) => a.since - b.since || (a.id < b.id ? -1 : 1));
+}
+
+type Link = Pick<Wait, "who" | "on" | "needs_one"> & { under?: string[] };
+
+function isAwaited(wait: Link, who: string): boolean {
+  return wait.who === who || (wait.under?.includes(who) ?? false);
 }
 
 /** Those of `waits` that nobody is free to end. */
-function stuckAmong(waits: StoredWait[]): StoredWait[] {
-  const isWaiting = (who: string) => waits.some((wait) => wait.who === who);
+function stuckAmong<W extends Link>(waits: W[]): W[] {
+  const isWaiting = (who: string) => waits.some((wait) => isAwaited(wait, who));
   const stuck = waits.filter(({ on, needs_one }) => on.some(isWaiting) && (!needs_one || on.every(isWaiting)));
   return stuck.length === waits.length ? stuck : stuckAmong(stuck);
 }
 
-/** The ring that `last` closes, from it to the wait that waits for it. */
-function ringClosedBy(last: StoredWait, waits: StoredWait[]): StoredWait[] | undefined {
-  const stuck = stuckAmong(waits);
-  const routes = new Map(stuck.includes(last) ? [[last, [last]]] : []);
+/** The ring that `last` closes among the `stuck`, from it to the wait that waits for it. */
+function ringClosedBy<W extends Link>(last: W, stuck: W[]): W[] | undefined {
+  const waitsFor = (wait: W, other: W) => wait.on.some((who) => isAwaited(other, who));
+  const routes = new Map([[last, [last]]]);
   for (const [wait, route] of routes) {
-    if (wait.on.includes(last.who)) return route;
-    for (const next of stuck) if (wait.on.includes(next.who) && !routes.has(next)) routes.set(next, [...route, next]);
+    if (waitsFor(wait, last)) return route;
+    for (const next of stuck) if (waitsFor(wait, next) && !routes.has(next)) routes.set(next, [...route, next]);
   }
   return undefined;
 }
 
+/** The rings among `waits`, each once. */
+export function ringsAmong<W extends Link>(waits: W[]): W[][] {
+  const stuck = stuckAmong(waits);
+  return stuck.flatMap((wait, at) => {
+    const ring = ringClosedBy(wait, stuck.slice(0, at));
+    return ring ? [ring] : [];
+  });
+}
+
+function deadlock(mine: StoredWait, ring: StoredWait[]): Unanswered {
+  const names = [...ring, mine].map(({ name }) => oneLine(name, 128)).join(" waits for ");
+  const { name, what, remedy } = ring.at(-1) ?? mine;
+  const owed = `${oneLine(name, 128)} needs ${oneLine(what)} from you first: ${oneLine(remedy, 400)}`;
+  return new Unanswered(`Stopped waiting for ${oneLine(mine.what)}, a deadlock: ${names}. ${owed}`);
+}
+
 /**
- * Use with `using`, and call `check` at every look, at least every few seconds. Of a ring only the newest wait ends,
- * which leaves the others to get their answers.
+ * Use with `using`, and call `check` after every look that finds no answer, at least every few seconds. Of a ring only
+ * the newest wait ends, which leaves the others to get their answers.
  */
 export function openWait() {
-  const own = { process: processTag(process.pid), since: Date.now() };
-  const path = homePath("waits", `${process.pid}-${Math.random().toString(36).slice(2)}.json`);
+  const id = `${process.pid}-${Math.random().toString(36).slice(2)}`;
+  const own = { id, process: processTag(), since: Date.now(), under: heldAround(process.env) };
+  const path = homePath("waits", `${id}.json`);
   let written = { text: "", at: 0 };
+  let has_seen: StoredWait["has_seen"] = {};
 
-  function publish(wait: Wait): void {
-    const text = JSON.stringify({ ...wait, ...own });
+  function publish(wait: StoredWait): void {
+    const text = JSON.stringify(wait);
     if (text === written.text && performance.now() - written.at < RENEW_MS) return;
     makeDirectory(dirname(path));
     if (!written.text) removeOld(dirname(path), HOUR, () => true);
@@ -94,18 +134,24 @@ export function openWait() {
     folder: dirname(path),
     /** @throws {Unanswered} If `wait` can never end, naming what to do first. */
     check(wait: Wait): void {
+      const mine = { ...wait, ...own, has_seen };
+      const found = stuckAmong([...listWaits().filter((other) => other.id !== id), mine]);
+      const stuck = found.includes(mine) ? found.filter((other) => other !== mine) : [];
+      // A wait's file may be behind: its answer may have come just before its peer began to wait. So a wait counts only
+      // once it has seen this one and has then looked for its answer again, and the other way round.
+      const isSure = (other: StoredWait) => other.id in mine.has_seen && other.has_seen[id] === true;
+      const isOlder = (other: StoredWait) => (other.since === own.since ? other.id < id : other.since < own.since);
+      const ring =
+        stuck.length > 0 &&
+        ringClosedBy(
+          mine,
+          stuck.filter((other) => isOlder(other) && isSure(other)),
+        );
+      if (ring) throw deadlock(mine, ring);
+      has_seen = Object.fromEntries(stuck.map((other) => [other.id, other.id in mine.has_seen]));
       // Where the folder cannot be written, a wait still has its timeout.
-      ignoring(["EACCES", "EPERM", "EROFS", "ENOSPC"], () => publish(wait));
-      const waits = listWaits();
-      const at = waits.findIndex((other) => other.process === own.process && other.since === own.since);
-      const mine = waits[at];
-      const ring = mine && ringClosedBy(mine, waits);
-      const closing = ring?.at(-1);
-      if (!ring || !closing || ring.some((other) => waits.indexOf(other) > at)) return;
-      const names = [...ring, ...ring.slice(0, 1)].map(({ name }) => oneLine(name, 128)).join(" waits for ");
-      const owed = `${oneLine(closing.name, 128)} needs ${oneLine(closing.what)} from you first: ${oneLine(closing.remedy, 400)}`;
-      throw new Unanswered(`Stopped waiting for ${oneLine(wait.what)}, a deadlock: ${names}. ${owed}`);
+      ignoring(UNWRITABLE, () => publish({ ...mine, has_seen }));
     },
-    [Symbol.dispose]: () => void ignoring(["EACCES", "EPERM", "EROFS"], () => removeFile(path)),
+    [Symbol.dispose]: () => void ignoring(UNWRITABLE, () => removeFile(path)),
   };
 }

@@ -1,23 +1,31 @@
 /** What a session or a person can ask for, by a command or a slash command. Each request returns its report. */
+import { currentFolder } from "../checkout.ts";
 import { oneLine } from "../display.ts";
 import { Failure } from "../errors.ts";
 import { MAX_BODY_BYTES } from "../input.ts";
 import { isSameProcess } from "../processes.ts";
 import { findCaller } from "../session/client.ts";
+import { noteInJournal } from "../session/journal.ts";
+import { EVERYONE_NAME, personsName } from "../session/names.ts";
 import { post } from "./mailbox.ts";
 import { agentOf, type Entry, idsOf } from "./registry.ts";
 import { addressed, nameOf, placeOf, readRoster, sessionsAt, whoIsThere } from "./roster.ts";
-import type { Settings } from "./settings.ts";
+import { readSettings, type Settings } from "./settings.ts";
 import { isWatching, setWatching } from "./subscriptions.ts";
 import { few } from "./wording.ts";
 
 export interface Asker {
   settings: Settings;
+  env: NodeJS.ProcessEnv;
   roster: Entry[];
   cwd: string;
   /** Absent for a person, and for a session that no hook has registered. */
   self: Entry | undefined;
   sessionId: string | undefined;
+}
+
+function isEveryone(to: string): boolean {
+  return to.toLowerCase() === EVERYONE_NAME;
 }
 
 function namesOf(entries: Entry[], roster: Entry[]): string {
@@ -26,23 +34,19 @@ function namesOf(entries: Entry[], roster: Entry[]): string {
 }
 
 /** Who runs this command: the session that the host names, else the one that `as` names, else a person. */
-export async function identify(
-  settings: Settings,
-  as: string | undefined,
-  cwd: string,
-  env: NodeJS.ProcessEnv,
-): Promise<Asker> {
+export async function identify(as: string | undefined, env: NodeJS.ProcessEnv): Promise<Asker> {
+  const [settings, cwd] = [readSettings(env), currentFolder()];
   const roster = readRoster(settings);
   const caller = await findCaller(env);
   const sessionId = caller?.sessionId || undefined;
   const self = roster.findLast((entry) =>
     sessionId ? idsOf(entry).includes(sessionId) : isSameProcess(entry.client_process ?? "", caller?.process ?? ""),
   );
-  if (self || as === undefined) return { settings, roster, cwd, self, sessionId: self?.session_id ?? sessionId };
+  if (self || as === undefined) return { settings, env, roster, cwd, self, sessionId: self?.session_id ?? sessionId };
 
   const matches = addressed(roster, as, "act as");
   if (matches.length > 1) throw new Failure(`Cannot act as "${as}": it could be any of ${namesOf(matches, roster)}`);
-  return { settings, roster, cwd, self: matches[0], sessionId: matches[0].session_id };
+  return { settings, env, roster, cwd, self: matches[0], sessionId: matches[0].session_id };
 }
 
 /** @throws {Failure} If the asker is no registered session. `action` completes "Cannot …". */
@@ -54,11 +58,11 @@ export function sessionOf({ self, sessionId, roster }: Asker, action: string): E
   throw new Failure(`Cannot ${action}: ${reason}`);
 }
 
-export function send({ settings, roster, cwd, self, sessionId }: Asker, to: string, text: string): string {
+export function send({ settings, env, roster, cwd, self, sessionId }: Asker, to: string, text: string): string {
   if (text.trim() === "") throw new Failure("Cannot send an empty message");
   if (Buffer.byteLength(text) > MAX_BODY_BYTES)
     throw new Failure("Cannot send the message: it is over the 4 MiB limit");
-  const isBroadcast = to.toLowerCase() === "all";
+  const isBroadcast = isEveryone(to);
   const place = self ?? placeOf(cwd);
   const matches = isBroadcast ? sessionsAt(place, roster) : addressed(roster, to, "send to");
   const recipients = matches.filter((entry) => entry.session_id !== sessionId);
@@ -74,23 +78,31 @@ export function send({ settings, roster, cwd, self, sessionId }: Asker, to: stri
     wakes: isBroadcast ? false : undefined,
   };
   for (const recipient of recipients) post(settings, recipient.session_id, sender, text);
+  const team = place.repository ?? place.repo_key;
+  const agent = self ? nameOf(agentOf(self), roster) : (sessionId?.slice(0, 8) ?? personsName(env));
+  noteInJournal({ kind: "message", agent, text: `to ${namesOf(recipients, roster)}: ${oneLine(text, 300)}`, team });
   return `Sent to ${namesOf(recipients, roster)}. It arrives at the next prompt or tool call there${isBroadcast ? "" : ", and wakes an idle session"}.`;
 }
 
 export function watch(asker: Asker, to: string): string {
   const self = sessionOf(asker, "watch a session");
-  const others = addressed(asker.roster, to, "watch").filter((entry) => entry.session_id !== self.session_id);
-  if (others.length === 0) throw new Failure(`Cannot watch "${to}": a session cannot watch itself`);
+  const matches = isEveryone(to) ? sessionsAt(self, asker.roster) : addressed(asker.roster, to, "watch");
+  const others = matches.filter((entry) => entry.session_id !== self.session_id);
+  const reason = isEveryone(to) ? `no other session is in ${self.repo_key}` : "a session cannot watch itself";
+  if (others.length === 0) throw new Failure(`Cannot watch "${to}": ${reason}`);
   const watched = others.filter((entry) => setWatching(asker.settings, self, entry, true));
   if (watched.length === 0) throw new Failure(`Cannot watch "${to}": it has just ended`);
   return `Watching ${namesOf(watched, asker.roster)}: you will hear when its summary changes or it ends.`;
 }
 
-export function stopWatching(asker: Asker, to: string): string {
+export function stopWatching(asker: Asker, names: string[]): string {
   const self = sessionOf(asker, "stop watching");
-  const watched = addressed(asker.roster, to, "stop watching").filter((entry) => isWatching(self, entry));
+  const matches = names.flatMap((to) => (isEveryone(to) ? asker.roster : addressed(asker.roster, to, "stop watching")));
+  const watched = [...new Set(matches)].filter((entry) => isWatching(self, entry));
   for (const entry of watched) setWatching(asker.settings, self, entry, false);
-  return watched.length > 0 ? `Stopped watching ${namesOf(watched, asker.roster)}.` : `You were not watching "${to}".`;
+  return watched.length > 0
+    ? `Stopped watching ${namesOf(watched, asker.roster)}.`
+    : `You were not watching "${few(names)}".`;
 }
 
 export function listWatched(asker: Asker): string {

@@ -18,7 +18,7 @@ async function carryOut(asker: Asker, name: string, line: string): Promise<strin
     return send(asker, first, rest);
   }
   if (first === "" || first === "--list") return listWatched(asker);
-  return first === "--stop" ? stopWatching(asker, rest.trim()) : watch(asker, first);
+  return ["--stop", "--unwatch"].includes(first) ? stopWatching(asker, rest.trim().split(/\s+/)) : watch(asker, first);
 }
 
 /** If `event` is one of our slash commands, carries it out and gives what to show the person in place of a model's turn. */
@@ -27,6 +27,6 @@ export async function answerSlashCommand(
   { payload, cwd }: HookEvent,
 ): Promise<string | undefined> {
   const name = /^(?:watch-hooks:)?mw-(status|send|watch)$/.exec(String(payload.command_name))?.[1];
-  const asker = { ...session, cwd, sessionId: session.self.session_id };
+  const asker = { ...session, env: process.env, cwd, sessionId: session.self.session_id };
   return name && carryOut(asker, name, String(payload.command_args ?? "")).catch(describeError);
 }

@@ -8,12 +8,23 @@ import { findAgent, nameOf } from "../roster.ts";
 import type { Settings } from "../settings.ts";
 import { readBranch, worktreeRoots } from "../worktrees.ts";
 import type { Target } from "./edits.ts";
+import { git } from "./git.ts";
 import { type Conflict, type Side, trialMerge } from "./trial-merge.ts";
 import { type Edit, updateRecord, wasToldOfConflict } from "./work-records.ts";
 
 const SHOWN = { hunks: 5, lines: 3 };
 
+/** Every two are merged, so the cost grows with the square. */
+const MAX_BRANCHES = 30;
+const HEADS = "refs/heads/";
+
+/** A side of a conflict is a worktree's top folder, or the ref of a branch that has no worktree. */
+function isBranch(side: string): boolean {
+  return side.startsWith(HEADS);
+}
+
 function branchAt(root: string): string | undefined {
+  if (isBranch(root)) return root.slice(HEADS.length);
   const checkout = findCheckout(root);
   return checkout && readBranch(checkout.gitDir);
 }
@@ -35,7 +46,9 @@ function describeSide(side: Side, label: string): string {
 
 export function describeConflict({ path, roots, hunks }: Conflict): string {
   const labels = roots.map((root) => oneLine(branchAt(root) ?? root));
-  const worktrees = roots.map((root, at) => `${oneLine(root)} (${labels[at]})`);
+  const worktrees = roots.map((root, at) =>
+    isBranch(root) ? `the branch ${labels[at]}` : `${oneLine(root)} (${labels[at]})`,
+  );
   const heading = `${oneLine(path)} conflicts between ${worktrees.join(" and ")}`;
   const sides = hunks
     .slice(0, SHOWN.hunks)
@@ -52,21 +65,35 @@ export function conflictJson({ path, roots, hunks }: Conflict): object {
   return {
     path,
     worktrees: roots.map((root, at) => ({
-      root,
+      root: isBranch(root) ? null : root,
       branch: branchAt(root) ?? null,
       lines: hunks.flatMap((hunk) => hunk[at] ?? []).map(({ first, text }) => ({ first, count: text.length, text })),
     })),
   };
 }
 
-/** Every conflict between any two worktrees of the repository that holds `cwd`. */
-export function findConflicts(cwd: string): Conflict[] {
+/** The local branches that none of the worktrees at `roots` has merged, the latest first. */
+function unmergedBranches(roots: string[], report: (problem: string) => void): string[] {
+  const heads = roots.map((root) => git(root, ["rev-parse", "--quiet", "--verify", "HEAD"], { okCode: 1 }).trim());
+  const unmerged = heads.filter(Boolean).map((head) => `--no-merged=${head}`);
+  const listing = ["for-each-ref", "--sort=-committerdate", "--format=%(refname)", ...unmerged, HEADS];
+  const refs = git(roots[0] ?? "", listing)
+    .split("\n")
+    .filter(Boolean);
+  if (refs.length > MAX_BRANCHES)
+    report(`of ${refs.length} unmerged branches, only the latest ${MAX_BRANCHES} are tried`);
+  return refs.slice(0, MAX_BRANCHES);
+}
+
+/** Every conflict between any two worktrees of the repository that holds `cwd`, or `withBranches` its unmerged branches. */
+export function findConflicts(cwd: string, withBranches = false, report = (_: string) => {}): Conflict[] {
   const checkout = findCheckout(cwd);
   if (!checkout) throw new Failure(`Cannot look for conflicts: "${cwd}" is not in a git repository`);
   const roots = [...new Set([checkout.root, ...worktreeRoots(checkout.commonDir)])].filter((root) =>
     isWorktree(root, checkout.commonDir),
   );
-  const pairs = roots.flatMap((root, at) => roots.slice(at + 1).map((other): [string, string] => [root, other]));
+  const sides = [...roots, ...(withBranches ? unmergedBranches(roots, report) : [])];
+  const pairs = sides.flatMap((side, at) => sides.slice(at + 1).map((other): [string, string] => [side, other]));
   return trialMerge(checkout.commonDir, pairs);
 }
 

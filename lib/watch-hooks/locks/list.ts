@@ -1,8 +1,12 @@
 /** The locks that are held, for whatever shows them. */
+
+import { oneLine } from "../../display.ts";
 import { timestamp } from "../../time.ts";
 import type { Settings } from "../settings.ts";
+import { few } from "../wording.ts";
 import { deadlineOf, entryOf, viewQueue } from "./queue.ts";
 import { isCommand, isHolder, type Ticket, ticketsFor } from "./tickets.ts";
+import { describeParty } from "./wording.ts";
 
 /** One who holds a lock or waits for it. */
 export interface Party {
@@ -28,10 +32,10 @@ export interface LockState {
 
 export function partyOf(settings: Settings, ticket: Ticket): Party {
   const { owner, why, since } = ticket;
-  const [entry, deadline] = [owner.session && entryOf(settings, owner), deadlineOf(ticket)];
+  const [entry, deadline] = [owner.session ? entryOf(settings, owner) : undefined, deadlineOf(ticket)];
   return {
     agent: owner.session ? owner.id : null,
-    name: (entry && entry.name) || owner.name,
+    name: entry?.name ?? owner.name,
     why,
     since: timestamp(since),
     until: deadline === undefined ? null : timestamp(deadline),
@@ -57,4 +61,21 @@ export function listLocks(settings: Settings): LockState[] {
       queue: all.filter((ticket) => !isHolder(ticket)).map((ticket) => partyOf(settings, ticket)),
     };
   });
+}
+
+/** Each lock on a line, with its holders and its queue below. */
+export function describeLocks(locks: LockState[]): string {
+  const lines = locks.flatMap(({ name, team, slots, holders, queue }) => [
+    `${oneLine(name)}${team === null ? " (global)" : ""}${slots > 1 ? `, ${slots} slots` : ""}`,
+    ...holders.map((party) => `  held by ${describeParty(party)}`),
+    ...(queue.length > 0
+      ? [
+          `  queue: ${few(
+            queue.map((party) => party.name),
+            10,
+          )}`,
+        ]
+      : []),
+  ]);
+  return lines.join("\n");
 }
