@@ -1,6 +1,6 @@
 import { makeDirectory } from "../files.ts";
 import type { App, Part } from "../session/part.ts";
-import { attendLocks, lockWakes, lookAtLocks } from "./locks/part.ts";
+import { attendLocks, isInvolved, lockWakes, lookAtLocks } from "./locks/part.ts";
 import { queueFolder } from "./locks/paths.ts";
 import { rosterPart } from "./part.ts";
 import { attempt, logPath, PART_NAME, readSettings } from "./settings.ts";
@@ -12,6 +12,12 @@ const part: Part = {
     // The roster comes first: a lock lasts only while its holder is on it.
     const news = await rosterPart.attend(visit);
     return [...news, ...(attempt(readSettings(visit.env), () => attendLocks(visit)) ?? [])];
+  },
+  signs(agent, env) {
+    const signs = rosterPart.signs?.(agent, env) ?? { paths: rosterPart.lookout(agent, env)?.paths ?? [] };
+    // Every call of a holder counts as activity, and takes up a lock that it was offered.
+    const isUrgent = signs.isUrgent || isInvolved(agent, env);
+    return { ...signs, paths: [...signs.paths, queueFolder(readSettings(env))], isUrgent };
   },
   lookout(agent, env) {
     const [roster, settings] = [rosterPart.lookout(agent, env), readSettings(env)];

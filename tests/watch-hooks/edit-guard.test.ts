@@ -209,7 +209,7 @@ test("a claim that cannot be made says why", async () => {
   ]) {
     expect(await ann.run("claim", glob)).toMatchObject({ exitCode: 1, stderr: expect.stringContaining(reason) });
   }
-  expect((await world.person("claim", "src")).stderr).toContain("--as");
+  expect((await world.person("claim", "src", "--as", "nobody")).stderr).toContain("no such session");
 });
 
 test("what long-gone sessions left on record is forgotten", async () => {
