@@ -12,6 +12,7 @@ import { COMPOSE_EXITS, COMPOSE_FLAGS, checkWaitFlags, compose } from "./lib/chu
 import { hookFlag, isJsonHook, isStrayHook, printHookContext } from "./lib/chute/hook/original-modes.ts";
 import { POOL_FLAGS, requirePool } from "./lib/chute/pool/discovery.ts";
 import { RELAY_COMMAND } from "./lib/chute/relay/command.ts";
+import { ACK_COMMANDS } from "./lib/chute/setup/ack-commands.ts";
 import { SETUP_COMMANDS } from "./lib/chute/setup/commands.ts";
 import { ENROLMENT_COMMANDS } from "./lib/chute/setup/enrol-commands.ts";
 import { PROGRESS_FLAGS, taskCommands } from "./lib/chute/team/commands.ts";
@@ -182,10 +183,10 @@ const gate = command({
   async run({ flags, env }) {
     const [isCodex, isGemini] = [flags["codex-hook"] === "Stop", flags["gemini-hook"] === "AfterAgent"];
     if (isStrayHook(isCodex || isGemini || isJsonHook(flags), flags)) return 0;
-    const { judge } = await import("./lib/chute/exchange/gate.ts");
+    const { judge, refusalOf } = await import("./lib/chute/exchange/gate.ts");
     const acceptsStale = flags["require-confirm"] && flags["ack-stale-reg"];
     const verdict = await judge(await requireActor(flags, env), flags.before, acceptsStale, env);
-    const reason = verdict.reasons && [`Not clear to ${flags.before}:`, ...verdict.reasons].join("\n- ");
+    const reason = refusalOf(verdict);
 
     if (isCodex) return reason ? print(safeJson({ decision: "block", reason })) : 0;
     if (isGemini) return print(safeJson({ decision: reason ? "deny" : "allow", reason }));
@@ -271,9 +272,14 @@ const status = command({
 
 const gc = command({
   name: "gc",
-  summary: "Delete old archived, malformed and temporary files; never unread mail",
+  summary: "Delete old archived, malformed and temporary files, and long-gone agents; never unread mail",
   flags: {
-    "older-than": { type: "duration", unit: "d", default: "30d", help: "How long ago it must have been read" },
+    "older-than": {
+      type: "duration",
+      unit: "d",
+      default: "30d",
+      help: "How long ago mail must have been read, and an agent seen",
+    },
     "dry-run": DRY_RUN_FLAG,
     json: JSON_FLAG,
     ...POOL_FLAGS,
@@ -281,11 +287,11 @@ const gc = command({
   example: "gc --older-than 7d",
   async run({ flags }) {
     const { prune } = await import("./lib/chute/upkeep/prune.ts");
-    const pruned = prune(requirePool(flags), flags["older-than"], flags["dry-run"], warn);
-    if (flags.json) return printJson(pruned);
+    const pruned = prune(requirePool(flags), { olderThanMs: flags["older-than"] }, flags["dry-run"], warn);
+    if (flags.json) return printJson({ ...pruned, agents: pruned.agents || undefined });
     const files = `${pruned.archived} archived, ${pruned.malformed} malformed and ${pruned.temporary} temporary files`;
     print(
-      `${flags["dry-run"] ? "Would delete" : "Deleted"} ${files}, and the notes of ${counted(pruned.asks, "answered ask")}`,
+      `${flags["dry-run"] ? "Would delete" : "Deleted"} ${files}, the notes of ${counted(pruned.asks, "answered ask")}, and ${counted(pruned.agents, "long-gone agent")}`,
     );
   },
 });
@@ -308,6 +314,7 @@ export const program: Program = {
     status,
     gc,
     ...ENROLMENT_COMMANDS,
+    ...ACK_COMMANDS,
     ...hookCommands(
       "Serve a client's hook event from stdin: enrol the session, announce mail, and guard the end of a turn",
       async () => (await import("./lib/chute/hook/part.ts")).CHUTE,

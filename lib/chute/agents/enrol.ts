@@ -11,6 +11,8 @@ import { RELAYED_KEY } from "./transit.ts";
 /** Whatever is left out stays as it was. */
 export interface Enrolment {
   vendor?: string;
+  /** The dialect, if the agent is new. Default: ours. */
+  version?: string;
   /** Default: this machine's name. */
   host?: string;
   bio?: string;
@@ -29,7 +31,7 @@ function refreshed(pool: Pool, id: string, enrolment: Enrolment, current: Regist
   else if (enrolment.name) extra.set(NAME_KEY, enrolment.name);
   return {
     // An existing agent keeps its dialect, since agentchute may still be reading its inbox.
-    ...(current ?? { version: OWN_VERSION, wakeMethod: "", wakeTarget: "" }),
+    ...(current ?? { version: enrolment.version ?? OWN_VERSION, wakeMethod: "", wakeTarget: "" }),
     ...enrolment.wake?.(current),
     id,
     vendor,

@@ -85,5 +85,7 @@ export function whyStale(heartbeat: Heartbeat | undefined): string | undefined {
 /** Whether something will start `id` for its mail. */
 export function isPolled(pool: Pool, id: string): boolean {
   const heartbeat = readHeartbeat(pool, id);
-  return heartbeat?.method !== WAITER_METHOD && !whyStale(heartbeat);
+  if (!heartbeat || heartbeat.method === WAITER_METHOD) return false;
+  // A step of the clock spoils the date of a heartbeat until the next one.
+  return livenessOf(heartbeat.process ?? "") === "alive" || !whyStale(heartbeat);
 }

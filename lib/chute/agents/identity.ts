@@ -1,12 +1,12 @@
 /** Settles which agent a command acts as. */
 import { basename } from "node:path";
-import { findCheckout } from "../../checkout.ts";
+import { currentFolder, findCheckout } from "../../checkout.ts";
 import { Failure } from "../../errors.ts";
 import { HOSTS } from "../../hosts/all.ts";
 import { POOL_FLAGS, type PoolChoice, requirePool } from "../pool/discovery.ts";
 import { checkedId, type Pool } from "../pool/pool.ts";
 import { type Wrapper, wrapperNamed, wrapperOfAgent } from "../pool/vendors.ts";
-import { isOnThisHost, listRegistrations, type Registration, STALE_MS } from "./registration.ts";
+import { isLively, isOnThisHost, listRegistrations, type Registration } from "./registration.ts";
 import type { Actor } from "./sessions.ts";
 import { isRemote } from "./transit.ts";
 
@@ -32,11 +32,7 @@ function slugOf(cwd: string): string {
 /** A heartbeat reserves nothing: it is as likely the caller's own, and an agent must keep its id. */
 export function isReserved(agent: Registration): boolean {
   if (isRemote(agent) || (agent.restartAt ?? 0) > Date.now()) return true;
-  return (
-    (agent.wakeTarget !== "" || !isOnThisHost(agent)) &&
-    agent.status === "active" &&
-    Date.now() - agent.lastSeen < STALE_MS
-  );
+  return (agent.wakeTarget !== "" || !isOnThisHost(agent)) && isLively(agent);
 }
 
 /** `<wrapper>-<folder>`, numbered from `-2` for as long as `isTaken` says so. */
@@ -68,7 +64,7 @@ export async function findIdentity(
     .filter((agent) => agent.wakeMethod === "tmux" && agent.wakeTarget === env.TMUX_PANE && agent.status === "active")
     .find((agent) => isOnThisHost(agent) && (!wrapper || wrapperOfAgent(agent.id) === wrapper));
   if (inPane || !wrapper) return inPane?.id;
-  return contextualId(wrapper, process.cwd(), (id) => agents.some((agent) => agent.id === id && isReserved(agent)));
+  return contextualId(wrapper, currentFolder(), (id) => agents.some((agent) => agent.id === id && isReserved(agent)));
 }
 
 /** As `findIdentity`, for commands that cannot go on without one. */

@@ -1,9 +1,11 @@
 /** Whether an agent may go on to a phase of its work. */
 import { counted } from "../../display.ts";
-import { formatAge, SECOND } from "../../time.ts";
-import { listRegistrations, STALE_MS } from "../agents/registration.ts";
+import { formatAge, MINUTE, SECOND } from "../../time.ts";
+import { listRegistrations, STALE_MS, unseenMs } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { readStanding, type Standing } from "../mail/standing.ts";
+import { tasksAskedBy } from "../tasks/list.ts";
+import type { Task } from "../tasks/task.ts";
 import { livenessOfAgent } from "../wake/liveness.ts";
 
 /** What stands between an agent and the end of its turn, as sentences that name the way out and hold no peer's text. */
@@ -19,26 +21,50 @@ export function blockers({ id, needsBoot, unread, misnamed, owed, ledgerProblem 
   ].filter((reason) => typeof reason === "string");
 }
 
+/** The deadline that agentchute 1.6.1 gives an ask that names none. */
+export const USUAL_REPLY_MS = 30 * MINUTE;
+
+/** The actor's unanswered asks that have a deadline: their own, or else `usualMs` after they were sent. */
+function deadlinesOf(actor: Actor, usualMs: number): { task: Task; isOverdue: boolean }[] {
+  return tasksAskedBy(actor).flatMap((task) => {
+    const { reply_by, sent_at } = task.ask;
+    const due = reply_by ? Date.parse(reply_by) : Date.parse(sent_at) + usualMs;
+    return ["unread", "read"].includes(task.stage) && due < Infinity ? { task, isOverdue: Date.now() >= due } : [];
+  });
+}
+
 /** The verdict, in the shape of `gate --json`. Changes nothing. */
-export async function judge({ pool, id }: Actor, phase: string, acceptsStale: boolean, env: NodeJS.ProcessEnv) {
+export async function judge(
+  { pool, id }: Actor,
+  phase: string,
+  acceptsStale: boolean,
+  env: NodeJS.ProcessEnv,
+  usualReplyMs = Infinity,
+) {
   const standing = readStanding(pool, id);
   const { registration } = standing;
   const age = registration && (phase === "commit" || phase === "release") ? Date.now() - registration.lastSeen : 0;
   const isStale = age > STALE_MS;
   const liveness = registration && (await livenessOfAgent(pool, registration, env));
   const peers = phase === "release" ? listRegistrations(pool).filter((peer) => peer.id !== id) : [];
-  const absent = peers.filter(({ wakeTarget, lastSeen }) => wakeTarget && Date.now() - lastSeen > STALE_MS);
+  const absent = peers.filter((peer) => peer.wakeTarget && unseenMs(peer) > STALE_MS);
 
   const reasons = blockers(standing);
   if (isStale && !acceptsStale) reasons.push(`${id} was last seen ${formatAge(age)} ago: run "chute boot --as ${id}"`);
-  const warnings = absent.map((peer) => `${peer.id} was last seen ${formatAge(Date.now() - peer.lastSeen)} ago`);
+  const warnings = absent.map((peer) => `${peer.id} was last seen ${formatAge(unseenMs(peer))} ago`);
   if (liveness?.isLive === false) warnings.push(`Nothing will wake ${id} for new mail: ${liveness.detail}`);
+  const awaited = deadlinesOf({ pool, id }, usualReplyMs);
+  const overdue = awaited.filter(({ isOverdue }) => isOverdue);
+  for (const { task } of overdue.slice(0, 10))
+    warnings.push(`The reply of ${task.to} to your ask ${task.id} is overdue`);
   return {
     agent: id,
     phase,
     unread_count: standing.unread.length,
     malformed_count: standing.misnamed.length,
     replies_pending: standing.owed.length,
+    owed_outstanding: awaited.length || undefined,
+    owed_expired: overdue.length || undefined,
     stale_reg: isStale,
     missing_reg: standing.needsBoot || undefined,
     stale_reg_age: `${Math.max(0, Math.floor(age / SECOND))}s`,
@@ -53,3 +79,8 @@ export async function judge({ pool, id }: Actor, phase: string, acceptsStale: bo
 }
 
 export type Verdict = Awaited<ReturnType<typeof judge>>;
+
+/** The reasons of a `verdict` that blocks, as one text. */
+export function refusalOf({ phase, reasons }: Verdict): string | undefined {
+  return reasons && [`Not clear to ${phase}:`, ...reasons].join("\n- ");
+}

@@ -16,7 +16,7 @@ import {
 import { MINUTE } from "../../time.ts";
 import { enrol } from "../agents/enrol.ts";
 import { contextualId, isReserved } from "../agents/identity.ts";
-import { isOnThisHost, type Registration, readUsableRegistration } from "../agents/registration.ts";
+import { isOnThisHost, type Registration, readUsableRegistration, unseenMs } from "../agents/registration.ts";
 import { isWokenByTyping, NO_WAKE, RUNNER_METHOD, TMUX_METHOD, type WakeFields } from "../agents/routes.ts";
 import {
   type Actor,
@@ -76,7 +76,7 @@ function chooseId(pool: Pool, agent: Agent, env: NodeJS.ProcessEnv): string {
     // A session with another home folder shares the pool, but not the records.
     const { status, lastSeen = 0 } = readUsableRegistration(pool, id) ?? {};
     const isForeign = !lastAgentOf(actor) && !listAgents().some((other) => speaksFor(other, actor));
-    return isForeign && status === "active" && Date.now() - lastSeen < FOREIGN_PATIENCE_MS;
+    return isForeign && status === "active" && unseenMs({ lastSeen }) < FOREIGN_PATIENCE_MS;
   }
 
   // A client started by another agent inherits that agent's id, as does every session under a shared client. So a

@@ -1,6 +1,6 @@
 /** What each event of a session means for its agent's mail. */
 import { existsSync } from "node:fs";
-import { eachReporting } from "../../errors.ts";
+import { describeError, eachReporting } from "../../errors.ts";
 import { ageOfFile } from "../../files.ts";
 import { type App, type Lookout, type News, type Part, URGENCY, type Visit } from "../../session/part.ts";
 import { type Agent, isGone } from "../../session/record.ts";
@@ -28,8 +28,10 @@ import {
   speaksFor,
 } from "../agents/sessions.ts";
 import { ensurePaneTypist } from "../agents/writers.ts";
+import { shelveClosedAsks } from "../mail/asked.ts";
 import { mailWakes } from "../mail/urgency.ts";
 import { choiceFromEnv, findPool, findProjectPool } from "../pool/discovery.ts";
+import { takePruningTurn } from "../pool/home-pool.ts";
 import { hasInbox, inboxDir } from "../pool/pool.ts";
 import { abandonmentWakes } from "../tasks/abandonment.ts";
 import { noteEffort } from "../tasks/effort.ts";
@@ -56,6 +58,11 @@ async function stayRegistered(actor: Actor, { agent, env }: Visit): Promise<void
   else await publish(actor, agent, env);
 }
 
+async function tidy({ pool, id }: Actor, { log }: Visit): Promise<void> {
+  shelveClosedAsks(pool, id);
+  if (takePruningTurn(pool)) (await import("../upkeep/home-pools.ts")).pruneHomePools(pool, log);
+}
+
 function signOff(agent: Agent): void {
   for (const actor of mailboxesOf(agent)) if (speaksFor(agent, actor)) markOffline(actor.pool, actor.id);
 }
@@ -79,8 +86,9 @@ async function attend(visit: Visit, style: MailStyle): Promise<News[]> {
   noteWriteAccess(visit);
   // A turn that has been let go, however that came about, leaves the next one all its refusals.
   if (!isInTurn(agent) || moment === "interrupt" || isPersonsPrompt(agent, event)) noteMail(visit, { refusals: 0 });
-  const needsTypist = moment === "start" || moment === "turnEnd";
-  if (needsTypist && readUsableRegistration(actor.pool, actor.id)?.wakeMethod === TMUX_METHOD) {
+  const isBetweenTurns = moment === "start" || moment === "turnEnd";
+  if (isBetweenTurns) await tidy(actor, visit).catch((error) => visit.log(describeError(error)));
+  if (isBetweenTurns && readUsableRegistration(actor.pool, actor.id)?.wakeMethod === TMUX_METHOD) {
     await ensurePaneTypist(actor.pool, actor.id, env);
   }
   if (!visit.takesContext && (moment !== "turnEnd" || visit.isAside)) return [];

@@ -2,10 +2,10 @@
  * A reader takes a message by renaming it into a hidden folder of its own in the inbox, so only one reader gets it. A lock
  * beside the folder says that the reader lives. Once it does not, the folder's mail counts as unread again.
  */
-import { existsSync, mkdirSync, renameSync } from "node:fs";
+import { existsSync, renameSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { ignoring } from "../../errors.ts";
-import { removeIfEmpty } from "../../files.ts";
+import { makeDirectory, removeIfEmpty } from "../../files.ts";
 import { acquireLock, lockHolder, tryLock } from "../../lock.ts";
 
 /** Ours have a random suffix. The bare name is where agentchute 1.6.1 keeps mail that was shown but not acknowledged. */
@@ -46,7 +46,7 @@ export function clearReading(folder: string): void {
 export function openReading(inbox: string): Reading {
   const folder = join(inbox, `.claimed-${process.pid}${Math.random().toString(36).slice(2, 10)}`);
   const lock = acquireLock(`${folder}.lock`);
-  mkdirSync(folder, 0o700);
+  makeDirectory(folder);
   return {
     take(path) {
       lock.confirm();

@@ -109,7 +109,7 @@ const pollerStatus = command({
     const status = control.pollerStatus(await requireActor(flags, env));
     const text = status.error ?? `polled by ${status.method} every ${status.interval_seconds}s, last ${status.age} ago`;
     if (flags.json) printJson(status);
-    else if (!flags.quiet) print(visible(`${status.agent}: ${text}`));
+    else if (!flags.quiet) print(visible(`${status.agent}: ${text}${status.held ? `\nheld: ${status.held}` : ""}`));
     return status.fresh ? 0 : 2;
   },
 });

@@ -16,9 +16,9 @@ import {
 import { readUsableRegistration } from "../agents/registration.ts";
 import { actorFlags } from "../agents/routes.ts";
 import type { Actor } from "../agents/sessions.ts";
+import { backoffPath, whyPollerHolds } from "../mail/launches.ts";
 import { stateDir } from "../pool/pool.ts";
 import { livenessOfAgent } from "../wake/liveness.ts";
-import { backoffPath } from "./backoff.ts";
 import { type PollerOptions, pollerLogPath, runningPoller } from "./poller.ts";
 
 const PATIENCE_MS = 10 * SECOND;
@@ -67,7 +67,19 @@ export function pollerStatus({ pool, id }: Actor) {
   if (!heartbeat) return { agent: id, fresh: false, error: problem };
   const { method, host, pid, interval_seconds, last_seen } = heartbeat;
   const [age, threshold] = [Date.now() - Date.parse(last_seen) || 0, freshnessMs(heartbeat)].map(goDuration);
-  return { agent: id, fresh: !problem, error: problem, method, host, pid, interval_seconds, last_seen, age, threshold };
+  return {
+    agent: id,
+    fresh: !problem,
+    error: problem,
+    method,
+    host,
+    pid,
+    interval_seconds,
+    last_seen,
+    age,
+    threshold,
+    held: whyPollerHolds({ pool, id }),
+  };
 }
 
 /** agentchute's poller holds no lock and leaves only a pid, which some other program may have by now. */
@@ -89,6 +101,6 @@ export async function stopPoller(actor: Actor): Promise<boolean> {
     if (!(await comesTrue(actor, () => livenessOf(poller) === "dead"))) throw refuse("it did not end on SIGTERM");
     removeHeartbeat(actor.pool, actor.id);
   }
-  removeFile(backoffPath(actor.pool, actor.id));
+  removeFile(backoffPath(actor));
   return poller !== undefined;
 }

@@ -1,8 +1,11 @@
 import { Failure } from "../../errors.ts";
-import { shellWord } from "../../shell.ts";
+import { shellCommand } from "../../shell.ts";
 import { readUsableRegistration } from "../agents/registration.ts";
 import type { Pool } from "../pool/pool.ts";
 import { wrapperNamed, wrapperOfAgent } from "../pool/vendors.ts";
+
+/** What a run may do with nobody there to allow it. For anything more, the user's own settings decide. */
+const MAIL_COMMANDS = ["boot", "check", "pending", "reply", "defer", "send"].map((name) => `chute ${name}`);
 
 /**
  * The shell line that starts `id` for one unattended run: `command`, or else its vendor's client with a fixed prompt.
@@ -22,5 +25,5 @@ export function launchCommand(
   const prompt =
     `[chute] You are the agent ${id}. Run "chute boot --as ${id} --vendor ${wrapper.vendor}", then "chute check --as ${id}" ` +
     'until no mail is left. Settle each reply that you owe with "chute reply" or "chute defer".';
-  return `${wrapper.oneShot} ${shellWord(prompt)}`;
+  return `${wrapper.oneShot} ${shellCommand([prompt, ...(wrapper.allowOnce?.(MAIL_COMMANDS) ?? [])])}`;
 }

@@ -8,13 +8,14 @@ import { appendLog, makeDirectory } from "../../files.ts";
 import { changes, stopSignal } from "../../follow.ts";
 import { lockHolder, tryLock } from "../../lock.ts";
 import { print } from "../../output.ts";
+import { handOver } from "../../ownership.ts";
 import { type ProcessTag, pidOf } from "../../processes.ts";
 import { SECOND, timestamp } from "../../time.ts";
 import { RESIDENT_METHOD, removeHeartbeat, writeHeartbeat } from "../agents/heartbeat.ts";
+import { UNATTENDED_VARIABLE } from "../agents/routes.ts";
 import { type Actor, liveSessionOf } from "../agents/sessions.ts";
-import { readStanding } from "../mail/standing.ts";
+import { MAX_LAUNCHES, takeLaunch, whyPollerHolds } from "../mail/launches.ts";
 import { inboxDir, stateDir } from "../pool/pool.ts";
-import { MAX_LAUNCHES, takeLaunch } from "./backoff.ts";
 
 /** Within the time after which a lock whose holder cannot be seen counts as abandoned. */
 const RENEW_MS = 3 * SECOND;
@@ -45,7 +46,9 @@ export function runningPoller(actor: Actor): ProcessTag | undefined {
 function launch(actor: Actor, { command, repo, output }: PollerOptions, env: NodeJS.ProcessEnv): ChildProcess {
   const { pool, id } = actor;
   const log = output === "log" ? openSync(pollerLogPath(actor), "a", 0o600) : undefined;
+  if (log !== undefined) handOver(pollerLogPath(actor));
   const identity = {
+    [UNATTENDED_VARIABLE]: "1",
     AGENTCHUTE_AGENT_ID: id,
     AGENTCHUTE_CONTROL_REPO: pool.controlRepo,
     AGENTCHUTE_LOOP_DIR: pool.loopDir,
@@ -75,7 +78,7 @@ export async function runPoller(actor: Actor, options: PollerOptions, env: NodeJ
   };
   const [stop, startedAt] = [stopSignal(), Date.now()];
   let running: ChildProcess | undefined;
-  let [beatAt, hasLaunched] = [-Infinity, false];
+  let [beatAt, hasLaunched, wasHeld] = [-Infinity, false, false];
   try {
     for await (const _ of changes([inboxDir(pool, id)], { stop, rescanMs: isOnce ? 250 : RENEW_MS })) {
       lock.confirm();
@@ -85,7 +88,10 @@ export async function runPoller(actor: Actor, options: PollerOptions, env: NodeJ
       }
       // An open session reads its own mail, and a second model under its id would take that from it.
       const mayLaunch = !running && !(isOnce && hasLaunched) && !liveSessionOf(pool, id);
-      const number = mayLaunch && takeLaunch(pool, readStanding(pool, id), intervalMs);
+      const number = mayLaunch && takeLaunch(actor, intervalMs);
+      const held = mayLaunch && !number ? whyPollerHolds(actor) : undefined;
+      if (held && !wasHeld) say(`not starting ${id}: ${held}`);
+      wasHeld = held !== undefined;
       if (number) {
         say(`starting ${id}${number > 1 ? ` again for the same work (${number} of ${MAX_LAUNCHES})` : ""}`);
         hasLaunched = true;

@@ -1,7 +1,7 @@
 /** Finds the pool that a command works in. */
 import { lstatSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { findCheckout, foldersUpFrom } from "../../checkout.ts";
+import { currentFolder, findCheckout, foldersUpFrom } from "../../checkout.ts";
 import { Failure, ignoring } from "../../errors.ts";
 import { isPresent, listDirectory } from "../../files.ts";
 import { findHomePool } from "./home-pool.ts";
@@ -104,7 +104,7 @@ function findLoopDir(controlRepo: string, chosen: string | undefined): Found | u
  *
  * @throws {Failure} If a flag, variable or pointer names something unusable, or there are two pools to choose from.
  */
-export function findPool(choice: PoolChoice, cwd: string = process.cwd()): Pool | undefined {
+export function findPool(choice: PoolChoice, cwd: string = currentFolder()): Pool | undefined {
   return findProjectPool(choice, cwd) ?? (choice["control-repo"] ? undefined : findHomePool(cwd));
 }
 
@@ -118,7 +118,7 @@ export function findProjectPool(choice: PoolChoice, cwd: string): Pool | undefin
 }
 
 /** As `findPool`, for commands that cannot work without one. */
-export function requirePool(choice: PoolChoice, cwd: string = process.cwd()): Pool {
+export function requirePool(choice: PoolChoice, cwd: string = currentFolder()): Pool {
   const pool = findPool(choice, cwd);
   if (pool) return pool;
   const start = resolve(cwd, choice["control-repo"] ?? "");

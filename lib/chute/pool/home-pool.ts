@@ -2,10 +2,11 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { foldersUpFrom } from "../../checkout.ts";
-import { createFile, listDirectory, makeDirectory, readText } from "../../files.ts";
+import { ageOfFile, createFile, listDirectory, makeDirectory, readText, replaceFile } from "../../files.ts";
 import { hashOf } from "../../hash.ts";
 import { homePath } from "../../session/home.ts";
 import { type Place, teamOf, whereIs } from "../../session/place.ts";
+import { HOUR } from "../../time.ts";
 import { DEFAULT_NAMESPACE, POOL_FOLDERS, type Pool, PROTOCOL_FILE, poolFolder } from "./pool.ts";
 import { protocolText } from "./texts.ts";
 
@@ -27,6 +28,14 @@ function exists({ controlRepo }: Pool): boolean {
 
 export function isHomePool({ controlRepo }: Pool): boolean {
   return dirname(controlRepo) === homePath("pools");
+}
+
+/** Whether `pool` is one that prunes itself, and is due. It is due once an hour, for the one caller that is told so. */
+export function takePruningTurn(pool: Pool): boolean {
+  const path = join(pool.controlRepo, "pruned");
+  if (!isHomePool(pool) || (ageOfFile(path) ?? Infinity) < HOUR) return false;
+  replaceFile(path, "");
+  return true;
 }
 
 function teamPath({ controlRepo }: Pool): string {

@@ -1,4 +1,5 @@
 /** What `init` writes for agents to read. */
+import { hashOf } from "../../hash.ts";
 
 /** `AGENTCHUTE.md`. agentchute accepts the file only with this heading. */
 export function protocolText(loop: string): string {
@@ -12,10 +13,17 @@ Agents in this project send each other mail as files under \`${loop}\`. Mail is 
 | --- | --- |
 | Join | \`chute boot --as ID --vendor NAME\` |
 | See who is here | \`chute status\` |
-| Send | \`chute send --as ID --to PEER --task "subject" --body "text"\` (\`--ask\` requires a reply) |
+| Send | \`chute send --as ID --to PEER --task 'subject' --body 'text'\` (\`--ask\` requires a reply) |
 | Read | \`chute check --as ID\` |
-| Answer | \`chute reply MESSAGE_ID --as ID --body "text"\` |
-| Put off an answer | \`chute defer --as ID --message MESSAGE_ID --reason "why"\` |
+| Answer | \`chute reply MESSAGE_ID --as ID --body 'text'\` |
+| Put off an answer | \`chute defer --as ID --message MESSAGE_ID --reason 'why'\` |
+
+Keep to single quotes: inside double ones your shell would run backticks and expand variables. For long text, or text
+with an apostrophe, leave out \`--body\` and give a quoted here-document:
+
+    chute send --as ID --to PEER <<'END'
+    It's in \`src/parse.ts\`, and needs $HOME.
+    END
 
 Where the hooks of \`chute setup\` are installed, your session has joined already: leave out \`--as\`.
 
@@ -55,7 +63,9 @@ then NAME=$(date -u +%Y%m%dT%H%M%S999999Z)_from-\${ME}_r$(hex 16).md
 else NAME=$(date -u +%Y-%m-%dT%H-%M-%S-999999Z)_from-\${ME}_msg-$(hex 2).md
 fi
 DRAFT=$LOOP/inbox/$TO/.tmp_$NAME
-printf '%s\\n' --- "from: $ME" "to: $TO" "task: a subject" --- "" "Your text." > "$DRAFT" &&
+{ printf '%s\\n' --- "from: $ME" "to: $TO" 'task: a subject' --- '' && cat; } > "$DRAFT" <<'END' &&
+Your text.
+END
   ln "$DRAFT" "$LOOP/inbox/$TO/$NAME" && rm "$DRAFT"
 \`\`\`
 
@@ -73,12 +83,21 @@ done
 `;
 }
 
+/** The hash of each text that an earlier release wrote, without the path of its loop dir. */
+const EARLIER_PROTOCOL_TEXTS = ["baa913d1c4b97120"];
+
+/** Whether `text` is an `AGENTCHUTE.md` of ours that nobody has edited. */
+export function isOwnProtocolText(text: string | undefined, loop: string): boolean {
+  return text === protocolText(loop) || EARLIER_PROTOCOL_TEXTS.includes(hashOf(text?.replaceAll(loop, "") ?? ""));
+}
+
 /** The block in the files that agents read at their start. It is short, since every session pays for it. */
 export const ENROLMENT_TEXT = `## Mail between agents
 
 Other agents may work in this project. \`chute status\` lists them, \`chute check\` reads your mail, and
-\`chute send --to ID --body "text"\` writes to one; add \`--ask\` to require a reply. Before you finish, answer each ask with
-\`chute reply MESSAGE_ID --body "text"\` or put it off with \`chute defer\`. If chute cannot tell who you are, run
+\`chute send --to ID --body 'text'\` writes to one; add \`--ask\` to require a reply. Before you finish, answer each ask with
+\`chute reply MESSAGE_ID --body 'text'\` or put it off with \`chute defer\`. Keep to single quotes; for long text, leave
+out \`--body\` and use a quoted here-document (\`<<'END'\`). If chute cannot tell who you are, run
 \`chute boot --as ID --vendor NAME\` once and pass \`--as ID\` from then on. AGENTCHUTE.md in the control repo has the rest.`;
 
 export function ignoreText(loop: string): string {

@@ -9,6 +9,7 @@ import {
   readRegistration,
   readUsableRegistration,
   STALE_MS,
+  unseenMs,
 } from "../agents/registration.ts";
 import { listInbox } from "../mail/inbox.ts";
 import { owedReplies } from "../mail/owed.ts";
@@ -63,8 +64,8 @@ export function agentChecks(pool: Pool, id: string, env: NodeJS.ProcessEnv): Che
     self_registration: () =>
       readRegistration(pool, id) ? ok(`${id} is registered`) : blocker(`${id} is not registered`, boot),
     registration_freshness: ifRegistered(({ lastSeen }) => {
-      const message = `last seen ${formatAge(Date.now() - lastSeen)} ago`;
-      return Date.now() - lastSeen > STALE_MS ? warning(message, boot) : ok(message);
+      const message = `last seen ${formatAge(unseenMs({ lastSeen }))} ago`;
+      return unseenMs({ lastSeen }) > STALE_MS ? warning(message, boot) : ok(message);
     }),
     inbox_state: () => checkInbox(pool, id, boot),
     ledger_state: () => checkLedger(pool, id),

@@ -1,3 +1,4 @@
+import { currentFolder } from "../../checkout.ts";
 import { Failure } from "../../errors.ts";
 import { blocker, type Checks, reportChecks, skip } from "../../install/finding.ts";
 import { type PoolChoice, requirePool } from "../pool/discovery.ts";
@@ -8,7 +9,7 @@ import { projectAt } from "./projects.ts";
 function allChecks(choice: PoolChoice, id: string | undefined, env: NodeJS.ProcessEnv): Checks {
   try {
     const pool = requirePool(choice);
-    const project = projectAt(choice["control-repo"] ? pool.controlRepo : process.cwd(), pool.controlRepo);
+    const project = projectAt(choice["control-repo"] ? pool.controlRepo : currentFolder(), pool.controlRepo);
     const { first, last } = installChecks(pool, project, id, env);
     const own = id
       ? agentChecks(pool, id, env)

@@ -1,7 +1,7 @@
 /** The commands that create a pool and bring agents into it. */
 import { resolve } from "node:path";
 import type { FlagValues } from "../../arguments.ts";
-import { findCheckout, realPath } from "../../checkout.ts";
+import { currentFolder, findCheckout, realPath } from "../../checkout.ts";
 import { command, JSON_FLAG, PLAN_FLAGS, QUIET_FLAG } from "../../command.ts";
 import { counted, visible } from "../../display.ts";
 import type { Consent, Plan } from "../../install/plan.ts";
@@ -11,8 +11,9 @@ import { AGENT_FLAGS, requireActor, requireIdentity } from "../agents/identity.t
 import type { Registration } from "../agents/registration.ts";
 import { hookFlag, isStrayHook, printHookContext } from "../hook/original-modes.ts";
 import { CONTROL_REPO_FLAG, choiceFromEnv, findPool, requirePool } from "../pool/discovery.ts";
+import { versionForNewcomer } from "../pool/generation.ts";
 
-const ENROL_FLAGS = {
+export const ENROL_FLAGS = {
   ...AGENT_FLAGS,
   host: { type: "string", value: "NAME", help: "The machine that the agent runs on; default: this one" },
   "wake-method": { type: "string", value: "NAME", help: "How senders wake the agent: tmux or agentchute-run" },
@@ -20,7 +21,7 @@ const ENROL_FLAGS = {
   bio: { type: "string", help: "What the agent is for, in a line or two for its peers" },
 } as const;
 
-async function enrolCaller(
+export async function enrolCaller(
   flags: FlagValues<typeof ENROL_FLAGS>,
   env: NodeJS.ProcessEnv,
   { workingRepos = [] as string[], dropsLostPane = false } = {},
@@ -31,6 +32,7 @@ async function enrolCaller(
   const { pane, fields } = await chooseWake(pool, id, flags, dropsLostPane, env);
   const agent = enrol(pool, id, {
     vendor: flags.vendor,
+    version: versionForNewcomer(pool, env),
     host: flags.host,
     bio: flags.bio,
     workingRepos: workingRepos.length > 0 ? workingRepos.map((path) => resolve(path)) : undefined,
@@ -61,7 +63,7 @@ const init = command({
   example: "init --yes",
   async run({ flags }) {
     const { planInit } = await import("./scaffold.ts");
-    const root = findCheckout(process.cwd())?.root ?? process.cwd();
+    const root = findCheckout(currentFolder())?.root ?? currentFolder();
     await applyPlan(flags, (plan) => planInit(plan, root, flags));
   },
 });

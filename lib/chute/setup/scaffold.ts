@@ -7,9 +7,10 @@ import { isPresent, listDirectory, makeDirectory, removeIfEmpty } from "../../fi
 import { blockText, type MarkedBlock, planBlock, planBlockRemoval } from "../../install/marked-block.ts";
 import { type Plan, planEdit } from "../../install/plan.ts";
 import { loopDirsIn } from "../pool/discovery.ts";
+import { readPlainFile } from "../pool/plain-file.ts";
 import { formatPointer, pointerPath, readPointer } from "../pool/pointer.ts";
 import { checkedId, DEFAULT_NAMESPACE, POOL_FOLDERS, PROTOCOL_FILE } from "../pool/pool.ts";
-import { ENROLMENT_TEXT, ignoreText, protocolText } from "../pool/texts.ts";
+import { ENROLMENT_TEXT, ignoreText, isOwnProtocolText, protocolText } from "../pool/texts.ts";
 
 const INSTRUCTION_FILES = ["CLAUDE.md", "CODEX.md", "GEMINI.md", "AGENTS.md"];
 const ENROLMENT_BLOCK: MarkedBlock = {
@@ -71,7 +72,9 @@ export function planInit(
     plan.steps.push({ summary: `create ${join(loopDir, name)}/`, apply: () => makeDirectory(join(loopDir, name)) });
   }
   const loop = relative(root, loopDir);
-  if (!isPresent(join(root, PROTOCOL_FILE))) planEdit(plan, join(root, PROTOCOL_FILE), () => protocolText(loop));
+  const protocol = join(root, PROTOCOL_FILE);
+  const isOurs = !isPresent(protocol) || isOwnProtocolText(readPlainFile(protocol)?.value, loop);
+  if (isOurs) planEdit(plan, protocol, () => protocolText(loop));
   planInstructions(plan, root, hasHooks);
   planIgnore(plan, root, loop);
   return loopDir;
@@ -89,7 +92,7 @@ export function planUninit(plan: Plan, root: string, loopDir: string): void {
   for (const name of INSTRUCTION_FILES) planBlockRemoval(plan, realPath(join(root, name)), ENROLMENT_BLOCK);
   if (isInUse(loopDir)) return;
   const loop = relative(root, loopDir);
-  planEdit(plan, join(root, PROTOCOL_FILE), (text) => (text === protocolText(loop) ? undefined : text));
+  planEdit(plan, join(root, PROTOCOL_FILE), (text) => (isOwnProtocolText(text, loop) ? undefined : text));
   planIgnore(plan, root, loop, planBlockRemoval);
   plan.steps.push({
     summary: `remove the unused pool ${loopDir}`,

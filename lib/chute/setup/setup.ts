@@ -1,6 +1,6 @@
 /** `setup` and its undoing. A client whose settings do not parse is reported, and does not stop the others. */
 import { join } from "node:path";
-import { findCheckout, realPath } from "../../checkout.ts";
+import { currentFolder, findCheckout, realPath } from "../../checkout.ts";
 import { Failure } from "../../errors.ts";
 import { findPrograms } from "../../executables.ts";
 import { isPresent } from "../../files.ts";
@@ -51,8 +51,8 @@ export interface SetupChoice extends ShimChoice {
 function locate(choice: SetupChoice): { project: string; controlRepo: string } {
   if (choice["control-repo"])
     return { project: realPath(choice["control-repo"]), controlRepo: realPath(choice["control-repo"]) };
-  const checkout = findCheckout(process.cwd());
-  const project = checkout?.root ?? process.cwd();
+  const checkout = findCheckout(currentFolder());
+  const project = checkout?.root ?? currentFolder();
   if (isPresent(pointerPath(project))) return { project, controlRepo: findPool({}, project)?.controlRepo ?? project };
   return { project, controlRepo: hasOwnPool(project) ? project : (checkout?.mainRoot ?? project) };
 }

@@ -1,7 +1,7 @@
 /** Who runs a command of the front door: an agent or a person, with the inboxes that are theirs. */
 
 import { existsSync } from "node:fs";
-import { realPath } from "../../checkout.ts";
+import { currentFolder, realPath } from "../../checkout.ts";
 import { Failure } from "../../errors.ts";
 import { hostNamed } from "../../hosts/all.ts";
 import { agentOfCaller, findCaller } from "../../session/client.ts";
@@ -50,7 +50,7 @@ export async function findMember(as: string | undefined, env: NodeJS.ProcessEnv)
       `Cannot tell which agent you are: our hooks do not serve this ${caller.host.title} session; ${remedy}`,
     );
   }
-  const place = whereIs(process.cwd());
+  const place = whereIs(currentFolder());
   const pool = findPool(choiceFromEnv(env));
   const named = name && (findNamed(name, place) ?? (pool && isAgentId(name) && lastAgentOf({ pool, id: name })));
   return named ? memberOf(named) : { name: checkedId(name || personsName(env)), place, pool };
@@ -61,7 +61,7 @@ export async function findPoolMember(flags: IdentityChoice & PoolChoice, env: No
   const pool = requirePool(flags);
   const id = await findIdentity(pool, flags, env);
   if (id) requireRegistration(pool, id);
-  return { name: id ?? personsName(env), place: whereIs(process.cwd()), pool };
+  return { name: id ?? personsName(env), place: whereIs(currentFolder()), pool };
 }
 
 /** The pools in which anyone on this machine has had mail. */

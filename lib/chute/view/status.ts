@@ -14,7 +14,8 @@ function agentJson(agent: Registration, standing?: Standing, wake?: WakeState) {
   return {
     agent_id: agent.id,
     vendor: agent.vendor,
-    status: agent.status,
+    status: wake?.isUnresponsive ? "unresponsive" : agent.status,
+    declared_status: wake?.isUnresponsive ? agent.status : undefined,
     unread_count: standing?.unread.length ?? 0,
     malformed_count: standing?.misnamed.length ?? 0,
     skipped_count: standing?.skipped.length ?? 0,

@@ -2,10 +2,14 @@
 import { hostNamed } from "../../hosts/all.ts";
 import type { Phase } from "../../hosts/host.ts";
 import type { Agent } from "../../session/record.ts";
-import { areWakesHeld, whyNotWoken } from "../../session/turn.ts";
+import { areWakesHeld, isIdle, whyNotWoken } from "../../session/turn.ts";
+import { SECOND } from "../../time.ts";
 import type { Registration } from "../agents/registration.ts";
 import { isWokenByTyping } from "../agents/routes.ts";
 import { heardOf, liveSessionOf } from "../agents/sessions.ts";
+import { listInbox } from "../mail/inbox.ts";
+import { whyPollerHolds } from "../mail/launches.ts";
+import { pressingAmong } from "../mail/urgency.ts";
 import type { Pool } from "../pool/pool.ts";
 import { type CueRecord, readCueRecord } from "./cue-record.ts";
 
@@ -16,8 +20,20 @@ export interface WakeState {
   phase?: Phase;
   /** Why no cue goes out. */
   held?: string;
+  /** It has had its cue for the mail that waits, and has not read it. */
+  isUnresponsive: boolean;
   /** When a cue was last typed. */
   typedAt?: number;
+}
+
+/** How long a client that reports nothing gets to act on a typed cue. */
+const CUE_PATIENCE_MS = 30 * SECOND;
+
+function hasIgnoredCue(session: Agent | undefined, typing: CueRecord | undefined, unread: string[]): boolean {
+  const cued = new Set([...(typing?.cued ?? []), ...(session ? [...heardOf(session), ...session.woken_for] : [])]);
+  if (!unread.some((name) => cued.has(name))) return false;
+  if (session) return isIdle(session) || (session.phase === "woken" && (typing?.repeats ?? 0) > 0);
+  return typing !== undefined && (typing.repeats > 0 || Math.abs(Date.now() - typing.typed_at) > CUE_PATIENCE_MS);
 }
 
 function whyHeld(session: Agent | undefined, typing: CueRecord | undefined, unread: string[]): string | undefined {
@@ -27,19 +43,29 @@ function whyHeld(session: Agent | undefined, typing: CueRecord | undefined, unre
   const { waking, title, name } = hostNamed(session.host);
   if (session.phase !== "idle") return waking && whyNotWoken(session);
   if (!waking && !session.typist) return `${title} is woken only by typing; start it with "chute run -- ${name}"`;
-  const heard = new Set([...heardOf(session), ...session.woken_for]);
-  const isOldNews = unread.every((name) => heard.has(name));
-  return isOldNews ? "it was told of this mail and left it unread; prompt the agent to go on" : whyNotWoken(session);
+  return whyNotWoken(session);
 }
 
+/** `unread` are the names of the files in the agent's inbox. */
 export function readWakeState(pool: Pool, agent: Registration, unread: string[]): WakeState {
+  const actor = { pool, id: agent.id };
   const session = liveSessionOf(pool, agent.id);
   const typing = isWokenByTyping(agent) ? readCueRecord(pool, agent.id) : undefined;
+  const waiting = unread.length > 0 ? pressingAmong(actor, listInbox(pool, agent.id).unread) : [];
+  const names = waiting.map(({ filename }) => filename);
+  const isUnresponsive = agent.status === "active" && hasIgnoredCue(session, typing, names);
+  const otherwise = isUnresponsive
+    ? "it was told of this mail and left it unread; prompt the agent to go on"
+    : undefined;
   return {
     route: !typing && session && hostNamed(session.host).waking ? "hooks" : agent.wakeMethod,
     // Scripts know these two as part of the turn.
     phase: session?.phase === "held" || session?.phase === "stopping" ? "busy" : session?.phase,
-    held: whyHeld(session, typing, unread),
+    held:
+      whyHeld(session, typing, names) ??
+      otherwise ??
+      (names.length > 0 && !session ? whyPollerHolds(actor) : undefined),
+    isUnresponsive,
     typedAt: typing?.typed_at || undefined,
   };
 }

@@ -29,7 +29,7 @@ function paneTerminal(
 ): Terminal & { isLost(): boolean } {
   let address: PaneAddress | undefined;
   let isLost = false;
-  let shown = { capture: "", since: Date.now() };
+  let shown = { capture: "", since: performance.now() };
   return {
     isLost: () => isLost,
     look() {
@@ -42,8 +42,8 @@ function paneTerminal(
       const { pane } = found;
       if (pane.isDiverted) return `pane ${pane.id} is in copy mode or synchronized`;
       address = found.address;
-      if (pane.capture !== shown.capture) shown = { capture: pane.capture, since: Date.now() };
-      return { view: pane.view(), stillMs: Date.now() - shown.since, untouchedMs: Infinity };
+      if (pane.capture !== shown.capture) shown = { capture: pane.capture, since: performance.now() };
+      return { view: pane.view(), stillMs: performance.now() - shown.since, untouchedMs: Infinity };
     },
     paste: (text) => address && pasteInPane(address, text),
     press: (key) => address && pressInPane(address, key),

@@ -1,6 +1,7 @@
 /** `chute run`: a client on a terminal of our own, registered for as long as it runs, and cued when it has mail. */
 import { basename } from "node:path";
 import { isatty } from "node:tty";
+import { currentFolder } from "../../checkout.ts";
 import { exitCodeOf, runAttached, STOP_SIGNALS } from "../../children.ts";
 import { describeError, Failure } from "../../errors.ts";
 import { removeFile } from "../../files.ts";
@@ -18,6 +19,7 @@ import { isOnThisHost, readUsableRegistration } from "../agents/registration.ts"
 import { actorFlags, logWakeProblem, problemLogger, RUNNER_METHOD } from "../agents/routes.ts";
 import { liveSessionOf } from "../agents/sessions.ts";
 import { lockWriter } from "../agents/writers.ts";
+import { versionForNewcomer } from "../pool/generation.ts";
 import { checkedId, type Pool } from "../pool/pool.ts";
 import { wrapperNamed } from "../pool/vendors.ts";
 import { NO_CUES, readCueRecord, writeCueRecord } from "./cue-record.ts";
@@ -55,7 +57,7 @@ async function lockFreeId(pool: Pool, { as, vendor, words }: Launch): Promise<{ 
   const wrapper = wrapperNamed(vendor) ?? wrapperNamed(basename(words[0] ?? ""));
   if (!wrapper) throw new Failure(`Cannot tell which agent "${words[0]}" is: pass --as ID and --vendor NAME`);
   for (const tried = new Set<string>(); ; ) {
-    const id = contextualId(wrapper, process.cwd(), (candidate) => tried.has(candidate));
+    const id = contextualId(wrapper, currentFolder(), (candidate) => tried.has(candidate));
     const lock = await lockId(pool, id, true);
     if (lock) return { id, lock };
     tried.add(id);
@@ -98,7 +100,7 @@ async function supervise(
     if (stop.aborted) return false;
     lock.confirm();
     keepPresent();
-    if (Date.now() - polledAt >= launch.intervalMs) polledAt = Date.now();
+    if (Math.abs(Date.now() - polledAt) >= launch.intervalMs) polledAt = Date.now();
     const { typed_at, held } = readCueRecord(pool, id);
     const times = { last_poll: timestamp(polledAt), last_injection: typed_at ? timestamp(typed_at) : NEVER };
     const next = { ...state, ...times, pending_wake: held !== undefined };
@@ -137,7 +139,7 @@ async function runAs(pool: Pool, id: string, lock: Lock, launch: Launch, env: No
   try {
     const vendor = launch.vendor ?? wrapperNamed(basename(words[0] ?? ""))?.vendor;
     const wake = () => ({ wakeMethod: RUNNER_METHOD, wakeTarget: targetOf(path) });
-    enrol(pool, id, { vendor, workingRepos: [pool.controlRepo], wake });
+    enrol(pool, id, { version: versionForNewcomer(pool, env), vendor, workingRepos: [pool.controlRepo], wake });
     isEnrolled = true;
     writeCueRecord(pool, id, NO_CUES);
     child = startOnPty(words, { ...env, AGENTCHUTE_AGENT_ID: id }, [

@@ -6,7 +6,7 @@ import { describeError } from "../../errors.ts";
 import { appendLog, readDisposableJson, replaceJson } from "../../files.ts";
 import { schema } from "../../schema.ts";
 import { formatAge, HOUR, MINUTE, SECOND, timestamp } from "../../time.ts";
-import { isOnThisHost, listRegistrations, type Registration } from "../agents/registration.ts";
+import { isOnThisHost, listRegistrations, type Registration, unseenMs } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { isRemote } from "../agents/transit.ts";
 import { type InboxEntry, listInbox } from "../mail/inbox.ts";
@@ -25,7 +25,7 @@ const pokesSchema = schema(() => z.object({ oldest: z.string(), count: z.number(
 
 function ageOf({ stamp, path }: InboxEntry): number {
   const sentAt = stamp ? Date.parse(timeOfStamp(stamp)) : statSync(path, { throwIfNoEntry: false })?.mtimeMs;
-  return Date.now() - (sentAt ?? Date.now());
+  return Math.abs(Date.now() - (sentAt ?? Date.now()));
 }
 
 function whyLeftAlone(
@@ -34,11 +34,10 @@ function whyLeftAlone(
   { staleMs, messageAgeMs }: Thresholds,
 ): string | undefined {
   const { id, status, restartAt } = peer;
-  const unseenMs = Date.now() - peer.lastSeen;
   if (restartAt && restartAt > Date.now()) return `deferring ${id}: it restarts at ${timestamp(restartAt)}`;
   if (!restartAt && status === "exhausted") return `deferring ${id}: it is exhausted`;
   if (!restartAt && status === "offline") return `skipping ${id}: it is offline`;
-  if (unseenMs < staleMs) return `skipping ${id}: it was seen ${formatAge(unseenMs)} ago`;
+  if (unseenMs(peer) < staleMs) return `skipping ${id}: it was seen ${formatAge(unseenMs(peer))} ago`;
   if (ageOf(oldest) < messageAgeMs) return `skipping ${id}: its mail is ${formatAge(ageOf(oldest))} old`;
   return peer.wakeTarget ? undefined : `skipping ${id}: it has no wake target`;
 }

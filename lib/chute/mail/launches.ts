@@ -1,0 +1,89 @@
+/**
+ * `state/<id>/poller-backoff.json`: keeps a launch that leaves the work undone from being repeated at every tick, and two
+ * polled agents from answering each other for ever.
+ */
+import { join } from "node:path";
+import * as z from "zod/mini";
+import { readDisposableJson, replaceJson } from "../../files.ts";
+import { type Parsed, schema } from "../../schema.ts";
+import { HOUR } from "../../time.ts";
+import { isPolled } from "../agents/heartbeat.ts";
+import { type Actor, lastAgentOf, liveSessionOf, mailNotesOf } from "../agents/sessions.ts";
+import { stateDir } from "../pool/pool.ts";
+import { peekMessages, readStanding, type Standing } from "./standing.ts";
+import { pressingAmong } from "./urgency.ts";
+
+export const MAX_LAUNCHES = 5;
+/** Runs in a row that only other unattended runs asked for, and that led to no real work. */
+const MAX_EMPTY_LAUNCHES = 5;
+/** After a pause this long, or of ten intervals if that is longer, mail begins a new conversation. */
+const PAUSE_MS = HOUR;
+const MOST_OPENED = 100;
+
+const backoffSchema = schema(() =>
+  z.looseObject({
+    work: z.string(),
+    launches: z.number(),
+    not_before: z.number(),
+    launched_at: z._default(z.number(), 0),
+    empty_launches: z._default(z.number(), 0),
+    /** The asks on which the agent was last known to have worked. */
+    effort: z._default(z.string(), ""),
+    is_held: z.optional(z.boolean()),
+  }),
+);
+type Backoff = Parsed<typeof backoffSchema>;
+
+const NO_LAUNCHES: Backoff = { work: "", launches: 0, not_before: 0, launched_at: 0, empty_launches: 0, effort: "" };
+
+export function backoffPath({ pool, id }: Actor): string {
+  return join(stateDir(pool, id), "poller-backoff.json");
+}
+
+/** Sums up the work, or is empty if there is none. An ask is the same work before and after it is read. */
+function fingerprint({ unread, owed, misnamed }: Standing): string {
+  const names = [...unread.map(({ filename }) => filename), ...owed.map((ask) => ask.original_filename), ...misnamed];
+  return names.length > 0 ? `${names.length} ${names.sort()[0]} ${names.at(-1)}` : "";
+}
+
+/** Whether all of the unread mail comes from unattended runs, and none of it reports real work. */
+function isChatter({ pool, id }: Actor, { unread }: Standing): boolean {
+  return peekMessages(id, unread.slice(-MOST_OPENED)).messages.every(
+    ({ from, isUnattended, hasWorked }) =>
+      !hasWorked && (isUnattended || (isPolled(pool, from) && !liveSessionOf(pool, from))),
+  );
+}
+
+/** Why the poller starts no run for the mail that waits. */
+export function whyPollerHolds(actor: Actor): string | undefined {
+  if (!readDisposableJson(backoffPath(actor), backoffSchema)?.is_held) return undefined;
+  const remedy = `write to it yourself, or run "chute poller stop --as ${actor.id}" and start the poller again`;
+  return `${MAX_EMPTY_LAUNCHES} runs in a row only answered polled agents; ${remedy}`;
+}
+
+/**
+ * Counts a launch for the actor's work and gives its number, or gives `undefined` if none is due. The same work waits
+ * twice as long each time, and gets `MAX_LAUNCHES` in all. Call it only while holding the poller's lock.
+ */
+export function takeLaunch(actor: Actor, intervalMs: number): number | undefined {
+  const whole = readStanding(actor.pool, actor.id);
+  const standing = { ...whole, unread: pressingAmong(actor, whole.unread) };
+  const [path, work, now] = [backoffPath(actor), fingerprint(standing), Date.now()];
+  if (!work) return undefined;
+  const last = readDisposableJson(path, backoffSchema) ?? NO_LAUNCHES;
+  const launches = last.work === work ? last.launches + 1 : 1;
+  const isTooSoon = now < last.not_before && last.not_before - now <= intervalMs * 2 ** last.launches;
+  if (launches > MAX_LAUNCHES || (launches > 1 && isTooSoon)) return undefined;
+
+  const effort = mailNotesOf(lastAgentOf(actor))?.worked_on.join() || last.effort;
+  const hasPaused = !last.is_held && Math.abs(now - last.launched_at) > Math.max(PAUSE_MS, 10 * intervalMs);
+  const earlier = hasPaused || effort !== last.effort ? 0 : last.empty_launches;
+  const empty_launches = launches > 1 ? earlier : isChatter(actor, standing) ? earlier + 1 : 0;
+  if (empty_launches > MAX_EMPTY_LAUNCHES) {
+    if (!last.is_held) replaceJson(path, { ...last, is_held: true });
+    return undefined;
+  }
+  const not_before = now + intervalMs * 2 ** launches;
+  replaceJson(path, { work, launches, not_before, launched_at: now, empty_launches, effort });
+  return launches;
+}
