@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { spawnSync } from "node:child_process";
 import { existsSync, openSync, symlinkSync } from "node:fs";
 import { until } from "../support/until.ts";
-import { askText, createPool, mailName } from "./pool.ts";
+import { askText, createPool, hasFullDevice, mailName } from "./pool.ts";
 
 const IN_CODEX = { env: { CODEX_SESSION_ID: "s1" } };
 
@@ -76,7 +76,7 @@ test("mail that agentchute 1.6.1 showed but never acknowledged is redelivered", 
   expect(await pool.bodies("bob")).toEqual([]);
 });
 
-test.if(existsSync("/dev/full"))("a failed write consumes nothing", async () => {
+test.if(hasFullDevice())("a failed write consumes nothing", async () => {
   using pool = createPool();
   fill(pool, 20);
   expect((await pool.run("bob", ["check"], { stdout: openSync("/dev/full", "w") })).exitCode).toBe(1);

@@ -64,3 +64,11 @@ describe.if(Boolean(v2))("with agentchute 1.6.1", () => {
     expect([owed(), pool.ledger("us")[0].status, pool.list("malformed")]).toEqual([[], "replied", []]);
   });
 });
+
+test.if(Boolean(v1))("0.3.5 reads an ask to an agent that joined with AGENTCHUTE_BIN set", async () => {
+  using pool = await mixedPool(v1);
+  await pool.run("new", ["boot", "--vendor", "anthropic", "--context-only"], { env: { AGENTCHUTE_BIN: "chute" } });
+  await pool.send("us", "new", "Well?", "--ask");
+  expect(await pool.them("check", "--as", "new")).toContain("Well?");
+  expect(pool.list("malformed")).toEqual([]);
+});

@@ -148,3 +148,36 @@ test("a poller starts no second model beside an open session", async () => {
   await tick();
   expect(launches(pool)).toEqual(["bob"]);
 });
+
+test("two polled agents stop answering each other, until somebody else writes", async () => {
+  using pool = createPool({ agents: ["alice", "bob", "pat"] });
+  const tick = (id, peer) =>
+    pool.run(id, [
+      "poller",
+      "run",
+      "--once",
+      "--command",
+      `${RECORD}; chute check; chute send --to ${peer} --body again`,
+    ]);
+  await pool.send("pat", "bob", "start");
+  for (let round = 0; round < 7; round++) {
+    await tick("bob", "alice");
+    await tick("alice", "bob");
+  }
+  expect(launches(pool)).toHaveLength(11);
+  expect((await pool.run("alice", ["poller", "status"])).stdout).toContain("only answered polled agents");
+  await pool.send("pat", "alice", "go on");
+  await tick("alice", "pat");
+  expect(launches(pool)).toHaveLength(12);
+});
+
+test("a retry that the clock has put far in the future is not waited for", async () => {
+  using pool = createPool();
+  const tick = () => pool.run("bob", ["poller", "run", "--once", "--command", RECORD]);
+  await pool.send("alice", "bob", "?");
+  await tick();
+  const backoff = JSON.parse(pool.read("state/bob/poller-backoff.json"));
+  pool.write("state/bob/poller-backoff.json", JSON.stringify({ ...backoff, not_before: Date.now() + 86_400_000 }));
+  await tick();
+  expect(launches(pool)).toHaveLength(2);
+});

@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
-import { existsSync, openSync, renameSync, statSync, symlinkSync } from "node:fs";
+import { existsSync, openSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { createServer } from "node:net";
 import { until } from "../support/until.ts";
-import { createPool, registrationText } from "./pool.ts";
+import { createPool, hasFullDevice, registrationText } from "./pool.ts";
 
 test("send writes a v1 file to an agent that declares no version", async () => {
   using pool = createPool();
@@ -86,8 +86,7 @@ test("one sender's mail stays in order when the clock steps back", async () => {
   expect((await pool.send("alice", "bob", "third")).filename).toStartWith("20900101T000000000002Z");
 });
 
-test("a delivered message is exit 0 even if the receipt cannot be printed", async () => {
-  if (!existsSync("/dev/full")) return;
+test.if(hasFullDevice())("a delivered message is exit 0 even if the receipt cannot be printed", async () => {
   using pool = createPool();
   const result = await pool.run("alice", ["send", "--to", "bob", "--body", "hi"], {
     stdout: openSync("/dev/full", "w"),
@@ -135,4 +134,36 @@ test("agents with the longest ids can exchange and archive mail", async () => {
   expect(await pool.bodies(to)).toEqual(["## ASK\n\nlong"]);
   expect(await pool.json(to, ["log"])).toMatchObject([{ message_id }]);
   expect((await pool.run(`${from}a`, ["check"])).stderr).toContain("128-byte limit");
+});
+
+test("a repeated --to reaches everyone once, or nobody if one name is unknown", async () => {
+  using pool = createPool({ agents: ["alice", "bob", "carol"] });
+  expect((await pool.run("alice", ["send", "--to", "bob", "--to", "carl", "--body", "no"])).exitCode).toBe(1);
+  const receipts = await pool.send("alice", "bob", "both", "--to", "carol,bob");
+  expect(receipts.map(({ to }) => to)).toEqual(["bob", "carol"]);
+  expect([await pool.bodies("bob"), await pool.bodies("carol")]).toEqual([["both"], ["both"]]);
+});
+
+test("a send to an agent that has ended is stored, and says so", async () => {
+  using pool = createPool();
+  pool.register("bob", { status: "offline" });
+  const result = await pool.run("alice", ["send", "--to", "bob", "--body", "later"]);
+  expect(result).toMatchObject({ exitCode: 0, stderr: expect.stringContaining("bob has ended") });
+  expect(await pool.bodies("bob")).toEqual(["later"]);
+});
+
+test("every command that chute teaches keeps a message about code whole", async () => {
+  using pool = createPool();
+  const inRepo = (line) => pool.sandbox.sh(line, { cwd: pool.repo });
+  rmSync(`${pool.repo}/AGENTCHUTE.md`);
+  await inRepo("chute init --yes");
+  await pool.send("bob", "alice", "Well?", "--ask");
+  const [protocol, letter] = [pool.sandbox.read("repo/AGENTCHUTE.md"), (await pool.run("alice", ["check"])).stdout];
+  const help = (await inRepo("for name in send reply defer register; do chute $name --help; done")).stdout;
+  expect(protocol + letter + help + pool.sandbox.read("repo/AGENTS.md")).not.toMatch(/--(body|task|reason|bio) "/);
+
+  await inRepo(/chute reply .*/.exec(letter)[0].replace("TEXT", () => "Run `npm test` in $HOME"));
+  const [example] = / {4}chute send[\s\S]*?END\n(?!')/.exec(protocol);
+  await inRepo(example.replace(/^ {4}/gm, "").replace("ID", "alice").replace("PEER", "bob"));
+  expect(await pool.bodies("bob")).toEqual(["Run `npm test` in $HOME", "It's in `src/parse.ts`, and needs $HOME."]);
 });

@@ -130,7 +130,7 @@ test("the audit catches a check that archives before it records", async () => {
   using pool = createPool();
   const record = "if (asks.length > 0) recordObligations(pool, id, asks);";
   const early = `for (const { path, archivePath } of held) shelve(path, archivePath); ${record}`;
-  const program = compileMutant(pool.sandbox, "chute", "lib/chute/receive.ts", record, early);
+  const program = compileMutant(pool.sandbox, "chute", "lib/chute/mail/receive.ts", record, early);
   await expect(sweepCheck(pool, program, Infinity)).rejects.toThrow("obligation lost");
 });
 
