@@ -1,4 +1,5 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
+
 /**
  * comms: group channels for coding agents.
  *
@@ -7,17 +8,18 @@
  * an agent gets its messages in context without polling. The files are those of catalyst-comms. See docs/comms.md.
  */
 
+import { requireOutput, watchAudience } from "./lib/audience.ts";
 import { BODY_FILE_FLAG, command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/command.ts";
-import { painter } from "./lib/comms/colour.ts";
 import { withReading } from "./lib/comms/cursor.ts";
-import { awaited, digester, statusOf, threadOf } from "./lib/comms/digest.ts";
+import { type awaited, digester, messagesAt, namesOf, statusOf, threadOf } from "./lib/comms/digest.ts";
 import { recordEvent } from "./lib/comms/events.ts";
 import { collect } from "./lib/comms/gc.ts";
 import { findName, heldSeats, joinFromShell, requireName } from "./lib/comms/identity.ts";
-import { type Log, openLog, tailOf } from "./lib/comms/log.ts";
-import { keepAlive, type Posted, post } from "./lib/comms/membership.ts";
+import { type Log, openLog } from "./lib/comms/log.ts";
+import { type Posted, post } from "./lib/comms/membership.ts";
 import { type Draft, EVERYONE, MESSAGE_TYPES } from "./lib/comms/message.ts";
-import { filterOf, pollFromLine, pollUnread } from "./lib/comms/poll.ts";
+import { countOf, filterOf, pollFromLine, pollUnread } from "./lib/comms/poll.ts";
+import { readerOf } from "./lib/comms/reader.ts";
 import {
   findChannel,
   type Member,
@@ -29,14 +31,16 @@ import {
 import { renderChannel, renderMessage, renderOverview, renderSummary } from "./lib/comms/render.ts";
 import { checkChannelName, locateStore, logPath, type Store } from "./lib/comms/store.ts";
 import { stream } from "./lib/comms/stream.ts";
+import { activity, awaitQuorum, repliesTo } from "./lib/comms/waiting.ts";
 import { oneLine, safeJson, visible } from "./lib/display.ts";
-import { describeError, eachReporting, Failure, ignoring, TimedOut } from "./lib/errors.ts";
-import { changes, type FollowOptions, stopSignal } from "./lib/follow.ts";
+import { describeError, eachReporting, Failure, ignoring } from "./lib/errors.ts";
+import { changes } from "./lib/follow.ts";
 import { sandboxHint } from "./lib/hosts/all.ts";
 import { readBody } from "./lib/input.ts";
 import { installCommands } from "./lib/install/commands.ts";
 import { print, printDiagnostic, printJson, warn } from "./lib/output.ts";
 import { runProgram } from "./lib/program.ts";
+import { printReceipt } from "./lib/receipt.ts";
 import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/flags.ts";
 import { describeRelay, readRelayStatus } from "./lib/relay/status.ts";
 import { callingHost } from "./lib/session/client.ts";
@@ -81,7 +85,7 @@ const join = command({
     const name = await requireName(store, channel, flags.as, env);
     const ttl = flags.ttl === undefined ? undefined : Math.ceil(flags.ttl / SECOND);
     await joinFromShell(store, channel, name, { ...flags, ttl }, env);
-    print(logPath(store, channel));
+    printReceipt(logPath(store, channel));
   },
 });
 
@@ -90,7 +94,12 @@ const send = command({
   summary: "Post a message and print its id",
   args: { channel: CHANNEL, body: BODY },
   flags: {
-    to: { type: "string", value: "NAME", default: EVERYONE, help: "The member that it is for" },
+    to: {
+      type: "list",
+      value: "NAME",
+      default: EVERYONE,
+      help: "The member that it is for; each gets a message of its own",
+    },
     type: {
       type: "string",
       value: "TYPE",
@@ -101,18 +110,13 @@ const send = command({
     ...MESSAGE_FLAGS,
   },
   exits: { 0: "Stored", 1: "Nothing was stored" },
-  example: 'send demo "is the build green?" --as bob --type question',
+  example: "send demo 'is the build green?' --as bob --type question",
   async run({ args, flags: { as, to, type, re, parent, orch, repo, "body-file": file }, env }) {
     const store = locateStore(env);
     const from = await requireName(store, args.channel, as, env);
     const body = args.body ?? readBody(file ?? "-");
-    const { message } = await publish(store, args.channel, { from, to, type, re, parent, orch, body }, repo);
-    try {
-      print(message.id);
-    } catch (error) {
-      // Exit 1 would make the sender post it again.
-      warn(`${message.id} is stored, but its id was not printed: ${describeError(error)}`);
-    }
+    const { messages } = await publish(store, args.channel, { from, type, re, parent, orch, body }, { to, env, repo });
+    printReceipt(messages.map(({ id }) => id).join("\n"));
   },
 });
 
@@ -123,12 +127,12 @@ const poll = command({
   flags: {
     new: { type: "boolean", help: "Only what others sent to you or to all, and you have not read" },
     as: AS,
-    since: { type: "integer", min: 0, help: "Skip this many lines of the log" },
-    "filter-to": { type: "string", value: "NAME", help: "Only messages to this name or to all" },
-    from: { type: "string", value: "NAME", help: "Only messages from this name" },
+    since: { type: "string", value: "N", help: "Skip this many lines of the log" },
+    "filter-to": { type: "list", value: "NAME", help: "Only messages to this name or to all" },
+    from: { type: "list", value: "NAME", help: "Only messages from this name" },
     type: { type: "list", value: "TYPE", choices: MESSAGE_TYPES, help: "Only messages of this type" },
     grep: { type: "string", value: "REGEX", help: "Only messages whose body matches, in any letter case" },
-    limit: { type: "integer", min: 0, help: "Stop after this many messages" },
+    limit: { type: "string", value: "N", help: "Stop after this many messages" },
     wait: { type: "boolean", help: "If nothing matches yet, wait for the first that does" },
     follow: { type: "boolean", help: "Keep printing messages as they arrive" },
     timeout: TIMEOUT_FLAG,
@@ -138,8 +142,8 @@ const poll = command({
   async run({ args: { channel }, flags, env }) {
     const store = locateStore(env);
     const log = registeredLog(store, channel);
-    if (flags.new && flags.since !== undefined)
-      throw new Failure("Cannot use --since with --new, which keeps its own place");
+    const [since, limit] = [countOf("since", flags.since), countOf("limit", flags.limit)];
+    if (flags.new && since !== undefined) throw new Failure("Cannot use --since with --new, which keeps its own place");
     const name = await (flags.new ? requireName : findName)(store, channel, flags.as, env);
     const filter = filterOf({ to: flags["filter-to"], types: flags.type, from: flags.from, grep: flags.grep });
     // A host cuts long output, and what it cut would count as read.
@@ -148,18 +152,28 @@ const poll = command({
     const matches =
       flags.new && name
         ? pollUnread(store, log, name, filter, host?.shellOutputBytes ?? Infinity, onFull)
-        : pollFromLine(log, flags.since ?? 0, filter);
+        : pollFromLine(log, since ?? 0, filter);
 
-    let remaining = flags.limit ?? Infinity;
+    const reader = await readerOf(channel, env);
+
+    let remaining = limit ?? Infinity;
     if (!flags.wait && !flags.follow) {
+      if (flags.new) requireOutput();
       return ignoring(["EPIPE"], () => {
-        for (const lines of matches(remaining)) print(lines.join("\n"));
+        for (const lines of matches(remaining)) {
+          reader.announce();
+          print(lines.join("\n"));
+        }
       });
     }
+    const confirm = flags.new ? watchAudience() : () => {};
     await stream(flags.timeout, async (write, follow) => {
       let hasWritten = false;
       for await (const _ of activity(store, channel, name, follow)) {
+        // The parent's death ends a poll, and is no failure.
+        if (eachReporting([0], confirm, warn).length === 0) return;
         for (const lines of matches(remaining)) {
+          reader.announce();
           await write(lines);
           hasWritten = true;
           remaining -= lines.length;
@@ -175,33 +189,34 @@ const ask = command({
   summary: "Post a question, wait for the reply and print it",
   args: { channel: CHANNEL, body: BODY },
   flags: {
-    to: { type: "string", value: "NAME", required: true, help: "The member to ask, or all" },
+    to: { type: "list", value: "NAME", required: true, help: "The member to ask, or all; each one named must reply" },
     ...MESSAGE_FLAGS,
     timeout: TIMEOUT_FLAG,
     json: JSON_FLAG,
   },
-  exits: { 0: "Answered", 1: "Failed or interrupted", 124: "No reply came in time; the question stays posted" },
-  example: 'ask demo "may I rename readState?" --as bob --to alice --timeout 5m',
+  exits: {
+    0: "Answered",
+    1: "Failed or interrupted",
+    3: "The one asked is waiting for you; the question stays posted",
+    124: "No reply came in time; the question stays posted",
+  },
+  example: "ask demo 'may I rename readState?' --as bob --to alice --timeout 5m",
   async run({ args, flags: { as, to, re, parent, orch, repo, "body-file": file, timeout, json }, env }) {
-    const store = locateStore(env);
+    const [store, confirm, reader] = [locateStore(env), watchAudience(), await readerOf(args.channel, env)];
     const from = await requireName(store, args.channel, as, env);
-    const draft = { from, to, type: "question", re, parent, orch, body: args.body ?? readBody(file ?? "-") };
-    const { message: question, offset } = await publish(store, args.channel, draft, repo);
+    const draft = { from, type: "question", re, parent, orch, body: args.body ?? readBody(file ?? "-") };
+    const posted = await publish(store, args.channel, draft, { to, env, repo });
     const log = reportingLog(store, args.channel);
-    const tail = tailOf(log, { from: offset });
-    const unanswered = `${question.id} is posted, but has no reply yet`;
-    try {
-      for await (const _ of activity(store, args.channel, from, { timeoutMs: timeout })) {
-        for (const line of tail()) {
-          if (line.message.re !== question.id || line.message.from === from) continue;
-          print(json ? safeJson(line.message) : visible(line.message.body));
-          return withReading(store, log, from, (reading) => reading.commit([line]));
-        }
+    for await (const line of repliesTo({ store, log, name: from, timeoutMs: timeout }, posted, confirm)) {
+      const label = posted.messages.length > 1 ? `${oneLine(line.message.from)}: ` : "";
+      reader.announce();
+      if (!printReceipt(json ? safeJson(line.message) : label + visible(line.message.body))) continue;
+      try {
+        withReading(store, log, from, (reading) => reading.commit([line]));
+      } catch (error) {
+        warn(`the reply may be shown again: ${describeError(error)}`);
       }
-    } catch (error) {
-      throw error instanceof TimedOut ? new TimedOut(`${error.message}: ${unanswered}`) : error;
     }
-    throw new Failure(`Stopped waiting: ${unanswered}`);
   },
 });
 
@@ -211,12 +226,12 @@ const thread = command({
   args: { channel: CHANNEL, id: { help: "Any message in it" } },
   flags: { json: JSON_FLAG },
   example: "thread demo msg-3a21ae91-39ba-4819-8fd4-63d10345d197",
-  run({ args, flags, env }) {
+  async run({ args, flags, env }) {
     const messages = threadOf(registeredLog(locateStore(env), args.channel), args.id);
     if (messages.length === 0) throw new Failure(`Cannot find the message "${args.id}" in "${args.channel}"`);
-    if (flags.json) return printJson(messages);
-    const paint = painter(env);
-    for (const message of messages) print(renderMessage(message, paint, true));
+    const { paint, report } = await readerOf(args.channel, env);
+    if (flags.json) printJson(messages);
+    else print(report(messages.map((message) => renderMessage(message, paint, true)).join("\n")));
   },
 });
 
@@ -230,33 +245,26 @@ const done = command({
     "ignore-expired": { type: "boolean", help: "Do not wait for members whose TTL has run out" },
     timeout: TIMEOUT_FLAG,
   },
-  exits: { 0: "Everyone is done or has left", 1: "Still waiting on someone, or failed", 124: "The wait timed out" },
+  exits: {
+    0: "Everyone is done or has left",
+    1: "Still waiting on someone, or failed",
+    3: "You were given more work, or another is waiting for you",
+    124: "The wait timed out",
+  },
   example: "done demo --as alice --wait --timeout 10m",
   async run({ args: { channel }, flags, env }) {
     const store = locateStore(env);
     const from = await requireName(store, channel, flags.as, env);
-    await publish(store, channel, { from, type: "done", body: "done" }, env.REPO);
-    const digest = digester(reportingLog(store, channel));
-    const findMissing = () =>
-      awaited(requireChannel(readRegistry(store), channel), digest(), Date.now()).filter(
-        ({ isExpired }) => !(isExpired && flags["ignore-expired"]),
-      );
+    await publish(store, channel, { from, type: "done", body: "done" }, { env });
+    const waiter = { store, log: reportingLog(store, channel), name: from, timeoutMs: flags.timeout };
 
-    let missing = findMissing();
+    let missing: ReturnType<typeof awaited> | undefined;
     try {
-      for await (const _ of flags.wait && missing.length > 0
-        ? activity(store, channel, from, { timeoutMs: flags.timeout })
-        : []) {
-        missing = findMissing();
-        if (missing.length === 0) break;
-      }
+      for await (const latest of awaitQuorum(waiter, flags.wait, flags["ignore-expired"])) missing = latest;
     } finally {
-      const names = (members: typeof missing) => members.map(({ name }) => oneLine(name)).join(" ");
-      const expired = missing.filter(({ isExpired }) => isExpired);
-      print(missing.length > 0 ? `waiting on: ${names(missing)}` : "quorum reached: everyone is done");
-      if (expired.length > 0) warn(`expired: ${names(expired)}; --ignore-expired goes on without them`);
+      if (missing) reportQuorum(missing);
     }
-    return missing.length > 0 ? 1 : 0;
+    return missing?.length === 0 ? 0 : 1;
   },
 });
 
@@ -269,7 +277,7 @@ const leave = command({
   async run({ args: { channel }, flags, env }) {
     const store = locateStore(env);
     const from = await requireName(store, channel, flags.as, env);
-    await publish(store, channel, { from, body: "left" }, env.REPO, { status: "left", leftBy: undefined });
+    await publish(store, channel, { from, body: "left" }, { env, change: { status: "left", leftBy: undefined } });
   },
 });
 
@@ -292,12 +300,13 @@ const watch = command({
   example: "watch demo",
   async run({ args: { channel }, flags: { "summary-interval": interval, timeout }, env }) {
     const store = locateStore(env);
-    const paint = painter(env);
-    const digest = digester(registeredLog(store, channel));
+    const { paint, report } = await readerOf(channel, env);
+    const log = registeredLog(store, channel);
+    const digest = digester(log);
     let summaryAt = interval > 0 ? 0 : Infinity;
 
     await stream(timeout, async (write, follow) => {
-      const lines = digest().recent.map((message) => renderMessage(message, paint));
+      const lines = messagesAt(log, digest().recent).map((message) => renderMessage(message, paint));
       for await (const _ of changes([store.logs], { ...follow, rescanMs: Math.min(interval || Infinity, SECOND) })) {
         const totals = digest((message) => lines.push(renderMessage(message, paint)));
         if (performance.now() >= summaryAt) {
@@ -305,7 +314,7 @@ const watch = command({
           lines.push(renderSummary(entry, totals, paint, Date.now()));
           summaryAt = performance.now() + interval;
         }
-        if (lines.length > 0) await write(lines.splice(0));
+        if (lines.length > 0) await write([report(lines.splice(0).join("\n"))]);
       }
     });
   },
@@ -317,7 +326,7 @@ const status = command({
   args: { channel: { ...CHANNEL, optional: true } },
   flags: { json: JSON_FLAG },
   example: "status demo",
-  run({ args, flags, env }) {
+  async run({ args, flags, env }) {
     const store = locateStore(env);
     const [registry, held, now] = [readRegistry(store), heldSeats(), Date.now()];
     const inspect = (channel: string) => {
@@ -328,14 +337,16 @@ const status = command({
     const all = detail ? [detail] : eachReporting(registry.entries.keys(), inspect, warn);
     const relay = readRelayStatus(store.relay);
     if (flags.json) return printJson(detail ? { ...detail, relay } : all.map((channel) => ({ ...channel, relay })));
-    print(detail ? renderChannel(detail, painter(env), now) : renderOverview(all, painter(env), now));
+    const { paint, report } = await readerOf(args.channel, env);
+    const text = detail ? renderChannel(detail, paint, now) : renderOverview(all, paint, now);
+    print(all.length > 0 ? report(text) : text);
     if (relay) print(`\n${describeRelay(relay)}`);
   },
 });
 
 const gc = command({
   name: "gc",
-  summary: "Remove quiet channels, and mark expired members as left",
+  summary: "Remove quiet channels and old events, and mark expired members as left",
   flags: {
     "older-than": {
       type: "duration",
@@ -347,16 +358,20 @@ const gc = command({
   },
   example: "gc --older-than 7d --dry-run",
   run({ flags: { "older-than": olderThanMs, "dry-run": isDryRun }, env }) {
-    const { removed, expired } = collect(locateStore(env), {
+    const { removed, expired, months } = collect(locateStore(env), {
       olderThanMs,
       isDryRun,
       startedAt: performance.timeOrigin,
       report: warn,
     });
     const members = expired.map(({ channel, name }) => `${channel}/${name}`).join(" ");
-    if (removed.length === 0) print("no channels removed");
-    else print(visible(`${isDryRun ? "would remove" : "removed"}: ${removed.join(" ")}`));
-    if (members) print(visible(`${isDryRun ? "would mark" : "marked"} as left: ${members}`));
+    const [remove, mark] = isDryRun ? ["would remove", "would mark"] : ["removed", "marked"];
+    const lines = [
+      removed.length > 0 ? `${remove}: ${removed.join(" ")}` : "no channels removed",
+      members && `${mark} as left: ${members}`,
+      months.length > 0 && `${remove} the events of ${months.join(" ")}`,
+    ];
+    printReceipt(visible(lines.filter(Boolean).join("\n")));
   },
 });
 
@@ -383,24 +398,28 @@ async function publish(
   store: Store,
   channel: string,
   draft: Draft,
-  repository?: string,
-  change?: Partial<Member>,
+  {
+    to = [EVERYONE],
+    env,
+    repo,
+    change,
+  }: { to?: string[]; env: NodeJS.ProcessEnv; repo?: string; change?: Partial<Member> },
 ): Promise<Posted> {
-  const posted = post(store, channel, draft, change);
-  const { to } = posted.message;
-  if (
-    to !== EVERYONE &&
-    !posted.channel.participants.some(({ name, formerly }) => name === to || formerly?.includes(to))
-  ) {
-    warn(
-      `sent, but "${to}" has not joined "${channel}"${didYouMean(
-        to,
-        posted.channel.participants.map(({ name }) => name),
-      )}`,
-    );
+  const posted = post(store, channel, draft, to, change);
+  const members = posted.channel.participants.flatMap(namesOf);
+  for (const message of posted.messages) {
+    if (message.to !== EVERYONE && !members.includes(message.to))
+      warn(`sent, but "${message.to}" has not joined "${channel}"${didYouMean(message.to, members)}`);
+    await recordEvent(store, message, env, repo);
   }
-  await recordEvent(store, posted.message, repository);
   return posted;
+}
+
+function reportQuorum(missing: ReturnType<typeof awaited>): void {
+  const names = (members: typeof missing) => members.map(({ name }) => oneLine(name)).join(" ");
+  const expired = missing.filter(({ isExpired }) => isExpired);
+  printReceipt(missing.length > 0 ? `waiting on: ${names(missing)}` : "quorum reached: everyone is done");
+  if (expired.length > 0) warn(`expired: ${names(expired)}; --ignore-expired goes on without them`);
 }
 
 /** The channel's log, warning once of each damaged line however often it is met. */
@@ -415,20 +434,6 @@ function reportingLog(store: Store, channel: string): Log {
 function registeredLog(store: Store, channel: string): Log {
   requireChannel(readRegistry(store), channel);
   return reportingLog(store, channel);
-}
-
-/** Yields whenever the channel may have changed, by default until a signal or the parent's death. Waiting keeps `name` alive. */
-async function* activity(
-  store: Store,
-  channel: string,
-  name: string | undefined,
-  options: FollowOptions,
-): AsyncGenerator<void> {
-  const stop = options.stop ?? stopSignal({ withParent: true });
-  for await (const _ of changes([store.logs, store.root], { ...options, stop })) {
-    yield;
-    if (name) keepAlive(store, channel, name);
-  }
 }
 
 export const program: Program = {

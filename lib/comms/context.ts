@@ -38,7 +38,7 @@ export function introduction(seats: Seat[], { tag, command }: Voice, env: NodeJS
   const typed = invocation(program, env);
   const pathNote = typed === program ? "" : `\n"${program}" is not on PATH; type this for it: ${typed}`;
   return `${tag} You are ${oneLine(places, 500)}, with other agents. Their messages appear here as they arrive.
-Post: ${command} send CHANNEL 'TEXT' [--to NAME] [--re ID] [--type question|answer|proposal|ack|attention]
+Post: ${command} send CHANNEL 'TEXT' [--to NAME] [--re ID] [--type question|answer|proposal|ack|attention] (long text: --body-file - <<'EOF')
 Ask and wait: ${command} ask CHANNEL 'TEXT' --to NAME --timeout 2m. Members: ${command} status CHANNEL. When finished: ${command} done CHANNEL${pathNote}`;
 }
 

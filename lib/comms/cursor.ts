@@ -4,16 +4,17 @@
  */
 import { dirname } from "node:path";
 import * as z from "zod/mini";
-import { makeDirectory, readDisposableJson, replaceFile } from "../files.ts";
+import { isPresent, makeDirectory, readDisposableJson, replaceFile } from "../files.ts";
 import { acquireLock } from "../lock.ts";
 import { type Parsed, schema } from "../schema.ts";
 import { fingerprint, hasMessage, type Log, type MessageLine, readLines, sizeOf } from "./log.ts";
 import { isFor } from "./message.ts";
-import { cursorPath, type Store } from "./store.ts";
+import { cursorPaths, type Store } from "./store.ts";
 
 const cursorSchema = schema(() => {
   const ranges = z.array(z.tuple([z.number(), z.number()]));
   return z.looseObject({
+    name: z.optional(z.string()),
     fingerprint: z.string(),
     read: ranges,
     /** Being written out. If any is found here later, the reader died, and may have shown it. */
@@ -60,8 +61,10 @@ function covers(ranges: Range[], [start, end]: Range): boolean {
 
 /** The stored cursor, or an empty one if there is none or it belongs to an earlier log of that name. */
 export function readCursor(store: Store, log: Log, name: string): Cursor {
-  const stored = readDisposableJson(cursorPath(store, log.channel, name), cursorSchema);
-  if (stored && stored.fingerprint === fingerprint(log, reachOf(stored))) return stored;
+  const [path, released] = cursorPaths(store, log.channel, name);
+  const stored = readDisposableJson(isPresent(path) ? path : released, cursorSchema);
+  if (stored && (stored.name ?? name) === name && stored.fingerprint === fingerprint(log, reachOf(stored)))
+    return stored;
   return { fingerprint: "", read: [], showing: [], hookFrom: 0, wakeFrom: 0 };
 }
 
@@ -106,7 +109,7 @@ export interface Reading {
 }
 
 export function openReading(store: Store, log: Log, name: string, waitMs?: number): Reading {
-  const path = cursorPath(store, log.channel, name);
+  const [path] = cursorPaths(store, log.channel, name);
   makeDirectory(dirname(path));
   const lock = acquireLock(`${path}.lock`, waitMs);
   const cursor = readCursor(store, log, name);
@@ -122,7 +125,8 @@ export function openReading(store: Store, log: Log, name: string, waitMs?: numbe
     cursor.showing = merged([...cursor.showing, ...rangesOf(showing)]).filter((range) => !covers(cursor.read, range));
     cursor.fingerprint = fingerprint(log, reachOf(cursor));
     const text = JSON.stringify(cursor);
-    if (text !== stored && fingerprint(log, size) === identity) replaceFile(path, `${text}\n`, { lock });
+    if (text !== stored && fingerprint(log, size) === identity)
+      replaceFile(path, `${JSON.stringify({ ...cursor, name })}\n`, { lock });
     stored = text;
   };
   return {

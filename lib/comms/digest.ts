@@ -1,49 +1,58 @@
 /** What one pass over a log says about a channel: totals, who is done, and what still needs attention. */
-import { type Log, type MessageLine, readMessages, tailOf } from "./log.ts";
+
+import { type Log, readMessages, tailOf } from "./log.ts";
 import type { Message } from "./message.ts";
 import { type Channel, isExpired, type Member } from "./registry.ts";
+import {
+  addLine,
+  type Digest,
+  emptyDigest,
+  isDone,
+  LISTED_ATTENTION_COUNT,
+  loadDigest,
+  storeDigest,
+  unansweredIn,
+} from "./tally.ts";
 
-const RECENT_COUNT = 10;
-const LISTED_ATTENTION_COUNT = 50;
-
-export interface Digest {
-  count: number;
-  recent: Message[];
-  done: Set<string>;
-  /** Where each `attention` message that has no reply starts, by id. */
-  unanswered: Map<string, number>;
-}
+/** A shorter log is read faster than its digest, and so are this many bytes after one. */
+const WORTH_STORING = { log: 32 * 1024, news: 4 * 1024 };
 
 export type MemberState = "active" | "expired" | "done" | "left";
 
-function emptyDigest(): Digest {
-  return { count: 0, recent: [], done: new Set(), unanswered: new Map() };
-}
-
-function add(digest: Digest, { message, start }: MessageLine): void {
-  digest.count++;
-  if (digest.recent.push(message) > RECENT_COUNT) digest.recent.shift();
-  if (message.re) digest.unanswered.delete(message.re);
-  if (message.type === "done") digest.done.add(message.from);
-  if (message.type === "attention") digest.unanswered.set(message.id, start);
-}
-
 /** Makes a function that brings a digest of `log` up to date, passing each new message to `onMessage`. */
 export function digester(log: Log): (onMessage?: (message: Message) => void) => Digest {
-  const digest = emptyDigest();
-  const tail = tailOf(log, { onRestart: () => Object.assign(digest, emptyDigest()) });
+  const digest = loadDigest(log);
+  const tail = tailOf(log, { from: digest.end, onRestart: () => Object.assign(digest, emptyDigest()) });
+  let storedTo = digest.end;
   return (onMessage) => {
+    const wasPacked = digest.earlier !== undefined;
     for (const line of tail()) {
-      add(digest, line);
+      addLine(digest, line);
       onMessage?.(line.message);
     }
+    const isDue = digest.end - storedTo > WORTH_STORING.news || (wasPacked && !digest.earlier);
+    if (isDue && digest.end > WORTH_STORING.log) storeDigest(log, digest);
+    // Whoever follows a channel leaves the storing to its first look, and to others.
+    storedTo = Infinity;
     return digest;
   };
 }
 
+/** The messages that start at those bytes. */
+export function messagesAt(log: Log, starts: number[]): Message[] {
+  return starts.flatMap((start) => {
+    const [line] = readMessages({ ...log, report: () => {} }, start);
+    return line?.message ?? [];
+  });
+}
+
+export function namesOf({ name, formerly = [] }: Member): string[] {
+  return [name, ...formerly];
+}
+
 export function stateOf(member: Member, digest: Digest, now: number): MemberState {
   if (member.status === "left") return "left";
-  if ([member.name, ...(member.formerly ?? [])].some((name) => digest.done.has(name))) return "done";
+  if (isDone(digest, namesOf(member))) return "done";
   return isExpired(member, now) ? "expired" : "active";
 }
 
@@ -77,7 +86,7 @@ export function statusOf(
 ): ChannelStatus {
   const digest = digester(log)();
   const starts = [...digest.unanswered.values()].slice(-LISTED_ATTENTION_COUNT);
-  const quietLog = { ...log, report: () => {} };
+  const recent = messagesAt(log, digest.recent);
   return {
     name: channel.name,
     topic: channel.topic,
@@ -88,13 +97,10 @@ export function statusOf(
       wakesHeld: held.find(({ name }) => name === member.name)?.reason ?? null,
     })),
     messages: digest.count,
-    lastActivity: digest.recent.at(-1)?.ts || null,
-    unansweredCount: digest.unanswered.size,
-    unanswered: starts.flatMap((start) => {
-      const [line] = readMessages(quietLog, start);
-      return line?.message ?? [];
-    }),
-    recent: digest.recent,
+    lastActivity: recent.at(-1)?.ts || null,
+    unansweredCount: unansweredIn(digest),
+    unanswered: messagesAt(log, starts),
+    recent,
   };
 }
 

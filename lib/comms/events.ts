@@ -1,20 +1,41 @@
 /** Catalyst's monthly event log, which its dashboards read. */
-import { appendFileSync } from "node:fs";
-import { hostname } from "node:os";
+import { appendFileSync, closeSync, existsSync, openSync } from "node:fs";
+import { homedir, hostname } from "node:os";
 import { join } from "node:path";
-import { makeDirectory } from "../files.ts";
+import * as z from "zod/mini";
+import { version } from "../../package.json";
+import { ignoring } from "../errors.ts";
+import { listDirectory, makeDirectory, readDisposableJson } from "../files.ts";
+import { handOver } from "../ownership.ts";
+import { schema } from "../schema.ts";
+import { timestamp } from "../time.ts";
+import { splitLines } from "./log.ts";
 import type { Message } from "./message.ts";
 import type { Store } from "./store.ts";
 
+const SERVICE = "catalyst.comms";
 const KEPT_WHOLE = ["attention", "directive", "pause", "abort"];
 const EXCERPT_LENGTH = 120;
+
+const configSchema = schema(() => z.object({ catalyst: z.object({ host: z.object({ name: z.string() }) }) }));
+
+/** This machine's name as Catalyst has it. */
+function hostName(env: NodeJS.ProcessEnv): string {
+  const path = join(homedir(), ".config", "catalyst", "config.json");
+  const configured = () => existsSync(path) && readDisposableJson(path, configSchema)?.catalyst.host.name;
+  return env.CATALYST_HOST_NAME || ignoring(["EACCES", "EISDIR"], configured) || hostname().replace(/\..*/, "");
+}
 
 async function hexDigest(text: string, digits: number): Promise<string> {
   const digest = await crypto.subtle.digest("SHA-256", Buffer.from(text));
   return Buffer.from(digest).toString("hex").slice(0, digits);
 }
 
-async function eventOf({ id, from, to, ch, orch, ts, type, body }: Message, repository: string | undefined) {
+async function eventOf(
+  { id, from, to, ch, orch, ts, type, body }: Message,
+  repository: string | undefined,
+  host: string,
+) {
   const isAttention = type === "attention";
   const excerpt = KEPT_WHOLE.includes(type)
     ? body
@@ -27,7 +48,14 @@ async function eventOf({ id, from, to, ch, orch, ts, type, body }: Message, repo
     severityNumber: isAttention ? 13 : 9,
     traceId: orch && (await hexDigest(orch, 32)),
     spanId: await hexDigest(from, 16),
-    resource: { "service.name": "catalyst.comms", "service.namespace": "catalyst", "host.name": hostname() },
+    resource: {
+      "service.name": SERVICE,
+      "service.namespace": "catalyst",
+      "service.version": version,
+      "host.name": host,
+      "host.id": await hexDigest(host, 16),
+      "catalyst.orchestration": orch ?? undefined,
+    },
     attributes: {
       "event.name": "comms.message.posted",
       "event.stream_class": "coordination",
@@ -44,12 +72,45 @@ async function eventOf({ id, from, to, ch, orch, ts, type, body }: Message, repo
 }
 
 /** Records that `message` was posted. Never fails. */
-export async function recordEvent(store: Store, message: Message, repository?: string): Promise<void> {
-  const line = `${JSON.stringify(await eventOf(message, repository))}\n`;
+export async function recordEvent(
+  store: Store,
+  message: Message,
+  env: NodeJS.ProcessEnv,
+  repository = env.REPO,
+): Promise<void> {
   try {
+    const line = `${JSON.stringify(await eventOf(message, repository, hostName(env)))}\n`;
     makeDirectory(store.events);
-    appendFileSync(join(store.events, `${message.ts.slice(0, 7)}.jsonl`), line, { mode: 0o600 });
+    const path = join(store.events, `${message.ts.slice(0, 7)}.jsonl`);
+    appendFileSync(path, line, { mode: 0o600 });
+    handOver(path);
   } catch {
     // The message is stored, and a failure here would make its sender post it again.
   }
+}
+
+/** Whether another of Catalyst's services has an event in the file at `path`. */
+function isShared(path: string): boolean {
+  const fd = openSync(path, "r");
+  try {
+    for (const { text } of splitLines(fd, 0, Infinity, 0)) {
+      const service = /"service\.name":\s*"([^"]*)"/.exec(text ?? "")?.[1];
+      if (service ? service !== SERVICE : /"event(\.name)?":\s*"(?!comms\.)/.test(text ?? "")) return true;
+    }
+    return false;
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** The files of the months that ended before `cutoff`, apart from those that are not ours alone to delete. */
+export function oldEventFiles(store: Store, cutoff: number): string[] {
+  const names = ignoring(["ENOTDIR", "EACCES"], () => listDirectory(store.events)) ?? [];
+  const isOld = (name: string) =>
+    /^\d{4}-\d\d\.jsonl$/.test(name) && name.slice(0, 7) < timestamp(Math.max(0, cutoff)).slice(0, 7);
+  const paths = names
+    .filter(isOld)
+    .sort()
+    .map((name) => join(store.events, name));
+  return paths.filter((path) => ignoring(["ENOENT", "EACCES", "EISDIR"], () => !isShared(path)));
 }

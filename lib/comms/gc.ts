@@ -1,6 +1,9 @@
 import { rmSync, statSync } from "node:fs";
+import { basename } from "node:path";
 import { eachReporting } from "../errors.ts";
-import { removeFile } from "../files.ts";
+import { removeFile, removeOld } from "../files.ts";
+import { DAY } from "../time.ts";
+import { oldEventFiles } from "./events.ts";
 import { type Log, lastMessage, openLog } from "./log.ts";
 import {
   type Channel,
@@ -13,10 +16,14 @@ import {
 } from "./registry.ts";
 import { cursorFolder, type Store } from "./store.ts";
 
+const UNCLAIMED_JOIN_MS = 30 * DAY;
+
 export interface Collected {
   removed: string[];
   /** Members marked `left` because their TTL ran out. */
   expired: { channel: string; name: string }[];
+  /** The months whose events were removed. */
+  months: string[];
 }
 
 export interface GcOptions {
@@ -75,14 +82,21 @@ function carryOut(store: Store, registry: LockedRegistry, options: GcOptions): R
   return verdicts;
 }
 
-/** Removes the channels that have been quiet for too long, and marks expired members of the others as `left`. */
+/** Removes the channels that have been quiet for too long and the events that are as old, and marks expired members of the others as `left`. */
 export function collect(store: Store, options: GcOptions): Collected {
   const current = readRegistry(store);
   const verdicts =
     options.isDryRun || current.entries.size === 0
       ? judge(store, current, options)
       : withRegistry(store, (registry) => carryOut(store, registry, options));
+  const events = oldEventFiles(store, options.startedAt - options.olderThanMs);
+  if (!options.isDryRun) {
+    eachReporting(events, removeFile, options.report);
+    // A join whose session never fired another hook.
+    removeOld(store.sessions, UNCLAIMED_JOIN_MS, () => true);
+  }
   return {
+    months: events.map((path) => basename(path, ".jsonl")),
     removed: verdicts.filter(({ isQuiet }) => isQuiet).map(({ channel }) => channel.name),
     expired: verdicts.flatMap(({ channel, expired }) => expired.map(({ name }) => ({ channel: channel.name, name }))),
   };

@@ -1,20 +1,36 @@
 import { hostname } from "node:os";
+import { currentFolder } from "../checkout.ts";
 import { Failure } from "../errors.ts";
+import { hostNamed } from "../hosts/all.ts";
 import { isBehindFrontDoor } from "../launch.ts";
-import { agentOfCaller, findCaller } from "../session/client.ts";
-import { personsName } from "../session/names.ts";
-import { type Agent, liveAgents } from "../session/record.ts";
+import { agentOfCaller, type Caller, findCaller } from "../session/client.ts";
+import { findNamed, personsName } from "../session/names.ts";
+import { teamOf, whereIs } from "../session/place.ts";
+import { type Agent, isGone, liveAgents } from "../session/record.ts";
 import { releasedKeyOf } from "../session/released.ts";
 import { whyNotWoken } from "../session/turn.ts";
 import { gapsIn, readCursor, withReading } from "./cursor.ts";
 import { openLog, readMessages, sizeOf } from "./log.ts";
 import { isStillIn, type JoinDetails, joinChannel } from "./membership.ts";
 import { findChannel, findMember, readRegistry, withRegistry } from "./registry.ts";
-import { isAnothersSeat, leaveNewSeat, newSeats, type Seat, seatNotesOf, withSeats } from "./seats.ts";
+import { isAnothersSeat, leaveNewSeat, newSeats, type Seat, seatNotesOf, seatsOf, withSeats } from "./seats.ts";
 import { checkName, type Store } from "./store.ts";
 
-async function findSeated(store: Store, env: NodeJS.ProcessEnv) {
-  const caller = await findCaller(env);
+/** Behind the front door, a person who gives a live agent's name acts as that agent. */
+function callerNamed(name: string | undefined): Caller | undefined {
+  const agent = name && isBehindFrontDoor() ? findNamed(name, whereIs(currentFolder())) : undefined;
+  if (!agent || isGone(agent)) return undefined;
+  const host = hostNamed(agent.host);
+  return {
+    host,
+    sessionId: host.holdsSessionId ? agent.session_id : "",
+    process: agent.client,
+    isKnownSubagent: false,
+  };
+}
+
+async function findSeated(store: Store, env: NodeJS.ProcessEnv, as?: string) {
+  const caller = (await findCaller(env)) ?? callerNamed(as);
   const agent = caller && agentOfCaller(caller);
   const seats = caller ? withSeats(seatNotesOf(agent).seats, newSeats(store, releasedKeyOf(caller))) : [];
   return { caller, agent, seats };
@@ -97,7 +113,7 @@ export async function joinFromShell(
   details: JoinDetails,
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
-  const { caller, agent, seats } = await findSeated(store, env);
+  const { caller, agent, seats } = await findSeated(store, env, name);
   const held = seats.find((seat) => seat.channel === channel);
   const isSeated = held && isStillIn(findMember(findChannel(readRegistry(store), channel), held.name));
   const isChild = caller?.isKnownSubagent || seats.some((seat) => seat.name === details.parent);
@@ -133,4 +149,14 @@ export function renameSeat(store: Store, agent: Agent, seat: Seat): Seat {
     registry.save(entry);
   });
   return { ...seat, name, follows: agent.name };
+}
+
+/** What the member `name` of `channel` is called in a wait: by its agent's id if it has one, since a ring may leave the channel. */
+export function waiterNamed(store: Store, channel: string, name: string): string {
+  const agents = liveAgents();
+  const seated = agents.find((agent) =>
+    seatsOf(store, agent).some((seat) => seat.channel === channel && seat.name === name),
+  );
+  const team = teamOf(whereIs(currentFolder()));
+  return (seated ?? agents.find((agent) => agent.name === name && teamOf(agent) === team))?.id ?? name;
 }

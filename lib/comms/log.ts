@@ -1,10 +1,12 @@
 /** A channel's append-only log, read in pieces so that memory does not grow with its length. */
 import { closeSync, existsSync, fstatSync, ftruncateSync, openSync, readSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { ignoring } from "../errors.ts";
 import { MIB } from "../input.ts";
 import { writeAll } from "../output.ts";
+import { handOver } from "../ownership.ts";
 import { type Message, parseMessage, salvageMessage } from "./message.ts";
-import { logPath, type Store } from "./store.ts";
+import { cursorFolder, logPath, type Store } from "./store.ts";
 
 const NEWLINE = 10;
 const CHUNK_BYTES = 64 * 1024;
@@ -15,6 +17,8 @@ const FINGERPRINT_BYTES = 160;
 export interface Log {
   channel: string;
   path: string;
+  /** Where the digest of a long log is kept. */
+  digestPath: string;
   /** Whether a writer may be in the middle of a line. */
   isBeingWritten(): boolean;
   report(damage: string): void;
@@ -29,7 +33,13 @@ export interface Line {
 export type MessageLine = Required<Line>;
 
 export function openLog(store: Store, channel: string, report: (damage: string) => void = () => {}): Log {
-  return { channel, path: logPath(store, channel), isBeingWritten: () => existsSync(`${store.registry}.lock`), report };
+  return {
+    channel,
+    path: logPath(store, channel),
+    digestPath: join(cursorFolder(store, channel), ".digest"),
+    isBeingWritten: () => existsSync(`${store.registry}.lock`),
+    report,
+  };
 }
 
 export function sizeOf({ path }: Log): number {
@@ -46,6 +56,7 @@ export function appendMessages({ path }: Log, messages: Message[]): void {
   const fd = openSync(path, "a+", 0o600);
   try {
     const { size } = fstatSync(fd);
+    if (size === 0) handOver(path);
     // A writer that was killed may have left its line unfinished.
     const fresh = size > 0 && readAt(fd, size - 1, 1)[0] !== NEWLINE && messages.length > 0 ? "\n" : "";
     const bytes = Buffer.from(fresh + messages.map((message) => `${JSON.stringify(message)}\n`).join(""));
@@ -70,7 +81,7 @@ interface RawLine {
   isEnded: boolean;
 }
 
-function* splitLines(fd: number, from: number, to: number, skip: number): Generator<RawLine> {
+export function* splitLines(fd: number, from: number, to: number, skip: number): Generator<RawLine> {
   const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
   let [start, position, toSkip] = [from, from, skip];
   const isWanted = (end: number) => toSkip-- <= 0 && end - start <= MAX_LINE_BYTES;

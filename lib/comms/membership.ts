@@ -10,6 +10,7 @@ import {
   type Member,
   newChannel,
   readRegistry,
+  refuseTwin,
   requireChannel,
   silenceOf,
   withRegistry,
@@ -37,6 +38,7 @@ export function joinChannel(
   const log = openLog(store, channelName);
   checkName(name);
   return withRegistry(store, (registry) => {
+    refuseTwin(registry, channelName);
     const channel = findChannel(registry, channelName) ?? newChannel(channelName, details.topic);
     const earlier = findMember(channel, name);
     const now = timestamp();
@@ -62,31 +64,50 @@ export function joinChannel(
 }
 
 export interface Posted {
-  message: Message;
+  /** One for each recipient. */
+  messages: Message[];
   channel: Channel;
   /** Replies come after this byte of the log. */
   offset: number;
 }
 
-/** Appends a message, and applies `change` to the sender's record if the sender is a member. */
-export function post(store: Store, channelName: string, draft: Draft, change: Partial<Member> = {}): Posted {
+/** `b,c` is two recipients if both are members and no member has that name. */
+function recipientsIn(channel: Channel, typed: string[]): string[] {
+  const split = (name: string) => {
+    const parts = name.split(",").map((part) => part.trim());
+    return !findMember(channel, name) && parts.length > 1 && parts.every((part) => findMember(channel, part))
+      ? parts
+      : [name];
+  };
+  return [...new Set(typed.flatMap(split))];
+}
+
+/** Appends a message for each of `recipients`, or none, and applies `change` to the sender's record if the sender is a member. */
+export function post(
+  store: Store,
+  channelName: string,
+  draft: Draft,
+  recipients: string[],
+  change: Partial<Member> = {},
+): Posted {
   const log = openLog(store, channelName);
-  for (const name of [draft.from, draft.to]) if (name) checkName(name);
+  for (const name of [draft.from, ...recipients]) if (name) checkName(name);
   return withRegistry(store, (registry) => {
     const channel = requireChannel(registry, channelName);
-    const message = composeMessage(channelName, draft);
-    const sender = findMember(channel, message.from);
+    const messages = recipientsIn(channel, recipients).map((to) => composeMessage(channelName, { ...draft, to }));
+    const now = timestamp();
+    const sender = findMember(channel, draft.from);
     const revival = sender?.leftBy === "gc" ? { status: "active", leftBy: undefined } : {};
     const fields = { ...revival, ...change };
     // The append comes last, so that a failure means that nothing was posted.
-    if (sender && (sender.lastSeen !== message.ts || Object.keys(fields).length > 0)) {
-      Object.assign(sender, fields, { lastSeen: message.ts });
+    if (sender && (sender.lastSeen !== now || Object.keys(fields).length > 0)) {
+      Object.assign(sender, fields, { lastSeen: now });
       registry.save(channel);
     }
     const offset = sizeOf(log);
     registry.lock.confirm();
-    appendMessages(log, [message]);
-    return { message, channel, offset };
+    appendMessages(log, messages);
+    return { messages, channel, offset };
   });
 }
 

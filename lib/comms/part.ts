@@ -1,6 +1,7 @@
 /** What comms does for an agent: keeps it alive in its channels, gives it its messages, and wakes it for them. */
 import { join } from "node:path";
 import { eachReporting } from "../errors.ts";
+import type { Signs } from "../session/calm.ts";
 import { type App, type Lookout, type News, type Offer, type Part, URGENCY, type Visit } from "../session/part.ts";
 import { type Agent, HOOK_LOCK_WAIT_MS, keyOf, updateAgent, withNotes } from "../session/record.ts";
 import { listReleased } from "../session/released.ts";
@@ -11,6 +12,7 @@ import { joinAndSit, renameSeat } from "./identity.ts";
 import { openLog, sizeOf } from "./log.ts";
 import { keepAlive } from "./membership.ts";
 import { EVERYONE } from "./message.ts";
+import { findChannel, findMember, readRegistry } from "./registry.ts";
 import {
   forgetNewSeats,
   isAnothersSeat,
@@ -144,11 +146,28 @@ function lookout(agent: Agent, env: NodeJS.ProcessEnv): Lookout | undefined {
   };
 }
 
+/** Of a member with a shorter TTL, every call must count as a sign of life. */
+const BRIEF_TTL_SECONDS = 120;
+
+function signs(agent: Agent, env: NodeJS.ProcessEnv): Signs {
+  const store = locateStore(env);
+  const seats = seatsOf(store, agent);
+  if (seats.length === 0) return { paths: [store.sessions] };
+  const registry = readRegistry(store);
+  const ttlOf = ({ channel, name }: Seat) => findMember(findChannel(registry, channel), name)?.ttl ?? Infinity;
+  return {
+    // The registry shows a first peer, who brings the introduction.
+    paths: [store.sessions, store.registry, ...seats.map(({ channel }) => logPath(store, channel))],
+    isUrgent: seats.some((seat) => ttlOf(seat) < BRIEF_TTL_SECONDS),
+  };
+}
+
 export const channelsPart: Part = {
   name: PART_NAME,
   hooks: [],
   attend,
   lookout,
+  signs,
   released: (_, env) => listReleased(locateStore(env).sessions, PART_NAME),
   addressesOf: (agent, env) => seatsOf(locateStore(env), agent).map(({ name }) => name),
   folders: (env) => [locateStore(env).root],

@@ -16,18 +16,27 @@ export type Filter = (message: Message) => boolean;
  */
 export type Poller = (limit: number) => Generator<string[]>;
 
-export function filterOf(wanted: { to?: string; types: string[]; from?: string; grep?: string }): Filter {
+export function filterOf(wanted: { to: string[]; types: string[]; from: string[]; grep?: string }): Filter {
   let pattern: RegExp | undefined;
   try {
     pattern = wanted.grep === undefined ? undefined : new RegExp(wanted.grep, "i");
   } catch (error) {
     throw new Failure(`Cannot use "${wanted.grep}" for --grep: ${(error as SyntaxError).message}`);
   }
+  // Scripts pass a variable that may be empty.
+  const admits = (names: string[], name: string) => names.includes(name) || !names.some(Boolean);
   return ({ to, type, from, body }) =>
-    (!wanted.to || to === wanted.to || to === EVERYONE) &&
-    (wanted.types.length === 0 || wanted.types.includes(type)) &&
-    (!wanted.from || from === wanted.from) &&
+    (admits(wanted.to, to) || to === EVERYONE) &&
+    admits(wanted.types, type) &&
+    admits(wanted.from, from) &&
     (pattern?.test(body) ?? true);
+}
+
+/** The number given for the flag called `name`. An empty one is none, as it is to catalyst-comms. */
+export function countOf(name: string, text: string | undefined): number | undefined {
+  if (!text?.trim()) return undefined;
+  if (/^\+?\d{1,15}$/.test(text.trim())) return Number(text);
+  throw new Failure(`Cannot use "${text}" for --${name}: expected a whole number, at least 0`);
 }
 
 function* batchesOf<Line extends MessageLine>(

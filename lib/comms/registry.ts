@@ -74,6 +74,16 @@ export function requireChannel(registry: Registry, name: string): Channel {
   throw new Failure(`Cannot find the channel "${name}"${hint}`);
 }
 
+/** @throws {Failure} If a new channel called `name` would share its log with another where file names ignore case. */
+export function refuseTwin({ entries }: Registry, name: string): void {
+  const folded = (text: string) => text.normalize().toLowerCase();
+  const twin = !entries.has(name) && [...entries.keys()].find((other) => folded(other) === folded(name));
+  if (twin)
+    throw new Failure(
+      `Cannot create the channel "${name}": it differs only in case from "${twin}"; join that one, or choose another name`,
+    );
+}
+
 export function newChannel(name: string, topic = ""): Channel {
   return { name, topic, created: timestamp(), participants: [] };
 }
@@ -82,9 +92,9 @@ export function findMember(channel: Channel | undefined, name: string): Member |
   return channel?.participants.find((member) => member.name === name);
 }
 
-/** Milliseconds since the member last showed life; `NaN` if that is not recorded. */
+/** Milliseconds since the member last showed life; `NaN` if that is not recorded. A clock set back keeps nobody alive. */
 export function silenceOf(member: Member, now: number): number {
-  return now - Date.parse(member.lastSeen || member.joined);
+  return Math.abs(now - Date.parse(member.lastSeen || member.joined));
 }
 
 export function isExpired(member: Member, now: number): boolean {

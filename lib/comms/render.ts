@@ -1,10 +1,12 @@
 /** Channels and messages as a person reads them. Everything that a peer wrote is made visible first. */
+
+import type { Paint, Style } from "../colour.ts";
 import { counted, oneLine, table, visible } from "../display.ts";
 import { formatAge, SECOND } from "../time.ts";
-import type { Paint, Style } from "./colour.ts";
-import { type ChannelStatus, type Digest, type MemberState, stateOf } from "./digest.ts";
+import { type ChannelStatus, type MemberState, stateOf } from "./digest.ts";
 import { EVERYONE, type Message } from "./message.ts";
 import type { Channel } from "./registry.ts";
+import { type Digest, unansweredIn } from "./tally.ts";
 
 const NAME_COLOURS: Style[] = ["cyan", "green", "yellow", "magenta", "blue", "red"];
 
@@ -45,8 +47,7 @@ export function renderSummary(channel: Channel, digest: Digest, paint: Paint, no
     return oneLine(member.name) + (state === "active" ? "" : ` (${state})`);
   });
   const totals = `${counted(members.length, "participant")}: ${members.join(", ")} · ${counted(digest.count, "message")}`;
-  const alarm =
-    digest.unanswered.size > 0 ? ` ${paint("alarm", `${digest.unanswered.size} unanswered attention`)}` : "";
+  const alarm = unansweredIn(digest) > 0 ? ` ${paint("alarm", `${unansweredIn(digest)} unanswered attention`)}` : "";
   return paint("dim", `── ${oneLine(channel.name)} · ${totals}`) + alarm;
 }
 

@@ -2,6 +2,7 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { Failure } from "../errors.ts";
+import { hashOf } from "../hash.ts";
 import { MAX_NAME_BYTES } from "../input.ts";
 
 export interface Store {
@@ -64,7 +65,9 @@ export function cursorFolder(store: Store, channel: string): string {
   return join(store.cursors, checkChannelName(channel));
 }
 
-export function cursorPath(store: Store, channel: string, name: string): string {
+/** Where the cursor of `name` is, and where it was while names that differ only in case could share a file, as on macOS. */
+export function cursorPaths(store: Store, channel: string, name: string): [path: string, released: string] {
   const stem = /^\w[\w.-]*$/.test(name) ? name : `~${Buffer.from(name).toString("base64url")}`;
-  return join(cursorFolder(store, channel), `${stem}.json`);
+  const start = join(cursorFolder(store, channel), stem);
+  return [`${start}${/[A-Z]/.test(stem) ? `~${hashOf(name)}` : ""}.json`, `${start}.json`];
 }

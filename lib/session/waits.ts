@@ -22,7 +22,7 @@ import { homePath } from "./home.ts";
 /** A wait whose process cannot be seen, as from a sandbox, counts for this long after it last looked. */
 const UNSEEN_PATIENCE_MS = 15 * SECOND;
 const RENEW_MS = 3 * SECOND;
-const UNWRITABLE = ["EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "ENOTDIR"];
+const UNUSABLE = ["EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "ENOTDIR"];
 
 const waitSchema = schema(() =>
   z.object({
@@ -59,7 +59,8 @@ export function holding(id: string, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
 
 /** The waits under way, oldest first. */
 export function listWaits(): StoredWait[] {
-  const paths = listDirectory(homePath("waits")).map((name) => homePath("waits", name));
+  const names = ignoring(UNUSABLE, () => listDirectory(homePath("waits"))) ?? [];
+  const paths = names.map((name) => homePath("waits", name));
   const waits = paths.flatMap((path) => {
     const wait = path.endsWith(".json") && readDisposableJson(path, waitSchema);
     const liveness = wait && livenessOf(wait.process);
@@ -150,8 +151,8 @@ export function openWait() {
       if (ring) throw deadlock(mine, ring);
       has_seen = Object.fromEntries(stuck.map((other) => [other.id, other.id in mine.has_seen]));
       // Where the folder cannot be written, a wait still has its timeout.
-      ignoring(UNWRITABLE, () => publish({ ...mine, has_seen }));
+      ignoring(UNUSABLE, () => publish({ ...mine, has_seen }));
     },
-    [Symbol.dispose]: () => void ignoring(UNWRITABLE, () => removeFile(path)),
+    [Symbol.dispose]: () => void ignoring(UNUSABLE, () => removeFile(path)),
   };
 }

@@ -75,24 +75,30 @@ async function wholeLogRows({ table, scale }) {
   const lines = 1_000_000 * scale;
   using tenth = await storeWithHistory(lines / 10);
   using whole = await storeWithHistory(lines);
-  const commandsOn = (store, count) => ({
-    "poll --since": { ...store.command("poll", "demo", "--since", String(count / 2)), isQuiet: true },
-    done: { ...store.command("done", "demo", "--as", "bob"), check: ({ stdout }) => stdout === "waiting on: alice\n" },
-    status: store.command("status", "demo"),
+  const pollOn = (store, count) => ({ ...store.command("poll", "demo", "--since", String(count / 2)), isQuiet: true });
+  const [ms, tenthMs] = timeInTurn(whole, [pollOn(whole, lines), pollOn(tenth, lines / 10)], 3);
+  const megabytes = peakMegabytes(whole, pollOn(whole, lines));
+  table.row({
+    work: `\`comms poll --since\` on ${lines.toLocaleString("en")} lines`,
+    ours: `${(ms / 1000).toFixed(2)} s`,
+    beside: `on a tenth: ${(tenthMs / 1000).toFixed(2)} s`,
+    result: `${(ms / tenthMs).toFixed(1)}×`,
+    target: "linear, under 150 MB",
+    // Ten times the work, with room for noise.
+    isMet: ms / tenthMs < 12 && !(megabytes >= 150),
+    megabytes,
   });
-  for (const [name, command] of Object.entries(commandsOn(whole, lines))) {
-    const [ms, tenthMs] = timeInTurn(whole, [command, commandsOn(tenth, lines / 10)[name]], 3);
-    const megabytes = peakMegabytes(whole, command);
-    table.row({
-      work: `\`comms ${name}\` on ${lines.toLocaleString("en")} lines`,
-      ours: `${(ms / 1000).toFixed(2)} s`,
-      beside: `on a tenth: ${(tenthMs / 1000).toFixed(2)} s`,
-      result: `${(ms / tenthMs).toFixed(1)}×`,
-      target: "linear, under 150 MB",
-      // Ten times the work, with room for noise.
-      isMet: ms / tenthMs < 12 && !(megabytes >= 150),
-      megabytes,
-    });
+
+  using small = await storeWithHistory(10);
+  const commandsOn = (store) => ({
+    status: store.command("status", "demo"),
+    done: { ...store.command("done", "demo", "--as", "bob"), check: ({ stdout }) => stdout === "waiting on: alice\n" },
+  });
+  for (const [name, command] of Object.entries(commandsOn(whole))) {
+    // The first run, which reads the whole log, is among those that warm up.
+    const [ms, baseMs] = timeInTurn(whole, [command, commandsOn(small)[name]], 21);
+    const work = `\`comms ${name}\` on ${lines.toLocaleString("en")} lines, the second time`;
+    table.ratio({ work, ms, beside: "on 10", baseMs, atMost: 2, megabytes: peakMegabytes(whole, command) });
   }
 }
 

@@ -136,6 +136,26 @@ describe("send", () => {
     expect(Object.keys(plain.attributes)).not.toContain("vcs.repository.name");
   });
 
+  test("each of several recipients gets a message of its own", async () => {
+    using store = await createStore({ members: ["alice", "bob", "carol"] });
+    const ids = await store.send("alice", "hi", "--to", "bob", "--to", "carol,bob");
+    expect(parseLines(store.logText()).map(({ id, to }) => [id, to])).toEqual(
+      ids.split("\n").map((id, at) => [id, ["bob", "carol"][at]]),
+    );
+    expect(ids.split("\n")).toHaveLength(2);
+  });
+
+  test("what is stored exits as it would have, though its report cannot be printed", async () => {
+    using store = await createStore({ members: [] });
+    for (const line of ["join demo", "send demo hi", "done demo"]) {
+      expect(await store.sh(`comms ${line} --as bob 1</dev/null`)).toMatchObject({
+        exitCode: 0,
+        stderr: expect.stringContaining("stored"),
+      });
+    }
+    expect(await store.bodies()).toEqual(["hi", "done"]);
+  });
+
   test("succeeds when the event log cannot be written", async () => {
     using store = await createStore();
     store.write("home/catalyst/events", "a file in the way");
@@ -158,6 +178,28 @@ describe("done and leave", () => {
     });
     expect((await store.bodies()).slice(1)).toEqual(["done", "left", "done"]);
     expect(store.members()[2].status).toBe("left");
+  });
+
+  test.each([
+    [["--to", "bob", "--type", "directive"], 1],
+    [["--type", "directive"], 1],
+    [["--to", "bob", "--type", "question"], 1],
+    [["--to", "bob", "--type", "ack"], 0],
+    [["--to", "bob"], 0],
+    [["--type", "question"], 0],
+  ])("after its done, a message with %j leaves %d to wait for", async (flags, count) => {
+    using store = await createStore();
+    store.append('{"from":"bob","type":"done"}\n');
+    await store.send("alice", "more", ...flags);
+    expect((await store.comms("done", "demo", "--as", "alice")).exitCode).toBe(count);
+    store.append('{"from":"bob","type":"done"}\n');
+    expect((await store.comms("done", "demo", "--as", "alice")).exitCode).toBe(0);
+  });
+
+  test("a sign of life from before the clock was set back counts no longer than any other", async () => {
+    using store = await createStore();
+    store.editMember("bob", { lastSeen: "2999-01-01T00:00:00Z" });
+    expect((await store.comms("done", "demo", "--as", "alice", "--ignore-expired")).exitCode).toBe(0);
   });
 
   test("an expired member holds up quorum, and is shown as expired everywhere", async () => {
@@ -219,6 +261,20 @@ describe("status and thread", () => {
 });
 
 describe("gc", () => {
+  test("removes the events of old months, unless another service has some there", async () => {
+    using store = await createStore();
+    await store.send("alice", "hi");
+    const folder = store.path("home/catalyst/events");
+    const [current] = readdirSync(folder);
+    const ours = store.read(`${folder}/${current}`);
+    store.write(`${folder}/2020-01.jsonl`, ours);
+    store.write(`${folder}/2020-02.jsonl`, ours + ours.replace("catalyst.comms", "catalyst.session"));
+    expect((await store.comms("gc", "--dry-run")).stdout).toContain("would remove the events of 2020-01\n");
+    expect(readdirSync(folder)).toHaveLength(3);
+    await store.comms("gc", "--older-than", "0");
+    expect(readdirSync(folder).sort()).toEqual(["2020-02.jsonl", current]);
+  });
+
   async function storeWithOldChannels() {
     const store = await createStore();
     store.append(`{"from":"alice","ts":"${LONG_AGO}","body":"old news"}\n`);

@@ -95,10 +95,25 @@ describe("in context", () => {
     },
   );
 
-  test("a corrupt registry does not reach the host", async () => {
+  test("a corrupt registry is logged, does not reach the host, and costs no message", async () => {
     using store = await storeWithSession();
+    await store.send("alice", "held up");
+    const registry = store.read(store.registryPath);
     store.write(store.registryPath, "{");
     expect(await store.bob.hook("PostToolUse")).toMatchObject({ exitCode: 0, stdout: "", stderr: "" });
+    expect(store.read(`${store.root}/comms.log`)).toContain("channels.json");
+    store.write(store.registryPath, registry);
+    expect(await store.bob.context("PostToolUse")).toContain("held up");
+  });
+
+  test.each(["600", "soon"])("a ttl of %p in one channel silences no other", async (ttl) => {
+    using store = await storeWithSession();
+    await store.bob.comms("join", "other", "--as", "bob");
+    await store.comms("send", "other", "in the other", "--as", "alice");
+    await store.send("alice", "in demo");
+    store.editMember("bob", { ttl });
+    const context = await store.bob.context("PostToolUse");
+    expect([context.includes("in the other"), context.includes("\nin demo")]).toEqual([true, ttl === "600"]);
   });
 });
 

@@ -6,6 +6,7 @@ import { closeSync, constants, openSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { ignoring } from "../../errors.ts";
 import { ageOfFile, makeDirectory, removeFile, removeOld } from "../../files.ts";
+import { handOver } from "../../ownership.ts";
 import { isOnThisMachine, livenessOf } from "../../processes.ts";
 import { MINUTE, SECOND } from "../../time.ts";
 import type { Settings } from "../settings.ts";
@@ -25,6 +26,7 @@ export async function openLifeline(settings: Settings, id: string) {
   // No runtime has a call for this. If it fails, the open makes a plain file.
   spawnSync("mkfifo", ["-m", "600", path], { env: { PATH: "/usr/bin:/bin" }, stdio: "ignore" });
   const fd = openSync(path, O_RDONLY | O_NONBLOCK | O_CREAT, 0o600);
+  handOver(path);
   const touch = () => ignoring(["ENOENT", "ENOSPC", "EIO", "EROFS"], () => utimesSync(path, new Date(), new Date()));
   const timer = setInterval(touch, TOUCH_MS).unref();
   return {
