@@ -13,7 +13,7 @@ export const LISTED_ATTENTION_COUNT = 50;
 const KEPT_REQUESTS = 200;
 /** Addressed to a member by name, these ask something of it until they get a reply. */
 const REQUEST_TYPES = ["question", "proposal", "attention"];
-const UNUSABLE = ["ENOENT", "ENOTDIR", "EISDIR", "EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "EIO"];
+const UNUSABLE = ["ENOENT", "EEXIST", "ENOTDIR", "EISDIR", "EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "EIO"];
 
 /** Messages are known by the byte at which they start. */
 export interface Digest {

@@ -22,7 +22,7 @@ import { homePath } from "./home.ts";
 /** A wait whose process cannot be seen, as from a sandbox, counts for this long after it last looked. */
 const UNSEEN_PATIENCE_MS = 15 * SECOND;
 const RENEW_MS = 3 * SECOND;
-const UNUSABLE = ["EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "ENOTDIR"];
+const UNUSABLE = ["EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "ENOTDIR", "EEXIST"];
 
 const waitSchema = schema(() =>
   z.object({

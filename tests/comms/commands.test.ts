@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { existsSync, statSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { createSandbox } from "../support/sandbox.ts";
 import { createStore, parseLines } from "./store.ts";
 
