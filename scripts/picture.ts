@@ -1,28 +1,71 @@
-export interface TerminalLine {
-  kind: "heading" | "command" | "output";
-  text: string;
+/** Draws docs/top.svg from a real run of `crosstalk top` in tmux. */
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { ROOT } from "./toolchain.ts";
+
+const [COLUMNS, ROWS] = [112, 26];
+const [CELL_WIDTH, LINE_HEIGHT, MARGIN] = [7.83, 18, 16];
+const [PAPER, INK, DIM_INK] = ["#161b22", "#d1d7e0", "#8b949e"];
+/** The terminal's colours 31 to 36. */
+const COLOURS = ["#ff7b72", "#56d364", "#e3b341", "#79c0ff", "#d2a8ff", "#56d4dd"];
+
+interface Pen {
+  colour?: string;
+  isBold?: boolean;
+  isDim?: boolean;
+  isInverse?: boolean;
 }
 
-const COLUMNS = 112;
-const [CELL_WIDTH, LINE_HEIGHT, MARGIN] = [7.9, 18, 16];
-const COLOURS = { heading: "#79c0ff", command: "#ffffff", output: "#a5b1bd" };
-
-function wrapped(line: TerminalLine): TerminalLine[] {
-  const pieces = line.text.match(new RegExp(`.{1,${COLUMNS}}(?: |$)|.{${COLUMNS}}`, "gu")) ?? [""];
-  return pieces.map((text) => ({ ...line, text }));
+function penAfter(pen: Pen, code: number): Pen {
+  if (code === 0) return {};
+  if (code > 30 && code < 40) return { ...pen, colour: COLOURS[code - 31] };
+  return {
+    ...pen,
+    isBold: pen.isBold || code === 1,
+    isDim: pen.isDim || code === 2,
+    isInverse: pen.isInverse || code === 7,
+  };
 }
 
-/** `lines` as an SVG picture of a terminal. */
-export function drawTerminal(lines: TerminalLine[]): string {
-  const rows = lines.flatMap(wrapped).map(({ kind, text }, row) => {
-    const escaped = text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
-    return `<text x="${MARGIN}" y="${MARGIN + 13 + row * LINE_HEIGHT}" fill="${COLOURS[kind]}" xml:space="preserve">${escaped}</text>`;
+/** Each run is stretched to its cells, so that the columns line up in any font. */
+function drawRun(text: string, column: number, row: number, pen: Pen): string {
+  const [x, y] = [(MARGIN + column * CELL_WIDTH).toFixed(1), MARGIN + row * LINE_HEIGHT];
+  const width = (text.length * CELL_WIDTH).toFixed(1);
+  const bar = pen.isInverse ? `<rect x="${x}" y="${y}" width="${width}" height="${LINE_HEIGHT}" fill="${INK}"/>` : "";
+  const fill = pen.isInverse ? PAPER : (pen.colour ?? (pen.isDim ? DIM_INK : INK));
+  const escaped = text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+  const attributes = `x="${x}" y="${y + 13}" textLength="${width}" fill="${fill}"${pen.isBold ? ' font-weight="bold"' : ""}`;
+  return bar + (text.trim() ? `<text ${attributes} xml:space="preserve">${escaped}</text>` : "");
+}
+
+function drawScreen(capture: string): string {
+  let pen: Pen = {};
+  const rows = capture.split("\n").map((line, row) => {
+    let [drawn, column] = ["", 0];
+    for (const [at, piece] of line.split("\x1b[").entries()) {
+      const end = at === 0 ? 0 : piece.indexOf("m") + 1;
+      if (at > 0)
+        pen = piece
+          .slice(0, end - 1)
+          .split(";")
+          .map(Number)
+          .reduce(penAfter, pen);
+      drawn += drawRun(piece.slice(end), column, row, pen);
+      column += piece.length - end;
+    }
+    return drawn;
   });
-  const [width, height] = [Math.ceil(COLUMNS * CELL_WIDTH) + 2 * MARGIN, rows.length * LINE_HEIGHT + 2 * MARGIN];
+  const [width, height] = [Math.ceil(COLUMNS * CELL_WIDTH) + 2 * MARGIN, ROWS * LINE_HEIGHT + 2 * MARGIN];
   return `<svg xmlns="http://www.w3.org/2000/svg" width="${width}" height="${height}" font-family="Menlo, Consolas, 'DejaVu Sans Mono', monospace" font-size="13">
-<title>Part of a run of the crosstalk demo</title>
-<rect width="100%" height="100%" rx="8" fill="#161b22"/>
-${rows.join("\n")}
+<title>crosstalk top, with five agents at work</title>
+<rect width="100%" height="100%" rx="8" fill="${PAPER}"/>
+${rows.filter(Boolean).join("\n")}
 </svg>
 `;
 }
+
+// The scene is played with the tests' stand-in agents, which are not type-checked.
+const scene: { captureTop(columns: number, rows: number): Promise<string> } = await import(
+  join(ROOT, "tests/view/scene.ts")
+);
+writeFileSync(join(ROOT, "docs/top.svg"), drawScreen(await scene.captureTop(COLUMNS, ROWS)));

@@ -5,6 +5,7 @@ import { invocation } from "../executables.ts";
 import { listDirectory } from "../files.ts";
 import { FRONT_DOOR } from "../session/home.ts";
 import type { Dated } from "../session/journal.ts";
+import { personsName } from "../session/names.ts";
 import type { Agent } from "../session/record.ts";
 import { type Attention, emptySnapshot, type History, type Scope, type Snapshot } from "../session/snapshot.ts";
 import { shellWord } from "../shell.ts";
@@ -27,12 +28,12 @@ function channelsIn(store: Store, { shown, elsewhere }: Scope): string[] {
 
 function attentionIn(store: Store, channel: string, env: NodeJS.ProcessEnv): Attention[] {
   const { unanswered } = statusOf(newChannel(channel), openLog(store, channel), [], Date.now());
-  const send = () => `${invocation(FRONT_DOOR, env)} ${PART_NAME} send ${shellWord(channel)} 'TEXT'`;
+  const send = () => `${invocation(FRONT_DOOR, env)} ${PART_NAME} send ${shellWord(oneLine(channel))} 'TEXT'`;
   return unanswered.map(({ id, from, body, ts }) => ({
     kind: "channel",
     agent: from,
     text: `${from} calls for attention in ${channel}: ${oneLine(body)}`,
-    remedy: `Answer with: ${send()} --as NAME --re ${shellWord(oneLine(id))}`,
+    remedy: `Answer with: ${send()} --as ${personsName(env)} --re ${shellWord(oneLine(id))}`,
     since: Date.parse(ts) || Date.now(),
   }));
 }
