@@ -1,6 +1,7 @@
 /** What the tests of the view share. */
 import { existsSync } from "node:fs";
 import { commandOf } from "../support/sandbox.ts";
+import { until } from "../support/until.ts";
 
 export async function statusOf(team, ...flags) {
   const status = JSON.parse(await team.ok("status", "--json", ...flags));
@@ -38,5 +39,12 @@ export function watchDesktop(team) {
 export async function openTop(tmux, options = {}) {
   const pane = tmux.open([...commandOf("crosstalk"), "top"], { cwd: "repo", columns: 80, rows: 24, ...options });
   await pane.shows("q quit");
-  return pane;
+  // Every half minute `top` reads everything again, which must not pass for noticing a change.
+  const shows = (wanted) =>
+    until(
+      () => (wanted.test ? wanted.test(pane.screen()) : pane.screen().includes(wanted)),
+      () => `"${wanted}" on:\n${pane.screen()}`,
+      20_000,
+    );
+  return { ...pane, shows };
 }

@@ -7,6 +7,7 @@ import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ignoring } from "../../../errors.ts";
 import { changes } from "../../../follow.ts";
+import { hostNamed } from "../../../hosts/all.ts";
 import { alertOfDialog } from "../../../session/alerts.ts";
 import { type Dated, journalPath } from "../../../session/journal.ts";
 import type { Place } from "../../../session/place.ts";
@@ -19,7 +20,7 @@ import { openTimeline, RECENT_BYTES } from "../timeline.ts";
 const TICK_MS = 600;
 const RESCAN_MS = 30 * SECOND;
 /** The rest after a reading, in which a burst of changes gathers into one. */
-const REST_MS = 100;
+const REST_MS = 250;
 const KEPT_ENTRIES = 500;
 
 export interface Reading {
@@ -53,8 +54,9 @@ function hasChangedState({ rows, scope }: Overview): boolean {
 }
 
 /** The folders to watch for `overview`, and those that are not there yet and whose coming no watch would tell. */
-function foldersOf({ paths }: Overview): { present: string[]; missing: string[] } {
-  const all = new Set(paths);
+function foldersOf({ paths, rows, scope }: Overview): { present: string[]; missing: string[] } {
+  const hosts = [...new Set(rows.flatMap(({ agent }) => agent?.host ?? []))];
+  const all = new Set([...paths, ...hosts.flatMap((host) => hostNamed(host).ownReportFolder?.(scope.env) ?? [])]);
   const present = new Set([...all].filter((path) => existsSync(path)));
   return { present: [...present], missing: [...all].filter((path) => !present.has(path) && !all.has(dirname(path))) };
 }
