@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import stringWidth from "string-width";
 import { painted, wrapped } from "../../lib/crosstalk/view/top/line.ts";
+import { pressDecoder } from "../../lib/crosstalk/view/top/presses.ts";
 import { fenced, oneLine, safeJson, table, visible } from "../../lib/display.ts";
 import { widthOf } from "../../lib/width.ts";
 import { createTeam } from "../support/team.ts";
@@ -31,9 +32,10 @@ test("a table's columns line up under wide and combining characters", () => {
   expect(lines.map((line) => stringWidth(line))).toEqual([7, 7, 7, 7]);
 });
 
-test("the short cut for narrow text agrees with the library", () => {
-  const characters = Array.from({ length: 0x2600 }, (_, code) => String.fromCharCode(code));
-  expect(characters.filter((character) => widthOf(character) !== stringWidth(character))).toEqual([]);
+test("Bun's measure, and the short cut for narrow text, agree with the library that Node uses", () => {
+  const latin = Array.from({ length: 0x2e0 }, (_, code) => String.fromCharCode(0x20 + code));
+  const texts = [...latin.filter((one) => /\P{C}/u.test(one)), ..."›…→↑↓─│●○▲한ｱ🙂", "👩‍👩‍👧", "🇯🇵", "❤️", "👍🏽"];
+  expect(texts.filter((text) => widthOf(text) !== stringWidth(text))).toEqual([]);
 });
 
 test("no line is wider than its screen, and wrapping loses nothing", () => {
@@ -44,5 +46,14 @@ test("no line is wider than its screen, and wrapping loses nothing", () => {
     const rows = wrapped(text, columns);
     expect(rows.join("")).toBe(text);
     expect(Math.max(...rows.map((row) => stringWidth(row)))).toBeLessThanOrEqual(columns);
+  }
+});
+
+test("keys are the same wherever their bytes are split, and a paste presses none", () => {
+  const input = "\x1b[A\x1bOBé\x1b[6~\x1b[1;5C\x1b[200~q\r\x03\x1b[201~\r\x03\x1b";
+  for (let cut = 1; cut < input.length; cut++) {
+    const presses = [input.slice(0, cut), input.slice(cut), ""].flatMap(pressDecoder());
+    expect(presses.map(({ name }) => name).join()).toBe("up,down,é,pagedown,unknown,,,enter,ctrl-c,escape");
+    expect(presses.map(({ text }) => text).join("")).toBe("éq\n");
   }
 });

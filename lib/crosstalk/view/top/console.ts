@@ -1,9 +1,9 @@
 /** The person's terminal while `top` has it: the alternate screen, raw keys, and only the changed lines redrawn. */
-import { emitKeypressEvents, type Interface, type Key } from "node:readline";
 import { painter } from "../../../colour.ts";
 import { ignoring } from "../../../errors.ts";
 import { writeAll } from "../../../output.ts";
 import { type Line, painted } from "./line.ts";
+import { type Press, pressDecoder } from "./presses.ts";
 
 /** The alternate screen, no cursor, no wrapping, and pastes marked as such. */
 const TAKE = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h\x1b[2J";
@@ -17,12 +17,6 @@ export interface Size {
   rows: number;
 }
 
-/** `name` is a character, or a word such as `up`, `escape` or `ctrl-c`. `text` is what it types, if anything. */
-export interface Press {
-  name: string;
-  text: string;
-}
-
 export interface Listeners {
   onPress(press: Press): void;
   /** The screen must be drawn anew. */
@@ -30,20 +24,13 @@ export interface Listeners {
   onClosed(): void;
 }
 
-function pressOf({ name = "", sequence = "", ctrl, meta }: Key, isPasted: boolean): Press {
-  // What is pasted is only ever text, or it could press the keys that restore a file.
-  if (isPasted) return { name: "", text: sequence.replace(/\r/g, "\n").replace(/^[^\P{Cc}\n\t].*/su, "") };
-  if (/^\P{Cc}+$/u.test(sequence)) return { name: sequence, text: sequence };
-  return { name: ctrl ? `ctrl-${name}` : meta && name !== "escape" ? `meta-${name}` : name, text: "" };
-}
-
 /** Use with `using`. The terminal is given back however the process ends, short of SIGKILL. */
 export function openConsole({ onPress, onUpset, onClosed }: Listeners, env: NodeJS.ProcessEnv) {
   const { stdin, stdout } = process;
-  const paint = painter(env);
+  const [paint, decode] = [painter(env), pressDecoder()];
   let shown: string[] = [];
   let isTaken = false;
-  let isPasting = false;
+  let escapeTimer: NodeJS.Timeout | undefined;
 
   function setTaken(shouldTake: boolean): void {
     if (shouldTake === isTaken) return;
@@ -64,17 +51,23 @@ export function openConsole({ onPress, onUpset, onClosed }: Listeners, env: Node
     setTaken(true);
     upset();
   }
+  function take(input: string): void {
+    clearTimeout(escapeTimer);
+    // Only a pause tells the Esc key from the start of a sequence.
+    if (input) escapeTimer = setTimeout(take, ESCAPE_WAIT_MS, "");
+    for (const press of decode(input)) {
+      if (press.name === "ctrl-z") suspend();
+      else if (press.name === "ctrl-l") upset();
+      else onPress(press);
+    }
+  }
 
-  emitKeypressEvents(stdin, { escapeCodeTimeout: ESCAPE_WAIT_MS } as unknown as Interface);
-  stdin.on("keypress", (_: string, key: Key) => {
-    if (key.name === "paste-start" || key.name === "paste-end") isPasting = key.name === "paste-start";
-    else if (key.ctrl && key.name === "z" && !isPasting) suspend();
-    else if (key.ctrl && key.name === "l") upset();
-    else onPress(pressOf(key, isPasting));
-  });
+  stdin.setEncoding("utf8").on("data", take);
   stdin.on("end", onClosed).on("error", onClosed);
   stdout.on("resize", upset);
-  process.on("SIGQUIT", onClosed).on("exit", () => setTaken(false));
+  // Not chained: the compiler trims less of the runtime once it loses sight of `process`.
+  process.on("SIGQUIT", onClosed);
+  process.on("exit", () => setTaken(false));
   setTaken(true);
 
   return {

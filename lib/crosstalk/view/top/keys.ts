@@ -1,14 +1,15 @@
 /** What each key does. */
 import type { Style } from "../../../colour.ts";
 import { Failure } from "../../../errors.ts";
-import { graphemesOf } from "../../../width.ts";
 import type { Row } from "../overview.ts";
-import type { Press } from "./console.ts";
 import { diffOf, restore, sendTo, visit } from "./errands.ts";
 import type { Line } from "./line.ts";
 import { type Loss, lossesIn, type Model, type Page, type Question, selectedIn } from "./model.ts";
+import type { Press } from "./presses.ts";
 
 const MOST_DIFF_LINES = 5000;
+/** With its accents, and the emoji that are joined to it. */
+const LAST_CHARACTER = /(?:\P{M}\p{M}*\u200d)*\P{M}\p{M}*$/u;
 const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
 
 export interface Controls {
@@ -102,7 +103,7 @@ export const BINDINGS: Binding[] = [
   { keys: ["end"], act: (c) => move(c, Infinity) },
   { keys: ["tab"], label: "Tab", help: "select the next agent that needs you", act: selectNextInNeed },
   {
-    keys: ["return", "enter"],
+    keys: ["enter"],
     label: "Enter",
     help: "open its details: tasks, files and recent traffic",
     act: (c) => (c.model.page ? closePage(c) : toggle(c, "agent")),
@@ -126,8 +127,8 @@ export const BINDINGS: Binding[] = [
 ];
 
 function edited(text: string, { name, text: typed }: Press): string {
-  if (name === "backspace") return graphemesOf(text).slice(0, -1).join("");
-  if (name === "ctrl-w" || name === "meta-backspace") return text.trimEnd().replace(/(?<!\S)\S+$/, "");
+  if (name === "backspace") return text.replace(LAST_CHARACTER, "");
+  if (name === "ctrl-w") return text.trimEnd().replace(/(?<!\S)\S+$/, "");
   return name === "ctrl-u" ? "" : text + typed;
 }
 
@@ -143,9 +144,9 @@ async function answerRestore({ model, env }: Controls, loss: Loss, { name }: Pre
 async function answer(controls: Controls, question: Question, press: Press): Promise<string | undefined> {
   const { model, env } = controls;
   if (question.kind === "restore") return answerRestore(controls, question.loss, press);
-  const isSent = (press.name === "return" || press.name === "enter") && question.text.trim() !== "";
+  const isSent = press.name === "enter" && question.text.trim() !== "";
   if (!isSent) {
-    const isDropped = ["escape", "return", "enter", "ctrl-c"].includes(press.name);
+    const isDropped = ["escape", "enter", "ctrl-c"].includes(press.name);
     model.question = isDropped ? undefined : { ...question, text: edited(question.text, press) };
     return undefined;
   }

@@ -1,6 +1,7 @@
 /** The whole screen: a header, the team or a page, and a last line of keys or questions. */
 import { basename } from "node:path";
-import { graphemesOf, startWithin, widthOf } from "../../../width.ts";
+import { visible } from "../../../display.ts";
+import { endWithin, widthOf } from "../../../width.ts";
 import { clockTime, shortPath, talliesOf } from "../wording.ts";
 import type { Size } from "./console.ts";
 import { BINDINGS } from "./keys.ts";
@@ -28,12 +29,6 @@ function hints(...pairs: [key: string, word: string][]): Line {
   );
 }
 
-/** The end of what is being typed, which is where the person is looking. */
-function endWithin(text: string, columns: number): string {
-  const backwards = (some: string) => graphemesOf(some).reverse().join("");
-  return backwards(startWithin(backwards(text.slice(-8 * columns).replace(/\s/g, " ")), columns));
-}
-
 function footer(model: Model, columns: number): Line[] {
   const { question, notice, page, overview } = model;
   const told = notice ?? (overview.problems[0] ? { text: overview.problems[0], isFailure: true } : undefined);
@@ -43,7 +38,10 @@ function footer(model: Model, columns: number): Line[] {
   if (question?.kind === "restore") return [...notices, [[`Restore ${question.loss.path}? `, "bold"], ["y/n"]]];
   if (question) {
     const lead: Line = [[`${question.isTask ? "Task for" : "Message to"} ${question.to.name}: `, "bold"]];
-    const typed: Line = [[endWithin(question.text, columns - lengthOf(lead) - 1)], ["_", "inverse"]];
+    const typed: Line = [
+      [endWithin(visible(question.text.slice(-1000)).replace(/\s/g, " "), columns - lengthOf(lead) - 1)],
+      ["_", "inverse"],
+    ];
     return [...notices, spread([...lead, ...typed], hints(["Enter", "sends"], ["Esc", "cancels"]), columns)];
   }
   const always = hints(["?", "keys"], ["q", "quit"]);

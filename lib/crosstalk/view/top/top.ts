@@ -3,11 +3,12 @@ import { describeError } from "../../../errors.ts";
 import { stopSignal } from "../../../follow.ts";
 import { MINUTE, SECOND } from "../../../time.ts";
 import { placeToShow } from "../scope.ts";
-import { openConsole, type Press } from "./console.ts";
+import { openConsole } from "./console.ts";
 import { follow, type Reading } from "./feed.ts";
 import { act } from "./keys.ts";
 import { screenOf } from "./layout.ts";
 import type { Model } from "./model.ts";
+import type { Press } from "./presses.ts";
 
 const NOTICE_MS = 8 * SECOND;
 /** How often the screen is drawn while every age on it counts in minutes. */
