@@ -16,9 +16,8 @@ import {
   type Scope,
 } from "../../session/snapshot.ts";
 import { areWakesHeld, whyNotWoken } from "../../session/turn.ts";
-import { listWaits, type Wait } from "../../session/waits.ts";
+import { listWaits, ringsAmong, type Wait } from "../../session/waits.ts";
 import { workSnapshot } from "../../watch-hooks/snapshot.ts";
-import { ringsAmong } from "./rings.ts";
 import { scopeOf } from "./scope.ts";
 
 export interface Row extends Identity, Facts {
