@@ -68,7 +68,11 @@ function attentionOf({ name, client, state, since, isConfirmed, agent, checkout,
 }
 
 function deadlocksAmong(waits: Wait[], rows: Row[]): Attention[] {
+  // One wait may be known twice, as a command and as a place in a queue, and a knot holds many rings.
+  const named = new Set<string>();
   return ringsAmong(waits).flatMap((ring) => {
+    if (ring.some(({ who }) => named.has(who))) return [];
+    for (const { who } of ring) named.add(who);
     const members = rows.filter(({ id }) => ring.some(({ who }) => who === id));
     const [first] = ring;
     if (!first || members.length === 0) return [];
