@@ -77,6 +77,19 @@ const relay = command({
   run: async ({ args, flags, env }) => (await import("./lib/crosstalk/relay.ts")).relayAll({ ...args, ...flags }, env),
 });
 
+const mcp = command({
+  name: "mcp",
+  summary: "Serve the team's commands as MCP tools on standard input and output",
+  flags: {
+    cwd: { type: "string", value: "DIR", help: "The repository to join, for a client that starts us elsewhere" },
+  },
+  example: "mcp --cwd ~/src/shop",
+  async run({ flags, env }) {
+    const { serveMcp } = await import("./lib/crosstalk/mcp/server.ts");
+    await serveMcp((await wholeProgram()).commands, flags.cwd ?? currentFolder(), env);
+  },
+});
+
 const shimsExec = shimCommand(async () => (await import("./lib/crosstalk/runner.ts")).execShim);
 
 const own: Program = {
@@ -89,6 +102,7 @@ const own: Program = {
     ...SETUP_COMMANDS,
     ...switches,
     relay,
+    mcp,
     shimsExec,
     ...hookCommands("Serve one event of a client, given as JSON on standard input", loadApp),
   ],

@@ -1,0 +1,77 @@
+/** The agent that the MCP server enrols where no hook serves its client. The server plays that agent's hooks. */
+import { mailboxesOf } from "../../chute/agents/sessions.ts";
+import { listInbox } from "../../chute/mail/inbox.ts";
+import { counted } from "../../display.ts";
+import { describeError, Failure, withoutRepeats } from "../../errors.ts";
+import { mcp } from "../../hosts/mcp.ts";
+import { printDiagnostic } from "../../output.ts";
+import { FRONT_DOOR } from "../../session/home.ts";
+import { openLookouts } from "../../session/lookouts.ts";
+import { isOffAt, isOffByVariable } from "../../session/place.ts";
+import { HEARTBEAT_MS, keyOf, readAgent } from "../../session/record.ts";
+import { CROSSTALK } from "../app.ts";
+import { runSelf } from "./child.ts";
+import { type Identity, identityOf } from "./identity.ts";
+
+export interface OwnAgent {
+  /** Enrols the agent, unless it is. @throws {Failure} If that cannot be done. */
+  identify(): Promise<Identity>;
+  /** What to add to the result of `tool`: that mail waits or, after `inbox`, the news that a hook would have brought. */
+  postscript(tool: string): Promise<string[]>;
+  end(): Promise<void>;
+}
+
+export function openOwnAgent(cwd: string, inherited: NodeJS.ProcessEnv): OwnAgent {
+  const session_id = crypto.randomUUID();
+  // The terminal of whoever started the client is not one to type into.
+  const { TMUX, TMUX_PANE, CROSSTALK_TYPIST, AGENTCHUTE_AGENT_ID, ...rest } = inherited;
+  const env = { ...rest, [mcp.pidVariable ?? ""]: String(process.pid) };
+  const log = withoutRepeats(printDiagnostic);
+  const lookouts = openLookouts(CROSSTALK.parts, env, log);
+  const read = () => readAgent(keyOf({ host: mcp.name, session_id }));
+  const isLive = () => (read()?.phase ?? "ended") !== "ended";
+
+  async function fire(hook_event_name: string, fields: object = {}): Promise<string> {
+    const payload = JSON.stringify({ hook_event_name, session_id, cwd, ...fields });
+    const { stdout } = await runSelf(["hook", "--host", mcp.name], payload, cwd, env);
+    return JSON.parse(stdout || "{}").hookSpecificOutput?.additionalContext ?? "";
+  }
+
+  /** Keeps the agent looking alive, and says whether anything would wake it. */
+  function look(): boolean {
+    try {
+      const agent = read();
+      return agent !== undefined && isLive() && lookouts.look(agent, true) !== undefined;
+    } catch (error) {
+      log(describeError(error));
+      return false;
+    }
+  }
+  setInterval(look, HEARTBEAT_MS / 2).unref();
+
+  return {
+    async identify() {
+      if (!isLive()) await fire("SessionStart", { source: "startup", is_hollow: true });
+      const agent = read();
+      if (agent?.name && isLive() && !isOffAt(cwd)) return identityOf(agent, env);
+      const cause = isOffByVariable(env)
+        ? "CROSSTALK is off for this client; unset it"
+        : isOffAt(cwd)
+          ? `it is off in this repository; run "${FRONT_DOOR} on"`
+          : `run "${FRONT_DOOR} doctor" to see why`;
+      throw new Failure(`Cannot join the team: ${cause}`);
+    },
+    async postscript(tool) {
+      const news = tool === "inbox" ? await fire("PostToolUse") : "";
+      // Nothing tells when its turn ends, so it always counts as resting.
+      if (tool === "inbox") await fire("Interrupt");
+      const agent = read();
+      const unread = agent ? mailboxesOf(agent).flatMap(({ pool, id }) => listInbox(pool, id).unread).length : 0;
+      const waiting = unread > 0 ? `You have mail: ${counted(unread, "unread message")}.` : look() && "You have news.";
+      return [news, waiting ? `[${FRONT_DOOR}] ${waiting} Call the inbox tool.` : ""];
+    },
+    async end() {
+      if (isLive()) await fire("SessionEnd", { reason: "exit" });
+    },
+  };
+}
