@@ -6,6 +6,8 @@ import type { BunPlugin } from "bun";
 const EDITS: { file: RegExp; from: RegExp; to: string }[] = [
   // Its tracing API looks up a computed key on `globalThis`, which could be any API. We register no tracer there.
   { file: /@opentelemetry\/api\/.*global-utils\.js$/, from: /const _global = [^;]*;/, to: "const _global = {};" },
+  // This test pulls in the high-level server, which we do not use, and in which the compiler loses track of `globalThis`.
+  { file: /@modelcontextprotocol\/server\/dist\/stdio\.mjs$/, from: /\w+ instanceof McpServer/, to: "false" },
   // Ajv generates code. The SDK ships another validator for runtimes that forbid that.
   {
     file: /@modelcontextprotocol\/server\/dist\/shimsNode\.mjs$/,
@@ -39,5 +41,6 @@ const compile = {
   // zod probes for eval, which would otherwise keep 15 MB of the runtime from being trimmed.
   disallowCodeGenerationFromStrings: "strict",
 };
-const { logs } = await Bun.build({ entrypoints: [entry], compile, plugins: [trimmable] });
+// The condition picks the tracing API's ES modules, of which what is unused can be dropped.
+const { logs } = await Bun.build({ entrypoints: [entry], compile, conditions: ["esnext"], plugins: [trimmable] });
 for (const { message } of logs) if (message.startsWith("trim: blocked")) console.log(`warning: ${entry}: ${message}`);
