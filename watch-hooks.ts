@@ -23,6 +23,7 @@ import { printReceipt } from "./lib/receipt.ts";
 import { hookCommands } from "./lib/session/commands.ts";
 import { type Actor, findActor } from "./lib/watch-hooks/actor.ts";
 import { lockCommands, TURN_FLAGS, WAIT_EXITS } from "./lib/watch-hooks/locks/commands.ts";
+import { queueFolder } from "./lib/watch-hooks/locks/paths.ts";
 import { NET_COMMANDS } from "./lib/watch-hooks/net/commands.ts";
 import { entryFolder } from "./lib/watch-hooks/registry.ts";
 import { type Asker, identify, listWatched, send, sessionOf, stopWatching, watch } from "./lib/watch-hooks/requests.ts";
@@ -52,7 +53,7 @@ function forReader({ sessionId }: Asker, report: string): string {
 
 const statusCommand = command({
   name: "status",
-  summary: "List the running sessions by checkout, with their work, claims and pending mail",
+  summary: "List the running sessions by checkout, with their work, claims, locks and pending mail",
   flags: {
     json: JSON_FLAG,
     follow: { type: "boolean", help: "Print again at each change; with --json, a line each time" },
@@ -71,7 +72,7 @@ const statusCommand = command({
       warned.add(problem);
     };
     await showLive({
-      paths: [entryFolder(settings)],
+      paths: [entryFolder(settings), queueFolder(settings)],
       read: async () => {
         const sessions = await readStatus(settings, warnOnce);
         return flags.json ? statusJson(sessions) : statusText(sessions, sessionId);
@@ -89,7 +90,10 @@ const sendCommand = command({
     text: { help: "The message", many: true, verbatim: true, orFlag: "body-file" },
   },
   flags: { "body-file": BODY_FILE_FLAG, as: AS_FLAG },
-  exits: { 0: "Stored for every recipient", 1: "No such session, or the message could not be stored" },
+  exits: {
+    0: "Stored for every recipient",
+    1: "No such session, or it could not be stored for one; the error says who has it",
+  },
   example: "send all 'I am renaming src/auth; stay out for ten minutes'",
   async run({ args, flags, env }) {
     const text = flags["body-file"] === undefined ? args.text.join(" ") : readBody(flags["body-file"]);

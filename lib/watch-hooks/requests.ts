@@ -1,7 +1,7 @@
 /** What a session or a person can ask for, by a command or a slash command. Each request returns its report. */
 import { currentFolder } from "../checkout.ts";
 import { oneLine } from "../display.ts";
-import { Failure } from "../errors.ts";
+import { describeError, Failure } from "../errors.ts";
 import { MAX_BODY_BYTES } from "../input.ts";
 import { isSameProcess } from "../processes.ts";
 import { findCaller } from "../session/client.ts";
@@ -77,7 +77,15 @@ export function send({ settings, env, roster, cwd, self, sessionId }: Asker, to:
     from_cwd: self?.cwd ?? cwd,
     wakes: isBroadcast ? false : undefined,
   };
-  for (const recipient of recipients) post(settings, recipient.session_id, sender, text);
+  for (const [at, recipient] of recipients.entries()) {
+    try {
+      post(settings, recipient.session_id, sender, text);
+    } catch (error) {
+      if (at === 0) throw error;
+      const [sent, unsent] = [recipients.slice(0, at), recipients.slice(at)].map((some) => namesOf(some, roster));
+      throw new Failure(`Sent to ${sent}, but not to ${unsent}: ${describeError(error)}`);
+    }
+  }
   const team = place.repository ?? place.repo_key;
   const agent = self ? nameOf(agentOf(self), roster) : (sessionId?.slice(0, 8) ?? personsName(env));
   noteInJournal({ kind: "message", agent, text: `to ${namesOf(recipients, roster)}: ${oneLine(text, 300)}`, team });

@@ -1,18 +1,22 @@
 /** The report of `status` and `/mw-status`. */
 import { counted, oneLine } from "../display.ts";
+import { eachReporting } from "../errors.ts";
 import { DEFAULT_HOST } from "../hosts/all.ts";
 import { timestamp } from "../time.ts";
+import { listLocks } from "./locks/list.ts";
 import { listMail } from "./mailbox.ts";
 import { type Profile, profilesOf } from "./profile.ts";
-import { idsOf, listEntries } from "./registry.ts";
+import { agentOf, idsOf, listEntries } from "./registry.ts";
 import { readRoster } from "./roster.ts";
 import type { Settings } from "./settings.ts";
 import { isWatching } from "./subscriptions.ts";
-import { describeSession } from "./wording.ts";
+import { describeSession, few } from "./wording.ts";
 
 export interface SessionStatus extends Profile {
   watchers: number;
   pending: number;
+  /** The names of the locks that it holds. */
+  locks: string[];
   /** Another session works in the same checkout. */
   collides: boolean;
 }
@@ -22,17 +26,21 @@ export async function readStatus(settings: Settings, report: (problem: string) =
   for (const problem of settings.problems) report(problem);
   for (const id of listEntries(settings).unreadable)
     report(`Cannot read the entry of session ${id}: it does not parse`);
+  const locks = eachReporting([settings], listLocks, report).flat();
   return (await profilesOf(settings, roster, roster, report)).map((profile) => ({
     ...profile,
     watchers: roster.filter((other) => isWatching(other, profile.entry)).length,
     pending: listMail(settings, idsOf(profile.entry)).length,
+    locks: locks.flatMap(({ name, holders }) =>
+      holders.some(({ agent }) => agent === agentOf(profile.entry)) ? name : [],
+    ),
     collides: roster.some((other) => other !== profile.entry && other.repo_key === profile.entry.repo_key),
   }));
 }
 
 export function statusJson(sessions: SessionStatus[]): object {
   return {
-    sessions: sessions.map(({ entry, name, state, place, branch, edited, claims, pending, collides }) => ({
+    sessions: sessions.map(({ entry, name, state, place, branch, edited, claims, locks, pending, collides }) => ({
       session_id: entry.session_id,
       name,
       state,
@@ -48,6 +56,7 @@ export function statusJson(sessions: SessionStatus[]): object {
       collision: collides,
       edited,
       claims: claims.map(({ glob, why, until }) => ({ glob, why, until: timestamp(until) })),
+      locks,
       watchers: entry.watchers ?? [],
       pending_messages: pending,
     })),
@@ -55,8 +64,9 @@ export function statusJson(sessions: SessionStatus[]): object {
 }
 
 function sessionText(session: SessionStatus, ownId: string | undefined): string {
-  const { entry, name, watchers, pending } = session;
+  const { entry, name, watchers, pending, locks } = session;
   const counts = [
+    locks.length > 0 && `locks: ${few(locks)}`,
     watchers > 0 && counted(watchers, "watcher"),
     pending > 0 && counted(pending, "pending message"),
   ].filter(Boolean);

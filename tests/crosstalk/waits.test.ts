@@ -102,3 +102,13 @@ test("a wait for a lock whose holder is waiting for an answer names the ask", as
   await bob.ok("reply", /reply (\w+)/.exec(stderr)[1], "Yes");
   expect(await asking).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("Yes") });
 });
+
+test("a ring through an agent that was only refused is named, and ends a wait", async () => {
+  using team = createTeam();
+  const [ann, bob] = await team.gather("ann", "bob");
+  await Promise.all([ann.ok("lock", "db"), bob.ok("lock", "port")]);
+  expect((await ann.run("lock", "port")).stderr).not.toContain("deadlock");
+  const stderr = expect.stringMatching(/bob waits for ann waits for bob.*crosstalk unlock port/);
+  expect(await bob.run("lock", "db")).toMatchObject({ exitCode: 1, stderr });
+  expect(await bob.run("lock", "db", "--wait")).toMatchObject({ exitCode: 3, stderr });
+});

@@ -15,6 +15,12 @@ test("a refused agent learns the holder and its place, and is woken when the loc
   expect(third.stderr).toContain("number 2");
   expect((await bob.run("lock", "db")).stderr).toContain("number 1");
 
+  expect([await ann.news(), await ann.news()]).toEqual([
+    expect.stringContaining("Another is waiting for the lock db"),
+    "",
+  ]);
+  expect((await team.ok("watch-hooks", "status")).match(/locks: db/g)).toHaveLength(1);
+
   await bob.stop();
   const waiter = bob.wait();
   expect(await ann.ok("unlock", "db")).toBe("Released the lock db. It goes to bob.");
@@ -69,7 +75,7 @@ test("a lock outlasts /clear, and goes to the next when its holder ends or dies"
   for (const agent of [ann, bob, cat]) await agent.run("lock", "db");
   await ann.end("clear");
   ann.id = crypto.randomUUID();
-  await ann.start("clear");
+  expect(await ann.start("clear")).toContain("crosstalk unlock db");
   expect(await locksOf(team)).toEqual({ db: "ann < bob cat" });
   await ann.end();
   expect(await locksOf(team)).toEqual({ db: "bob < cat" });

@@ -32,7 +32,7 @@ export function lockCommands(isFrontDoor: () => boolean): Command[] {
       ...TURN_FLAGS,
       for: { ...TURN_FLAGS.for, help: "How long it lasts; an agent's activity renews it" },
       ...LOCK_FLAGS,
-      json: { ...JSON_FLAG, help: "Print the list as JSON" },
+      json: { ...JSON_FLAG, help: "With no name, print the list as JSON" },
     },
     exits: { 0: "It is yours", 1: "It is held; an agent is now in the queue, and will be woken", ...WAIT_EXITS },
     example: "lock port:3000 --why 'running the browser tests'",

@@ -9,7 +9,7 @@ import { MINUTE } from "../../time.ts";
 import { PART_NAME, readSettings, type Settings } from "../settings.ts";
 import { ticketsPath } from "./paths.ts";
 import { advanceQueue, changeQueue } from "./queue.ts";
-import type { Owner, Queue, Ticket } from "./tickets.ts";
+import { isHolder, type Owner, type Queue, type Ticket, ticketsFor } from "./tickets.ts";
 import { lockLine, titleOf } from "./wording.ts";
 
 function settingsOf(env: NodeJS.ProcessEnv): Settings {
@@ -33,14 +33,32 @@ function isRenewed({ state, lease_ms = 0, renewed_at }: Ticket, { event, isAside
   return state === "held" && Date.now() - renewed_at > Math.min(lease_ms / 10, MINUTE);
 }
 
-function offerNews({ agent, env }: Visit, { tickets, notices }: Queue, room: number): Offer | undefined {
+/** What the agent should hear, each with the id of its notice or ticket. */
+function newsOf({ agent, event, env }: Visit, queue: Queue): { id: string; text: string }[] {
+  const { tickets, notices } = shareOf(queue, agent);
+  const aboutOwn = tickets.filter(isHolder).flatMap((ticket) => {
+    const title = titleOf(ticket);
+    const text =
+      (ticket.state === "offered" &&
+        `It is your turn: ${title} is yours now. Use it at once, or it goes to the next.`) ||
+      (!ticket.knows_of_queue && isWanted(ticket, queue) && `Another is waiting for ${title}, which you hold.`) ||
+      // A new context does not know, and its activity would keep the lock for ever.
+      (event.moment === "start" && `You still hold ${title}.`);
+    if (!text) return [];
+    return {
+      id: ticket.id,
+      text: `${text} When done: ${lockLine(invocation(speakerFor(agent, PART_NAME), env), "unlock", ticket)}`,
+    };
+  });
+  return [...notices, ...aboutOwn];
+}
+
+function isWanted(held: Ticket, { tickets }: Queue): boolean {
+  return ticketsFor(tickets, held).some((other) => !isHolder(other) && other.owner.id !== held.owner.id);
+}
+
+function offerNews({ agent, env }: Visit, items: ReturnType<typeof newsOf>, room: number): Offer | undefined {
   const speaker = speakerFor(agent, PART_NAME);
-  const gained = (ticket: Ticket) =>
-    `It is your turn: ${titleOf(ticket)} is yours now. Use it at once, or it goes to the next. When done: ${lockLine(invocation(speaker, env), "unlock", ticket)}`;
-  const items = [
-    ...notices,
-    ...tickets.filter(({ state }) => state === "offered").map((ticket) => ({ ...ticket, text: gained(ticket) })),
-  ];
   let left = room;
   const shown = items
     .map(({ id, text }) => ({ id, line: `[${speaker}] ${oneLine(text, 600)}` }))
@@ -52,8 +70,10 @@ function offerNews({ agent, env }: Visit, { tickets, notices }: Queue, room: num
   const commit = () =>
     changeQueue(settingsOf(env), (draft) => {
       draft.notices = draft.notices.filter((notice) => !isShown(notice));
-      for (const ticket of draft.tickets.filter((other) => other.state === "offered" && isShown(other)))
-        Object.assign(ticket, { state: "told", renewed_at: Date.now() });
+      for (const ticket of draft.tickets.filter(isShown)) {
+        ticket.knows_of_queue ||= isWanted(ticket, draft);
+        if (ticket.state === "offered") Object.assign(ticket, { state: "told", renewed_at: Date.now() });
+      }
     });
   return shown.length > 0 ? { context: shown.map(({ line }) => line).join("\n"), commit } : undefined;
 }
@@ -71,13 +91,11 @@ export function attendLocks(visit: Visit): News[] {
       return draft;
     });
   }
-  const hasNews = ({ tickets, notices }: Queue) =>
-    notices.length > 0 || tickets.some(({ state }) => state === "offered");
-  if (!visit.takesContext || !hasNews(shareOf(queue, agent))) return [];
+  if (!visit.takesContext || newsOf(visit, queue).length === 0) return [];
   function offer(room: number): Offer | undefined {
     // Parallel calls each have a hook, and only one should speak.
     visit.lock();
-    return offerNews(visit, shareOf(advanceQueue(settings), agent), room);
+    return offerNews(visit, newsOf(visit, advanceQueue(settings)), room);
   }
   return [{ urgency: URGENCY.lostWork, offer }];
 }

@@ -133,8 +133,7 @@ export function changeQueue<T>(settings: Settings, edit: (draft: Draft) => T): T
       const { happenings, ...queue } = draft;
       if (differs(draft, stored)) writeQueue(settings, queue, lock);
       happenings.forEach(noteInJournal);
-      if (queue.tickets.length === 0 || happenings.some(({ text }) => text.startsWith("lost")))
-        removeLifelines(settings, queue.tickets);
+      removeLifelines(settings, queue.tickets);
       return result;
     },
     settings.lockWaitMs,

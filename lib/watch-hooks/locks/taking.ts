@@ -1,18 +1,17 @@
 /** Asking for a lock. */
-import { fenced, oneLine } from "../../display.ts";
-import { Failure } from "../../errors.ts";
+import { oneLine } from "../../display.ts";
+import { Failure, Unanswered } from "../../errors.ts";
 import { MAX_NAME_BYTES } from "../../input.ts";
 import { printDiagnostic } from "../../output.ts";
 import { processTag } from "../../processes.ts";
 import { formatAge } from "../../time.ts";
-import { type Actor, askLine } from "../actor.ts";
-import { few } from "../wording.ts";
+import type { Actor } from "../actor.ts";
 import { openLifeline } from "./lifeline.ts";
-import { partyOf } from "./list.ts";
 import { changeQueue, type Draft, grantAll, note, remove } from "./queue.ts";
+import { awaitedBy, describeRing, holdersOf, refusal, standing } from "./standing.ts";
 import { isCommand, isHolder, newId, type Ticket, ticketsFor } from "./tickets.ts";
 import { awaitTurn, type Hindrance } from "./waiting.ts";
-import { describeParty, lockLine, titleOf } from "./wording.ts";
+import { lockLine, titleOf } from "./wording.ts";
 
 const MAX_TICKETS = 1000;
 
@@ -63,7 +62,12 @@ export function enter(actor: Actor, request: Request, process?: Pick<Ticket, "id
     const earlier = before.find((old) => old.owner.id === actor.owner.id && !old.processes && isReplaced(old));
     const ticket = newTicket(actor, {
       ...lock,
-      ...(earlier && { id: earlier.id, since: earlier.since, state: earlier.state }),
+      ...(earlier && {
+        id: earlier.id,
+        since: earlier.since,
+        state: earlier.state,
+        knows_of_queue: earlier.knows_of_queue,
+      }),
       ...process,
       why: oneLine(request.why ?? "") || (earlier?.why ?? ""),
       slots: request.slots ?? (earlier ?? before[0])?.slots ?? 1,
@@ -76,34 +80,8 @@ export function enter(actor: Actor, request: Request, process?: Pick<Ticket, "id
     // Nothing could tell a person that their turn had come.
     else if (!process && !actor.self) remove(draft, ticket);
     else if (!earlier) note(draft, ticket, `queued for ${titleOf(ticket)}`);
-    return { ticket, tickets: ticketsFor(draft.tickets, lock) };
+    return { ticket, tickets: draft.tickets };
   });
-}
-
-/** Who holds the lock, and where `mine` stands. */
-function standing({ settings }: Actor, mine: Ticket, tickets: Ticket[]): string {
-  const names = [...new Set(tickets.filter(isHolder).map((held) => oneLine(partyOf(settings, held).name, 128)))];
-  const queue = tickets.filter((ticket) => !isHolder(ticket));
-  const place = queue.findIndex(({ id }) => id === mine.id) + 1;
-  const rest =
-    place > 0
-      ? `; you are number ${place} in the queue`
-      : queue.length > 0
-        ? `, with ${queue.length} in the queue`
-        : "";
-  return `${few(names)} ${names.length > 1 ? "hold" : "holds"} it${rest}`;
-}
-
-function refusal(actor: Actor, mine: Ticket, tickets: Ticket[]): Failure {
-  const holders = tickets.filter(isHolder).map((held) => ({ ...held.owner, ...partyOf(actor.settings, held) }));
-  const details = holders.slice(0, 5).map(describeParty).join("\n");
-  const ask = holders[0] && askLine(actor, holders[0]);
-  const line = (verb: string) => lockLine(actor.program, verb, mine);
-  const advice = actor.self
-    ? `Do not poll: do other work or end your turn, and you will be told when it is yours. To leave the queue: ${line("unlock")}${ask ? `\nTo ask for it: ${ask}` : ""}`
-    : `Add --wait to queue for it, or break it with: ${line("unlock")} --force`;
-  const shown = actor.self ? fenced("its holders", details) : details;
-  return new Failure(`Cannot take ${titleOf(mine)}: ${standing(actor, mine, tickets)}\n${shown}\n${advice}`);
 }
 
 /** Waits until the `entered` ticket holds its lock. */
@@ -117,19 +95,14 @@ export async function awaitLock(
   printDiagnostic(`Waiting for ${titleOf(ticket)}: ${standing(actor, ticket, entered.tickets)}.`);
   await awaitTurn(actor, ticket, { timeoutMs }, (mine, all): Hindrance | undefined => {
     if (isHolder(mine)) return undefined;
-    const tickets = ticketsFor(all, mine);
-    const holders = tickets.filter(isHolder);
+    const ring = describeRing(actor, mine, all);
+    if (ring) throw new Unanswered(`Stopped waiting for ${titleOf(mine)}, ${ring}`);
+    const isRunOnly = holdersOf(mine, all).every(isCommand);
     return {
-      // A command ends by itself unless something in it waits, whatever its owner is doing meanwhile.
-      on: holders.map((held) => (isCommand(held) ? held.id : held.owner.id)),
+      on: awaitedBy(mine, all),
       needs_one: true,
-      remedy: holders.every(isCommand) ? "let the command that holds it end" : lockLine(actor.program, "unlock", mine),
-      describe: () =>
-        standing(
-          actor,
-          ticket,
-          tickets.filter((other) => other !== mine),
-        ),
+      remedy: isRunOnly ? "let the command that holds it end" : lockLine(actor.program, "unlock", mine),
+      describe: () => standing(actor, mine, all.toSpliced(all.indexOf(mine), 1)),
     };
   });
 }

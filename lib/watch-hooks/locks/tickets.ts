@@ -28,6 +28,8 @@ const queueSchema = schema(() => {
     /** It lasts this long after `renewed_at`. Absent for a command's, which lasts as long as that runs. */
     lease_ms: z.optional(number),
     renewed_at: number,
+    /** Its agent has been told that others are waiting. */
+    knows_of_queue: z.optional(z.boolean()),
     /** The process that waits with it or runs its command, and then that command. */
     processes: z.optional(z.array(text)),
   });
