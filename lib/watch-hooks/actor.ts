@@ -1,6 +1,6 @@
 /** Who claims or locks: a session, or else a person. */
 import { oneLine } from "../display.ts";
-import { Failure } from "../errors.ts";
+import { Failure, succeeds } from "../errors.ts";
 import { invocation } from "../executables.ts";
 import { MAX_NAME_BYTES } from "../input.ts";
 import { callingHost } from "../session/client.ts";
@@ -52,6 +52,20 @@ function checkedPerson(name: string, { cwd }: Asker): string {
   return name;
 }
 
+/** An agent whose shell steps out of git, or into a submodule, still takes turns with its own team. */
+function teamFor({ self, cwd }: Asker, action: string): string {
+  const home = self && {
+    root: self.repo_key,
+    git_dir: self.git_dir ?? undefined,
+    repository: self.repository ?? undefined,
+  };
+  const place = whereIs(cwd, home);
+  if (!home && !place.repository && !succeeds(["ENOENT"], () => process.cwd())) {
+    throw new Failure(`Cannot ${action}: the current folder has been deleted; change to one in the repository`);
+  }
+  return teamOf(place.repository || !home ? place : home);
+}
+
 export async function findActor(wish: Wish, env: NodeJS.ProcessEnv): Promise<Actor> {
   const as = wish.as?.trim().toLowerCase();
   const shell = await identify(undefined, env);
@@ -64,15 +78,10 @@ export async function findActor(wish: Wish, env: NodeJS.ProcessEnv): Promise<Act
 
   const person = () => (as === undefined ? (host?.name ?? personsName(env)) : checkedPerson(as, asker));
   const name = self ? nameOf(agentOf(self), roster) : person();
-  const home = self && {
-    root: self.repo_key,
-    git_dir: self.git_dir ?? undefined,
-    repository: self.repository ?? undefined,
-  };
   return {
     ...asker,
     owner: self ? { id: agentOf(self), name, session: self.session_id } : { id: name, name },
-    team: teamOf(whereIs(cwd, home)),
+    team: teamFor(asker, wish.action),
     program: invocation(wish.isFrontDoor ? FRONT_DOOR : speakerFor(self ?? {}, PART_NAME), env),
     isInCharge: !self && name === personsName(env),
   };

@@ -30,12 +30,14 @@ test("commands work in a folder that has been deleted", async () => {
   using world = createWorld();
   const ann = await world.join();
   const { exitCode, stdout, stderr } = await world.sh(
-    `mkdir gone && cd gone && rmdir ../gone && watch-hooks status && watch-hooks send ${ann.name} hi && watch-hooks lock db`,
+    `mkdir gone && cd gone && rmdir ../gone && watch-hooks status && watch-hooks send ${ann.name} hi && watch-hooks lock db --as ${ann.name}`,
     { cwd: "repo" },
   );
   expect(exitCode, stderr).toBe(0);
   expect(stdout).toMatch(new RegExp(`${ann.name}.*Sent to.*You hold`, "s"));
-  expect((await ann.run("lock", "db")).exitCode).toBe(1);
+  expect((await world.person("lock", "db")).exitCode).toBe(1);
+  const adrift = await world.sh("mkdir gone && cd gone && rmdir ../gone && watch-hooks lock db");
+  expect(adrift).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("deleted") });
 });
 
 test("all watches every sibling, and --unwatch is --stop", async () => {
