@@ -71,7 +71,7 @@ export async function findActor(wish: Wish, env: NodeJS.ProcessEnv): Promise<Act
   const shell = await identify(undefined, env);
   const isNamed = as !== undefined && !shell.self && (wish.asSessionOnly || isSession(as, shell.roster));
   const asker = isNamed ? await identify(as, env) : shell;
-  const { self, roster, cwd } = asker;
+  const { self, roster } = asker;
   // An agent that is taken for the person could break its siblings' locks.
   const host = self || as !== undefined ? undefined : await callingHost(env);
   if (host && !wish.admitsStrangers) sessionOf(asker, wish.action);
