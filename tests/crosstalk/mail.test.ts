@@ -188,3 +188,37 @@ test("a project's own hooks stand down, and its pool is used as it is", async ()
   expect(context).not.toContain("[chute]");
   expect(worker.record().notes.chute.control_repo).toBe(team.repo);
 });
+
+test("mail to the given name of an agent that has gone waits for it, and not for the next holder of its role", async () => {
+  using team = createTeam();
+  const first = await team.join("lead");
+  await first.end();
+  await first.kill();
+  expect((await team.person("send", "claude-1", "For you alone")).stderr).toContain("has ended");
+  const next = await team.join("lead");
+  expect(next.heard).not.toContain("For you alone");
+  await next.end();
+  expect((await team.join({ id: first.id, name: "lead" })).heard).toContain("For you alone");
+});
+
+test("a chosen name outlasts /clear, and a new one is used from the moment that it is taken", async () => {
+  using team = createTeam();
+  const [lead, worker] = await team.gather("lead", "worker");
+  lead.id = crypto.randomUUID();
+  await lead.start("clear");
+  expect(await lead.ok("name")).toBe("lead");
+  await lead.sh("crosstalk name boss && crosstalk send worker 'Hello'");
+  expect(await worker.news()).toContain("boss writes");
+  expect(await worker.ok("send", "lead", "Hello")).toEndWith(" boss");
+});
+
+test("a reply to an ask that was never read shows that ask first", async () => {
+  using team = createTeam();
+  const agent = await team.join();
+  const id = (await agent.ok("send", "pat", "Which key?\nThe staging one has expired.", "--ask")).slice(0, 8);
+  expect((await agent.run("reply", id, "Hello?")).stderr).toContain("your own ask");
+  expect(await team.person("reply", id, "Mine")).toMatchObject({
+    exitCode: 0,
+    stderr: expect.stringContaining("has expired"),
+  });
+});

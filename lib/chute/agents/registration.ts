@@ -204,7 +204,7 @@ export function nameIn(agent: Registration): string {
   return isAgentId(name) ? name : agent.id;
 }
 
-/** What the agent with this `id` is called. */
+/** What the agent with this `id` is called, by its registration. */
 export function nameOfId(pool: Pool, id: string): string {
   const agent = readUsableRegistration(pool, id);
   return agent ? nameIn(agent) : id;

@@ -11,6 +11,7 @@ import type { ReleasedSession, Visit } from "../../session/part.ts";
 import { type Agent, isGone, keyOf, notesOf, readAgent, sessionIdsOf, withNotes } from "../../session/record.ts";
 import { listReleased, readReleased, releasedKeyOf } from "../../session/released.ts";
 import { isAgentId, type Pool, poolFolder, sessionPointerPath, stateDir } from "../pool/pool.ts";
+import { nameOfId } from "./registration.ts";
 
 export const PART_NAME = "chute";
 
@@ -119,6 +120,11 @@ export function lastAgentOf(actor: Actor): Agent | undefined {
     ? shared
     : readReleased(releasedFolder(actor.pool), key, PART_NAME, placeFields(actor.pool));
   return agent && mailboxesOf(agent).some((mailbox) => isSameMailbox(mailbox, actor)) ? agent : undefined;
+}
+
+/** What the owner of an inbox is called. Its registration learns of a new name only at its next hook. */
+export function currentNameOf(pool: Pool, id: string): string {
+  return lastAgentOf({ pool, id })?.name ?? nameOfId(pool, id);
 }
 
 /** The agent that speaks for `id`, unless it is gone. */

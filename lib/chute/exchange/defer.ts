@@ -4,7 +4,7 @@ import { Failure } from "../../errors.ts";
 import { warn } from "../../output.ts";
 import { DAY, parseDuration, timestamp } from "../../time.ts";
 import type { Actor } from "../agents/sessions.ts";
-import { DEFERRAL_TASK } from "../mail/message.ts";
+import { DEFERRAL_TASK, shortIdOf } from "../mail/message.ts";
 import { isInHand, markDeferred, type Obligation, readLedger } from "../mail/owed.ts";
 import { post } from "../mail/post.ts";
 import { parseInstant } from "../pool/instant.ts";
@@ -22,7 +22,9 @@ function futureTime(text: string): string {
 }
 
 function findOpenAsk({ pool, id }: Actor, reference: string): Obligation {
-  const named = readLedger(pool, id).filter((entry) => [entry.message_id, entry.original_filename].includes(reference));
+  const named = readLedger(pool, id).filter((entry) =>
+    [entry.message_id, entry.original_filename, shortIdOf(entry.original_filename)].includes(reference),
+  );
   const [ask, ...others] = named.filter(isInHand);
   const refuse = (reason: string) => new Failure(`Cannot defer "${reference}": ${reason}`);
   if (!ask)

@@ -128,7 +128,10 @@ export async function admitToPool(pool: Pool, agent: Agent, env: NodeJS.ProcessE
     const isKept = (mailbox: Actor) =>
       !isSameMailbox(mailbox, actor) && speaksFor(latest, mailbox) && existsSync(mailbox.pool.loopDir);
     // Mail to an earlier name still arrives.
-    const others = latest.name ? mailboxesOf(latest).filter(isKept) : [];
+    const given = latest.given_name ? [{ pool, id: latest.given_name }] : [];
+    const earlier = mailboxesOf(latest);
+    const all = [...earlier, ...given.filter((one) => !earlier.some((other) => isSameMailbox(one, other)))];
+    const others = latest.name ? all.filter(isKept) : [];
     for (const mailbox of [actor, ...others]) pointAt(mailbox, latest);
     const fields = {
       ...storedMailbox(actor),

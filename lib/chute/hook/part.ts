@@ -19,6 +19,7 @@ import { isWokenByTyping, TMUX_METHOD, wakeLogPath } from "../agents/routes.ts";
 import {
   type Actor,
   actorOf,
+  isSameMailbox,
   lastAgentOf,
   mailboxesOf,
   mailNotesOf,
@@ -119,7 +120,10 @@ function knowsName(name: string, agent: Agent, isNow: boolean, env: NodeJS.Proce
   const pool = findPool(choiceFromEnv(env), startFolderOf(agent, env));
   const known = pool && readUsableRegistration(pool, idNamed(pool, name));
   if (!pool || !known || !isNow) return known !== undefined;
-  const holder = lastAgentOf({ pool, id: known.id });
+  // Just after a `/clear`, its own inbox still points at its earlier session.
+  const actor = { pool, id: known.id };
+  if (mailboxesOf(agent).some((own) => isSameMailbox(own, actor)) && speaksFor(agent, actor)) return false;
+  const holder = lastAgentOf(actor);
   // The session layer knows of the agents that have names.
   if (holder) return holder.id !== agent.id && !holder.name && !isGone(holder);
   return known.vendor === PERSON_VENDOR || isLively(known);

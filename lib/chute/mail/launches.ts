@@ -41,8 +41,12 @@ export function backoffPath({ pool, id }: Actor): string {
 }
 
 /** Sums up the work, or is empty if there is none. An ask is the same work before and after it is read. */
-function fingerprint({ unread, owed, misnamed }: Standing): string {
-  const names = [...unread.map(({ filename }) => filename), ...owed.map((ask) => ask.original_filename), ...misnamed];
+function fingerprint({ unread, owed, working, misnamed }: Standing): string {
+  const names = [
+    ...unread.map(({ filename }) => filename),
+    ...[...owed, ...working].map((ask) => ask.original_filename),
+    ...misnamed,
+  ];
   return names.length > 0 ? `${names.length} ${names.sort()[0]} ${names.at(-1)}` : "";
 }
 

@@ -7,7 +7,7 @@ import type { Pool } from "../pool/pool.ts";
 import { hasInbox } from "../pool/pool.ts";
 import { type InboxEntry, listInbox } from "./inbox.ts";
 import { type Message, readMessage } from "./message.ts";
-import { type Obligation, owedReplies } from "./owed.ts";
+import { type Obligation, readLedger, stateOfEntry } from "./owed.ts";
 
 export interface Standing {
   id: string;
@@ -18,6 +18,8 @@ export interface Standing {
   misnamed: string[];
   skipped: string[];
   owed: Obligation[];
+  /** The asks that it has said it is working on. */
+  working: Obligation[];
   /** Why the ledger cannot be read. What is owed is then unknown, not nothing. */
   ledgerProblem?: string;
 }
@@ -27,10 +29,12 @@ export function readStanding(pool: Pool, id: string): Standing {
   const registration = readUsableRegistration(pool, id);
   const standing = { id, registration, needsBoot: !registration || !hasInbox(pool, id), ...listInbox(pool, id) };
   try {
-    return { ...standing, owed: owedReplies(pool, id) };
+    const ledger = readLedger(pool, id);
+    const inState = (state: string) => ledger.filter((entry) => stateOfEntry(entry) === state);
+    return { ...standing, owed: inState("read"), working: inState("working") };
   } catch (error) {
     if (!(error instanceof CorruptFile)) throw error;
-    return { ...standing, owed: [], ledgerProblem: error.message };
+    return { ...standing, owed: [], working: [], ledgerProblem: error.message };
   }
 }
 

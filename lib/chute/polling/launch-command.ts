@@ -5,7 +5,7 @@ import type { Pool } from "../pool/pool.ts";
 import { wrapperNamed, wrapperOfAgent } from "../pool/vendors.ts";
 
 /** What a run may do with nobody there to allow it. For anything more, the user's own settings decide. */
-const MAIL_COMMANDS = ["boot", "check", "pending", "reply", "defer", "send"].map((name) => `chute ${name}`);
+const MAIL_COMMANDS = ["boot", "check", "pending", "tasks", "reply", "defer", "send"].map((name) => `chute ${name}`);
 
 /**
  * The shell line that starts `id` for one unattended run: `command`, or else its vendor's client with a fixed prompt.

@@ -10,6 +10,7 @@ export function workJson(standing: Standing) {
     needs_boot: needsBoot,
     unread: unread.length,
     pending_replies: owed.length,
+    working: standing.working.length,
     malformed: misnamed.length,
   };
   const reasons = Object.entries(signs).flatMap(([reason, sign]) => (sign ? reason : []));

@@ -2,7 +2,7 @@
 import { eachReporting } from "../../errors.ts";
 import { listDirectory } from "../../files.ts";
 import { departureOf } from "../agents/departure.ts";
-import { nameOfId } from "../agents/registration.ts";
+import { currentNameOf } from "../agents/sessions.ts";
 import { transitDir } from "../agents/transit.ts";
 import { listShelf, type Shelf } from "../mail/archive.ts";
 import { listInbox } from "../mail/inbox.ts";
@@ -38,7 +38,7 @@ export function gatherEvidence(pool: Pool, report: (problem: string) => void) {
   return {
     pool,
     unread,
-    name: once((id: string) => nameOfId(pool, id)),
+    name: once((id: string) => currentNameOf(pool, id)),
     departure: tried((id) => departureOf({ pool, id })),
     ledger: tried((id) => new Map(readLedger(pool, id).map((entry) => [entry.original_filename, entry]))),
     /** The names of the files that `id` has not been shown, or `undefined` if its inbox cannot be listed. */

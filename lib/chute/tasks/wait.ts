@@ -1,6 +1,5 @@
 /** Waits for the answers to asks that were just sent, and ends early if those asked are waiting for the asker. */
 import { watchAudience } from "../../audience.ts";
-import { Unanswered } from "../../errors.ts";
 import { isPresent } from "../../files.ts";
 import { changes } from "../../follow.ts";
 import { openWait, type Wait } from "../../session/waits.ts";
@@ -14,9 +13,6 @@ import { timeOfStamp } from "../pool/dialect.ts";
 import { inboxDir } from "../pool/pool.ts";
 import { gatherEvidence, type Unread } from "./evidence.ts";
 import { stageOfAnswer, type Task, traceTask } from "./task.ts";
-
-/** A peer that was answered a moment ago may not have withdrawn its own wait yet. */
-const DEADLOCK_GRACE_MS = 0.8 * SECOND;
 
 export interface Awaited extends Receipt {
   sender: Actor;
@@ -78,8 +74,8 @@ function waitOf(first: Look, looks: Look[], remedy: (task: Task) => string): Wai
 export async function waitForAnswers<Ask extends Awaited>(asks: Ask[], options: WaitOptions<Ask>): Promise<void> {
   const confirmAudience = watchAudience();
   using wait = openWait();
-  const paths = [...new Set(asks.map(({ sender }) => inboxDir(sender.pool, sender.id)))];
-  let [awaited, stuckSince] = [asks, Infinity];
+  const paths = [wait.folder, ...new Set(asks.map(({ sender }) => inboxDir(sender.pool, sender.id)))];
+  let awaited = asks;
   for await (const _ of changes(paths, { timeoutMs: options.timeoutMs, rescanMs: SECOND })) {
     confirmAudience();
     const looks = options.settle(awaited.map(lookAt));
@@ -87,12 +83,6 @@ export async function waitForAnswers<Ask extends Awaited>(asks: Ask[], options: 
     if (!first) return;
     awaited = looks.map((look) => look.awaited);
     staySeen(first.awaited.sender.pool, first.awaited.sender.id);
-    try {
-      wait.check(waitOf(first, looks, options.remedy));
-      stuckSince = Infinity;
-    } catch (error) {
-      stuckSince = Math.min(stuckSince, performance.now());
-      if (!(error instanceof Unanswered) || performance.now() - stuckSince >= DEADLOCK_GRACE_MS) throw error;
-    }
+    wait.check(waitOf(first, looks, options.remedy));
   }
 }

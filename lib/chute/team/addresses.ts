@@ -2,6 +2,8 @@
 
 import { oneLine } from "../../display.ts";
 import { Failure } from "../../errors.ts";
+import { isPresent } from "../../files.ts";
+import { hostNamed } from "../../hosts/all.ts";
 import { FRONT_DOOR } from "../../session/home.ts";
 import { EVERYONE_NAME, findNamed, labelOf, personsName } from "../../session/names.ts";
 import type { Part } from "../../session/part.ts";
@@ -9,12 +11,14 @@ import { teamOf } from "../../session/place.ts";
 import type { Agent } from "../../session/record.ts";
 import { isGone, liveAgents, sessionIdsOf } from "../../session/record.ts";
 import { didYouMean } from "../../suggest.ts";
+import { enrol } from "../agents/enrol.ts";
+import { markOffline } from "../agents/presence.ts";
 import type { Registration } from "../agents/registration.ts";
 import { isLively, listRegistrations, nameIn, PERSON_VENDOR } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
-import { lastAgentOf, mailboxesOf } from "../agents/sessions.ts";
+import { lastAgentOf, mailboxesOf, pointAt } from "../agents/sessions.ts";
 import { isRemote } from "../agents/transit.ts";
-import { ensureHomePool } from "../pool/home-pool.ts";
+import { ensureHomePool, isHomePool } from "../pool/home-pool.ts";
 import type { Pool } from "../pool/pool.ts";
 import { hasInbox, isAgentId } from "../pool/pool.ts";
 import type { Member } from "./member.ts";
@@ -53,6 +57,18 @@ function inPool(pool: Pool | undefined, id: string): Recipient | undefined {
     : undefined;
 }
 
+/** The inbox under the given name of an agent that has gone. That of its chosen name would pass to the role's next holder. */
+function inboxKeptFor(agent: Agent, id: string): Recipient | undefined {
+  const pool = mailboxesOf(agent)[0]?.pool;
+  if (!pool || !isPresent(pool.loopDir) || (agent.chosen_name === undefined && !isHomePool(pool))) return undefined;
+  if (!hasInbox(pool, id)) {
+    pointAt({ pool, id }, agent);
+    enrol(pool, id, { vendor: hostNamed(agent.host).vendor });
+    markOffline(pool, id);
+  }
+  return { pool, id, name: id, agent };
+}
+
 function remoteHolderOf(pool: Pool | undefined, name: string): Recipient | undefined {
   const isHolder = (known: Registration) => isRemote(known) && isLively(known) && nameIn(known) === name;
   const holder = pool && listRegistrations(pool).find(isHolder);
@@ -79,6 +95,8 @@ async function findRecipient(
   const direct = inPool(member.pool, word);
   if (direct?.agent && !isGone(direct.agent)) return direct;
   const named = findNamed(word, member.place);
+  const kept = named?.given_name === word && isGone(named) && !direct ? inboxKeptFor(named, word) : undefined;
+  if (kept) return kept;
   const isAway = direct?.agent !== undefined || (!direct && named !== undefined);
   // Mail for a role whose holder has gone goes to its holder on another machine, or waits here for the next one.
   const elsewhere = () => (isAway ? remoteHolderOf(member.pool, word) : undefined);

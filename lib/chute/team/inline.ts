@@ -8,9 +8,8 @@ import { labelOf } from "../../session/names.ts";
 import type { Offer, Visit } from "../../session/part.ts";
 import { URGENCY } from "../../session/part.ts";
 import { isInTurn } from "../../session/turn.ts";
-import { nameOfId } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
-import { MAX_REFUSALS, mailboxesOf, mailNotesOf, noteMail } from "../agents/sessions.ts";
+import { currentNameOf, MAX_REFUSALS, mailboxesOf, mailNotesOf, noteMail } from "../agents/sessions.ts";
 import type { MailStyle } from "../hook/part.ts";
 import { whyCannotCheck } from "../hook/write-access.ts";
 import { listInbox } from "../mail/inbox.ts";
@@ -53,7 +52,7 @@ function openWaiting({ agent, event, env }: Visit): { waiting: Waiting[]; unopen
     const isAnnounced = isLong || Buffer.byteLength(letter) > LONGEST_LETTER_BYTES;
     const isAsk = message?.replyRequired ?? false;
     const notice = () =>
-      `${TAG} ${nameOfId(actor.pool, entry.from)} sent a long ${isAsk ? "ask" : "message"}. Read it with: ${program} inbox`;
+      `${TAG} ${currentNameOf(actor.pool, entry.from)} sent a long ${isAsk ? "ask" : "message"}. Read it with: ${program} inbox`;
     const isPressing = !message || !isQuiet(message);
     return { actor, filename, text: isAnnounced ? notice() : letter, isAsk, isAnnounced, isPressing };
   });
@@ -133,7 +132,7 @@ function dutiesOf({ agent, env }: Visit): string[] {
       ...(long.length > 0 ? [`Read your ${counted(long.length, "long message")}: ${program()} inbox`] : []),
       ...owed
         .slice(0, 10)
-        .map((ask) => `Answer ${nameOfId(pool, ask.from)}: ${replyLine(ask.original_filename, program())}`),
+        .map((ask) => `Answer ${currentNameOf(pool, ask.from)}: ${replyLine(ask.original_filename, program())}`),
       ...(owed.length > 0 ? ["To keep a task open, add --working, or --blocked if you need something first"] : []),
     ];
   });

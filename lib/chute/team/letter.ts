@@ -1,7 +1,7 @@
 /** A message as the front door words it. */
 
 import { fenced } from "../../display.ts";
-import { nameOfId } from "../agents/registration.ts";
+import { currentNameOf } from "../agents/sessions.ts";
 import { askAnsweredBy } from "../mail/asked.ts";
 import type { Message } from "../mail/message.ts";
 import { outcomeOf, plainBody, shortIdOf, subjectOf } from "../mail/message.ts";
@@ -17,7 +17,7 @@ export function replyLine(filename: string, program: string): string {
 
 /** The line above a message. It holds none of the sender's text. */
 export function headingOf(pool: Pool, message: Message, program: string): string {
-  const from = nameOfId(pool, message.from);
+  const from = currentNameOf(pool, message.from);
   if (message.replyRequired) return `${from} asks. Answer with: ${replyLine(message.filename, program)}`;
   if (message.cancels) return `${from} cancels a task of yours. Stop work on it; it needs no reply:`;
   const ask = askAnsweredBy(pool, message);
@@ -38,5 +38,5 @@ export function letterOf(
   words = wordsOf(message),
 ): string {
   const again = isRedelivered ? "(You may have seen this.) " : "";
-  return `${again}${headingOf(pool, message, program)}\n${fenced(nameOfId(pool, message.from), words)}`;
+  return `${again}${headingOf(pool, message, program)}\n${fenced(currentNameOf(pool, message.from), words)}`;
 }

@@ -7,7 +7,7 @@ import { invocation } from "../../executables.ts";
 import { print, printDiagnostic, writeAll } from "../../output.ts";
 import { FRONT_DOOR } from "../../session/home.ts";
 import { shellWord } from "../../shell.ts";
-import { nameOfId } from "../agents/registration.ts";
+import { currentNameOf } from "../agents/sessions.ts";
 import { checkMail } from "../exchange/check.ts";
 import type { Message } from "../mail/message.ts";
 import { plainBody, shortIdOf } from "../mail/message.ts";
@@ -27,7 +27,7 @@ function itemOf(pool: Pool, message: Message) {
   const { filename, from, replyRequired: ask, sentAt: at } = message;
   return {
     id: shortIdOf(filename),
-    from: nameOfId(pool, from),
+    from: currentNameOf(pool, from),
     body: plainBody(message),
     ask,
     subject: message.task || undefined,

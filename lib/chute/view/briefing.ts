@@ -3,6 +3,7 @@ import { counted, fenced, headWithin, oneLine } from "../../display.ts";
 import type { Registration } from "../agents/registration.ts";
 import { blockers } from "../exchange/gate.ts";
 import { type Message, summaryJson } from "../mail/message.ts";
+import type { Obligation } from "../mail/owed.ts";
 import { peekMessages, type Standing } from "../mail/standing.ts";
 import { referenceTo } from "./letters.ts";
 
@@ -27,7 +28,7 @@ function listing(title: string, lines: string[], total: number): string[] {
 
 /** Counts and next steps, then the first few senders and tasks. Empty if there is nothing to tell. */
 export function briefingText(standing: Standing, options: BriefingOptions = {}): string {
-  const { id, unread, owed, skipped } = standing;
+  const { id, unread, owed, working, skipped } = standing;
   const line = (head: string, task: string) => headWithin(task ? `${head}: ${oneLine(task, 120)}` : head, LINE_BYTES);
   const mail = peekMessages(id, options.showsBodies ? unread : unread.slice(0, MOST_LISTED)).messages.map((message) => {
     const marks = [message.replyRequired && "reply required", isStale(message, options) && "stale", message.priority];
@@ -35,16 +36,18 @@ export function briefingText(standing: Standing, options: BriefingOptions = {}):
     const head = line(`${message.sentAt} from ${message.from}${note}`, message.task);
     return options.showsBodies ? `${head}\n${message.body.trim().replace(/^/gm, "    ")}` : head;
   });
-  const debts = owed
-    .slice(0, MOST_LISTED)
-    .map((ask) =>
-      line(`${referenceTo({ id: ask.message_id, filename: ask.original_filename })} from ${ask.from}`, ask.task),
-    );
+  const linesOf = (asks: Obligation[]) =>
+    asks
+      .slice(0, MOST_LISTED)
+      .map((ask) =>
+        line(`${referenceTo({ id: ask.message_id, filename: ask.original_filename })} from ${ask.from}`, ask.task),
+      );
   return [
     ...blockers(standing),
     ...(skipped.length > 0 ? [`${counted(skipped.length, "item")} in the inbox cannot be read as mail`] : []),
     ...listing("unread mail", mail, unread.length),
-    ...listing("replies owed", debts, owed.length),
+    ...listing("replies owed", linesOf(owed), owed.length),
+    ...listing("tasks that you are working on", linesOf(working.slice(0, 3)), working.length),
   ].join("\n");
 }
 
