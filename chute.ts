@@ -200,7 +200,7 @@ const gate = command({
 
 const sent = command({
   name: "sent",
-  summary: "Show each of your asks as unread, read, replied or deferred",
+  summary: "Show each of your asks as unread, read, replied, deferred or cancelled",
   flags: { open: { type: "boolean", help: "Leave out those that were replied to" }, json: JSON_FLAG, ...AGENT_FLAGS },
   example: "sent --open",
   async run({ flags, env }) {

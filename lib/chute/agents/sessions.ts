@@ -124,7 +124,9 @@ export function lastAgentOf(actor: Actor): Agent | undefined {
 
 /** What the owner of an inbox is called. Its registration learns of a new name only at its next hook. */
 export function currentNameOf(pool: Pool, id: string): string {
-  return lastAgentOf({ pool, id })?.name ?? nameOfId(pool, id);
+  const agent = lastAgentOf({ pool, id });
+  // A chosen name means nothing in another repository.
+  return (mailNotesOf(agent)?.loop_dir === pool.loopDir && agent?.name) || nameOfId(pool, id);
 }
 
 /** The agent that speaks for `id`, unless it is gone. */

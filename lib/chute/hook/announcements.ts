@@ -21,7 +21,7 @@ function introduction(id: string, peers: string[], env: NodeJS.ProcessEnv): stri
     `[chute] You are "${id}" and can exchange mail with other agents: ${peers.slice(0, PEERS_NAMED).join(", ")}${others}.`,
     "Read: chute check. Write: chute send --to ID --task 'SUBJECT' --body 'TEXT', with --ask if you need an answer.",
     "Settle an ask before you finish: chute reply MESSAGE --body 'TEXT', or chute defer MESSAGE --reason 'WHY'.",
-    "For long text, or text with an apostrophe, leave out --body and end the line with <<'END'.",
+    "For long text, or text with an apostrophe, leave out --body and give a here-document: <<'END'.",
     "You are told of new mail, so do not poll. See who is here: chute status.",
     ...(typed === "chute" ? [] : [`"chute" is not on PATH; type this for it: ${typed}`]),
   ].join("\n");
