@@ -34,7 +34,8 @@ export async function captureTop(columns, rows) {
   await vat.edit("src/tax.ts", "export const rate = 0.2;\n");
   await vat.ok("lock", "test-db");
   await coupons.run("lock", "test-db");
-  await coupons.stop();
+  // The first end of its turn is refused, as a reminder of its task.
+  while (await coupons.stop());
   team.script("sweep", "rm -f UPGRADE.md");
   await tidy.shell("sweep");
   await lead.news();

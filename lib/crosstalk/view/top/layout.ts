@@ -7,7 +7,7 @@ import type { Size } from "./console.ts";
 import { BINDINGS } from "./keys.ts";
 import { cell, type Line, lengthOf, rule, spread, wrapped } from "./line.ts";
 import { lossesIn, type Model, type Page, selectedIn } from "./model.ts";
-import { attentionLines, detailLines, titleOf, trafficLines, trafficOf } from "./panels.ts";
+import { attentionLines, detailLines, messageLines, titleOf, trafficLines, trafficOf } from "./panels.ts";
 import { tableOf } from "./table.ts";
 
 function header({ overview }: Model, columns: number): Line {
@@ -103,12 +103,10 @@ function teamView(model: Model, size: Size): Line[] {
   // Its height does not depend on who is selected, so that the traffic stands still.
   const height = selected && below >= 8 ? Math.min(9, Math.ceil(below / 2)) - 1 : 0;
   const facts = selected && height > 0 ? detailLines(selected) : [];
-  const said = selected && facts.length < height ? trafficOf(selected, model.traffic).slice(facts.length - height) : [];
+  const said = selected && facts.length < height ? messageLines(selected, model.traffic, height - facts.length) : [];
   const note = facts.length > height ? "Enter shows all" : "";
   const details =
-    selected && height > 0
-      ? [rule(titleOf(selected), columns, note), ...filled([...facts, ...trafficLines(said)], height)]
-      : [];
+    selected && height > 0 ? [rule(titleOf(selected), columns, note), ...filled([...facts, ...said], height)] : [];
 
   const room = below - details.length - 1;
   const traffic = room > 0 ? [rule([["Traffic"]], columns), ...trafficLines(model.traffic.slice(-room))] : [];

@@ -53,6 +53,14 @@ export function trafficOf({ agent, name }: Row, traffic: Dated[]): Dated[] {
   return traffic.filter((entry) => names.includes(entry.agent) || names.includes(entry.text.split(/[ :]/, 2)[1] ?? ""));
 }
 
+/** The last `count` messages from or to `row`, laid out to follow its details. */
+export function messageLines(row: Row, traffic: Dated[], count: number): Line[] {
+  const messages = trafficOf(row, traffic).filter(({ kind }) => kind === "message" || kind === "task");
+  return messages
+    .slice(-count)
+    .map(({ at, agent, text }) => [["  "], cell(`${ageOf(at)} ago`, LABEL_COLUMNS, "dim"), [`${agent} ${text}`]]);
+}
+
 export function titleOf(row: Row): Line {
   return [
     [row.name, "bold"],

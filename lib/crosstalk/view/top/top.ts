@@ -64,7 +64,8 @@ export async function runTop(startsWithAll: boolean, env: NodeJS.ProcessEnv): Pr
   }
   function onTick(): void {
     const { rows = [], attention = [] } = model?.overview ?? {};
-    const hasSeconds = [...rows, ...attention].some(({ since }) => Math.abs(Date.now() - since) < MINUTE + SECOND);
+    const times = [...[...rows, ...attention].map(({ since }) => since), model?.traffic.at(-1)?.at ?? 0];
+    const hasSeconds = times.some((time) => Math.abs(Date.now() - time) < MINUTE + SECOND);
     const isNoticeOld = model?.notice && performance.now() - noticeAt > NOTICE_MS;
     if (model && isNoticeOld) model.notice = undefined;
     if (hasSeconds || isNoticeOld || performance.now() - drawnAt > SLOW_DRAW_MS) draw();
