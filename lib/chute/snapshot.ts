@@ -137,7 +137,7 @@ function heldWake({ pool, program }: Survey, id: string, { name, since }: Identi
 function addInbox(survey: Survey, id: string, identity: Identity): void {
   const { pool, snapshot } = survey;
   const { unread } = listInbox(pool, id);
-  add(snapshot, identity.id, (known) => ({ unread: (known.unread ?? 0) + unread.length }));
+  add(snapshot, identity.id, (known) => ({ alias: known.alias ?? id, unread: (known.unread ?? 0) + unread.length }));
   if (unread.length > 0 && identity.state === "idle" && !identity.machine) {
     snapshot.attention.push(...heldWake(survey, id, identity, unread));
   }

@@ -42,6 +42,8 @@ export interface OpenTask {
 
 /** What the programs know of one agent. The counts and lists of several add up. */
 export interface Facts {
+  /** What a program calls an agent that the front door has not named. */
+  alias?: string;
   branch?: string;
   doing?: string;
   unread: number;

@@ -19,6 +19,9 @@ import { readRoster, sessionsAt } from "./roster.ts";
 import { readSettings, type Settings } from "./settings.ts";
 import { readBranch } from "./worktrees.ts";
 
+/** One command may destroy thousands of files, which must not bury all else. */
+const MOST_LOSSES = 20;
+
 function addProfile(snapshot: Snapshot, settings: Settings, { shown }: Scope, profile: Profile): void {
   const { entry, name, place, state, branch, edited, claims } = profile;
   const id = agentOf(entry);
@@ -54,14 +57,20 @@ function addLocks({ facts, waits, deadlines }: Snapshot, settings: Settings, { p
 }
 
 function lostWork(settings: Settings, { place, env }: Scope): Attention[] {
-  return listLosses(settings, place && teamOf(place)).map(({ id, path, checkout, owner, by, how, at, size }) => ({
-    kind: "lost-work",
-    agent: owner,
-    text: `${owner ? `${owner} lost its work in ${path}` : `Work in ${path} was lost`}${by ? ` to ${by}` : ""}: ${how} (${counted(size, "byte")})`,
-    remedy: `Bring it back with: ${invocation(FRONT_DOOR, env)} restore ${id}`,
-    since: at,
-    loss: { id, path, checkout },
-  }));
+  const losses = listLosses(settings, place && teamOf(place));
+  const program = losses.length > 0 ? invocation(FRONT_DOOR, env) : "";
+  const items = losses.slice(0, MOST_LOSSES).map(({ id, path, checkout, owner, by, how, at }): Attention => {
+    const text = `${owner ? `${owner} lost its work in ${path}` : `Work in ${path} was lost`}${by ? ` to ${by}` : ""}: ${how}`;
+    const remedy = `Bring it back with: ${program} restore ${id}`;
+    return { kind: "lost-work", agent: owner, text, remedy, since: at, loss: { id, path, checkout } };
+  });
+  const [latest] = items;
+  if (!latest || losses.length === items.length) return items;
+  const text = `Work was lost in ${counted(losses.length - items.length, "more file")}`;
+  return [
+    ...items,
+    { kind: "lost-work", agent: null, text, remedy: `List them with: ${program} lost`, since: latest.since },
+  ];
 }
 
 export async function workSnapshot(scope: Scope): Promise<Snapshot> {

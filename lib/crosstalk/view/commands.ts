@@ -1,6 +1,6 @@
 /** The commands that show the team. Every hook loads this table, so each command brings its own code. */
 import { command, JSON_FLAG } from "../../command.ts";
-import { Failure } from "../../errors.ts";
+import { Failure, hasCode } from "../../errors.ts";
 
 const ALL_FLAG = { type: "boolean", help: "The whole machine, as outside a repository" } as const;
 
@@ -21,7 +21,9 @@ const top = command({
   flags: { all: ALL_FLAG },
   example: "top",
   async run({ flags, env }) {
-    const isLive = process.stdout.isTTY && process.stdin.isTTY && env.TERM !== "dumb";
+    const isTerminal = process.stdout.isTTY && process.stdin.isTTY && env.TERM !== "dumb";
+    // Some clients give their shell commands a terminal, at which nobody would ever press q.
+    const isLive = isTerminal && !(await (await import("../../session/client.ts")).callingHost(env));
     if (isLive) await (await import("./top/top.ts")).runTop(flags.all, env);
     else await (await import("./status.ts")).showStatus({ ...flags, hasTraffic: true }, env);
   },
@@ -38,7 +40,11 @@ const log = command({
     json: { ...JSON_FLAG, help: "Print one JSON object a line" },
   },
   example: "log --since 2h --agent lead",
-  run: async ({ flags, env }) => (await import("./log.ts")).showLog(flags, env),
+  run: async ({ flags, env }) =>
+    (await import("./log.ts")).showLog(flags, env).catch((error) => {
+      // A reader such as `head` has seen what it wanted.
+      if (!hasCode(error, "EPIPE")) throw error;
+    }),
 });
 
 export const VIEW_COMMANDS = [status, top, log];

@@ -39,6 +39,7 @@ export interface Overview {
 
 function sumOf(all: Partial<Facts>[]): Facts {
   return {
+    alias: all.find(({ alias }) => alias)?.alias,
     branch: all.find(({ branch }) => branch)?.branch,
     doing: all.find(({ doing }) => doing)?.doing,
     unread: all.reduce((sum, { unread = 0 }) => sum + unread, 0),
@@ -51,15 +52,14 @@ function sumOf(all: Partial<Facts>[]): Facts {
   };
 }
 
-function attentionOf({ name, client, state, since, isConfirmed, agent, checkout, machine }: Row): Attention[] {
+function attentionOf({ name, state, since, isConfirmed, agent, checkout, machine }: Row): Attention[] {
   if (state === "ended") return [];
   const about = { agent: name, since };
   const terminal = agent?.pane
     ? `tmux pane ${oneLine(agent.pane)}`
     : `its terminal, ${oneLine(machine ? `on ${machine}` : `in ${checkout}`)}`;
   if (state === "needs-you") {
-    const doubt = `opened a dialog; ${client} does not say when one is answered`;
-    const text = `${name} ${isConfirmed ? "waits at a dialog" : doubt}`;
+    const text = `${name} ${isConfirmed ? "waits at a dialog" : "opened a dialog, which may have been answered since"}`;
     return [{ ...about, kind: "dialog", text, remedy: `Answer it in ${terminal}` }];
   }
   if (!agent || !areWakesHeld(agent)) return [];
@@ -115,7 +115,14 @@ export async function takeOverview(place: Place | undefined, env: NodeJS.Process
   const rows = identities.map((identity): Row => {
     const facts = sumOf(snapshots.flatMap((snapshot) => snapshot.facts.get(identity.id) ?? []));
     const holders = waits.flatMap(({ who, on }) => (who === identity.id ? on.map((id) => names.get(id) ?? id) : []));
-    return { ...identity, ...facts, waitsFor: [...new Set([...facts.awaited.map(({ peer }) => peer), ...holders])] };
+    const isNameless = scope.shown.has(identity.id) && !scope.shown.get(identity.id)?.agent.given_name;
+    const name = (isNameless && facts.alias) || identity.name;
+    return {
+      ...identity,
+      ...facts,
+      name,
+      waitsFor: [...new Set([...facts.awaited.map(({ peer }) => peer), ...holders])],
+    };
   });
 
   const own = rows.flatMap(attentionOf);

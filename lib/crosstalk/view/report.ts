@@ -1,6 +1,8 @@
 /** The overview as text: in full for a person, and brief and fenced for an agent. */
 import { type Paint, painter } from "../../colour.ts";
 import { fenced, headWithin, oneLine } from "../../display.ts";
+import { FRONT_DOOR } from "../../session/home.ts";
+import { isOffAt } from "../../session/place.ts";
 import { padded, widthOf } from "../../width.ts";
 import type { Overview, Row } from "./overview.ts";
 import { ageOf, detailsOf, doingOf, holdingsOf, listed, STATE_LOOKS, styleOfAttention, whereOf } from "./wording.ts";
@@ -9,6 +11,8 @@ const MOST = { attention: 30, tasks: 5, items: 6 };
 const BRIEF = { attention: 5, items: 3, bytes: 3500 };
 
 function nobodyIn({ scope }: Overview): string {
+  if (scope.place && isOffAt(scope.place.root))
+    return `The hooks are off in this repository; "${FRONT_DOOR} on" brings them back.`;
   return scope.place
     ? `No agent is at work in this repository.${scope.elsewhere.length > 0 ? " --all shows the whole machine." : ""}`
     : "No agent is at work on this machine.";
