@@ -1,5 +1,7 @@
 import { expect, test } from "bun:test";
 import { utimesSync } from "node:fs";
+import { hostname } from "node:os";
+import { SERVER, startServer } from "../relay/server.ts";
 import { createTeam } from "../support/team.ts";
 import { changeRecord, logOf, reportAs, statusOf, watchDesktop } from "./support.ts";
 
@@ -197,5 +199,42 @@ test("the person is notified once of a dialog that the client confirms, and of m
   expect(shown().slice(1).toSorted()).toEqual([
     expect.stringMatching(/^sure needs you/),
     "sure wrote to you: From a sandbox",
+  ]);
+});
+
+test.skipIf(!SERVER)(
+  "an agent on another machine appears with its state (needs a Redis or Valkey server)",
+  async () => {
+    using here = createTeam();
+    using there = createTeam();
+    const [near, far] = await Promise.all([here.join("near"), there.join({ name: "far", host: "codex" })]);
+    const server = await startServer(here);
+    await far.hook("dialog", { tool_name: "Bash" });
+    for (const team of [there, here]) await team.ok("relay", server.url, "--once");
+    await near.ok("send", "far", "Ready?", "--ask");
+
+    const { of, kinds } = await statusOf(here);
+    expect(of("far")).toMatchObject({
+      client: "codex",
+      state: "needs-you",
+      checkout: there.repo,
+      branch: "main",
+      machine: hostname(),
+    });
+    expect(of("near")).toMatchObject({ waiting_on: ["far"], machine: null });
+    expect(kinds).toEqual(["dialog far"]);
+  },
+);
+
+test("an agent that only chute's own hooks serve goes by its chute id", async () => {
+  using team = createTeam();
+  await team.sh("chute init --yes", { cwd: "repo" });
+  await team.join({ programs: ["chute"], env: { AGENTCHUTE_AGENT_ID: "builder" } });
+  await team.sh("chute register --as script --vendor local && chute send --from script --to builder --body hi", {
+    cwd: "repo",
+  });
+  expect((await statusOf(team)).agents).toMatchObject([
+    { name: "builder", state: "working", branch: "main", unread: 1 },
+    { name: "script", client: "local", state: "idle" },
   ]);
 });

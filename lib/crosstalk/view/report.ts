@@ -5,7 +5,17 @@ import { FRONT_DOOR } from "../../session/home.ts";
 import { isOffAt } from "../../session/place.ts";
 import { padded, widthOf } from "../../width.ts";
 import type { Overview, Row } from "./overview.ts";
-import { ageOf, detailsOf, doingOf, holdingsOf, listed, STATE_LOOKS, styleOfAttention, whereOf } from "./wording.ts";
+import {
+  ageOf,
+  detailsOf,
+  doingOf,
+  holdingsOf,
+  listed,
+  STATE_LOOKS,
+  sentence,
+  styleOfAttention,
+  whereOf,
+} from "./wording.ts";
 
 const MOST = { attention: 30, tasks: 5, items: 6 };
 const BRIEF = { attention: 5, items: 3, bytes: 3500 };
@@ -85,7 +95,7 @@ export function briefReport(overview: Overview, ownId: string | undefined): stri
   const self = rows.find(({ id }) => id === ownId);
   const first = attention.slice(0, BRIEF.attention);
   const lines = [
-    ...first.map(({ kind, text, remedy }) => `! ${kind}: ${oneLine(text, 160)}. ${oneLine(remedy, 200)}`),
+    ...first.map(({ kind, text, remedy }) => `! ${kind}: ${sentence(text, 160)} ${oneLine(remedy, 200)}`),
     ...rows
       .toSorted((a, b) => Number(a.state === "ended") - Number(b.state === "ended"))
       .map((row) => briefLine(row, self)),

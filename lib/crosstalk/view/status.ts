@@ -1,10 +1,8 @@
-/** `status`: the overview, printed once. */
-import { oneLine } from "../../display.ts";
 import { print, printJson, warn } from "../../output.ts";
 import { timestamp } from "../../time.ts";
 import { type Overview, takeOverview } from "./overview.ts";
 import { placeToShow } from "./scope.ts";
-import { doingOf, talliesOf, waitingOn } from "./wording.ts";
+import { doingOf, sentence, talliesOf, waitingOn } from "./wording.ts";
 
 const TRAFFIC_LINES = 10;
 
@@ -29,7 +27,7 @@ export function statusJson({ rows, attention }: Overview) {
     attention: attention.map(({ kind, agent, text, remedy, since }) => ({
       kind,
       agent,
-      text: `${oneLine(text, 500).replace(/\.$/, "")}. ${remedy}`,
+      text: `${sentence(text, 500)} ${remedy}`,
       remedy,
       since: timestamp(since),
     })),

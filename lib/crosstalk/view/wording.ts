@@ -1,7 +1,7 @@
 /** The words and colours that `status`, `top` and `log` have in common. */
 import { homedir } from "node:os";
 import type { Style } from "../../colour.ts";
-import { counted } from "../../display.ts";
+import { counted, oneLine } from "../../display.ts";
 import type { Attention, OpenTask } from "../../session/snapshot.ts";
 import type { State } from "../../session/state.ts";
 import { formatAge } from "../../time.ts";
@@ -50,6 +50,11 @@ export function whereOf({ machine, checkout }: Row): string {
 export function clockTime(at: number): string {
   const [time, date] = [new Date(at).toTimeString().slice(0, 8), new Date(at).toDateString()];
   return date === new Date().toDateString() ? time : `${date.slice(4, 10)} ${time}`;
+}
+
+/** `text` on one line, ended so that another sentence can follow. */
+export function sentence(text: string, maxLength: number): string {
+  return oneLine(text, maxLength).replace(/[^.?!…]$/u, "$&.");
 }
 
 /** The first `most` of `items`, and how many more there are. */

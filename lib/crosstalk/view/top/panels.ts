@@ -5,7 +5,7 @@ import { namesOfAgent } from "../../../session/names.ts";
 import type { Attention } from "../../../session/snapshot.ts";
 import { widthOf } from "../../../width.ts";
 import type { Row } from "../overview.ts";
-import { ageOf, clockTime, detailsOf, doingOf, styleOfAttention, styleOfKind, whereOf } from "../wording.ts";
+import { ageOf, clockTime, detailsOf, doingOf, sentence, styleOfAttention, styleOfKind, whereOf } from "../wording.ts";
 import { cell, type Line, lengthOf, wrapped } from "./line.ts";
 
 const LABEL_COLUMNS = 11;
@@ -29,8 +29,8 @@ export function attentionLines(item: Attention, wrapAt?: number): Line[] {
     cell(`! ${item.kind}`, 12, styleOfAttention(item)),
     [`${ageOf(item.since).padStart(3)}  `, "dim"],
   ];
-  const text = oneLine(item.text, 500);
-  if (!wrapAt) return [[...lead, [text], [`. ${keyFor(item) ?? item.remedy}`, "dim"]]];
+  const text = sentence(item.text, 500);
+  if (!wrapAt) return [[...lead, [text], [` ${keyFor(item) ?? item.remedy}`, "dim"]]];
   return [...hanging(lead, text, wrapAt), ...hanging([[" ".repeat(lengthOf(lead))]], item.remedy, wrapAt), []];
 }
 

@@ -45,7 +45,7 @@ function columnsFor(isAll: boolean): Column[] {
   ];
 }
 
-/** What it is doing or, since it has not said, what it holds. A wait comes first, being why nothing moves. */
+/** What it is doing, then what it waits for and holds. Its files stand in for a summary that it has not given. */
 function lastCell(row: Row): Line {
   const holdings = holdingsOf(row).map(([label, items]) => `${label} ${listed(items, 2)}`);
   const doing = doingOf(row);
