@@ -5,6 +5,7 @@ import type { ReleasedSession, Visit } from "../session/part.ts";
 import { type Agent, keyOf, readAgent, sessionIdsOf } from "../session/record.ts";
 import { newAgent } from "../session/succession.ts";
 import { SECOND, timestamp } from "../time.ts";
+import { endGlance, glance } from "./glance.ts";
 import { listMail } from "./mailbox.ts";
 import {
   agentOf,
@@ -98,6 +99,7 @@ function register(settings: Settings, { agent, event, env }: Visit, entries: Ent
     writeEntry(settings, entry, lock);
     return entry;
   });
+  endGlance(settings);
   // Subscriptions move to the new id, which is the only one that multi-agent-watch would write to.
   if (self.former_ids?.length) {
     for (const watched of others.filter((entry) => isWatching(self, entry))) setWatching(settings, self, watched, true);
@@ -110,7 +112,9 @@ export function refresh(settings: Settings, agent: Agent, entry: Entry): Entry {
   const isFresh = silenceOf(entry) < Math.min(ENTRY_HEARTBEAT_MS, settings.staleMs / 20);
   if (isFresh && agent.cwd === entry.cwd) return entry;
   // Mail and the guards must not wait on a heartbeat that cannot be written.
-  return attempt(settings, () => updateEntry(settings, entry.session_id, (latest) => mirrorOf(agent, latest))) ?? entry;
+  const latest = attempt(settings, () => updateEntry(settings, entry.session_id, (stored) => mirrorOf(agent, stored)));
+  if (agent.root !== entry.repo_key) attempt(settings, () => endGlance(settings));
+  return latest ?? entry;
 }
 
 /** Tells the watchers of session `id` that it ended, and takes it off the roster, if `isDue` holds of its latest entry. */
@@ -134,7 +138,7 @@ function wasLeftBehind(entry: Entry, agent: Agent): boolean {
 }
 
 /** The visiting agent's entry, registered if need be, and the roster without those that have gone. One reading serves both. */
-export function takeRoll(settings: Settings, visit: Visit): { self: Entry; roster: Entry[] } {
+function takeRoll(settings: Settings, visit: Visit): { self: Entry; roster: Entry[] } {
   const { agent } = visit;
   const hasArrived = visit.hasArrived(PART_NAME);
   let { entries, unreadable } = listEntries(settings);
@@ -152,6 +156,16 @@ export function takeRoll(settings: Settings, visit: Visit): { self: Entry; roste
   }
   for (const id of unreadable) attempt(settings, () => purgeUnreadable(settings, id));
   return { self, roster };
+}
+
+/** The visiting agent's entry, who is `present` as `glance` gives them, and the whole `roster` for whoever needs it. */
+export function lookAround(settings: Settings, visit: Visit): { self: Entry; present: Entry[]; roster(): Entry[] } {
+  let roll: ReturnType<typeof takeRoll> | undefined;
+  const fullRoll = () => (roll ??= takeRoll(settings, visit));
+  const roster = () => fullRoll().roster;
+  const present = visit.hasArrived(PART_NAME) ? roster() : glance(settings, roster);
+  const known = roll ? undefined : readEntry(settings, visit.agent.session_id);
+  return { self: known ? refresh(settings, visit.agent, known) : fullRoll().self, present, roster };
 }
 
 /** The sessions that registered before there was a shared record. */

@@ -77,8 +77,14 @@ async function offerRoster(
 }
 
 /** Whatever may be new to `self`. With nothing new, it takes no lock and writes nothing. */
-export function newsFor(settings: Settings, visit: Visit, self: Entry, roster: Entry[]): News[] {
-  const siblings = siblingsOf(self, roster);
+export function newsFor(
+  settings: Settings,
+  visit: Visit,
+  self: Entry,
+  present: Entry[],
+  roster: () => Entry[],
+): News[] {
+  const siblings = siblingsOf(self, present);
   const hasChanged = csvOf(siblings) !== (self.known_others_csv ?? "") || (siblings.length > 0 && !self.knows_commands);
   // Mail waits for the first prompt, since a session that starts may be closed before its model reads anything.
   const hasMail = visit.event.moment !== "start" && listMail(settings, idsOf(self)).length > 0;
@@ -88,14 +94,14 @@ export function newsFor(settings: Settings, visit: Visit, self: Entry, roster: E
     urgency: self.name ? URGENCY.roster : URGENCY.ask,
     offer(room) {
       visit.lock();
-      return offerRoster(settings, visit, readEntry(settings, self.session_id) ?? self, roster, room);
+      return offerRoster(settings, visit, readEntry(settings, self.session_id) ?? self, roster(), room);
     },
   };
   const mailNews: News = {
     urgency: URGENCY.mail,
     offer(budget) {
       visit.lock();
-      return offerMail(settings, { self, paths: listMail(settings, idsOf(self)), roster, budget });
+      return offerMail(settings, { self, paths: listMail(settings, idsOf(self)), roster: present, budget });
     },
   };
   return [...(hasChanged ? [rosterNews] : []), ...(hasMail ? [mailNews] : [])];

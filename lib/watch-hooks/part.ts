@@ -1,90 +1,135 @@
 /** What watch-hooks does at each moment of a session. */
+
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { describeError } from "../errors.ts";
 import { makeDirectory } from "../files.ts";
+import type { Answer } from "../hosts/host.ts";
+import { livenessOf, pidOf } from "../processes.ts";
+import type { Signs } from "../session/calm.ts";
 import { type Lookout, type News, type Part, speakerFor, URGENCY, type Visit } from "../session/part.ts";
 import { type Agent, HOOK_LOCK_WAIT_MS } from "../session/record.ts";
 import { SWITCH_CAUSES } from "../session/succession.ts";
-import { noteWork } from "./guards/bookkeeping.ts";
-import { guardedCallOf } from "./guards/call.ts";
-import { guardEdit } from "./guards/edit-guard.ts";
-import { gitCallsOf, guardGit } from "./guards/git-guard.ts";
-import { movesHead } from "./guards/git-hazards.ts";
-import { trackHead } from "./guards/head-watch.ts";
-import { moveReleasedWork } from "./guards/work-records.ts";
-import { refresh, releasedSessions, retire, takeRoll } from "./lifecycle.ts";
+import { glance } from "./glance.ts";
+import { adoptReleasedWork } from "./guards/upkeep.ts";
+import { lookAround, refresh, releasedSessions, retire } from "./lifecycle.ts";
 import { inboxPath, wakingMail } from "./mailbox.ts";
+import { lossNews, untoldPath, wakingLosses } from "./net/notices.ts";
+import type { Observer } from "./net/observe.ts";
 import { newsFor } from "./news.ts";
-import { idsOf, readEntry } from "./registry.ts";
-import { readRoster } from "./roster.ts";
+import { agentOf, entryFolder, idsOf, readEntry } from "./registry.ts";
+import { placeOf, readRoster, siblingsOf } from "./roster.ts";
+import { isRoutine } from "./routine.ts";
 import { attempt, PART_NAME, readSettings, type Settings } from "./settings.ts";
-import { takeStated } from "./stated-summaries.ts";
+import { statedPath, takeStated } from "./stated-summaries.ts";
 import { requestSummary, storeSummary } from "./summary.ts";
 import { tidy } from "./tidy.ts";
+import { alertOfLosses, beforeTool, noteWork } from "./work.ts";
 
-function refusing(refusal: string | undefined): News[] {
-  return refusal ? [{ urgency: URGENCY.refusal, offer: () => ({ refusal }) }] : [];
+function answering(answer: Answer | undefined): News[] {
+  return answer ? [{ urgency: URGENCY.refusal, offer: () => answer }] : [];
 }
 
-async function guard(settings: Settings, visit: Visit): Promise<string | undefined> {
-  if (settings.guard === "off") return undefined;
-  const guarded = guardedCallOf(settings, visit);
-  const calls = gitCallsOf(visit.event);
-  const refusal = visit.event.tool?.kind === "edit" ? await guardEdit(guarded) : await guardGit(guarded, calls);
-  if (!refusal && calls.some(movesHead)) trackHead(settings, guarded.self(), true);
-  return refusal;
+/** An observer that changes no entry. A session is guarded against even before a hook has registered it. */
+function passingObserver(settings: Settings, visit: Visit): Observer {
+  const { session_id } = visit.agent;
+  const self = readEntry(settings, session_id) ?? { session_id, ...placeOf(visit.event.cwd), last_heartbeat_epoch: 0 };
+  return { settings, visit, self, present: glance(settings, () => readRoster(settings)), losses: [] };
+}
+
+async function depart(settings: Settings, visit: Visit): Promise<void> {
+  await noteWork(passingObserver(settings, visit)).catch((error) => visit.log(describeError(error)));
+  // After a switch a start follows, and takes the entry over.
+  if (!SWITCH_CAUSES.includes(visit.event.cause))
+    retire(settings, visit.agent.session_id, readRoster(settings), "has ended");
+  tidy(settings);
 }
 
 async function attend(visit: Visit): Promise<News[]> {
   const { agent, event, env } = visit;
   const { moment } = event;
   const settings = { ...readSettings(env), lockWaitMs: HOOK_LOCK_WAIT_MS };
-  if (visit.hasArrived(PART_NAME)) attempt(settings, () => moveReleasedWork(settings));
-  if (moment === "beforeTool" && !visit.hasArrived(PART_NAME)) return refusing(await guard(settings, visit));
-  if (moment === "end") {
-    // After a switch a start follows, and takes the entry over.
-    if (!SWITCH_CAUSES.includes(event.cause)) retire(settings, agent.session_id, readRoster(settings), "has ended");
-    tidy(settings);
-    return [];
+  if (visit.hasArrived(PART_NAME)) attempt(settings, () => adoptReleasedWork(settings));
+  if (moment === "end") return depart(settings, visit).then(() => []);
+  if (moment === "beforeTool") {
+    if (visit.hasArrived(PART_NAME)) attempt(settings, () => lookAround(settings, visit));
+    if (!event.tool || isRoutine(event.tool)) return [];
+    const observer = passingObserver(settings, visit);
+    const answer = await beforeTool(observer);
+    await alertOfLosses(observer);
+    return answering(answer);
   }
 
   const id = agent.session_id;
   attempt(settings, () => takeStated(settings, id, (summary) => storeSummary(settings, id, summary)));
-  const { self, roster } = takeRoll(settings, visit);
-  if (moment === "beforeTool") return refusing(await guard(settings, visit));
+  const { self, present, roster } = lookAround(settings, visit);
   if (moment === "slashCommand") {
-    return refusing(await (await import("./slash.ts")).answerSlashCommand({ settings, roster, self }, event));
+    const refusal = await (await import("./slash.ts")).answerSlashCommand({ settings, roster: roster(), self }, event);
+    return answering(refusal ? { refusal } : undefined);
   }
-  await noteWork(settings, event, self, roster).catch((error) => visit.log(describeError(error)));
+  const observer = { settings, visit, self, present, losses: [] };
+  await noteWork(observer).catch((error) => visit.log(describeError(error)));
+  await alertOfLosses(observer);
   if (moment === "turnEnd") await requestSummary(settings, self, event.transcript, env);
   if (moment === "start") {
     settings.problems.forEach(visit.log);
     attempt(settings, () => tidy(settings));
   }
-  return visit.takesContext ? newsFor(settings, visit, self, roster) : [];
+  return [
+    ...lossNews(settings, visit, self),
+    ...(visit.takesContext ? newsFor(settings, visit, self, present, roster) : []),
+  ];
 }
 
 function lookout(agent: Agent, env: NodeJS.ProcessEnv): Lookout {
   const settings = readSettings(env);
   const entry = readEntry(settings, agent.session_id);
   const ids = entry ? idsOf(entry) : [agent.session_id];
-  const inbox = inboxPath(settings, agent.session_id);
-  const cue = `[${speakerFor(agent, PART_NAME)}] A message for you follows as context.`;
+  const id = entry ? agentOf(entry) : agent.id;
+  const paths = [inboxPath(settings, agent.session_id), untoldPath(settings, id)];
+  const tag = `[${speakerFor(agent, PART_NAME)}]`;
   return {
-    paths: [inbox],
+    paths,
     keepAlive() {
-      makeDirectory(inbox);
+      for (const path of paths) makeDirectory(path);
       // Any other client's own process shows that it lives.
       if (entry && agent.is_shared) refresh(settings, agent, entry);
     },
-    wakes: () => [{ cue, reasons: wakingMail(ids, settings) }],
+    wakes: () => [
+      {
+        cue: `${tag} Uncommitted work of yours was destroyed. How to restore it follows as context.`,
+        reasons: wakingLosses(settings, id),
+        isUrgent: true,
+      },
+      { cue: `${tag} A message for you follows as context.`, reasons: wakingMail(ids, settings) },
+    ],
+  };
+}
+
+function signs(agent: Agent, env: NodeJS.ProcessEnv): Signs {
+  const settings = readSettings(env);
+  const self = readEntry(settings, agent.session_id);
+  const siblings = self
+    ? siblingsOf(
+        self,
+        glance(settings, () => readRoster(settings)),
+      )
+    : [];
+  const head = ["HEAD", "logs/HEAD", "reftable"].flatMap((name) => (agent.git_dir ? join(agent.git_dir, name) : []));
+  return {
+    paths: [...lookout(agent, env).paths, entryFolder(settings), statedPath(settings), ...head.filter(existsSync)],
+    pids: siblings.flatMap(({ client_process }) =>
+      client_process && livenessOf(client_process) === "alive" ? pidOf(client_process) : [],
+    ),
   };
 }
 
 export const rosterPart: Part = {
   name: PART_NAME,
-  hooks: [{ moment: "slashCommand" }, { moment: "beforeTool", tools: ["edit", "shell"] }],
+  hooks: [{ moment: "slashCommand" }, { moment: "beforeTool", tools: ["edit", "shell"] }, { moment: "subagentEnd" }],
   attend,
   lookout,
+  signs,
   released: (_, env) => releasedSessions(readSettings(env)),
   folders: (env) => [...new Set([readSettings(env).state, readSettings(env).own])],
   slashCommands: [

@@ -1,11 +1,15 @@
 /** Everything that is shown of a session, gathered for the roster and for `status`. */
+
+import { branchOf } from "../checkout.ts";
 import { describeError } from "../errors.ts";
-import { stillOpen, unsettledEdits } from "./guards/edits.ts";
-import { type Claim, listOpenRecords, readClaims, workRecordsOf } from "./guards/work-records.ts";
+import { type Claim, readClaims, workRecordsOf } from "./guards/work-records.ts";
+import { currentWork } from "./net/look.ts";
 import { agentOf, type Entry } from "./registry.ts";
 import { nameOf, type Place, placeOf, silenceOf } from "./roster.ts";
 import type { Settings } from "./settings.ts";
-import { readBranch } from "./worktrees.ts";
+
+/** Among more than these, git is run only where its files show that it has been used. */
+const FEW_CHECKOUTS = 3;
 
 export interface Profile {
   entry: Entry;
@@ -27,13 +31,13 @@ export function outlineOf(settings: Settings, entry: Entry, roster: Entry[]): Pr
     name: nameOf(agentOf(entry), roster),
     place,
     state: silenceOf(entry) > settings.staleMs ? "idle" : "active",
-    branch: place.git_dir ? readBranch(place.git_dir) : undefined,
+    branch: place.git_dir ? branchOf(place.git_dir) : undefined,
     edited: [],
     claims: [],
   };
 }
 
-/** The profiles of `entries`. Git runs once for each checkout with edits, and `report` hears of one that cannot be read. */
+/** The profiles of `entries`. Git runs at most once for each checkout with edits, and `report` hears of one that cannot be read. */
 export async function profilesOf(
   settings: Settings,
   entries: Entry[],
@@ -41,15 +45,24 @@ export async function profilesOf(
   report: (problem: string) => void,
 ): Promise<Profile[]> {
   const profiles = entries.map((entry) => outlineOf(settings, entry, roster));
-  for (const [root, place] of new Map(profiles.map(({ place }) => [place.repo_key, place]))) {
+  const places = new Map(profiles.map(({ place }) => [place.repo_key, place]));
+  const claims = new Map<string, Claim[]>();
+  for (const [root, place] of places) {
     const residents = profiles.filter((profile) => profile.place.repo_key === root);
     const here = new Map(residents.map((profile) => [agentOf(profile.entry), profile]));
     const work = workRecordsOf(settings, place);
     try {
-      const edits = unsettledEdits(listOpenRecords(work), root).filter(({ agent }) => here.has(agent));
-      const latestFirst = (await stillOpen(place, edits)).sort((a, b) => b.at - a.at);
-      for (const { agent, path } of latestFirst) here.get(agent)?.edited.push(path);
-      for (const claim of readClaims(work)) here.get(claim.agent)?.claims.push(claim);
+      const files = currentWork(
+        settings,
+        place,
+        ({ editors }) => editors.some(({ agent }) => here.has(agent)),
+        places.size > FEW_CHECKOUTS,
+      );
+      const edits = files.flatMap(({ path, editors }) => editors.map(({ agent, at }) => ({ agent, at, path })));
+      for (const { agent, path } of edits.sort((a, b) => b.at - a.at)) here.get(agent)?.edited.push(path);
+      for (const profile of residents) profile.edited = [...new Set(profile.edited)];
+      claims.set(work.key, claims.get(work.key) ?? readClaims(work));
+      for (const claim of claims.get(work.key) ?? []) here.get(claim.agent)?.claims.push(claim);
     } catch (error) {
       report(describeError(error));
     }

@@ -46,6 +46,8 @@ const entrySchema = schema(() => {
     repository: text,
     /** The branch and commit that the agent last knew of. */
     head: text,
+    /** What `readReftableMark` gave when git was last asked for that. */
+    head_mark: text,
     /** A git command of the agent's own is under way. */
     moves_head: flag,
     knows_commands: flag,

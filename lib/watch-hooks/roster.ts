@@ -4,6 +4,7 @@ import { findCheckout, realPath } from "../checkout.ts";
 import { oneLine } from "../display.ts";
 import { Failure } from "../errors.ts";
 import { invocation } from "../executables.ts";
+import { selfCommand } from "../launch.ts";
 import { FRONT_DOOR } from "../session/home.ts";
 import { isClientGone } from "../session/record.ts";
 import { SECOND } from "../time.ts";
@@ -91,6 +92,11 @@ export function sendLine(self: Entry, other: Entry, roster: Entry[], env: NodeJS
 /** What `self` types to run watch-hooks. */
 export function commandFor(self: Entry, env: NodeJS.ProcessEnv): string {
   return self.name ? `${invocation(FRONT_DOOR, env)} ${PART_NAME}` : invocation(PART_NAME, env);
+}
+
+/** The words by which a hook that serves `self` runs watch-hooks again. */
+export function ownCommand(self: Entry): string[] {
+  return [...selfCommand(), ...(self.name ? [PART_NAME] : [])];
 }
 
 /**

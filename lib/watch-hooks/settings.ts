@@ -9,6 +9,7 @@ import { DAY, MINUTE, parseDuration } from "../time.ts";
 export const PART_NAME = "watch-hooks";
 
 const GUARD_MODES = ["pause", "block", "notify", "off"] as const;
+const KEEP_MODES = ["shared", "always", "off"] as const;
 
 /** The `MW_*` variables. */
 export interface Settings {
@@ -22,6 +23,7 @@ export interface Settings {
   lockWaitMs?: number;
   isQuiet: boolean;
   guard: (typeof GUARD_MODES)[number];
+  keep: (typeof KEEP_MODES)[number];
   summary: { program: string; model: string; timeoutMs: number; refreshes: boolean; hosts: string[] };
   /** Values that made no sense. A hook must go on, so each gave way to its default. */
   problems: string[];
@@ -46,6 +48,7 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     inboxTtlMs: duration("MW_INBOX_TTL") ?? DAY,
     isQuiet: isOn("MW_QUIET"),
     guard: guard ?? "pause",
+    keep: parsed("MW_KEEP", KEEP_MODES.join(", "), (text) => KEEP_MODES.find((mode) => mode === text)) ?? "shared",
     summary: {
       program: env.MW_CLAUDE_BIN || DEFAULT_HOST.name,
       model: env.MW_SUMMARY_MODEL || "haiku",

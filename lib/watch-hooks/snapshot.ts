@@ -1,5 +1,6 @@
 /** What the view shows of work: each agent's branch, summary, files, claims and locks, and what was lost. */
 import { basename } from "node:path";
+import { branchOf } from "../checkout.ts";
 import { counted } from "../display.ts";
 import { eachReporting } from "../errors.ts";
 import { invocation } from "../executables.ts";
@@ -17,7 +18,6 @@ import { type Profile, profilesOf } from "./profile.ts";
 import { agentOf, entryFolder, idsOf } from "./registry.ts";
 import { readRoster, sessionsAt } from "./roster.ts";
 import { readSettings, type Settings } from "./settings.ts";
-import { readBranch } from "./worktrees.ts";
 
 /** One command may destroy thousands of files, which must not bury all else. */
 const MOST_LOSSES = 20;
@@ -87,7 +87,7 @@ export async function workSnapshot(scope: Scope): Promise<Snapshot> {
   const profiles = await profilesOf(settings, entries, roster, report);
   eachReporting(profiles, (profile) => addProfile(snapshot, settings, scope, profile), report);
   for (const { id, agent } of shown.values()) {
-    if (agent.git_dir && !snapshot.facts.has(id)) snapshot.facts.set(id, { branch: readBranch(agent.git_dir) });
+    if (agent.git_dir && !snapshot.facts.has(id)) snapshot.facts.set(id, { branch: branchOf(agent.git_dir) });
   }
   const steps = [
     () => addLocks(snapshot, settings, scope),

@@ -4,11 +4,11 @@ import { resolve } from "node:path";
 import { oneLine } from "../display.ts";
 import { Failure, ignoring, isRefusal } from "../errors.ts";
 import { findPrograms } from "../executables.ts";
-import { selfCommand, startDetached } from "../launch.ts";
+import { startDetached } from "../launch.ts";
 import { tryLock } from "../lock.ts";
 import { timerDelay, timestamp } from "../time.ts";
 import { type Entry, readEntry, updateEntry, withEntry, writeEntry } from "./registry.ts";
-import { readRoster } from "./roster.ts";
+import { ownCommand, readRoster } from "./roster.ts";
 import type { Settings } from "./settings.ts";
 import { lockPath } from "./state-locks.ts";
 import { leaveStated } from "./stated-summaries.ts";
@@ -60,7 +60,7 @@ export async function requestSummary(
 ): Promise<void> {
   const program = isDue(settings, self) && existsSync(transcript) && findPrograms(settings.summary.program, env)[0];
   if (!program) return;
-  const words = [...selfCommand(), "summarize", self.session_id, resolve(transcript)];
+  const words = [...ownCommand(self), "summarize", self.session_id, resolve(transcript)];
   await startDetached(words, {
     ...env,
     ...(env.MW_STATE && { MW_STATE: settings.state }),

@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import { removeOld, removeOldDrafts } from "../files.ts";
 import { HOUR } from "../time.ts";
-import { forgetOldWork } from "./guards/work-records.ts";
+import { forgetOldWork } from "./guards/upkeep.ts";
 import { deleteOldMail } from "./mailbox.ts";
+import { pruneIfDue } from "./net/prune.ts";
 import { agentOf, entryFolder, forgetEnded, idsOf, listEntries } from "./registry.ts";
 import type { Settings } from "./settings.ts";
 import { clearStateLocks } from "./state-locks.ts";
@@ -23,4 +24,5 @@ export function tidy(settings: Settings): void {
   removeOld(statedPath(settings), HOUR, () => true);
   // An entry that `/clear` renames during the listing can be missed, so the latest work is never swept.
   forgetOldWork(settings, known, listedAt - HOUR);
+  pruneIfDue(settings);
 }

@@ -216,11 +216,11 @@ test("what long-gone sessions left on record is forgotten", async () => {
   using world = createWorld();
   const ann = await world.join();
   await ann.edit("a.txt");
-  const folder = `repositories/${world.list("repositories")[0]}/files`;
+  const folder = `repositories/${world.list("repositories")[0]}/checkouts`;
   const path = `${world.stored(folder)}/${world.list(folder)[0]}`;
-  world.write(path, world.read(path).replace(/"at": \d+/, '"at": 1'));
+  world.write(path, world.read(path).replace(/"at":\d+/, '"at":1'));
   await ann.hook("end");
   expect(world.list(folder)).toHaveLength(1);
-  await world.join({ env: { MW_INBOX_TTL: "0" } });
+  await world.join({ cwd: world.repository("elsewhere"), env: { MW_INBOX_TTL: "0" } });
   expect(world.list("repositories")).toEqual([]);
 });

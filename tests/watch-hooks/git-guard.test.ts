@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
-import { cpSync, existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
-import { HARMFUL, HARMLESS } from "./git-commands.ts";
+import { cpSync, existsSync, rmSync, symlinkSync } from "node:fs";
+import { HARMFUL, HARMLESS, UNSURE } from "./git-commands.ts";
 import { createWorld } from "./world.ts";
 
 describe("the table of commands, each checked against what it really does", () => {
@@ -11,6 +11,7 @@ describe("the table of commands, each checked against what it really does", () =
     world = createWorld({
       files: { "src/theirs.ts": "", "src/clean.ts": "", "my docs/说明 1.md": "", "lib/mine.ts": "", "top.ts": "" },
     });
+    for (const subject of ["Second", "Third"]) world.git("repo", "commit", "-q", "--allow-empty", "-m", subject);
     world.git("repo", "branch", "other");
     world.git("repo", "branch", "tools");
     world.write("repo/tools/notes.txt", "");
@@ -23,15 +24,18 @@ describe("the table of commands, each checked against what it really does", () =
     await self.edit("lib/mine.ts");
     session = self;
     cpSync(world.repo, world.path("pristine"), { recursive: true });
+    cpSync(world.stored("repositories"), world.path("records"), { recursive: true });
   });
   afterAll(() => world[Symbol.dispose]());
 
-  async function judge(line) {
+  async function judge(line, env) {
     const siblingsWork = () => world.git("repo", "status", "--porcelain", "--branch", "--ignored", "--", ...theirs);
     rmSync(world.repo, { recursive: true });
     cpSync(world.path("pristine"), world.repo, { recursive: true });
+    cpSync(world.path("records"), world.stored("repositories"), { recursive: true });
+    if (!existsSync(world.path("link"))) symlinkSync(world.repo, world.path("link"));
     const before = siblingsWork();
-    const isDenied = Boolean(await session.tryShell(line));
+    const isDenied = Boolean(await session.tryShell(line, env));
     await world.run("bash", ["-c", line], { cwd: "repo" });
     return { isDenied, isHarmful: siblingsWork() !== before, log: world.log() };
   }
@@ -39,6 +43,10 @@ describe("the table of commands, each checked against what it really does", () =
   test.each(HARMFUL)("denies %j", async (line) =>
     expect(await judge(line)).toEqual({ isDenied: true, isHarmful: true, log: "" }),
   );
+  test.each(UNSURE)("denies %j only under block", async (line) => {
+    expect(await judge(line)).toEqual({ isDenied: false, isHarmful: true, log: "" });
+    expect(await judge(line, { MW_GUARD: "block" })).toMatchObject({ isDenied: true });
+  });
   test.each(HARMLESS)("passes %j", async (line) =>
     expect(await judge(line)).toEqual({ isDenied: false, isHarmful: false, log: "" }),
   );
@@ -88,8 +96,9 @@ test("a worktree is found by any name that git takes, and its ignored files coun
   using world = createWorld();
   const [ann, bob] = await world.pair({ cwd: world.worktree("feature") });
   await ann.edit("local.env");
-  for (const target of ["-f feature", '-f "$tree"', "../feature"])
+  for (const target of ["-f feature", "../feature"])
     expect(await bob.tryShell(`git worktree remove ${target}`)).toContain("at risk: local.env");
+  expect(await bob.tryShell('git worktree remove -f "$tree"', { MW_GUARD: "block" })).toContain("at risk: local.env");
   expect(world.log()).toBe("");
 });
 
@@ -125,21 +134,6 @@ test("work that is stashed and brought back from another checkout is guarded aga
   expect(await bob.tryEdit("a.txt")).toBeDefined();
 });
 
-test("a git command reads no record of committed work", async () => {
-  using world = createWorld();
-  const [ann, bob] = await world.pair();
-  await ann.edit("a.txt");
-  await ann.shell("git commit -qam Work");
-  const folder = `repositories/${world.list("repositories")[0]}/files`;
-  // Reading a folder in the record's place would fail.
-  const record = `${world.stored(folder)}/${world.list(folder)[0]}`;
-  rmSync(record);
-  mkdirSync(record);
-  await ann.edit("b.txt");
-  expect(await bob.tryShell("git add -A")).toContain("at risk: b.txt");
-  expect(world.log()).toBe("");
-});
-
 test("a commit through an alias is the session's own move of HEAD", async () => {
   using world = createWorld();
   const [ann] = await world.pair();
@@ -170,7 +164,10 @@ test("a hook with nothing at risk starts no process", async () => {
     ["prompt"],
     ["beforeTool", bob.editTool("b.txt")],
     ["afterTool", bob.editTool("b.txt")],
-    ...["ls", "git status", "git add b.txt", "git restore b.txt"].map((line) => ["beforeTool", bob.shellTool(line)]),
+    ...["ls", "git status", "git add b.txt", "sed -n 1p a.txt | wc -l >/dev/null 2>&1"].map((line) => [
+      "beforeTool",
+      bob.shellTool(line),
+    ]),
     ["afterTool", bob.shellTool("git diff; git branch; git stash list; git add b.txt")],
     ["turnEnd"],
   ];

@@ -2,18 +2,23 @@ import { expect, test } from "bun:test";
 import { patchedPaths } from "../../lib/hosts/patch.ts";
 import { shellCommand } from "../../lib/shell.ts";
 import { scopeOf } from "../../lib/watch-hooks/guards/git-arguments.ts";
-import { findGitCalls } from "../../lib/watch-hooks/guards/git-calls.ts";
+import { gitCallOf } from "../../lib/watch-hooks/guards/git-calls.ts";
 import { hazardsOf } from "../../lib/watch-hooks/guards/git-hazards.ts";
 import { covers, overlap, pathspecCovers } from "../../lib/watch-hooks/guards/glob.ts";
+import { parseLine } from "../../lib/watch-hooks/guards/shell-runs.ts";
 import { seededRandom } from "../support/random.ts";
 
-const AROUND = { cwd: "/nowhere/repo", home: "/nowhere", top: () => "/nowhere/repo" };
-const FACTS = { branch: "main", isBranch: () => false, isFile: () => false };
+const ROOT = "/nowhere/repo";
+const FACTS = { branch: () => "main", isBranch: () => false, isFile: () => false, cleaned: () => undefined };
 const MEGABYTE = 1024 * 1024;
 
+function findGitCalls(line) {
+  return parseLine(line, ROOT).runs.flatMap((run) => gitCallOf(run) ?? []);
+}
+
 function judge(line) {
-  return findGitCalls(line, AROUND).flatMap((call) =>
-    hazardsOf(call, FACTS).map((hazard) => scopeOf(hazard.paths, call.cwd, AROUND.top())("src/a.ts")),
+  return findGitCalls(line).flatMap((call) =>
+    hazardsOf(call, FACTS).map((hazard) => scopeOf(hazard.paths, call.cwd, ROOT)("src/a.ts")),
   );
 }
 
@@ -24,7 +29,7 @@ test("any words, once quoted, are read back as they were and run nothing", () =>
       { length: random.below(5) },
       () => random.text(8) + random.pick(["", "; git stash", "$(git stash)"]),
     );
-    const calls = findGitCalls(shellCommand(["git", "log", ...words]), AROUND);
+    const calls = findGitCalls(shellCommand(["git", "log", ...words]));
     expect(calls.map(({ args }) => args.map(({ text }) => text))).toEqual([words]);
   }
 });
@@ -79,10 +84,10 @@ test.each([
   "-a",
   "../",
   "git add .;",
-])("a megabyte of %j is read to the end", (piece) => {
+])("a megabyte of %j hides nothing before it", (piece) => {
   const filler = piece.repeat(MEGABYTE / piece.length);
   for (const start of ["", "git add "])
-    expect(findGitCalls(`git stash\n${start}${filler}`, AROUND)[0].subcommand).toBe("stash");
+    expect(findGitCalls(`git stash\n${start}${filler}`)[0].subcommand).toBe("stash");
   expect(judge(`git stash\ngit checkout ${filler.slice(0, 4000)}`)[0]).toBe(true);
 });
 

@@ -126,8 +126,9 @@ export function createWorld({ files = {}, env = {} } = {}) {
     /** Runs one of our commands from a person's shell in the repository. */
     person: (...args) => sandbox.run("watch-hooks", args, { cwd: "repo" }),
     status: async () => JSON.parse((await world.person("status", "--json")).stdout).sessions,
-    /** The path of something that watch-hooks stores: in its own folder if it is `repositories/…`. */
-    stored: (path) => (path.startsWith("repositories") ? `${sandbox.own}/watch-hooks/${path}` : `${state}/${path}`),
+    losses: async (...flags) => JSON.parse((await world.person("lost", "--json", ...flags)).stdout),
+    /** The path of something that watch-hooks stores: in its own folder if it is `repositories/…` or `kept/…`. */
+    stored: (path) => (/^(repositories|kept)/.test(path) ? `${sandbox.own}/watch-hooks/${path}` : `${state}/${path}`),
     list: (folder) => (existsSync(world.stored(folder)) ? readdirSync(world.stored(folder)).sort() : []),
     mailOf: (id) =>
       world

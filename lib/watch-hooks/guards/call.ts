@@ -1,23 +1,35 @@
-/** What a guard knows of the tool call before it. Most calls touch nobody else's files, and then no entry is read. */
-
+/** What a guard knows of the tool call before it. Most calls touch nobody else's files, and then the roster is not read. */
 import { oneLine } from "../../display.ts";
 import type { HookEvent } from "../../hosts/host.ts";
 import type { Visit } from "../../session/part.ts";
 import { GUARD, post } from "../mailbox.ts";
+import { notesFor } from "../notes.ts";
 import { personOf } from "../person.ts";
 import { outlineOf } from "../profile.ts";
 import { agentOf, type Entry, readEntry } from "../registry.ts";
-import { findAgent, nameOf, placeOf, readRoster, sendLine } from "../roster.ts";
+import { hasLeft, nameOf, type Place, sendLine, siblingsOf } from "../roster.ts";
 import type { Settings } from "../settings.ts";
+import { withStated } from "../stated-summaries.ts";
 import { describeSession } from "../wording.ts";
+import { type Editor, isBehind, NOBODY, readLedger, type Work } from "./ledger.ts";
 
 export interface GuardedCall {
   settings: Settings;
   event: HookEvent;
+  /** Whether what only running the call would tell counts against it. */
+  isWary: boolean;
   /** The session that acts. */
   self(): Entry;
-  /** The entry of `agent`, if that is a live session other than the one that acts. */
+  /** The entry of `agent`, if that is a live session other than the one that acts, or a person with a claim. */
   sibling(agent: string): Entry | undefined;
+  /** As `sibling`, and to a subagent also another of its session that is still running. */
+  holderOf(editor: Editor): Entry | undefined;
+  siblingsAt(isWanted: (root: string) => boolean): Entry[];
+  hasCompany(): boolean;
+  /** Whether the ledger at `place` may have a holder's work. It costs no look at git. */
+  mayHoldWork(place: Place): boolean;
+  /** The files that `isWanted` picks and that are uncommitted now. */
+  workAt(place: Place, isWanted: (work: Work) => boolean): Work[];
   nameOf(session: Entry): string;
   describe(session: Entry): string;
   /** The command line that sends `session` a message. */
@@ -25,38 +37,80 @@ export interface GuardedCall {
   tell(session: Entry, text: string): void;
 }
 
-function isPerson({ session_id }: Entry): boolean {
-  return personOf(session_id) !== undefined;
+interface Setting {
+  self: Entry;
+  /** Who is there. Only their ids, names and places can be relied on. */
+  present: Entry[];
+  workAt: GuardedCall["workAt"];
 }
 
-export function guardedCallOf(settings: Settings, { agent: acting, event, env }: Visit): GuardedCall {
-  const read: { self?: Entry; roster?: Entry[] } = {};
-  const roster = () => (read.roster ??= readRoster(settings));
-  // A session is guarded against even before a hook has registered it.
-  const unregistered = () => ({ session_id: acting.session_id, ...placeOf(event.cwd), last_heartbeat_epoch: 0 });
-  const people = new Map<string, Entry[]>();
-  /** Where to look for `agent`. A person who holds a claim has no entry, and gets a stand-in. */
-  const holders = (agent: string): Entry[] => {
-    const name = personOf(agent);
-    if (name && !people.has(agent))
-      people.set(agent, [{ session_id: agent, name, repo_key: "", last_heartbeat_epoch: 0 }]);
-    return people.get(agent) ?? roster();
+export function guardedCallOf(settings: Settings, visit: Visit, { self, present, workAt }: Setting): GuardedCall {
+  const { event, env } = visit;
+  const others = new Map(
+    present.filter((entry) => agentOf(entry) !== agentOf(self)).map((entry) => [agentOf(entry), entry]),
+  );
+  /** A person or a subagent has no entry, so one is made up, with this description. */
+  const standIns = new Map<Entry, string>();
+  const standIn = (id: string, name: string, description: string): Entry => {
+    const entry = [...standIns.keys()].find(({ session_id }) => session_id === id) ?? {
+      session_id: id,
+      name,
+      repo_key: "",
+      last_heartbeat_epoch: 0,
+    };
+    standIns.set(entry, description);
+    return entry;
   };
+  const inFull = (session: Entry) =>
+    withStated(settings, [readEntry(settings, session.session_id) ?? session])[0] ?? session;
+  const liveness = new Map<Entry, boolean>();
+  const isLive = (entry: Entry) => {
+    if (!liveness.has(entry)) liveness.set(entry, !hasLeft(settings, inFull(entry)));
+    return liveness.get(entry);
+  };
+
   const guarded: GuardedCall = {
     settings,
     event,
-    self: () => (read.self ??= readEntry(settings, acting.session_id) ?? unregistered()),
-    sibling: (agent) => (agent === agentOf(guarded.self()) ? undefined : findAgent(holders(agent), agent)),
-    nameOf: (session) => nameOf(agentOf(session), holders(agentOf(session))),
+    isWary: settings.guard === "block",
+    self: () => self,
+    sibling(agent) {
+      const [person, entry] = [personOf(agent), others.get(agent)];
+      if (person) return standIn(agent, person, "a person");
+      return entry && isLive(entry) ? entry : undefined;
+    },
+    holderOf({ agent, subagent }) {
+      if (agent !== agentOf(self)) return guarded.sibling(agent);
+      const isPeer =
+        subagent && event.subagent && subagent !== event.subagent && notesFor(visit).subagents.includes(subagent);
+      return isPeer
+        ? standIn(`subagent:${subagent}`, `subagent ${subagent}`, "of your own session, and still running")
+        : undefined;
+    },
+    siblingsAt: (isWanted) => [...others.values()].filter((entry) => isWanted(entry.repo_key) && isLive(entry)),
+    hasCompany: () => siblingsOf(self, present).length > 0,
+    mayHoldWork(place) {
+      const ledger = readLedger(settings, place);
+      return (
+        isBehind(ledger) ||
+        ledger.files.some(({ editors }) =>
+          editors.some((editor) => editor.agent !== NOBODY && guarded.holderOf(editor)),
+        )
+      );
+    },
+    workAt,
+    nameOf: (session) => nameOf(agentOf(session), [session, ...present]),
     describe: (session) =>
-      isPerson(session)
-        ? `${oneLine(session.name ?? "")}: a person`
-        : describeSession(outlineOf(settings, session, roster()), guarded.self().repo_key),
-    reach: (session) =>
-      isPerson(session) && !guarded.self().name
+      standIns.has(session)
+        ? `${oneLine(session.name ?? "")}: ${standIns.get(session)}`
+        : describeSession(outlineOf(settings, inFull(session), present), self.repo_key),
+    reach(session) {
+      if (standIns.has(session) && !personOf(session.session_id)) return "tell the agent that started you both";
+      return standIns.has(session) && !self.name
         ? "ask your user"
-        : sendLine(guarded.self(), session, [session, ...roster()], env),
-    tell: (session, text) => void (isPerson(session) || post(settings, session.session_id, GUARD, text)),
+        : sendLine(self, session, [session, ...present], env);
+    },
+    tell: (session, text) => void (standIns.has(session) || post(settings, session.session_id, GUARD, text)),
   };
   return guarded;
 }

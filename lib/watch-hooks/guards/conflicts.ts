@@ -1,16 +1,10 @@
 /** Merge conflicts between the worktrees of a repository, found before anyone merges. */
-import { findCheckout } from "../../checkout.ts";
+import { branchOf, findCheckout } from "../../checkout.ts";
 import { oneLine } from "../../display.ts";
 import { Failure } from "../../errors.ts";
-import { GUARD, post } from "../mailbox.ts";
-import { agentOf, type Entry } from "../registry.ts";
-import { findAgent, nameOf } from "../roster.ts";
-import type { Settings } from "../settings.ts";
-import { readBranch, worktreeRoots } from "../worktrees.ts";
-import type { Target } from "./edits.ts";
+import { worktreeRoots } from "../worktrees.ts";
 import { git } from "./git.ts";
 import { type Conflict, type Side, trialMerge } from "./trial-merge.ts";
-import { type Edit, updateRecord, wasToldOfConflict } from "./work-records.ts";
 
 const SHOWN = { hunks: 5, lines: 3 };
 
@@ -26,10 +20,10 @@ function isBranch(side: string): boolean {
 function branchAt(root: string): string | undefined {
   if (isBranch(root)) return root.slice(HEADS.length);
   const checkout = findCheckout(root);
-  return checkout && readBranch(checkout.gitDir);
+  return checkout && branchOf(checkout.gitDir);
 }
 
-function isWorktree(root: string, commonDir: string): boolean {
+export function isWorktree(root: string, commonDir: string): boolean {
   const checkout = findCheckout(root);
   return checkout?.root === root && checkout.commonDir === commonDir;
 }
@@ -95,34 +89,4 @@ export function findConflicts(cwd: string, withBranches = false, report = (_: st
   const sides = [...roots, ...(withBranches ? unmergedBranches(roots, report) : [])];
   const pairs = sides.flatMap((side, at) => sides.slice(at + 1).map((other): [string, string] => [side, other]));
   return trialMerge(checkout.commonDir, pairs);
-}
-
-/** Tells `self` and each of its `rivals`, who changed the same file in another worktree, if the changes conflict. */
-export function warnOfConflicts(
-  settings: Settings,
-  { work, place, path }: Target,
-  self: Entry,
-  rivals: Edit[],
-  roster: Entry[],
-): void {
-  const commonDir = place.repository ?? "";
-  const roots = [...new Set(rivals.map(({ root }) => root))].filter((root) => isWorktree(root, commonDir));
-  const pairs = roots.map((root): [string, string] => [place.repo_key, root]);
-  for (const conflict of trialMerge(commonDir, pairs, [path])) {
-    const others = rivals
-      .filter(({ root }) => root === conflict.roots[1])
-      .flatMap(({ agent }) => findAgent(roster, agent) ?? []);
-    const tell = (reader: Entry, other: Entry) => {
-      const news = `Your change and that of session ${nameOf(agentOf(other), roster)} will not merge. Agree on it now.`;
-      post(settings, reader.session_id, GUARD, `${news}\n${describeConflict(conflict)}`);
-    };
-    updateRecord(work, path, (record) => {
-      const untold = others.filter((other) => !wasToldOfConflict(record, agentOf(self), agentOf(other)));
-      for (const other of untold) {
-        tell(self, other);
-        tell(other, self);
-      }
-      return { conflicts: [...record.conflicts, ...untold.map((other) => [agentOf(self), agentOf(other)])] };
-    });
-  }
 }

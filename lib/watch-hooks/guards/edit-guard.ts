@@ -2,20 +2,23 @@
 import { oneLine } from "../../display.ts";
 import { formatAge } from "../../time.ts";
 import { agentOf, type Entry } from "../registry.ts";
+import type { Place } from "../roster.ts";
 import { attempt } from "../settings.ts";
 import { fencedSessions, few, tagFor } from "../wording.ts";
 import type { GuardedCall } from "./call.ts";
 import { describeClaim } from "./claims.ts";
-import { settle, type Target, targetsOf, unsettledEdits } from "./edits.ts";
 import { covers } from "./glob.ts";
+import { type Pause, readLedger, updateLedger } from "./ledger.ts";
 import { isRetry, positionOf } from "./retry.ts";
-import { type Pause, readClaims, readRecord, updateRecord } from "./work-records.ts";
+import { type Targets, targetsOf } from "./targets.ts";
+import { readClaims, workRecordsOf } from "./work-records.ts";
 
 const MAX_STAKES_SHOWN = 5;
 
 /** One sibling's stake in one file. */
 interface Obstacle {
-  target: Target;
+  place: Place;
+  path: string;
   holder: Entry;
   /** What the holder did, such as `edited a.ts 3m ago`. */
   stake: string;
@@ -23,47 +26,56 @@ interface Obstacle {
   pauses: Pause[];
 }
 
-function isPauseFor(guarded: GuardedCall, { place }: Target, holder: Entry, pause: Pause): boolean {
-  return pause.agent === agentOf(guarded.self()) && pause.holder === agentOf(holder) && pause.root === place.repo_key;
+function isPauseFor(guarded: GuardedCall, path: string, holder: Entry, pause: Pause): boolean {
+  return pause.path === path && pause.agent === agentOf(guarded.self()) && pause.holder === agentOf(holder);
 }
 
-async function findObstacles(guarded: GuardedCall, target: Target): Promise<Obstacle[]> {
-  const { work, place, path } = target;
-  const allClaims = attempt(guarded.settings, () => readClaims(work)) ?? [];
-  const claims = allClaims.filter(({ glob, agent }) => covers(glob, path) && guarded.sibling(agent));
-  const recorded = unsettledEdits([readRecord(work, path)], place.repo_key);
-  const edits = await settle(work, place, { edits: recorded.filter(({ agent }) => guarded.sibling(agent)) });
+function findObstacles(guarded: GuardedCall, { place, paths }: Targets): Obstacle[] {
+  const { settings } = guarded;
+  const allClaims = attempt(settings, () => readClaims(workRecordsOf(settings, place))) ?? [];
+  const wanted = new Set(paths);
+  const held = guarded.workAt(place, ({ path, editors }) => wanted.has(path) && editors.some(guarded.holderOf));
+  const editorsOf = new Map(held.map(({ path, editors }) => [path, editors]));
+  let pauses: Pause[] | undefined;
 
-  const holders = new Set([...edits, ...claims].flatMap(({ agent }) => guarded.sibling(agent) ?? []));
-  return [...holders].map((holder) => {
-    const edit = edits.find(({ agent }) => agent === agentOf(holder));
-    const claim = claims.find(({ agent }) => agent === agentOf(holder));
-    const stakes = [
-      edit && `edited ${oneLine(path)} ${formatAge(Date.now() - edit.at)} ago, not yet committed`,
-      claim && `claimed ${describeClaim(claim)}, which covers ${oneLine(path)}`,
-    ];
-    // A pause from before the claim was made said nothing of it.
-    const counts = (pause: Pause) => isPauseFor(guarded, target, holder, pause) && pause.at >= (claim?.at ?? 0);
-    return {
-      target,
-      holder,
-      stake: stakes.filter(Boolean).join("; "),
-      pauses: readRecord(work, path).pauses.filter(counts),
-    };
+  return [...wanted].flatMap((path) => {
+    const claims = allClaims.filter(({ glob }) => covers(glob, path));
+    const editors = editorsOf.get(path) ?? [];
+    const holders = new Set([...editors.map(guarded.holderOf), ...claims.map(({ agent }) => guarded.sibling(agent))]);
+    return [...holders].flatMap((holder) => {
+      if (!holder) return [];
+      const edit = editors.findLast((editor) => guarded.holderOf(editor) === holder);
+      const claim = claims.find(({ agent }) => agent === agentOf(holder));
+      const stakes = [
+        edit && `edited ${oneLine(path)} ${formatAge(Date.now() - edit.at)} ago, not yet committed`,
+        claim && `claimed ${describeClaim(claim)}, which covers ${oneLine(path)}`,
+      ];
+      // A pause from before the claim was made said nothing of it.
+      const counts = (pause: Pause) =>
+        isPauseFor(guarded, path, holder, pause) && (pause.at >= (claim?.at ?? 0) || (claim?.at ?? 0) > Date.now());
+      pauses ??= readLedger(settings, place).pauses;
+      return { place, path, holder, stake: stakes.filter(Boolean).join("; "), pauses: pauses.filter(counts) };
+    });
   });
 }
 
-function notePause(guarded: GuardedCall, { target, holder }: Obstacle, isPassed: boolean): void {
-  const parties = { agent: agentOf(guarded.self()), holder: agentOf(holder), root: target.place.repo_key };
-  const pause = { ...parties, ...positionOf(guarded.event), is_passed: isPassed };
-  const isKept = (other: Pause) => !isPauseFor(guarded, target, holder, other) || other.subagent !== pause.subagent;
-  updateRecord(target.work, target.path, ({ pauses }) => ({ pauses: [...pauses.filter(isKept), pause] }));
+function notePauses(guarded: GuardedCall, obstacles: Obstacle[], isPassed: boolean): void {
+  const position = { agent: agentOf(guarded.self()), ...positionOf(guarded.event), is_passed: isPassed };
+  for (const place of new Set(obstacles.map((obstacle) => obstacle.place))) {
+    const here = obstacles.filter((obstacle) => obstacle.place === place);
+    const isReplaced = (pause: Pause) =>
+      pause.subagent === position.subagent && here.some(({ path, holder }) => isPauseFor(guarded, path, holder, pause));
+    updateLedger(guarded.settings, place, (ledger) => {
+      const pauses = here.map(({ path, holder }) => ({ ...position, path, holder: agentOf(holder) }));
+      ledger.pauses = [...ledger.pauses.filter((pause) => !isReplaced(pause)), ...pauses];
+    });
+  }
 }
 
 function byHolder(obstacles: Obstacle[]): { holder: Entry; stakes: string[]; paths: string[] }[] {
   return [...new Set(obstacles.map(({ holder }) => holder))].map((holder) => {
     const own = obstacles.filter((other) => other.holder === holder);
-    return { holder, stakes: own.map(({ stake }) => stake), paths: own.map(({ target }) => target.path) };
+    return { holder, stakes: own.map(({ stake }) => stake), paths: own.map(({ path }) => path) };
   });
 }
 
@@ -95,8 +107,7 @@ function reportGoingAhead(guarded: GuardedCall, obstacles: Obstacle[]): void {
 /** The reason to deny the edit, if there is one. When a paused edit goes through, the holder is told. */
 export async function guardEdit(guarded: GuardedCall): Promise<string | undefined> {
   const { settings, event } = guarded;
-  const found: Obstacle[] = [];
-  for (const target of targetsOf(settings, event)) found.push(...(await findObstacles(guarded, target)));
+  const found = targetsOf(event).flatMap((targets) => findObstacles(guarded, targets));
   if (found.length > 0 && settings.guard === "block") return refusalOf(guarded, found);
 
   const obstacles = found.filter(({ pauses }) => !pauses.some(({ is_passed }) => is_passed));
@@ -107,10 +118,14 @@ export async function guardEdit(guarded: GuardedCall): Promise<string | undefine
     (await Promise.all(obstacles.map(denialOf).map((denial) => denial && isRetry(event, denial)))).every(Boolean);
   if (settings.guard === "pause" && !(await isRead())) {
     // This throws on a full disk, and the edit then passes: no retry could get past a pause that is not on record.
-    for (const obstacle of obstacles) if (!denialOf(obstacle)) notePause(guarded, obstacle, false);
+    notePauses(
+      guarded,
+      obstacles.filter((obstacle) => !denialOf(obstacle)),
+      false,
+    );
     return refusalOf(guarded, obstacles);
   }
   reportGoingAhead(guarded, obstacles);
-  for (const obstacle of obstacles) notePause(guarded, obstacle, true);
+  notePauses(guarded, obstacles, true);
   return undefined;
 }

@@ -1,16 +1,16 @@
-/** Reads the arguments of a git command as git does: its options, and the files that its pathspecs take in. */
-import { lstatSync } from "node:fs";
 import { join, relative } from "node:path";
 import { realPath } from "../../checkout.ts";
-import { ignoring } from "../../errors.ts";
 import { covers, pathspecCovers } from "./glob.ts";
 import { ANYTHING, UNKNOWN, type Word } from "./shell-syntax.ts";
 
 const MAX_PATHSPEC_LENGTH = 4096;
+const MAX_BUNDLE_LENGTH = 64;
 
 export interface Line {
   /** Whether any of these options is given. Short ones may be bundled, as in `-am`. */
   has(...options: string[]): boolean;
+  /** The values given to any of these options. */
+  valuesOf(...options: string[]): string[];
   /** The words that are not options, before any `--`. */
   operands: Word[];
   afterDashes: Word[];
@@ -18,9 +18,13 @@ export interface Line {
   paths: Word[];
 }
 
-/** `valued` lists the options whose value is the next word. */
+/** `valued` lists the options whose value is the next word. One that ends in `?` takes only a value that is attached to it. */
 export function readArguments(args: Word[], valued: string[]): Line {
-  const options = new Set<string>();
+  const options = new Map<string, string[]>();
+  const note = (name: string, value?: string) => {
+    if (!options.has(name)) options.set(name, []);
+    if (value !== undefined) options.get(name)?.push(value);
+  };
   const operands: Word[] = [];
   let afterDashes: Word[] = [];
   for (let at = 0; at < args.length; at++) {
@@ -30,14 +34,15 @@ export function readArguments(args: Word[], valued: string[]): Line {
       break;
     }
     if (word.text.startsWith("--")) {
-      options.add(word.text.replace(/=.*/s, ""));
-      if (valued.includes(word.text) || word.text === "--pathspec-from-file") at++;
+      const [name = "", attached] = word.text.split(/=(.*)/s);
+      note(name, valued.includes(word.text) || word.text === "--pathspec-from-file" ? args[++at]?.text : attached);
     } else if (/^-./.test(word.text)) {
       // A letter that takes a value ends the bundle, and the value is the rest of it or the next word.
-      const letters = [...word.text.slice(1)].map((letter) => `-${letter}`);
-      const last = letters.findIndex((letter) => valued.includes(letter));
-      for (const letter of last < 0 ? letters : letters.slice(0, last + 1)) options.add(letter);
-      if (last === letters.length - 1) at++;
+      const letters = [...word.text.slice(1, MAX_BUNDLE_LENGTH)].map((letter) => `-${letter}`);
+      const last = letters.findIndex((letter) => valued.includes(letter) || valued.includes(`${letter}?`));
+      for (const letter of last < 0 ? letters : letters.slice(0, last)) note(letter);
+      const [name, attached] = [letters[last], word.text.slice(last + 2)];
+      if (name) note(name, attached || (valued.includes(name) ? args[++at]?.text : undefined));
     } else {
       operands.push(word);
     }
@@ -45,24 +50,35 @@ export function readArguments(args: Word[], valued: string[]): Line {
   if (options.has("--pathspec-from-file")) afterDashes = [ANYTHING];
   return {
     has: (...names) => names.some((name) => options.has(name)),
+    valuesOf: (...names) => names.flatMap((name) => options.get(name) ?? []),
     operands,
     afterDashes,
     paths: [...operands, ...afterDashes],
   };
 }
 
-/** A test for the paths, from the top folder `root`, that the pathspecs `paths` take in when typed in `cwd`. None means all. */
-export function scopeOf(paths: Word[], cwd: string, root: string): (path: string) => boolean {
+export function isAtOrBelow(path: string, folder: string): boolean {
+  return folder === "" || path === folder || path.startsWith(`${folder}/`);
+}
+
+/**
+ * A test for the paths, from the top folder `root`, that the pathspecs `paths` take in when typed in `cwd`. None means all.
+ * One that only running the line would give takes in nothing, or if the guard `isWary` everything.
+ */
+export function scopeOf(paths: Word[], cwd: string, root: string, isWary = false): (path: string) => boolean {
   const realCwd = realPath(cwd);
   const pathspecs = paths.map(({ text, isGlob }) => {
     const [prefix = "", magic = ""] = /^:(\([^)]*\)|[/!^]*):?/.exec(text) ?? [];
     const isExcluded = /[!^]|exclude/.test(magic);
-    if (text.includes(UNKNOWN) || text.length > MAX_PATHSPEC_LENGTH) return { isExcluded, matches: () => !isExcluded };
+    if (text.includes(UNKNOWN) || text.length > MAX_PATHSPEC_LENGTH)
+      return { isExcluded, matches: () => isWary !== isExcluded };
     const typed = text.slice(prefix.length);
     const from = /\/|top/.test(magic) ? root : realCwd;
     // Git follows symlinks to reach the checkout, but not inside it.
     const spec = relative(root, typed.startsWith("/") ? realPath(typed) : join(from, typed));
     const followsShellRules = !prefix ? isGlob : magic.includes("glob");
+    if (!followsShellRules && !/[*?[]/.test(spec))
+      return { isExcluded, matches: (path: string) => isAtOrBelow(path, spec) };
     return {
       isExcluded,
       matches: (path: string) => (followsShellRules ? covers(spec, path) : pathspecCovers(spec, path)),
@@ -72,15 +88,4 @@ export function scopeOf(paths: Word[], cwd: string, root: string): (path: string
   return (path) =>
     (included.length === 0 || included.some(({ matches }) => matches(path))) &&
     !pathspecs.some(({ isExcluded, matches }) => isExcluded && matches(path));
-}
-
-/** The files that `paths` name, from the top folder `root`, if each is the plain relative path of one that exists. */
-export function plainFilesOf(paths: Word[], cwd: string, root: string): string[] | undefined {
-  const realCwd = realPath(cwd);
-  const isFile = (text: string) =>
-    ignoring(["ENOENT", "ENOTDIR", "ENAMETOOLONG", "EACCES", "ELOOP"], () => lstatSync(join(realCwd, text)).isFile());
-  const arePlain =
-    paths.length > 0 &&
-    paths.every(({ text }) => !/^[:/]|[*?[{\\]/.test(text) && !text.includes(UNKNOWN) && isFile(text));
-  return arePlain ? [...new Set(paths.map(({ text }) => relative(root, join(realCwd, text))))] : undefined;
 }

@@ -1,8 +1,7 @@
-/** What git's settings make of a command: an alias stands for others, and `autoStash` adds a stash. Import it lazily. */
-import { homedir } from "node:os";
-import { git } from "./git.ts";
-import { findGitCalls, type GitCall } from "./git-calls.ts";
-import { isKnownCommand } from "./git-hazards.ts";
+import { askBranch, git } from "./git.ts";
+import { type GitCall, gitCallOf } from "./git-calls.ts";
+import { isKnownCommand } from "./git-kinds.ts";
+import { parseLine } from "./shell-runs.ts";
 
 const MAX_ALIAS_DEPTH = 3;
 
@@ -18,26 +17,34 @@ function isOn(value: string | undefined): boolean {
   return value !== undefined && !/^(false|no|off|0|)$/i.test(value);
 }
 
-function stashesFirst({ subcommand, args }: GitCall, config: Config): boolean {
+function stashesFirst({ subcommand, args }: GitCall, config: Config, branch: () => string | undefined): boolean {
   const has = (option: RegExp) => args.some(({ text }) => option.test(text));
   if (has(/^--(no-autostash|continue|abort|skip|quit|edit-todo|show-current-patch)$/)) return false;
   if (subcommand === "merge" || subcommand === "rebase") return isOn(config.get(`${subcommand}.autostash`));
   if (subcommand !== "pull") return false;
-  const rebases = !has(/^--(no-rebase|rebase=false)$/) && (has(/^(-r|--rebase)/) || isOn(config.get("pull.rebase")));
+  const isSetToRebase = () => isOn(config.get(`branch.${branch()?.toLowerCase()}.rebase`) ?? config.get("pull.rebase"));
+  const rebases = !has(/^--(no-rebase|rebase=false)$/) && (has(/^(-r|--rebase)/) || isSetToRebase());
   return isOn(config.get("pull.autostash") ?? config.get(rebases ? "rebase.autostash" : "merge.autostash"));
 }
 
 function applyConfig(call: GitCall, root: string, config: Config, depth: number): GitCall[] {
-  if (stashesFirst(call, config)) return [{ ...call, args: [{ text: "--autostash", isGlob: false }, ...call.args] }];
+  const withOption = (text: string) => [{ ...call, args: [{ text, isGlob: false }, ...call.args] }];
+  if (stashesFirst(call, config, () => askBranch(root))) return withOption("--autostash");
+  if (call.subcommand === "clean" && !isOn(config.get("clean.requireforce") ?? "true")) return withOption("--force");
   const alias = isKnownCommand(call) ? undefined : config.get(`alias.${call.subcommand.toLowerCase()}`);
   if (!alias || depth >= MAX_ALIAS_DEPTH) return [call];
 
   // Git runs an alias that starts with `!` as a shell line, from the top of the checkout.
   const [line, cwd] = alias.startsWith("!") ? [alias.slice(1), root] : [`git ${alias}`, call.cwd];
-  const calls = findGitCalls(line, { cwd, home: homedir(), top: () => root });
+  const calls = parseLine(line, cwd).runs.flatMap((run) => gitCallOf(run) ?? []);
   return calls.flatMap((inner) => {
     const args = inner === calls.at(-1) ? [...inner.args, ...call.args] : inner.args;
-    return applyConfig({ ...inner, args, isOverridden: call.isOverridden }, root, config, depth + 1);
+    return applyConfig(
+      { ...inner, args, isOverridden: call.isOverridden, isAstray: call.isAstray || inner.isAstray },
+      root,
+      config,
+      depth + 1,
+    );
   });
 }
 

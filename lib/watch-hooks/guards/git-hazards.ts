@@ -1,10 +1,10 @@
 /** What each git command can do to uncommitted work, and to which files. */
 import type { FileState } from "./git.ts";
-import { type Line, readArguments } from "./git-arguments.ts";
+import { isAtOrBelow, type Line, readArguments } from "./git-arguments.ts";
 import type { GitCall } from "./git-calls.ts";
-import { UNKNOWN, type Word } from "./shell-syntax.ts";
+import { ANYTHING, UNKNOWN, type Word } from "./shell-syntax.ts";
 
-export type Harm = "discard" | "stash" | "delete" | "stage" | "commit" | "switch" | "move";
+export type Harm = "discard" | "stash" | "delete" | "stage" | "commit" | "switch" | "move" | "narrow";
 
 type Reach = (FileState["kind"] | "staged")[];
 
@@ -14,16 +14,20 @@ export interface Hazard {
   reach: Reach;
   /** It touches only these. None means the whole checkout. */
   paths: Word[];
+  /** Of those, it leaves alone the ones that this picks. */
+  spares?(path: string): boolean;
   /** It acts on the worktree that this names, not on the one in which it runs. */
   worktree?: string;
 }
 
 /** What is known of the checkout in which a command runs. */
 export interface Facts {
-  branch: string | undefined;
+  branch(): string | undefined;
   isBranch(name: string): boolean;
   /** Whether a file or folder of this name is in the command's folder, or was until a session deleted it. */
   isFile(name: string): boolean;
+  /** What git says that this `clean` would remove. */
+  cleaned(line: Line): string[] | undefined;
 }
 
 interface Rule {
@@ -42,9 +46,9 @@ function when(condition: unknown, harm: Harm, reach: Reach, paths: Word[] = []):
 
 function switching({ has, operands: [target] }: Line, { branch }: Facts, creating: string[]): Hazard[] {
   if (has("-f", "--force", "--discard-changes")) return when(true, "discard", ["tracked"]);
-  const leaves =
-    has(...creating, "--orphan", "--detach") || (target && target.text !== branch && target.text !== "HEAD");
-  return when(leaves, "switch", NOT_IGNORED);
+  if (has(...creating, "--orphan", "--detach")) return when(true, "switch", NOT_IGNORED);
+  const unsure = target?.text.includes(UNKNOWN) ? [ANYTHING] : [];
+  return when(target && target.text !== "HEAD" && target.text !== branch(), "switch", NOT_IGNORED, unsure);
 }
 
 /** `git checkout docs` means the branch, if there is one, even beside a folder of that name. */
@@ -81,6 +85,7 @@ const integrating: Rule = {
   hazards: ({ has }) => [
     ...when(has("--autostash"), "stash", ["tracked"]),
     ...when(has("--abort", "--skip"), "discard", ["staged"]),
+    ...when(has("--continue"), "commit", ["staged"]),
   ],
 };
 
@@ -89,7 +94,7 @@ const RULES: Record<string, Rule> = {
   stage: add,
   commit: {
     valued:
-      "-m -F -C -c -t --message --file --author --date --template --fixup --squash --trailer --cleanup --reuse-message --reedit-message",
+      "-m -F -C -c -t -u? -S? --message --file --author --date --template --fixup --squash --trailer --cleanup --reuse-message --reedit-message",
     hazards({ has, paths }) {
       if (has("--short", "--porcelain")) return [];
       const takesIndex = has("-i", "--include") || (paths.length === 0 && !has("-o", "--only"));
@@ -136,12 +141,37 @@ const RULES: Record<string, Rule> = {
   },
   clean: {
     valued: "-e --exclude",
-    hazards({ has, paths }) {
+    hazards(line, { cleaned }) {
+      const { has, paths } = line;
       const reach: Reach = [];
       if (!has("-X")) reach.push("untracked");
       if (has("-x", "-X")) reach.push("ignored");
-      return when(!has("-n"), "delete", reach, paths.length > 0 ? paths : [HERE]);
+      const spares = (path: string) => cleaned(line)?.every((gone) => !isAtOrBelow(path, gone)) ?? false;
+      return has("-f", "--force") && !has("-n")
+        ? [{ harm: "delete", reach, paths: paths.length > 0 ? paths : [HERE], spares }]
+        : [];
     },
+  },
+  "sparse-checkout": {
+    hazards({ has, operands: [action, ...folders] }) {
+      if (action?.text !== "set" && action?.text !== "init") return [];
+      // A cone keeps the folders that it names, and the files in every folder above them.
+      const keeps = (path: string, folder: string) =>
+        isAtOrBelow(path, folder) || isAtOrBelow(folder, path.replace(/\/?[^/]*$/, ""));
+      const kept = has("--no-cone") ? [] : folders.map(({ text }) => text.replace(/^\.\/|\/$/g, ""));
+      const spares = (path: string) =>
+        !has("--no-cone") && (!path.includes("/") || kept.some((folder) => keeps(path, folder)));
+      const isUnsure = has("--stdin") || folders.some(({ text }) => text.includes(UNKNOWN));
+      return [{ harm: "narrow", reach: EVERY_FILE, paths: isUnsure ? [ANYTHING] : [], spares }];
+    },
+  },
+  bisect: {
+    hazards: ({ has, operands: [action] }) =>
+      when(
+        /^(start|good|bad|old|new|skip|run|next|replay)$/.test(action?.text ?? "") && !has("--no-checkout"),
+        "switch",
+        NOT_IGNORED,
+      ),
   },
   rm: {
     hazards: ({ has, paths }) =>
@@ -158,6 +188,7 @@ const RULES: Record<string, Rule> = {
     hazards: ({ has }) => [
       ...when(has("--autostash"), "stash", ["tracked"]),
       ...when(has("--abort", "--skip"), "discard", ["tracked"]),
+      ...when(has("--continue"), "commit", ["staged"]),
     ],
   },
   merge: integrating,
@@ -179,52 +210,20 @@ const RULES: Record<string, Rule> = {
   },
 };
 
-const MOVING_HEAD =
-  "commit checkout switch reset merge pull rebase am revert cherry-pick bisect branch update-ref symbolic-ref";
-/** Commands that agents often run, and that touch neither HEAD nor anyone's files. */
-const INERT =
-  "status diff log show blame grep fetch push remote tag config init clone apply describe reflog shortlog help version " +
-  "rev-parse rev-list ls-files ls-tree ls-remote cat-file merge-base show-ref for-each-ref check-ignore diff-tree";
-
-function isAmong(names: string, { subcommand }: GitCall): boolean {
-  return names.split(" ").includes(subcommand);
+export function ruleOf({ subcommand }: GitCall): Rule | undefined {
+  return Object.hasOwn(RULES, subcommand) ? RULES[subcommand] : undefined;
 }
 
-/** Any other command may be an alias. */
-export function isKnownCommand(call: GitCall): boolean {
-  return Object.hasOwn(RULES, call.subcommand) || isAmong(MOVING_HEAD, call) || isAmong(INERT, call);
-}
-
-/** Whether git's settings can make `call` do more than it says. */
-export function dependsOnConfig(call: GitCall): boolean {
-  return !isKnownCommand(call) || isAmong("merge pull rebase", call);
-}
-
-export function movesHead(call: GitCall): boolean {
-  const isStashBranch = call.subcommand === "stash" && call.args[0]?.text === "branch";
-  return isAmong(MOVING_HEAD, call) || isStashBranch || !isKnownCommand(call);
-}
-
-/** Whether `call` may make a checkout where there was none. */
-export function makesCheckout(call: GitCall): boolean {
-  return isAmong("init clone", call) || (call.subcommand === "worktree" && call.args[0]?.text === "add");
-}
-
-/** Whether `call` may commit or restore files. */
-export function changesCheckout({ subcommand, args }: GitCall): boolean {
-  return Object.hasOwn(RULES, subcommand) && RULES[subcommand] !== add && !/^(list|show)$/.test(args[0]?.text ?? "");
-}
-
-/** Whether `call` may make committed or stashed work uncommitted again. */
-export function mayBringBackWork({ subcommand, args }: GitCall): boolean {
-  return subcommand === "reset" || (subcommand === "stash" && /^(pop|apply)$/.test(args[0]?.text ?? ""));
+/** The arguments of `call`, unless they make it do nothing. */
+export function lineOf(call: GitCall): Line | undefined {
+  const line = readArguments(call.args, ruleOf(call)?.valued?.split(" ") ?? []);
+  return line.has("-h", "--help", "--dry-run") ? undefined : line;
 }
 
 /** What `call` would do to uncommitted work. */
 export function hazardsOf(call: GitCall, facts: Facts): Hazard[] {
-  const rule = Object.hasOwn(RULES, call.subcommand) ? RULES[call.subcommand] : undefined;
-  const line = readArguments(call.args, rule?.valued?.split(" ") ?? []);
-  return !rule || line.has("-h", "--help", "--dry-run") ? [] : rule.hazards(line, facts);
+  const line = lineOf(call);
+  return (line && ruleOf(call)?.hazards(line, facts)) ?? [];
 }
 
 /** Whether `hazard` touches a file in this state. */

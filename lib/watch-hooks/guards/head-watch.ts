@@ -2,26 +2,33 @@
 import { GUARD, post } from "../mailbox.ts";
 import { type Entry, updateEntry } from "../registry.ts";
 import type { Settings } from "../settings.ts";
-import { readHead } from "../worktrees.ts";
+import { describeHead, readHead, readReftableMark } from "../worktrees.ts";
+import { askBranch, askCommit } from "./git.ts";
 
 /**
- * Brings the session's record of HEAD up to date, and says whether HEAD had moved. The session is told of a move unless
- * a git command of its own was under way. `movesHead` says whether one is under way from now on.
+ * Brings the session's record of HEAD up to date. The session is told of a move unless a git command of its own was under
+ * way. `movesHead` says whether one is under way from now on. Git is run only in a reftable repository, and with `hasCompany`.
  */
-export function trackHead(settings: Settings, self: Entry, movesHead = self.moves_head): boolean {
-  const { git_dir, repository } = self;
-  if (!git_dir || !repository) return false;
-  if (readHead(git_dir, repository) === self.head && !movesHead === !self.moves_head) return false;
+export function trackHead(
+  settings: Settings,
+  self: Entry,
+  hasCompany: () => boolean,
+  movesHead = self.moves_head,
+): void {
+  const { git_dir, repository, repo_key } = self;
+  if (!git_dir || !repository) return;
+  const isSame = readHead(git_dir, repository) === self.head;
+  const head_mark = isSame && self.head ? undefined : readReftableMark(git_dir, repository);
+  const isKnown = head_mark ? head_mark === self.head_mark && (self.head || !hasCompany()) : isSame;
+  if (isKnown && !movesHead === !self.moves_head) return;
 
-  let hasMoved = false;
+  const asked = head_mark && hasCompany() ? describeHead(askBranch(repo_key), askCommit(repo_key, "HEAD")) : undefined;
   updateEntry(settings, self.session_id, (entry) => {
-    const head = readHead(git_dir, repository);
-    hasMoved = head !== entry.head;
-    if (hasMoved && head && entry.head && !entry.moves_head && settings.guard !== "off") {
+    const head = asked ?? readHead(git_dir, repository);
+    if (head !== entry.head && head && entry.head && !entry.moves_head && settings.guard !== "off") {
       const text = `HEAD moved in your checkout, by no git command of yours: from ${entry.head} to ${head}. Files may have changed; "git reflog" says how.`;
       post(settings, self.session_id, GUARD, text);
     }
-    return { head, moves_head: movesHead || undefined };
+    return { head, head_mark, moves_head: movesHead || undefined };
   });
-  return hasMoved;
 }

@@ -5,7 +5,7 @@
 import { statSync } from "node:fs";
 import type { HookEvent } from "../../hosts/host.ts";
 import { MINUTE, SECOND, pause as sleep } from "../../time.ts";
-import type { Pause } from "./work-records.ts";
+import type { Pause } from "./ledger.ts";
 
 /** Hosts write the transcript a moment after they start the hook. */
 const FLUSH_MS = SECOND;
@@ -26,7 +26,7 @@ export function positionOf({ subagent, turn, tool, transcript }: HookEvent): Den
 export async function isRetry(event: HookEvent, denial: Denial): Promise<boolean> {
   const now = positionOf(event);
   if (now.call !== "" && now.call === denial.call) return false;
-  if (now.turn !== denial.turn || now.at - denial.at > LONGEST_BATCH_MS) return true;
+  if (now.turn !== denial.turn || Math.abs(now.at - denial.at) > LONGEST_BATCH_MS) return true;
   let verdict = await event.host.hasAnswered?.(event, denial);
   while (
     verdict === undefined &&
@@ -37,5 +37,5 @@ export async function isRetry(event: HookEvent, denial: Denial): Promise<boolean
     sleep(25);
     verdict = await event.host.hasAnswered?.(event, denial);
   }
-  return verdict ?? now.at - denial.at > BATCH_MS;
+  return verdict ?? Math.abs(now.at - denial.at) > BATCH_MS;
 }

@@ -1,10 +1,16 @@
 /** Splits a shell line into its simple commands. It knows enough of the grammar to tell a command from a mention of one. */
 const MAX_DEPTH = 32;
+const MAX_LENGTH = 1024 * 1024;
+const MAX_PIECES = 50_000;
 
 /** Stands in a word for the result of an expansion, which only running the line would give. */
 export const UNKNOWN = "\0";
-/** A plain variable or a one-command substitution leaves its name after that mark: `{HOME}` or `{(pwd)}`. */
-const NAMED = new RegExp(`${UNKNOWN}\\{(\\w+|\\(\\w+\\))\\}`, "g");
+/** The few expansions that name a folder we know leave that name after the mark, as in `{HOME}`. */
+const NAMED = new RegExp(`${UNKNOWN}\\{(HOME|PWD|TOP)\\}`, "g");
+const SUBSTITUTIONS = new Map([
+  ["pwd", "PWD"],
+  ["git rev-parse --show-toplevel", "(TOP)"],
+]);
 
 export interface Word {
   text: string;
@@ -15,22 +21,49 @@ export interface Word {
 /** A word that could be anything. */
 export const ANYTHING: Word = { text: UNKNOWN, isGlob: false };
 
-/** A simple command with its here-document, or a group that runs in a shell of its own. */
-export type Step = { words: Word[]; input?: string } | { subshell: Step[] };
+export interface Command {
+  words: Word[];
+  /** The files that its output is sent to. */
+  outputs: Word[];
+  /** Its here-document. */
+  input?: string;
+}
+
+/** A simple command, or a group that runs in a shell of its own. */
+export type Step = Command | { subshell: Step[] };
+
+/** How much more of a line may be read, all its inner scripts included. */
+export interface Budget {
+  pieces: number;
+  /** A limit has left some of it unread. */
+  isCut?: boolean;
+}
+
+export function newBudget(): Budget {
+  return { pieces: MAX_PIECES };
+}
 
 interface Reader {
   source: string;
   at: number;
   depth: number;
+  budget: Budget;
 }
 
 const BLANKS = /(?:[ \t\r]|\\\r?\n)+|#.*/y;
 const REDIRECTION = /(?:\d{0,3}|&)(<<<|<<-?|>>|>\||[<>]&|<>|[<>])(?!\()[ \t]*/y;
+const NO_FILE = /^>&(\d+|-)$|^[>&|]+\/dev\/(null|stdout|stderr|tty)$/;
 const SEPARATOR = /[;&|\n]/y;
 const PLAIN = /[^\s;&|()<>'"`$\\]+/y;
 const PLAIN_IN_QUOTES = /[^"`$\\]+/y;
 const TILDE = /(\w{1,64}=)?~(?=[/\s;&|)]|$)/y;
 const PARAMETER = /\$(?:(\w+)|\{(\w+)\}|\{[^}]*\}?|[@*#?$!-])/y;
+
+/** Whether there is more to read, and the budget allows it. */
+function hasMore({ source, at, budget }: Reader): boolean {
+  if (at < source.length && budget.pieces-- <= 0) budget.isCut = true;
+  return at < source.length && budget.pieces >= 0;
+}
 
 function take(reader: Reader, pattern: RegExp): RegExpExecArray | null {
   pattern.lastIndex = reader.at;
@@ -49,20 +82,20 @@ function takeUntil(reader: Reader, end: string, hasEscapes: boolean): string {
 }
 
 function expansion(name: string | undefined): string {
-  return name ? `${UNKNOWN}{${name}}` : UNKNOWN;
+  return name === "HOME" || name === "PWD" || name === "(TOP)" ? `${UNKNOWN}{${name.replace(/\W/g, "")}}` : UNKNOWN;
 }
 
-/** `text` with the values that `lookUp` knows in place of its expansions. */
-export function expand(text: string, lookUp: (name: string) => string | undefined): string {
-  return text.replace(NAMED, (whole, name) => lookUp(name) ?? whole);
+/** `text` with the folders that `lookUp` gives for `HOME`, `PWD` and `TOP`, the top of the checkout. */
+export function expand(text: string, lookUp: (name: string) => string): string {
+  return text.length > 4096 ? text : text.replace(NAMED, (_, name) => lookUp(name));
 }
 
 /** Adds the commands of a substitution to `steps`, and returns what stands for its output. */
 function substitute(subshell: Step[], steps: Step[]): string {
   steps.push({ subshell });
   const [only] = subshell;
-  const program = subshell.length === 1 && only && "words" in only ? (only.words[0]?.text ?? "") : "";
-  return expansion(/^\w+$/.test(program) ? `(${program})` : undefined);
+  const words = subshell.length === 1 && only && "words" in only ? only.words : [];
+  return expansion(SUBSTITUTIONS.get(words.map(({ text }) => text).join(" ")));
 }
 
 /** Reads an escape or an expansion, or else one character. The commands of a substitution are added to `steps`. */
@@ -76,7 +109,8 @@ function readSpecial(reader: Reader, steps: Step[], isQuoted: boolean): string {
     if (next === "\n") return "";
     return isQuoted && !'$`"\\'.includes(next) ? character + next : next;
   }
-  if (character === "`") return substitute(parseShell(takeUntil(reader, "`", true), reader.depth + 1), steps);
+  if (character === "`")
+    return substitute(parseShell(takeUntil(reader, "`", true), reader.budget, reader.depth + 1), steps);
   if (next !== "(" || !"$<>".includes(character)) return character;
   reader.at++;
   return substitute(readSteps(reader), steps);
@@ -84,7 +118,7 @@ function readSpecial(reader: Reader, steps: Step[], isQuoted: boolean): string {
 
 function readQuoted(reader: Reader, steps: Step[], end: string | undefined): string {
   let text = "";
-  while (reader.at < reader.source.length && reader.source[reader.at] !== end) {
+  while (reader.source[reader.at] !== end && hasMore(reader)) {
     text += take(reader, PLAIN_IN_QUOTES)?.[0] ?? readSpecial(reader, steps, true);
   }
   reader.at++;
@@ -101,7 +135,7 @@ function readWordPart(reader: Reader, steps: Step[]): string {
 function readWord(reader: Reader, steps: Step[]): Word {
   const tilde = take(reader, TILDE);
   const word = { text: tilde ? (tilde[1] ?? "") + expansion("HOME") : "", isGlob: false };
-  while (reader.at < reader.source.length) {
+  while (hasMore(reader)) {
     const ahead = reader.source.slice(reader.at, reader.at + 2);
     if (/^([ \t\r\n;&|()]|[<>](?!\())/.test(ahead)) break;
     const plain = take(reader, PLAIN)?.[0];
@@ -124,23 +158,25 @@ function readHereDocument(reader: Reader, delimiter: string): string {
 /** Reads to the end of the source, or past the parenthesis that closes the current group. */
 function readSteps(reader: Reader): Step[] {
   const steps: Step[] = [];
-  if (++reader.depth > MAX_DEPTH) reader.at = reader.source.length;
-  let command: { words: Word[]; input?: string } = { words: [] };
+  if (++reader.depth > MAX_DEPTH) reader.budget.pieces = 0;
+  let command: Command = { words: [], outputs: [] };
   const awaited: { owner: typeof command; delimiter: string; expands: boolean }[] = [];
   const finishCommand = () => {
-    if (command.words.length > 0) steps.push(command);
-    command = { words: [] };
+    if (command.words.length + command.outputs.length > 0) steps.push(command);
+    command = { words: [], outputs: [] };
   };
 
-  while (reader.at < reader.source.length) {
+  while (hasMore(reader)) {
     if (take(reader, BLANKS)) continue;
     const redirection = take(reader, REDIRECTION)?.[1];
     if (redirection) {
       const start = reader.at;
-      const { text } = readWord(reader, steps);
+      const word = readWord(reader, steps);
+      const { text } = word;
       const expands = reader.source.slice(start, reader.at) === text;
       if (redirection === "<<<") command.input = text;
       else if (redirection.startsWith("<<")) awaited.push({ owner: command, delimiter: text, expands });
+      else if (redirection.includes(">") && !NO_FILE.test(redirection + text)) command.outputs.push(word);
       continue;
     }
     const mark = (take(reader, SEPARATOR) ?? take(reader, /[()]/y))?.[0];
@@ -154,7 +190,7 @@ function readSteps(reader: Reader): Step[] {
     if (mark === ")" && reader.depth > 1) break;
     for (const { owner, delimiter, expands } of mark === "\n" ? awaited.splice(0) : []) {
       owner.input = readHereDocument(reader, delimiter);
-      if (expands) readQuoted({ source: owner.input, at: 0, depth: reader.depth }, steps, undefined);
+      if (expands) readQuoted({ ...reader, source: owner.input, at: 0 }, steps, undefined);
     }
   }
   finishCommand();
@@ -163,6 +199,7 @@ function readSteps(reader: Reader): Step[] {
 }
 
 /** The steps of `source`, in the order in which they run. A line that the shell would reject gives what could be read. */
-export function parseShell(source: string, depth = 0): Step[] {
-  return readSteps({ source, at: 0, depth });
+export function parseShell(source: string, budget: Budget, depth = 0): Step[] {
+  if (source.length > MAX_LENGTH) budget.isCut = true;
+  return readSteps({ source: source.slice(0, MAX_LENGTH), at: 0, depth, budget });
 }

@@ -1,56 +1,15 @@
-/**
- * What the guards know of one repository, under `repositories/<key>/`: its claims, and a record for each edited file,
- * so that checking an edit reads one small file however many there are. An empty file in `open/` marks each record that
- * has an unsettled edit, so that checking a git command reads none of the others.
- */
-import { cpSync, existsSync, rmSync, statSync, writeFileSync } from "node:fs";
+/** What the guards know of one repository, under `repositories/<key>/`, and its claims. */
+import { cpSync, existsSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod/mini";
 import { ignoring, isRefusal } from "../../errors.ts";
-import {
-  listDirectory,
-  makeDirectory,
-  readDisposableJson,
-  readJson,
-  removeFile,
-  removeIfEmpty,
-  replaceJson,
-} from "../../files.ts";
+import { listDirectory, makeDirectory, readJson, removeFile, replaceJson } from "../../files.ts";
 import { hashOf } from "../../hash.ts";
 import { type Lock, withLock } from "../../lock.ts";
 import { type Parsed, schema } from "../../schema.ts";
-import { personOf } from "../person.ts";
 import type { Place } from "../roster.ts";
 import type { Settings } from "../settings.ts";
 import { lockPath } from "../state-locks.ts";
-
-const recordSchema = schema(() => {
-  const [text, number, flag] = [z.string(), z.number(), z.boolean()];
-  const act = { agent: text, root: text, at: number };
-  return z.looseObject({
-    /** From the top of the repository. */
-    path: text,
-    /** A settled edit was committed or restored. It can no longer be lost, but may still conflict with another worktree. */
-    edits: z.array(z.looseObject({ ...act, is_settled: flag, is_stashed: z.optional(flag) })),
-    /** Each time that the edit guard stopped `agent` for the sake of `holder`. */
-    pauses: z.array(
-      z.looseObject({
-        ...act,
-        holder: text,
-        is_passed: flag,
-        subagent: text,
-        turn: text,
-        call: text,
-        transcript_bytes: number,
-      }),
-    ),
-    /** The pairs of agents that were told of a conflict in this file. */
-    conflicts: z.array(z.array(text)),
-  });
-});
-export type FileRecord = Parsed<typeof recordSchema>;
-export type Edit = FileRecord["edits"][number];
-export type Pause = FileRecord["pauses"][number];
 
 const claimsSchema = schema(() =>
   z.array(z.looseObject({ agent: z.string(), glob: z.string(), why: z.string(), at: z.number(), until: z.number() })),
@@ -66,11 +25,11 @@ export function workRecordsOf(settings: Settings, place: Place): WorkRecords {
   return { settings, key: hashOf(place.repository ?? place.repo_key) };
 }
 
-function pathIn({ settings, key }: WorkRecords, ...names: string[]): string {
+export function pathIn({ settings, key }: WorkRecords, ...names: string[]): string {
   return join(settings.own, "repositories", key, ...names);
 }
 
-function locked<T>({ settings, key }: WorkRecords, action: (lock: Lock) => T): T {
+export function locked<T>({ settings, key }: WorkRecords, action: (lock: Lock) => T): T {
   return withLock(lockPath(settings.own, `repository-${key}`), action, settings.lockWaitMs);
 }
 
@@ -82,49 +41,6 @@ function store(path: string, value: unknown, isEmpty: boolean, lock: Lock): void
   }
   makeDirectory(dirname(path));
   replaceJson(path, value, { lock });
-}
-
-export function readRecord(work: WorkRecords, path: string): FileRecord {
-  const file = pathIn(work, "files", `${hashOf(path)}.json`);
-  // Most files have no record, and their edits need not pay for the schema.
-  const record = statSync(file, { throwIfNoEntry: false }) && readDisposableJson(file, recordSchema);
-  return record ?? { path, edits: [], pauses: [], conflicts: [] };
-}
-
-function recordsListedIn(work: WorkRecords, folder: "files" | "open"): FileRecord[] {
-  return listDirectory(pathIn(work, folder))
-    .filter((name) => name.endsWith(".json"))
-    .flatMap((name) => readDisposableJson(pathIn(work, "files", name), recordSchema) ?? []);
-}
-
-export function listRecords(work: WorkRecords): FileRecord[] {
-  return recordsListedIn(work, "files");
-}
-
-/** Every record with an unsettled edit. After a crash there may be a few others among them. */
-export function listOpenRecords(work: WorkRecords): FileRecord[] {
-  return recordsListedIn(work, "open");
-}
-
-export function updateRecord(
-  work: WorkRecords,
-  path: string,
-  change: (record: FileRecord) => Partial<FileRecord>,
-): FileRecord {
-  const name = `${hashOf(path)}.json`;
-  return locked(work, (lock) => {
-    const before = readRecord(work, path);
-    const record = { ...before, ...change(before) };
-    const isOpen = record.edits.some(({ is_settled }) => !is_settled);
-    // The mark comes first and goes last, so that no crash hides an edit.
-    if (isOpen) {
-      makeDirectory(pathIn(work, "open"));
-      writeFileSync(pathIn(work, "open", name), "", { mode: 0o600 });
-    }
-    store(pathIn(work, "files", name), record, record.edits.length + record.pauses.length === 0, lock);
-    if (!isOpen) removeFile(pathIn(work, "open", name));
-    return record;
-  });
 }
 
 /** Where claims were kept before. A sandbox that was granted only the state folder still writes them there. */
@@ -177,29 +93,8 @@ export function moveReleasedWork(settings: Settings): void {
   }
 }
 
-function removeEmptyFolders(work: WorkRecords): void {
-  if (listDirectory(pathIn(work, "files")).length > 0) return;
-  for (const name of listDirectory(pathIn(work, "open"))) removeFile(pathIn(work, "open", name));
-  [pathIn(work, "open"), pathIn(work, "files"), pathIn(work)].forEach(removeIfEmpty);
-}
-
-/** Forgets, in every repository, what agents other than the `known` ones did before `knownAt`. */
-export function forgetOldWork(settings: Settings, known: Set<string>, knownAt: number): void {
-  const isKept = ({ agent, at }: { agent: string; at: number }) => known.has(agent) || at >= knownAt;
-  for (const key of listDirectory(join(settings.own, "repositories")).filter((name) => /^[\da-f]+$/.test(name))) {
-    const work = { settings, key };
-    for (const { path } of listRecords(work).filter(({ edits, pauses }) => ![...edits, ...pauses].every(isKept))) {
-      updateRecord(work, path, ({ edits, pauses }) => ({
-        edits: edits.filter(isKept),
-        pauses: pauses.filter(isKept),
-      }));
-    }
-    if (listDirectory(pathIn(work, "files")).length > 0) continue;
-    updateClaims(work, (claims) => claims.filter((claim) => personOf(claim.agent) || isKept(claim)));
-    locked(work, () => removeEmptyFolders(work));
-  }
-}
-
-export function wasToldOfConflict({ conflicts }: FileRecord, agent: string, other: string): boolean {
-  return conflicts.some((pair) => pair.includes(agent) && pair.includes(other));
+/** Every repository of which something is on record. */
+export function listWorkRecords(settings: Settings): WorkRecords[] {
+  const keys = listDirectory(join(settings.own, "repositories")).filter((name) => /^[\da-f]+$/.test(name));
+  return keys.map((key) => ({ settings, key }));
 }

@@ -1,0 +1,50 @@
+/** `repositories/<key>/deeds.json`: who made which commit or stash entry, and who has been told of which conflict. */
+import { existsSync } from "node:fs";
+import * as z from "zod/mini";
+import { makeDirectory, readDisposableJson, removeFile, replaceFile } from "../../files.ts";
+import { type Parsed, schema } from "../../schema.ts";
+import type { Place } from "../roster.ts";
+import type { Settings } from "../settings.ts";
+import { locked, pathIn, type WorkRecords, workRecordsOf } from "./work-records.ts";
+
+const MAX_DEEDS = 2000;
+
+const deedsSchema = schema(() =>
+  z.array(
+    z.object({
+      /** A commit's id, or a conflict as `conflictKey` spells it. */
+      what: z.string(),
+      agent: z.string(),
+      at: z.number(),
+      /** A later trial merge found no conflict. */
+      is_over: z.optional(z.boolean()),
+    }),
+  ),
+);
+export type Deed = Parsed<typeof deedsSchema>[number];
+
+export function conflictKey(path: string, agents: string[]): string {
+  return JSON.stringify([path, ...agents.toSorted()]);
+}
+
+export function readDeeds(work: WorkRecords): Deed[] {
+  const path = pathIn(work, "deeds.json");
+  return (existsSync(path) && readDisposableJson(path, deedsSchema)) || [];
+}
+
+export function updateDeeds(work: WorkRecords, change: (deeds: Deed[]) => Deed[]): void {
+  locked(work, (lock) => {
+    const deeds = change(readDeeds(work)).slice(-MAX_DEEDS);
+    if (deeds.length === 0) return removeFile(pathIn(work, "deeds.json"));
+    makeDirectory(pathIn(work));
+    replaceFile(pathIn(work, "deeds.json"), `${JSON.stringify(deeds)}\n`, { lock });
+  });
+}
+
+/** The conflicts that agents have been told of, and that no later trial merge has found to be gone. */
+export function listKnownConflicts(settings: Settings, place: Place): { path: string; agents: string[]; at: number }[] {
+  return readDeeds(workRecordsOf(settings, place)).flatMap(({ what, at, is_over }) => {
+    const [path, ...agents]: string[] = what.startsWith("[") && !is_over ? JSON.parse(what) : [];
+    return path ? [{ path, agents, at }] : [];
+  });
+}

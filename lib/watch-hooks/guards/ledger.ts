@@ -1,0 +1,166 @@
+/**
+ * The ledger of one checkout, as `repositories/<key>/checkouts/<hash>.json`: its uncommitted files, who made each, and
+ * the calls that may be changing them. It is one file, so that a commit of thousands of them is one write.
+ */
+import { existsSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import * as z from "zod/mini";
+import { listDirectory, makeDirectory, readDisposableJson, removeFile, replaceFile } from "../../files.ts";
+import { hashOf } from "../../hash.ts";
+import { withLock } from "../../lock.ts";
+import { type Parsed, schema } from "../../schema.ts";
+import { SECOND } from "../../time.ts";
+import type { Place } from "../roster.ts";
+import type { Settings } from "../settings.ts";
+import { lockPath } from "../state-locks.ts";
+import type { FileState } from "./git.ts";
+import { pathIn, type WorkRecords, workRecordsOf } from "./work-records.ts";
+
+/** Its holder may be running git, and a call that gave up would go unobserved. */
+const LOCK_WAIT_MS = 6 * SECOND;
+const MAX_SETTLED = 2000;
+
+/** The `agent` of work that no agent is known to have made. */
+export const NOBODY = "";
+
+export interface Editor {
+  agent: string;
+  /** Its one name, which must outlast its entry. */
+  name?: string;
+  subagent?: string;
+  at: number;
+  /** Its changes, each from one hash to another. An empty one is the committed file. */
+  spans?: [string, string][];
+  /** Where HEAD stood, for an edit that was made while the checkout was not watched. */
+  head?: string;
+}
+
+/** A file as it was at one look. */
+export interface Version {
+  /** Changes whenever the file does. */
+  stamp: string;
+  /** Its type and permissions, or 0 if there is no file. */
+  mode: number;
+  size: number;
+  hash?: string;
+  /** Set where no copy is to be kept, or where it has been said that none could be. */
+  no_copy?: "forgotten" | "told";
+}
+
+export interface Work {
+  /** From the top of the checkout. */
+  path: string;
+  editors: Editor[];
+  seen?: Version;
+  /** What git last said of it. */
+  state?: FileState;
+  /** An edit tool wrote it, so it counts even if git ignores it. */
+  by_tool?: boolean;
+  /** The id of the loss in which it went. */
+  loss?: string;
+}
+
+export interface Call extends Pick<Editor, "agent" | "name" | "subagent"> {
+  key: string;
+  /** The command line, or the tool's name. */
+  how: string;
+  /** The files of an edit tool's call, which changes no others. */
+  paths?: string[];
+  /** The text in which a command line names what it writes. */
+  named?: string;
+  /** `instant`: it runs only commands that take no time. `idle`: it is not expected to change files here. */
+  pace?: "instant" | "idle";
+  started_at: number;
+  ended_at?: number;
+}
+
+/** A time that the edit guard stopped `agent` for the sake of `holder`. */
+export interface Pause {
+  path: string;
+  agent: string;
+  holder: string;
+  at: number;
+  is_passed: boolean;
+  subagent: string;
+  turn: string;
+  call: string;
+  transcript_bytes: number;
+}
+
+const ledgerSchema = schema(() => {
+  // Only this module writes the lists, always whole, and checking thousands of entries would outlast the hook.
+  const list = <Item>() => z.custom<Item[]>(Array.isArray);
+  return z.looseObject({
+    root: z.string(),
+    /** Whether every call that may write is observed, and whether copies are kept. */
+    is_watched: z.optional(z.boolean()),
+    keeps: z.optional(z.boolean()),
+    /** When git last listed the whole checkout, and the commit that it was at. */
+    looked_at: z._default(z.number(), 0),
+    head: z.optional(z.string()),
+    files: list<Work>(),
+    /** Work that was committed, stashed or lost. It may come back, and may conflict with another worktree. */
+    settled: list<Work>(),
+    /** The calls that are open, and those that have ended since git last looked. */
+    calls: list<Call>(),
+    pauses: list<Pause>(),
+  });
+});
+export type Ledger = Parsed<typeof ledgerSchema>;
+
+export function ledgerPath(work: WorkRecords, root: string): string {
+  return pathIn(work, "checkouts", `${hashOf(root)}.json`);
+}
+
+function readAt(work: WorkRecords, root: string): Ledger {
+  const path = ledgerPath(work, root);
+  const stored = existsSync(path) ? readDisposableJson(path, ledgerSchema) : undefined;
+  return stored ?? { root, looked_at: 0, files: [], settled: [], calls: [], pauses: [] };
+}
+
+export function readLedger(settings: Settings, place: Place): Ledger {
+  return readAt(workRecordsOf(settings, place), place.repo_key);
+}
+
+/** The ledgers of a repository's checkouts, but for the one at `leftOut`. */
+export function listLedgers(work: WorkRecords, leftOut = ""): Ledger[] {
+  const unwanted = basename(ledgerPath(work, leftOut));
+  const names = listDirectory(pathIn(work, "checkouts")).filter((name) => name.endsWith(".json") && name !== unwanted);
+  return names.flatMap((name) => readDisposableJson(pathIn(work, "checkouts", name), ledgerSchema) ?? []);
+}
+
+/** Lets `change` edit the ledger of the checkout `root` in place, while nobody else can, and stores it. */
+export function updateLedgerAt<T>(work: WorkRecords, root: string, change: (ledger: Ledger) => T): T {
+  const path = ledgerPath(work, root);
+  return withLock(
+    lockPath(work.settings.own, `checkout-${hashOf(root)}`),
+    (lock) => {
+      const ledger = readAt(work, root);
+      const result = change(ledger);
+      ledger.settled = ledger.settled.slice(-MAX_SETTLED);
+      const { is_watched, files, settled, calls, pauses } = ledger;
+      if (is_watched || [files, settled, calls, pauses].some((list) => list.length > 0)) {
+        makeDirectory(dirname(path));
+        replaceFile(path, `${JSON.stringify(ledger)}\n`, { lock });
+      } else removeFile(path);
+      return result;
+    },
+    LOCK_WAIT_MS,
+  );
+}
+
+export function updateLedger<T>(settings: Settings, place: Place, change: (ledger: Ledger) => T): T {
+  return updateLedgerAt(workRecordsOf(settings, place), place.repo_key, change);
+}
+
+/** Whether a call has ended whose changes git has not been asked about. */
+export function isBehind({ calls }: Ledger): boolean {
+  return calls.some(({ ended_at }) => ended_at !== undefined);
+}
+
+/** `works` with only the editors that `isKept` holds of, less those that then have none. */
+export function withEditors(works: Work[], isKept: (editor: Editor) => boolean): Work[] {
+  return works
+    .map((work) => ({ ...work, editors: work.editors.filter(isKept) }))
+    .filter(({ editors }) => editors.length > 0);
+}

@@ -1,0 +1,59 @@
+/** The kept content, as `kept/copies/<sha256>`, and in `kept/usage` about how many bytes that takes. */
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { ignoring } from "../../errors.ts";
+import { makeDirectory, readText, replaceFile } from "../../files.ts";
+import { MIB } from "../../input.ts";
+import { withLock } from "../../lock.ts";
+import type { Settings } from "../settings.ts";
+import { lockPath } from "../state-locks.ts";
+
+export const MAX_COPY_BYTES = 5 * MIB;
+/** The store's limit is 500 MiB, of which the rest is left to the records. */
+export const MAX_USAGE_BYTES = 480 * MIB;
+const BLOCK_BYTES = 4096;
+
+export function keptPath({ own }: Settings, ...names: string[]): string {
+  return join(own, "kept", ...names);
+}
+
+export function copyPath({ own }: Settings, hash = ""): string {
+  return `${own}/kept/copies/${hash}`;
+}
+
+export function hashOfContent(bytes: Uint8Array): string {
+  // Loaded here, since only a hook that finds a changed file needs it.
+  const { createHash }: typeof import("node:crypto") = require("node:crypto");
+  return createHash("sha256").update(bytes).digest("hex");
+}
+
+export function hasCopy(settings: Settings, hash: string | undefined): hash is string {
+  return Boolean(hash) && existsSync(copyPath(settings, hash));
+}
+
+/** The content with this `hash`, unless no copy is kept or it is damaged. */
+export function readCopy(settings: Settings, hash: string | undefined): Buffer | undefined {
+  const bytes = hash ? ignoring(["ENOENT"], () => readFileSync(copyPath(settings, hash))) : undefined;
+  return bytes && hashOfContent(bytes) === hash ? bytes : undefined;
+}
+
+export function writeCopy(settings: Settings, hash: string, bytes: Uint8Array): void {
+  makeDirectory(copyPath(settings));
+  replaceFile(copyPath(settings, hash), bytes);
+}
+
+/** What a file of `size` bytes takes on the disk. */
+export function footprintOf(size: number): number {
+  return Math.ceil(size / BLOCK_BYTES) * BLOCK_BYTES;
+}
+
+export function readUsage(settings: Settings): number {
+  return Number(readText(keptPath(settings, "usage"))) || 0;
+}
+
+export function updateUsage(settings: Settings, change: (bytes: number) => number): void {
+  makeDirectory(keptPath(settings));
+  withLock(lockPath(settings.own, "kept"), (lock) =>
+    replaceFile(keptPath(settings, "usage"), `${change(readUsage(settings))}\n`, { lock }),
+  );
+}
