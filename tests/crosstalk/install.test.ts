@@ -33,7 +33,7 @@ describe("crosstalk install", () => {
     expect(claude.permissions.allow.join()).not.toMatch(/with-lock|restore|comms|crosstalk:/);
     expect(claude.sandbox).toEqual({ filesystem: { allowWrite: [team.own, `${team.home}/catalyst/comms`] } });
     expect(parseToml(team.read(CODEX_CONFIG)).sandbox_workspace_write.writable_roots).toContain(team.own);
-    expect(Object.values(team.readJson(CODEX_HOOKS).hooks).map((groups) => groups.length)).toEqual(Array(8).fill(1));
+    expect(Object.values(team.readJson(CODEX_HOOKS).hooks).map((groups) => groups.length)).toEqual(Array(9).fill(1));
     expect(parseJsonc(team.read(GEMINI)).hooks.AfterTool).toHaveLength(1);
     expect(JSON.parse(await team.ok("doctor", "--json")).blockers).toBe(0);
     expect(await team.ok("install", "--yes", "--allow", ...THREE)).toStartWith("Nothing to change.");
