@@ -1,5 +1,4 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
-
 /**
  * crosstalk: one install, one name and one command for a team of coding agents.
  *
@@ -17,6 +16,7 @@ import { VIEW_COMMANDS } from "./lib/crosstalk/view/commands.ts";
 import { oneLine } from "./lib/display.ts";
 import { namesCalledBy } from "./lib/executables.ts";
 import { sandboxHint } from "./lib/hosts/all.ts";
+import type { ToolCall } from "./lib/hosts/host.ts";
 import { actAs } from "./lib/launch.ts";
 import { print } from "./lib/output.ts";
 import { runProgram } from "./lib/program.ts";
@@ -34,6 +34,8 @@ const PROGRAMS: Record<string, () => Promise<{ program: Program }>> = {
 const BORROWED = ["claim", "release", "conflicts", "summary", "lock", "unlock", "with-lock", "lost", "restore"];
 
 const loadApp = async () => (await import("./lib/crosstalk/app.ts")).CROSSTALK;
+
+const isRoutine = async (call: ToolCall) => (await import("./lib/watch-hooks/routine.ts")).isRoutine(call);
 
 const name = command({
   name: "name",
@@ -86,7 +88,7 @@ const mcp = command({
   example: "mcp --cwd ~/src/shop",
   async run({ flags, env }) {
     const { serveMcp } = await import("./lib/crosstalk/mcp/server.ts");
-    await serveMcp((await wholeProgram()).commands, flags.cwd ?? currentFolder(), env);
+    await serveMcp((await withBorrowed()).commands, flags.cwd ?? currentFolder(), env);
   },
 });
 
@@ -104,18 +106,21 @@ const own: Program = {
     relay,
     mcp,
     shimsExec,
-    ...hookCommands("Serve one event of a client, given as JSON on standard input", loadApp),
+    ...hookCommands("Serve one event of a client, given as JSON on standard input", loadApp, isRoutine),
   ],
   refusalHint: sandboxHint("crosstalk install"),
 };
 
-/** The whole table, which takes loading watch-hooks. */
-export async function wholeProgram(): Promise<Program> {
+async function withBorrowed(): Promise<Program> {
   const { program } = await import("./watch-hooks.ts");
   const borrowed = program.commands.filter((entry) => BORROWED.includes(entry.name));
+  return { ...own, commands: own.commands.toSpliced(own.commands.indexOf(name), 0, ...borrowed) };
+}
+
+/** The whole table, which takes loading all three programs. */
+export async function wholeProgram(): Promise<Program> {
   const programs = await Promise.all(Object.values(PROGRAMS).map(async (load) => (await load()).program));
-  const at = own.commands.indexOf(name);
-  return { ...own, commands: own.commands.toSpliced(at, 0, ...borrowed), programs };
+  return { ...(await withBorrowed()), programs };
 }
 
 /** The program that this is called as, under its own name or one that ends in it, as those of the originals do. */
@@ -136,7 +141,7 @@ async function main(words: string[]): Promise<never> {
     return runProgram((await load()).program, words.slice(role === called ? 0 : 1));
   }
   const isOwn = own.commands.some((entry) => entry.name.split(" ")[0] === words[0]);
-  return runProgram(isOwn ? own : await wholeProgram(), words);
+  return runProgram(isOwn ? own : await (BORROWED.includes(words[0] ?? "") ? withBorrowed() : wholeProgram()), words);
 }
 
 if (import.meta.main) await main(process.argv.slice(2));

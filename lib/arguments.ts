@@ -148,7 +148,10 @@ export function parseCommandLine(grammar: Grammar, words: string[], env: NodeJS.
   const textAt = slots.findIndex((slot) => slot.verbatim);
   const standIn = slots[textAt]?.orFlag;
   const hasStandIn = words.some((word) => word.split("=")[0] === `--${standIn}`);
-  if (words[textAt]?.startsWith("-") && !hasStandIn && !/^(-h|--?help)$/.test(words[0] ?? "")) {
+  // Text of many words would swallow a flag that stands before it.
+  const isOwnFlag =
+    slots[textAt]?.many && Object.hasOwn(grammar.flags ?? {}, /^--([^=\s]+)(=|$)/.exec(words[textAt] ?? "")?.[1] ?? "");
+  if (words[textAt]?.startsWith("-") && !hasStandIn && !isOwnFlag && !/^(-h|--?help)$/.test(words[0] ?? "")) {
     try {
       return read(grammar, words, env, textAt);
     } catch (error) {
