@@ -87,6 +87,8 @@ export function afterEvent(agent: Agent, event: HookEvent, outcome: Outcome): Ag
       is_parent_idle: (phase === "dialog" && agent.phase === "idle") || undefined,
       end_cause: phase === "ended" ? event.cause : undefined,
     }),
+    // A dialog that was denied has no closing event, so the next one follows it directly.
+    ...(moment === "dialog" && { phase_at: Date.now() }),
     // A person who prompts has a terminal, whichever has closed.
     ...(isPerson && { has_prompted: true, terminals: undefined, terminal_closed_at: undefined }),
     ...(moment === "turnEnd" && outcome.refusal && { cue: outcome.refusal.slice(0, CUE_LENGTH) }),
