@@ -45,7 +45,7 @@ async function startUpRows({ table, floor, scale }) {
     ms,
     beside: "floor",
     baseMs,
-    atMost: 2.5,
+    atMost: 2.3,
     megabytes: peakMegabytes(small, hook),
   });
 
