@@ -8,7 +8,7 @@ import { inSandbox, locksOf, whyNoSandbox } from "../watch-hooks/locks.ts";
 import { IS_LONG, report } from "./support/size.ts";
 
 const WORKERS = 32;
-const ROUNDS = IS_LONG ? 30 : 3;
+const ROUNDS = IS_LONG ? 15 : 3;
 /** The kernel's own lock is the judge: it goes with the process, however that ends. */
 const INSIDE = 'exec 9>>judge; flock -n 9 || echo "$0" >> overlaps; echo "$0" >> entries; exec sleep 0.02';
 

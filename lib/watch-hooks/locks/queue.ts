@@ -1,5 +1,5 @@
 /** The rules of the queue: which tickets have run out, and whose turn it is. Whoever looks applies them; there is no server. */
-import { withLock } from "../../lock.ts";
+import { lockHolder, withLock } from "../../lock.ts";
 import { livenessOf } from "../../processes.ts";
 import { type Happening, noteInJournal } from "../../session/journal.ts";
 import { DAY, formatAge, MINUTE } from "../../time.ts";
@@ -146,8 +146,10 @@ export function viewQueue(settings: Settings): Queue {
 }
 
 /** The queue, brought up to date. Many look at once, so a look examines only those who keep others out, and seldom writes. */
-export function advanceQueue(settings: Settings): Queue {
+export function advanceQueue(settings: Settings, { looksAgain = false } = {}): Queue {
   const stored = readQueue(settings);
   const draft = settled(settings, stored, (ticket) => isHolder(ticket) || ticket.globs !== undefined);
-  return differs(draft, stored) ? changeQueue(settings, (latest) => latest) : stored;
+  // A whole queue sees a death at once, and one of them is enough to write it down.
+  const isLeftToOther = () => looksAgain && lockHolder(lockPath(settings.own, "queue"));
+  return differs(draft, stored) && !isLeftToOther() ? changeQueue(settings, (latest) => latest) : stored;
 }

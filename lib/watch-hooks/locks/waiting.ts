@@ -57,7 +57,7 @@ export async function awaitTurn(
       timeoutMs,
       rescanMs: LOOK_MS,
     })) {
-      const { tickets } = advanceQueue(settings);
+      const { tickets } = advanceQueue(settings, { looksAgain: true });
       const mine = tickets.find(({ id }) => id === ticket.id);
       if (!mine) throw new Failure(`Stopped waiting for ${what}: your place in the queue was given up`);
       hindrance = hindranceOf(mine, tickets);
