@@ -8,10 +8,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ignoring } from "../../../errors.ts";
 import { changes } from "../../../follow.ts";
 import { hostNamed } from "../../../hosts/all.ts";
+import { livenessOf, pidOf } from "../../../processes.ts";
 import { alertOfDialog } from "../../../session/alerts.ts";
 import { type Dated, journalPath } from "../../../session/journal.ts";
 import type { Place } from "../../../session/place.ts";
-import { hasNoTerminalLeft, isGone, listAgents, recordsFolder } from "../../../session/record.ts";
+import { hasNoTerminalLeft, listKeys, readAgent, recordPath, recordsFolder } from "../../../session/record.ts";
 import { trueStateOf } from "../../../session/state.ts";
 import { SECOND } from "../../../time.ts";
 import { type Overview, takeOverview } from "../overview.ts";
@@ -30,17 +31,26 @@ export interface Reading {
 
 function stampOf(path: string): string {
   const stats = ignoring(["ENOTDIR", "EACCES"], () => statSync(path, { throwIfNoEntry: false }));
-  return `${stats?.mtimeMs} ${stats?.size}`;
+  return `${stats?.ino} ${stats?.mtimeMs} ${stats?.size}`;
 }
 
-/** Makes a function whose result changes with the session records, but for their heartbeats. */
-function recordsFeeler(): () => string {
-  let last = { stamp: "", essence: "" };
+/** Makes a function that says whether a session record has changed since its last call, in more than its heartbeat. */
+function recordsFeeler(): () => boolean {
+  let [folderStamp, known] = ["", new Map<string, { stamp: string; essence: string }>()];
   return () => {
-    const stamp = stampOf(recordsFolder());
-    if (stamp !== last.stamp)
-      last = { stamp, essence: JSON.stringify(listAgents().map((agent) => ({ ...agent, seen_at: 0 }))) };
-    return last.essence;
+    const [before, folderBefore] = [known, folderStamp];
+    folderStamp = stampOf(recordsFolder());
+    if (folderStamp === folderBefore) return false;
+    known = new Map(
+      listKeys().map((key) => {
+        const [stamp, last] = [stampOf(recordPath(key)), before.get(key)];
+        return [
+          key,
+          last?.stamp === stamp ? last : { stamp, essence: JSON.stringify({ ...readAgent(key), seen_at: 0 }) },
+        ];
+      }),
+    );
+    return known.size !== before.size || [...known].some(([key, { essence }]) => before.get(key)?.essence !== essence);
   };
 }
 
@@ -48,8 +58,9 @@ function hasChangedState({ rows, scope }: Overview): boolean {
   return rows.some(({ agent, state }) => {
     if (!agent || state === "ended") return false;
     if (state === "needs-you") return trueStateOf(agent, scope.env).state !== state;
-    // The record in hand has an old heartbeat, which says nothing.
-    return isGone({ ...agent, seen_at: Date.now() }) || hasNoTerminalLeft(agent);
+    // On Linux this link is there until the process dies, and looking for it costs a fraction of a proof.
+    const seemsAlive = existsSync(`/proc/${pidOf(agent.client)}/root`);
+    return (!seemsAlive && livenessOf(agent.client) === "dead") || hasNoTerminalLeft(agent);
   });
 }
 
@@ -68,8 +79,9 @@ export async function follow(
   stop: AbortSignal,
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
-  const feelRecords = recordsFeeler();
-  let felt = [feelRecords(), stampOf(journalPath())];
+  const haveRecordsChanged = recordsFeeler();
+  haveRecordsChanged();
+  let journalStamp = stampOf(journalPath());
   let overview = await takeOverview(place, env);
   const timeline = openTimeline(() => overview.scope, RECENT_BYTES);
   let [folders, traffic, takenAt] = [foldersOf(overview), [] as Dated[], Date.now()];
@@ -86,10 +98,11 @@ export async function follow(
     resume();
   };
   const isStale = () => {
-    const before = felt;
-    felt = [feelRecords(), stampOf(journalPath())];
+    const journalBefore = journalStamp;
+    journalStamp = stampOf(journalPath());
     return (
-      felt.some((sign, at) => sign !== before[at]) ||
+      haveRecordsChanged() ||
+      journalStamp !== journalBefore ||
       overview.deadlines.some((deadline) => deadline > takenAt && deadline <= Date.now()) ||
       folders.missing.some((path) => existsSync(path)) ||
       hasChangedState(overview)
