@@ -1,8 +1,8 @@
 /** What the view shows of work: each agent's branch, summary, files, claims and locks, and what was lost. */
-import { basename } from "node:path";
+import { basename, dirname } from "node:path";
 import { branchOf } from "../checkout.ts";
 import { counted } from "../display.ts";
-import { eachReporting } from "../errors.ts";
+import { describeError, eachReporting } from "../errors.ts";
 import { invocation } from "../executables.ts";
 import { hostNamed } from "../hosts/all.ts";
 import { FRONT_DOOR } from "../session/home.ts";
@@ -10,13 +10,16 @@ import { teamOf } from "../session/place.ts";
 import { type Attention, emptySnapshot, type Scope, type Snapshot } from "../session/snapshot.ts";
 import { shellWord } from "../shell.ts";
 import { SECOND } from "../time.ts";
+import { ledgerPath } from "./guards/ledger.ts";
+import { standingConflicts } from "./guards/standing-conflicts.ts";
+import { pathIn, workRecordsOf } from "./guards/work-records.ts";
 import { listLocks } from "./locks/list.ts";
 import { queueFolder } from "./locks/paths.ts";
 import { GUARD, inboxPath, listMail } from "./mailbox.ts";
 import { listLosses, lossesFolder } from "./net/losses.ts";
 import { type Profile, profilesOf } from "./profile.ts";
 import { agentOf, entryFolder, idsOf } from "./registry.ts";
-import { readRoster, sessionsAt } from "./roster.ts";
+import { type Place, readRoster, sessionsAt } from "./roster.ts";
 import { readSettings, type Settings } from "./settings.ts";
 
 /** One command may destroy thousands of files, which must not bury all else. */
@@ -35,7 +38,7 @@ function addProfile(snapshot: Snapshot, settings: Settings, { shown }: Scope, pr
   const globs = claims.map(({ glob }) => glob);
   snapshot.facts.set(id, { branch, doing: entry.summary ?? undefined, edited, claims: globs, unread: mail.length });
   snapshot.deadlines.push(...claims.map(({ until }) => until));
-  snapshot.paths.push(inboxPath(settings, entry.session_id), ...(place.git_dir ? [place.git_dir] : []));
+  snapshot.paths.push(inboxPath(settings, entry.session_id));
 }
 
 function addLocks({ facts, waits, deadlines }: Snapshot, settings: Settings, { place, shown, env }: Scope): void {
@@ -73,6 +76,22 @@ function lostWork(settings: Settings, { place, env }: Scope): Attention[] {
   ];
 }
 
+async function conflictsAmong(settings: Settings, profiles: Profile[], env: NodeJS.ProcessEnv): Promise<Attention[]> {
+  return (await standingConflicts(settings, profiles)).map(({ path, pair: [one, other], at }) => ({
+    kind: "conflict",
+    agent: one.name,
+    text: `The changes of ${one.name} and ${other.name} to ${path} will not merge`,
+    remedy: `See the lines with: ${invocation(FRONT_DOOR, env)} conflicts`,
+    since: at,
+  }));
+}
+
+/** The folders that hold what a checkout's agents have edited and claimed, and its branch. */
+function foldersOf(settings: Settings, place: Place): string[] {
+  const work = workRecordsOf(settings, place);
+  return [pathIn(work), dirname(ledgerPath(work, place.repo_key)), ...(place.git_dir ? [place.git_dir] : [])];
+}
+
 export async function workSnapshot(scope: Scope): Promise<Snapshot> {
   const { env, place, shown, report } = scope;
   const settings = readSettings(env);
@@ -94,5 +113,9 @@ export async function workSnapshot(scope: Scope): Promise<Snapshot> {
     () => snapshot.attention.push(...lostWork(settings, scope)),
   ];
   eachReporting(steps, (step) => step(), report);
+  const places = new Map(profiles.map((profile) => [profile.place.repo_key, profile.place]));
+  snapshot.paths.push(...[...places.values()].flatMap((where) => foldersOf(settings, where)));
+  const conflicts = await conflictsAmong(settings, profiles, env).catch((error) => report(describeError(error)));
+  snapshot.attention.push(...(conflicts ?? []));
   return snapshot;
 }

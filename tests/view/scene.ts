@@ -44,6 +44,6 @@ export async function captureTop(columns, rows) {
   reportAs(team, vat, "waiting");
 
   const pane = await openTop(tmux, { cwd: "home/shop", columns, rows });
-  await pane.shows(/dialog/);
+  await pane.shows(/dialog[\s\S]*lost-work/);
   return tmux.run("capture-pane", "-peN", "-t", pane.id);
 }

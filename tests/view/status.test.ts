@@ -121,6 +121,22 @@ test("attention is in order of urgency, and each item has its remedy", async () 
   expect((await statusOf(team)).kinds).toEqual(["dialog lead", "blocked stuck", "wake-held stuck"]);
 });
 
+test("a conflict stands through a commit, until one side gives way", async () => {
+  using team = createTeam();
+  const side = team.worktree("side");
+  const [left, right] = await Promise.all([team.join("left"), team.join({ name: "right", cwd: side })]);
+  await left.edit("a.txt", "left\n");
+  await right.edit("a.txt", "right\n");
+  const texts = async () => (await statusOf(team)).attention.map(({ kind, text }) => `${kind}: ${text}`);
+  const standing = [expect.stringMatching(/^conflict: .*(left and right|right and left) to a.txt/)];
+  await team.until(async () => (await texts()).length > 0);
+  expect(await texts()).toEqual(standing);
+  team.git(side, "commit", "-qam", "Right");
+  expect(await texts()).toEqual(standing);
+  team.git("repo", "checkout", "a.txt");
+  expect(await texts()).toEqual([]);
+});
+
 test("a damaged store is named, and hides nothing else", async () => {
   using team = createTeam();
   const agent = await team.join("lead");

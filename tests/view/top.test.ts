@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { existsSync } from "node:fs";
 import stringWidth from "string-width";
 import { shellCommand } from "../../lib/shell.ts";
 import { commandOf } from "../support/sandbox.ts";
@@ -62,6 +63,26 @@ inTmux("keys list themselves, select, send a message and jump to a pane (needs t
   top.paste("q");
   top.press("g");
   await team.until(() => tmux.run("display", "-p", "-t", pane, "#{window_active}").trim() === "1");
+});
+
+inTmux("a loss shows its diff, and is restored only on y (needs tmux)", async () => {
+  using team = createTeam();
+  using tmux = createTmux(team);
+  const [owner, vandal] = await team.gather("owner", "vandal");
+  await owner.edit("notes.txt", "precious\n");
+  const top = await openTop(tmux);
+  team.script("sweep", "rm notes.txt");
+  await vandal.shell("sweep");
+  await top.shows(/! lost-work .*owner lost .*notes.txt/);
+  top.press("d");
+  await top.shows("+precious");
+  top.press("r", "n");
+  await top.shows("Nothing was changed");
+  expect(existsSync(team.path("repo/notes.txt"))).toBe(false);
+  top.press("r", "y");
+  await top.shows(/Traffic[\s\S]*restore +pat/);
+  expect(team.read("repo/notes.txt")).toBe("precious\n");
+  await team.until(() => !top.screen().includes("lost-work"));
 });
 
 inTmux("fifty agents and wide characters fit at any size (needs tmux)", async () => {
