@@ -99,6 +99,12 @@ function play(): void {
   heading("A command that would take a sibling's work is stopped");
   expectIn(lead.run("git stash"), "cart.ts");
 
+  heading("What no guard can foresee is noticed, and undone");
+  writeFileSync(join(home, "tidy.sh"), "git checkout -q .\n");
+  expectIn(lead.run("sh ~/tidy.sh"), "crosstalk restore");
+  worker.run(/crosstalk restore \w+/.exec(worker.read())?.[0] ?? "false");
+  expectIn(worker.run("cat cart.ts"), "Math.round");
+
   heading("You see the team");
   expectIn(person("crosstalk status"), "worker");
 }
