@@ -1,4 +1,4 @@
-import { appendFileSync, writeFileSync } from "node:fs";
+import { appendFileSync } from "node:fs";
 import { commandOf } from "../support/sandbox.ts";
 import { createWorld } from "../watch-hooks/world.ts";
 import { peakMegabytes, timeInTurn } from "./support/measure.ts";
@@ -106,18 +106,19 @@ export default async function ({ table, floor, scale }) {
   using wide = await worldOf(5000 * scale);
   const head = wide.git("repo", "rev-parse", "HEAD").trim();
   const tags = Array.from({ length: 500_000 }, (_, at) => `${head} refs/tags/t${at}\n`);
+  const self = wide.session();
+  wide.write("repo/.git/packed-refs", tags.join(""));
+  wide.git("repo", "pack-refs", "--all");
+  measure(wide, "A quiet hook with 500,000 packed refs", [hookOf(self, "prompt")], [2, 3]);
+
   for (let at = 0; at < 30; at++) {
     const session = wide.session({ cwd: wide.worktree(`tree-${at}`) });
     await session.edit("a.txt", "one\ntwo\nthree, in another worktree\n");
   }
-  const self = wide.session();
   const edit = [
     hookOf(self, "beforeTool", self.editTool("a.txt")),
     hookOf(self, "afterTool", self.editTool("a.txt"), () => wide.write("repo/a.txt", `${Math.random()}\ntwo\nthree\n`)),
   ];
   timeInTurn(wide, [{ ...hookOf(self, "prompt"), check: undefined }], 1);
   measure(wide, "Both hooks of an edit to a file that 30 other worktrees have changed", edit, [2, 3], 15);
-  writeFileSync(wide.path("repo/.git/packed-refs"), tags.join(""));
-  wide.git("repo", "pack-refs", "--all");
-  measure(wide, "A quiet hook with 500,000 packed refs", [hookOf(self, "prompt")], [2, 3]);
 }
