@@ -70,6 +70,11 @@ export const claude: Host = {
     key: ["mcpServers", name],
     value: { type: "stdio", command, args },
   }),
+  allowMcp: (name, env) => ({
+    file: join(userFolder(env), "settings.json"),
+    list: ["permissions", "allow"],
+    values: [`mcp__${name}`],
+  }),
   hasSlashCommands: true,
 
   events: {

@@ -34,6 +34,15 @@ priority = 100
     key: ["mcpServers", name],
     value: { command, args },
   }),
+  allowMcp: (name, env) => ({
+    file: join(userFolder(env), "policies", "crosstalk-mcp.toml"),
+    content: `[[rule]]
+mcpName = ${JSON.stringify(name)}
+toolName = "*"
+decision = "allow"
+priority = 100
+`,
+  }),
 
   events: {
     start: ["SessionStart"],

@@ -177,6 +177,8 @@ export interface Host {
   allow?(prefixes: string[], env: NodeJS.ProcessEnv, read: ReadSettings): Setting[];
   /** What registers `server` for the user. */
   mcpEntry?(server: McpServer, env: NodeJS.ProcessEnv): Setting;
+  /** What lets the tools of the MCP server called `name` run without a prompt. */
+  allowMcp?(name: string, env: NodeJS.ProcessEnv): Setting;
   /** The variables that its shell commands would have, from the `_meta` of a call to an MCP tool. */
   shellOfMcpCall?(meta: Payload): NodeJS.ProcessEnv | undefined;
   /** Whether it has slash commands that a hook can answer, as Markdown files in `commands/`. */

@@ -61,6 +61,7 @@ export const qwen: Host = {
     key: ["mcpServers", name],
     value: { command, args },
   }),
+  allowMcp: (name, env) => ({ file: settingsFile(env), list: ["permissions", "allow"], values: [`mcp__${name}`] }),
 
   events: { ...USUAL_EVENTS, interrupt: ["Notification", "StopFailure"] },
   tools: {

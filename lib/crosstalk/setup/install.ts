@@ -112,7 +112,9 @@ function planHost(plan: Plan, host: Host, wants: Wants, receipt: Receipt, env: N
       const added = planSetting(plan, entry, known);
       if (added.length === 0)
         plan.advice.push(`${host.title} has an MCP server called ${FRONT_DOOR} already, which stays.`);
-      return added;
+      // Only our own server is known to be harmless.
+      const allowance = wants.allow && added.length > 0 && host.allowMcp?.(FRONT_DOOR, env);
+      return allowance ? [...added, ...planSetting(plan, allowance)] : added;
     });
   }
 }
