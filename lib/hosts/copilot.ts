@@ -30,7 +30,8 @@ session.on("session.idle", async ({ data }) => {
   wait();
 });
 process.on("SIGTERM", () => process.exit()).on("exit", () => stopWaiter(session.sessionId));
-await hook({ ...payload("SessionStart"), source: "new", is_hollow: true });
+// The true start follows with the first prompt, so this one is of the kind that is not an arrival.
+await hook({ ...payload("SessionStart"), source: "compact", is_hollow: true });
 wait();
 `;
 
@@ -52,7 +53,8 @@ function translate(payload: Payload): Payload | undefined {
     hook_event_name: parent && name === "Stop" ? "SubagentStop" : name,
     session_id: parent || (payload.session_id ?? payload.sessionId),
     agent_id: parent ? (payload.agent_id ?? payload.session_id) : undefined,
-    source: payload.source === "new" ? "startup" : payload.source,
+    // /clear gives the same reason as an exit, which shows soon enough by the process.
+    reason: payload.reason === "user_exit" ? "clear" : payload.reason,
     tool_name: payload.tool_name ?? TOOL_NAMES[textOf(toolName)] ?? toolName,
     tool_input: { ...input, file_path: input.path ?? input.file_path, command: input.command ?? input.input },
   };
@@ -98,6 +100,7 @@ export const copilot: Host = {
   // An extension is the same program, started on another script.
   isProcess: ([program = "", ...args]) =>
     /^copilot(-|$)/.test(basename(program)) && !args.some((word) => word.endsWith("extension_bootstrap.mjs")),
+  isShared: (args) => args.some((word) => /^--(acp|server|headless)$/.test(word)),
   isHeadless: (args) => args.some((word) => /^(-p|--prompt)(=|$)/.test(word)),
   shellVariable: "COPILOT_AGENT_SESSION_ID",
   holdsSessionId: true,

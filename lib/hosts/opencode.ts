@@ -48,7 +48,12 @@ export const Crosstalk = async ({ client, directory }) => {
     client.session[noReply ? "prompt" : "promptAsync"]({ path: { id }, body: { ...manner, noReply, parts: [{ type: "text", text }] } });
   async function finish(session, noReply) {
     const { refusal } = await tell(session, eventOf("session.idle", session.id));
-    if (refusal) await say(session, refusal, noReply);
+    try {
+      if (refusal) await say(session, refusal, noReply);
+    } catch {
+      // It rests after all, and can be woken.
+      await tell(session, eventOf("session.error", session.id));
+    }
   }
   const wait = (session) =>
     isOneShot || keepWaiter(session.id, { ...eventOf("session.error", session.id), directory }, variables, (cue) => say(session, cue));
@@ -108,7 +113,7 @@ export const Crosstalk = async ({ client, directory }) => {
     },
     async "experimental.text.complete"({ sessionID }) {
       const session = await find(sessionID);
-      if (isOneShot && session.root === sessionID) await finish(session, true).catch(() => {});
+      if (isOneShot && session.root === sessionID) await finish(session, true);
     },
     async dispose() {
       const served = [...sessions.values()].filter(({ manner }) => manner);

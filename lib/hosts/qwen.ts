@@ -78,6 +78,7 @@ export const qwen: Host = {
   shellOutputBytes: 20_000,
 
   isProcess: (args) => /(^|\/)qwen(\.[cm]?js)?$|\/qwen-code\/[^/]+$/.test(scriptOf(args)),
+  isShared: (args) => args.includes("--acp"),
   // A bare argument makes it headless too. Only a session that stays opens the socket.
   isHeadless: (args, env) => !env.QWEN_CODE_MESSAGING_SOCKET || args.includes("-p") || args.includes("--prompt"),
   shellVariable: "QWEN_CODE_SESSION_ID",

@@ -1,7 +1,7 @@
 /** Changes to files that belong to the user: worked out first, shown, and made only if nothing has moved meanwhile. */
-import { chmodSync, chownSync, existsSync, lstatSync, mkdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
+import { chmodSync, chownSync, lstatSync, mkdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { foldersUpFrom, realPath } from "../checkout.ts";
+import { realPath } from "../checkout.ts";
 import { visible } from "../display.ts";
 import { CorruptFile, describeError, eachReporting, Failure, ignoring, isRefusal } from "../errors.ts";
 import { removeFile, removeIfEmpty, replaceFile } from "../files.ts";
@@ -89,10 +89,8 @@ export function planApart(plan: Plan, work: () => void): void {
   eachReporting([work], work, (problem) => Object.assign(plan, { steps, advice }).problems.push(problem));
 }
 
-/** The folders that carrying out `plan` would make for its files. */
-export function foldersMadeBy({ steps }: Plan): string[] {
-  const created = steps.flatMap((step) => ("path" in step && step.after !== undefined ? dirname(step.path) : []));
-  return [...new Set(created.flatMap(foldersUpFrom))].filter((folder) => !existsSync(folder));
+export function filesWrittenBy({ steps }: Plan): string[] {
+  return steps.flatMap((step) => ("path" in step && step.after !== undefined ? step.path : []));
 }
 
 function describeChange({ path, before, after }: FileChange, isDetailed: boolean): string {

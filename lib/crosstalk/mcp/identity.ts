@@ -43,11 +43,14 @@ function agentNamedIn(host: Host, env: NodeJS.ProcessEnv): Agent | undefined {
 export async function findStarter(env: NodeJS.ProcessEnv): Promise<{ host?: Host; agents: Agent[] }> {
   const served = liveAgents().filter(({ name, host }) => name && ALL_HOSTS.includes(hostNamed(host)));
   for await (const ancestor of lineage()) {
-    const agents = served.filter(({ client }) => isSameProcess(client, processTag(ancestor.pid)));
-    const host = agents[0] ? hostNamed(agents[0].host) : ALL_HOSTS.find((one) => isClient(one, ancestor, env));
+    const isAbove = (agent: Agent) => isSameProcess(agent.client, processTag(ancestor.pid));
+    // Claude Code names its process only to hooks, but its session to servers too.
+    const isMarked = (host: Host) =>
+      env[host.shellVariable] && served.some((agent) => agent.host === host.name && isAbove(agent));
+    const host = ALL_HOSTS.find((one) => isClient(one, ancestor, env) || isMarked(one));
     if (!host) continue;
-    const named = agents.filter(({ id }) => id === agentNamedIn(host, env)?.id);
-    return { host, agents: named.length > 0 ? named : agents };
+    const [agents, named] = [served.filter(isAbove), agentNamedIn(host, env)];
+    return { host, agents: named && (agents.length === 0 || isAbove(named)) ? [named] : agents };
   }
   const host = await callingHost(env);
   return { host, agents: [(host && agentNamedIn(host, env)) ?? []].flat() };

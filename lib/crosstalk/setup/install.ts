@@ -1,8 +1,8 @@
 /** Wires the clients for the user, in one plan, and takes that back. */
 
 import { existsSync } from "node:fs";
-import { join } from "node:path";
-import { isWithin } from "../../checkout.ts";
+import { dirname, join } from "node:path";
+import { foldersUpFrom, isWithin } from "../../checkout.ts";
 import { findPrograms, pathFolders } from "../../executables.ts";
 import { makeDirectory, removeIfEmpty } from "../../files.ts";
 import { ALL_HOSTS, hostNamed } from "../../hosts/all.ts";
@@ -11,7 +11,7 @@ import type { Host, Setting } from "../../hosts/host.ts";
 import { hostsPresent, planAppHooks, planAppHooksRemoval } from "../../install/hooks.ts";
 import { planOwnFiles } from "../../install/own-files.ts";
 import type { Consent, Plan } from "../../install/plan.ts";
-import { carryOut, foldersMadeBy, newPlan, planApart } from "../../install/plan.ts";
+import { carryOut, filesWrittenBy, newPlan, planApart } from "../../install/plan.ts";
 import { defaultProfile, planProfile, planRemoveProfile } from "../../install/profile.ts";
 import { foldersOf, leftoversOf, planSlashCommands } from "../../install/program.ts";
 import { isSamePlace, parseSettings, planGrants, planSetting, planSettingRemoval } from "../../install/settings.ts";
@@ -126,13 +126,17 @@ export function install(choice: Choice & Wants, env: NodeJS.ProcessEnv): void {
     planHost(plan, host, choice, receipt, env);
     for (const { problem, fix } of leftoversOf(CROSSTALK, { host }, env)) warn(`${problem}; ${fix}`);
   }
-  receipt.folders = [...new Set([...receipt.folders, ...foldersMadeBy(plan)])];
   const shimmed = hosts.filter((host) => needsShim(host) && receipt.hosts[host.name]);
   if (shimmed.length > 0) planApart(plan, () => planShims(plan, shimmed, receipt, env));
   // A sandbox can be granted only a folder that exists.
-  for (const folder of new Set([homePath(), ...hosts.flatMap((host) => foldersToGrant(host, env))])) {
+  const stores = [...new Set([homePath(), ...hosts.flatMap((host) => foldersToGrant(host, env))])];
+  for (const folder of stores) {
     if (!existsSync(folder)) plan.steps.push({ summary: `create ${folder}/`, apply: () => makeDirectory(folder) });
   }
+  const made = [...filesWrittenBy(plan).map(dirname), ...stores]
+    .flatMap(foldersUpFrom)
+    .filter((folder) => !existsSync(folder));
+  receipt.folders = [...new Set([...receipt.folders, ...made])];
   planReceipt(plan, receipt, env);
 
   if (findPrograms(FRONT_DOOR, env).length === 0)
@@ -173,8 +177,9 @@ export function uninstall(choice: Choice, env: NodeJS.ProcessEnv): void {
   planReceipt(plan, receipt, env);
   if (plan.steps.length > 0) plan.advice.push(`Mail, claims and kept work stay in ${homePath()}.`);
   if (!carryOut(plan, choice)) return;
-  // Inner folders first. One that the client has come to use is not empty.
-  for (const folder of receipt.folders.toSorted().reverse()) removeIfEmpty(folder);
+  // Inner folders first. One that has come to be used is not empty, and a sandbox's must exist for as long as it is granted.
+  const granted = ALL_HOSTS.flatMap((host) => (receipt.hosts[host.name] ? foldersToGrant(host, env) : []));
+  for (const folder of receipt.folders.toSorted().reverse()) if (!granted.includes(folder)) removeIfEmpty(folder);
   // A project's own hooks stand down for as long as a record has a name.
   for (const agent of listAgents().filter(({ name, host }) => name && hosts.includes(hostNamed(host)))) {
     updateAgent(keyOf(agent), (latest) => ({ ...latest, name: undefined, run: latest.run + 1 }));
