@@ -27,15 +27,22 @@ function penAfter(pen: Pen, code: number): Pen {
   };
 }
 
-/** Each run is stretched to its cells, so that the columns line up in any font. */
+/** Each word is placed in its own cells, so that the columns line up in any font. */
 function drawRun(text: string, column: number, row: number, pen: Pen): string {
-  const [x, y] = [(MARGIN + column * CELL_WIDTH).toFixed(1), MARGIN + row * LINE_HEIGHT];
-  const width = (text.length * CELL_WIDTH).toFixed(1);
-  const bar = pen.isInverse ? `<rect x="${x}" y="${y}" width="${width}" height="${LINE_HEIGHT}" fill="${INK}"/>` : "";
+  const box = (at: number, length: number) =>
+    [MARGIN + (column + at) * CELL_WIDTH, length * CELL_WIDTH].map(Math.round);
+  const [[left, width], top] = [box(0, text.length), MARGIN + row * LINE_HEIGHT];
+  const bar = pen.isInverse
+    ? `<rect x="${left}" y="${top}" width="${width}" height="${LINE_HEIGHT}" fill="${INK}"/>`
+    : "";
+  const words = [...text.matchAll(/\S+/g)].map(({ 0: word, index }) => {
+    const [x, length] = box(index, word.length);
+    return `<text x="${x}" y="${top + 13}" textLength="${length}">${word.replaceAll("&", "&amp;").replaceAll("<", "&lt;")}</text>`;
+  });
   const fill = pen.isInverse ? PAPER : (pen.colour ?? (pen.isDim ? DIM_INK : INK));
-  const escaped = text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
-  const attributes = `x="${x}" y="${y + 13}" textLength="${width}" fill="${fill}"${pen.isBold ? ' font-weight="bold"' : ""}`;
-  return bar + (text.trim() ? `<text ${attributes} xml:space="preserve">${escaped}</text>` : "");
+  return words.length > 0
+    ? `${bar}<g fill="${fill}"${pen.isBold ? ' font-weight="bold"' : ""}>${words.join("")}</g>`
+    : bar;
 }
 
 function drawScreen(capture: string): string {

@@ -3,7 +3,8 @@ import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import * as z from "zod/mini";
 import { ignoring } from "../errors.ts";
 import { checkJson, schema } from "../schema.ts";
-import { type Dated, deathOf, journalPath } from "./journal.ts";
+import { deathOf } from "./deaths.ts";
+import { type Dated, journalPath } from "./journal.ts";
 import { isGone, listAgents } from "./record.ts";
 import type { History } from "./snapshot.ts";
 

@@ -2,9 +2,6 @@
 import { oneLine } from "../display.ts";
 import { appendBounded } from "../files.ts";
 import { homePath } from "./home.ts";
-import { labelOf } from "./names.ts";
-import { teamOf } from "./place.ts";
-import type { Agent } from "./record.ts";
 
 export interface Happening {
   /** Such as `arrival`, `message`, `task`, `claim`, `lock`, `denial`, `loss` or `restore`. */
@@ -31,15 +28,4 @@ export function noteInJournal({ text, at = Date.now(), ...rest }: Happening & { 
   } catch {
     // A sandbox or a full disk costs only a line of history.
   }
-}
-
-/** The end of an agent that is gone and fired no hook. Unless it was seen to happen, it is dated at its last sign of life. */
-export function deathOf(agent: Agent, at = Math.max(agent.seen_at, agent.phase_at)): Dated {
-  const key = `death ${agent.id} ${agent.client}`;
-  return { at, kind: "departure", agent: labelOf(agent), text: "died or was killed", team: teamOf(agent), key };
-}
-
-/** Call it for an agent that is gone, before its record is moved or reused. One that ended properly is left out. */
-export function noteDeath(agent: Agent, at?: number): void {
-  if (agent.phase !== "ended") noteInJournal(deathOf(agent, at));
 }

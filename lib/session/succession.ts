@@ -12,8 +12,8 @@ import { isSameProcess, livenessOf } from "../processes.ts";
 import { DAY, MINUTE } from "../time.ts";
 import { calmFolder } from "./calm.ts";
 import type { Client } from "./client.ts";
+import { noteDeath } from "./deaths.ts";
 import { homePath } from "./home.ts";
-import { noteDeath } from "./journal.ts";
 import { freeGivenName } from "./names.ts";
 import { whereIs } from "./place.ts";
 import {
