@@ -1,9 +1,9 @@
 /** Finds the pool that a command works in. */
-import { lstatSync, statSync } from "node:fs";
+import { lstatSync, readdirSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { currentFolder, findCheckout, foldersUpFrom } from "../../checkout.ts";
 import { Failure, ignoring } from "../../errors.ts";
-import { isPresent, listDirectory } from "../../files.ts";
+import { isPresent } from "../../files.ts";
 import { findHomePool } from "./home-pool.ts";
 import { pointerPath, readPointer } from "./pointer.ts";
 import { type Pool, PROTOCOL_FILE } from "./pool.ts";
@@ -49,8 +49,10 @@ function isFolder(path: string): boolean {
 
 /** Every `.<namespace>/loop` in `folder`. */
 export function loopDirsIn(folder: string): string[] {
-  const hidden = listDirectory(folder).filter((name) => name.startsWith("."));
-  return hidden.map((name) => join(folder, name, "loop")).filter(isFolder);
+  const entries = ignoring(["ENOENT"], () => readdirSync(folder, { withFileTypes: true })) ?? [];
+  // Looking inside a plain file throws, which costs more than the rest of the search.
+  const hidden = entries.filter((entry) => entry.name.startsWith(".") && !entry.isFile());
+  return hidden.map(({ name }) => join(folder, name, "loop")).filter(isFolder);
 }
 
 /** Whether a pool lives in `folder`. A loop dir with no `inbox/` is only git's copy of a committed README or example. */
