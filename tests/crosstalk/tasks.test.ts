@@ -167,3 +167,26 @@ test("inbox with a closed standard output takes no mail", async () => {
   });
   expect(await agent.news()).toContain("Keep this");
 });
+
+test("a flag may come before the text", async () => {
+  using team = createTeam();
+  const agent = await team.join();
+  const id = (await team.ok("send", "claude-1", "--ask", "Well?")).slice(0, 8);
+  await agent.ok("reply", id, "--working", "On it");
+  expect(JSON.parse(await team.ok("tasks", "--json"))).toMatchObject([{ title: "Well?", state: "working" }]);
+});
+
+test("an agent that only reads is still seen to work, and still hears of a death", async () => {
+  using team = createTeam();
+  const [lead, worker] = await team.gather("lead", "worker");
+  const [first, second] = [await ask(lead, "worker"), await ask(lead, "worker")];
+  await worker.shell("crosstalk inbox");
+  await worker.shell(`crosstalk reply ${first} 'On it' --working`);
+  await worker.news();
+  await worker.ok("reply", first, "Read it all");
+  const { loop_dir } = lead.record().notes.chute;
+  expect((await team.sh(`cat ${loop_dir}/inbox/lead/*`)).stdout).toContain("worked: true");
+  await team.until(async () => (await lead.news()) === "");
+  await worker.kill();
+  expect(await lead.news()).toContain(`${second} is abandoned`);
+});

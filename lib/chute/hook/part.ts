@@ -38,7 +38,7 @@ import { abandonmentWakes } from "../tasks/abandonment.ts";
 import { noteEffort } from "../tasks/effort.ts";
 import { admitToPool, poolFor, publish, startFolderOf } from "./admission.ts";
 import { offerAnnouncement, offerGate } from "./announcements.ts";
-import { taskNews } from "./task-news.ts";
+import { mailSigns, taskNews } from "./task-news.ts";
 import { noteWriteAccess } from "./write-access.ts";
 
 /** The agent's own mailbox, enrolled if it has just arrived. Outside a pool it has none. */
@@ -140,6 +140,7 @@ export function mailPart(style: MailStyle): Part {
       const pool = findProjectPool(choiceFromEnv(env), startFolderOf({ host: host.name, cwd }, env));
       return pool ? releasedSessionsIn(pool) : [];
     },
+    signs: mailSigns,
     knowsName,
     addressesOf: (agent) => mailboxesOf(agent).map(({ id }) => id),
   };

@@ -1,9 +1,14 @@
 /** What hooks say of tasks, beside the mail that carries them. */
 import { counted, fenced } from "../../display.ts";
 import { invocation } from "../../executables.ts";
+import { livenessOf, pidOf } from "../../processes.ts";
+import type { Signs } from "../../session/calm.ts";
 import { type News, type Offer, speakerFor, URGENCY, type Visit } from "../../session/part.ts";
+import type { Agent } from "../../session/record.ts";
 import { isInTurn } from "../../session/turn.ts";
-import { mailboxesOf, mailNotesOf, noteMail, PART_NAME } from "../agents/sessions.ts";
+import { registrationPath } from "../agents/registration.ts";
+import { liveSessionOf, mailboxesOf, mailNotesOf, noteMail, PART_NAME } from "../agents/sessions.ts";
+import { inboxDir } from "../pool/pool.ts";
 import {
   abandonmentKey,
   abandonmentText,
@@ -11,6 +16,7 @@ import {
   newlyAbandoned,
   openAsksOf,
 } from "../tasks/abandonment.ts";
+import { awaitsEffort } from "../tasks/effort.ts";
 import { tasksInHand } from "../tasks/list.ts";
 import { type Task, taskLine } from "../tasks/task.ts";
 
@@ -98,4 +104,18 @@ export function taskNews(visit: Visit): News[] {
   if (event.moment === "start") news.push({ urgency: URGENCY.ask, offer: (room) => offerRecap(visit, room) });
   if (event.moment === "turnEnd") news.push({ urgency: URGENCY.ask, offer: (room) => offerReminder(visit, room) });
   return news;
+}
+
+/** What shows new mail, and the end or return of anyone whom `agent` has asked. */
+export function mailSigns(agent: Agent): Signs {
+  const assignees = openAsksOf(agent).map(({ pool, assigneeId }) => ({ pool, id: assigneeId }));
+  const clients = assignees.map(({ pool, id }) => liveSessionOf(pool, id)?.client ?? "");
+  return {
+    paths: [
+      ...mailboxesOf(agent).map(({ pool, id }) => inboxDir(pool, id)),
+      ...assignees.map(({ pool, id }) => registrationPath(pool, id)),
+    ],
+    pids: clients.filter((client) => livenessOf(client) === "alive").map(pidOf),
+    isUrgent: awaitsEffort(agent),
+  };
 }

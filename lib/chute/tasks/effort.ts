@@ -1,6 +1,7 @@
 /** Whether an agent has done more about an ask than exchange messages. Only then is its answer sure to wake the asker. */
 import { statSync } from "node:fs";
 import type { Visit } from "../../session/part.ts";
+import type { Agent } from "../../session/record.ts";
 import { isOnlyMessaging } from "../../session/turn.ts";
 import { PERSON_VENDOR, type Registration } from "../agents/registration.ts";
 import { lastAgentOf, mailboxesOf, mailNotesOf, noteMail } from "../agents/sessions.ts";
@@ -10,18 +11,25 @@ import { isOpen } from "./task.ts";
 
 const MOST_KEPT = 200;
 
-/** Notes that a tool call is work on the asks in hand. It writes once for each change of them. */
+function stateOfLedgers(agent: Agent): string {
+  const ledgers = mailboxesOf(agent).map(({ pool, id }) => statSync(ledgerPath(pool, id), { throwIfNoEntry: false }));
+  return ledgers.flatMap((stats) => (stats ? `${stats.mtimeMs} ${stats.size}` : [])).join();
+}
+
+/** Whether the asks of `agent` have changed since its last real work. */
+export function awaitsEffort(agent: Agent): boolean {
+  return stateOfLedgers(agent) !== (mailNotesOf(agent)?.worked_with ?? "");
+}
+
+/** Notes that a tool call is work on the agent's open asks. It writes once for each change of them. */
 export function noteEffort(visit: Visit): void {
   const { agent, event } = visit;
   if (!event.tool || (event.moment !== "beforeTool" && event.moment !== "afterTool")) return;
-  const mailboxes = mailboxesOf(agent);
-  const ledgers = mailboxes.map(({ pool, id }) => statSync(ledgerPath(pool, id), { throwIfNoEntry: false }));
-  const state = ledgers.flatMap((stats) => (stats ? `${stats.mtimeMs} ${stats.size}` : [])).join();
-  if (state === (mailNotesOf(agent)?.worked_with ?? "") || isOnlyMessaging(event.tool)) return;
-  const asks = mailboxes
-    .flatMap(({ pool, id }) => readLedger(pool, id))
-    .filter((entry) => isOpen({ stage: stateOfEntry(entry) }));
-  noteMail(visit, { worked_with: state, worked_on: asks.map(({ message_id }) => message_id).slice(-MOST_KEPT) });
+  if (!awaitsEffort(agent) || isOnlyMessaging(event.tool)) return;
+  const worked_with = stateOfLedgers(agent);
+  const entries = mailboxesOf(agent).flatMap(({ pool, id }) => readLedger(pool, id));
+  const open = entries.filter((entry) => isOpen({ stage: stateOfEntry(entry) }));
+  noteMail(visit, { worked_with, worked_on: open.map(({ message_id }) => message_id).slice(-MOST_KEPT) });
 }
 
 /** A person's answer is never chatter between agents. */
