@@ -1,4 +1,5 @@
 /** What the view shows of work: each agent's branch, summary, files, claims and locks, and what was lost. */
+import { existsSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { branchOf } from "../checkout.ts";
 import { counted } from "../display.ts";
@@ -18,8 +19,8 @@ import { queueFolder } from "./locks/paths.ts";
 import { GUARD, inboxPath, listMail } from "./mailbox.ts";
 import { listLosses, lossesFolder } from "./net/losses.ts";
 import { type Profile, profilesOf } from "./profile.ts";
-import { agentOf, entryFolder, idsOf } from "./registry.ts";
-import { type Place, readRoster, sessionsAt } from "./roster.ts";
+import { agentOf, type Entry, entryFolder, idsOf, listEntries } from "./registry.ts";
+import { hasLeft, type Place, sessionsAt } from "./roster.ts";
 import { readSettings, type Settings } from "./settings.ts";
 
 /** One command may destroy thousands of files, which must not bury all else. */
@@ -34,7 +35,8 @@ function addProfile(snapshot: Snapshot, settings: Settings, { shown }: Scope, pr
     snapshot.strangers.push({ ...identity, state: state === "active" ? "working" : "idle" });
   }
   // A guard's notice is no mail.
-  const mail = listMail(settings, idsOf(entry)).filter((path) => !basename(path).includes(`-${GUARD.from}-`));
+  const ids = idsOf(entry).filter((known) => existsSync(inboxPath(settings, known)));
+  const mail = listMail(settings, ids).filter((path) => !basename(path).includes(`-${GUARD.from}-`));
   const globs = claims.map(({ glob }) => glob);
   snapshot.facts.set(id, { branch, doing: entry.summary ?? undefined, edited, claims: globs, unread: mail.length });
   snapshot.deadlines.push(...claims.map(({ until }) => until));
@@ -101,7 +103,12 @@ export async function workSnapshot(scope: Scope): Promise<Snapshot> {
     queueFolder(settings),
     lossesFolder(settings),
   ]);
-  const roster = readRoster(settings);
+  // Of most, it has just been found out whether they live.
+  const isThere = (entry: Entry) => {
+    const known = shown.get(agentOf(entry));
+    return known ? known.state !== "ended" : !hasLeft(settings, entry);
+  };
+  const roster = listEntries(settings).entries.filter(isThere);
   const entries = place ? sessionsAt({ ...place, repo_key: place.root }, roster) : roster;
   const profiles = await profilesOf(settings, entries, roster, report);
   eachReporting(profiles, (profile) => addProfile(snapshot, settings, scope, profile), report);

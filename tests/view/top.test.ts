@@ -17,6 +17,15 @@ inTmux("top follows arrivals, a dialog, mail and a death (needs tmux)", async ()
   const agent = await team.join("lead");
   await top.shows(/› lead +claude +● working/);
 
+  // Only watches that were set after its arrival can tell these.
+  for (const [status, shown] of [
+    ["idle", "○ idle"],
+    ["busy", "● working"],
+    ["idle", "○ idle"],
+  ]) {
+    reportAs(team, agent, status);
+    await top.shows(shown);
+  }
   await agent.hook("dialog", { tool_name: "Bash" });
   reportAs(team, agent, "waiting");
   await top.shows(/Needs attention.*\n! dialog .*lead waits at a dialog[\s\S]*▲ needs-you/);
