@@ -8,6 +8,8 @@ import { isIdle, isInTurn } from "./turn.ts";
 
 /** How long a client may take to report what its hook has already told us. */
 const REPORT_DELAY_MS = 5 * SECOND;
+/** A file's time comes from a coarse clock, which lags by up to this. */
+const FILE_CLOCK_LAG_MS = 4;
 
 export const STATES = ["needs-you", "working", "idle", "ended"] as const;
 export type State = (typeof STATES)[number];
@@ -38,6 +40,7 @@ export function trueStateOf(agent: Agent, env: NodeJS.ProcessEnv): TrueState {
   if (state === byHooks.state) return { ...byHooks, isConfirmed: true };
   // Hooks are wrong about a dialog that another hook answered, or that a subagent's tool call seemed to close.
   const isAboutDialog = state === "needs-you" || byHooks.state === "needs-you";
-  const isBelieved = report.at >= phase_at || (isAboutDialog && Math.abs(Date.now() - phase_at) > REPORT_DELAY_MS);
+  const isBelieved =
+    report.at + FILE_CLOCK_LAG_MS >= phase_at || (isAboutDialog && Math.abs(Date.now() - phase_at) > REPORT_DELAY_MS);
   return isBelieved ? { state, since: Math.max(report.at, phase_at), isConfirmed: true } : byHooks;
 }
