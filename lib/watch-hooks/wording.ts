@@ -72,10 +72,10 @@ export function describeArrivals(self: Entry, profiles: Profile[], total: number
 export function commandGuide(self: Entry, roster: Entry[], env: NodeJS.ProcessEnv): string {
   const program = invocation(speakerFor(self, PART_NAME), env);
   if (self.name) {
-    return `You are ${self.name}. Leave others' uncommitted work alone. Mail comes by itself. Shell: ${program} send NAME|all 'TEXT' [--ask] (long text: - <<'EOF'); also claim 'GLOB', summary 'YOUR WORK', status.`;
+    return `You are ${self.name}. Leave others' uncommitted work alone. Mail comes by itself. Shell: ${program} send NAME|all 'TEXT' [--ask] (long text: - <<'EOF'); also claim 'GLOB', lock NAME, summary 'YOUR WORK', status.`;
   }
   return `You are session ${nameOf(agentOf(self), roster)}. Leave siblings' uncommitted work alone: re-read a file before you change it, and stage, commit or restore only your own files, by name.
-From the shell: ${program} send NAME|all 'TEXT' (their messages reach you here). Its other commands: summary 'WHAT YOU ARE DOING'; claim 'GLOB' --why 'TEXT'; release; watch NAME; status; conflicts.`;
+From the shell: ${program} send NAME|all 'TEXT' (long text: --body-file - <<'EOF'; their messages reach you here). Its other commands: summary 'WHAT YOU ARE DOING'; claim 'GLOB' --why 'TEXT'; release; with-lock NAME -- CMD; watch NAME; status; conflicts.`;
 }
 
 /** One line for the person who starts a session among `siblings`. */

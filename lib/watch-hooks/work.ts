@@ -8,6 +8,7 @@ import { movesHead } from "./guards/git-kinds.ts";
 import { trackHead } from "./guards/head-watch.ts";
 import { readLedger } from "./guards/ledger.ts";
 import { runsOf } from "./guards/shell-runs.ts";
+import type { Targets } from "./guards/targets.ts";
 import { keyOf } from "./net/calls.ts";
 import { currentWork } from "./net/look.ts";
 import { describeLoss } from "./net/notices.ts";
@@ -81,9 +82,9 @@ export async function noteWork(observer: Observer): Promise<void> {
     ? gitCallsOf(event.tool).some(movesHead)
     : !/^(dialog|subagentEnd)$/.test(event.moment);
   attempt(settings, () => trackHead(settings, self, companyOf(observer), isOwnMoveOver ? false : undefined));
-  for (const targets of settings.guard === "off" || present.length < 2
-    ? []
-    : changed.filter(({ paths }) => paths.length > 0)) {
+  const mayConflict = ({ place, paths }: Targets) =>
+    paths.length > 0 && present.length > 1 && present.some(({ repo_key }) => repo_key !== place.repo_key);
+  for (const targets of settings.guard === "off" ? [] : changed.filter(mayConflict)) {
     await (await import("./guards/warnings.ts")).warnOfConflicts(settings, targets, self, present, env);
   }
 }

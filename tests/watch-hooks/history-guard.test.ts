@@ -149,3 +149,20 @@ test("summary works where only our own folder can be written", async () => {
   await ann.news();
   expect([ann.entry().summary, await bob.news()]).toEqual(["In a sandbox", expect.stringContaining("In a sandbox")]);
 });
+
+const HAS_REFTABLE = /^git version (2\.(4[5-9]|[5-9]\d)|[3-9])/.test(
+  Bun.spawnSync(["git", "version"]).stdout.toString(),
+);
+
+test.skipIf(!HAS_REFTABLE)(
+  "branches, commits, the stash and HEAD are followed in a reftable repository (needs git 2.45)",
+  async () => {
+    using world = createWorld({ env: { GIT_DEFAULT_REF_FORMAT: "reftable" } });
+    const [ann, bob] = await world.pair();
+    await ann.edit("a.txt");
+    await ann.shell("git commit -q --allow-empty -m Ann && git stash -q && git stash apply");
+    expect(await bob.news()).toMatch(/HEAD moved.*from main at \w+ to main at \w+/);
+    const harmful = ["git commit --amend", "git stash drop", "git checkout -b topic"];
+    expect(await denied(bob, ...harmful, "git checkout main")).toEqual(harmful);
+  },
+);

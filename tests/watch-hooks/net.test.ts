@@ -152,6 +152,20 @@ test("a change in doubt is nobody's, and is kept all the same", async () => {
   ]);
 });
 
+test("a call owns what was made while it was open only once it has ended", async () => {
+  using world = await scene();
+  const { ann, bob } = world;
+  await ann.tryShell("./generate");
+  world.write("repo/made.txt", "ann\n");
+  await bob.shell("touch a.txt");
+  await ann.hook("afterTool", ann.shellTool("./generate"));
+  expect(await bob.tryShell("rm made.txt")).toContain(ann.name);
+
+  await bob.tryShell("./refused-at-the-dialog");
+  world.write("repo/saved.txt", "a person\n");
+  expect(await bob.shell("rm saved.txt")).toContain("no agent's work");
+});
+
 test("an edit tool that writes over a person's work is a loss, and so is a person's revert of an agent's", async () => {
   using world = await scene();
   world.write("repo/a.txt", "one\ntwo\nthree\nby hand\n");

@@ -2,7 +2,7 @@
  * The ledger of one checkout, as `repositories/<key>/checkouts/<hash>.json`: its uncommitted files, who made each, and
  * the calls that may be changing them. It is one file, so that a commit of thousands of them is one write.
  */
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import * as z from "zod/mini";
 import { listDirectory, makeDirectory, readDisposableJson, removeFile, replaceFile } from "../../files.ts";
@@ -18,6 +18,7 @@ import { pathIn, type WorkRecords, workRecordsOf } from "./work-records.ts";
 
 /** Its holder may be running git, and a call that gave up would go unobserved. */
 const LOCK_WAIT_MS = 6 * SECOND;
+const MAX_LAG_MS = 2 * SECOND;
 const MAX_SETTLED = 2000;
 
 /** The `agent` of work that no agent is known to have made. */
@@ -31,6 +32,8 @@ export interface Editor {
   at: number;
   /** Its changes, each from one hash to another. An empty one is the committed file. */
   spans?: [string, string][];
+  /** For nobody's work: the start of the open call that made it, if that call turns out to be short. */
+  awaits?: number;
   /** Where HEAD stood, for an edit that was made while the checkout was not watched. */
   head?: string;
 }
@@ -98,6 +101,12 @@ const ledgerSchema = schema(() => {
     /** When git last listed the whole checkout, and the commit that it was at. */
     looked_at: z._default(z.number(), 0),
     head: z.optional(z.string()),
+    /** How far the times of files are ahead of our clock, where the two disagree. */
+    skew: z.optional(z.number()),
+    /** What `markOfCopies` gave when each file was last seen to have its copy. */
+    copies_mark: z.optional(z.string()),
+    /** The `order` of its latest loss. */
+    order: z.optional(z.number()),
     files: list<Work>(),
     /** Work that was committed, stashed or lost. It may come back, and may conflict with another worktree. */
     settled: list<Work>(),
@@ -132,10 +141,12 @@ export function listLedgers(work: WorkRecords, leftOut = ""): Ledger[] {
 /** Lets `change` edit the ledger of the checkout `root` in place, while nobody else can, and stores it. */
 export function updateLedgerAt<T>(work: WorkRecords, root: string, change: (ledger: Ledger) => T): T {
   const path = ledgerPath(work, root);
+  const lockFolder = lockPath(work.settings.own, `checkout-${hashOf(root)}`);
   return withLock(
-    lockPath(work.settings.own, `checkout-${hashOf(root)}`),
+    lockFolder,
     (lock) => {
-      const ledger = readAt(work, root);
+      const skew = statSync(lockFolder).mtimeMs - Date.now();
+      const ledger = { ...readAt(work, root), skew: Math.abs(skew) > MAX_LAG_MS ? skew : undefined };
       const result = change(ledger);
       ledger.settled = ledger.settled.slice(-MAX_SETTLED);
       const { is_watched, files, settled, calls, pauses } = ledger;
@@ -151,6 +162,12 @@ export function updateLedgerAt<T>(work: WorkRecords, root: string, change: (ledg
 
 export function updateLedger<T>(settings: Settings, place: Place, change: (ledger: Ledger) => T): T {
   return updateLedgerAt(workRecordsOf(settings, place), place.repo_key, change);
+}
+
+/** A time for a new loss that is later than all before it in this checkout, even if the clock has been set back. */
+export function nextOrder(ledger: Ledger): number {
+  ledger.order = Math.max(Date.now(), (ledger.order ?? 0) + 1);
+  return ledger.order;
 }
 
 /** Whether a call has ended whose changes git has not been asked about. */

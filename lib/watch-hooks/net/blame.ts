@@ -15,6 +15,8 @@ export interface Blame {
   culprit?: Call;
   /** The call whose work the change is. */
   maker?: Call;
+  /** The call that is its maker if it ends soon. One that was refused never does. */
+  awaited?: Call;
 }
 
 export function names({ paths, named = "" }: Call, path: string): boolean {
@@ -31,9 +33,7 @@ function isPrompt({ started_at, ended_at = Date.now(), pace }: Call, changedAt: 
 
 /** Who changed `path`, at `changedAt` if that is known, while `calls` were under way. */
 export function blameFor(calls: Call[], path: string, changedAt: number | undefined): Blame {
-  const wasOpen = ({ started_at, ended_at = Infinity }: Call) =>
-    changedAt === undefined || (changedAt >= started_at - CLOCK_SLACK_MS && changedAt <= ended_at);
-  const open = calls.filter((call) => wasOpen(call) && (!call.paths || names(call, path)));
+  const open = calls.filter((call) => !call.paths || names(call, path));
   const naming = open.filter((call) => names(call, path));
   const suspects = naming.length > 0 ? naming : open;
   if (new Set(open.map(({ agent }) => agent)).size !== 1) return { suspects };
@@ -41,6 +41,7 @@ export function blameFor(calls: Call[], path: string, changedAt: number | undefi
   const named = naming.findLast((call) => !call.paths);
   const prompt = suspects.filter((call) => isPrompt(call, changedAt));
   const maker = named ?? prompt.findLast(({ pace }) => pace !== "idle");
+  if (maker && !named && !maker.ended_at) return { suspects, culprit: maker, awaited: maker };
   const hasOneHand = new Set(suspects.map(({ subagent }) => subagent)).size === 1;
   return {
     suspects,

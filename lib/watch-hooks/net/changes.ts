@@ -37,16 +37,26 @@ export function hasChanged(root: string, { path, seen }: Work): boolean {
   return versionOf(`${root}/${path}`).stamp !== seen?.stamp;
 }
 
-/** Whether `file` has been touched since git last listed the checkout. */
-export function isNewerThanLook({ looked_at }: Ledger, file: string): boolean {
-  return (statOf(file)?.ctimeMs ?? -Infinity) >= looked_at - CLOCK_SLACK_MS || looked_at > Date.now();
+/** When `path` was last touched, by our clock. */
+export function touchedAt({ root, skew = 0 }: Ledger, path: string): number | undefined {
+  const stats = statOf(join(root, path));
+  return stats && stats.ctimeMs - skew;
+}
+
+/** Whether `path` has been touched since git last listed the checkout. */
+export function isNewerThanLook(ledger: Ledger, path: string): boolean {
+  return (touchedAt(ledger, path) ?? -Infinity) >= ledger.looked_at - CLOCK_SLACK_MS || ledger.looked_at > Date.now();
+}
+
+function isWithin(time: number, start: number, end = Date.now() + CLOCK_SLACK_MS): boolean {
+  return time >= start && time <= end;
 }
 
 /** When `path` last changed. One that was deleted, or moved with its folder, shows that only in a folder's time. */
 function timeOf(ledger: Ledger, path: string, now: Version): number {
   const times: number[] = [];
   for (let at = path; ; at = dirname(at)) {
-    const time = statOf(join(ledger.root, at))?.ctimeMs;
+    const time = touchedAt(ledger, at);
     if (time !== undefined && (at !== "." || times.length === 0)) times.push(time);
     const isTelling = time !== undefined && (now.mode === 0 || time >= ledger.looked_at - CLOCK_SLACK_MS);
     if (isTelling || at === ".") return Math.max(0, ...times);
@@ -87,14 +97,13 @@ export function findChanges(
   const changeAt = (path: string, now = versionOf(`${ledger.root}/${path}`)): Change => {
     const before = known.get(path);
     const blameAt = (): Blame => {
-      // A known file is looked at as each call ends, so its deletion needs no time.
-      if (before && now.mode === 0)
-        return blameFor(
-          ledger.calls.filter((call) => !call.ended_at || ending.includes(call)),
-          path,
-          undefined,
-        );
-      return blameFor(ledger.calls, path, timeOf(ledger, path, now));
+      const changedAt = before?.seen && now.mode === 0 ? undefined : timeOf(ledger, path, now);
+      // A known file is looked at as each call begins and ends, so only for another does the time tell the call.
+      const wasOpen = (call: Call) =>
+        before?.seen && ledger.is_watched
+          ? !call.ended_at || ending.includes(call)
+          : isWithin(changedAt ?? 0, call.started_at - CLOCK_SLACK_MS, call.ended_at);
+      return blameFor(ledger.calls.filter(wasOpen), path, changedAt);
     };
     const isUnchanged = before?.seen?.stamp === now.stamp;
     const blame =
@@ -142,7 +151,7 @@ export function findChanges(
           ? (change.before?.by_tool || written.has(path) || moved.includes(path)) && change.now.mode !== 0
           : state;
       // A file that was saved while git was looking would pass for one that was reverted.
-      if (!counts && isNews(change) && (statOf(join(ledger.root, path))?.ctimeMs ?? 0) > askedAt) return [];
+      if (!counts && isNews(change) && isWithin(touchedAt(ledger, path) ?? 0, askedAt)) return [];
       if (counts && change.before && !isNews(change)) change.before.state = state;
       return counts && !isNews(change) ? [] : { ...change, state, isOpen: Boolean(counts) };
     },

@@ -1,5 +1,5 @@
 /** The kept content, as `kept/copies/<sha256>`, and in `kept/usage` about how many bytes that takes. */
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ignoring } from "../../errors.ts";
 import { makeDirectory, readText, replaceFile } from "../../files.ts";
@@ -22,7 +22,8 @@ export function copyPath({ own }: Settings, hash = ""): string {
 }
 
 export function hashOfContent(bytes: Uint8Array): string {
-  // Loaded here, since only a hook that finds a changed file needs it.
+  // Loading node:crypto costs half as much as a whole hook.
+  if (typeof Bun !== "undefined") return Bun.SHA256.hash(bytes, "hex");
   const { createHash }: typeof import("node:crypto") = require("node:crypto");
   return createHash("sha256").update(bytes).digest("hex");
 }
@@ -40,6 +41,14 @@ export function readCopy(settings: Settings, hash: string | undefined): Buffer |
 export function writeCopy(settings: Settings, hash: string, bytes: Uint8Array): void {
   makeDirectory(copyPath(settings));
   replaceFile(copyPath(settings, hash), bytes);
+}
+
+/** Changes whenever copies may have been deleted. */
+export function markOfCopies(settings: Settings): string {
+  const [folder, pruned] = [copyPath(settings), keptPath(settings, "pruned")].map((path) =>
+    statSync(path, { throwIfNoEntry: false }),
+  );
+  return `${folder?.ino} ${folder?.birthtimeMs} ${pruned?.ctimeMs}`;
 }
 
 /** What a file of `size` bytes takes on the disk. */

@@ -19,7 +19,7 @@ export function look(
   question: Question,
 ): Survey & { losses: Loss[] } {
   const found = survey(settings, place, ledger, question);
-  return { ...found, losses: recordHarms(settings, place, found, Boolean(ledger.keeps)) };
+  return { ...found, losses: recordHarms(settings, place, found, ledger) };
 }
 
 /** Whether a watched checkout has moved on from its ledger, as far as can be told without git. */

@@ -17,7 +17,7 @@ const ID = /^[a-z\d]{6}$/;
 const lossSchema = schema(() => {
   const [text, number] = [z.string(), z.number()];
   const hash = z.optional(text.check(z.regex(/^[\da-f]+$/)));
-  return z.looseObject({
+  return z.object({
     id: text.check(z.regex(ID)),
     path: text,
     checkout: text,
@@ -28,6 +28,8 @@ const lossSchema = schema(() => {
     by: z.nullable(text),
     how: text,
     at: number,
+    /** Says which of two is the later. */
+    order: number,
     size: number,
     /** The file's type and permissions. 0 means that the work was to delete it. */
     mode: number,
@@ -60,7 +62,7 @@ export function listLosses(settings: Settings, team?: string, folder: Folder = "
   return listDirectory(lossesFolder(settings, folder))
     .flatMap((name) => readLoss(settings, name.replace(/\.json$/, ""), folder) ?? [])
     .filter((loss) => (team ?? loss.team) === loss.team)
-    .sort((a, b) => b.at - a.at || (a.path < b.path ? -1 : 1));
+    .sort((a, b) => b.order - a.order || (a.path < b.path ? -1 : 1));
 }
 
 /** Everything that can be restored, the losses first. */
@@ -68,15 +70,13 @@ export function listRestorable(settings: Settings, team?: string): Loss[] {
   return [...listLosses(settings, team), ...listLosses(settings, team, "changes")];
 }
 
-export function addLoss(settings: Settings, fields: Pick<Loss, Field>, folder: Folder): Loss {
+export function addLoss(settings: Settings, fields: Omit<Loss, "id" | "at">, folder: Folder): Loss {
   const id = Math.random().toString(36).slice(2, 8).padEnd(6, "0");
   const loss = { id, at: Date.now(), ...fields };
   makeDirectory(lossesFolder(settings, folder));
   replaceJson(pathOf(settings, id, folder), loss);
   return loss;
 }
-type Field =
-  "path" | "checkout" | "team" | "owner" | "by" | "how" | "size" | "mode" | "content" | "left" | "base" | "editors";
 
 /** Takes a loss off the list, once the work is back. */
 export function closeLoss(settings: Settings, { id }: Loss): void {

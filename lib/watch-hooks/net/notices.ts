@@ -10,7 +10,7 @@ import { createFile, listDirectory, makeDirectory, removeFile } from "../../file
 import { hashOf } from "../../hash.ts";
 import { noteInJournal } from "../../session/journal.ts";
 import { type News, speakerFor, URGENCY, type Visit } from "../../session/part.ts";
-import { type Editor, NOBODY } from "../guards/ledger.ts";
+import { type Editor, type Ledger, NOBODY, nextOrder } from "../guards/ledger.ts";
 import { agentOf, type Entry, listEntries } from "../registry.ts";
 import { findAgent, nameOf, type Place } from "../roster.ts";
 import { PART_NAME, type Settings } from "../settings.ts";
@@ -49,8 +49,8 @@ export function wakingLosses(settings: Settings, agent: string): string[] {
     .filter((id) => readLoss(settings, id));
 }
 
-/** Stores the harms of a look, and leaves word for those whom they concern. `keeps` is false under `MW_KEEP=off`. */
-export function recordHarms(settings: Settings, place: Place, { harms, returned }: Survey, keeps: boolean): Loss[] {
+/** Stores the harms of a look, and leaves word for those whom they concern. */
+export function recordHarms(settings: Settings, place: Place, { harms, returned }: Survey, ledger: Ledger): Loss[] {
   for (const loss of returned.flatMap((work) => readLoss(settings, work.loss ?? "") ?? [])) closeLoss(settings, loss);
   if (harms.length === 0) return [];
   const everyone = [...listEntries(settings).entries, ...listEntries(settings, "ended").entries];
@@ -58,13 +58,14 @@ export function recordHarms(settings: Settings, place: Place, { harms, returned 
     who ? ((findAgent(everyone, who.agent) ? undefined : who.name) ?? nameOf(who.agent, everyone)) : null;
   const team = place.repository ?? place.repo_key;
   const losses: Loss[] = [];
+  const order = nextOrder(ledger);
   let room = MAX_LIGHT_RECORDS;
   for (const { change, work, victims } of harms) {
     const { path, now, blame } = change;
     const { hash, mode = 0, size = 0 } = work.seen ?? {};
     const content = hasCopy(settings, hash) ? hash : undefined;
     const isLoss = victims.length > 0;
-    if (isLoss ? !content && !keeps : !content || room-- <= 0) continue;
+    if (isLoss ? !content && !ledger.keeps : !content || room-- <= 0) continue;
     const owners = (isLoss ? victims : work.editors).filter(
       ({ agent }) => agent !== NOBODY && agent !== blame.culprit?.agent,
     );
@@ -80,7 +81,7 @@ export function recordHarms(settings: Settings, place: Place, { harms, returned 
     };
     const copies = { size, mode, content, left: now.hash, base: (work.state ?? change.state)?.base };
     const editors = work.editors.map((editor) => ({ ...editor }));
-    const loss = addLoss(settings, { ...facts, ...copies, editors }, isLoss ? "losses" : "changes");
+    const loss = addLoss(settings, { ...facts, ...copies, editors, order }, isLoss ? "losses" : "changes");
     if (!isLoss) continue;
     work.loss = loss.id;
     losses.push(loss);

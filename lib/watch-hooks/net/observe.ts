@@ -99,7 +99,7 @@ export function beforeCall(observer: Observer): string[] {
       const call = callOf(event, self, paths);
       // A file that git listed as committed, and that nothing has touched since, holds nobody's work.
       const mayHoldWork = (ledger: Ledger, known: Set<string>) => (path: string) =>
-        !known.has(path) && isNewerThanLook(ledger, join(ledger.root, path));
+        !known.has(path) && isNewerThanLook(ledger, path);
       const prepare = (ledger: Ledger) => {
         const known = new Set(ledger.files.map(({ path }) => path));
         const wanted = new Set(paths);

@@ -9,7 +9,7 @@ import { handOver, handOverFolders } from "../../ownership.ts";
 import { noteInJournal } from "../../session/journal.ts";
 import { personsName } from "../../session/names.ts";
 import { git, readObjects, runGit } from "../guards/git.ts";
-import { type Ledger, updateLedger, type Version } from "../guards/ledger.ts";
+import { type Ledger, nextOrder, updateLedger, type Version } from "../guards/ledger.ts";
 import { placeOf } from "../roster.ts";
 import { attempt, type Settings } from "../settings.ts";
 import { copyPath, hasCopy, keptPath, readCopy } from "./copies.ts";
@@ -107,7 +107,16 @@ function putBack(settings: Settings, ledger: Ledger, loss: Loss, by: string | nu
   };
   const undo = addLoss(
     settings,
-    { ...facts, size: now.size, mode: now.mode, content: now.hash, left: hash, base: loss.base, editors },
+    {
+      ...facts,
+      size: now.size,
+      mode: now.mode,
+      content: now.hash,
+      left: hash,
+      order: nextOrder(ledger),
+      base: loss.base,
+      editors,
+    },
     "changes",
   );
   if (bytes) write(file, bytes, loss.mode, keptPath(settings));
