@@ -142,6 +142,8 @@ test("a change in doubt is nobody's, and is kept all the same", async () => {
   };
   await around([ann, bob], "./build", () => world.write("repo/overlap.txt", "either\n"));
   await around([ann], "npm test", () => world.write("repo/saved.txt", "a person\n"));
+  for (const result of ["red", "green"])
+    await around([ann], "make check", () => world.write("repo/report.txt", result));
   expect((await world.status()).flatMap(({ edited }) => edited)).toEqual(["code.ts"]);
   await around([ann, bob], "./build", () => world.git("repo", "checkout", "."));
   expect(await bob.shell("rm overlap.txt saved.txt")).toContain("no agent's work");

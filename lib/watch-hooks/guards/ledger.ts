@@ -34,6 +34,8 @@ export interface Editor {
   spans?: [string, string][];
   /** For nobody's work: the start of the open call that made it, if that call turns out to be short. */
   awaits?: number;
+  /** For nobody's work: the hash of the one command that was running whenever it changed. */
+  during?: string;
   /** Where HEAD stood, for an edit that was made while the checkout was not watched. */
   head?: string;
 }

@@ -1,5 +1,6 @@
 /** Whose work a file is after a change. */
 
+import { hashOf } from "../../hash.ts";
 import { type Call, type Editor, NOBODY, type Work } from "../guards/ledger.ts";
 import type { Place } from "../roster.ts";
 import { readHead } from "../worktrees.ts";
@@ -19,6 +20,11 @@ export function isBack({ seen, loss }: Work, { before, now, blame }: Change): bo
   return isSame && Boolean(loss || !(before || blame.maker?.paths));
 }
 
+function commandOf(calls: Call[]): string | undefined {
+  const [how, ...others] = new Set(calls.map((call) => call.how));
+  return how === undefined || others.length > 0 ? undefined : hashOf(how);
+}
+
 /** `editors`, and the maker of `change` as the last of them. */
 function withMaker(editors: Editor[], { before, now, blame }: Change): Editor[] {
   const { maker, suspects, awaited } = blame;
@@ -32,21 +38,25 @@ function withMaker(editors: Editor[], { before, now, blame }: Change): Editor[] 
     editors.find((editor) => editor.agent === agent && editor.subagent === subagent) ?? editors.find(isPremature);
   // Work that a person may have had a hand in before stays nobody's.
   const awaits = agent === NOBODY && (!own || own.awaits) ? awaited?.started_at : undefined;
+  const command = agent === NOBODY ? commandOf(suspects) : undefined;
+  const during = !own || own.during === command ? command : undefined;
   const spans = [...(own?.spans ?? [])];
   const from = before?.seen?.hash ?? "";
   const start = spans.at(-1)?.[1] === from ? (spans.pop()?.[0] ?? "") : own && !own.spans ? "" : from;
   spans.push([start, now.hash ?? ""]);
   return [
     ...editors.filter((editor) => editor !== own),
-    { agent, name, subagent, at: Date.now(), awaits, spans: spans.slice(-MAX_SPANS) },
+    { agent, name, subagent, at: Date.now(), awaits, during, spans: spans.slice(-MAX_SPANS) },
   ];
 }
 
 /** Of the editors that a change has wronged, those that did not do it themselves. */
 export function victimsOf({ victims }: Verdict, { blame: { suspects } }: Change): Editor[] {
   const hasDropped = (agent: string) => suspects.length > 0 && suspects.every((call) => call.agent === agent);
-  // With no call under way, nobody's work was changed by a person, who is free to.
-  return victims.filter(({ agent }) => !hasDropped(agent) && (agent !== NOBODY || suspects.length > 0));
+  // With no call under way a person has changed nobody's work. A command may also replace what it left the last time.
+  const isFree = ({ agent, during }: Editor) =>
+    agent === NOBODY && (suspects.length === 0 || (during && during === commandOf(suspects)));
+  return victims.filter((editor) => !hasDropped(editor.agent) && !isFree(editor));
 }
 
 export function editorsAfter(
