@@ -82,13 +82,15 @@ test("a ring of an ask, a channel's question and a lock ends at the one that clo
   await Promise.all([ann.ok("lock", "db"), bob.ok("comms", "join", "build"), cat.ok("comms", "join", "build")]);
   const locking = cat.run("lock", "db", "--wait");
   await waiting(team, 1);
-  bob.run("comms", "ask", "build", "Which port?", "--to", "cat");
+  const question = bob.run("comms", "ask", "build", "Which port?", "--to", "cat");
   await waiting(team, 2);
   const asking = await ann.run("send", "bob", "Ready?", "--ask", "--wait");
   expect(asking.exitCode).toBe(3);
   expect(asking.stderr).toMatch(/ann waits for bob waits for cat waits for ann.*crosstalk unlock db/);
   await ann.ok("unlock", "db");
   expect((await locking).exitCode).toBe(0);
+  await cat.ok("comms", "send", "build", "3000", "--re", /question (msg-\S+)/.exec(await cat.news())[1]);
+  expect(await question).toMatchObject({ exitCode: 0, stdout: "3000\n" });
 });
 
 test("a wait for a lock whose holder is waiting for an answer names the ask", async () => {
