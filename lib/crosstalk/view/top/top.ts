@@ -11,8 +11,8 @@ import type { Model } from "./model.ts";
 import type { Press } from "./presses.ts";
 
 const NOTICE_MS = 8 * SECOND;
-/** How often the screen is drawn while every age on it counts in minutes. */
-const SLOW_DRAW_MS = 10 * SECOND;
+/** How often the screen is drawn only for its ages: while some count in seconds, and once all count in minutes. */
+const AGEING_MS = { young: 2 * SECOND, old: 10 * SECOND };
 
 export async function runTop(startsWithAll: boolean, env: NodeJS.ProcessEnv): Promise<void> {
   let model: Model | undefined;
@@ -68,7 +68,7 @@ export async function runTop(startsWithAll: boolean, env: NodeJS.ProcessEnv): Pr
     const hasSeconds = times.some((time) => Math.abs(Date.now() - time) < MINUTE + SECOND);
     const isNoticeOld = model?.notice && performance.now() - noticeAt > NOTICE_MS;
     if (model && isNoticeOld) model.notice = undefined;
-    if (hasSeconds || isNoticeOld || performance.now() - drawnAt > SLOW_DRAW_MS) draw();
+    if (isNoticeOld || performance.now() - drawnAt > AGEING_MS[hasSeconds ? "young" : "old"]) draw();
   }
 
   stopSignal().addEventListener("abort", quit);
