@@ -219,7 +219,7 @@ test("an agent comes through /clear with its name, mail and claims, whichever ca
   await ann.hook("end", { reason: "clear" });
   const cleared = world.session({ pid: client.pid });
   const figures = await sweep(world, {
-    state: world.state,
+    state: world.home,
     command: cleared.hookCommand("start", { source: "clear" }),
     async audit() {
       expect(await cleared.news()).toContain("Before the clear");

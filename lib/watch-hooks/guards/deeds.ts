@@ -1,7 +1,5 @@
-/** `repositories/<key>/deeds.json`: who made which commit or stash entry, and who has been told of which conflict. */
-import { existsSync } from "node:fs";
 import * as z from "zod/mini";
-import { makeDirectory, readDisposableJson, removeFile, replaceFile } from "../../files.ts";
+import { isPresent, makeDirectory, readDisposableJson, removeFile, replaceFile } from "../../files.ts";
 import { type Parsed, schema } from "../../schema.ts";
 import type { Place } from "../roster.ts";
 import type { Settings } from "../settings.ts";
@@ -29,7 +27,7 @@ export function conflictKey(path: string, agents: string[]): string {
 
 export function readDeeds(work: WorkRecords): Deed[] {
   const path = pathIn(work, "deeds.json");
-  return (existsSync(path) && readDisposableJson(path, deedsSchema)) || [];
+  return (isPresent(path) && readDisposableJson(path, deedsSchema)) || [];
 }
 
 export function updateDeeds(work: WorkRecords, change: (deeds: Deed[]) => Deed[]): void {

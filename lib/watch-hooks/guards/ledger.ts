@@ -2,10 +2,10 @@
  * The ledger of one checkout, as `repositories/<key>/checkouts/<hash>.json`: its uncommitted files, who made each, and
  * the calls that may be changing them. It is one file, so that a commit of thousands of them is one write.
  */
-import { existsSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import * as z from "zod/mini";
-import { listDirectory, makeDirectory, readDisposableJson, removeFile, replaceFile } from "../../files.ts";
+import { isPresent, listDirectory, makeDirectory, readDisposableJson, removeFile, replaceFile } from "../../files.ts";
 import { hashOf } from "../../hash.ts";
 import { withLock } from "../../lock.ts";
 import { type Parsed, schema } from "../../schema.ts";
@@ -125,7 +125,7 @@ export function ledgerPath(work: WorkRecords, root: string): string {
 
 function readAt(work: WorkRecords, root: string): Ledger {
   const path = ledgerPath(work, root);
-  const stored = existsSync(path) ? readDisposableJson(path, ledgerSchema) : undefined;
+  const stored = isPresent(path) ? readDisposableJson(path, ledgerSchema) : undefined;
   return stored ?? { root, looked_at: 0, files: [], settled: [], calls: [], pauses: [] };
 }
 

@@ -1,8 +1,8 @@
 /** The kept content, as `kept/copies/<sha256>`, and in `kept/usage` about how many bytes that takes. */
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ignoring } from "../../errors.ts";
-import { makeDirectory, readText, replaceFile } from "../../files.ts";
+import { isPresent, makeDirectory, readText, replaceFile } from "../../files.ts";
 import { MIB } from "../../input.ts";
 import { withLock } from "../../lock.ts";
 import type { Settings } from "../settings.ts";
@@ -29,7 +29,7 @@ export function hashOfContent(bytes: Uint8Array): string {
 }
 
 export function hasCopy(settings: Settings, hash: string | undefined): hash is string {
-  return Boolean(hash) && existsSync(copyPath(settings, hash));
+  return Boolean(hash) && isPresent(copyPath(settings, hash));
 }
 
 /** The content with this `hash`, unless no copy is kept or it is damaged. */

@@ -1,7 +1,15 @@
 /** Holds the store to its limits of age and size, and deletes copies on request. */
 import { existsSync, statSync } from "node:fs";
-import { ageOfFile, listDirectory, removeFile, removeOld, removeOldDrafts, replaceFile } from "../../files.ts";
-import { HOUR } from "../../time.ts";
+import {
+  ageOfFile,
+  DRAFT_PREFIX,
+  listDirectory,
+  removeFile,
+  removeOld,
+  removeOldDrafts,
+  replaceFile,
+} from "../../files.ts";
+import { DAY, HOUR } from "../../time.ts";
 import { listLedgers, updateLedgerAt, type Work } from "../guards/ledger.ts";
 import { listWorkRecords } from "../guards/work-records.ts";
 import type { Settings } from "../settings.ts";
@@ -77,7 +85,7 @@ export function prune(settings: Settings, { bytes = Infinity, spared, graceMs = 
     return usage;
   });
   removeOld(keptPath(settings, "untold"), KEEP_MS, () => true);
-  removeOldDrafts(keptPath(settings));
+  removeOld(keptPath(settings), DAY, (name) => name.startsWith(DRAFT_PREFIX));
   replaceFile(keptPath(settings, "pruned"), "");
 }
 

@@ -61,7 +61,7 @@ function merged(settings: Settings, keeper: Keeper, loss: Loss, now: Version): B
 
 /** Replaces `file` whole. The draft lies in `draftFolder` if it can, so that a kill leaves nothing in the checkout. */
 function write(file: string, bytes: Buffer, mode: number, draftFolder: string): void {
-  const draft = join(draftFolder, `${DRAFT_PREFIX}restore-${process.pid}`);
+  const draft = join(draftFolder, `${DRAFT_PREFIX}restore-${crypto.randomUUID()}`);
   handOverFolders(mkdirSync(dirname(file), { recursive: true }), dirname(file));
   try {
     if (isLink(mode)) symlinkSync(bytes, draft);
