@@ -49,7 +49,7 @@ export function listDirectory(directory: string): string[] {
 
 /** The text of `path` without a BOM, or `undefined` if it is missing. */
 export function readText(path: string): string | undefined {
-  return ignoring(["ENOENT"], () => new TextDecoder().decode(readFileSync(path)));
+  return ignoring(["ENOENT"], () => readFileSync(path, "utf8").replace(/^\ufeff/, ""));
 }
 
 /**
@@ -67,7 +67,8 @@ export function readJson<T>(path: string, shape: Schema<T>): T | undefined {
 
 /** As `readJson`, for state that can be rebuilt: a corrupt file counts as missing. */
 export function readDisposableJson<T>(path: string, shape: Schema<T>): T | undefined {
-  return checkJson(readText(path) ?? "null", shape).value;
+  const text = readText(path);
+  return text === undefined ? undefined : checkJson(text, shape).value;
 }
 
 /** Deletes the file at `path`, if it is there. */

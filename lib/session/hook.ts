@@ -7,6 +7,7 @@ import { parseEvent } from "../hosts/event.ts";
 import type { HookEvent, Host, ToolCall } from "../hosts/host.ts";
 import { MIB, readUpTo } from "../input.ts";
 import { isCalm } from "./calm.ts";
+import { withCheckCache } from "./check-cache.ts";
 import type { App } from "./part.ts";
 
 const MAX_PAYLOAD_BYTES = 64 * MIB;
@@ -62,7 +63,9 @@ export async function runHook(
     const isQuietable = !isWaiter && event.moment.endsWith("Tool") && event.tool && (await isRoutine?.(event.tool));
     if (isQuietable && isCalm(event)) return 0;
     const [app, { drive }] = await Promise.all([load(), import("./driver.ts")]);
-    return await drive(app, event, env, { isWaiter, mayCalm: Boolean(isQuietable), log: logIn(app) });
+    const served = event;
+    const work = () => drive(app, served, env, { isWaiter, mayCalm: Boolean(isQuietable), log: logIn(app) });
+    return await (isWaiter ? work() : withCheckCache(`${app.name}-${host.name}-${event.sessionId}`, work));
   } catch (error) {
     logIn(await load())(describeError(error));
     return 0;

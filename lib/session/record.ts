@@ -9,7 +9,7 @@ import { listDirectory, makeDirectory, readDisposableJson, replaceFile } from ".
 import { PHASES } from "../hosts/host.ts";
 import { acquireLock, type Lock, withLock } from "../lock.ts";
 import { isOnThisMachine, livenessOf } from "../processes.ts";
-import { check, type Parsed, type Schema, schema } from "../schema.ts";
+import { check, type Parsed, type Schema, schema, vouchFor } from "../schema.ts";
 import { DAY, MINUTE, SECOND } from "../time.ts";
 import { homePath } from "./home.ts";
 
@@ -172,7 +172,9 @@ export function whileEnrolling<T>(work: () => T): T {
 
 export function writeAgent(agent: Agent, lock?: Lock): void {
   makeDirectory(recordsFolder());
-  replaceFile(recordPath(keyOf(agent)), `${JSON.stringify(agent)}\n`, { lock });
+  const text = `${JSON.stringify(agent)}\n`;
+  replaceFile(recordPath(keyOf(agent)), text, { lock });
+  vouchFor(text, agentSchema);
 }
 
 /** Replaces the record by what `change` makes of it, under its lock, and returns that. One that has gone stays gone. */

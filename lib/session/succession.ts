@@ -47,7 +47,7 @@ function replaces({ host, cause, moment }: HookEvent, earlier: Agent): boolean {
   if (host.switchesSession === "silently" || isSwitching(earlier))
     return !isStart || cause !== "startup" || !isOver(earlier);
   if (isStart && (cause === "clear" || cause === "fork")) return true;
-  if (host.switchesSession === "start") return isStart && earlier.phase !== "ended" && !isInTurn(earlier);
+  if (host.switchesSession === "start") return isStart && !isInTurn(earlier);
   return isStart && cause === "resume" && earlier.phase === "ended";
 }
 

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { commandOf } from "../support/sandbox.ts";
 import { createTeam } from "../support/team.ts";
-import { installedHooks } from "./support/installed.ts";
+import { emptyHook, installedHooks } from "./support/installed.ts";
 import { assertNoChildProcess, idleCost, peakMegabytes, timeInTurn } from "./support/measure.ts";
 
 const READ = { tool_name: "Read", tool_input: { file_path: "a.txt" } };
@@ -20,7 +20,7 @@ async function crowd(count) {
   const hook = (moment, fields) => installedHooks(team, self, moment, fields)[0];
   const unstamped = (command) => ({
     ...command,
-    before: () => rmSync(`${team.own}/calm`, { recursive: true, force: true }),
+    before: () => rmSync(`${team.own}/calm/crosstalk-claude-${self.id}`, { force: true }),
   });
   return Object.assign(team, { self, hook, unstamped });
 }
@@ -31,16 +31,28 @@ async function quietRows({ table, floor }, team) {
     team.hook("afterTool", LISTING),
     team.hook("afterTool", READ),
   ];
-  const [floorMs, beforeMs, afterMs, readMs] = timeInTurn(team, [floor, before, after, read], 301);
+  const [bareMs, floorMs, beforeMs, afterMs, readMs] = timeInTurn(
+    team,
+    [floor, emptyHook(floor), before, after, read],
+    301,
+  );
   const row = (work, ms, atMost, command, baseMs = floorMs) =>
-    table.ratio({ work, ms, beside: "floor", baseMs, atMost, megabytes: command && peakMegabytes(team, command) });
+    table.ratio({
+      work,
+      ms,
+      beside: baseMs === bareMs ? "floor" : "floor as a hook",
+      baseMs,
+      atMost,
+      megabytes: command && peakMegabytes(team, command),
+    });
   row("`crosstalk hook` after a call, no news", afterMs, 2, after);
   row("All hooks of a read-only shell call", beforeMs + afterMs, 3.6);
-  row("All hooks of a Read, Grep or Glob call in Claude Code", readMs, 0.5);
+  row("All hooks of a Read, Grep or Glob call in Claude Code", readMs, 0.5, undefined, bareMs);
+  row("`crosstalk hook` after a call, with its shell, beside the bare floor", afterMs, undefined, undefined, bareMs);
 
   const [full, prompt] = [team.unstamped(after), team.hook("prompt", { prompt: "Go on" })];
   for (const command of [before, after, full, prompt]) assertNoChildProcess(team, command, 1);
-  const [baseMs, fullMs, promptMs] = timeInTurn(team, [floor, full, prompt], 301);
+  const [baseMs, fullMs, promptMs] = timeInTurn(team, [emptyHook(floor), full, prompt], 301);
   row("`crosstalk hook` after a call, no news, when its stamp is stale", fullMs, 2, full, baseMs);
   row("`crosstalk hook` at a prompt, no news", promptMs, 2, prompt, baseMs);
 }

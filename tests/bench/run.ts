@@ -2,10 +2,12 @@
  * `bun run bench [--scale N] [SUITE...]`: the speed table, on the compiled binaries in `CROSSTALK_BIN_DIR`.
  * Each other file here is a suite, whose default export gets `{table, floor, scale}` and adds its rows.
  */
-import { readdirSync } from "node:fs";
+
+import { copyFileSync, mkdirSync, readdirSync } from "node:fs";
 import { cpus } from "node:os";
+import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { compile } from "../../scripts/toolchain.ts";
+import { compile, PROGRAMS } from "../../scripts/toolchain.ts";
 import { createSandbox } from "../support/sandbox.ts";
 import { createTable } from "./support/table.ts";
 
@@ -18,6 +20,13 @@ if (!process.env.CROSSTALK_BIN_DIR) throw new Error('CROSSTALK_BIN_DIR is not se
 using scratch = createSandbox();
 const floor = { words: [scratch.path("empty")] };
 compile(scratch.write("empty.ts", ""), floor.words[0]);
+
+// How a file came into the page cache moves its start by a third, so both sides are timed as fresh copies.
+const copies = scratch.path("copies");
+mkdirSync(copies);
+for (const name of PROGRAMS) copyFileSync(resolve(process.env.CROSSTALK_BIN_DIR, name), join(copies, name));
+copyFileSync(floor.words[0], join(copies, "empty"));
+[process.env.CROSSTALK_BIN_DIR, floor.words[0]] = [copies, join(copies, "empty")];
 
 const suites = readdirSync(import.meta.dir)
   .filter((name) => name.endsWith(".ts") && name !== "run.ts")

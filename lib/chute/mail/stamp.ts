@@ -1,6 +1,8 @@
 /** `state/<id>/send.floor`: the last stamp that a sender used, which keeps its mail in order when the clock steps back. */
+
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { isPresent, readText, replaceJson } from "../../files.ts";
+import { isPresent, readText, replaceFile } from "../../files.ts";
 import { microsOfStamp, type Stamp, stampOfMicros } from "../pool/dialect.ts";
 import { type Pool, stateDir, withStateLock } from "../pool/pool.ts";
 import { listInbox } from "./inbox.ts";
@@ -24,12 +26,18 @@ function lastUnreadStamp(pool: Pool, from: string, to: string): Stamp {
 export function nextStamp(pool: Pool, from: string, to: string): Stamp {
   const path = floorPath(pool, from);
   return withStateLock(pool, from, "send", (lock) => {
-    const last = /"last_issued":\s*"(\w+)"/.exec(readText(path) ?? "")?.[1] ?? lastUnreadStamp(pool, from, to);
+    const stored = readText(path) ?? "";
+    const last = /"last_issued":\s*"(\w+)"/.exec(stored)?.[1] ?? lastUnreadStamp(pool, from, to);
     const floor = (last < LATEST_FLOOR && microsOfStamp(last)) || 0n;
     // The wall clock has only milliseconds, so the last three digits come from the monotonic one.
     const now = BigInt(Date.now()) * 1000n + ((process.hrtime.bigint() / 1000n) % 1000n);
     const stamp = stampOfMicros(now > floor ? now : floor + 1n);
-    replaceJson(path, { v: 1, last_issued: stamp }, { lock });
+    const text = `${JSON.stringify({ v: 1, last_issued: stamp }, null, 2)}\n`;
+    // One short write cannot be torn by a kill, and a rename over the old file would make ext4 flush the new one.
+    const isInPlace = text.length === Buffer.byteLength(stored);
+    if (isInPlace) lock.confirm();
+    if (isInPlace) writeFileSync(path, text, { flag: "r+" });
+    else replaceFile(path, text, { lock });
     return stamp;
   });
 }

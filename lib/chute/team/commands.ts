@@ -87,8 +87,14 @@ export function mailCommands(load: LoadParts): Command[] {
         import("./addresses.ts"),
         import("./sending.ts"),
       ]);
-      const [member, text] = [await findMember(flags.as, env), textFrom(args.text)];
-      const posted = await sendToAll(member, await findRecipients(args.to, member, load, env), text, flags.ask, env);
+      const { member, posted } = await (await import("../../session/check-cache.ts")).withCheckCache(
+        "send",
+        async () => {
+          const [member, text] = [await findMember(flags.as, env), textFrom(args.text)];
+          const recipients = await findRecipients(args.to, member, load, env);
+          return { member, posted: await sendToAll(member, recipients, text, flags.ask, env) };
+        },
+      );
       if (!flags.wait) return printReceipts(posted, flags.json);
       await (await import("./answers.ts")).awaitAnswers(member, posted, flags, env);
     },

@@ -2,7 +2,15 @@
 import type { Arrival } from "../../relay/link.ts";
 import { appendMessages, type Log, tailOf } from "../log.ts";
 import type { Message } from "../message.ts";
-import { type Channel, findChannel, findMember, isExpired, type Member, withRegistry } from "../registry.ts";
+import {
+  type Channel,
+  findChannel,
+  findMember,
+  isExpired,
+  type Member,
+  refuseTwin,
+  withRegistry,
+} from "../registry.ts";
 import type { Store } from "../store.ts";
 import { type Entry, isNews, noteShared, type Progress } from "./format.ts";
 
@@ -50,6 +58,7 @@ export function storeArrivals(
   index();
   withRegistry(store, (registry) => {
     const known = findChannel(registry, log.channel);
+    if (!known) refuseTwin(registry, log.channel);
     const channel = known ?? {
       name: log.channel,
       topic: "",

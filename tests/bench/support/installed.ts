@@ -18,3 +18,8 @@ export function installedHooks(team, agent, moment, fields = {}, check = isSilen
       check,
     }));
 }
+
+/** The floor as a hook: started by a shell, as a client starts every hook. */
+export function emptyHook({ words: [path] }) {
+  return { words: ["/bin/sh", "-c", `exec ${path}`] };
+}
