@@ -68,6 +68,7 @@ test.each([
     shell(`chute reply ${JSON.parse(ask).message_id} --as polled --body 'Green'`),
   ];
   const run = await hosts.headless(host, { steps, env: { PATH: `${hosts.path("first")}:${hosts.env.PATH}` } });
+  expect(run.text(), run.stdout + run.stderr).toContain("You are the agent polled");
   expect(run.text(), run.stdout + run.stderr).toContain("Green??");
   expect(JSON.parse(await chute("sent", "--as", "lead", "--json"))).toMatchObject([{ state: "replied" }]);
 });

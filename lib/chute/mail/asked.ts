@@ -97,9 +97,11 @@ export interface NotedAsk {
 
 /** The asks of `id`, oldest first: those that it has not seen closed, or with `isAll` every one. */
 export function listAsks(pool: Pool, id: string, isAll: boolean): NotedAsk[] {
-  const paths = (isAll ? [askedDir(pool, id), answeredDir(pool, id)] : [askedDir(pool, id)]).flatMap((folder) =>
-    listDirectory(folder).flatMap((name) => (/\.(json|sending)$/.test(name) ? join(folder, name) : [])),
-  );
+  const paths = (isAll ? [askedDir(pool, id), answeredDir(pool, id)] : [askedDir(pool, id)])
+    .filter(isPresent)
+    .flatMap((folder) =>
+      listDirectory(folder).flatMap((name) => (/\.(json|sending)$/.test(name) ? join(folder, name) : [])),
+    );
   const noted = paths.flatMap((path) => {
     const found = readDisposableJson(path, askSchema);
     // A kill between two stages leaves both files.

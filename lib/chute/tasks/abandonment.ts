@@ -1,6 +1,6 @@
 /** Tells an asker that an assignee has gone. The asker's own waiter and hooks see to it, since a death fires no hook. */
 import { eachReporting } from "../../errors.ts";
-import { listDirectory } from "../../files.ts";
+import { isPresent } from "../../files.ts";
 import { noteInJournal } from "../../session/journal.ts";
 import { speakerFor, type Wake } from "../../session/part.ts";
 import { type Agent, keyOf, updateAgent, withNotes } from "../../session/record.ts";
@@ -12,9 +12,7 @@ import type { Task } from "./task.ts";
 
 /** The open asks of `agent`. With none, it costs one listing. */
 export function openAsksOf(agent: Agent): Task[] {
-  return mailboxesOf(agent).flatMap((actor) =>
-    listDirectory(askedDir(actor.pool, actor.id)).length > 0 ? tasksAskedBy(actor) : [],
-  );
+  return mailboxesOf(agent).flatMap((actor) => (isPresent(askedDir(actor.pool, actor.id)) ? tasksAskedBy(actor) : []));
 }
 
 /** Names one abandonment of `task`, which may be taken up and abandoned again. */
