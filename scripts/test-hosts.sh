@@ -5,6 +5,7 @@
 #   test-hosts.sh --script FILE [ARG]...            run a script that uses the same harness
 #
 # CROSSTALK_BIN_DIR names binaries to use instead of building them. Needs Linux with user namespaces, tmux and iproute2.
+# Two clients need Node 22: the one on PATH, else the one in CLIENT_NODE, else one that micromamba fetches.
 set -eu
 cd -P "$(dirname "$0")/.."
 clients=tests/hosts/clients
@@ -13,7 +14,8 @@ clients=tests/hosts/clients
 make_private() {
   stage=$(mktemp -d -p /dev/shm)
   mount -t tmpfs -o mode=1777 crosstalk "$stage"
-  for needed in . node_modules "$clients/node_modules" "$CROSSTALK_BIN_DIR" "${PEERS:-.}" "$(dirname "$(command -v node)")/.."; do
+  for needed in . node_modules "$clients/node_modules" "$CROSSTALK_BIN_DIR" "${PEERS:-.}" \
+    "$(dirname "${CLIENT_NODE:-./bin/node}")/.." "$(dirname "$(command -v node)")/.."; do
     path=$(realpath -m "$needed")
     case $path in "$1"/*) [ ! -d "$path" ] || mount --rbind --mkdir "$path" "$stage${path#"$1"}" ;; esac
   done
@@ -40,12 +42,21 @@ if [ $$ -eq 1 ] && [ "${1:-}" = --isolated ]; then
 fi
 
 sh scripts/bun.sh --version >/dev/null
-[ -x "$clients/node_modules/.bin/gemini" ] || (cd "$clients" && npm ci) >&2
+# "npm ls" fails if a pinned client is missing or of another version.
+(cd "$clients" && { npm ls --depth 0 >/dev/null 2>&1 || npm ci --loglevel error; }) >&2
+# Pi and Qwen Code do not start on Node 20.
+if [ -z "${CLIENT_NODE:-}" ] && [ "$(node -p 'parseInt(process.versions.node)')" -lt 22 ]; then
+  CLIENT_NODE=$PWD/$clients/node_modules/.node/bin/node
+  [ -x "$CLIENT_NODE" ] || micromamba create -qy -p "${CLIENT_NODE%/bin/node}" -c conda-forge nodejs=24 >&2 || {
+    echo "Cannot run Pi and Qwen Code: use Node 22 or later, or name such a node in CLIENT_NODE" >&2
+    exit 1
+  }
+fi
 if [ -z "${CROSSTALK_BIN_DIR:-}" ]; then
   CROSSTALK_BIN_DIR=dist
   sh scripts/bun.sh scripts/build.ts
 fi
 
-exec env -i PATH="$PATH:/usr/sbin:/sbin" HOME=/var/tmp LANG=C.UTF-8 PEERS="${PEERS:-}" \
+exec env -i PATH="$PATH:/usr/sbin:/sbin" HOME=/var/tmp LANG=C.UTF-8 PEERS="${PEERS:-}" CLIENT_NODE="${CLIENT_NODE:-}" \
   CROSSTALK_BIN_DIR="$(realpath -m "$CROSSTALK_BIN_DIR")" \
   unshare --map-root-user --net --mount --pid --fork --kill-child --mount-proc sh scripts/test-hosts.sh --isolated "$@"
