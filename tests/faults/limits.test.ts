@@ -10,12 +10,13 @@ const CPU_SECONDS = 10;
 const MEMORY_MIB = 512;
 
 /** A project in which alice and bob are members of a channel, agents of a pool, and sessions. */
-async function createProject() {
+async function createProject(served = "") {
   const pool = createPool();
   const store = await createStore({ sandbox: pool.sandbox });
   const env = {
     CLAUDE_PID: String(process.pid),
     MW_QUIET: "1",
+    CROSSTALK_NAME: "bob",
     CATALYST_COMMS_CHANNEL: "demo",
     COMMS_AS: "bob",
     AGENTCHUTE_AGENT_ID: "bob",
@@ -33,22 +34,25 @@ async function createProject() {
     expect(Number(store.read(peak)) / 1024, line).toBeWithin(1, MEMORY_MIB);
     return result;
   }
-  for (const program of PROGRAMS) await capped(`${program} hook`, payload("SessionStart"));
+  // The other programs' hooks stand down for crosstalk's.
+  const installed = PROGRAMS.filter((program) => (program === "crosstalk") === (served === "crosstalk"));
+  for (const program of installed) await capped(`${program} hook`, payload("SessionStart"));
   return Object.assign(store, { capped, payload });
 }
 
 const SENDS = {
-  comms: "comms send demo --as alice --to bob",
-  chute: "chute send --as alice --to bob --task news",
-  "watch-hooks": "watch-hooks send bob",
+  crosstalk: "crosstalk send bob --as alice -",
+  comms: "comms send demo --as alice --to bob --body-file -",
+  chute: "chute send --as alice --to bob --task news --body-file -",
+  "watch-hooks": "watch-hooks send bob --body-file -",
 };
 
 describe.skipIf(!existsSync("/usr/bin/time")).each(PROGRAMS)("%s", (program) => {
   test("takes a body at the limit, and refuses one past it or without end", async () => {
-    using project = await createProject();
-    const send = (path, stdin) => project.capped(`${SENDS[program]} --body-file ${path}`, stdin);
+    using project = await createProject(program);
+    const send = (path, stdin) => project.capped(`${SENDS[program]}${path === "-" ? "" : ` < ${path}`}`, stdin);
     // chute's limit takes in its header.
-    const room = program === "chute" ? 4 * MIB - 300 : 4 * MIB;
+    const room = ["chute", "crosstalk"].includes(program) ? 4 * MIB - 300 : 4 * MIB;
     expect(await send("-", "\x01".repeat(room))).toMatchObject({ exitCode: 0 });
     for (const refused of [await send("-", "x".repeat(4 * MIB + 1)), await send("/dev/zero")]) {
       expect(refused).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("4 MiB") });
@@ -58,12 +62,12 @@ describe.skipIf(!existsSync("/usr/bin/time")).each(PROGRAMS)("%s", (program) => 
   });
 
   test("serves a hook payload at the limit, and ignores one past it or without end", async () => {
-    using project = await createProject();
-    await project.capped(`${SENDS[program]} --body-file -`, "news");
+    using project = await createProject(program);
+    await project.capped(SENDS[program], "news");
     const event = (output) => project.payload("PostToolUse", { tool_name: "Read", tool_response: output });
     const atLimit = event("x".repeat(64 * MIB - event("").length));
 
-    expect(await project.capped(`${program} hook`, `${atLimit} `)).toMatchObject({
+    expect(await project.capped(`${program} hook`, ` ${atLimit}`)).toMatchObject({
       exitCode: 0,
       stdout: "",
       stderr: "",
