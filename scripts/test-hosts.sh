@@ -42,8 +42,9 @@ if [ $$ -eq 1 ] && [ "${1:-}" = --isolated ]; then
 fi
 
 sh scripts/bun.sh --version >/dev/null
-# "npm ls" fails if a pinned client is missing or of another version.
-(cd "$clients" && { npm ls --depth 0 >/dev/null 2>&1 || npm ci --loglevel error; }) >&2
+# "npm ls" fails if a pinned client is missing or of another version. "npm ci" would refuse the lock file,
+# which leaves out some packages of other platforms; "npm install" keeps to its versions all the same.
+(cd "$clients" && { npm ls --depth 0 >/dev/null 2>&1 || npm install --no-save --loglevel error; }) >&2
 # Pi and Qwen Code do not start on Node 20.
 if [ -z "${CLIENT_NODE:-}" ] && [ "$(node -p 'parseInt(process.versions.node)')" -lt 22 ]; then
   CLIENT_NODE=$PWD/$clients/node_modules/.node/bin/node

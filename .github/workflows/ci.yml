@@ -18,7 +18,8 @@ jobs:
         # The upgrade test builds the released commit.
         with: { fetch-depth: 0 }
       - uses: actions/setup-node@v4
-        with: { node-version: 20 }
+        # Pi and Qwen Code need it.
+        with: { node-version: 22 }
       - name: Allow the user namespaces that isolate the clients
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run

@@ -2,7 +2,7 @@
  * Shell lines for a checkout in which someone else has changed `src/app.ts`, `docs/my notes.md` and the binary `logo.bin`,
  * and made `src/new.sh`. The caller has changed `lib/mine.ts`. None is labelled: the test runs each and looks at the files.
  */
-const GIT = String.raw`
+const GIT = `
 git status --short
 git diff
 git log --oneline -3

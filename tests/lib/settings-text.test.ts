@@ -60,7 +60,7 @@ test("settings of any spacing, line ends and comments survive install and uninst
     const path = sandbox.write("settings.json", text);
     const isOurs = (line) => line.startsWith("ours");
     const groups = hookGroups(host, [], (args) => `ours ${args.join(" ")}`);
-    const added = apply((plan) => {
+    const [added] = apply((plan) => {
       planHooks(plan, { host, path }, groups, isOurs);
       return planSetting(plan, { file: path, list: ["permissions", "allow"], values: ["one", "Bash(ls:*)", "two"] });
     });
@@ -112,7 +112,7 @@ test("a root goes into config.toml however that is spelled, changes nothing else
     const read = () => parseToml(sandbox.read(file).replace("\ufeff", ""));
     const before = read();
     const root = '/it\'s "here"';
-    const added = apply((plan) =>
+    const [added] = apply((plan) =>
       planSetting(plan, { file, list: ["sandbox_workspace_write", "writable_roots"], values: [root] }),
     );
     const table = before.sandbox_workspace_write;

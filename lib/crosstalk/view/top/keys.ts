@@ -40,7 +40,7 @@ function chosen(model: Model): Row {
 
 function move({ model }: Controls, by: number): void {
   const { page, overview } = model;
-  const at = overview.rows.findIndex((row) => row === selectedIn(model));
+  const at = overview.rows.findIndex(({ id }) => id === selectedIn(model)?.id);
   if (page) page.scroll = Math.max(0, Number.isFinite(by) ? page.scroll + by : by);
   else model.selectedId = overview.rows[Math.max(0, Math.min(overview.rows.length - 1, at + by))]?.id;
 }
