@@ -19,6 +19,12 @@ async function scene({ files, env, hosts = [] } = {}) {
   return Object.assign(world, { ann, bob, job: run });
 }
 
+/** Opens a shell call. The function that it gives closes it, and gives the context that follows. */
+async function begin(session, command) {
+  await session.tryShell(command);
+  return async () => (await session.hook("afterTool", session.shellTool(command))).context;
+}
+
 const copiesIn = (world) => world.list("kept/copies").map((name) => world.read(world.stored(`kept/copies/${name}`)));
 
 test.each(HOST_NAMES)("%s: both hear once of a loss, and restore brings back the bytes and the mode", async (host) => {
@@ -154,6 +160,120 @@ test("a change in doubt is nobody's, and is kept all the same", async () => {
   ]);
 });
 
+test.each([
+  ["echo x > scratch.txt", "rm scratch.txt"],
+  ["mkdir tmp && cp a.txt tmp", "rm -r tmp"],
+  ["true", "git stash"],
+  ["true", "git reset --hard"],
+  ["true", "git restore ."],
+  ["true", "rm *.ts"],
+])("beside a sibling's test run, after %j, %j drops only the agent's own work", async (making, dropping) => {
+  using world = await scene();
+  const endTests = await begin(world.bob, "npm test");
+  await world.ann.shell(making);
+  expect([await world.ann.shell(dropping), await endTests(), await world.losses()]).toEqual(["", "", []]);
+});
+
+test.each(["./watch code.ts", "git checkout code.ts"])(
+  "a loss is reported while its owner's %j has long been open",
+  async (command) => {
+    using world = await scene();
+    await begin(world.ann, command);
+    const [key] = world.list("repositories");
+    const record = world.stored(`repositories/${key}/checkouts/${world.list(`repositories/${key}/checkouts`)[0]}`);
+    world.write(
+      record,
+      world.read(record).replace(/(?<="started_at":)\d+/, (at) => at - 10_000),
+    );
+    expect(await world.job(world.bob, "git checkout -q .")).toContain("code.ts");
+    expect(await world.losses()).toMatchObject([{ owner: world.ann.name, by: null }]);
+  },
+);
+
+test("calls that overlap are told apart by the folders of files with one name, even before they have ended", async () => {
+  using world = await scene({ files: { "a/keep": "", "b/keep": "" } });
+  const { ann, bob } = world;
+  for (const round of ["first", "second"]) {
+    const ends = [await begin(ann, `echo ${round} > a/index.ts`), await begin(bob, `echo ${round} > ./b/index.ts`)];
+    for (const folder of ["a", "b"]) world.write(`repo/${folder}/index.ts`, `${round}\n`);
+    for (const end of ends) expect(await end()).toBe("");
+  }
+  expect(await bob.shell("rm b/index.ts")).toBe("");
+  expect(await bob.shell("rm a/index.ts")).toContain("a/index.ts");
+});
+
+test.each(["node code.ts", "git commit -m 'Fix code.ts'"])("%j names no file that it writes", async (command) => {
+  using world = await scene();
+  const end = await begin(world.bob, `${command} && npm test`);
+  world.write("repo/code.ts", `${WORK}saved by a person\n`);
+  await end();
+  expect(await world.ann.tryEdit("code.ts")).toBeUndefined();
+});
+
+test("a person who goes on working during a test run loses nothing, unless the file is wiped", async () => {
+  using world = await scene();
+  world.write("repo/a.txt", "one\ntwo\nthree\nfirst try\n");
+  world.write("repo/.a.txt.swp", "the editor's\n");
+  let end = await begin(world.bob, "npm test");
+  world.write("repo/a.txt", "one\ntwo\nthree\nanother way\n");
+  rmSync(world.path("repo/.a.txt.swp"));
+  expect([await end(), await world.losses()]).toEqual(["", []]);
+  end = await begin(world.bob, "npm test");
+  world.write("repo/a.txt", "wiped\n");
+  expect(await end()).toContain("a.txt (no agent's work)");
+});
+
+test.each([
+  ["touched up", `sed -i "s/ann's line [12]/better/" code.ts && git commit -qam Work`],
+  [
+    "pushed from a branch that is then deleted",
+    "git init -q --bare ../origin && git remote add origin ../origin && git switch -qc side && git commit -qam Work && " +
+      "git push -q origin side && git switch -q main && git branch -D side",
+  ],
+  [
+    "followed by many other commits",
+    "git commit -qam Work && for n in $(seq 35); do echo $n >b.txt; git commit -qam $n; done; touch -c code.ts && " +
+      "git switch -qc side && echo more >>code.ts && git commit -qam More",
+  ],
+])("a person's commit of an agent's work is no loss when it is %s", async (_, line) => {
+  using world = await scene();
+  await world.bob.shell("touch other");
+  expect(await world.sh(line, { cwd: "repo" })).toMatchObject({ exitCode: 0 });
+  expect(await world.losses()).toEqual([]);
+});
+
+test.each([
+  ["an addition", `${linesOf("old", 100)}ann's\n`],
+  ["a deletion", linesOf("old", 98)],
+])("%s that is left out of a commit of its file is a loss", async (_, work) => {
+  using world = await scene({ files: { "long.ts": linesOf("old", 100) } });
+  await world.ann.edit("long.ts", work);
+  await world.sh("git checkout long.ts && echo other >>long.ts && git commit -m Other long.ts", { cwd: "repo" });
+  expect(await world.losses()).toMatchObject([{ path: "long.ts", owner: world.ann.name }]);
+});
+
+test("an agent whose work a person discards is not woken, and is told to ask first", async () => {
+  using team = createTeam();
+  const [ann, bob] = await team.gather("ann", "bob");
+  await ann.edit("a.txt");
+  await ann.stop();
+  team.git("repo", "checkout", ".");
+  await bob.shell("touch other");
+  const waiter = ann.wait();
+  await bob.ok("send", "ann", "Hello");
+  expect((await waiter.finished).stderr).not.toContain("destroyed");
+  expect(await ann.prompt()).toMatch(/a\.txt[\s\S]*ask before you put it back: crosstalk restore/);
+});
+
+test("an agent whose lighter change a restore takes back is told, and can still get it", async () => {
+  using world = await scene();
+  const { ann, bob } = world;
+  await bob.shell("seq 50 >> code.ts");
+  expect((await ann.run("restore", "code.ts")).stdout).toContain(`took back a change by ${bob.name}`);
+  const [, id] = /restored code\.ts.*restore (\w+) --diff/.exec(await bob.news());
+  expect((await bob.run("restore", id, "--diff")).stdout).toContain("+50");
+});
+
 test("a call owns what was made while it was open only once it has ended", async () => {
   using world = await scene();
   const { ann, bob } = world;
@@ -197,6 +317,13 @@ test("in a large checkout a writing call runs git once, and its edits count all 
     "a person, later\n",
     false,
   ]);
+});
+
+test("in a large checkout a deletion is its agent's, though the folder is touched before git is asked", async () => {
+  using world = await scene({ files: MANY });
+  await world.bob.shell("rm many/file-1.txt");
+  await world.ann.edit("many/new.txt");
+  expect(await world.bob.shell("git restore many/file-1.txt")).toBe("");
 });
 
 test("a lone agent starts no process and keeps nothing, unless it works on what another left or MW_KEEP is always", async () => {

@@ -98,15 +98,18 @@ export function stateIn({ states }: Status, path: string): FileState | undefined
   return state;
 }
 
-/** The content of those among the objects `ids` that the repository has. */
-export function readObjects(root: string, ids: string[]): Map<string, Buffer> {
+/** The content of those among the objects that the repository has. A name is an id, or `COMMIT:PATH`. */
+export function readObjects(root: string, names: string[]): Map<string, Buffer> {
   const objects = new Map<string, Buffer>();
-  if (ids.length === 0) return objects;
-  const output = outputOf(root, ["cat-file", "--batch"], { input: `${[...new Set(ids)].join("\n")}\n` });
-  for (let at = 0, end = output.indexOf("\n"); end >= 0; end = output.indexOf("\n", at)) {
-    const [id = "", , size] = output.toString("latin1", at, end).split(" ");
-    if (size) objects.set(id, output.subarray(end + 1, end + 1 + Number(size)));
-    at = end + 1 + (size ? Number(size) + 1 : 0);
+  const asked = [...new Set(names)].filter((name) => !name.includes("\n"));
+  if (asked.length === 0) return objects;
+  const output = outputOf(root, ["cat-file", "--batch"], { input: `${asked.join("\n")}\n` });
+  let at = 0;
+  for (const name of asked) {
+    const start = output.indexOf("\n", at) + 1;
+    const size = /^[\da-f]+ \w+ (\d+)\n$/.exec(output.toString("latin1", at, start))?.[1];
+    if (size) objects.set(name, output.subarray(start, start + Number(size)));
+    at = start + (size ? Number(size) + 1 : 0);
   }
   return objects;
 }

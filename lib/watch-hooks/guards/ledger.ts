@@ -36,6 +36,8 @@ export interface Editor {
   awaits?: number;
   /** For nobody's work: the hash of the one command that was running whenever it changed. */
   during?: string;
+  /** For nobody's work: the one agent whose calls probably made all of it, and which may drop it. */
+  likely?: string;
   /** Where HEAD stood, for an edit that was made while the checkout was not watched. */
   head?: string;
 }
@@ -73,6 +75,8 @@ export interface Call extends Pick<Editor, "agent" | "name" | "subagent"> {
   paths?: string[];
   /** The text in which a command line names what it writes. */
   named?: string;
+  /** The folders and globs, from the top of the checkout, whose files it is meant to delete or revert. */
+  clears?: string[];
   /** `instant`: it runs only commands that take no time. `idle`: it is not expected to change files here. */
   pace?: "instant" | "idle";
   started_at: number;

@@ -1,8 +1,11 @@
 /** What the net needs to know of a tool call: whether it may write, in which checkouts, and how to know it again. */
-import { resolve } from "node:path";
+import { relative, resolve } from "node:path";
+import { realPath } from "../../checkout.ts";
 import { oneLine } from "../../display.ts";
 import { hashOf } from "../../hash.ts";
 import type { HookEvent } from "../../hosts/host.ts";
+import { gitCallOf } from "../guards/git-calls.ts";
+import { lineOf } from "../guards/git-hazards.ts";
 import type { Call } from "../guards/ledger.ts";
 import { type Run, runsOf } from "../guards/shell-runs.ts";
 import { UNKNOWN } from "../guards/shell-syntax.ts";
@@ -13,9 +16,13 @@ import { onlyReads } from "./reading.ts";
 
 const MAX_PLACES = 40;
 const MAX_NAMED_LENGTH = 2000;
+const MAX_CLEARED = 20;
+const MAX_GLOB_LENGTH = 256;
 const INSTANT = new Set(["git", "rm", "mv", "cp", "sed", "tee", "touch", "mkdir", "ln", "chmod", "truncate", "patch"]);
 const TEST_WORD =
   /^(tests?|test[:_-].*|check|e2e|pytest|unittest|jest|vitest|mocha|rspec|phpunit|tox|ctest|(.*\/)?(run[_-])?tests?\.sh)$/;
+/** The word after one of these is a script to run or a message, and names nothing that is written. */
+const BEFORE_NO_TARGET = /^(node|bun|deno|tsx|ts-node|python[\d.]*|ruby|perl|php|sh|bash|zsh|source|run|-[a-z]*m)$/;
 
 /** Tells a call from the agent's others. Where the client gives it no id, its input has to. */
 export function keyOf({ tool, subagent }: HookEvent): string {
@@ -29,7 +36,31 @@ function runsTests({ program, args }: Run): boolean {
   );
 }
 
-export function callOf(event: HookEvent, self: Entry, paths?: string[]): Call {
+function argumentsOf({ program, args }: Run): string[] {
+  return args.flatMap(({ text }, at) => (BEFORE_NO_TARGET.test(args[at - 1]?.text ?? program) ? [] : text));
+}
+
+/** The absolute folders and globs whose files `run` is meant to delete or revert, in the checkout at `root`. */
+function clearedBy(run: Run, root: string): string[] {
+  const call = run.program === "git" ? gitCallOf(run) : undefined;
+  const line = call && /^(stash|reset|clean|checkout|restore|rm)$/.test(call.subcommand) ? lineOf(call) : undefined;
+  const isWhole =
+    line?.has("--hard") ||
+    (call?.subcommand === "clean" && line?.paths.length === 0) ||
+    (call?.subcommand === "stash" && line?.paths.every(({ text }) => text === "push" || text === "save"));
+  const { cwd } = call ?? run;
+  if (isWhole) return placeOf(cwd).repo_key === root ? [root] : [];
+  const words = run.program === "rm" ? run.args : (line?.paths ?? []);
+  return words
+    .slice(0, MAX_CLEARED)
+    .flatMap(({ text }) =>
+      text.length > MAX_GLOB_LENGTH || /^(-|$)/.test(text) || text.includes(UNKNOWN)
+        ? []
+        : resolve(realPath(cwd), text),
+    );
+}
+
+export function callOf(event: HookEvent, self: Entry, { repo_key }: Place, paths?: string[]): Call {
   const { tool, subagent } = event;
   const who = { agent: agentOf(self), name: self.name, subagent: subagent || undefined };
   const call = { ...who, key: keyOf(event), how: oneLine(tool?.line ?? tool?.name ?? ""), started_at: Date.now() };
@@ -40,12 +71,16 @@ export function callOf(event: HookEvent, self: Entry, paths?: string[]): Call {
     .slice(0, 100)
     .flatMap((run) => [
       ...run.outputs.map(({ text }) => text),
-      ...(isPlain(run) || runsTests(run) ? [] : [...run.args.map(({ text }) => text), run.input ?? ""]),
+      ...(isPlain(run) || runsTests(run) ? [] : [...argumentsOf(run), run.input ?? ""]),
     ])
     .map((text) => text.slice(0, MAX_NAMED_LENGTH));
   const isInstant = writing.length > 0 && writing.every((run) => INSTANT.has(run.program) || isPlain(run));
   const pace = writing.some(runsTests) ? "idle" : isInstant ? "instant" : undefined;
-  return { ...call, named: named.join(" ").slice(0, MAX_NAMED_LENGTH), pace };
+  const clears = writing
+    .slice(0, MAX_CLEARED)
+    .flatMap((run) => (run.isAstray ? [] : clearedBy(run, repo_key)))
+    .map((path) => relative(repo_key, path) || "**");
+  return { ...call, named: named.join(" ").slice(0, MAX_NAMED_LENGTH), clears: clears.slice(0, MAX_CLEARED), pace };
 }
 
 /** The checkouts that a call runs in, and the others that its words lead to. `roster` has those that a path may lie above. */

@@ -5,7 +5,7 @@ import { MAX_PATHSPECS, readStatus, type Status, stateIn } from "../guards/git.t
 import type { Call, Ledger, Version, Work } from "../guards/ledger.ts";
 import type { Place } from "../roster.ts";
 import { attempt, type Settings } from "../settings.ts";
-import { type Blame, blameFor, CLOCK_SLACK_MS } from "./blame.ts";
+import { type Blame, blameFor, CLOCK_SLACK_MS, clears } from "./blame.ts";
 import type { Change } from "./judge.ts";
 import { isSameFile, statOf, versionOf } from "./versions.ts";
 
@@ -102,15 +102,17 @@ export function findChanges(
       const wasOpen = (call: Call) =>
         before?.seen && ledger.is_watched
           ? !call.ended_at || ending.includes(call)
-          : isWithin(changedAt ?? 0, call.started_at - CLOCK_SLACK_MS, call.ended_at);
+          : isWithin(changedAt ?? 0, call.started_at - CLOCK_SLACK_MS, call.ended_at) ||
+            // The folder of a deleted file may have been touched again since.
+            (now.mode === 0 && clears(call, path));
       return blameFor(ledger.calls.filter(wasOpen), path, changedAt);
     };
     const isUnchanged = before?.seen?.stamp === now.stamp;
     const blame =
       writer && written.has(path)
-        ? { suspects: [writer], culprit: writer, maker: writer }
+        ? { suspects: [writer], likely: [writer], culprit: writer, maker: writer }
         : isUnchanged
-          ? { suspects: [] }
+          ? { suspects: [], likely: [] }
           : blameAt();
     return { path, before, now: isUnchanged ? (before.seen ?? now) : now, state: before?.state, isOpen: true, blame };
   };

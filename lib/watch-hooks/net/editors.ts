@@ -4,10 +4,12 @@ import { hashOf } from "../../hash.ts";
 import { type Call, type Editor, NOBODY, type Work } from "../guards/ledger.ts";
 import type { Place } from "../roster.ts";
 import { readHead } from "../worktrees.ts";
-import { blameFor } from "./blame.ts";
+import { blameFor, soleAgentOf } from "./blame.ts";
 import type { Change, Verdict } from "./judge.ts";
 
 const MAX_SPANS = 4;
+/** What a person's editor or file manager leaves beside their files, and takes away again. */
+const LITTER = /(\.sw[a-p]|~|(^|\/)(\.?#[^/]*|\.DS_Store))$/;
 
 /** Whether a known file has other content than before. */
 export function isAltered({ before, now }: Change): boolean {
@@ -29,8 +31,8 @@ function commandOf(calls: Call[]): string | undefined {
 function withMaker(editors: Editor[], { before, now, blame }: Change): Editor[] {
   const { maker, suspects, awaited } = blame;
   // A change in doubt is no sign of a stranger's hand while one of the file's own editors may have made it.
-  const likely = editors.find(({ agent }) => suspects.some((call) => call.agent === agent));
-  const { agent, name, subagent } = maker ?? likely ?? { agent: NOBODY };
+  const suspected = editors.find(({ agent }) => suspects.some((call) => call.agent === agent));
+  const { agent, name, subagent } = maker ?? suspected ?? { agent: NOBODY };
   // Another hook may have seen an edit tool's change first, and been unable to tell whose it was.
   const isPremature = (editor: Editor) =>
     maker?.paths && editor.agent === NOBODY && editor.at >= maker.started_at && editor.spans?.at(-1)?.[1] === now.hash;
@@ -40,23 +42,28 @@ function withMaker(editors: Editor[], { before, now, blame }: Change): Editor[] 
   const awaits = agent === NOBODY && (!own || own.awaits) ? awaited?.started_at : undefined;
   const command = agent === NOBODY ? commandOf(suspects) : undefined;
   const during = !own || own.during === command ? command : undefined;
+  const likely = agent === NOBODY && (!own || own.likely === blame.hand) ? blame.hand : undefined;
   const spans = [...(own?.spans ?? [])];
   const from = before?.seen?.hash ?? "";
   const start = spans.at(-1)?.[1] === from ? (spans.pop()?.[0] ?? "") : own && !own.spans ? "" : from;
   spans.push([start, now.hash ?? ""]);
   return [
     ...editors.filter((editor) => editor !== own),
-    { agent, name, subagent, at: Date.now(), awaits, during, spans: spans.slice(-MAX_SPANS) },
+    { agent, name, subagent, at: Date.now(), awaits, during, likely, spans: spans.slice(-MAX_SPANS) },
   ];
 }
 
 /** Of the editors that a change has wronged, those that did not do it themselves. */
-export function victimsOf({ victims }: Verdict, { blame: { suspects } }: Change): Editor[] {
-  const hasDropped = (agent: string) => suspects.length > 0 && suspects.every((call) => call.agent === agent);
-  // With no call under way a person has changed nobody's work. A command may also replace what it left the last time.
-  const isFree = ({ agent, during }: Editor) =>
-    agent === NOBODY && (suspects.length === 0 || (during && during === commandOf(suspects)));
-  return victims.filter((editor) => !hasDropped(editor.agent) && !isFree(editor));
+export function victimsOf(
+  { victims, isMostlyIntact }: Verdict,
+  { path, blame: { suspects, likely } }: Change,
+): Editor[] {
+  const actor = soleAgentOf(suspects);
+  const isPersons = suspects.length === 0 || (likely.length === 0 && isMostlyIntact) || LITTER.test(path);
+  // A person may change nobody's work, and a command may replace what it left the last time.
+  const isFree = (editor: Editor) =>
+    isPersons || (actor && editor.likely === actor) || (editor.during && editor.during === commandOf(suspects));
+  return victims.filter((editor) => (editor.agent === NOBODY ? !isFree(editor) : editor.agent !== actor));
 }
 
 export function editorsAfter(

@@ -1,7 +1,7 @@
 /** Decides what a change has done to the work of others: destroyed it, or only touched, moved or committed it. */
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
-import { type FileState, git, readObjects } from "../guards/git.ts";
+import { type FileState, git, MAX_PATHSPECS, readObjects } from "../guards/git.ts";
 import type { Editor, Version, Work } from "../guards/ledger.ts";
 import type { Place } from "../roster.ts";
 import { attempt, type Settings } from "../settings.ts";
@@ -36,9 +36,11 @@ export interface Verdict {
   movedTo?: Change;
   /** Only its layout has changed, so it is nobody else's for that. */
   isReformatted?: boolean;
+  /** It is still uncommitted and has most of its lines, whoever wrote them. */
+  isMostlyIntact?: boolean;
 }
 
-export interface Scene {
+interface Circumstances {
   settings: Settings;
   place: Place;
   /** The commit at the last look, and now. */
@@ -47,17 +49,37 @@ export interface Scene {
 }
 
 /** The files that commits made since the last look have put in, by their paths, with the new ones under `""` too. A deletion is all zeros. */
-function committedIds(folder: string, [before, now]: Scene["heads"]): Map<string, string[]> {
-  const range = ["--branches", ...(now ? [now] : []), ...(before ? ["--not", before] : [])];
+function committedIds(
+  folder: string,
+  [before, now]: Circumstances["heads"],
+  contested: Change[],
+): Map<string, string[]> {
+  // A file that has gone may have been committed under any name.
+  const isNarrow = contested.length <= MAX_PATHSPECS && contested.every((change) => change.now.mode !== 0);
+  const paths = isNarrow ? contested.map(({ path }) => path) : [];
+  const range = ["--branches", "--remotes", ...(now ? [now] : []), ...(before ? ["--not", before] : [])];
   const format = ["--format=", "--raw", "-z", "--no-renames", "--no-abbrev", "--no-show-signature", "--root", "-m"];
   const ids = new Map<string, string[]>();
-  const log = git(folder, ["log", "--max-count=30", "--ignore-missing", ...format, ...range, "--"]);
+  const log = git(folder, [
+    "log",
+    "--max-count=30",
+    "--ignore-missing",
+    "--full-history",
+    ...format,
+    ...range,
+    "--",
+    ...paths,
+  ]);
   for (const [, id = "", kind, path = ""] of log.matchAll(/:\d+ \d+ \w+ (\w+) ([ADMT])\0([^\0]*)\0/g)) {
     for (const key of kind === "A" ? [path, ""] : [path]) {
       if ((ids.get(key)?.length ?? 0) < 30) ids.set(key, [...(ids.get(key) ?? []), id]);
     }
   }
   return ids;
+}
+
+function hasShare(text: Text, lines: string[], base: Text, share: number): boolean {
+  return linesIn(text, lines, base).length > lines.length * share;
 }
 
 function once<T>(make: () => T): () => T {
@@ -69,20 +91,22 @@ function once<T>(make: () => T): () => T {
 }
 
 /** Gives the verdict on one of the `contested` changes for the editors in question. Git is asked once for all of them. */
-export function judgeOf({ settings, place, heads, changes }: Scene, contested: Change[]) {
+export function judgeOf({ settings, place, heads, changes }: Circumstances, contested: Change[]) {
   const folder = [place.git_dir && existsSync(place.git_dir) && place.repo_key, place.repository].find(
     (path) => path && existsSync(path),
   );
   const ask = <T>(question: (folder: string) => Map<string, T>) =>
     once(() => (folder && attempt(settings, () => question(folder))) || new Map<string, T>());
-  const baseOf = ({ before, state }: Change) => (before?.state ?? state)?.base;
+  // Git has not been asked about a file that an edit tool has only just written.
+  const baseOf = ({ path, before, state }: Change) =>
+    before?.state ? before.state.base : heads[0] ? `${heads[0]}:${path}` : state?.base;
   const bases = ask((at) =>
     readObjects(
       at,
       contested.flatMap((change) => baseOf(change) ?? []),
     ),
   );
-  const commits = ask((at) => committedIds(at, heads));
+  const commits = ask((at) => committedIds(at, heads, contested));
   const committed = ask((at) =>
     readObjects(
       at,
@@ -104,11 +128,13 @@ export function judgeOf({ settings, place, heads, changes }: Scene, contested: C
         ? spans.flatMap(([from, to]) => addedLines(textAt(from, base), textAt(to, before)))
         : addedLines(base, before);
     const own = linesIn(before, sampleOf(written), base);
-    // Work that adds no line, such as a deletion, lasts while most of the file does and has not been put back.
-    const [lines, origin] = own.length > 0 ? [own, base] : [sampleOf(before.lines), NO_TEXT];
-    return (text, share) =>
-      text.whole === before.whole ||
-      (text.whole !== base.whole && linesIn(text, lines, origin).length > lines.length * share);
+    const removed = sampleOf(addedLines(before, base));
+    // Work that adds no line, such as a deletion, lasts while most of the file does and it has not been put back.
+    const lasts = (text: Text, share: number) =>
+      own.length > 0
+        ? hasShare(text, own, base, share)
+        : hasShare(text, sampleOf(before.lines), NO_TEXT, share) && !hasShare(text, removed, before, 0.5);
+    return (text, share) => text.whole === before.whole || (text.whole !== base.whole && lasts(text, share));
   }
 
   return (change: Change, editors: Editor[]): Verdict => {
@@ -139,13 +165,17 @@ export function judgeOf({ settings, place, heads, changes }: Scene, contested: C
     const isLight = !isGone && !isClean && (LOCKFILE.test(basename(path)) || isAllIn(after, 0.5));
     if (!isLight || !isSameHead) {
       const ids = [...(commits().get(path) ?? []), ...((isGone && isSearchable && commits().get("")) || [])];
-      if (ids.some((id) => committed().has(id) && isAllIn(textOf(committed().get(id)), 0.9)))
+      // Work is often touched up as it is committed. While the file still holds it, nearly all must have been.
+      if (ids.some((id) => committed().has(id) && isAllIn(textOf(committed().get(id)), isLight ? 0.9 : 0.5)))
         return { victims: [], isCommitted: true };
     }
     if (isLight) return { victims: [], isReformatted: after.whole === before.whole };
     const movedTo =
       isGone && isSearchable ? arrivals.find((other) => !other.before && isAllIn(textNow(other), 0.5)) : undefined;
     if (movedTo) return { victims: [], movedTo };
-    return { victims: traces.flatMap(({ editor, isIn }) => (isGone || isClean || !isIn(after, 0.5) ? editor : [])) };
+    return {
+      victims: traces.flatMap(({ editor, isIn }) => (isGone || isClean || !isIn(after, 0.5) ? editor : [])),
+      isMostlyIntact: !isGone && !isClean && hasShare(after, sampleOf(before.lines), NO_TEXT, 0.5),
+    };
   };
 }

@@ -22,6 +22,8 @@ import type { Survey } from "./survey.ts";
 const MAX_SHOWN = 8;
 /** A formatter may pass over thousands of files, and each record costs a write. */
 const MAX_LIGHT_RECORDS = 500;
+/** The `how` of a loss during no call, which is most likely a person's deliberate doing. */
+const NO_CALL = "no agent's call";
 
 export function untoldPath(settings: Settings, agent: string): string {
   return keptPath(settings, "untold", agent);
@@ -40,13 +42,13 @@ function markOf(subagent: string | undefined): string {
   return subagent ? `caller.${hashOf(subagent)}` : "caller";
 }
 
-/** The ids of the losses of `agent` that are still open, and of which it has not heard. */
+/** The ids of the losses of `agent` that a call caused, that are still open, and of which it has not heard. */
 export function wakingLosses(settings: Settings, agent: string): string[] {
   const ids = listUntold(settings, agent).flatMap((name) => /^(\w+)\.owner$/.exec(name)?.[1] ?? []);
   return ids
     .sort()
     .slice(0, 50)
-    .filter((id) => readLoss(settings, id));
+    .filter((id) => (readLoss(settings, id)?.how ?? NO_CALL) !== NO_CALL);
 }
 
 /** Stores the harms of a look, and leaves word for those whom they concern. */
@@ -70,7 +72,7 @@ export function recordHarms(settings: Settings, place: Place, { harms, returned 
       ({ agent }) => agent !== NOBODY && agent !== blame.culprit?.agent,
     );
     const calls = blame.culprit ? [blame.culprit] : blame.suspects;
-    const how = oneLine(calls.map((call) => call.how).join(" or ") || "no agent's call");
+    const how = oneLine(calls.map((call) => call.how).join(" or ") || NO_CALL);
     const facts = {
       path,
       checkout: place.repo_key,
@@ -117,11 +119,13 @@ function reportOf(settings: Settings, self: Entry, losses: Loss[], isOwner: bool
   const caller = losses.every(({ by }) => by)
     ? "That call destroyed uncommitted work that is not yours."
     : "Uncommitted work that is not yours was destroyed while your call ran, perhaps by something else.";
+  const advice = isOwner ? "To put it back" : "Unless that was agreed, put it back";
+  const mayBeMeant = shown.some(({ by, how }) => (isOwner ? how === NO_CALL : !by));
   return [
     `${tagFor(self)} ${isOwner ? "Uncommitted work of yours was destroyed." : caller}`,
     fenced("lost work", lines.join("\n")),
     ids.length > 0 &&
-      `${isOwner ? "To put it back" : "Unless that was agreed, put it back"}: ${program} restore ${ids.join(" ")}`,
+      `${mayBeMeant ? "Your user may have meant that, so ask before you put it back" : advice}: ${program} restore ${ids.join(" ")}`,
     losses.length > shown.length &&
       `That is ${shown.length} of ${losses.length} files. "${program} lost" lists all, and "${program} restore FOLDER" takes many.`,
   ]

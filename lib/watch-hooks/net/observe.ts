@@ -96,7 +96,7 @@ export function beforeCall(observer: Observer): string[] {
   return reached.flatMap(({ place, paths, isAfar }) => {
     const isListed = attempt(settings, () => {
       if (!ledgerToWatch(observer, place)) return false;
-      const call = callOf(event, self, paths);
+      const call = callOf(event, self, place, paths);
       // A file that git listed as committed, and that nothing has touched since, holds nobody's work.
       const mayHoldWork = (ledger: Ledger, known: Set<string>) => (path: string) =>
         !known.has(path) && isNewerThanLook(ledger, path);
@@ -185,7 +185,7 @@ export function afterCall(observer: Observer): Targets[] {
   }
   if (event.tool.hasFailed) cancelCall(observer);
   return (event.tool.hasFailed ? [] : targetsOf(event)).map(({ place, paths }) => {
-    const call = callOf(event, observer.self, paths);
+    const call = callOf(event, observer.self, place, paths);
     const isIt = ({ agent, key }: Call) => agent === call.agent && key === call.key;
     if (!ledgerToWatch(observer, place)) noteEdit(observer, place, call);
     else {

@@ -9,12 +9,14 @@ import { handOver, handOverFolders } from "../../ownership.ts";
 import { noteInJournal } from "../../session/journal.ts";
 import { personsName } from "../../session/names.ts";
 import { git, readObjects, runGit } from "../guards/git.ts";
-import { type Ledger, nextOrder, updateLedger, type Version } from "../guards/ledger.ts";
-import { placeOf } from "../roster.ts";
+import { type Editor, type Ledger, nextOrder, updateLedger, type Version } from "../guards/ledger.ts";
+import { GUARD, post } from "../mailbox.ts";
+import { agentOf } from "../registry.ts";
+import { nameOf, placeOf, readRoster } from "../roster.ts";
 import { attempt, type Settings } from "../settings.ts";
 import { copyPath, hasCopy, keptPath, readCopy } from "./copies.ts";
 import { isOutOfDate, look } from "./look.ts";
-import { addLoss, closeLoss, type Loss } from "./losses.ts";
+import { addLoss, closeLoss, type Loss, readLoss } from "./losses.ts";
 import { contentOf, isLink, type Keeper, openKeeper, statOf, versionOf } from "./versions.ts";
 
 /** How the record of a restore, by which it can be undone, says what happened. */
@@ -76,6 +78,18 @@ function write(file: string, bytes: Buffer, mode: number, draftFolder: string): 
   }
 }
 
+/** Tells the live agents among `editors`, other than the `aware` ones, that `undo` holds their version. Gives their names. */
+function tellDisplaced(settings: Settings, editors: Editor[], undo: Loss, aware: (string | null)[]): string[] {
+  const roster = readRoster(settings);
+  return roster.flatMap((entry) => {
+    const name = nameOf(agentOf(entry), roster);
+    if (aware.includes(name) || !editors.some(({ agent }) => agent === agentOf(entry))) return [];
+    const text = `${undo.by ?? "Your user"} restored ${oneLine(undo.path)} to how it was before your change. Read it again; "restore ${undo.id} --diff" shows your version.`;
+    post(settings, entry.session_id, GUARD, text);
+    return oneLine(name);
+  });
+}
+
 function putBack(settings: Settings, ledger: Ledger, loss: Loss, by: string | null): string {
   const file = join(loss.checkout, loss.path);
   const name = oneLine(loss.path);
@@ -122,6 +136,10 @@ function putBack(settings: Settings, ledger: Ledger, loss: Loss, by: string | nu
   if (bytes) write(file, bytes, loss.mode, keptPath(settings));
   else removeFile(file);
 
+  const isLater = ({ agent, at }: Editor) => !loss.editors.some((editor) => editor.agent === agent && editor.at >= at);
+  const displaced = editors
+    .filter(isLater)
+    .filter(({ spans }) => isUntouched || spans?.some(([, to]) => to === loss.left));
   const staying = isUntouched
     ? []
     : editors.filter(({ agent }) => !loss.editors.some((editor) => editor.agent === agent));
@@ -134,7 +152,11 @@ function putBack(settings: Settings, ledger: Ledger, loss: Loss, by: string | nu
   };
   ledger.files = [...ledger.files.filter((other) => other !== before), ...(work.editors.length > 0 ? [work] : [])];
   noteInJournal({ kind: "restore", agent: by ?? personsName(process.env), text: name, team: loss.team });
-  return `Restored ${name}${isUntouched ? "" : ", keeping the edits made since"}. To undo that: restore ${undo.id}`;
+  // The agent that caused a loss has been asked to put it back itself.
+  const aware = [by, readLoss(settings, loss.id)?.by ?? null];
+  const told = attempt(settings, () => tellDisplaced(settings, displaced, undo, aware)) ?? [];
+  const cost = told.length > 0 ? ` That took back a change by ${told.join(" and ")}, who will be told.` : "";
+  return `Restored ${name}${isUntouched ? "" : ", keeping the edits made since"}.${cost} To undo that: restore ${undo.id}`;
 }
 
 /**
