@@ -23,6 +23,7 @@ import { describeError, Failure } from "./lib/errors.ts";
 import { sandboxHint } from "./lib/hosts/all.ts";
 import { print, printDiagnostic, printJson, warn } from "./lib/output.ts";
 import { runProgram } from "./lib/program.ts";
+import { printReceipt } from "./lib/receipt.ts";
 import { hookCommands } from "./lib/session/commands.ts";
 import { formatAge } from "./lib/time.ts";
 
@@ -124,7 +125,7 @@ const defer = command({
   async run({ flags, args, env }) {
     const { deferReply } = await import("./lib/chute/exchange/defer.ts");
     const ask = await deferReply(await requireActor(flags, env), args.message ?? flags.message ?? "", flags, env);
-    print(`Deferred the reply to ${ask.from}`);
+    printReceipt(`Deferred the reply to ${ask.from}`);
   },
 });
 

@@ -1,12 +1,14 @@
 /** What `chute send` and `chute reply` have in common: their flags, the delivery, the receipt and the wait. */
 import type { FlagValues } from "../arguments.ts";
 import { JSON_FLAG, TIMEOUT_FLAG } from "../command.ts";
+import { safeJson } from "../display.ts";
 import { Failure } from "../errors.ts";
-import { print, printDiagnostic, printJson, warn } from "../output.ts";
+import { printDiagnostic, warn } from "../output.ts";
+import { printReceipt } from "../receipt.ts";
 import { AGENT_FLAGS } from "./agents/identity.ts";
 import type { Actor } from "./agents/sessions.ts";
 import { BODY_FLAGS, chooseBody } from "./exchange/body.ts";
-import { afterDelivery, type Sent, sendMessage, sendToEach } from "./exchange/send.ts";
+import { type Sent, sendMessage, sendToEach } from "./exchange/send.ts";
 import type { Draft } from "./mail/message.ts";
 import { requireRecipient } from "./mail/post.ts";
 import { receiptJson, receiptText } from "./view/receipt.ts";
@@ -75,5 +77,5 @@ export async function compose(
     return awaitReplies(actor, sent, flags, env);
   }
   const receipts = sent.map(receiptJson);
-  afterDelivery(() => (flags.json ? printJson(receipts.length > 1 ? receipts : receipts[0]) : print(text)));
+  printReceipt(flags.json ? safeJson(receipts.length > 1 ? receipts : receipts[0], 2) : text);
 }

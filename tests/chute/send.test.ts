@@ -95,6 +95,15 @@ test.if(hasFullDevice())("a delivered message is exit 0 even if the receipt cann
   expect(await pool.bodies("bob")).toEqual(["hi"]);
 });
 
+test.if(hasFullDevice())("a deferral is exit 0 even if its receipt cannot be printed", async () => {
+  using pool = createPool();
+  const ask = await pool.run("alice", ["send", "--to", "bob", "--ask", "--body", "Well?", "--json"]);
+  await pool.bodies("bob");
+  const words = ["defer", JSON.parse(ask.stdout).message_id, "--reason", "busy"];
+  expect(await pool.run("bob", words, { stdout: openSync("/dev/full", "w") })).toMatchObject({ exitCode: 0 });
+  expect(await pool.bodies("alice")).toEqual([expect.stringContaining("busy")]);
+});
+
 test("every command refuses an inbox that is a symlink, and says so", async () => {
   using pool = createPool();
   renameSync(pool.path("inbox/bob"), pool.sandbox.path("elsewhere"));

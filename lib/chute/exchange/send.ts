@@ -1,7 +1,6 @@
 /** An agent's own message: delivery, and the book-keeping on both sides of it. */
 import { describeError, Failure } from "../../errors.ts";
 import { isPresent } from "../../files.ts";
-import { warn } from "../../output.ts";
 import { noteInJournal } from "../../session/journal.ts";
 import { DAY, timestamp } from "../../time.ts";
 import type { Registration } from "../agents/registration.ts";
@@ -146,13 +145,4 @@ export async function sendToEach<To, Result extends Sent>(recipients: To[], send
     throw new Failure(`${describeError(error)}. Only ${sent.map(({ name }) => name).join(", ")} got the message`);
   }
   return sent;
-}
-
-/** Prints a receipt. That cannot fail the command, since a caller that saw a failure would send again. */
-export function afterDelivery(printReceipt: () => void): void {
-  try {
-    printReceipt();
-  } catch (error) {
-    warn(`The message was delivered. ${describeError(error)}`);
-  }
 }

@@ -1,13 +1,13 @@
 /** `cancel`: withdraws a task, so that one that is handed on is not done twice. */
-import { oneLine } from "../../display.ts";
+import { oneLine, safeJson } from "../../display.ts";
 import { Failure } from "../../errors.ts";
 import { isPresent } from "../../files.ts";
-import { print, printJson, warn } from "../../output.ts";
+import { warn } from "../../output.ts";
+import { printReceipt } from "../../receipt.ts";
 import { didYouMean } from "../../suggest.ts";
 import { timestamp } from "../../time.ts";
 import { PERSON_VENDOR, readUsableRegistration } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
-import { afterDelivery } from "../exchange/send.ts";
 import { shelveNow } from "../mail/archive.ts";
 import { saveAsk } from "../mail/asked.ts";
 import { listInbox } from "../mail/inbox.ts";
@@ -69,5 +69,5 @@ export async function cancelTask(
   }
   const text = isOpen(task) ? `Cancelled ${id}; ${to} is told.` : `${id} was cancelled already.`;
   const cancelled = isOpen(task) ? { ...task, state: "cancelled" as const, since: timestamp() } : task;
-  afterDelivery(() => (isJson ? printJson(taskJson(cancelled)) : print(text)));
+  printReceipt(isJson ? safeJson(taskJson(cancelled), 2) : text);
 }

@@ -1,16 +1,17 @@
 /** `send` and `reply` of the front door. */
 
-import { oneLine } from "../../display.ts";
+import { oneLine, safeJson } from "../../display.ts";
 import { eachReporting, Failure } from "../../errors.ts";
 import { invocation } from "../../executables.ts";
 import { readBody } from "../../input.ts";
-import { print, printJson, warn, writeAll } from "../../output.ts";
+import { warn, writeAll } from "../../output.ts";
+import { printReceipt } from "../../receipt.ts";
 import { FRONT_DOOR } from "../../session/home.ts";
 import { didYouMean } from "../../suggest.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { currentNameOf } from "../agents/sessions.ts";
 import type { Sent } from "../exchange/send.ts";
-import { afterDelivery, sendMessage, sendToEach } from "../exchange/send.ts";
+import { sendMessage, sendToEach } from "../exchange/send.ts";
 import { findReceived } from "../mail/history.ts";
 import { listInbox } from "../mail/inbox.ts";
 import type { Draft, Progress } from "../mail/message.ts";
@@ -90,5 +91,5 @@ export function replyTo(
 export function printReceipts(posted: Posted[], isJson: boolean): void {
   for (const { warnings } of posted) warnings.forEach(warn);
   const receipts = posted.map(({ filename, name }) => ({ id: shortIdOf(filename), to: name }));
-  afterDelivery(() => (isJson ? printJson(receipts) : print(receipts.map(({ id, to }) => `${id} ${to}`).join("\n"))));
+  printReceipt(isJson ? safeJson(receipts, 2) : receipts.map(({ id, to }) => `${id} ${to}`).join("\n"));
 }
