@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync, readdirSync } from "node:fs";
+import { hasFullDevice } from "../chute/pool.ts";
 import { createTeam } from "../support/team.ts";
 
 const ask = async (lead, to, text = "Fix the parser") => (await lead.ok("send", to, text, "--ask")).slice(0, 8);
@@ -141,6 +142,26 @@ test("a wait ends with 3 once one task is blocked or abandoned, and with 124 at 
   const second = await startWait(team, lead, "send", "a,b", "Still?");
   await b.kill();
   expect(await second.finished).toMatchObject({ exitCode: 3, stderr: expect.stringContaining("abandoned") });
+});
+
+test("a wait for oneself is refused, and nothing is sent", async () => {
+  using team = createTeam();
+  const [lead] = await team.gather("lead", "a");
+  const words = ["Well?", "--ask", "--wait", "--timeout", "1s"];
+  for (const result of [await lead.run("send", "a,lead", ...words), await team.person("send", "pat", ...words)]) {
+    expect(result).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("yourself") });
+  }
+  expect(await statesOf(team)).toEqual([]);
+});
+
+test.if(hasFullDevice())("a wait that cannot print its answer exits 3, and leaves it unread", async () => {
+  using team = createTeam();
+  const [lead, a] = await team.gather("lead", "a");
+  const finished = lead.sh("crosstalk send a 'Well?' --ask --wait --json >/dev/full");
+  await team.until(() => waitsOf(team).length > 0);
+  await a.ok("reply", /reply (\w+)/.exec(await a.news())[1], "Quite well");
+  expect(await finished).toMatchObject({ exitCode: 3, stderr: expect.stringContaining("do not send it again") });
+  expect(await lead.news()).toContain("Quite well");
 });
 
 test("the wait that closes a ring ends with 3 and names the ask to answer, and the others get their answers", async () => {

@@ -1,5 +1,5 @@
 /** `send --ask --wait` of chute itself, which outlasts an assignee's absence: the mail waits for its next session. */
-import { TimedOut, Unanswered } from "../../errors.ts";
+import { describeError, Failure, TimedOut, Unanswered } from "../../errors.ts";
 import { readArchived } from "../mail/history.ts";
 import { type Outlet, receive } from "../mail/receive.ts";
 import type { Task } from "../tasks/task.ts";
@@ -27,7 +27,7 @@ function remedy({ assigneeId, ask }: Task): string {
 /**
  * Writes each answer to the outlet that `outletFor` gives, as it comes.
  *
- * @throws {TimedOut} Saying that the asks stand.
+ * @throws {Failure} Such as `TimedOut`, saying that the asks stand.
  * @throws {Unanswered} If one is blocked or cancelled, or in a deadlock.
  */
 export async function printAnswers<Ask extends Awaited>(
@@ -45,7 +45,8 @@ export async function printAnswers<Ask extends Awaited>(
   try {
     await waitForAnswers(asks, { timeoutMs, settle, remedy });
   } catch (error) {
-    if (!(error instanceof TimedOut)) throw error;
-    throw new TimedOut(`${error.message}; the ask was delivered, and "chute check" will show its answer`);
+    if (error instanceof Unanswered) throw error;
+    const text = `${describeError(error)}; the ask was delivered, and "chute check" will show its answer`;
+    throw error instanceof TimedOut ? new TimedOut(text) : new Failure(text);
   }
 }

@@ -1,6 +1,6 @@
 /** `send --ask --wait` of the front door. */
 import { headWithin, visible } from "../../display.ts";
-import { TimedOut, Unanswered } from "../../errors.ts";
+import { describeError, TimedOut, Unanswered } from "../../errors.ts";
 import { invocation } from "../../executables.ts";
 import { print, printJson, warn } from "../../output.ts";
 import { FRONT_DOOR } from "../../session/home.ts";
@@ -68,7 +68,7 @@ function whyUnanswered(task: Task, program: string): string {
  * @throws {Unanswered} Unless every task is done.
  * @throws {TimedOut}
  */
-export async function awaitAnswers(
+async function printAnswers(
   member: Member,
   posted: Posted[],
   { json, timeout }: { json: boolean; timeout?: number },
@@ -112,4 +112,16 @@ export async function awaitAnswers(
   if (member.agent) noteToldAbandoned(member.agent, unanswered);
   const lines = unanswered.map((task) => whyUnanswered(task, program));
   throw new Unanswered([...lines, ...(awaited.length > 0 ? [`Still open: ${stillOpen()}`] : [])].join("\n"));
+}
+
+/** As `printAnswers`. No failure is exit 1, which would make the caller send the asks again. */
+export async function awaitAnswers(...wait: Parameters<typeof printAnswers>): Promise<void> {
+  try {
+    await printAnswers(...wait);
+  } catch (error) {
+    if (error instanceof TimedOut || error instanceof Unanswered) throw error;
+    throw new Unanswered(
+      `${describeError(error)}\nThe ask is stored, so do not send it again. Answers will come as mail`,
+    );
+  }
 }

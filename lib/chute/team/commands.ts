@@ -4,7 +4,7 @@ import type { Flags, FlagValues } from "../../arguments.ts";
 import type { Command } from "../../command.ts";
 import { command, JSON_FLAG, TIMEOUT_FLAG } from "../../command.ts";
 import { Failure } from "../../errors.ts";
-import type { LoadParts } from "./addresses.ts";
+import type { LoadParts, Recipient } from "./addresses.ts";
 import type { Member } from "./member.ts";
 
 export const AS_FLAG = {
@@ -74,7 +74,7 @@ export function mailCommands(load: LoadParts): Command[] {
     exits: {
       0: "Stored for every recipient, and with --wait answered by each",
       1: "Refused or failed",
-      3: "Stored, but --wait ended without an answer: a task is blocked, abandoned, deferred, cancelled or deadlocked",
+      3: "Stored, but --wait ended without an answer: a task is blocked, abandoned, deferred, cancelled or deadlocked, or the wait failed",
       124: "Stored, but --wait saw no answer in time",
     },
     example: "send reviewer 'Is src/parse.ts ready?' --ask",
@@ -92,6 +92,8 @@ export function mailCommands(load: LoadParts): Command[] {
         async () => {
           const [member, text] = [await findMember(flags.as, env), textFrom(args.text)];
           const recipients = await findRecipients(args.to, member, load, env);
+          const isSelf = ({ agent, name }: Recipient) => (agent ? agent.id === member.agent?.id : name === member.name);
+          if (flags.wait && recipients.some(isSelf)) throw new Failure("Cannot wait for an answer from yourself");
           return { member, posted: await sendToAll(member, recipients, text, flags.ask, env) };
         },
       );
