@@ -149,8 +149,6 @@ function attentionOf(survey: Survey, task: Task): Attention[] {
   const item = (kind: Attention["kind"], agent: string, text: string, remedy: string) => [
     { kind, agent, text: `${text}: ${oneLine(title)}`, remedy, since: Date.parse(task.since) },
   ];
-  const cancel = () =>
-    `${program} cancel ${id}${people.has(task.askerId) ? asPerson(task.askerId, survey) : ` --as ${from}`}`;
   if (people.has(assigneeId)) {
     const remedy = `Answer with: ${program} reply ${id} 'TEXT'${asPerson(assigneeId, survey)}`;
     return state === "read" ? item("mail", from, `${from} waits for an answer from ${to}`, remedy) : [];
@@ -158,8 +156,8 @@ function attentionOf(survey: Survey, task: Task): Attention[] {
   if (state === "blocked") {
     return item("blocked", to, `${to} is blocked on a task from ${from}`, `Help it with: ${program} send ${to} 'TEXT'`);
   }
-  const remedy = () => `Resume ${to}, or hand the task on after: ${cancel()}`;
-  return state === "abandoned" ? item("abandoned", to, `${to} has gone, with a task from ${from} open`, remedy()) : [];
+  const remedy = `Resume ${to}, or hand the task on after: ${program} cancel ${id}`;
+  return state === "abandoned" ? item("abandoned", to, `${to} has gone, with a task from ${from} open`, remedy) : [];
 }
 
 function addTask(survey: Survey, task: Task): void {
@@ -173,7 +171,7 @@ function addTask(survey: Survey, task: Task): void {
   if (asker) add(snapshot, asker.id, ({ awaited = [] }) => ({ awaited: [...awaited, { ...brief, peer: task.to }] }));
   // An asker that is still at work may yet get on without its answer, and unread mail will wake the assignee.
   if (asker?.state === "idle" && assignee && ["read", "working", "blocked"].includes(task.state)) {
-    const remedy = `${program} cancel ${task.id} --as ${asker.name}`;
+    const remedy = `${program} cancel ${task.id}`;
     snapshot.waits.push({ who: asker.id, name: asker.name, on: [assignee.id], what: `task ${task.id}`, remedy });
   }
   if (isOwn || asker || assignee) snapshot.attention.push(...attentionOf(survey, task));

@@ -121,6 +121,18 @@ test("attention is in order of urgency, and each item has its remedy", async () 
   expect((await statusOf(team)).kinds).toEqual(["dialog lead", "blocked stuck", "wake-held stuck"]);
 });
 
+test("the remedy for an abandoned task works from any folder, and tells the asker", async () => {
+  using team = createTeam();
+  const [lead, worker] = await team.gather("lead", "worker");
+  const id = idIn(await lead.ok("send", "worker", "Fix it", "--ask"));
+  await worker.ok("send", "lead", "Which?", "--ask");
+  await worker.kill();
+  const { attention, of } = await statusOf(team, "--all");
+  expect(of("worker").waiting_on).toEqual([]);
+  expect(await team.sh(/crosstalk .*/.exec(attention[0].remedy)[0])).toMatchObject({ exitCode: 0 });
+  expect(await lead.news()).toContain(`Task ${id} is cancelled`);
+});
+
 test("a conflict stands through a commit, until one side gives way", async () => {
   using team = createTeam();
   const side = team.worktree("side");

@@ -13,16 +13,23 @@ import { saveAsk } from "../mail/asked.ts";
 import { listInbox } from "../mail/inbox.ts";
 import { markCancelled } from "../mail/owed.ts";
 import { hasInbox, ledgerPath } from "../pool/pool.ts";
+import { listTasks } from "../tasks/list.ts";
 import { isOpen, type Task, taskJson } from "../tasks/task.ts";
-import { inboxesOf, type Member, senderIn } from "./member.ts";
+import { inboxesOf, knownPools, type Member, senderIn } from "./member.ts";
 import { postAs } from "./sending.ts";
 import { tasksSeenBy } from "./tasks.ts";
+
+function isPerson({ agent, name, pool }: Member): boolean {
+  return !agent && ((pool && readUsableRegistration(pool, name)?.vendor) ?? PERSON_VENDOR) === PERSON_VENDOR;
+}
 
 function findTask(member: Member, reference: string): Task {
   const typed = reference.trim();
   const isIt = ({ id, ask }: Task) => id === typed.toLowerCase() || ask.message_id === typed || ask.filename === typed;
   const open = tasksSeenBy(member, false);
-  const task = open.find(isIt) ?? tasksSeenBy(member, true).find(isIt);
+  // `status --all` shows a person the tasks of every repository.
+  const anywhere = () => (isPerson(member) ? knownPools().flatMap((pool) => listTasks(pool)) : []);
+  const task = open.find(isIt) ?? tasksSeenBy(member, true).find(isIt) ?? anywhere().find(isIt);
   if (task) return task;
   const ids = open.map(({ id }) => id);
   throw new Failure(`Cannot cancel "${oneLine(reference)}": no such task${didYouMean(typed, ids) || '; see "tasks"'}`);
@@ -32,8 +39,7 @@ function findTask(member: Member, reference: string): Task {
 function cancellerOf(member: Member, { pool, id, askerId, from }: Task): Actor {
   const asker = inboxesOf(member).find((actor) => actor.id === askerId && actor.pool.loopDir === pool.loopDir);
   if (asker) return asker;
-  const vendor = readUsableRegistration(pool, member.name)?.vendor ?? PERSON_VENDOR;
-  if (!member.agent && vendor === PERSON_VENDOR) return senderIn(pool, member);
+  if (isPerson({ ...member, pool })) return senderIn(pool, member);
   throw new Failure(`Cannot cancel ${id}: ${from} asked for it, and only the asker or a person can withdraw a task`);
 }
 

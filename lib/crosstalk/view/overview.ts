@@ -121,7 +121,7 @@ export async function takeOverview(place: Place | undefined, env: NodeJS.Process
       ...identity,
       ...facts,
       name,
-      waitsFor: [...new Set([...facts.awaited.map(({ peer }) => peer), ...holders])],
+      waitsFor: identity.state === "ended" ? [] : [...new Set([...facts.awaited.map(({ peer }) => peer), ...holders])],
     };
   });
 
