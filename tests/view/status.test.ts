@@ -199,6 +199,42 @@ test("log is one timeline, with the death that fired no hook", async () => {
   expect(await lead.ok("log")).toMatch(/^--- peer text/);
 });
 
+test("log has a script's mail once it is read, and a deferral, each once", async () => {
+  using team = createTeam();
+  const [lead, worker] = await team.gather("lead", "worker");
+  const name = "20200101T000000000000Z_from-cron_r0123456789abcdef0123456789abcdef.md";
+  team.write(`${worker.record().notes.chute.loop_dir}/inbox/worker/${name}`, "---\nfrom: cron\n---\n\nBackup done\n");
+  const id = idIn(await lead.ok("send", "worker", "Fix it", "--ask"));
+  await worker.news();
+  await worker.ok("chute", "defer", id, "--reason", "After lunch");
+  expect(await lead.news()).toMatch(/puts off your ask.*\n---.*\nworker has put off/);
+  expect((await logOf(team)).filter(({ kind }) => kind !== "arrival")).toMatchObject([
+    { at: "2020-01-01T00:00:00Z", kind: "message", agent: "cron", text: "to worker: Backup done" },
+    { kind: "task", agent: "lead", text: "asks worker: Fix it" },
+    { kind: "task", agent: "worker", text: "answers lead: (deferred) After lunch" },
+  ]);
+});
+
+test.skipIf(!SERVER)(
+  "relayed mail is logged once, and notifies the person (needs a Redis or Valkey server)",
+  async () => {
+    using here = createTeam({ env: { MW_QUIET: "" } });
+    using there = createTeam({ env: { USER: "sam" } });
+    const [shown, far, server] = [watchDesktop(here), await there.join("far"), await startServer(here)];
+    await here.ok("send", "pat", "A note");
+    for (const team of [here, there]) await team.ok("relay", server.url, "--once");
+    await far.ok("send", "pat", "May I deploy?", "--ask");
+    for (const team of [there, here]) await team.ok("relay", server.url, "--once");
+
+    await here.until(() => shown().length > 0);
+    expect(shown()).toEqual(["far wrote to you: May I deploy?"]);
+    const logged = [{ kind: "task", text: "asks pat: May I deploy?" }];
+    expect(await logOf(here, "--agent", "far")).toMatchObject(logged);
+    await here.ok("inbox");
+    expect(await logOf(here, "--agent", "far")).toMatchObject(logged);
+  },
+);
+
 test("the person is notified once of a dialog that the client confirms, and of mail that a sandbox could not announce", async () => {
   using team = createTeam({ env: { MW_QUIET: "" } });
   const shown = watchDesktop(team);

@@ -7,6 +7,7 @@ import type { Actor } from "../agents/sessions.ts";
 import { DEFERRAL_TASK, shortIdOf } from "../mail/message.ts";
 import { isInHand, markDeferred, type Obligation, readLedger } from "../mail/owed.ts";
 import { post } from "../mail/post.ts";
+import { tellPeople, trafficOf } from "../mail/traffic.ts";
 import { parseInstant } from "../pool/instant.ts";
 import { hasInbox } from "../pool/pool.ts";
 import { nudge } from "../wake/nudge.ts";
@@ -56,7 +57,11 @@ export async function deferReply(
   // The notice goes first: after a crash the ask is still owed, rather than settled with nobody told.
   const receipt = hasInbox(pool, ask.from) ? post(pool, { ...notice, body: body.join("\n") }) : undefined;
   markDeferred(pool, id, ask, reason.slice(0, 2000), time);
-  if (receipt) await nudge(pool, receipt, env);
-  else warn(`${ask.from} has no inbox, so it was not told`);
+  if (receipt) {
+    await tellPeople(pool, trafficOf({ ...notice, body: reason }, receipt.filename), env);
+    await nudge(pool, receipt, env);
+  } else {
+    warn(`${ask.from} has no inbox, so it was not told`);
+  }
   return ask;
 }

@@ -1,22 +1,13 @@
 /** An agent's own message: delivery, and the book-keeping on both sides of it. */
 import { describeError, Failure } from "../../errors.ts";
 import { isPresent } from "../../files.ts";
-import { noteInJournal } from "../../session/journal.ts";
 import { DAY, timestamp } from "../../time.ts";
-import type { Registration } from "../agents/registration.ts";
-import {
-  markSeen,
-  nameIn,
-  PERSON_VENDOR,
-  readUsableRegistration,
-  requireRegistration,
-} from "../agents/registration.ts";
+import { markSeen, nameIn, readUsableRegistration, requireRegistration } from "../agents/registration.ts";
 import { UNATTENDED_VARIABLE } from "../agents/routes.ts";
-import { isRemote } from "../agents/transit.ts";
 import { type Draft, shortIdOf, subjectOf } from "../mail/message.ts";
 import { post, type Receipt, requireRecipient } from "../mail/post.ts";
+import { tellPeople, trafficOf } from "../mail/traffic.ts";
 import { timeOfStamp } from "../pool/dialect.ts";
-import { teamOfPool } from "../pool/home-pool.ts";
 import { ledgerPath, type Pool, sessionPointerPath } from "../pool/pool.ts";
 import { nudge, type WakeReport } from "../wake/nudge.ts";
 
@@ -92,23 +83,6 @@ async function departureIfAny(pool: Pool, id: string) {
   return mayHaveGone ? (await import("../agents/departure.ts")).departureOf({ pool, id }) : undefined;
 }
 
-/** Notes the message in the journal, and alerts a person who gets it from an agent. */
-async function tellPeople(pool: Pool, sender: Registration, draft: Draft, sent: Sent, env: NodeJS.ProcessEnv) {
-  const { replyRequired, inReplyTo, cancels, progress, task = "", body } = draft;
-  const verb = replyRequired ? "asks" : cancels ? "cancels a task of" : inReplyTo ? "answers" : "to";
-  const [agent, words] = [nameIn(sender), body.slice(0, 1000) || task];
-  const text = `${verb} ${sent.name}: ${progress ? `(${progress}) ` : ""}${words}`;
-  noteInJournal({ kind: verb === "to" ? "message" : "task", agent, text, team: teamOfPool(pool) });
-  const isForPerson = sent.recipient?.vendor === PERSON_VENDOR && !isRemote(sent.recipient);
-  if (!isForPerson || sender.vendor === PERSON_VENDOR || progress === "working") return;
-  await (await import("../../session/alerts.ts")).alertPerson(
-    `mail ${sent.filename}`,
-    `${agent} wrote to you`,
-    words,
-    env,
-  );
-}
-
 /**
  * Sends `chosen` from a registered agent. Whatever fails after delivery is only a warning, since a caller that saw a
  * failure would send again.
@@ -130,7 +104,7 @@ export async function sendMessage(pool: Pool, chosen: Draft, env: NodeJS.Process
   if (!sent.recipient) sent.warnings.push(`${name} has an inbox but no usable registration, so it may never read this`);
   if (departure) sent.warnings.push(`${name} has ended; the message is stored, and waits for its return`);
   if (ledger) bookkeep(sent.warnings, () => settleLedger(pool, draft, sent, ledger));
-  await tellPeople(pool, sender, draft, sent, env);
+  await tellPeople(pool, trafficOf(draft, sent.filename), env, { sender, reader: sent.recipient });
   if (!options.isQuiet && draft.progress !== "working") sent.wake = await nudge(pool, sent, env);
   return sent;
 }

@@ -12,6 +12,7 @@ import { type Envelope, type Message, readMessage } from "./message.ts";
 import { entryCancelledBy, markCancelled, readLedger, recordObligations } from "./owed.ts";
 import { type Quarantined, quarantine } from "./quarantine.ts";
 import { clearReading, openReading, type Reading } from "./reading.ts";
+import { isJournalled, journalMail, type Traffic, trafficOfStored } from "./traffic.ts";
 
 export interface Delivery {
   message: Message;
@@ -49,7 +50,10 @@ export interface Batch {
   ledgerProblem?: CorruptFile;
 }
 
-type Held = { message: Envelope; path: string; archivePath: string };
+/** Of a flood from other programs, only the newest reach the journal. */
+const MOST_JOURNALLED = 50;
+
+type Held = { message: Envelope; path: string; archivePath: string; unjournalled?: Traffic };
 
 function ledgerProblemOf(pool: Pool, id: string): CorruptFile | undefined {
   try {
@@ -87,6 +91,7 @@ function commit(pool: Pool, id: string, held: Held[]): void {
     held.map(({ archivePath }) => archivePath),
   );
   for (const { path, archivePath } of held) shelve(path, archivePath);
+  for (const { unjournalled } of held) if (unjournalled) journalMail(pool, unjournalled);
 }
 
 /** Mail that has been given to an outlet. What is released uncommitted will be delivered again. */
@@ -136,7 +141,13 @@ export function takeBatch(pool: Pool, id: string, outlet: Pick<Outlet, "prepare"
         const path = takeAndShow(reading, entry, write);
         if (!path) continue;
         const { body: _body, text: _text, ...envelope } = message;
-        held.push({ message: envelope, path, archivePath });
+        const isNews = unread.length - at <= MOST_JOURNALLED && !isJournalled(pool, message);
+        held.push({
+          message: envelope,
+          path,
+          archivePath,
+          unjournalled: isNews ? trafficOfStored(message) : undefined,
+        });
       }
       batch.shown++;
     }

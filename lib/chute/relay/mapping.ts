@@ -12,7 +12,10 @@ import { readUsableRegistration } from "../agents/registration.ts";
 import { isRemote, relayDir, transitDir } from "../agents/transit.ts";
 import { listShelf, shelve, shelveNow } from "../mail/archive.ts";
 import { deliver, type InboxEntry, inboxOwners, listInbox } from "../mail/inbox.ts";
+import { readMessage } from "../mail/message.ts";
 import { isReadingFolder } from "../mail/reading.ts";
+import { tellPeople, trafficOfStored } from "../mail/traffic.ts";
+import { parseName } from "../pool/dialect.ts";
 import { readPlainFile } from "../pool/plain-file.ts";
 import { checkedId, hasInbox, inboxDir, isAgentId, type Pool, poolFolder } from "../pool/pool.ts";
 import { nudge } from "../wake/nudge.ts";
@@ -82,12 +85,15 @@ function openMapping(pool: Pool, env: NodeJS.ProcessEnv, memory: Memory): Mappin
   }
 
   /** Says whether `mail` was new. A repeat still earns a receipt, since its sender is waiting for one. */
-  function receive(mail: Mail): boolean {
+  async function receive(mail: Mail): Promise<boolean> {
     const isNew = !held.has(addressOf(mail));
     if (isNew && !hasInbox(pool, mail.to)) makeDirectory(inboxDir(pool, mail.to));
-    if (isNew) deliver(pool, mail.to, mail.filename, mail.text);
+    const path = isNew && deliver(pool, mail.to, mail.filename, mail.text);
     held.add(addressOf(mail));
     memory.unreported.push(addressOf(mail));
+    const name = parseName(mail.filename);
+    const message = path && name && readMessage(path, name, mail.to)?.value;
+    if (message) await tellPeople(pool, trafficOfStored(message), env);
     return isNew;
   }
 
@@ -129,7 +135,7 @@ function openMapping(pool: Pool, env: NodeJS.ProcessEnv, memory: Memory): Mappin
       let [hasMail, shouldResend] = [false, false];
       for (const { entry, origin } of arrivals) {
         if (entry.kind === "read") removeFile(join(transitDir(pool, id), entry.filename));
-        if (entry.kind === "mail" && isOurs(pool, id) && receive(entry)) hasMail = true;
+        if (entry.kind === "mail" && isOurs(pool, id) && (await receive(entry))) hasMail = true;
         if (entry.kind !== "agent") continue;
         const hasMoved = storeAgent(pool, memory, entry.agent, origin);
         shouldResend ||= hasMoved || Math.abs(Date.now() - (resentAt.get(id) ?? 0)) > RESEND_MS;

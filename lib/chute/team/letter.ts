@@ -4,7 +4,7 @@ import { fenced } from "../../display.ts";
 import { currentNameOf } from "../agents/sessions.ts";
 import { askAnsweredBy } from "../mail/asked.ts";
 import type { Message } from "../mail/message.ts";
-import { outcomeOf, plainBody, shortIdOf, subjectOf } from "../mail/message.ts";
+import { DEFERRAL_TASK, outcomeOf, plainBody, shortIdOf, subjectOf } from "../mail/message.ts";
 import type { Delivery } from "../mail/receive.ts";
 import type { Pool } from "../pool/pool.ts";
 
@@ -27,7 +27,9 @@ export function headingOf(pool: Pool, message: Message, program: string): string
 /** What the sender wrote, with the subject if the body does not begin with it. */
 export function wordsOf(message: Message): string {
   const body = plainBody(message);
-  return message.task && message.task !== subjectOf(body) ? `${message.task}\n\n${body}`.trimEnd() : body;
+  return message.task && ![subjectOf(body), DEFERRAL_TASK].includes(message.task)
+    ? `${message.task}\n\n${body}`.trimEnd()
+    : body;
 }
 
 /** `words` are by default the whole message. */
