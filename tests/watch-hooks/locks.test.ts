@@ -141,6 +141,7 @@ test("waits for a lock or a claim are served in order, and one that times out le
   expect(late).toMatchObject(
     Array(2).fill({ exitCode: 124, stderr: expect.stringMatching(/left the queue: .*ann holds/) }),
   );
+  expect(await team.ok("log", "--agent", "cat")).toMatch(/queued for the lock db\n.*left the queue for the lock db$/);
 
   const waits = [bob.run("lock", "db", "--wait"), bob.run("claim", "src/a", "docs", "--wait")];
   await queued(team, 2);

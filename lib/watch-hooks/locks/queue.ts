@@ -43,6 +43,14 @@ export function remove(draft: Draft, ...gone: Ticket[]): void {
   draft.tickets = draft.tickets.filter((ticket) => !gone.includes(ticket));
 }
 
+/** Removes tickets at their owner's wish. The journal never heard of a wait for a claim. */
+export function giveUp(draft: Draft, ...tickets: Ticket[]): void {
+  remove(draft, ...tickets);
+  for (const ticket of tickets.filter(({ globs }) => !globs)) {
+    note(draft, ticket, `${isHolder(ticket) ? "released" : "left the queue for"} ${titleOf(ticket)}`);
+  }
+}
+
 /** The entry of the agent `owner`, unless it has ended or died. One that a sandbox hides is left to its lease. */
 export function entryOf(settings: Settings, { id, session = "" }: Owner): Entry | undefined {
   const isIts = (entry: Entry | undefined) => entry !== undefined && agentOf(entry) === id;

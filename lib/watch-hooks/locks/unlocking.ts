@@ -3,7 +3,7 @@ import { Failure } from "../../errors.ts";
 import type { Actor } from "../actor.ts";
 import { few } from "../wording.ts";
 import { partyOf } from "./list.ts";
-import { changeQueue, type Draft, grantAll, note, remove, tell } from "./queue.ts";
+import { changeQueue, type Draft, giveUp, grantAll, note, remove, tell } from "./queue.ts";
 import { lockNamed } from "./taking.ts";
 import { isCommand, isHolder, type Ticket, ticketsFor } from "./tickets.ts";
 import { lockLine, titleOf } from "./wording.ts";
@@ -12,9 +12,8 @@ function namesOf({ settings }: Actor, tickets: Ticket[]): string {
   return few([...new Set(tickets.map((ticket) => partyOf(settings, ticket).name))]);
 }
 
-function giveUp(draft: Draft, mine: Ticket[], title: string): string {
-  remove(draft, ...mine);
-  for (const ticket of mine) note(draft, ticket, `${isHolder(ticket) ? "released" : "left the queue for"} ${title}`);
+function release(draft: Draft, mine: Ticket[], title: string): string {
+  giveUp(draft, ...mine);
   return mine.some(isHolder) ? `Released ${title}.` : `You have left the queue for ${title}.`;
 }
 
@@ -61,7 +60,7 @@ export function unlock(actor: Actor, typed: string, isGlobal: boolean, isForced:
       throw new Failure(`Cannot unlock ${title}: it is held by ${holder}${hint}`);
     }
     const isOwn = mine.length > 0 && (!isForced || holders.every(isMine));
-    const report = isOwn ? giveUp(draft, mine, title) : breakOpen(draft, actor, holders, title);
+    const report = isOwn ? release(draft, mine, title) : breakOpen(draft, actor, holders, title);
     grantAll(draft);
     const next = ticketsFor(draft.tickets, lock).filter((ticket) => isHolder(ticket) && !holders.includes(ticket));
     return next.length > 0 ? `${report} It goes to ${namesOf(actor, next)}.` : report;

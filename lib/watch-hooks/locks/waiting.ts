@@ -5,7 +5,7 @@ import { changes } from "../../follow.ts";
 import { openWait, type Wait } from "../../session/waits.ts";
 import type { Actor } from "../actor.ts";
 import { queueFolder } from "./paths.ts";
-import { advanceQueue, changeQueue, remove } from "./queue.ts";
+import { advanceQueue, changeQueue, giveUp } from "./queue.ts";
 import type { Ticket } from "./tickets.ts";
 import { titleOf } from "./wording.ts";
 
@@ -28,7 +28,7 @@ class Interrupted extends Failure {
 
 /** Takes the ticket `id` out of the queue, if it is still there. */
 export function leave({ settings }: Actor, id: string): void {
-  changeQueue(settings, (draft) => remove(draft, ...draft.tickets.filter((ticket) => ticket.id === id)));
+  changeQueue(settings, (draft) => giveUp(draft, ...draft.tickets.filter((ticket) => ticket.id === id)));
 }
 
 /**

@@ -8,7 +8,7 @@ import { heldAround, holding } from "../../session/waits.ts";
 import type { Actor } from "../actor.ts";
 import { openLifeline } from "./lifeline.ts";
 import { queueFolder } from "./paths.ts";
-import { changeQueue, type Draft, note, remove, viewQueue } from "./queue.ts";
+import { changeQueue, type Draft, giveUp, viewQueue } from "./queue.ts";
 import { awaitLock, enter, lockNamed, type Request } from "./taking.ts";
 import { newId, readQueue, type Ticket, ticketsFor } from "./tickets.ts";
 import { titleOf } from "./wording.ts";
@@ -58,9 +58,6 @@ export async function withLockHeld(actor: Actor, request: Request, words: string
     return await runAttached(words, holding(id, env), { inherited: [lifeline.fd], onStart });
   } finally {
     ended.abort();
-    await withOwn((draft, mine) => {
-      remove(draft, mine);
-      note(draft, mine, `released ${titleOf(mine)}`);
-    });
+    await withOwn(giveUp);
   }
 }
