@@ -5,7 +5,7 @@ import type { HookEvent } from "../hosts/host.ts";
 import { isSameProcess } from "../processes.ts";
 import { type Client, findClient } from "./client.ts";
 import { FRONT_DOOR } from "./home.ts";
-import { withFirstName } from "./names.ts";
+import { isNameInherited, withFirstName } from "./names.ts";
 import type { App } from "./part.ts";
 import { isOffAt, isOffByVariable } from "./place.ts";
 import { type Agent, isOver, keyOf, liveAgents, readAgent, updateAgent, whileEnrolling } from "./record.ts";
@@ -65,6 +65,7 @@ export async function admit(
   const client = await findClient(host, env);
   const late = known ? undefined : findByFormerId(event, client);
   if (late) return { agent: late, isGuest: true };
+  const isInherited = app.name === FRONT_DOOR && (await isNameInherited(client?.process ?? "", env));
   const agent = whileEnrolling(() => {
     adoptReleased(eachReporting(strangers, (part) => part.released(event, env), log).flat(), event);
     const adopted = readAgent(key);
@@ -72,7 +73,7 @@ export async function admit(
     const settled = isLeftAlone ? adopted : settleAgent(event, client, env);
     if (moment === "start" && !isWaiter) eachReporting([key], tidyRecords, log);
     if (!settled || !needsName(settled)) return settled;
-    return updateAgent(key, (latest) => withFirstName(latest, app.parts, env, log));
+    return updateAgent(key, (latest) => withFirstName(latest, app.parts, env, { isInherited, log }));
   });
   return agent && { agent, isGuest: isGuest(agent, client) };
 }

@@ -7,13 +7,14 @@ import { oneLine } from "../display.ts";
 import { Failure, ignoring } from "../errors.ts";
 import { createFile, isPresent, listDirectory, makeDirectory, removeFile } from "../files.ts";
 import { MAX_NAME_BYTES } from "../input.ts";
+import { isSameProcess, lineage, type ProcessTag, processTag } from "../processes.ts";
 import { homePath } from "./home.ts";
 import type { Part } from "./part.ts";
 import type { Place } from "./place.ts";
 import { teamOf } from "./place.ts";
 import { type Agent, hasNoTerminalLeft, isGone, keyOf, listAgents, updateAgent, whileEnrolling } from "./record.ts";
 
-const NAME = /^[a-z0-9][a-z0-9-]*$/;
+const NAME = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/;
 const KEPT_NAMES = 10;
 export const EVERYONE_NAME = "all";
 
@@ -41,7 +42,8 @@ export function personsName(env: NodeJS.ProcessEnv): string {
 
 function reserveGivenName(agent: Agent, parts: Part[], env: NodeJS.ProcessEnv): string {
   makeDirectory(homePath("names"));
-  const taken = new Set(listDirectory(homePath("names")));
+  // An agent of another repository may have chosen such a name, and a given one would reach across to take its mail.
+  const taken = new Set([...listDirectory(homePath("names")), ...listAgents().flatMap(namesOfAgent)]);
   for (let number = 1; ; number++) {
     const name = `${agent.host}-${number}`;
     if (taken.has(name) || parts.some((part) => part.knowsName?.(name, agent, false, env))) continue;
@@ -81,18 +83,32 @@ function withName(agent: Agent, name: string): Agent {
   return { ...agent, name, chosen_name, former_names: former_names.slice(-KEPT_NAMES), run: agent.run + 1 };
 }
 
+const statedName = (env: NodeJS.ProcessEnv) => env.CROSSTALK_NAME?.trim().toLowerCase() || undefined;
+
+/** Whether the name in `env` was meant for an agent further up, which started `client`. */
+export async function isNameInherited(client: ProcessTag, env: NodeJS.ProcessEnv): Promise<boolean> {
+  const stated = statedName(env);
+  const isBearer = (other: Agent) => other.inherited_name === stated && !isSameProcess(other.client, client);
+  const bearers = stated ? listAgents().filter(isBearer) : [];
+  for await (const { pid } of bearers.length > 0 ? lineage() : []) {
+    if (bearers.some((other) => isSameProcess(other.client, processTag(pid)))) return true;
+  }
+  return false;
+}
+
 /** `agent` with the name that its client was started with, else the one that it had, else a given one. Call it while enrolling. */
 export function withFirstName(
   agent: Agent,
   parts: Part[],
   env: NodeJS.ProcessEnv,
-  log: (problem: string) => void,
+  { isInherited, log }: { isInherited: boolean; log(problem: string): void },
 ): Agent {
+  const stated = statedName(env);
   // A shared client hands the first terminal's variables to every session.
-  const stated = (!agent.is_shared && env.CROSSTALK_NAME?.trim().toLowerCase()) || undefined;
+  const isAsked = !isInherited && !agent.is_shared && stated !== agent.inherited_name;
   const given_name = agent.given_name ?? reserveGivenName(agent, parts, env);
   const named = { ...agent, given_name, inherited_name: stated };
-  const wishes = [stated !== agent.inherited_name && stated, agent.chosen_name].flatMap((wish) => wish || []);
+  const wishes = [isAsked && stated, agent.chosen_name].flatMap((wish) => wish || []);
   const granted = wishes.find((wish) => {
     const problem = whyNotNamed(named, wish, parts, env);
     if (problem) log(`Cannot call ${given_name} "${wish}": ${problem}`);

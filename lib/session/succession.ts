@@ -115,12 +115,15 @@ function findRecord(event: HookEvent, client: Client | undefined): void {
 /** The record of an agent that `client` has just taken up. */
 function begin(agent: Agent, event: HookEvent, client: Client | undefined, env: NodeJS.ProcessEnv): Agent {
   const ownEnv = client?.isShared ? {} : env;
+  const isNewClient = client && !isSameProcess(agent.client, client.process);
   return {
     ...agent,
     ...whereIs(event.cwd, agent),
     former_ids: [...new Set(agent.former_ids)].filter((id) => id !== event.sessionId).slice(-KEPT_IDS),
     run: agent.run + 1,
     name: undefined,
+    // A name that was refused before may be asked for again.
+    inherited_name: isNewClient && !agent.chosen_name ? undefined : agent.inherited_name,
     client: client?.process ?? "",
     is_shared: client?.isShared || undefined,
     is_headless: (client?.isHeadless ?? event.host.isHeadless([], env)) || undefined,
