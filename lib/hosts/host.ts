@@ -111,7 +111,7 @@ export interface Waking {
 
 /**
  * Something of ours in a client's settings: `values` in a list of a JSON or TOML file, a `value` under a key there, or a
- * whole file. A key that the user has set is left alone, unless it holds what we `replace`.
+ * whole TOML file. A key that the user has set is left alone, unless it holds what we `replace`.
  */
 export type Setting =
   | { file: string; list: string[]; values: string[] }

@@ -1,7 +1,7 @@
 /** Reads a client's settings files, and plans our entries in them other than hooks. */
 import { lstatSync } from "node:fs";
 import { foldersUpFrom } from "../checkout.ts";
-import { CorruptFile, eachReporting } from "../errors.ts";
+import { CorruptFile, eachReporting, Failure } from "../errors.ts";
 import { readText } from "../files.ts";
 import type { Host, Setting } from "../hosts/host.ts";
 import { confirm } from "../input.ts";
@@ -9,6 +9,8 @@ import { print } from "../output.ts";
 import { addJson, parseJsonText, removeJson, replaceJsonValue } from "./json-text.ts";
 import { type Plan, planEdit } from "./plan.ts";
 import { addTomlTable, addToTomlList, parseTomlText, removeFromTomlList, removeTomlTable } from "./toml-text.ts";
+
+const OWN_FILE_MARK = '# Written by "crosstalk install", which overwrites it.\n';
 
 /** Runs `work` on the text of the file at `path`, blaming the file for what does not parse. */
 export function blaming<T>(path: string, work: () => T): T {
@@ -26,7 +28,7 @@ export function parseSettings(path: string, text = readText(path) ?? ""): Record
   return blaming(path, () => (isToml(path) ? parseTomlText : parseJsonText)(text));
 }
 
-export function valueIn(settings: Record<string, unknown>, path: string[]): unknown {
+function valueIn(settings: Record<string, unknown>, path: string[]): unknown {
   return path.reduce<unknown>((value, key) => Object(value)[key], settings);
 }
 
@@ -44,10 +46,15 @@ export function orEmptied(path: string, text: string | undefined): string | unde
 type Keyed = Extract<Setting, { key: string[] }>;
 
 /** Whether `present` is `value` or, where that is a table, has all of it. */
-export function holds(present: unknown, value: unknown): boolean {
+function holds(present: unknown, value: unknown): boolean {
   const same = (a: unknown, b: unknown) => JSON.stringify(a) === JSON.stringify(b);
   if (typeof value !== "object") return present === value;
   return Object.entries(Object(value)).every(([key, inner]) => same(Object(present)[key], inner));
+}
+
+/** Whether the key of `setting` has its value now. */
+export function isSet(setting: Setting): boolean {
+  return "key" in setting && holds(valueIn(parseSettings(setting.file), setting.key), setting.value);
 }
 
 /** Says whether the key is now ours. One that `isOurs` already is brought up to date, and keeps what the user added. */
@@ -87,7 +94,10 @@ export function isSamePlace(one: Setting, other: Setting): boolean {
 export function planSetting(plan: Plan, setting: Setting, known: Setting[] = []): Setting[] {
   const { file } = setting;
   if ("content" in setting) {
-    planEdit(plan, file, () => setting.content);
+    planEdit(plan, file, (text = OWN_FILE_MARK) => {
+      if (text.startsWith(OWN_FILE_MARK)) return OWN_FILE_MARK + setting.content;
+      throw new Failure(`Cannot write "${file}": it is not ours; move it aside`);
+    });
     return [setting];
   }
   if ("key" in setting)
@@ -116,7 +126,7 @@ export function planSetting(plan: Plan, setting: Setting, known: Setting[] = [])
 export function planSettingRemoval(plan: Plan, setting: Setting): void {
   const { file } = setting;
   if ("content" in setting) {
-    planEdit(plan, file, () => undefined, { ownsFolder: true });
+    planEdit(plan, file, (text) => (text?.startsWith(OWN_FILE_MARK) ? undefined : text), { ownsFolder: true });
     return;
   }
   if ("key" in setting) {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { parse as parseJsonc } from "jsonc-parser";
 import { parse as parseToml } from "smol-toml";
 import { createTeam } from "../support/team.ts";
@@ -80,6 +80,18 @@ describe("crosstalk install", () => {
       expect(team.readJson(CODEX_HOOKS).hooks.Stop.slice(at)).toEqual([theirs]);
     }
     expect(existsSync(team.path(CODEX_CONFIG))).toBe(false);
+  });
+
+  test("leaves a policy and an MCP server of the user's that bear our name, even with its list lost", async () => {
+    using team = createTeam();
+    team.write("home/.gemini/policies/crosstalk.toml", "# Mine\n");
+    team.write(GEMINI, '{"mcpServers": {"crosstalk": {"command": "crosstalk", "args": ["mcp", "--cwd", "/x"]}}}');
+    const before = filesIn(team.home);
+    const { exitCode, stderr } = await team.person("install", "--yes", "--allow", "--mcp", "--host", "gemini");
+    expect([exitCode, stderr]).toEqual([1, expect.stringContaining('crosstalk.toml": it is not ours')]);
+    rmSync(`${team.home}/.local/share/crosstalk/installed.json`);
+    await team.ok("uninstall", "--yes");
+    expect(filesIn(team.home)).toEqual(before);
   });
 
   test("the doctor names a permission profile that ignores the roots, and a plugin that is still on", async () => {

@@ -15,7 +15,7 @@ import { hookLines, hostsPresent, planAppHooks } from "../../install/hooks.ts";
 import { hookLinesIn } from "../../install/own-files.ts";
 import { newPlan } from "../../install/plan.ts";
 import { leftoversOf } from "../../install/program.ts";
-import { holds, isSamePlace, parseSettings, readGrant, valueIn } from "../../install/settings.ts";
+import { isSamePlace, isSet, parseSettings, readGrant } from "../../install/settings.ts";
 import { isShim } from "../../install/shims.ts";
 import { FRONT_DOOR, homePath, PROGRAM_NAMES } from "../../session/home.ts";
 import { isOffAt, isOffByVariable } from "../../session/place.ts";
@@ -71,8 +71,7 @@ function checkWaking({ title, waking }: Host, env: NodeJS.ProcessEnv): Finding {
 }
 
 function checkMcp(entry: Setting): Finding {
-  const isThere = "key" in entry && holds(valueIn(parseSettings(entry.file), entry.key), entry.value);
-  return isThere
+  return isSet(entry)
     ? ok(`in ${entry.file}`)
     : warning(`${entry.file} does not start this program as its MCP server`, INSTALL);
 }

@@ -14,7 +14,14 @@ import type { Consent, Plan } from "../../install/plan.ts";
 import { carryOut, filesWrittenBy, newPlan, planApart } from "../../install/plan.ts";
 import { defaultProfile, planProfile, planRemoveProfile } from "../../install/profile.ts";
 import { foldersOf, leftoversOf, planSlashCommands } from "../../install/program.ts";
-import { isSamePlace, parseSettings, planGrants, planSetting, planSettingRemoval } from "../../install/settings.ts";
+import {
+  isSamePlace,
+  isSet,
+  parseSettings,
+  planGrants,
+  planSetting,
+  planSettingRemoval,
+} from "../../install/settings.ts";
 import { planRemoveShim, planShim } from "../../install/shims.ts";
 import { selfCommand } from "../../launch.ts";
 import { warn } from "../../output.ts";
@@ -159,7 +166,7 @@ export function uninstall(choice: Choice, env: NodeJS.ProcessEnv): void {
       const usual = () => [
         ...foldersToGrant(host, env).flatMap((folder) => host.sandbox?.grant(folder, env) ?? []),
         ...allowancesOf(host, env),
-        ...[mcpEntryOf(host, env) ?? []].flat(),
+        ...[mcpEntryOf(host, env) ?? []].flat().filter(isSet),
       ];
       for (const setting of (receipt.hosts[host.name] ?? (isInstalled ? usual() : [])).toReversed())
         planSettingRemoval(plan, setting);
