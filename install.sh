@@ -41,7 +41,13 @@ has() {
   command -v "$1" >/dev/null 2>&1
 }
 
+# Looks before it runs anything, since another program of that name may ignore its arguments.
+mentions_us() {
+  grep -q crosstalk "$1" 2>/dev/null
+}
+
 is_ours() {
+  mentions_us "$1" || return 1
   case $("$1" --version 2>/dev/null </dev/null) in "${1##*/} "[0-9]*) ;; *) false ;; esac
 }
 
@@ -197,6 +203,8 @@ install_programs() {
   if [ -n "$checkout" ]; then stage_checkout; else stage_release; fi
   for name in crosstalk $NAMES; do
     [ ! -d "$to/$name" ] || fail "Cannot replace $to/$name: it is a folder; nothing was changed"
+    [ "$name" = crosstalk ] || [ ! -s "$to/$name" ] || [ "$(readlink "$to/$name")" = crosstalk ] || mentions_us "$to/$name" ||
+      fail "Cannot replace $to/$name: it is another program; move it aside, or choose another folder with --to"
   done
   [ -e "$stage/crosstalk" ] || fail "Cannot install $archive: it is an older release, which its own install.sh installs; nothing was changed"
   "$stage/crosstalk" --version >/dev/null </dev/null || fail 'Cannot run crosstalk on this machine; nothing was changed'

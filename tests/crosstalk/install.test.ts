@@ -2,6 +2,7 @@ import { describe, expect, test } from "bun:test";
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { parse as parseJsonc } from "jsonc-parser";
 import { parse as parseToml } from "smol-toml";
+import { ROOT } from "../support/sandbox.ts";
 import { createTeam } from "../support/team.ts";
 import { until } from "../support/until.ts";
 
@@ -92,6 +93,20 @@ describe("crosstalk install", () => {
     rmSync(`${team.home}/.local/share/crosstalk/installed.json`);
     await team.ok("uninstall", "--yes");
     expect(filesIn(team.home)).toEqual(before);
+  });
+
+  test("install.sh neither replaces nor runs another program that has one of our names", async () => {
+    using team = createTeam();
+    team.write("release/crosstalk", "#!/bin/sh\necho crosstalk 1.0.0\n", 0o755);
+    const pack = 'tar czf "$0" crosstalk && { sha256sum "$0" || shasum -a 256 "$0"; } >checksums.txt';
+    await team.run("sh", ["-c", pack, `crosstalk-1.0.0-${process.platform}-${process.arch}.tar.gz`], {
+      cwd: "release",
+    });
+    team.write("to/comms", "#!/bin/sh\ntouch to/ran\n", 0o755);
+    const installer = (...flags) => team.run("sh", [`${ROOT}/install.sh`, "--from", "release", "--to", "to", ...flags]);
+    expect(await installer()).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("another program") });
+    await installer("--uninstall");
+    expect(filesIn(team.path("to"))).toEqual({ comms: "#!/bin/sh\ntouch to/ran\n" });
   });
 
   test("the doctor names a permission profile that ignores the roots, and a plugin that is still on", async () => {
