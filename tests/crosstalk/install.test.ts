@@ -109,6 +109,15 @@ describe("crosstalk install", () => {
     expect(filesIn(team.path("to"))).toEqual({ comms: "#!/bin/sh\ntouch to/ran\n" });
   });
 
+  test("on macOS, makes no .bash_profile that would hide .profile", async () => {
+    using team = createTeam();
+    const profile = team.write("home/.profile", "export A=1\n");
+    const script = `Object.defineProperty(process, "platform", { value: "darwin" });
+      console.log(require(process.argv[1]).defaultProfile({ SHELL: "/bin/bash" }))`;
+    const { stdout } = await team.run(process.execPath, ["-e", script, `${ROOT}/lib/install/profile.ts`]);
+    expect(stdout.trim()).toBe(profile);
+  });
+
   test("the doctor names a permission profile that ignores the roots, and a plugin that is still on", async () => {
     using team = createTeam();
     team.write(CODEX_CONFIG, 'default_permissions = "strict"\n');
