@@ -6,6 +6,7 @@ import { makeDirectory } from "../files.ts";
 import { HOSTS, hostNamed } from "../hosts/all.ts";
 import { hooksPath, mentionsHookOf } from "../hosts/hook-files.ts";
 import { warn } from "../output.ts";
+import { isWired } from "../session/client.ts";
 import { FRONT_DOOR } from "../session/home.ts";
 import type { App, Part } from "../session/part.ts";
 import { shellCommand } from "../shell.ts";
@@ -106,7 +107,7 @@ export function uninstallProgram(app: App, choice: Choice, env: NodeJS.ProcessEn
   const [project, plan] = [projectOf(choice), newPlan()];
   for (const host of choice.host.length > 0 ? choice.host.map(hostNamed) : HOSTS) {
     planApart(plan, () => {
-      planSlashCommands(plan, app, { host, project }, false, env);
+      if (project || !isWired(host, env)) planSlashCommands(plan, app, { host, project }, false, env);
       planAppHooksRemoval(plan, app.name, { host, project }, env);
     });
     const users = [FRONT_DOOR, ...(project ? [app.name] : [])];

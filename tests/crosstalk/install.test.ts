@@ -118,6 +118,23 @@ describe("crosstalk install", () => {
     expect(stdout.trim()).toBe(profile);
   });
 
+  test("is taken out of every folder that a client's variable has named", async () => {
+    using team = createTeam();
+    const before = filesIn(team.home);
+    await team.sh("crosstalk install --yes --allow && CLAUDE_CONFIG_DIR=~/work crosstalk install --yes --allow --mcp");
+    expect(team.read("home/work/settings.json")).toContain("crosstalk:crosstalk");
+    await team.ok("uninstall", "--yes");
+    expect(filesIn(team.home)).toEqual(before);
+  });
+
+  test("loses nothing to the uninstallers of the three programs", async () => {
+    using team = createTeam();
+    await team.ok("install", "--yes", ...THREE);
+    const before = filesIn(team.home);
+    await team.sh("comms uninstall; watch-hooks uninstall");
+    expect(filesIn(team.home)).toEqual(before);
+  });
+
   test("the doctor names a permission profile that ignores the roots, and a plugin that is still on", async () => {
     using team = createTeam();
     team.write(CODEX_CONFIG, 'default_permissions = "strict"\n');

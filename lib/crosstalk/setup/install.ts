@@ -1,12 +1,12 @@
 /** Wires the clients for the user, in one plan, and takes that back. */
 
 import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { foldersUpFrom, isWithin } from "../../checkout.ts";
 import { findPrograms, pathFolders } from "../../executables.ts";
 import { makeDirectory, removeIfEmpty } from "../../files.ts";
 import { ALL_HOSTS, hostNamed } from "../../hosts/all.ts";
-import { hooksPath, isHookOf, mentionsHookOf } from "../../hosts/hook-files.ts";
+import { isHookOf } from "../../hosts/hook-files.ts";
 import type { Host, Setting } from "../../hosts/host.ts";
 import { hostsPresent, planAppHooks, planAppHooksRemoval } from "../../install/hooks.ts";
 import { planOwnFiles } from "../../install/own-files.ts";
@@ -25,6 +25,7 @@ import {
 import { planRemoveShim, planShim } from "../../install/shims.ts";
 import { selfCommand } from "../../launch.ts";
 import { warn } from "../../output.ts";
+import { isWired } from "../../session/client.ts";
 import { FRONT_DOOR, homePath, PROGRAM_NAMES } from "../../session/home.ts";
 import { keyOf, listAgents, updateAgent } from "../../session/record.ts";
 import { CROSSTALK } from "../app.ts";
@@ -87,6 +88,10 @@ function planShims(plan: Plan, hosts: Host[], receipt: Receipt, env: NodeJS.Proc
   );
 }
 
+function userFoldersOf(host: Host, receipt: Receipt, env: NodeJS.ProcessEnv): string[] {
+  return [...new Set([...(receipt.user_folders[host.name] ?? []), resolve(host.userFolder(env))])];
+}
+
 /** Plans everything for one client. Each step is planned apart, so that one bad file does not stop the rest. */
 function planHost(plan: Plan, host: Host, wants: Wants, receipt: Receipt, env: NodeJS.ProcessEnv): void {
   const add = (work: (known: Setting[]) => Setting[]) =>
@@ -101,6 +106,7 @@ function planHost(plan: Plan, host: Host, wants: Wants, receipt: Receipt, env: N
     return [];
   });
   if (!receipt.hosts[host.name]) return;
+  receipt.user_folders[host.name] = userFoldersOf(host, receipt, env);
   if (wants.allow) add((known) => allowancesOf(host, env).flatMap((setting) => planSetting(plan, setting, known)));
   if (host.sandbox) add(() => planGrants(plan, host, foldersToGrant(host, env), env));
   add(() => {
@@ -157,24 +163,29 @@ export function install(choice: Choice & Wants, env: NodeJS.ProcessEnv): void {
   carryOut(plan, choice);
 }
 
+function planHooksRemoval(plan: Plan, host: Host, env: NodeJS.ProcessEnv): void {
+  if (isWired(host, env)) planSlashCommands(plan, CROSSTALK, { host }, false, env);
+  if (host.ownFiles) planOwnFiles(plan, CROSSTALK, host, false, env);
+  else planAppHooksRemoval(plan, FRONT_DOOR, { host }, env);
+}
+
 export function uninstall(choice: Choice, env: NodeJS.ProcessEnv): void {
   const hosts = choice.host.length > 0 ? choice.host.map(hostNamed) : ALL_HOSTS;
   const [plan, receipt] = [newPlan(), readReceipt(env)];
   for (const host of hosts) {
     planApart(plan, () => {
-      const isInstalled = mentionsHookOf(FRONT_DOOR, hooksPath(host, undefined, env));
       const usual = () => [
         ...foldersToGrant(host, env).flatMap((folder) => host.sandbox?.grant(folder, env) ?? []),
         ...allowancesOf(host, env),
         ...[mcpEntryOf(host, env) ?? []].flat().filter(isSet),
       ];
-      for (const setting of (receipt.hosts[host.name] ?? (isInstalled ? usual() : [])).toReversed())
+      for (const setting of (receipt.hosts[host.name] ?? (isWired(host, env) ? usual() : [])).toReversed())
         planSettingRemoval(plan, setting);
-      if (isInstalled) planSlashCommands(plan, CROSSTALK, { host }, false, env);
-      if (host.ownFiles) planOwnFiles(plan, CROSSTALK, host, false, env);
-      else planAppHooksRemoval(plan, FRONT_DOOR, { host }, env);
+      for (const folder of userFoldersOf(host, receipt, env))
+        planHooksRemoval(plan, { ...host, userFolder: () => folder }, env);
       planRemoveShim(plan, join(shimFolder(env), host.name), { ownsFolder: true });
       delete receipt.hosts[host.name];
+      delete receipt.user_folders[host.name];
     });
   }
   if (!ALL_HOSTS.some((host) => needsShim(host) && receipt.hosts[host.name])) {

@@ -23,6 +23,8 @@ const receiptSchema = schema(() => {
   return z.object({
     v: z.literal(1),
     hosts: z.record(text, z.array(setting)),
+    /** Where each client kept its settings. A user with two accounts installs twice, under different variables. */
+    user_folders: z._default(z.record(text, texts), {}),
     profiles: texts,
     /** The folders that were made for our files. */
     folders: z._default(texts, []),
@@ -39,9 +41,8 @@ export function shimFolder(env: NodeJS.ProcessEnv): string {
 }
 
 export function readReceipt(env: NodeJS.ProcessEnv): Receipt {
-  return (
-    readDisposableJson(dataPath("installed.json", env), receiptSchema) ?? { v: 1, hosts: {}, profiles: [], folders: [] }
-  );
+  const stored = readDisposableJson(dataPath("installed.json", env), receiptSchema);
+  return stored ?? { v: 1, hosts: {}, user_folders: {}, profiles: [], folders: [] };
 }
 
 export function planReceipt(plan: Plan, receipt: Receipt, env: NodeJS.ProcessEnv): void {
