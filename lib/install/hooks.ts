@@ -1,11 +1,13 @@
 /** Puts our hooks into a client's settings and takes them out, with everything else left as it was. */
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
+import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod/mini";
-import { CorruptFile } from "../errors.ts";
+import { isWithin } from "../checkout.ts";
+import { CorruptFile, ignoring } from "../errors.ts";
 import { findPrograms } from "../executables.ts";
-import { readText } from "../files.ts";
+import { listDirectory, readText } from "../files.ts";
 import { DEFAULT_HOST, HOSTS } from "../hosts/all.ts";
 import { hooksPath, isHookOf, mentionsHookOf } from "../hosts/hook-files.ts";
 import type { Host } from "../hosts/host.ts";
@@ -147,8 +149,12 @@ export function planAppHooksRemoval(plan: Plan, name: string, { host, project }:
   if (mentionsHookOf(name, file.path)) planHooks(plan, file, {}, (line) => isHookOf(name, line));
 }
 
-/** Those `among` the clients that are on PATH or have settings, or else the default one. */
-export function hostsPresent(env: NodeJS.ProcessEnv, among = HOSTS): Host[] {
-  const present = among.filter((host) => findPrograms(host.name, env).length > 0 || existsSync(host.userFolder(env)));
+/** Those `among` the clients that are on PATH or have a folder with more than our `stores`, or else the default one. */
+export function hostsPresent(env: NodeJS.ProcessEnv, among = HOSTS, stores: string[] = []): Host[] {
+  function isInUse(folder: string): boolean {
+    const [only, other] = ignoring(["ENOTDIR", "EACCES"], () => listDirectory(folder)) ?? [];
+    return existsSync(folder) && !(only && !other && stores.some((store) => isWithin(store, join(folder, only))));
+  }
+  const present = among.filter((host) => findPrograms(host.name, env).length > 0 || isInUse(host.userFolder(env)));
   return present.length > 0 ? present : [DEFAULT_HOST];
 }

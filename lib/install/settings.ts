@@ -8,7 +8,14 @@ import { confirm } from "../input.ts";
 import { print } from "../output.ts";
 import { addJson, parseJsonText, removeJson, replaceJsonValue } from "./json-text.ts";
 import { type Plan, planEdit } from "./plan.ts";
-import { addTomlTable, addToTomlList, parseTomlText, removeFromTomlList, removeTomlTable } from "./toml-text.ts";
+import {
+  addTomlTable,
+  addToTomlList,
+  parseTomlText,
+  removeFromTomlList,
+  removeTomlTable,
+  UnsafeEdit,
+} from "./toml-text.ts";
 
 const OWN_FILE_MARK = '# Written by "crosstalk install", which overwrites it.\n';
 
@@ -17,6 +24,7 @@ export function blaming<T>(path: string, work: () => T): T {
   try {
     return work();
   } catch (error) {
+    if (error instanceof UnsafeEdit) throw new Failure(`Cannot edit "${path}" safely: ${error.message}`);
     throw error instanceof SyntaxError ? new CorruptFile(path, error.message) : error;
   }
 }

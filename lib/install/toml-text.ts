@@ -7,6 +7,9 @@ import { parse, TomlError } from "smol-toml";
 
 const MARK = "# crosstalk";
 
+/** The text is valid, but every edit that was tried would change more than was meant. The message says what to do. */
+export class UnsafeEdit extends Error {}
+
 type Table = Record<string, unknown>;
 
 /** @throws {SyntaxError} If `text` is not TOML. */
@@ -65,13 +68,13 @@ function withList(text: string | undefined, table: string, key: string): string 
   return firstMeaning(text ?? "", begin, candidates());
 }
 
-/** @throws {SyntaxError} If `text` is not TOML, or no edit would change that list alone. */
+/** @throws {UnsafeEdit} If no edit would change that list alone. */
 export function addToTomlList(text: string | undefined, [table = "", key = ""]: string[], value: string): string {
   const listed = withList(text, table, key);
   const add = (wanted: Table) => [Object(wanted[table])[key]].filter(Array.isArray).map((list) => list.unshift(value));
   const added = listed && firstMeaning(listed, add, insertions(listed, /=\s*\[/g, entryFor(value)));
   if (added) return added;
-  throw new SyntaxError(`it has no safe place for the edit; add ${JSON.stringify(value)} to ${table}.${key} by hand`);
+  throw new UnsafeEdit(`add ${JSON.stringify(value)} to ${table}.${key} by hand`);
 }
 
 /** Takes back only what `addToTomlList` put in; `undefined` if that was the whole file. */
@@ -94,23 +97,21 @@ export function removeFromTomlList(text: string, [table = "", key = ""]: string[
   return bare ?? firstMeaning(rest, (wanted) => delete Object(wanted[table])[key], unlisted) ?? rest;
 }
 
-/** `text` with a table of strings and lists at `path`. @throws {SyntaxError} If that would change anything else. */
+/** `text` with a table of strings and lists at `path`. @throws {UnsafeEdit} If that would change anything else. */
 export function addTomlTable(text: string | undefined, [parent = "", name = ""]: string[], table: Table): string {
   const pairs = Object.entries(table).map(([key, value]) => `${key} = ${JSON.stringify(value)}\n`);
   const add = (wanted: Table) => Object.assign(wanted, { [parent]: { ...Object(wanted[parent]), [name]: table } });
   const block = `${headerFor(`${parent}.${name}`)}${pairs.join("")}`;
   const added = firstMeaning(text ?? "", add, [`${text ?? ""}${block}`]);
   if (added) return added;
-  throw new SyntaxError(
-    `it has no safe place for the edit; add ${parent}.${name} by hand: ${pairs.join(" ").replaceAll("\n", ";")}`,
-  );
+  throw new UnsafeEdit(`add ${name} = { ${pairs.map((pair) => pair.trim()).join(", ")} } to ${parent} by hand`);
 }
 
 /**
  * `text` without the table at `path`, and without the tables that its client has since put under it, which would not
  * load alone. `undefined` if nothing else is left.
  *
- * @throws {SyntaxError} If that would change anything else.
+ * @throws {UnsafeEdit} If that would change anything else.
  */
 export function removeTomlTable(text: string, [parent = "", name = ""]: string[]): string | undefined {
   const table = new RegExp(
@@ -122,6 +123,6 @@ export function removeTomlTable(text: string, [parent = "", name = ""]: string[]
   const dropParent = (wanted: Table) =>
     dropTable(wanted) && Object.keys(Object(wanted[parent])).length === 0 && delete wanted[parent];
   const rest = firstMeaning(text, dropParent, shorter) ?? firstMeaning(text, dropTable, shorter);
-  if (rest === undefined) throw new SyntaxError(`it has no safe edit; remove ${parent}.${name} by hand`);
+  if (rest === undefined) throw new UnsafeEdit(`remove ${parent}.${name} by hand`);
   return rest || undefined;
 }

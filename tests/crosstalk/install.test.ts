@@ -135,6 +135,22 @@ describe("crosstalk install", () => {
     expect(filesIn(team.home)).toEqual(before);
   });
 
+  test("does not take its own store for a sign of Claude Code, nor offer --allow twice", async () => {
+    using team = createTeam();
+    team.write(CODEX_CONFIG, "");
+    team.write(GEMINI, "{}");
+    await team.ok("install", "--yes", "--allow");
+    expect(await team.ok("doctor")).not.toContain("claude_hooks");
+    expect(await team.ok("install", "--yes")).not.toMatch(/Claude Code|--allow/);
+  });
+
+  test("says what to add to a valid config.toml that it cannot edit", async () => {
+    using team = createTeam();
+    team.write(CODEX_CONFIG, 'mcp_servers = { other = { command = "x" } }\n');
+    const { stderr } = await team.person("install", "--yes", "--mcp", "--host", "codex");
+    expect(parseToml(/safely: add (.*) to mcp_servers by hand\n$/.exec(stderr)[1]).crosstalk.args).toContain("mcp");
+  });
+
   test("the doctor names a permission profile that ignores the roots, and a plugin that is still on", async () => {
     using team = createTeam();
     team.write(CODEX_CONFIG, 'default_permissions = "strict"\n');

@@ -11,7 +11,7 @@ import type { Host, Setting } from "../../hosts/host.ts";
 import type { Checks, Finding } from "../../install/finding.ts";
 import { blocker, ok, reportChecks, skip, warning } from "../../install/finding.ts";
 import { missingFilesOf } from "../../install/hook-lines.ts";
-import { hookLines, hostsPresent, planAppHooks } from "../../install/hooks.ts";
+import { hookLines, planAppHooks } from "../../install/hooks.ts";
 import { hookLinesIn } from "../../install/own-files.ts";
 import { newPlan } from "../../install/plan.ts";
 import { leftoversOf } from "../../install/program.ts";
@@ -21,7 +21,7 @@ import { FRONT_DOOR, homePath, PROGRAM_NAMES } from "../../session/home.ts";
 import { isOffAt, isOffByVariable } from "../../session/place.ts";
 import { listAgents } from "../../session/record.ts";
 import { CROSSTALK } from "../app.ts";
-import { foldersToGrant, mcpEntryOf, needsShim } from "./install.ts";
+import { foldersToGrant, hostsFound, mcpEntryOf, needsShim } from "./install.ts";
 import { readReceipt, shimFolder } from "./receipt.ts";
 
 const INSTALL = `run "${FRONT_DOOR} install"`;
@@ -102,10 +102,7 @@ export function runDoctor(isJson: boolean, env: NodeJS.ProcessEnv): Promise<numb
   };
   const receipt = readReceipt(env);
   const wired = Object.keys(receipt.hosts);
-  for (const host of new Set([
-    ...hostsPresent(env, ALL_HOSTS),
-    ...ALL_HOSTS.filter(({ name }) => wired.includes(name)),
-  ])) {
+  for (const host of new Set([...hostsFound(env), ...ALL_HOSTS.filter(({ name }) => wired.includes(name))])) {
     // Whoever installed for some clients only has chosen to leave the others out.
     if (wired.length > 0 && !wired.includes(host.name)) {
       checks[`${host.name}_hooks`] = () =>

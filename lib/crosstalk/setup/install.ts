@@ -60,6 +60,10 @@ export function foldersToGrant(host: Host, env: NodeJS.ProcessEnv): string[] {
   return host.sandbox ? all.filter((folder) => !isInner(folder) && !host.sandbox?.whyIgnored?.({}, folder)) : [];
 }
 
+export function hostsFound(env: NodeJS.ProcessEnv): Host[] {
+  return hostsPresent(env, ALL_HOSTS, foldersOf(CROSSTALK, env));
+}
+
 function allowancesOf(host: Host, env: NodeJS.ProcessEnv): Setting[] {
   const prefixes = HARMLESS_COMMANDS.map((name) => `${FRONT_DOOR} ${name}`);
   return host.allow?.(prefixes, env, parseSettings) ?? [];
@@ -133,8 +137,9 @@ function planHost(plan: Plan, host: Host, wants: Wants, receipt: Receipt, env: N
 }
 
 export function install(choice: Choice & Wants, env: NodeJS.ProcessEnv): void {
-  const hosts = choice.host.length > 0 ? choice.host.map(hostNamed) : hostsPresent(env, ALL_HOSTS);
+  const hosts = choice.host.length > 0 ? choice.host.map(hostNamed) : hostsFound(env);
   const [plan, receipt] = [newPlan(), readReceipt(env)];
+  const mentionsAllow = !choice.allow && hosts.some((host) => host.allow && !receipt.hosts[host.name]);
   for (const host of hosts) {
     planHost(plan, host, choice, receipt, env);
     for (const { problem, fix } of leftoversOf(CROSSTALK, { host }, env)) warn(`${problem}; ${fix}`);
@@ -157,7 +162,7 @@ export function install(choice: Choice & Wants, env: NodeJS.ProcessEnv): void {
   plan.advice.push(
     `Agents that you start from now on in ${hosts.map(({ title }) => title).join(", ")} find each other.`,
   );
-  if (!choice.allow && hosts.some((host) => host.allow)) {
+  if (mentionsAllow) {
     plan.advice.push(`To let them message without asking you each time, run: ${FRONT_DOOR} install --allow`);
   }
   carryOut(plan, choice);
