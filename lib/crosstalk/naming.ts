@@ -1,5 +1,3 @@
-/** Prints the caller's name, having first changed it to `wish`, if any. */
-
 import { admitToPool } from "../chute/hook/admission.ts";
 import { findMember } from "../chute/team/member.ts";
 import { Failure } from "../errors.ts";
@@ -8,6 +6,8 @@ import { noteInJournal } from "../session/journal.ts";
 import { labelOf, renameAgent } from "../session/names.ts";
 import { teamOf } from "../session/place.ts";
 import { CROSSTALK } from "./app.ts";
+
+/** Prints the caller's name, having first changed it to `wish`, if any. */
 export async function showName(
   wish: string | undefined,
   as: string | undefined,

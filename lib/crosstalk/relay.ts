@@ -1,6 +1,7 @@
 /** Carries the channels and one repository's mail in one process. */
 
 import { basename } from "node:path";
+import { currentFolder } from "../checkout.ts";
 import { choiceFromEnv, findPool } from "../chute/pool/discovery.ts";
 import { ensureHomePool } from "../chute/pool/home-pool.ts";
 import { chuteLink } from "../chute/relay/mapping.ts";
@@ -23,7 +24,7 @@ function usualPoolName(repository: string): string {
 }
 
 export async function relayAll(options: RelayOptions & { pool?: string; channel: string[] }, env: NodeJS.ProcessEnv) {
-  const place = whereIs(process.cwd());
+  const place = whereIs(currentFolder());
   const found = findPool(choiceFromEnv(env));
   const pool = found ?? (place.repository || options.pool ? ensureHomePool(place) : undefined);
   const name = options.pool ?? usualPoolName(teamOf(place));

@@ -1,5 +1,6 @@
 /** Runs a client that only typing can wake on a terminal of ours, and is its session's waiter. */
 import { setTimeout as sleep } from "node:timers/promises";
+import { currentFolder } from "../checkout.ts";
 import { become, exitCodeOf, STOP_SIGNALS } from "../children.ts";
 import { describeError, withoutRepeats } from "../errors.ts";
 import { changes } from "../follow.ts";
@@ -24,7 +25,7 @@ const RETRY_MS = 250;
 
 /** Types a cue into `child` whenever its agent rests and has news. No failure here may cost the person their session. */
 async function attend(child: PtyChild, stop: AbortSignal, env: NodeJS.ProcessEnv): Promise<void> {
-  const log = withoutRepeats(loggerOf(CROSSTALK, env, process.cwd));
+  const log = withoutRepeats(loggerOf(CROSSTALK, env, currentFolder));
   const lookouts = openLookouts(CROSSTALK.parts, env, log);
   let agent: Agent | undefined;
 

@@ -1,11 +1,12 @@
 /** What the modules share that we put inside a client. Each hands events to the hook, and holds no rule of its own. */
+import { safeJson } from "../display.ts";
 import { writeAll } from "../output.ts";
 import type { Waking } from "./host.ts";
 
 /** The waiter prints each cue as a line of JSON, for `keepWaiter` to read. */
 export const PLUGIN_WAKING: Waking = {
   startedBy: "plugin",
-  open: async () => ({ send: async (cue) => void writeAll(1, `${JSON.stringify(cue)}\n`) }),
+  open: async () => ({ send: async (cue) => void writeAll(1, `${safeJson(cue)}\n`) }),
 };
 
 /** The start of such a module, given the shell lines of the hook and of the waiter, and the tools to ask about. */

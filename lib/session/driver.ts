@@ -1,3 +1,4 @@
+/** Serves one event for every part of an app: one look at the record, one answer, one write. */
 import type { HookEvent } from "../hosts/host.ts";
 import type { Lock } from "../lock.ts";
 import { type Admitted, admit } from "./admission.ts";

@@ -1,9 +1,8 @@
 /** The shims and the profile block, which all of a user's pools share. They go only when no pool needs them. */
-import { constants, copyFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { ignoring } from "../../errors.ts";
 import { pathFolders } from "../../executables.ts";
-import { isPresent } from "../../files.ts";
+import { createFile, isPresent } from "../../files.ts";
 import { HOSTS } from "../../hosts/all.ts";
 import type { Host } from "../../hosts/host.ts";
 import type { Plan } from "../../install/plan.ts";
@@ -26,7 +25,7 @@ const PROFILE_OWNER = "agentchute";
 function planBackedUpProfile(plan: Plan, profile: string, folder: string): void {
   if (!planProfile(plan, profile, { owner: PROFILE_OWNER, folder }) || !isPresent(profile)) return;
   const backup = `${profile}.agentchute-backup-${timestamp().replace(/[-:]/g, "")}`;
-  const apply = () => ignoring(["EEXIST"], () => copyFileSync(profile, backup, constants.COPYFILE_EXCL));
+  const apply = () => createFile(backup, readFileSync(profile), { durable: true });
   plan.steps.unshift({ summary: `copy ${profile} to ${backup}`, apply });
 }
 
