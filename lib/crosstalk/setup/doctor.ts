@@ -22,7 +22,7 @@ import { isOffAt, isOffByVariable } from "../../session/place.ts";
 import { listAgents } from "../../session/record.ts";
 import { CROSSTALK } from "../app.ts";
 import { foldersToGrant, hostsFound, mcpEntryOf, needsShim } from "./install.ts";
-import { readReceipt, shimFolder } from "./receipt.ts";
+import { readInstalled, shimFolder } from "./installed.ts";
 
 const INSTALL = `run "${FRONT_DOOR} install"`;
 
@@ -100,8 +100,8 @@ export function runDoctor(isJson: boolean, env: NodeJS.ProcessEnv): Promise<numb
     store: checkStore,
     switch: () => checkSwitch(env),
   };
-  const receipt = readReceipt(env);
-  const wired = Object.keys(receipt.hosts);
+  const installed = readInstalled(env);
+  const wired = Object.keys(installed.hosts);
   for (const host of new Set([...hostsFound(env), ...ALL_HOSTS.filter(({ name }) => wired.includes(name))])) {
     // Whoever installed for some clients only has chosen to leave the others out.
     if (wired.length > 0 && !wired.includes(host.name)) {
@@ -114,7 +114,7 @@ export function runDoctor(isJson: boolean, env: NodeJS.ProcessEnv): Promise<numb
     if (needsShim(host)) checks[`${host.name}_shim`] = () => checkShim(host, env);
     if (host.waking?.whyOff) checks[`${host.name}_waking`] = () => checkWaking(host, env);
     const entry = mcpEntryOf(host, env);
-    if (entry && receipt.hosts[host.name]?.some((one) => isSamePlace(one, entry)))
+    if (entry && installed.hosts[host.name]?.some((one) => isSamePlace(one, entry)))
       checks[`${host.name}_mcp`] = () => checkMcp(entry);
     for (const [at, { problem, fix }] of leftoversOf(CROSSTALK, { host }, env).entries()) {
       checks[`${host.name}_leftover${at || ""}`] = () => warning(problem, fix);

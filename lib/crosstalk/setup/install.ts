@@ -29,8 +29,8 @@ import { isWired } from "../../session/client.ts";
 import { FRONT_DOOR, homePath, PROGRAM_NAMES } from "../../session/home.ts";
 import { keyOf, listAgents, updateAgent } from "../../session/record.ts";
 import { CROSSTALK } from "../app.ts";
-import type { Receipt } from "./receipt.ts";
-import { planReceipt, readReceipt, shimFolder } from "./receipt.ts";
+import type { Installed } from "./installed.ts";
+import { planInstalled, readInstalled, shimFolder } from "./installed.ts";
 
 /** These run no program, and read or write no path that the caller chooses, whatever their flags. */
 export const HARMLESS_COMMANDS =
@@ -80,11 +80,11 @@ export function needsShim(host: Host): boolean {
   return !host.waking;
 }
 
-function planShims(plan: Plan, hosts: Host[], receipt: Receipt, env: NodeJS.ProcessEnv): void {
+function planShims(plan: Plan, hosts: Host[], installed: Installed, env: NodeJS.ProcessEnv): void {
   const [folder, profile] = [shimFolder(env), defaultProfile(env)];
   for (const { name } of hosts) planShim(plan, join(folder, name), SHIM_WRITER);
   if (profile) planProfile(plan, profile, { owner: FRONT_DOOR, folder });
-  if (profile) receipt.profiles = [...new Set([...receipt.profiles, profile])];
+  if (profile) installed.profiles = [...new Set([...installed.profiles, profile])];
   if (pathFolders(env).includes(folder)) return;
   const step = profile ? "Open a new terminal" : `Put ${folder} first on your PATH`;
   plan.advice.push(
@@ -92,25 +92,25 @@ function planShims(plan: Plan, hosts: Host[], receipt: Receipt, env: NodeJS.Proc
   );
 }
 
-function userFoldersOf(host: Host, receipt: Receipt, env: NodeJS.ProcessEnv): string[] {
-  return [...new Set([...(receipt.user_folders[host.name] ?? []), resolve(host.userFolder(env))])];
+function userFoldersOf(host: Host, installed: Installed, env: NodeJS.ProcessEnv): string[] {
+  return [...new Set([...(installed.user_folders[host.name] ?? []), resolve(host.userFolder(env))])];
 }
 
 /** Plans everything for one client. Each step is planned apart, so that one bad file does not stop the rest. */
-function planHost(plan: Plan, host: Host, wants: Wants, receipt: Receipt, env: NodeJS.ProcessEnv): void {
+function planHost(plan: Plan, host: Host, wants: Wants, installed: Installed, env: NodeJS.ProcessEnv): void {
   const add = (work: (known: Setting[]) => Setting[]) =>
     planApart(plan, () => {
-      const known = receipt.hosts[host.name] ?? [];
+      const known = installed.hosts[host.name] ?? [];
       const isNew = (setting: Setting) => !known.some((one) => isSamePlace(one, setting));
-      receipt.hosts[host.name] = [...known, ...work(known).filter(isNew)];
+      installed.hosts[host.name] = [...known, ...work(known).filter(isNew)];
     });
   add(() => {
     planAppHooks(plan, CROSSTALK, { host }, env, (line) => PROGRAM_NAMES.some((name) => isHookOf(name, line)));
     planSlashCommands(plan, CROSSTALK, { host }, true, env);
     return [];
   });
-  if (!receipt.hosts[host.name]) return;
-  receipt.user_folders[host.name] = userFoldersOf(host, receipt, env);
+  if (!installed.hosts[host.name]) return;
+  installed.user_folders[host.name] = userFoldersOf(host, installed, env);
   if (wants.allow) add((known) => allowancesOf(host, env).flatMap((setting) => planSetting(plan, setting, known)));
   if (host.sandbox) add(() => planGrants(plan, host, foldersToGrant(host, env), env));
   add(() => {
@@ -124,7 +124,7 @@ function planHost(plan: Plan, host: Host, wants: Wants, receipt: Receipt, env: N
   });
   const entry = mcpEntryOf(host, env);
   // A server that we registered follows the program when that moves.
-  if (entry && (wants.mcp || receipt.hosts[host.name]?.some((one) => isSamePlace(one, entry)))) {
+  if (entry && (wants.mcp || installed.hosts[host.name]?.some((one) => isSamePlace(one, entry)))) {
     add((known) => {
       const added = planSetting(plan, entry, known);
       if (added.length === 0)
@@ -138,14 +138,14 @@ function planHost(plan: Plan, host: Host, wants: Wants, receipt: Receipt, env: N
 
 export function install(choice: Choice & Wants, env: NodeJS.ProcessEnv): void {
   const hosts = choice.host.length > 0 ? choice.host.map(hostNamed) : hostsFound(env);
-  const [plan, receipt] = [newPlan(), readReceipt(env)];
-  const mentionsAllow = !choice.allow && hosts.some((host) => host.allow && !receipt.hosts[host.name]);
+  const [plan, installed] = [newPlan(), readInstalled(env)];
+  const mentionsAllow = !choice.allow && hosts.some((host) => host.allow && !installed.hosts[host.name]);
   for (const host of hosts) {
-    planHost(plan, host, choice, receipt, env);
+    planHost(plan, host, choice, installed, env);
     for (const { problem, fix } of leftoversOf(CROSSTALK, { host }, env)) warn(`${problem}; ${fix}`);
   }
-  const shimmed = hosts.filter((host) => needsShim(host) && receipt.hosts[host.name]);
-  if (shimmed.length > 0) planApart(plan, () => planShims(plan, shimmed, receipt, env));
+  const shimmed = hosts.filter((host) => needsShim(host) && installed.hosts[host.name]);
+  if (shimmed.length > 0) planApart(plan, () => planShims(plan, shimmed, installed, env));
   // A sandbox can be granted only a folder that exists.
   const stores = [...new Set([homePath(), ...hosts.flatMap((host) => foldersToGrant(host, env))])];
   for (const folder of stores) {
@@ -154,8 +154,8 @@ export function install(choice: Choice & Wants, env: NodeJS.ProcessEnv): void {
   const made = [...filesWrittenBy(plan).map(dirname), ...stores]
     .flatMap(foldersUpFrom)
     .filter((folder) => !existsSync(folder));
-  receipt.folders = [...new Set([...receipt.folders, ...made])];
-  planReceipt(plan, receipt, env);
+  installed.folders = [...new Set([...installed.folders, ...made])];
+  planInstalled(plan, installed, env);
 
   if (findPrograms(FRONT_DOOR, env).length === 0)
     plan.advice.push(`Put ${FRONT_DOOR} on your PATH: agents will run it.`);
@@ -176,7 +176,7 @@ function planHooksRemoval(plan: Plan, host: Host, env: NodeJS.ProcessEnv): void 
 
 export function uninstall(choice: Choice, env: NodeJS.ProcessEnv): void {
   const hosts = choice.host.length > 0 ? choice.host.map(hostNamed) : ALL_HOSTS;
-  const [plan, receipt] = [newPlan(), readReceipt(env)];
+  const [plan, installed] = [newPlan(), readInstalled(env)];
   for (const host of hosts) {
     planApart(plan, () => {
       const usual = () => [
@@ -184,25 +184,25 @@ export function uninstall(choice: Choice, env: NodeJS.ProcessEnv): void {
         ...allowancesOf(host, env),
         ...[mcpEntryOf(host, env) ?? []].flat().filter(isSet),
       ];
-      for (const setting of (receipt.hosts[host.name] ?? (isWired(host, env) ? usual() : [])).toReversed())
+      for (const setting of (installed.hosts[host.name] ?? (isWired(host, env) ? usual() : [])).toReversed())
         planSettingRemoval(plan, setting);
-      for (const folder of userFoldersOf(host, receipt, env))
+      for (const folder of userFoldersOf(host, installed, env))
         planHooksRemoval(plan, { ...host, userFolder: () => folder }, env);
       planRemoveShim(plan, join(shimFolder(env), host.name), { ownsFolder: true });
-      delete receipt.hosts[host.name];
-      delete receipt.user_folders[host.name];
+      delete installed.hosts[host.name];
+      delete installed.user_folders[host.name];
     });
   }
-  if (!ALL_HOSTS.some((host) => needsShim(host) && receipt.hosts[host.name])) {
-    const profiles = new Set([...receipt.profiles.splice(0), defaultProfile(env) ?? []].flat());
+  if (!ALL_HOSTS.some((host) => needsShim(host) && installed.hosts[host.name])) {
+    const profiles = new Set([...installed.profiles.splice(0), defaultProfile(env) ?? []].flat());
     for (const profile of profiles) planApart(plan, () => planRemoveProfile(plan, profile, FRONT_DOOR));
   }
-  planReceipt(plan, receipt, env);
+  planInstalled(plan, installed, env);
   if (plan.steps.length > 0) plan.advice.push(`Mail, claims and kept work stay in ${homePath()}.`);
   if (!carryOut(plan, choice)) return;
   // Inner folders first. One that has come to be used is not empty, and a sandbox's must exist for as long as it is granted.
-  const granted = ALL_HOSTS.flatMap((host) => (receipt.hosts[host.name] ? foldersToGrant(host, env) : []));
-  for (const folder of receipt.folders.toSorted().reverse()) if (!granted.includes(folder)) removeIfEmpty(folder);
+  const granted = ALL_HOSTS.flatMap((host) => (installed.hosts[host.name] ? foldersToGrant(host, env) : []));
+  for (const folder of installed.folders.toSorted().reverse()) if (!granted.includes(folder)) removeIfEmpty(folder);
   // A project's own hooks stand down for as long as a record has a name.
   for (const agent of listAgents().filter(({ name, host }) => name && hosts.includes(hostNamed(host)))) {
     updateAgent(keyOf(agent), (latest) => ({ ...latest, name: undefined, run: latest.run + 1 }));

@@ -13,7 +13,7 @@ import type { Parsed } from "../../schema.ts";
 import { schema } from "../../schema.ts";
 import { FRONT_DOOR } from "../../session/home.ts";
 
-const receiptSchema = schema(() => {
+const installedSchema = schema(() => {
   const [text, texts] = [z.string(), z.array(z.string())];
   const setting = z.union([
     z.object({ file: text, list: texts, values: texts }),
@@ -30,7 +30,7 @@ const receiptSchema = schema(() => {
     folders: z._default(texts, []),
   });
 });
-export type Receipt = Parsed<typeof receiptSchema>;
+export type Installed = Parsed<typeof installedSchema>;
 
 function dataPath(name: string, env: NodeJS.ProcessEnv): string {
   return resolve(env.XDG_DATA_HOME || join(homedir(), ".local", "share"), FRONT_DOOR, name);
@@ -40,12 +40,12 @@ export function shimFolder(env: NodeJS.ProcessEnv): string {
   return dataPath("bin", env);
 }
 
-export function readReceipt(env: NodeJS.ProcessEnv): Receipt {
-  const stored = readDisposableJson(dataPath("installed.json", env), receiptSchema);
+export function readInstalled(env: NodeJS.ProcessEnv): Installed {
+  const stored = readDisposableJson(dataPath("installed.json", env), installedSchema);
   return stored ?? { v: 1, hosts: {}, user_folders: {}, profiles: [], folders: [] };
 }
 
-export function planReceipt(plan: Plan, receipt: Receipt, env: NodeJS.ProcessEnv): void {
-  const text = Object.keys(receipt.hosts).length > 0 ? `${JSON.stringify(receipt, null, 2)}\n` : undefined;
+export function planInstalled(plan: Plan, installed: Installed, env: NodeJS.ProcessEnv): void {
+  const text = Object.keys(installed.hosts).length > 0 ? `${JSON.stringify(installed, null, 2)}\n` : undefined;
   planEdit(plan, dataPath("installed.json", env), () => text, { mode: 0o600, ownsFolder: true });
 }
