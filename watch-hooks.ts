@@ -61,10 +61,10 @@ const statusCommand = command({
   example: "status --follow",
   async run({ flags, env }) {
     const asker = await identify(undefined, env);
-    const { settings, sessionId } = asker;
+    const { settings, sessionId, cwd } = asker;
     if (!flags.follow) {
-      const sessions = await readStatus(settings, warn);
-      return flags.json ? printJson(statusJson(sessions)) : print(forReader(asker, statusText(sessions, sessionId)));
+      const status = await readStatus(settings, cwd, warn);
+      return flags.json ? printJson(statusJson(status)) : print(forReader(asker, statusText(status, sessionId)));
     }
     const warned = new Set<string>();
     const warnOnce = (problem: string) => {
@@ -74,8 +74,8 @@ const statusCommand = command({
     await showLive({
       paths: [entryFolder(settings), queueFolder(settings)],
       read: async () => {
-        const sessions = await readStatus(settings, warnOnce);
-        return flags.json ? statusJson(sessions) : statusText(sessions, sessionId);
+        const status = await readStatus(settings, cwd, warnOnce);
+        return flags.json ? statusJson(status) : statusText(status, sessionId);
       },
       render: flags.json ? undefined : (report) => forReader(asker, String(report)),
     });

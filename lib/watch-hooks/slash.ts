@@ -10,8 +10,8 @@ async function carryOut(asker: Asker, name: string, line: string): Promise<strin
   const [start = "", first = ""] = /^\s*(\S*)\s?/.exec(line) ?? [];
   const rest = line.slice(start.length);
   if (name === "status") {
-    const sessions = await readStatus(asker.settings, (problem) => log(asker.settings, problem));
-    return statusText(sessions, asker.sessionId);
+    const status = await readStatus(asker.settings, asker.cwd, (problem) => log(asker.settings, problem));
+    return statusText(status, asker.sessionId);
   }
   if (name === "send") {
     if (!rest) throw new Failure("Usage: /mw-send <session|all> <message>");

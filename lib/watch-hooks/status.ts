@@ -3,16 +3,19 @@ import { counted, oneLine } from "../display.ts";
 import { eachReporting } from "../errors.ts";
 import { DEFAULT_HOST } from "../hosts/all.ts";
 import { timestamp } from "../time.ts";
+import { describeClaim, listClaims } from "./guards/claims.ts";
+import type { Claim } from "./guards/work-records.ts";
 import { listLocks } from "./locks/list.ts";
 import { listMail } from "./mailbox.ts";
+import { personOf } from "./person.ts";
 import { type Profile, profilesOf } from "./profile.ts";
 import { agentOf, idsOf, listEntries } from "./registry.ts";
-import { readRoster } from "./roster.ts";
+import { placeOf, readRoster } from "./roster.ts";
 import type { Settings } from "./settings.ts";
 import { isWatching } from "./subscriptions.ts";
 import { describeSession, few } from "./wording.ts";
 
-export interface SessionStatus extends Profile {
+interface SessionStatus extends Profile {
   watchers: number;
   pending: number;
   /** The names of the locks that it holds. */
@@ -21,13 +24,20 @@ export interface SessionStatus extends Profile {
   collides: boolean;
 }
 
-export async function readStatus(settings: Settings, report: (problem: string) => void): Promise<SessionStatus[]> {
+interface Status {
+  sessions: SessionStatus[];
+  /** Those who hold something from a plain shell. */
+  people: { name: string; claims: Claim[]; locks: string[] }[];
+}
+
+/** People's claims are those in the repositories of `cwd` and of the sessions. */
+export async function readStatus(settings: Settings, cwd: string, report: (problem: string) => void): Promise<Status> {
   const roster = readRoster(settings);
   for (const problem of settings.problems) report(problem);
   for (const id of listEntries(settings).unreadable)
     report(`Cannot read the entry of session ${id}: it does not parse`);
   const locks = eachReporting([settings], listLocks, report).flat();
-  return (await profilesOf(settings, roster, roster, report)).map((profile) => ({
+  const sessions = (await profilesOf(settings, roster, roster, report)).map((profile) => ({
     ...profile,
     watchers: roster.filter((other) => isWatching(other, profile.entry)).length,
     pending: listMail(settings, idsOf(profile.entry)).length,
@@ -36,9 +46,33 @@ export async function readStatus(settings: Settings, report: (problem: string) =
     ),
     collides: roster.some((other) => other !== profile.entry && other.repo_key === profile.entry.repo_key),
   }));
+  const places = new Map(
+    [placeOf(cwd), ...sessions.map(({ place }) => place)].map((place) => [place.repository ?? place.repo_key, place]),
+  );
+  // A file of claims that does not parse has been reported with its sessions.
+  const claims = eachReporting(
+    [...places.values()],
+    (place) => listClaims(settings, place, roster),
+    () => {},
+  )
+    .flat()
+    .filter(({ agent }) => personOf(agent));
+  const held = locks.flatMap((lock) =>
+    lock.holders.flatMap(({ agent, name }) => (agent ? [] : { name, lock: lock.name })),
+  );
+  const people = [...new Set([...claims, ...held].map(({ name }) => name))].map((name) => ({
+    name,
+    claims: claims.filter((claim) => claim.name === name),
+    locks: held.flatMap((holder) => (holder.name === name ? holder.lock : [])),
+  }));
+  return { sessions, people };
 }
 
-export function statusJson(sessions: SessionStatus[]): object {
+function claimJson({ glob, why, until }: Claim): object {
+  return { glob, why, until: timestamp(until) };
+}
+
+export function statusJson({ sessions, people }: Status): object {
   return {
     sessions: sessions.map(({ entry, name, state, place, branch, edited, claims, locks, pending, collides }) => ({
       session_id: entry.session_id,
@@ -55,11 +89,12 @@ export function statusJson(sessions: SessionStatus[]): object {
       summary: entry.summary ?? null,
       collision: collides,
       edited,
-      claims: claims.map(({ glob, why, until }) => ({ glob, why, until: timestamp(until) })),
+      claims: claims.map(claimJson),
       locks,
       watchers: entry.watchers ?? [],
       pending_messages: pending,
     })),
+    ...(people.length > 0 && { people: people.map((person) => ({ ...person, claims: person.claims.map(claimJson) })) }),
   };
 }
 
@@ -76,7 +111,7 @@ function sessionText(session: SessionStatus, ownId: string | undefined): string 
 }
 
 /** The sessions under their checkouts, with the worktrees of one repository together. */
-export function statusText(sessions: SessionStatus[], ownId: string | undefined): string {
+export function statusText({ sessions, people }: Status, ownId: string | undefined): string {
   const order = ({ place }: SessionStatus) => `${place.repository ?? place.repo_key}\0${place.git_dir}`;
   const checkouts = new Map(
     sessions.toSorted((a, b) => (order(a) < order(b) ? -1 : 1)).map(({ place }) => [place.repo_key, place]),
@@ -88,5 +123,12 @@ export function statusText(sessions: SessionStatus[], ownId: string | undefined)
     const heading = oneLine(root + worktree, 500) + collision;
     return [heading, ...here.map((session) => sessionText(session, ownId))].join("\n");
   });
-  return groups.join("\n\n") || "No session is running.";
+  const holdings = people.map(({ name, claims, locks }) =>
+    [
+      `${oneLine(name)}: a person`,
+      ...(claims.length > 0 ? [`  claims: ${few(claims.map(describeClaim), 3)}`] : []),
+      ...(locks.length > 0 ? [`  locks: ${few(locks)}`] : []),
+    ].join("\n"),
+  );
+  return [groups.join("\n\n") || "No session is running.", ...holdings].join("\n\n");
 }

@@ -79,3 +79,14 @@ test("conflicts --branches also tries unmerged branches that have no worktree", 
   ]);
   expect((await world.person("conflicts", "--branches")).stdout).toContain("(main) and the branch left");
 });
+
+test("status shows what a person has claimed and locked, with no session running", async () => {
+  using world = createWorld({ env: { USER: "pat" } });
+  await world.person("claim", "docs");
+  await world.person("lock", "db");
+  expect((await world.person("status")).stdout).toMatch(/pat: a person\n {2}claims: docs .*\n {2}locks: db/);
+  expect(JSON.parse((await world.person("status", "--json")).stdout)).toMatchObject({
+    sessions: [],
+    people: [{ name: "pat", claims: [{ glob: "docs" }], locks: ["db"] }],
+  });
+});

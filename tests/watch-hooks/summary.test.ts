@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
+import { createTeam } from "../support/team.ts";
 import { until } from "../support/until.ts";
 import { createWorld } from "./world.ts";
 
@@ -60,6 +61,14 @@ test("the summary is made once, in the background, with the one-shot flags", asy
   expect(world.calls()).toEqual([
     expect.stringMatching(/^1 1 -p --model small --safe-mode --tools {2}--no-session-persistence /),
   ]);
+});
+
+test("under crosstalk the hook starts the summariser too", async () => {
+  using team = createTeam({ env: { MW_CLAUDE_BIN: "summariser" } });
+  team.script("summariser", "echo Fixing the lexer");
+  const ann = await team.join("ann");
+  await ann.hook("turnEnd", { transcript_path: team.write("ann.jsonl", `${JSON.stringify(TRANSCRIPTS.claude[0])}\n`) });
+  await until(async () => (await team.ok("status")).includes("Fixing the lexer"));
 });
 
 test.each(Object.keys(TRANSCRIPTS))("the digest of a %s transcript is what the two said", async (host) => {
