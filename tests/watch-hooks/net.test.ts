@@ -274,6 +274,19 @@ test("an agent whose lighter change a restore takes back is told, and can still 
   expect((await bob.run("restore", id, "--diff")).stdout).toContain("+50");
 });
 
+test("a file that is seen empty halfway through a redirection is lost once, and restored whole", async () => {
+  using world = await scene();
+  const { ann, bob } = world;
+  const ends = [await begin(ann, "./build"), await begin(bob, "./reset")];
+  world.write("repo/code.ts", "");
+  await ends[0]();
+  world.write("repo/code.ts", BASE);
+  await ends[1]();
+  expect(await world.losses("--all")).toMatchObject([{ size: WORK.length }]);
+  await world.person("restore", "code.ts");
+  expect(world.read("repo/code.ts")).toBe(WORK);
+});
+
 test("a call owns what was made while it was open only once it has ended", async () => {
   using world = await scene();
   const { ann, bob } = world;

@@ -72,7 +72,7 @@ export function recordHarms(settings: Settings, place: Place, { harms, returned 
       ({ agent }) => agent !== NOBODY && agent !== blame.culprit?.agent,
     );
     const calls = blame.culprit ? [blame.culprit] : blame.suspects;
-    const how = oneLine(calls.map((call) => call.how).join(" or ") || NO_CALL);
+    const how = oneLine([...new Set(calls.map((call) => call.how))].join(" or ") || NO_CALL);
     const facts = {
       path,
       checkout: place.repo_key,

@@ -66,7 +66,10 @@ export function survey(settings: Settings, place: Place, ledger: Ledger, questio
       result.returned.push(former);
     }
     const editors = source?.editors ?? (change.isOpen ? editorsAfter(change, verdict, ledger.is_watched, place) : []);
-    if (before && verdict && isContested(change) && !isIntact) result.harms.push({ change, work: before, victims });
+    // A look may have caught a file between a redirection's emptying and filling it.
+    const isFilled = before?.seen?.size === 0 && before.seen.mode !== 0 && now.size > 0;
+    if (before && verdict && isContested(change) && !isIntact && !isFilled)
+      result.harms.push({ change, work: before, victims });
     if (before && (!change.isOpen || victims.length > 0 || verdict?.isCommitted)) {
       settled.delete(path);
       settled.set(path, before);
