@@ -11,7 +11,7 @@ import { teamOf } from "../session/place.ts";
 import { type Attention, emptySnapshot, type Scope, type Snapshot } from "../session/snapshot.ts";
 import { shellWord } from "../shell.ts";
 import { SECOND } from "../time.ts";
-import { ledgerPath } from "./guards/ledger.ts";
+import { inventoryPath } from "./guards/inventory.ts";
 import { standingConflicts } from "./guards/standing-conflicts.ts";
 import { pathIn, workRecordsOf } from "./guards/work-records.ts";
 import { listLocks } from "./locks/list.ts";
@@ -91,7 +91,7 @@ async function conflictsAmong(settings: Settings, profiles: Profile[], env: Node
 /** The folders that hold what a checkout's agents have edited and claimed, and its branch. */
 function foldersOf(settings: Settings, place: Place): string[] {
   const work = workRecordsOf(settings, place);
-  return [pathIn(work), dirname(ledgerPath(work, place.repo_key)), ...(place.git_dir ? [place.git_dir] : [])];
+  return [pathIn(work), dirname(inventoryPath(work, place.repo_key)), ...(place.git_dir ? [place.git_dir] : [])];
 }
 
 export async function workSnapshot(scope: Scope): Promise<Snapshot> {

@@ -6,7 +6,7 @@ import { type GuardedCall, guardedCallOf } from "./guards/call.ts";
 import { gitCallsOf } from "./guards/git-calls.ts";
 import { movesHead } from "./guards/git-kinds.ts";
 import { trackHead } from "./guards/head-watch.ts";
-import { readLedger } from "./guards/ledger.ts";
+import { readInventory } from "./guards/inventory.ts";
 import { runsOf } from "./guards/shell-runs.ts";
 import type { Targets } from "./guards/targets.ts";
 import { keyOf } from "./net/calls.ts";
@@ -36,7 +36,7 @@ export async function beforeTool(observer: Observer): Promise<Answer | undefined
   const listed = beforeCall(observer);
   const workAt: GuardedCall["workAt"] = (place, isWanted) =>
     listed.includes(place.repo_key)
-      ? readLedger(settings, place).files.filter(isWanted)
+      ? readInventory(settings, place).files.filter(isWanted)
       : currentWork(settings, place, isWanted);
   const { runs, isCut } = runsOf(event.tool);
   const isGuarded =

@@ -11,7 +11,7 @@ import { hasLeft, nameOf, type Place, sendLine, siblingsOf } from "../roster.ts"
 import type { Settings } from "../settings.ts";
 import { withStated } from "../stated-summaries.ts";
 import { describeSession } from "../wording.ts";
-import { type Editor, isBehind, NOBODY, readLedger, type Work } from "./ledger.ts";
+import { type Editor, isBehind, NOBODY, readInventory, type Work } from "./inventory.ts";
 
 export interface GuardedCall {
   settings: Settings;
@@ -26,7 +26,7 @@ export interface GuardedCall {
   holderOf(editor: Editor): Entry | undefined;
   siblingsAt(isWanted: (root: string) => boolean): Entry[];
   hasCompany(): boolean;
-  /** Whether the ledger at `place` may have a holder's work. It costs no look at git. */
+  /** Whether the inventory at `place` may have a holder's work. It costs no look at git. */
   mayHoldWork(place: Place): boolean;
   /** The files that `isWanted` picks and that are uncommitted now. */
   workAt(place: Place, isWanted: (work: Work) => boolean): Work[];
@@ -90,10 +90,10 @@ export function guardedCallOf(settings: Settings, visit: Visit, { self, present,
     siblingsAt: (isWanted) => [...others.values()].filter((entry) => isWanted(entry.repo_key) && isLive(entry)),
     hasCompany: () => siblingsOf(self, present).length > 0,
     mayHoldWork(place) {
-      const ledger = readLedger(settings, place);
+      const inventory = readInventory(settings, place);
       return (
-        isBehind(ledger) ||
-        ledger.files.some(({ editors }) =>
+        isBehind(inventory) ||
+        inventory.files.some(({ editors }) =>
           editors.some((editor) => editor.agent !== NOBODY && guarded.holderOf(editor)),
         )
       );

@@ -8,7 +8,7 @@ import { fencedSessions, few, tagFor } from "../wording.ts";
 import type { GuardedCall } from "./call.ts";
 import { describeClaim } from "./claims.ts";
 import { covers } from "./glob.ts";
-import { type Pause, readLedger, updateLedger } from "./ledger.ts";
+import { type Pause, readInventory, updateInventory } from "./inventory.ts";
 import { isRetry, positionOf } from "./retry.ts";
 import { type Targets, targetsOf } from "./targets.ts";
 import { readClaims, workRecordsOf } from "./work-records.ts";
@@ -53,7 +53,7 @@ function findObstacles(guarded: GuardedCall, { place, paths }: Targets): Obstacl
       // A pause from before the claim was made said nothing of it.
       const counts = (pause: Pause) =>
         isPauseFor(guarded, path, holder, pause) && (pause.at >= (claim?.at ?? 0) || (claim?.at ?? 0) > Date.now());
-      pauses ??= readLedger(settings, place).pauses;
+      pauses ??= readInventory(settings, place).pauses;
       return { place, path, holder, stake: stakes.filter(Boolean).join("; "), pauses: pauses.filter(counts) };
     });
   });
@@ -65,9 +65,9 @@ function notePauses(guarded: GuardedCall, obstacles: Obstacle[], isPassed: boole
     const here = obstacles.filter((obstacle) => obstacle.place === place);
     const isReplaced = (pause: Pause) =>
       pause.subagent === position.subagent && here.some(({ path, holder }) => isPauseFor(guarded, path, holder, pause));
-    updateLedger(guarded.settings, place, (ledger) => {
+    updateInventory(guarded.settings, place, (inventory) => {
       const pauses = here.map(({ path, holder }) => ({ ...position, path, holder: agentOf(holder) }));
-      ledger.pauses = [...ledger.pauses.filter((pause) => !isReplaced(pause)), ...pauses];
+      inventory.pauses = [...inventory.pauses.filter((pause) => !isReplaced(pause)), ...pauses];
     });
   }
 }

@@ -10,7 +10,7 @@ import { isAtOrBelow, type Line, readArguments, scopeOf } from "./git-arguments.
 import type { GitCall } from "./git-calls.ts";
 import { type Facts, type Harm, type Hazard, hazardsOf, lineOf, reaches } from "./git-hazards.ts";
 import { covers, expandBraces } from "./glob.ts";
-import { readLedger, type Work } from "./ledger.ts";
+import { readInventory, type Work } from "./inventory.ts";
 import type { Run } from "./shell-runs.ts";
 import { UNKNOWN } from "./shell-syntax.ts";
 import { MAX_PATH_LENGTH } from "./targets.ts";
@@ -61,7 +61,7 @@ export function cleanedBy({ has, valuesOf, paths }: Line, cwd: string, root: str
 
 function factsAt({ settings }: GuardedCall, here: Place, cwd: string): Facts {
   const root = here.repo_key;
-  const isEdited = (file: string) => readLedger(settings, here).files.some(({ path }) => join(root, path) === file);
+  const isEdited = (file: string) => readInventory(settings, here).files.some(({ path }) => join(root, path) === file);
   const cleaned = new Map<Line, string[] | undefined>();
   return {
     branch: () => askBranch(root),

@@ -5,7 +5,7 @@
 import { statSync } from "node:fs";
 import type { HookEvent } from "../../hosts/host.ts";
 import { MINUTE, SECOND, pause as sleep } from "../../time.ts";
-import type { Pause } from "./ledger.ts";
+import type { Pause } from "./inventory.ts";
 
 /** Hosts write the transcript a moment after they start the hook. */
 const FLUSH_MS = SECOND;

@@ -7,14 +7,14 @@ import { DAY } from "../../time.ts";
 import { personOf } from "../person.ts";
 import type { Settings } from "../settings.ts";
 import { conflictKey, readDeeds, updateDeeds } from "./deeds.ts";
-import type { Editor } from "./ledger.ts";
-import { type Ledger, ledgerPath, listLedgers, NOBODY, updateLedgerAt, withEditors } from "./ledger.ts";
+import type { Editor } from "./inventory.ts";
+import { type Inventory, inventoryPath, listInventories, NOBODY, updateInventoryAt, withEditors } from "./inventory.ts";
 import { listWorkRecords, locked, moveReleasedWork, pathIn, updateClaims, type WorkRecords } from "./work-records.ts";
 
-/** How long an agent that has gone still owns its uncommitted work, and an unused ledger stays. */
+/** How long an agent that has gone still owns its uncommitted work, and an unused inventory stays. */
 const ORPHAN_MS = 7 * DAY;
 
-/** One of the records, one for each edited file, that came before the ledgers. */
+/** One of the records, one for each edited file, that came before the inventories. */
 const releasedSchema = schema(() =>
   z.object({
     path: z.string(),
@@ -28,11 +28,11 @@ function enterReleased(work: WorkRecords): void {
   if (names.length === 0) return;
   const records = names.flatMap((name) => readDisposableJson(pathIn(work, "files", name), releasedSchema) ?? []);
   for (const root of new Set(records.flatMap(({ edits }) => edits.map((edit) => edit.root)))) {
-    updateLedgerAt(work, root, (ledger) => {
-      const known = new Set(ledger.files.map(({ path }) => path));
+    updateInventoryAt(work, root, (inventory) => {
+      const known = new Set(inventory.files.map(({ path }) => path));
       for (const { path, edits } of records.filter((record) => !known.has(record.path))) {
-        for (const list of [ledger.files, ledger.settled]) {
-          const own = edits.filter((edit) => edit.root === root && edit.is_settled === (list === ledger.settled));
+        for (const list of [inventory.files, inventory.settled]) {
+          const own = edits.filter((edit) => edit.root === root && edit.is_settled === (list === inventory.settled));
           if (own.length > 0) list.push({ path, editors: own.map(({ agent, at }) => ({ agent, at })), by_tool: true });
         }
       }
@@ -54,19 +54,19 @@ export function adoptReleasedWork(settings: Settings): void {
 export function forgetOldWork(settings: Settings, known: Set<string>, knownAt: number): void {
   const isKept = ({ agent, at }: { agent: string; at: number }) => known.has(agent) || at >= knownAt;
   for (const work of listWorkRecords(settings)) {
-    for (const stored of listLedgers(work)) {
-      const isUsed = (ageOfFile(ledgerPath(work, stored.root)) ?? 0) < ORPHAN_MS;
+    for (const stored of listInventories(work)) {
+      const isUsed = (ageOfFile(inventoryPath(work, stored.root)) ?? 0) < ORPHAN_MS;
       const isOwned = (editor: Editor) =>
         isKept(editor) || (isUsed && (editor.agent === NOBODY || Date.now() - editor.at < ORPHAN_MS));
-      const tidied = (ledger: Ledger) => ({
-        is_watched: (isUsed && ledger.is_watched) || undefined,
-        files: withEditors(ledger.files, isOwned),
-        settled: withEditors(ledger.settled, isKept),
-        calls: ledger.calls.filter((call) => isKept({ ...call, at: call.started_at })),
-        pauses: ledger.pauses.filter(isKept),
+      const tidied = (inventory: Inventory) => ({
+        is_watched: (isUsed && inventory.is_watched) || undefined,
+        files: withEditors(inventory.files, isOwned),
+        settled: withEditors(inventory.settled, isKept),
+        calls: inventory.calls.filter((call) => isKept({ ...call, at: call.started_at })),
+        pauses: inventory.pauses.filter(isKept),
       });
       if (JSON.stringify({ ...stored, ...tidied(stored) }) === JSON.stringify(stored)) continue;
-      updateLedgerAt(work, stored.root, (ledger) => Object.assign(ledger, tidied(ledger)));
+      updateInventoryAt(work, stored.root, (inventory) => Object.assign(inventory, tidied(inventory)));
     }
     if (!readDeeds(work).every(isKept)) updateDeeds(work, (deeds) => deeds.filter(isKept));
     removeOldDrafts(pathIn(work, "checkouts"));

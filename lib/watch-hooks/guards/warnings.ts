@@ -12,7 +12,7 @@ import { log, readSettings, type Settings } from "../settings.ts";
 import { lockPath } from "../state-locks.ts";
 import { conflictKey, readDeeds, updateDeeds } from "./deeds.ts";
 import { isSmallCheckout } from "./git.ts";
-import { listLedgers } from "./ledger.ts";
+import { listInventories } from "./inventory.ts";
 import type { Targets } from "./targets.ts";
 import { workRecordsOf } from "./work-records.ts";
 
@@ -29,7 +29,7 @@ interface Rival {
 
 function findRivals(settings: Settings, { place, paths }: Targets, self: Entry, roster: Entry[]): Rival[] {
   const wanted = new Set(paths);
-  return listLedgers(workRecordsOf(settings, place), place.repo_key).flatMap(({ root, files, settled }) =>
+  return listInventories(workRecordsOf(settings, place), place.repo_key).flatMap(({ root, files, settled }) =>
     [...files, ...settled]
       .filter(({ path }) => wanted.has(path))
       .flatMap(({ path, editors }) =>

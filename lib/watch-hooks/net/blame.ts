@@ -2,7 +2,7 @@
 import { basename } from "node:path";
 import { SECOND } from "../../time.ts";
 import { covers } from "../guards/glob.ts";
-import type { Call } from "../guards/ledger.ts";
+import type { Call } from "../guards/inventory.ts";
 
 /** During a longer call, a person may well have saved a file. */
 const SHORT_CALL_MS = 5 * SECOND;

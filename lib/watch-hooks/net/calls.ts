@@ -6,7 +6,7 @@ import { hashOf } from "../../hash.ts";
 import type { HookEvent } from "../../hosts/host.ts";
 import { gitCallOf } from "../guards/git-calls.ts";
 import { lineOf } from "../guards/git-hazards.ts";
-import type { Call } from "../guards/ledger.ts";
+import type { Call } from "../guards/inventory.ts";
 import { type Run, runsOf } from "../guards/shell-runs.ts";
 import { UNKNOWN } from "../guards/shell-syntax.ts";
 import { MAX_PATH_LENGTH } from "../guards/targets.ts";

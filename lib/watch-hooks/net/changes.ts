@@ -1,8 +1,8 @@
-/** Finds what has changed in a checkout since its ledger was written, and during whose calls. */
+/** Finds what has changed in a checkout since its inventory was written, and during whose calls. */
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { MAX_PATHSPECS, readStatus, type Status, stateIn } from "../guards/git.ts";
-import type { Call, Ledger, Version, Work } from "../guards/ledger.ts";
+import type { Call, Inventory, Version, Work } from "../guards/inventory.ts";
 import type { Place } from "../roster.ts";
 import { attempt, type Settings } from "../settings.ts";
 import { type Blame, blameFor, CLOCK_SLACK_MS, clears } from "./blame.ts";
@@ -38,14 +38,17 @@ export function hasChanged(root: string, { path, seen }: Work): boolean {
 }
 
 /** When `path` was last touched, by our clock. */
-export function touchedAt({ root, skew = 0 }: Ledger, path: string): number | undefined {
+export function touchedAt({ root, skew = 0 }: Inventory, path: string): number | undefined {
   const stats = statOf(join(root, path));
   return stats && stats.ctimeMs - skew;
 }
 
 /** Whether `path` has been touched since git last listed the checkout. */
-export function isNewerThanLook(ledger: Ledger, path: string): boolean {
-  return (touchedAt(ledger, path) ?? -Infinity) >= ledger.looked_at - CLOCK_SLACK_MS || ledger.looked_at > Date.now();
+export function isNewerThanLook(inventory: Inventory, path: string): boolean {
+  return (
+    (touchedAt(inventory, path) ?? -Infinity) >= inventory.looked_at - CLOCK_SLACK_MS ||
+    inventory.looked_at > Date.now()
+  );
 }
 
 function isWithin(time: number, start: number, end = Date.now() + CLOCK_SLACK_MS): boolean {
@@ -53,12 +56,12 @@ function isWithin(time: number, start: number, end = Date.now() + CLOCK_SLACK_MS
 }
 
 /** When `path` last changed. One that was deleted, or moved with its folder, shows that only in a folder's time. */
-function timeOf(ledger: Ledger, path: string, now: Version): number {
+function timeOf(inventory: Inventory, path: string, now: Version): number {
   const times: number[] = [];
   for (let at = path; ; at = dirname(at)) {
-    const time = touchedAt(ledger, at);
+    const time = touchedAt(inventory, at);
     if (time !== undefined && (at !== "." || times.length === 0)) times.push(time);
-    const isTelling = time !== undefined && (now.mode === 0 || time >= ledger.looked_at - CLOCK_SLACK_MS);
+    const isTelling = time !== undefined && (now.mode === 0 || time >= inventory.looked_at - CLOCK_SLACK_MS);
     if (isTelling || at === ".") return Math.max(0, ...times);
   }
 }
@@ -89,23 +92,23 @@ function askGit(settings: Settings, place: Place, works: Work[], paths: string[]
 export function findChanges(
   settings: Settings,
   place: Place,
-  ledger: Ledger,
+  inventory: Inventory,
   { paths, asksGit, writer, ending = [] }: Question,
 ): Findings {
-  const known = new Map(ledger.files.map((work) => [work.path, work]));
+  const known = new Map(inventory.files.map((work) => [work.path, work]));
   const written = new Set(writer?.paths);
-  const changeAt = (path: string, now = versionOf(`${ledger.root}/${path}`)): Change => {
+  const changeAt = (path: string, now = versionOf(`${inventory.root}/${path}`)): Change => {
     const before = known.get(path);
     const blameAt = (): Blame => {
-      const changedAt = before?.seen && now.mode === 0 ? undefined : timeOf(ledger, path, now);
+      const changedAt = before?.seen && now.mode === 0 ? undefined : timeOf(inventory, path, now);
       // A known file is looked at as each call begins and ends, so only for another does the time tell the call.
       const wasOpen = (call: Call) =>
-        before?.seen && ledger.is_watched
+        before?.seen && inventory.is_watched
           ? !call.ended_at || ending.includes(call)
           : isWithin(changedAt ?? 0, call.started_at - CLOCK_SLACK_MS, call.ended_at) ||
             // The folder of a deleted file may have been touched again since.
             (now.mode === 0 && clears(call, path));
-      return blameFor(ledger.calls.filter(wasOpen), path, changedAt);
+      return blameFor(inventory.calls.filter(wasOpen), path, changedAt);
     };
     const isUnchanged = before?.seen?.stamp === now.stamp;
     const blame =
@@ -121,25 +124,25 @@ export function findChanges(
   const scope = paths ? [...new Set(paths)].filter((path) => known.has(path) || written.has(path)) : [...known.keys()];
   const first = asksGit && !paths ? [] : scope.map((path) => changeAt(path)).filter(isNews);
   const needsAll = first.some(
-    (change) => change.before?.seen && ledger.is_watched && (change.now.mode === 0 || isContested(change)),
+    (change) => change.before?.seen && inventory.is_watched && (change.now.mode === 0 || isContested(change)),
   );
   const isWhole = needsAll || Boolean(asksGit && (!paths || paths.length > MAX_PATHSPECS));
   if (!isWhole && !asksGit) {
-    return { changes: first, isWhole, head: ledger.head, overflow: [] };
+    return { changes: first, isWhole, head: inventory.head, overflow: [] };
   }
 
   const askedAt = Date.now();
-  const works = [...ledger.files, ...[...written].map((path) => ({ path, editors: [], by_tool: true }))];
-  const status = askGit(settings, place, works, isWhole ? undefined : paths, ledger.head);
+  const works = [...inventory.files, ...[...written].map((path) => ({ path, editors: [], by_tool: true }))];
+  const status = askGit(settings, place, works, isWhole ? undefined : paths, inventory.head);
   const fresh = [...status.states].flatMap(([path, { kind }]) =>
     kind === "ignored" || path.endsWith("/") || known.has(path) ? [] : path,
   );
   // Git lists no ignored file as work, so one that has been moved is known only by being the same file.
-  const gone = ledger.files
-    .filter(({ path, state }) => state?.kind !== "tracked" && !statOf(join(ledger.root, path)))
+  const gone = inventory.files
+    .filter(({ path, state }) => state?.kind !== "tracked" && !statOf(join(inventory.root, path)))
     .slice(0, 20);
   const isMoved = (path: string) =>
-    gone.some(({ seen, by_tool }) => by_tool && seen && isSameFile(seen, versionOf(join(ledger.root, path))));
+    gone.some(({ seen, by_tool }) => by_tool && seen && isSameFile(seen, versionOf(join(inventory.root, path))));
   const moved = [...status.states].flatMap(([path, { kind }]) =>
     kind === "ignored" && !known.has(path) && isMoved(path) ? path : [],
   );
@@ -153,7 +156,7 @@ export function findChanges(
           ? (change.before?.by_tool || written.has(path) || moved.includes(path)) && change.now.mode !== 0
           : state;
       // A file that was saved while git was looking would pass for one that was reverted.
-      if (!counts && isNews(change) && isWithin(touchedAt(ledger, path) ?? 0, askedAt)) return [];
+      if (!counts && isNews(change) && isWithin(touchedAt(inventory, path) ?? 0, askedAt)) return [];
       if (counts && change.before && !isNews(change)) change.before.state = state;
       return counts && !isNews(change) ? [] : { ...change, state, isOpen: Boolean(counts) };
     },

@@ -1,7 +1,7 @@
 /** Whose work a file is after a change. */
 
 import { hashOf } from "../../hash.ts";
-import { type Call, type Editor, NOBODY, type Work } from "../guards/ledger.ts";
+import { type Call, type Editor, NOBODY, type Work } from "../guards/inventory.ts";
 import type { Place } from "../roster.ts";
 import { readHead } from "../worktrees.ts";
 import { blameFor, soleAgentOf } from "./blame.ts";

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { type FileState, git, MAX_PATHSPECS, readObjects } from "../guards/git.ts";
-import type { Editor, Version, Work } from "../guards/ledger.ts";
+import type { Editor, Version, Work } from "../guards/inventory.ts";
 import type { Place } from "../roster.ts";
 import { attempt, type Settings } from "../settings.ts";
 import type { Blame } from "./blame.ts";
@@ -16,10 +16,10 @@ const LOCKFILE = /(\.lockb?|[-.]lock\.(json|ya?ml|hcl)|^go\.sum|shrinkwrap\.json
 const MAX_COMPARISONS = 400;
 const NO_TEXT = textOf(undefined);
 
-/** A file that is not as the ledger has it. */
+/** A file that is not as the inventory has it. */
 export interface Change {
   path: string;
-  /** What the ledger has, if anything. */
+  /** What the inventory has, if anything. */
   before?: Work;
   now: Version;
   /** Absent if the file is as committed, or is an untracked one that has gone. */

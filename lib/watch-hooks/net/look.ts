@@ -1,40 +1,43 @@
 /** The ways to look at a checkout: under its lock and for the record, or only to know. */
 
 import { join } from "node:path";
-import { isBehind, type Ledger, readLedger, updateLedger, type Work } from "../guards/ledger.ts";
+import { type Inventory, isBehind, readInventory, updateInventory, type Work } from "../guards/inventory.ts";
 import type { Place } from "../roster.ts";
 import type { Settings } from "../settings.ts";
 import { CLOCK_SLACK_MS } from "./blame.ts";
 import { hasChanged, type Question } from "./changes.ts";
 import type { Loss } from "./losses.ts";
-import { recordHarms } from "./notices.ts";
+import { recordReplacements } from "./notices.ts";
 import { type Survey, survey } from "./survey.ts";
 import { statOf } from "./versions.ts";
 
-/** Surveys the checkout whose `ledger` the caller has locked, and records what was harmed. */
+/** Surveys the checkout whose `inventory` the caller has locked, and records what was harmed. */
 export function look(
   settings: Settings,
   place: Place,
-  ledger: Ledger,
+  inventory: Inventory,
   question: Question,
 ): Survey & { losses: Loss[] } {
-  const found = survey(settings, place, ledger, question);
-  return { ...found, losses: recordHarms(settings, place, found, ledger) };
+  const found = survey(settings, place, inventory, question);
+  return { ...found, losses: recordReplacements(settings, place, found, inventory) };
 }
 
-/** Whether a watched checkout has moved on from its ledger, as far as can be told without git. */
-export function isOutOfDate(ledger: Ledger): boolean {
-  return Boolean(ledger.is_watched) && (isBehind(ledger) || ledger.files.some((work) => hasChanged(ledger.root, work)));
+/** Whether a watched checkout has moved on from its inventory, as far as can be told without git. */
+export function isOutOfDate(inventory: Inventory): boolean {
+  return (
+    Boolean(inventory.is_watched) &&
+    (isBehind(inventory) || inventory.files.some((work) => hasChanged(inventory.root, work)))
+  );
 }
 
 /** Records what has happened at `place` since the last hook, which may be a person's doing. */
 export function catchUp(settings: Settings, place: Place): void {
-  if (!isOutOfDate(readLedger(settings, place))) return;
-  updateLedger(settings, place, (ledger) => look(settings, place, ledger, { asksGit: true }));
+  if (!isOutOfDate(readInventory(settings, place))) return;
+  updateInventory(settings, place, (inventory) => look(settings, place, inventory, { asksGit: true }));
 }
 
 /** Whether git has written its index since the `works` were last changed, or any of them has changed unseen. */
-function mayHaveSettled({ git_dir }: Place, { root, looked_at }: Ledger, works: Work[]): boolean {
+function mayHaveSettled({ git_dir }: Place, { root, looked_at }: Inventory, works: Work[]): boolean {
   const indexedAt = git_dir ? (statOf(join(git_dir, "index"))?.ctimeMs ?? 0) + CLOCK_SLACK_MS : 0;
   return works.some(
     (work) => hasChanged(root, work) || Math.max(looked_at, ...work.editors.map(({ at }) => at)) < indexedAt,
@@ -51,15 +54,16 @@ export function currentWork(
   isWanted: (work: Work) => boolean,
   isRough = false,
 ): Work[] {
-  const ledger = readLedger(settings, place);
-  const works = ledger.files.filter(isWanted);
-  if (!isBehind(ledger) && (works.length === 0 || (isRough && !mayHaveSettled(place, ledger, works)))) return works;
+  const inventory = readInventory(settings, place);
+  const works = inventory.files.filter(isWanted);
+  if (!isBehind(inventory) && (works.length === 0 || (isRough && !mayHaveSettled(place, inventory, works))))
+    return works;
   survey(
     settings,
     place,
-    ledger,
-    { paths: isBehind(ledger) ? undefined : works.map(({ path }) => path), asksGit: true },
+    inventory,
+    { paths: isBehind(inventory) ? undefined : works.map(({ path }) => path), asksGit: true },
     true,
   );
-  return ledger.files.filter(isWanted);
+  return inventory.files.filter(isWanted);
 }

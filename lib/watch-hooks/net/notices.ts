@@ -10,7 +10,7 @@ import { createFile, listDirectory, makeDirectory, removeFile } from "../../file
 import { hashOf } from "../../hash.ts";
 import { noteInJournal } from "../../session/journal.ts";
 import { type News, speakerFor, URGENCY, type Visit } from "../../session/part.ts";
-import { type Editor, type Ledger, NOBODY, nextOrder } from "../guards/ledger.ts";
+import { type Editor, type Inventory, NOBODY, nextOrder } from "../guards/inventory.ts";
 import { agentOf, type Entry, listEntries } from "../registry.ts";
 import { findAgent, nameOf, type Place } from "../roster.ts";
 import { PART_NAME, type Settings } from "../settings.ts";
@@ -51,23 +51,28 @@ export function wakingLosses(settings: Settings, agent: string): string[] {
     .filter((id) => (readLoss(settings, id)?.how ?? NO_CALL) !== NO_CALL);
 }
 
-/** Stores the harms of a look, and leaves word for those whom they concern. */
-export function recordHarms(settings: Settings, place: Place, { harms, returned }: Survey, ledger: Ledger): Loss[] {
+/** Stores the replacements of a look, and leaves word for those whom they concern. */
+export function recordReplacements(
+  settings: Settings,
+  place: Place,
+  { replacements, returned }: Survey,
+  inventory: Inventory,
+): Loss[] {
   for (const loss of returned.flatMap((work) => readLoss(settings, work.loss ?? "") ?? [])) closeLoss(settings, loss);
-  if (harms.length === 0) return [];
+  if (replacements.length === 0) return [];
   const everyone = [...listEntries(settings).entries, ...listEntries(settings, "ended").entries];
   const nameOfOne = (who: Pick<Editor, "agent" | "name"> | undefined) =>
     who ? ((findAgent(everyone, who.agent) ? undefined : who.name) ?? nameOf(who.agent, everyone)) : null;
   const team = place.repository ?? place.repo_key;
   const losses: Loss[] = [];
-  const order = nextOrder(ledger);
+  const order = nextOrder(inventory);
   let room = MAX_LIGHT_RECORDS;
-  for (const { change, work, victims } of harms) {
+  for (const { change, work, victims } of replacements) {
     const { path, now, blame } = change;
     const { hash, mode = 0, size = 0 } = work.seen ?? {};
     const content = hasCopy(settings, hash) ? hash : undefined;
     const isLoss = victims.length > 0;
-    if (isLoss ? !content && !ledger.keeps : !content || room-- <= 0) continue;
+    if (isLoss ? !content && !inventory.keeps : !content || room-- <= 0) continue;
     const owners = (isLoss ? victims : work.editors).filter(
       ({ agent }) => agent !== NOBODY && agent !== blame.culprit?.agent,
     );

@@ -5,7 +5,15 @@ import { MINUTE } from "../../time.ts";
 import { isSmallCheckout } from "../guards/git.ts";
 import { gitCallsOf } from "../guards/git-calls.ts";
 import { changesCheckout } from "../guards/git-kinds.ts";
-import { type Call, isBehind, type Ledger, NOBODY, readLedger, updateLedger, withEditors } from "../guards/ledger.ts";
+import {
+  type Call,
+  type Inventory,
+  isBehind,
+  NOBODY,
+  readInventory,
+  updateInventory,
+  withEditors,
+} from "../guards/inventory.ts";
 import { type Targets, targetsOf } from "../guards/targets.ts";
 import { GUARD, post } from "../mailbox.ts";
 import { notesFor, remember } from "../notes.ts";
@@ -35,7 +43,7 @@ export interface Observer {
   losses: Loss[];
 }
 
-function isWanted({ settings, self, present }: Observer, { root, files, calls }: Ledger): boolean {
+function isWanted({ settings, self, present }: Observer, { root, files, calls }: Inventory): boolean {
   const isOther = ({ agent }: { agent: string }) => agent !== NOBODY && agent !== agentOf(self);
   return (
     settings.keep === "always" ||
@@ -45,12 +53,12 @@ function isWanted({ settings, self, present }: Observer, { root, files, calls }:
   );
 }
 
-/** The ledger at `place`, if that is to be watched. One that no longer is says so, lest unseen changes pass for losses. */
-function ledgerToWatch(observer: Observer, place: Place): Ledger | undefined {
-  const ledger = readLedger(observer.settings, place);
-  if (isWanted(observer, ledger)) return ledger;
-  if (ledger.is_watched) {
-    updateLedger(observer.settings, place, (latest) => {
+/** The inventory at `place`, if that is to be watched. One that no longer is says so, lest unseen changes pass for losses. */
+function inventoryToWatch(observer: Observer, place: Place): Inventory | undefined {
+  const inventory = readInventory(observer.settings, place);
+  if (isWanted(observer, inventory)) return inventory;
+  if (inventory.is_watched) {
+    updateInventory(observer.settings, place, (latest) => {
       look(observer.settings, place, latest, { asksGit: isBehind(latest) });
       const files = withEditors(latest.files, ({ agent }) => agent !== NOBODY);
       Object.assign(latest, { is_watched: undefined, files, calls: [] });
@@ -60,23 +68,23 @@ function ledgerToWatch(observer: Observer, place: Place): Ledger | undefined {
 }
 
 /** Looks at `place` with the question that `prepare` gives, and opens a call. Gives what the agent has changed there. */
-function watch(observer: Observer, place: Place, prepare: (ledger: Ledger) => Question, opened?: Call): Targets {
+function watch(observer: Observer, place: Place, prepare: (inventory: Inventory) => Question, opened?: Call): Targets {
   const { settings, self, present } = observer;
-  const found = updateLedger(settings, place, (ledger) => {
+  const found = updateInventory(settings, place, (inventory) => {
     const isLive = (call: Call) => call.ended_at || Math.abs(Date.now() - call.started_at) < LONGEST_CALL_MS;
-    ledger.keeps = settings.keep !== "off";
-    ledger.calls = ledger.calls.filter(isLive);
-    const question = prepare(ledger);
+    inventory.keeps = settings.keep !== "off";
+    inventory.calls = inventory.calls.filter(isLive);
+    const question = prepare(inventory);
     const found = look(
       settings,
       place,
-      ledger,
-      ledger.is_watched ? question : { ...question, paths: undefined, asksGit: true },
+      inventory,
+      inventory.is_watched ? question : { ...question, paths: undefined, asksGit: true },
     );
     const stays = (call: Call) =>
       call.ended_at || (findAgent(present, call.agent) && (call.agent !== opened?.agent || call.key !== opened.key));
-    const calls = [...ledger.calls.filter(stays), ...(opened ? [{ ...opened, started_at: Date.now() }] : [])];
-    Object.assign(ledger, { is_watched: true, calls: calls.slice(-MAX_CALLS) });
+    const calls = [...inventory.calls.filter(stays), ...(opened ? [{ ...opened, started_at: Date.now() }] : [])];
+    Object.assign(inventory, { is_watched: true, calls: calls.slice(-MAX_CALLS) });
     return found;
   });
   observer.losses.push(...found.losses);
@@ -95,18 +103,18 @@ export function beforeCall(observer: Observer): string[] {
     event.tool?.kind === "edit" ? targetsOf(event) : mayWrite(event.tool) ? placesOf(event, self, present) : [];
   return reached.flatMap(({ place, paths, isAfar }) => {
     const isListed = attempt(settings, () => {
-      if (!ledgerToWatch(observer, place)) return false;
+      if (!inventoryToWatch(observer, place)) return false;
       const call = callOf(event, self, place, paths);
       // A file that git listed as committed, and that nothing has touched since, holds nobody's work.
-      const mayHoldWork = (ledger: Ledger, known: Set<string>) => (path: string) =>
-        !known.has(path) && isNewerThanLook(ledger, path);
-      const prepare = (ledger: Ledger) => {
-        const known = new Set(ledger.files.map(({ path }) => path));
+      const mayHoldWork = (inventory: Inventory, known: Set<string>) => (path: string) =>
+        !known.has(path) && isNewerThanLook(inventory, path);
+      const prepare = (inventory: Inventory) => {
+        const known = new Set(inventory.files.map(({ path }) => path));
         const wanted = new Set(paths);
-        const isShared = ledger.files.some(
+        const isShared = inventory.files.some(
           ({ path, editors }) => wanted.has(path) && editors.some(({ agent }) => agent !== call.agent),
         );
-        return { paths, asksGit: !paths || isShared || paths.some(mayHoldWork(ledger, known)) };
+        return { paths, asksGit: !paths || isShared || paths.some(mayHoldWork(inventory, known)) };
       };
       watch(observer, place, prepare, isAfar ? { ...call, pace: "idle" } : call);
       remember(visit, "places", { repo_key: place.repo_key, git_dir: place.git_dir, repository: place.repository });
@@ -116,7 +124,7 @@ export function beforeCall(observer: Observer): string[] {
   });
 }
 
-/** Runs `close` on each ledger in which the agent has open calls that `isOver` picks. */
+/** Runs `close` on each inventory in which the agent has open calls that `isOver` picks. */
 function withOpenCalls<T>(
   observer: Observer,
   isOver: (call: Call) => boolean,
@@ -126,7 +134,7 @@ function withOpenCalls<T>(
   const isIt = (call: Call) => call.agent === agentOf(self) && !call.ended_at && isOver(call);
   return notesFor(visit).places.flatMap(
     (place) =>
-      attempt(settings, () => (readLedger(settings, place).calls.some(isIt) ? [close(place, isIt)] : [])) ?? [],
+      attempt(settings, () => (readInventory(settings, place).calls.some(isIt) ? [close(place, isIt)] : [])) ?? [],
   );
 }
 
@@ -136,16 +144,16 @@ export function cancelCall(observer: Observer): void {
     observer,
     ({ key }) => key === keyOf(observer.visit.event),
     (place, isIt) =>
-      updateLedger(observer.settings, place, (ledger) =>
-        Object.assign(ledger, { calls: ledger.calls.filter((call) => !isIt(call)) }),
+      updateInventory(observer.settings, place, (inventory) =>
+        Object.assign(inventory, { calls: inventory.calls.filter((call) => !isIt(call)) }),
       ),
   );
 }
 
 function endCalls(observer: Observer, isOver: (call: Call) => boolean, asksGit: (place: Place) => boolean): Targets[] {
   return withOpenCalls(observer, isOver, (place, isIt) =>
-    watch(observer, place, (ledger) => {
-      const ending = ledger.calls.filter(isIt);
+    watch(observer, place, (inventory) => {
+      const ending = inventory.calls.filter(isIt);
       // The call had ended when this hook was started.
       for (const call of ending) call.ended_at = Math.max(performance.timeOrigin, call.started_at);
       return { ending, asksGit: asksGit(place) };
@@ -162,14 +170,19 @@ function noteEdit({ settings }: Observer, place: Place, { agent, name, subagent,
     at: Date.now(),
     head: (place.git_dir && readHead(place.git_dir, place.repository ?? "")) || undefined,
   };
-  updateLedger(settings, place, (ledger) => {
-    const files = new Map(ledger.files.map((work) => [work.path, work]));
+  updateInventory(settings, place, (inventory) => {
+    const files = new Map(inventory.files.map((work) => [work.path, work]));
     for (const path of paths) {
       const others =
         files.get(path)?.editors.filter((other) => other.agent !== agent || other.subagent !== subagent) ?? [];
-      files.set(path, { path, editors: [...others, editor], seen: versionOf(join(ledger.root, path)), by_tool: true });
+      files.set(path, {
+        path,
+        editors: [...others, editor],
+        seen: versionOf(join(inventory.root, path)),
+        by_tool: true,
+      });
     }
-    ledger.files = [...files.values()];
+    inventory.files = [...files.values()];
   });
 }
 
@@ -187,11 +200,11 @@ export function afterCall(observer: Observer): Targets[] {
   return (event.tool.hasFailed ? [] : targetsOf(event)).map(({ place, paths }) => {
     const call = callOf(event, observer.self, place, paths);
     const isIt = ({ agent, key }: Call) => agent === call.agent && key === call.key;
-    if (!ledgerToWatch(observer, place)) noteEdit(observer, place, call);
+    if (!inventoryToWatch(observer, place)) noteEdit(observer, place, call);
     else {
-      watch(observer, place, (ledger) => {
-        const writer = ledger.calls.find(isIt) ?? call;
-        ledger.calls = ledger.calls.filter((other) => !isIt(other));
+      watch(observer, place, (inventory) => {
+        const writer = inventory.calls.find(isIt) ?? call;
+        inventory.calls = inventory.calls.filter((other) => !isIt(other));
         return { paths, writer };
       });
     }
@@ -208,6 +221,6 @@ export function betweenCalls(observer: Observer): void {
     (call) => moment === "end" || (call.subagent ?? "") === subagent,
     () => true,
   );
-  const ledger = moment !== "subagentEnd" && ledgerToWatch(observer, self);
-  if (ledger && (moment === "start" || isOutOfDate(ledger))) watch(observer, self, () => ({ asksGit: true }));
+  const inventory = moment !== "subagentEnd" && inventoryToWatch(observer, self);
+  if (inventory && (moment === "start" || isOutOfDate(inventory))) watch(observer, self, () => ({ asksGit: true }));
 }

@@ -10,7 +10,7 @@ import {
   replaceFile,
 } from "../../files.ts";
 import { DAY, HOUR } from "../../time.ts";
-import { listLedgers, updateLedgerAt, type Work } from "../guards/ledger.ts";
+import { listInventories, updateInventoryAt, type Work } from "../guards/inventory.ts";
 import { listWorkRecords } from "../guards/work-records.ts";
 import type { Settings } from "../settings.ts";
 import { copyPath, footprintOf, keptPath, updateUsage } from "./copies.ts";
@@ -33,7 +33,7 @@ function hashesOf({ content, left }: Loss): string[] {
 
 function allWork(settings: Settings): Work[] {
   return listWorkRecords(settings)
-    .flatMap((work) => listLedgers(work))
+    .flatMap((work) => listInventories(work))
     .flatMap(({ files }) => files);
 }
 
@@ -102,15 +102,15 @@ export function forget(settings: Settings, losses: Loss[], isNamed: (root: strin
   if (!existsSync(keptPath(settings))) return 0;
   const before = listDirectory(copyPath(settings));
   const named = listWorkRecords(settings)
-    .flatMap((work) => listLedgers(work))
+    .flatMap((work) => listInventories(work))
     .flatMap(({ root, files }) => files.filter(({ path }) => isNamed(root, path)));
   const doomed = new Set(
     [...losses.map(({ content }) => content), ...named.map(({ seen }) => seen?.hash)].filter(Boolean),
   );
   for (const work of listWorkRecords(settings)) {
     const isDoomed = ({ seen }: Work) => doomed.has(seen?.hash);
-    for (const { root } of listLedgers(work).filter(({ files }) => files.some(isDoomed))) {
-      updateLedgerAt(work, root, ({ files }) => {
+    for (const { root } of listInventories(work).filter(({ files }) => files.some(isDoomed))) {
+      updateInventoryAt(work, root, ({ files }) => {
         for (const { seen } of files.filter(isDoomed)) if (seen) seen.no_copy = "forgotten";
       });
     }

@@ -6,7 +6,7 @@ import { eachReporting, Failure } from "../../errors.ts";
 import { print, printDiagnostic, printJson, warn } from "../../output.ts";
 import { agentOfCaller, findCaller } from "../../session/client.ts";
 import { formatAge } from "../../time.ts";
-import { listLedgers } from "../guards/ledger.ts";
+import { listInventories } from "../guards/inventory.ts";
 import { listWorkRecords, workRecordsOf } from "../guards/work-records.ts";
 import { nameOf, placeOf, readRoster } from "../roster.ts";
 import { attempt, readSettings, type Settings } from "../settings.ts";
@@ -81,21 +81,21 @@ export function forgetCopies(env: NodeJS.ProcessEnv, words: string[]): void {
   const scope = scopeOf(env);
   const { settings, team } = scope;
   const all = listRestorable(settings);
-  const ledgers = team
-    ? listLedgers(workRecordsOf(settings, { repo_key: scope.root, repository: team }))
-    : listWorkRecords(settings).flatMap((work) => listLedgers(work));
+  const inventories = team
+    ? listInventories(workRecordsOf(settings, { repo_key: scope.root, repository: team }))
+    : listWorkRecords(settings).flatMap((work) => listInventories(work));
   const tests = words.flatMap((typed) =>
     typed === "" || findById(all, typed).length > 0 ? [] : readingsOf(scope, typed),
   );
   const isNamed = (checkout: string, path: string) =>
-    words.length === 0 ? ledgers.some(({ root }) => root === checkout) : tests.some((test) => test(checkout, path));
+    words.length === 0 ? inventories.some(({ root }) => root === checkout) : tests.some((test) => test(checkout, path));
   const isKnown = (typed: string) =>
     findById(all, typed).length > 0 ||
     (typed !== "" &&
       readingsOf(scope, typed).some(
         (test) =>
           all.some(({ checkout, path }) => test(checkout, path)) ||
-          ledgers.some(({ root, files, settled }) => [...files, ...settled].some(({ path }) => test(root, path))),
+          inventories.some(({ root, files, settled }) => [...files, ...settled].some(({ path }) => test(root, path))),
       ));
   const unknown = words.find((typed) => !isKnown(typed));
   if (unknown !== undefined) throw notFound("forget", unknown);

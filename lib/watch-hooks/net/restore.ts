@@ -9,7 +9,7 @@ import { handOver, handOverFolders } from "../../ownership.ts";
 import { noteInJournal } from "../../session/journal.ts";
 import { personsName } from "../../session/names.ts";
 import { git, readObjects, runGit } from "../guards/git.ts";
-import { type Editor, type Ledger, nextOrder, updateLedger, type Version } from "../guards/ledger.ts";
+import { type Editor, type Inventory, nextOrder, updateInventory, type Version } from "../guards/inventory.ts";
 import { GUARD, post } from "../mailbox.ts";
 import { agentOf } from "../registry.ts";
 import { nameOf, placeOf, readRoster } from "../roster.ts";
@@ -90,7 +90,7 @@ function tellDisplaced(settings: Settings, editors: Editor[], undo: Loss, aware:
   });
 }
 
-function putBack(settings: Settings, ledger: Ledger, loss: Loss, by: string | null): string {
+function putBack(settings: Settings, inventory: Inventory, loss: Loss, by: string | null): string {
   const file = join(loss.checkout, loss.path);
   const name = oneLine(loss.path);
   const kept = keptOf(settings, loss);
@@ -109,7 +109,7 @@ function putBack(settings: Settings, ledger: Ledger, loss: Loss, by: string | nu
   keeper.close();
   if (hash === now.hash && loss.mode === now.mode) return `${name} already has that work.`;
 
-  const before = ledger.files.find(({ path }) => path === loss.path);
+  const before = inventory.files.find(({ path }) => path === loss.path);
   const editors = before?.editors.map((editor) => ({ ...editor })) ?? [];
   const facts = {
     path: loss.path,
@@ -127,7 +127,7 @@ function putBack(settings: Settings, ledger: Ledger, loss: Loss, by: string | nu
       mode: now.mode,
       content: now.hash,
       left: hash,
-      order: nextOrder(ledger),
+      order: nextOrder(inventory),
       base: loss.base,
       editors,
     },
@@ -150,7 +150,10 @@ function putBack(settings: Settings, ledger: Ledger, loss: Loss, by: string | nu
     seen: { ...versionOf(file), hash },
     by_tool: true,
   };
-  ledger.files = [...ledger.files.filter((other) => other !== before), ...(work.editors.length > 0 ? [work] : [])];
+  inventory.files = [
+    ...inventory.files.filter((other) => other !== before),
+    ...(work.editors.length > 0 ? [work] : []),
+  ];
   noteInJournal({ kind: "restore", agent: by ?? personsName(process.env), text: name, team: loss.team });
   // The agent that caused a loss has been asked to put it back itself.
   const aware = [by, readLoss(settings, loss.id)?.by ?? null];
@@ -168,10 +171,10 @@ export function restore(settings: Settings, loss: Loss, by: string | null): stri
   if (!existsSync(loss.checkout)) throw refusal(loss, `${oneLine(loss.checkout)} is gone; ${wayOut(loss)}`);
   const found = placeOf(loss.checkout);
   const place = found.repo_key === loss.checkout ? found : { repo_key: loss.checkout };
-  const report = updateLedger(settings, place, (ledger) => {
-    const file = ledger.files.filter(({ path }) => path === loss.path);
-    if (isOutOfDate({ ...ledger, files: file, calls: [] })) look(settings, place, ledger, { paths: [loss.path] });
-    return putBack(settings, ledger, loss, by);
+  const report = updateInventory(settings, place, (inventory) => {
+    const file = inventory.files.filter(({ path }) => path === loss.path);
+    if (isOutOfDate({ ...inventory, files: file, calls: [] })) look(settings, place, inventory, { paths: [loss.path] });
+    return putBack(settings, inventory, loss, by);
   });
   closeLoss(settings, loss);
   return report;

@@ -1,6 +1,6 @@
-/** One look at a checkout. It brings the ledger up to date, keeps the work that it finds, and says what was harmed. */
+/** One look at a checkout. It brings the inventory up to date, keeps the work that it finds, and says what was harmed. */
 import { join } from "node:path";
-import type { Editor, Ledger, Work } from "../guards/ledger.ts";
+import type { Editor, Inventory, Work } from "../guards/inventory.ts";
 import type { Place } from "../roster.ts";
 import type { Settings } from "../settings.ts";
 import { findChanges, isContested, type Question } from "./changes.ts";
@@ -10,14 +10,14 @@ import { type Change, judgeOf } from "./judge.ts";
 import { openKeeper } from "./versions.ts";
 
 /** Work that a change has replaced. With no `victims` it is no loss, and can still be restored. */
-export interface Harm {
+export interface Replacement {
   change: Change;
   work: Work;
   victims: Editor[];
 }
 
 export interface Survey {
-  harms: Harm[];
+  replacements: Replacement[];
   /** Work that was lost and is back. */
   returned: Work[];
   /** The files that calls have changed, with the agent of each. */
@@ -26,23 +26,29 @@ export interface Survey {
   unkept: string[];
 }
 
-/** With `isDry`, nothing is kept or judged, and only the caller's copy of the ledger changes. */
-export function survey(settings: Settings, place: Place, ledger: Ledger, question: Question, isDry = false): Survey {
+/** With `isDry`, nothing is kept or judged, and only the caller's copy of the inventory changes. */
+export function survey(
+  settings: Settings,
+  place: Place,
+  inventory: Inventory,
+  question: Question,
+  isDry = false,
+): Survey {
   const startedAt = Date.now();
-  if (question.ending) settleAwaited(ledger.files, question.ending);
-  const { changes, isWhole, head, overflow } = findChanges(settings, place, ledger, question);
-  const keeper = openKeeper(settings, Boolean(ledger.keeps) && !isDry);
-  const fileAt = (path: string) => join(ledger.root, path);
-  const result: Survey = { harms: [], returned: [], made: [], unkept: [] };
-  const files = new Map(ledger.files.map((work) => [work.path, work]));
-  const settled = new Map(ledger.settled.map((work) => [work.path, work]));
+  if (question.ending) settleAwaited(inventory.files, question.ending);
+  const { changes, isWhole, head, overflow } = findChanges(settings, place, inventory, question);
+  const keeper = openKeeper(settings, Boolean(inventory.keeps) && !isDry);
+  const fileAt = (path: string) => join(inventory.root, path);
+  const result: Survey = { replacements: [], returned: [], made: [], unkept: [] };
+  const files = new Map(inventory.files.map((work) => [work.path, work]));
+  const settled = new Map(inventory.settled.map((work) => [work.path, work]));
 
   // What took the place of someone's work is kept even if it is committed: a restore merges from it.
   for (const change of changes) if (change.isOpen || isContested(change)) keeper.keep(fileAt(change.path), change.now);
   const judged = changes.filter(
-    (change) => ledger.is_watched && !isDry && isAltered(change) && (isContested(change) || change.now.mode === 0),
+    (change) => inventory.is_watched && !isDry && isAltered(change) && (isContested(change) || change.now.mode === 0),
   );
-  const judge = judgeOf({ settings, place, heads: [ledger.head, head], changes }, judged);
+  const judge = judgeOf({ settings, place, heads: [inventory.head, head], changes }, judged);
   const verdicts = new Map(
     judged.map((change) => {
       const editors = change.before?.editors ?? [];
@@ -65,15 +71,16 @@ export function survey(settings: Settings, place: Place, ledger: Ledger, questio
       settled.delete(path);
       result.returned.push(former);
     }
-    const editors = source?.editors ?? (change.isOpen ? editorsAfter(change, verdict, ledger.is_watched, place) : []);
+    const editors =
+      source?.editors ?? (change.isOpen ? editorsAfter(change, verdict, inventory.is_watched, place) : []);
     // A look may have caught a file between a redirection's emptying and filling it.
     const isFilled = before?.seen?.size === 0 && before.seen.mode !== 0 && now.size > 0;
     if (before && verdict && isContested(change) && !isIntact && !isFilled)
-      result.harms.push({ change, work: before, victims });
+      result.replacements.push({ change, work: before, victims });
     if (before && (!change.isOpen || victims.length > 0 || verdict?.isCommitted)) {
       settled.delete(path);
       settled.set(path, before);
-      ledger.pauses = ledger.pauses.filter((pause) => pause.path !== path);
+      inventory.pauses = inventory.pauses.filter((pause) => pause.path !== path);
     }
     const by_tool = before?.by_tool || origins.get(change)?.by_tool || blame.maker?.paths !== undefined || undefined;
     if (change.isOpen) files.set(path, { path, editors, seen: now, state, by_tool });
@@ -82,20 +89,20 @@ export function survey(settings: Settings, place: Place, ledger: Ledger, questio
   }
 
   const changed = new Map(changes.map((change) => [change.path, change]));
-  const copies_mark = ledger.keeps && !isDry ? markOfCopies(settings) : undefined;
-  const isChecked = copies_mark === ledger.copies_mark;
-  if (isWhole || !ledger.keeps) ledger.copies_mark = copies_mark;
+  const copies_mark = inventory.keeps && !isDry ? markOfCopies(settings) : undefined;
+  const isChecked = copies_mark === inventory.copies_mark;
+  if (isWhole || !inventory.keeps) inventory.copies_mark = copies_mark;
   for (const path of isDry ? [] : isWhole ? files.keys() : changed.keys()) {
     const { seen } = files.get(path) ?? {};
     if (seen?.hash && !seen.no_copy && isChecked && !changed.has(path)) continue;
-    if (!seen || keeper.keep(fileAt(path), seen) || !ledger.keeps || seen.no_copy) continue;
+    if (!seen || keeper.keep(fileAt(path), seen) || !inventory.keeps || seen.no_copy) continue;
     seen.no_copy = "told";
     if (changed.get(path)?.before?.seen?.no_copy !== "told") result.unkept.push(path);
   }
   keeper.close();
-  if (overflow.length > 0 && ledger.files.length < files.size) result.unkept.push(...overflow);
-  Object.assign(ledger, { files: [...files.values()], settled: [...settled.values()] });
+  if (overflow.length > 0 && inventory.files.length < files.size) result.unkept.push(...overflow);
+  Object.assign(inventory, { files: [...files.values()], settled: [...settled.values()] });
   if (isWhole)
-    Object.assign(ledger, { looked_at: startedAt, head, calls: ledger.calls.filter((call) => !call.ended_at) });
+    Object.assign(inventory, { looked_at: startedAt, head, calls: inventory.calls.filter((call) => !call.ended_at) });
   return result;
 }

@@ -2,7 +2,7 @@
 import { constants, lstatSync, readFileSync, readlinkSync } from "node:fs";
 import { ignoring } from "../../errors.ts";
 import { SECOND } from "../../time.ts";
-import type { Version } from "../guards/ledger.ts";
+import type { Version } from "../guards/inventory.ts";
 import type { Settings } from "../settings.ts";
 import {
   footprintOf,

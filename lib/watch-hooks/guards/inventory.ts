@@ -1,5 +1,5 @@
 /**
- * The ledger of one checkout, as `repositories/<key>/checkouts/<hash>.json`: its uncommitted files, who made each, and
+ * The inventory of one checkout, as `repositories/<key>/checkouts/<hash>.json`: its uncommitted files, who made each, and
  * the calls that may be changing them. It is one file, so that a commit of thousands of them is one write.
  */
 import { statSync } from "node:fs";
@@ -96,7 +96,7 @@ export interface Pause {
   transcript_bytes: number;
 }
 
-const ledgerSchema = schema(() => {
+const inventorySchema = schema(() => {
   // Only this module writes the lists, always whole, and checking thousands of entries would outlast the hook.
   const list = <Item>() => z.custom<Item[]>(Array.isArray);
   return z.looseObject({
@@ -121,44 +121,44 @@ const ledgerSchema = schema(() => {
     pauses: list<Pause>(),
   });
 });
-export type Ledger = Parsed<typeof ledgerSchema>;
+export type Inventory = Parsed<typeof inventorySchema>;
 
-export function ledgerPath(work: WorkRecords, root: string): string {
+export function inventoryPath(work: WorkRecords, root: string): string {
   return pathIn(work, "checkouts", `${hashOf(root)}.json`);
 }
 
-function readAt(work: WorkRecords, root: string): Ledger {
-  const path = ledgerPath(work, root);
-  const stored = isPresent(path) ? readDisposableJson(path, ledgerSchema) : undefined;
+function readAt(work: WorkRecords, root: string): Inventory {
+  const path = inventoryPath(work, root);
+  const stored = isPresent(path) ? readDisposableJson(path, inventorySchema) : undefined;
   return stored ?? { root, looked_at: 0, files: [], settled: [], calls: [], pauses: [] };
 }
 
-export function readLedger(settings: Settings, place: Place): Ledger {
+export function readInventory(settings: Settings, place: Place): Inventory {
   return readAt(workRecordsOf(settings, place), place.repo_key);
 }
 
-/** The ledgers of a repository's checkouts, but for the one at `leftOut`. */
-export function listLedgers(work: WorkRecords, leftOut = ""): Ledger[] {
-  const unwanted = basename(ledgerPath(work, leftOut));
+/** The inventories of a repository's checkouts, but for the one at `leftOut`. */
+export function listInventories(work: WorkRecords, leftOut = ""): Inventory[] {
+  const unwanted = basename(inventoryPath(work, leftOut));
   const names = listDirectory(pathIn(work, "checkouts")).filter((name) => name.endsWith(".json") && name !== unwanted);
-  return names.flatMap((name) => readDisposableJson(pathIn(work, "checkouts", name), ledgerSchema) ?? []);
+  return names.flatMap((name) => readDisposableJson(pathIn(work, "checkouts", name), inventorySchema) ?? []);
 }
 
-/** Lets `change` edit the ledger of the checkout `root` in place, while nobody else can, and stores it. */
-export function updateLedgerAt<T>(work: WorkRecords, root: string, change: (ledger: Ledger) => T): T {
-  const path = ledgerPath(work, root);
+/** Lets `change` edit the inventory of the checkout `root` in place, while nobody else can, and stores it. */
+export function updateInventoryAt<T>(work: WorkRecords, root: string, change: (inventory: Inventory) => T): T {
+  const path = inventoryPath(work, root);
   const lockFolder = lockPath(work.settings.own, `checkout-${hashOf(root)}`);
   return withLock(
     lockFolder,
     (lock) => {
       const skew = statSync(lockFolder).mtimeMs - Date.now();
-      const ledger = { ...readAt(work, root), skew: Math.abs(skew) > MAX_LAG_MS ? skew : undefined };
-      const result = change(ledger);
-      ledger.settled = ledger.settled.slice(-MAX_SETTLED);
-      const { is_watched, files, settled, calls, pauses } = ledger;
+      const inventory = { ...readAt(work, root), skew: Math.abs(skew) > MAX_LAG_MS ? skew : undefined };
+      const result = change(inventory);
+      inventory.settled = inventory.settled.slice(-MAX_SETTLED);
+      const { is_watched, files, settled, calls, pauses } = inventory;
       if (is_watched || [files, settled, calls, pauses].some((list) => list.length > 0)) {
         makeDirectory(dirname(path));
-        replaceFile(path, `${JSON.stringify(ledger)}\n`, { lock });
+        replaceFile(path, `${JSON.stringify(inventory)}\n`, { lock });
       } else removeFile(path);
       return result;
     },
@@ -166,18 +166,18 @@ export function updateLedgerAt<T>(work: WorkRecords, root: string, change: (ledg
   );
 }
 
-export function updateLedger<T>(settings: Settings, place: Place, change: (ledger: Ledger) => T): T {
-  return updateLedgerAt(workRecordsOf(settings, place), place.repo_key, change);
+export function updateInventory<T>(settings: Settings, place: Place, change: (inventory: Inventory) => T): T {
+  return updateInventoryAt(workRecordsOf(settings, place), place.repo_key, change);
 }
 
 /** A time for a new loss that is later than all before it in this checkout, even if the clock has been set back. */
-export function nextOrder(ledger: Ledger): number {
-  ledger.order = Math.max(Date.now(), (ledger.order ?? 0) + 1);
-  return ledger.order;
+export function nextOrder(inventory: Inventory): number {
+  inventory.order = Math.max(Date.now(), (inventory.order ?? 0) + 1);
+  return inventory.order;
 }
 
 /** Whether a call has ended whose changes git has not been asked about. */
-export function isBehind({ calls }: Ledger): boolean {
+export function isBehind({ calls }: Inventory): boolean {
   return calls.some(({ ended_at }) => ended_at !== undefined);
 }
 
