@@ -274,17 +274,32 @@ test("an agent whose lighter change a restore takes back is told, and can still 
   expect((await bob.run("restore", id, "--diff")).stdout).toContain("+50");
 });
 
-test("a file that is seen empty halfway through a redirection is lost once, and restored whole", async () => {
+test.each([
+  ["true > code.ts", "git checkout code.ts"],
+  ["true > code.ts", "echo other > code.ts"],
+  ["rm code.ts", "git checkout code.ts"],
+  ["rm code.ts", "echo other > code.ts"],
+])("a file that is seen between %j and %j of one call is lost once, and restored", async (first, second) => {
   using world = await scene();
-  const { ann, bob } = world;
-  const ends = [await begin(ann, "./build"), await begin(bob, "./reset")];
-  world.write("repo/code.ts", "");
-  await ends[0]();
-  world.write("repo/code.ts", BASE);
-  await ends[1]();
+  const ends = [await begin(world.ann, "./build"), await begin(world.bob, "./reset")];
+  for (const [at, line] of [first, second].entries()) {
+    await world.sh(line, { cwd: "repo" });
+    await ends[at]();
+  }
   expect(await world.losses("--all")).toMatchObject([{ size: WORK.length }]);
   await world.person("restore", "code.ts");
   expect(world.read("repo/code.ts")).toBe(WORK);
+});
+
+test("lost finds the work of a watched worktree that was removed behind its agents' backs", async () => {
+  using world = createWorld();
+  const cwd = world.worktree("feature");
+  const [ann] = await world.pair({ cwd }, { cwd });
+  await ann.edit("new.txt", "ann\n");
+  world.git("repo", "worktree", "remove", "--force", cwd);
+  const [{ id }] = await world.losses();
+  await world.person("restore", id, "--to", "saved.txt");
+  expect(world.read("repo/saved.txt")).toBe("ann\n");
 });
 
 test("a call owns what was made while it was open only once it has ended", async () => {

@@ -1,8 +1,16 @@
 /** The ways to look at a checkout: under its lock and for the record, or only to know. */
 
 import { join } from "node:path";
-import { type Inventory, isBehind, readInventory, updateInventory, type Work } from "../guards/inventory.ts";
-import type { Place } from "../roster.ts";
+import {
+  type Inventory,
+  isBehind,
+  listInventories,
+  readInventory,
+  updateInventory,
+  type Work,
+} from "../guards/inventory.ts";
+import { workRecordsOf } from "../guards/work-records.ts";
+import { type Place, placeOf } from "../roster.ts";
 import type { Settings } from "../settings.ts";
 import { CLOCK_SLACK_MS } from "./blame.ts";
 import { hasChanged, type Question } from "./changes.ts";
@@ -30,10 +38,16 @@ export function isOutOfDate(inventory: Inventory): boolean {
   );
 }
 
-/** Records what has happened at `place` since the last hook, which may be a person's doing. */
-export function catchUp(settings: Settings, place: Place): void {
-  if (!isOutOfDate(readInventory(settings, place))) return;
-  updateInventory(settings, place, (inventory) => look(settings, place, inventory, { asksGit: true }));
+/** Records what has happened since the last hook, at `here` and in its other worktrees, which may have been removed. */
+export function catchUp(settings: Settings, here: Place): void {
+  for (const { root } of listInventories(workRecordsOf(settings, here)).filter(isOutOfDate)) {
+    const found = placeOf(root);
+    const place =
+      found.repo_key === root && found.repository === here.repository
+        ? found
+        : { repo_key: root, repository: here.repository };
+    updateInventory(settings, place, (inventory) => look(settings, place, inventory, { asksGit: true }));
+  }
 }
 
 /** Whether git has written its index since the `works` were last changed, or any of them has changed unseen. */

@@ -78,6 +78,11 @@ export function addLoss(settings: Settings, fields: Omit<Loss, "id" | "at">, fol
   return loss;
 }
 
+/** Says that `left` is what took the place of the work in the end. */
+export function amendLoss(settings: Settings, loss: Loss, left: string | undefined): void {
+  replaceJson(pathOf(settings, loss.id, "losses"), { ...loss, left });
+}
+
 /** Takes a loss off the list, once the work is back. */
 export function closeLoss(settings: Settings, { id }: Loss): void {
   makeDirectory(lossesFolder(settings, "changes"));

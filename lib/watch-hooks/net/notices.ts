@@ -16,7 +16,7 @@ import { findAgent, nameOf, type Place } from "../roster.ts";
 import { PART_NAME, type Settings } from "../settings.ts";
 import { few, tagFor } from "../wording.ts";
 import { hasCopy, keptPath } from "./copies.ts";
-import { addLoss, closeLoss, type Loss, readLoss } from "./losses.ts";
+import { addLoss, amendLoss, closeLoss, type Loss, readLoss } from "./losses.ts";
 import type { Survey } from "./survey.ts";
 
 const MAX_SHOWN = 8;
@@ -55,10 +55,14 @@ export function wakingLosses(settings: Settings, agent: string): string[] {
 export function recordReplacements(
   settings: Settings,
   place: Place,
-  { replacements, returned }: Survey,
+  { replacements, returned, filled }: Survey,
   inventory: Inventory,
 ): Loss[] {
   for (const loss of returned.flatMap((work) => readLoss(settings, work.loss ?? "") ?? [])) closeLoss(settings, loss);
+  for (const { id, change } of filled) {
+    const loss = readLoss(settings, id);
+    if (loss) amendLoss(settings, loss, change.now.hash);
+  }
   if (replacements.length === 0) return [];
   const everyone = [...listEntries(settings).entries, ...listEntries(settings, "ended").entries];
   const nameOfOne = (who: Pick<Editor, "agent" | "name"> | undefined) =>

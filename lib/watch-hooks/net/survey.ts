@@ -20,10 +20,19 @@ export interface Survey {
   replacements: Replacement[];
   /** Work that was lost and is back. */
   returned: Work[];
+  /** Files whose loss was seen halfway and that have content now, each with the id of that loss. */
+  filled: { id: string; change: Change }[];
   /** The files that calls have changed, with the agent of each. */
   made: { path: string; agent: string }[];
   /** The files of which no copy can be kept, each named once. */
   unkept: string[];
+}
+
+/** Whether the last look caught a call halfway through writing the file, which was then empty, or just lost and missing. */
+function isHalfway({ before, now, blame }: Change, former: Work | undefined): boolean {
+  if (before?.seen?.size !== 0 || now.size === 0) return false;
+  const wasRunning = blame.suspects.some(({ started_at }) => before.editors.every(({ at }) => started_at <= at));
+  return wasRunning && (before.seen.mode !== 0 || former?.loss !== undefined);
 }
 
 /** With `isDry`, nothing is kept or judged, and only the caller's copy of the inventory changes. */
@@ -39,7 +48,7 @@ export function survey(
   const { changes, isWhole, head, overflow } = findChanges(settings, place, inventory, question);
   const keeper = openKeeper(settings, Boolean(inventory.keeps) && !isDry);
   const fileAt = (path: string) => join(inventory.root, path);
-  const result: Survey = { replacements: [], returned: [], made: [], unkept: [] };
+  const result: Survey = { replacements: [], returned: [], filled: [], made: [], unkept: [] };
   const files = new Map(inventory.files.map((work) => [work.path, work]));
   const settled = new Map(inventory.settled.map((work) => [work.path, work]));
 
@@ -73,8 +82,8 @@ export function survey(
     }
     const editors =
       source?.editors ?? (change.isOpen ? editorsAfter(change, verdict, inventory.is_watched, place) : []);
-    // A look may have caught a file between a redirection's emptying and filling it.
-    const isFilled = before?.seen?.size === 0 && before.seen.mode !== 0 && now.size > 0;
+    const isFilled = isHalfway(change, former);
+    if (isFilled && former?.loss) result.filled.push({ id: former.loss, change });
     if (before && verdict && isContested(change) && !isIntact && !isFilled)
       result.replacements.push({ change, work: before, victims });
     if (before && (!change.isOpen || victims.length > 0 || verdict?.isCommitted)) {
