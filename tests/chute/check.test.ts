@@ -1,8 +1,9 @@
 import { expect, test } from "bun:test";
 import { spawnSync } from "node:child_process";
 import { existsSync, openSync, symlinkSync } from "node:fs";
+import { hasFullDevice } from "../support/full-device.ts";
 import { until } from "../support/until.ts";
-import { askText, createPool, hasFullDevice, mailName } from "./pool.ts";
+import { askText, createPool, mailName } from "./pool.ts";
 
 const IN_CODEX = { env: { CODEX_SESSION_ID: "s1" } };
 

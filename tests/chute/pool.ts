@@ -1,5 +1,5 @@
 /** A sandbox with a pool in it, and short ways to act as its agents. */
-import { existsSync, mkdirSync, readdirSync } from "node:fs";
+import { mkdirSync, readdirSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { createSandbox } from "../support/sandbox.ts";
@@ -69,10 +69,4 @@ export function createPool({ agents = ["alice", "bob"], ...options } = {}) {
   };
   for (const id of agents) pool.register(id);
   return pool;
-}
-
-/** Whether /dev/full is there. If not, a note says why tests are skipped. */
-export function hasFullDevice() {
-  if (!existsSync("/dev/full")) console.warn("note: this system has no /dev/full, so what needs it is skipped");
-  return existsSync("/dev/full");
 }

@@ -1,8 +1,9 @@
 import { expect, test } from "bun:test";
 import { existsSync, openSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { createServer } from "node:net";
+import { hasFullDevice } from "../support/full-device.ts";
 import { until } from "../support/until.ts";
-import { createPool, hasFullDevice, registrationText } from "./pool.ts";
+import { createPool, registrationText } from "./pool.ts";
 
 test("send writes a v1 file to an agent that declares no version", async () => {
   using pool = createPool();

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync, readdirSync } from "node:fs";
-import { hasFullDevice } from "../chute/pool.ts";
+import { hasFullDevice } from "../support/full-device.ts";
 import { createTeam } from "../support/team.ts";
 
 const ask = async (lead, to, text = "Fix the parser") => (await lead.ok("send", to, text, "--ask")).slice(0, 8);

@@ -1,6 +1,6 @@
 /** Twenty stand-in agents work a simulated day through `crosstalk`, with kills, a disk that fills, and clock steps. */
-import { expect, test } from "bun:test";
-import { existsSync, readdirSync, renameSync, statSync } from "node:fs";
+import { afterAll, expect, test } from "bun:test";
+import { existsSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { shellCommand } from "../../lib/shell.ts";
 import { seededRandom } from "../support/random.ts";
 import { createTeam } from "../support/team.ts";
@@ -13,6 +13,17 @@ const STEPS_AN_HOUR = IS_LONG ? 200 : 50;
 const FAKETIME =
   Bun.which("faketime") && Bun.spawnSync(["faketime", "-m", "now", "printenv", "LD_PRELOAD"]).stdout.toString().trim();
 if (!FAKETIME) console.warn("note: faketime is absent, so the soak is skipped");
+/** Processes under faketime share a semaphore with their ancestors. One that is killed may hold it, so it gets its own. */
+const KILL_AFTER = ["env", "-u", "FAKETIME_SHARED", "timeout", "-s", "KILL"];
+
+// Faketime names these files by pid, and a killed process leaves them behind.
+const SPARED = FAKETIME ? readdirSync("/dev/shm") : [];
+afterAll(() => {
+  for (const name of FAKETIME ? readdirSync("/dev/shm") : []) {
+    const [, pid] = /faketime_(?:sem|shm)_(\d+)$/.exec(name) ?? [];
+    if (pid && !SPARED.includes(name) && !existsSync(`/proc/${pid}`)) rmSync(`/dev/shm/${name}`, { force: true });
+  }
+});
 
 function createDay(team) {
   const random = seededRandom();
@@ -31,7 +42,7 @@ function createDay(team) {
   const day = { team, random, figures, sent: [], faults: [], isFull: false, holder: undefined };
   /** Runs `words` in the seat's shell. One time in five it is killed at a random moment, with all that it started. */
   day.run = async (seat, words, stdin) => {
-    const fate = random.below(5) === 0 ? ["timeout", "-s", "KILL", (0.008 + random.fraction() * 0.05).toFixed(3)] : [];
+    const fate = random.below(5) === 0 ? [...KILL_AFTER, (0.008 + random.fraction() * 0.05).toFixed(3)] : [];
     const result = await seat.agent.sh(shellCommand([...fate, "crosstalk", ...words]), stdin);
     if (result.exitCode === 137) figures.killedCommands++;
     return result;
@@ -164,4 +175,5 @@ test.skipIf(!canMount || !FAKETIME)(
     expect(files.filter(({ path }) => path.startsWith("own/sessions/") && path.endsWith(".json"))).toHaveLength(AGENTS);
     expect(Object.entries(day.figures).filter(([, count]) => count === 0)).toEqual([]);
   },
+  IS_LONG ? 3_600_000 : 300_000,
 );

@@ -1,6 +1,6 @@
 /** Faults in what surrounds a command: other holders of its lock, its watches and its pipes. */
 import { expect, test } from "bun:test";
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { createStore, parseLines } from "../comms/store.ts";
 import { commandOf } from "../support/sandbox.ts";
@@ -84,7 +84,9 @@ test("a waiter outlives the removal of its store", async () => {
   const following = store.start("comms", ["poll", "demo", "--as", "bob", "--new", "--follow", "--limit", "2"]);
   await following.printed("before");
   await until(() => readdirSync(join(store.root, "cursors/demo")).join() === "bob.json");
-  rmSync(store.root, { recursive: true, maxRetries: 5 });
+  // At one stroke: a log that outlived its cursor would rightly be shown again.
+  renameSync(store.root, store.path("removed"));
+  rmSync(store.path("removed"), { recursive: true, maxRetries: 5 });
   await store.comms("join", "demo", "--as", "alice");
   await store.send("alice", "after");
   expect(await following.finished).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("after") });

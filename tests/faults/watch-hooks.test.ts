@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { closeSync, openSync, rmSync } from "node:fs";
 import { processTag } from "../../lib/processes.ts";
+import { hasFullDevice } from "../support/full-device.ts";
 import { createWorld } from "../watch-hooks/world.ts";
 import { compileMutant } from "./support/mutant.ts";
 import { report } from "./support/size.ts";
@@ -252,7 +253,7 @@ test("a frozen holder of a session's lock delays no mail and disarms no guard, a
   expect(await bob.run("summary", "Working")).toMatchObject({ exitCode: 0 });
 });
 
-test("mail stays when the hook's output cannot be written", async () => {
+test.if(hasFullDevice())("mail stays when the hook's output cannot be written", async () => {
   using world = createWorld();
   const [ann, bob] = await world.pair();
   await ann.run("send", bob.id, "Not lost");
