@@ -190,6 +190,15 @@ test.each(["./watch code.ts", "git checkout code.ts"])(
   },
 );
 
+test("work is kept again after a power cut has torn the inventory", async () => {
+  using world = await scene();
+  const folder = `repositories/${world.list("repositories")[0]}/checkouts`;
+  world.write(world.stored(`${folder}/${world.list(folder)[0]}`), '{"root":"/');
+  await world.job(world.bob, "git checkout -q .");
+  expect(await world.person("restore", "code.ts")).toMatchObject({ exitCode: 0 });
+  expect(world.read("repo/code.ts")).toBe(WORK);
+});
+
 test("calls that overlap are told apart by the folders of files with one name, even before they have ended", async () => {
   using world = await scene({ files: { "a/keep": "", "b/keep": "" } });
   const { ann, bob } = world;

@@ -4,11 +4,9 @@
  */
 import { statSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import * as z from "zod/mini";
-import { isPresent, listDirectory, makeDirectory, readDisposableJson, removeFile, replaceFile } from "../../files.ts";
+import { isPresent, listDirectory, makeDirectory, readText, removeFile, replaceFile } from "../../files.ts";
 import { hashOf } from "../../hash.ts";
 import { withLock } from "../../lock.ts";
-import { type Parsed, schema } from "../../schema.ts";
 import { SECOND } from "../../time.ts";
 import type { Place } from "../roster.ts";
 import type { Settings } from "../settings.ts";
@@ -96,41 +94,46 @@ export interface Pause {
   transcript_bytes: number;
 }
 
-const inventorySchema = schema(() => {
-  // Only this module writes the lists, always whole, and checking thousands of entries would outlast the hook.
-  const list = <Item>() => z.custom<Item[]>(Array.isArray);
-  return z.looseObject({
-    root: z.string(),
-    /** Whether every call that may write is observed, and whether copies are kept. */
-    is_watched: z.optional(z.boolean()),
-    keeps: z.optional(z.boolean()),
-    /** When git last listed the whole checkout, and the commit that it was at. */
-    looked_at: z._default(z.number(), 0),
-    head: z.optional(z.string()),
-    /** How far the times of files are ahead of our clock, where the two disagree. */
-    skew: z.optional(z.number()),
-    /** What `markOfCopies` gave when each file was last seen to have its copy. */
-    copies_mark: z.optional(z.string()),
-    /** The `order` of its latest loss. */
-    order: z.optional(z.number()),
-    files: list<Work>(),
-    /** Work that was committed, stashed or lost. It may come back, and may conflict with another worktree. */
-    settled: list<Work>(),
-    /** The calls that are open, and those that have ended since git last looked. */
-    calls: list<Call>(),
-    pauses: list<Pause>(),
-  });
-});
-export type Inventory = Parsed<typeof inventorySchema>;
+export interface Inventory {
+  root: string;
+  /** Whether every call that may write is observed, and whether copies are kept. */
+  is_watched?: boolean;
+  keeps?: boolean;
+  /** When git last listed the whole checkout, and the commit that it was at. */
+  looked_at: number;
+  head?: string;
+  /** How far the times of files are ahead of our clock, where the two disagree. */
+  skew?: number;
+  /** What `markOfCopies` gave when each file was last seen to have its copy. */
+  copies_mark?: string;
+  /** The `order` of its latest loss. */
+  order?: number;
+  files: Work[];
+  /** Work that was committed, stashed or lost. It may come back, and may conflict with another worktree. */
+  settled: Work[];
+  /** The calls that are open, and those that have ended since git last looked. */
+  calls: Call[];
+  pauses: Pause[];
+}
 
 export function inventoryPath(work: WorkRecords, root: string): string {
   return pathIn(work, "checkouts", `${hashOf(root)}.json`);
 }
 
+/** It has no schema: only this module writes it, always whole, and it changes at every call that may write. */
+function readFile(path: string, root = ""): Inventory {
+  const empty = { root, looked_at: 0, files: [], settled: [], calls: [], pauses: [] };
+  try {
+    return { ...empty, ...JSON.parse((isPresent(path) && readText(path)) || "{}") };
+  } catch (error) {
+    // A power cut may leave it torn.
+    if (error instanceof SyntaxError) return empty;
+    throw error;
+  }
+}
+
 function readAt(work: WorkRecords, root: string): Inventory {
-  const path = inventoryPath(work, root);
-  const stored = isPresent(path) ? readDisposableJson(path, inventorySchema) : undefined;
-  return stored ?? { root, looked_at: 0, files: [], settled: [], calls: [], pauses: [] };
+  return readFile(inventoryPath(work, root), root);
 }
 
 export function readInventory(settings: Settings, place: Place): Inventory {
@@ -141,7 +144,7 @@ export function readInventory(settings: Settings, place: Place): Inventory {
 export function listInventories(work: WorkRecords, leftOut = ""): Inventory[] {
   const unwanted = basename(inventoryPath(work, leftOut));
   const names = listDirectory(pathIn(work, "checkouts")).filter((name) => name.endsWith(".json") && name !== unwanted);
-  return names.flatMap((name) => readDisposableJson(pathIn(work, "checkouts", name), inventorySchema) ?? []);
+  return names.map((name) => readFile(pathIn(work, "checkouts", name))).filter(({ root }) => root);
 }
 
 /** Lets `change` edit the inventory of the checkout `root` in place, while nobody else can, and stores it. */
