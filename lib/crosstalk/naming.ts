@@ -5,6 +5,8 @@ import { print } from "../output.ts";
 import { noteInJournal } from "../session/journal.ts";
 import { labelOf, renameAgent } from "../session/names.ts";
 import { teamOf } from "../session/place.ts";
+import { noteNewName } from "../watch-hooks/lifecycle.ts";
+import { readSettings } from "../watch-hooks/settings.ts";
 import { CROSSTALK } from "./app.ts";
 
 /** Prints the caller's name, having first changed it to `wish`, if any. */
@@ -19,8 +21,9 @@ export async function showName(
     throw new Failure("Cannot set a name here: run this in an agent's own shell, or name the agent with --as");
   }
   const renamed = renameAgent(agent, wish, CROSSTALK.parts, env);
-  // The name must take mail at once, not from the agent's next hook.
+  // The name must count at once, not from the agent's next hook.
   await admitToPool(pool, renamed, env);
+  noteNewName(readSettings(env), renamed);
   if (renamed.name !== name)
     noteInJournal({ kind: "name", agent: labelOf(renamed), text: `was ${name}`, team: teamOf(agent) });
   print(labelOf(renamed));

@@ -36,6 +36,18 @@ function mirrorOf(agent: Agent, before: Entry | undefined) {
   return { cwd: agent.cwd, repo_key: agent.root, git_dir, repository, head, ...times };
 }
 
+function namesOf(agent: Agent): Pick<Entry, "name" | "other_names"> {
+  return { name: agent.name, other_names: agent.name ? namesOfAgent(agent).slice(1) : undefined };
+}
+
+/** Puts the agent's new name on the roster. From a sandbox that fails, and the hook after the call does it. */
+export function noteNewName(settings: Settings, agent: Agent): void {
+  attempt(settings, () => {
+    updateEntry(settings, agent.session_id, () => namesOf(agent));
+    endGlance(settings);
+  });
+}
+
 /** What a new conversation does not inherit from the one that was cleared. */
 function afterClear(settings: Settings, { former_ids = [] }: Entry): Partial<Entry> {
   // The latest id stays even with no mail, since a sender may have looked it up a moment ago.
@@ -89,8 +101,7 @@ function register(settings: Settings, { agent, event, env }: Visit, entries: Ent
       client: agent.host,
       client_process: agent.client || undefined,
       client_is_shared: agent.is_shared,
-      name: agent.name,
-      other_names: agent.name ? namesOfAgent(agent).slice(1) : undefined,
+      ...namesOf(agent),
       is_recorded: true,
       // A start means a context that has not heard of any sibling.
       ...(event.moment === "start" && { known_others_csv: "", knows_commands: undefined }),

@@ -222,3 +222,11 @@ test("a reply to an ask that was never read shows that ask first", async () => {
     stderr: expect.stringContaining("has expired"),
   });
 });
+
+test("a name that a person gives to an idle agent is the one in the next denial", async () => {
+  using team = createTeam();
+  const [lead, worker] = await team.gather("lead", "worker");
+  await lead.edit("a.txt");
+  await team.ok("name", "tester", "--as", "lead");
+  expect((await worker.edit("a.txt")).refusal).toContain("crosstalk send tester");
+});
