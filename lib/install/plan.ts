@@ -93,14 +93,23 @@ export function filesWrittenBy({ steps }: Plan): string[] {
   return steps.flatMap((step) => ("path" in step && step.after !== undefined ? step.path : []));
 }
 
+/** Our edits add lines or take them away, so one pass finds them. A comma that joins them to a neighbour is not shown. */
+function changedLines(before: string | undefined, after: string | undefined): string[] {
+  const [old, next] = [before?.trimEnd().split("\n") ?? [], after?.trimEnd().split("\n") ?? []];
+  const isLike = (line?: string) => (other?: string) => line?.replace(/,?\s*$/, "") === other?.replace(/,?\s*$/, "");
+  const lines: string[] = [];
+  while (old.length + next.length > 0) {
+    const isKept = isLike(old[0]);
+    if (isKept(next[0])) [old.shift(), next.shift()];
+    else if (old.length > next.length || (old.length > 0 && !next.some(isKept))) lines.push(`  - ${old.shift()}`);
+    else lines.push(`  + ${next.shift()}`);
+  }
+  return lines;
+}
+
 function describeChange({ path, before, after }: FileChange, isDetailed: boolean): string {
   const summary = `${before === undefined ? "create" : after === undefined ? "remove" : "update"} ${path}`;
-  if (!isDetailed) return summary;
-  const [old, next] = [before?.trimEnd().split("\n") ?? [], after?.trimEnd().split("\n") ?? []];
-  // Lines that both versions start or end with are left out.
-  while (old.length > 0 && old[0] === next[0]) [old.shift(), next.shift()];
-  while (old.length > 0 && old.at(-1) === next.at(-1)) [old.pop(), next.pop()];
-  return [summary, ...old.map((line) => `  - ${line}`), ...next.map((line) => `  + ${line}`)].join("\n");
+  return isDetailed ? [summary, ...changedLines(before, after)].join("\n") : summary;
 }
 
 /** Makes `change` atomically. An existing file keeps its mode and owner, and a symlink keeps pointing where it did. */

@@ -44,6 +44,15 @@ describe("crosstalk install", () => {
     expect(filesIn(team.home)).toEqual(before);
   });
 
+  test("--dry-run shows the lines that it would add, and none of the user's", async () => {
+    using team = createTeam();
+    const settings = { permissions: { allow: ["Bash(mine:*)"] }, model: "mine", env: { MINE: "1" } };
+    team.write(CLAUDE, JSON.stringify(settings, null, 2));
+    const plan = await team.ok("install", "--dry-run", "--allow", "--host", "claude");
+    expect(plan).toMatch(/^ {2}\+ +"Bash\(crosstalk send:\*\)"[\s\S]*^ {2}\+ +"SessionStart"/m);
+    expect(plan).not.toMatch(/mine|^ {2}- /im);
+  });
+
   test("replaces the user-level hooks of the three programs", async () => {
     using team = createTeam();
     await team.sh("comms install --host claude && watch-hooks install --host claude");
