@@ -58,7 +58,7 @@ describe.each(HOSTS)("%s", (host) => {
     agent.type("half a thought");
     await agent.shows("half a thought");
     await wake("When idle");
-    expect(agent.screen()).toContain("half a thought");
+    await agent.shows("half a thought");
     expect(agent.text()).not.toContain("half a thought");
     agent.press("C-u");
 

@@ -87,7 +87,8 @@ describe.each(HOST_NAMES)("%s", (host) => {
     const session = await hosts.interactive(host);
     await session.turn(write("new.txt", "mine\n"), shell("watch-hooks claim docs"));
     const [before] = await sessionsOf(hosts);
-    await hosts.run("watch-hooks", ["send", before.name, "Sent before the clear"]);
+    // One sent to its name would wake it, and might be read before the clear.
+    await hosts.run("watch-hooks", ["send", "all", "Sent before the clear"], { cwd: "repo" });
     await session.submit("/clear");
     await until(() => !session.screen().includes("Finished job"), session.screen);
     if (host !== "codex") await until(async () => (await sessionsOf(hosts))[0]?.session_id !== before.session_id);
