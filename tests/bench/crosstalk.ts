@@ -1,5 +1,5 @@
 /** What an agent pays for having crosstalk installed. */
-import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { readdirSync, readFileSync, utimesSync } from "node:fs";
 import { commandOf } from "../support/sandbox.ts";
 import { createTeam } from "../support/team.ts";
 import { emptyHook, installedHooks } from "./support/installed.ts";
@@ -20,7 +20,8 @@ async function crowd(count) {
   const hook = (moment, fields) => installedHooks(team, self, moment, fields)[0];
   const unstamped = (command) => ({
     ...command,
-    before: () => rmSync(`${team.own}/calm/crosstalk-claude-${self.id}`, { force: true }),
+    // This throws if there is no such stamp, so that the row cannot time the quick path unseen.
+    before: () => utimesSync(`${team.own}/calm/claude-${self.id}`, 0, 0),
   });
   return Object.assign(team, { self, hook, unstamped });
 }
