@@ -1,15 +1,17 @@
 import type * as z from "zod/mini";
 import { quickHashOf } from "./hash.ts";
 
-/** A zod schema that is built on first use, since building one costs start-up time that most commands need not pay. */
+export type Zod = typeof import("./zod.ts");
+
+/** A zod schema that is built on first use: loading zod and building one cost time that most commands need not pay. */
 export type Schema<T> = (() => z.ZodMiniType<T>) & { source?: () => unknown };
 
 /** The type that a schema accepts. */
 export type Parsed<S> = S extends () => z.ZodMiniType<infer T> ? T : never;
 
-export function schema<S extends z.ZodMiniType>(build: () => S): () => S {
+export function schema<S extends z.ZodMiniType>(build: (z: Zod) => S): () => S {
   let built: S | undefined;
-  return Object.assign(() => (built ??= build()), { source: build });
+  return Object.assign(() => (built ??= build(require("./zod.ts"))), { source: build });
 }
 
 /** Larger data costs more to remember than to check. */

@@ -3,7 +3,6 @@
  * awaited reply consumes only what it showed.
  */
 import { dirname } from "node:path";
-import * as z from "zod/mini";
 import { isPresent, makeDirectory, readDisposableJson, replaceFile } from "../files.ts";
 import { acquireLock } from "../lock.ts";
 import { type Parsed, schema } from "../schema.ts";
@@ -11,7 +10,7 @@ import { fingerprint, hasMessage, type Log, type MessageLine, readLines, sizeOf 
 import { isFor } from "./message.ts";
 import { cursorPaths, type Store } from "./store.ts";
 
-const cursorSchema = schema(() => {
+const cursorSchema = schema((z) => {
   const ranges = z.array(z.tuple([z.number(), z.number()]));
   return z.looseObject({
     name: z.optional(z.string()),

@@ -2,7 +2,6 @@
 import { appendFileSync, closeSync, existsSync, openSync } from "node:fs";
 import { homedir, hostname } from "node:os";
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { version } from "../../package.json";
 import { ignoring } from "../errors.ts";
 import { listDirectory, makeDirectory, readDisposableJson } from "../files.ts";
@@ -17,7 +16,7 @@ const SERVICE = "catalyst.comms";
 const KEPT_WHOLE = ["attention", "directive", "pause", "abort"];
 const EXCERPT_LENGTH = 120;
 
-const configSchema = schema(() => z.object({ catalyst: z.object({ host: z.object({ name: z.string() }) }) }));
+const configSchema = schema((z) => z.object({ catalyst: z.object({ host: z.object({ name: z.string() }) }) }));
 
 /** This machine's name as Catalyst has it. */
 function hostName(env: NodeJS.ProcessEnv): string {

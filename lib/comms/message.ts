@@ -1,5 +1,4 @@
 /** One line of a channel's log. */
-import * as z from "zod/mini";
 import { type Checked, checkJson, type Parsed, schema } from "../schema.ts";
 import { timestamp } from "../time.ts";
 
@@ -32,7 +31,7 @@ export interface Message {
 }
 
 /** A line appended by hand needs only `from`. */
-const lineSchema = schema(() => {
+const lineSchema = schema((z) => {
   const text = z.nullish(z.string());
   return z.looseObject({
     id: text,

@@ -1,5 +1,4 @@
 /** `channels.json`: the channels and their members. Its lock also guards every append to a log. */
-import * as z from "zod/mini";
 import { CorruptFile, Failure } from "../errors.ts";
 import { makeDirectory, readJson, replaceJson } from "../files.ts";
 import { type Lock, withLock } from "../lock.ts";
@@ -10,7 +9,7 @@ import { checkChannelName, type Store } from "./store.ts";
 
 export const DEFAULT_TTL_SECONDS = 600;
 
-export const memberSchema = schema(() => {
+export const memberSchema = schema((z) => {
   const text = z._default(z.string(), "");
   const link = z._default(z.nullable(z.string()), null);
   return z.looseObject({
@@ -31,7 +30,7 @@ export const memberSchema = schema(() => {
   });
 });
 
-const channelSchema = schema(() => {
+const channelSchema = schema((z) => {
   const text = z._default(z.string(), "");
   return z.looseObject({
     name: text,
@@ -42,7 +41,7 @@ const channelSchema = schema(() => {
 });
 
 // zod's own record type would drop a channel named `__proto__`.
-const registrySchema = schema(() => z.custom<object>((data) => !Array.isArray(data) && Object(data) === data));
+const registrySchema = schema((z) => z.custom<object>((data) => !Array.isArray(data) && Object(data) === data));
 
 export type Member = Parsed<typeof memberSchema>;
 export type Channel = Parsed<typeof channelSchema>;

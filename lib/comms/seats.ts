@@ -3,7 +3,6 @@
  * the store. So `join` leaves the new seat in `sessions/` there, for the next hook to move.
  */
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { makeDirectory, removeFile, replaceJson } from "../files.ts";
 import { hostNamed } from "../hosts/all.ts";
 import { withLock } from "../lock.ts";
@@ -15,7 +14,7 @@ import type { Store } from "./store.ts";
 
 export const PART_NAME = "comms";
 
-const notesSchema = schema(() =>
+const notesSchema = schema((z) =>
   z.looseObject({
     seats: z.array(
       z.looseObject({

@@ -1,7 +1,6 @@
 /** What the lines of a log add up to. A long log's sum is kept in a file, so that each look reads only what is new. */
 import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
-import * as z from "zod/mini";
 import { ignoring } from "../errors.ts";
 import { makeDirectory, replaceFile } from "../files.ts";
 import { checkJson, schema } from "../schema.ts";
@@ -32,8 +31,8 @@ export interface Digest {
   earlier?: { count: number; json: Uint8Array };
 }
 
-const placesSchema = schema(() => z.array(z.tuple([z.string(), z.number()])));
-const headSchema = schema(() =>
+const placesSchema = schema((z) => z.array(z.tuple([z.string(), z.number()])));
+const headSchema = schema((z) =>
   z.object({
     fingerprint: z.string(),
     end: z.number(),

@@ -1,6 +1,5 @@
 /** Reads the hosts' transcripts, and only ever their end. */
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
-import * as z from "zod/mini";
 import { oneLine } from "../display.ts";
 import { ignoring } from "../errors.ts";
 import { MIB } from "../input.ts";
@@ -10,7 +9,7 @@ const TAIL_BYTES = 8 * MIB;
 const DIGEST = { lines: 400, texts: 40, characters: 300 };
 
 /** The fields that we use, from all three hosts' lines. */
-const lineSchema = schema(() => {
+const lineSchema = schema((z) => {
   const text = z.optional(z.string());
   const content = z.optional(z.union([z.string(), z.array(z.object({ type: text, id: text, text }))]));
   return z.object({

@@ -3,7 +3,6 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import * as z from "zod/mini";
 import { isWithin } from "../checkout.ts";
 import { CorruptFile, ignoring } from "../errors.ts";
 import { findPrograms } from "../executables.ts";
@@ -24,7 +23,7 @@ import { blaming, orEmptied, parseSettings } from "./settings.ts";
 const VACANT_GROUP = { matcher: "crosstalk:vacant", hooks: [] };
 const VACANT_ENTRY = { type: "command", command: "" };
 
-const settingsSchema = schema(() => {
+const settingsSchema = schema((z) => {
   const group = z.looseObject({ hooks: z.optional(z.array(z.looseObject({ command: z.optional(z.string()) }))) });
   // Gemini CLI keeps other things beside the events, such as a list of disabled hooks.
   return z.looseObject({

@@ -1,7 +1,6 @@
 /** `state.json`: a relay's id and its place in the stream. If it is lost, the relay starts over and drops the repeats. */
 import { hostname } from "node:os";
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { readDisposableJson, replaceFile } from "../files.ts";
 import type { Lock } from "../lock.ts";
 import { check, type Parsed, schema } from "../schema.ts";
@@ -9,7 +8,7 @@ import type { Arrival, Link } from "./link.ts";
 
 export const STREAM_START = { cursor: "0", position: 0 };
 
-const stateSchema = schema(() =>
+const stateSchema = schema((z) =>
   z.object({
     machine: z.string(),
     /** Where the store was when `machine` was chosen. */

@@ -1,12 +1,11 @@
 /** The status that a relay leaves in its folder, which is all that other commands know of it. */
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { oneLine } from "../display.ts";
 import { readDisposableJson, replaceJson } from "../files.ts";
 import { lockHolder } from "../lock.ts";
 import { type Parsed, schema } from "../schema.ts";
 
-const statusSchema = schema(() =>
+const statusSchema = schema((z) =>
   z.object({
     state: z.enum(["connected", "disconnected", "stopped"]),
     /** Without its credentials. */

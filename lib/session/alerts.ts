@@ -3,7 +3,6 @@
  * file for each that was raised, and `alerts/pending/` those that could not be shown, as from inside a sandbox.
  */
 import { existsSync, unlinkSync } from "node:fs";
-import * as z from "zod/mini";
 import { notifyDesktop } from "../desktop.ts";
 import { oneLine } from "../display.ts";
 import { succeeds } from "../errors.ts";
@@ -21,7 +20,7 @@ const DIALOG_PATIENCE_MS = 30 * SECOND;
 const PENDING_KEPT_MS = 10 * MINUTE;
 const RAISED_KEPT_MS = 7 * DAY;
 
-const alertSchema = schema(() => z.object({ title: z.string(), text: z.string() }));
+const alertSchema = schema((z) => z.object({ title: z.string(), text: z.string() }));
 
 function isQuiet(env: NodeJS.ProcessEnv): boolean {
   return /^(1|true|yes|on)$/i.test(env.MW_QUIET?.trim() ?? "");

@@ -1,6 +1,5 @@
 /** Reads the journal, and adds the deaths that nobody was there to write down. */
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
-import * as z from "zod/mini";
 import { ignoring } from "../errors.ts";
 import { checkJson, schema } from "../schema.ts";
 import { deathOf } from "./deaths.ts";
@@ -10,7 +9,7 @@ import type { History } from "./snapshot.ts";
 
 const NEWLINE = 10;
 
-const lineSchema = schema(() => {
+const lineSchema = schema((z) => {
   const text = z.string();
   return z.object({ at: text, kind: text, agent: text, text, team: z.optional(text), key: z.optional(text) });
 });

@@ -4,7 +4,6 @@
  */
 import { spawnSync } from "node:child_process";
 import { statSync } from "node:fs";
-import * as z from "zod/mini";
 import { eachReporting, ignoring } from "../errors.ts";
 import { siblingCommand } from "../executables.ts";
 import { checkJson, schema } from "../schema.ts";
@@ -17,7 +16,7 @@ import { type Agent, HEARTBEAT_MS, isOver, keyOf, recordsFolder, updateAgent } f
 /** Another program is also asked this often, so that it can keep the agent looking alive. */
 const ASK_EVERY_MS = 30 * SECOND;
 
-const wakesSchema = schema(() =>
+const wakesSchema = schema((z) =>
   z.array(z.object({ cue: z.string(), reasons: z.array(z.string()), isUrgent: z.optional(z.boolean()) })),
 );
 

@@ -3,7 +3,6 @@
  * when the agent gets a new session id, and waits in `ended/` for a resume.
  */
 import { renameSync } from "node:fs";
-import * as z from "zod/mini";
 import { ignoring } from "../errors.ts";
 import { listDirectory, makeDirectory, readDisposableJson, replaceFile } from "../files.ts";
 import { PHASES } from "../hosts/host.ts";
@@ -19,7 +18,7 @@ export const HOOK_LOCK_WAIT_MS = SECOND;
 export const HEARTBEAT_MS = MINUTE;
 const UNSEEN_PATIENCE_MS = 10 * MINUTE;
 
-export const agentSchema = schema(() => {
+export const agentSchema = schema((z) => {
   const [text, flag, number] = [z.string(), z.optional(z.boolean()), z.number()];
   const texts = z._default(z.array(text), []);
   return z.looseObject({

@@ -1,7 +1,6 @@
 /** `waits/`: whom each blocking command waits for, so that a ring of them ends at once and not at a timeout. */
 
 import { dirname } from "node:path";
-import * as z from "zod/mini";
 import { oneLine } from "../display.ts";
 import { ignoring, Unanswered } from "../errors.ts";
 import {
@@ -24,7 +23,7 @@ const UNSEEN_PATIENCE_MS = 15 * SECOND;
 const RENEW_MS = 3 * SECOND;
 const UNUSABLE = ["EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "ENOTDIR", "EEXIST"];
 
-const waitSchema = schema(() =>
+const waitSchema = schema((z) =>
   z.object({
     /** The `id` of an agent or, for anyone else, any word by which the others know it. */
     who: z.string(),

@@ -1,6 +1,5 @@
 /** Fits waiting mail into a hook's output. A long message goes in parts, and nothing is deleted before it is written out. */
 import { basename, dirname, join } from "node:path";
-import * as z from "zod/mini";
 import { FENCE_BYTES, fenced, headWithin, visible } from "../display.ts";
 import { makeDirectory, readDisposableJson, removeFile, replaceJson } from "../files.ts";
 import { CONTEXT_BYTES } from "../hosts/event.ts";
@@ -14,7 +13,7 @@ import type { Settings } from "./settings.ts";
 /** Room for the line that says more is waiting. */
 const FOOTER_BYTES = 120;
 
-const progressSchema = schema(() =>
+const progressSchema = schema((z) =>
   z.object({
     /** How many characters of each half-delivered message have been shown. */
     shown: z.record(z.string(), z.number()),

@@ -3,7 +3,6 @@
  * a cache. An arrival, a departure or a move ends it at once, and a death when it grows old.
  */
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { ageOfFile, listDirectory, makeDirectory, readDisposableJson, removeFile, replaceFile } from "../files.ts";
 import { schema } from "../schema.ts";
 import { SECOND } from "../time.ts";
@@ -14,7 +13,7 @@ import { attempt, type Settings } from "./settings.ts";
 const FEW_SESSIONS = 12;
 const FRESH_MS = 15 * SECOND;
 
-const glanceSchema = schema(() => z.object({ listing: z.string(), entries: z.custom<Entry[]>(Array.isArray) }));
+const glanceSchema = schema((z) => z.object({ listing: z.string(), entries: z.custom<Entry[]>(Array.isArray) }));
 
 function glancePath({ own }: Settings): string {
   return join(own, "roster.json");

@@ -1,7 +1,6 @@
 /** The files in `messages/<recipient>/`, which multi-agent-watch also reads and writes. */
 import { renameSync, rmdirSync } from "node:fs";
 import { basename, join } from "node:path";
-import * as z from "zod/mini";
 import { CorruptFile, describeError, hasCode, ignoring } from "../errors.ts";
 import { ageOfFile, listDirectory, makeDirectory, readJson, removeFile, replaceJson } from "../files.ts";
 import { type Parsed, schema } from "../schema.ts";
@@ -11,7 +10,7 @@ import { log, type Settings } from "./settings.ts";
 /** A script that writes a message in place gets this long to finish it. */
 const UNFINISHED_MS = 10 * SECOND;
 
-const messageSchema = schema(() => {
+const messageSchema = schema((z) => {
   const text = z.nullish(z.string());
   return z.object({
     text: z.string(),

@@ -1,7 +1,6 @@
 /** The entries in `sessions/`, which multi-agent-watch shares with us, and those kept in `ended/` for a resume. */
 import { renameSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { ignoring } from "../errors.ts";
 import { ageOfFile, listDirectory, makeDirectory, readDisposableJson, removeFile, replaceJson } from "../files.ts";
 import { SESSION_ID } from "../hosts/event.ts";
@@ -10,7 +9,7 @@ import { type Parsed, schema } from "../schema.ts";
 import { log, type Settings } from "./settings.ts";
 import { lockPath } from "./state-locks.ts";
 
-const entrySchema = schema(() => {
+const entrySchema = schema((z) => {
   const text = z.nullish(z.string());
   const id = z.string().check(z.regex(SESSION_ID));
   const flag = z.optional(z.boolean());

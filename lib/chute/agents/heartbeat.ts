@@ -1,7 +1,6 @@
 /** `state/<id>/poller.json`: the sign that something looks in an agent's inbox at intervals. */
 import { hostname } from "node:os";
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { makeDirectory, readDisposableJson, removeFile, replaceJson } from "../../files.ts";
 import { livenessOf, processTag } from "../../processes.ts";
 import { type Parsed, schema } from "../../schema.ts";
@@ -14,7 +13,7 @@ export const RESIDENT_METHOD = "poller-run";
 export const WAITER_METHOD = "chute-waiter";
 const CLOCK_SKEW_MS = 2 * SECOND;
 
-const heartbeatSchema = schema(() =>
+const heartbeatSchema = schema((z) =>
   z.looseObject({
     agent_id: z.string(),
     method: z.string(),

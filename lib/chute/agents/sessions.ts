@@ -1,6 +1,5 @@
 /** What chute remembers of each agent that its hooks serve, and which of them speaks for each id in a pool. */
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { realPath } from "../../checkout.ts";
 import { makeDirectory, readText, replaceFile } from "../../files.ts";
 import { hostNamed } from "../../hosts/all.ts";
@@ -15,7 +14,7 @@ import { nameOfId } from "./registration.ts";
 
 export const PART_NAME = "chute";
 
-const notesSchema = schema(() => {
+const notesSchema = schema((z) => {
   const mailbox = { id: z.string().check(z.refine(isAgentId)), control_repo: z.string(), loop_dir: z.string() };
   return z.object({
     ...mailbox,

@@ -1,6 +1,5 @@
 /** What a `check` by agentchute 1.6.1 leaves until the turn ends: mail in `.claimed/`, and `state/<id>/guard.latch`. */
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { readDisposableJson, removeFile } from "../../files.ts";
 import { checkJson, schema } from "../../schema.ts";
 import type { Actor } from "../agents/sessions.ts";
@@ -11,7 +10,7 @@ import { listInbox } from "./inbox.ts";
 import { readMessage } from "./message.ts";
 import { awaitsAcknowledgement } from "./reading.ts";
 
-const latchSchema = schema(() => z.object({ session: z.string() }));
+const latchSchema = schema((z) => z.object({ session: z.string() }));
 
 const latchPath = ({ pool, id }: Actor) => join(stateDir(pool, id), "guard.latch");
 
@@ -45,7 +44,7 @@ const GUARDED = [
   /\.(claude\/settings|codex\/hooks|gemini\/settings)\.json/,
 ];
 
-const callSchema = schema(() =>
+const callSchema = schema((z) =>
   z.object({ tool_input: z.object({ command: z.union([z.string(), z.array(z.string())]) }) }),
 );
 

@@ -4,7 +4,6 @@
  */
 import { renameSync } from "node:fs";
 import { dirname, join } from "node:path";
-import * as z from "zod/mini";
 import { ignoring } from "../../errors.ts";
 import { isPresent, listDirectory, makeDirectory, readDisposableJson, removeFile, replaceJson } from "../../files.ts";
 import { hashOf } from "../../hash.ts";
@@ -13,7 +12,7 @@ import { stampOfId } from "../pool/dialect.ts";
 import { askedDir, isAgentId, type Pool, stateDir } from "../pool/pool.ts";
 import { type Envelope, outcomeOf, PROGRESS } from "./message.ts";
 
-const askSchema = schema(() => {
+const askSchema = schema((z) => {
   const [text, unset] = [z.string(), z.optional(z.string())];
   return z.looseObject({
     message_id: text,

@@ -1,6 +1,5 @@
 /** An agent's own consumed mail, and `state/<id>/last-batch.json`, which lists what its last `check` took. */
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { Failure } from "../../errors.ts";
 import { makeDirectory, readDisposableJson, replaceJson } from "../../files.ts";
 import { schema } from "../../schema.ts";
@@ -12,7 +11,7 @@ import { type Message, readMessage, shortIdOf } from "./message.ts";
 import { readLedger } from "./owed.ts";
 import { peekMessages } from "./standing.ts";
 
-const batchSchema = schema(() => z.array(z.string()));
+const batchSchema = schema((z) => z.array(z.string()));
 
 export interface Archived {
   message: Message;

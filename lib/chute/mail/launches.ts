@@ -3,7 +3,6 @@
  * polled agents from answering each other for ever.
  */
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { readDisposableJson, replaceJson } from "../../files.ts";
 import { type Parsed, schema } from "../../schema.ts";
 import { HOUR } from "../../time.ts";
@@ -20,7 +19,7 @@ const MAX_EMPTY_LAUNCHES = 5;
 const PAUSE_MS = HOUR;
 const MOST_OPENED = 100;
 
-const backoffSchema = schema(() =>
+const backoffSchema = schema((z) =>
   z.looseObject({
     work: z.string(),
     launches: z.number(),

@@ -1,5 +1,4 @@
 /** `state/<id>/pending-replies.json`: the replies that an agent owes, and the last few that it settled. */
-import * as z from "zod/mini";
 import { isPresent, readJson, replaceJson } from "../../files.ts";
 import { type Parsed, schema } from "../../schema.ts";
 import { timestamp } from "../../time.ts";
@@ -8,7 +7,7 @@ import { type Envelope, PROGRESS, type Progress } from "./message.ts";
 
 const SETTLED_KEPT = 100;
 
-const ledgerSchema = schema(() => {
+const ledgerSchema = schema((z) => {
   const [text, unset] = [z.string(), z.nullish(z.string())];
   const entry = z.looseObject({
     message_id: text,

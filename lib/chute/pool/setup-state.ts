@@ -1,13 +1,12 @@
 /** What `setup` last did: one `setup.json` in each pool, and one for the user, whose shims all pools share. */
 import { homedir } from "node:os";
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { readDisposableJson } from "../../files.ts";
 import { type Parsed, schema } from "../../schema.ts";
 import { WAKE_MODES, type WakeMode } from "./choices.ts";
 import type { Pool } from "./pool.ts";
 
-const poolStateSchema = schema(() =>
+const poolStateSchema = schema((z) =>
   z.looseObject({
     wake: z.optional(z.string()),
     wrappers: z.nullish(z.array(z.string())),
@@ -18,7 +17,7 @@ const poolStateSchema = schema(() =>
   }),
 );
 
-const userStateSchema = schema(() =>
+const userStateSchema = schema((z) =>
   z.looseObject({
     wrappers: z.nullish(z.array(z.string())),
     shim_dir: z.optional(z.string()),

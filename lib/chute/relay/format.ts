@@ -1,12 +1,11 @@
 /** A chute entry in the stream, and what the relay remembers of a pool. */
-import * as z from "zod/mini";
 import { MAX_BODY_BYTES, MIB } from "../../input.ts";
 import { type Parsed, schema } from "../../schema.ts";
 import { parseName } from "../pool/dialect.ts";
 import { isAgentId } from "../pool/pool.ts";
 
 /** A registration without its wake fields, which must never come from another machine. */
-const agentSchema = schema(() => {
+const agentSchema = schema((z) => {
   const line = z.string().check(z.regex(/^\P{Cc}{0,4096}$/u));
   const filled = line.check(z.regex(/\S/));
   return z.object({
@@ -25,7 +24,7 @@ const agentSchema = schema(() => {
   });
 });
 
-export const entrySchema = schema(() => {
+export const entrySchema = schema((z) => {
   const address = {
     to: z.string().check(z.refine(isAgentId)),
     filename: z.string().check(z.refine((name) => parseName(name))),
@@ -38,7 +37,7 @@ export const entrySchema = schema(() => {
   ]);
 });
 
-export const memorySchema = schema(() =>
+export const memorySchema = schema((z) =>
   z.object({
     /** Our agents as they were last announced. */
     announced: z._default(z.array(agentSchema()), () => []),

@@ -1,11 +1,10 @@
 /** Plans the files in which `setup` records what it did. */
-import * as z from "zod/mini";
 import { type Plan, planEdit } from "../../install/plan.ts";
 import { checkJson, schema } from "../../schema.ts";
 import { timestamp } from "../../time.ts";
 import { type PoolState, poolStatePath, type UserState, userStatePath } from "../pool/setup-state.ts";
 
-const anyObject = schema(() => z.looseObject({}));
+const anyObject = schema((z) => z.looseObject({}));
 
 function planState(plan: Plan, path: string, fields: object | undefined): void {
   const edit = (text: string | undefined) => {

@@ -1,12 +1,11 @@
 /** `state/<id>/cue.json`: what has been typed into an agent's terminal, and why a cue is being held back. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { readDisposableJson, replaceJson } from "../../files.ts";
 import { type Parsed, schema } from "../../schema.ts";
 import { type Pool, stateDir } from "../pool/pool.ts";
 
-const recordSchema = schema(() =>
+const recordSchema = schema((z) =>
   z.object({
     /** The files that were unread when the last cue was typed, at `typed_at`. */
     cued: z.array(z.string()),

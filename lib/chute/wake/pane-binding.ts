@@ -4,7 +4,6 @@
  */
 import { spawnSync } from "node:child_process";
 import { basename, join } from "node:path";
-import * as z from "zod/mini";
 import { ignoring } from "../../errors.ts";
 import { makeDirectory, readDisposableJson, readText, removeFile, replaceJson } from "../../files.ts";
 import { type Ancestor, lineage, livenessOf, type ProcessTag, pidOf, processTag } from "../../processes.ts";
@@ -16,7 +15,7 @@ import { type Pool, stateDir } from "../pool/pool.ts";
 
 const SHELL = /^-?((ba|z|da|a|k|mk|c|tc|fi|el|pw|xon)?sh|nu|login|su|sudo)$/;
 
-const bindingSchema = schema(() =>
+const bindingSchema = schema((z) =>
   z.object({
     target: z.string(),
     pane: z.string(),

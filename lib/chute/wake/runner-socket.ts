@@ -4,7 +4,6 @@ import { chmodSync, lstatSync } from "node:fs";
 import { connect, createServer, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import * as z from "zod/mini";
 import { describeError, Failure } from "../../errors.ts";
 import { makeDirectory, removeFile } from "../../files.ts";
 import { checkJson, schema } from "../../schema.ts";
@@ -17,7 +16,7 @@ const MAX_REQUEST_BYTES = 4096;
 
 export const WAKE_REQUEST = '{"op":"wake","reason":"new_mail"}\n';
 
-const requestSchema = schema(() => z.object({ op: z.enum(["wake", "status", "shutdown"]) }));
+const requestSchema = schema((z) => z.object({ op: z.enum(["wake", "status", "shutdown"]) }));
 export type RunnerRequest = "wake" | "status" | "shutdown";
 
 export function socketPath(pool: Pool, id: string): string {

@@ -1,13 +1,12 @@
 /** `state/<id>/runner.json`: what an agent's runner says of itself. */
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { readDisposableJson, replaceJson } from "../../files.ts";
 import { type Parsed, schema } from "../../schema.ts";
 import { type Pool, stateDir } from "../pool/pool.ts";
 
 export const NEVER = "0001-01-01T00:00:00Z";
 
-const stateSchema = schema(() =>
+const stateSchema = schema((z) =>
   z.looseObject({
     agent_id: z.string(),
     runner_pid: z.number(),

@@ -1,7 +1,6 @@
 /** Pokes peers that have sat on their mail, going by registrations and file names alone. */
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { describeError } from "../../errors.ts";
 import { appendLog, readDisposableJson, replaceJson } from "../../files.ts";
 import { schema } from "../../schema.ts";
@@ -21,7 +20,7 @@ export interface Thresholds {
 
 const DEFAULT_THRESHOLDS: Thresholds = { staleMs: 5 * MINUTE, messageAgeMs: 90 * SECOND };
 
-const pokesSchema = schema(() => z.object({ oldest: z.string(), count: z.number(), at: z.number() }));
+const pokesSchema = schema((z) => z.object({ oldest: z.string(), count: z.number(), at: z.number() }));
 
 function ageOf({ stamp, path }: InboxEntry): number {
   const sentAt = stamp ? Date.parse(timeOfStamp(stamp)) : statSync(path, { throwIfNoEntry: false })?.mtimeMs;

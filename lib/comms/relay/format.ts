@@ -1,11 +1,10 @@
 /** A comms entry in the stream, and what the relay remembers of each channel. */
-import * as z from "zod/mini";
 import { MAX_BODY_BYTES } from "../../input.ts";
 import { type Parsed, schema } from "../../schema.ts";
 import { type Member, memberSchema } from "../registry.ts";
 import { isChannelName, isName } from "../store.ts";
 
-export const entrySchema = schema(() => {
+export const entrySchema = schema((z) => {
   const [text, link] = [z.string(), z.nullable(z.string())];
   const channel = z.object({ name: text.check(z.refine(isChannelName)), topic: text, created: text });
   const body = text.check(z.refine((value) => Buffer.byteLength(value) <= MAX_BODY_BYTES));
@@ -14,7 +13,7 @@ export const entrySchema = schema(() => {
   return z.object({ channel, message: z.optional(z.looseObject({ ...keys, body })), member: z.optional(member) });
 });
 
-const progressSchema = schema(() =>
+const progressSchema = schema((z) =>
   z.object({
     channel: z.string(),
     /** The log is sent up to this byte, if it still has this fingerprint. */
@@ -25,7 +24,7 @@ const progressSchema = schema(() =>
   }),
 );
 
-export const memorySchema = schema(() => z.object({ channels: z._default(z.array(progressSchema()), () => []) }));
+export const memorySchema = schema((z) => z.object({ channels: z._default(z.array(progressSchema()), () => []) }));
 
 export type Entry = Parsed<typeof entrySchema>;
 export type Progress = Parsed<typeof progressSchema>;

@@ -5,7 +5,6 @@
 
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import * as z from "zod/mini";
 import { readDisposableJson } from "../../files.ts";
 import type { Plan } from "../../install/plan.ts";
 import { planEdit } from "../../install/plan.ts";
@@ -13,7 +12,7 @@ import type { Parsed } from "../../schema.ts";
 import { schema } from "../../schema.ts";
 import { FRONT_DOOR } from "../../session/home.ts";
 
-const installedSchema = schema(() => {
+const installedSchema = schema((z) => {
   const [text, texts] = [z.string(), z.array(z.string())];
   const setting = z.union([
     z.object({ file: text, list: texts, values: texts }),

@@ -1,4 +1,3 @@
-import * as z from "zod/mini";
 import { isPresent, makeDirectory, readDisposableJson, removeFile, replaceFile } from "../../files.ts";
 import { type Parsed, schema } from "../../schema.ts";
 import type { Place } from "../roster.ts";
@@ -7,7 +6,7 @@ import { locked, pathIn, type WorkRecords, workRecordsOf } from "./work-records.
 
 const MAX_DEEDS = 2000;
 
-const deedsSchema = schema(() =>
+const deedsSchema = schema((z) =>
   z.array(
     z.object({
       /** A commit's id, or a conflict as `conflictKey` spells it. */

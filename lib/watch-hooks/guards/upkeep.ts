@@ -1,6 +1,5 @@
 /** Takes over the records of earlier releases, and forgets those of agents that are long gone. */
 import { rmSync } from "node:fs";
-import * as z from "zod/mini";
 import { ageOfFile, listDirectory, readDisposableJson, removeIfEmpty, removeOldDrafts } from "../../files.ts";
 import { schema } from "../../schema.ts";
 import { DAY } from "../../time.ts";
@@ -15,7 +14,7 @@ import { listWorkRecords, locked, moveReleasedWork, pathIn, updateClaims, type W
 const ORPHAN_MS = 7 * DAY;
 
 /** One of the records, one for each edited file, that came before the inventories. */
-const releasedSchema = schema(() =>
+const releasedSchema = schema((z) =>
   z.object({
     path: z.string(),
     edits: z.array(z.object({ agent: z.string(), root: z.string(), at: z.number(), is_settled: z.boolean() })),

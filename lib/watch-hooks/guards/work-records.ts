@@ -1,7 +1,6 @@
 /** What the guards know of one repository, under `repositories/<key>/`, and its claims. */
 import { cpSync, existsSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import * as z from "zod/mini";
 import { ignoring, isRefusal } from "../../errors.ts";
 import { listDirectory, makeDirectory, readJson, removeFile, replaceJson } from "../../files.ts";
 import { hashOf } from "../../hash.ts";
@@ -11,7 +10,7 @@ import type { Place } from "../roster.ts";
 import type { Settings } from "../settings.ts";
 import { lockPath } from "../state-locks.ts";
 
-const claimsSchema = schema(() =>
+const claimsSchema = schema((z) =>
   z.array(z.looseObject({ agent: z.string(), glob: z.string(), why: z.string(), at: z.number(), until: z.number() })),
 );
 export type Claim = Parsed<typeof claimsSchema>[number];

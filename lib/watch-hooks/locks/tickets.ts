@@ -1,5 +1,4 @@
 /** `queue/tickets.json`: a ticket for each holder of a lock and each place in a queue, in the order of their coming. */
-import * as z from "zod/mini";
 import { CorruptFile } from "../../errors.ts";
 import { makeDirectory, readText, removeFile, removeOldDrafts, replaceFile } from "../../files.ts";
 import type { Lock } from "../../lock.ts";
@@ -7,7 +6,7 @@ import { checkJson, type Parsed, schema } from "../../schema.ts";
 import type { Settings } from "../settings.ts";
 import { queueFolder, ticketsPath } from "./paths.ts";
 
-const queueSchema = schema(() => {
+const queueSchema = schema((z) => {
   const [text, number] = [z.string(), z.number()];
   const id = text.check(z.regex(/^\w+$/));
   /** `id` is an agent's, or a person's name. Only an agent has a `session`. */

@@ -4,7 +4,6 @@
  */
 import { renameSync } from "node:fs";
 import { join } from "node:path";
-import * as z from "zod/mini";
 import { ignoring } from "../../errors.ts";
 import { ageOfFile, listDirectory, makeDirectory, readDisposableJson, removeFile, replaceJson } from "../../files.ts";
 import { type Parsed, schema } from "../../schema.ts";
@@ -14,7 +13,7 @@ import type { Settings } from "../settings.ts";
 export const KEEP_MS = 7 * DAY;
 const ID = /^[a-z\d]{6}$/;
 
-const lossSchema = schema(() => {
+const lossSchema = schema((z) => {
   const [text, number] = [z.string(), z.number()];
   const hash = z.optional(text.check(z.regex(/^[\da-f]+$/)));
   return z.object({
