@@ -10,7 +10,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { foldersUpFrom } from "../checkout.ts";
 import { succeeds } from "../errors.ts";
-import { makeDirectory, replaceFile } from "../files.ts";
+import { makeDirectory, removeFile, replaceFile } from "../files.ts";
 import type { HookEvent } from "../hosts/host.ts";
 import { shellWord } from "../shell.ts";
 import { SECOND } from "../time.ts";
@@ -67,6 +67,8 @@ export function noteCalm(event: HookEvent, signs: Signs[]): void {
   if (signs.some(({ isUrgent }) => isUrgent) || lines.some((line) => line.includes("\n"))) return;
   makeDirectory(calmFolder());
   const lookedAt = Date.now() - performance.now() - CLOCK_TICK_MS;
+  // On ext4, a rename over a file starts writing to the disk.
+  removeFile(stampPath(event));
   replaceFile(stampPath(event), `${lines.join("\n")}\n`, { modifiedAt: lookedAt });
 }
 
