@@ -43,28 +43,22 @@ export interface Observer {
   losses: Loss[];
 }
 
-function isWanted({ settings, self, present }: Observer, { root, files, calls }: Inventory): boolean {
+/** Whether `place` is to be watched. One that no longer is says so, lest unseen changes pass for losses. */
+function isToWatch(observer: Observer, place: Place): boolean {
+  const { settings, self, present } = observer;
+  const isBeside = (entry: Entry) => entry.repo_key === place.repo_key && entry.session_id !== self.session_id;
+  if (settings.keep === "always" || present.some(isBeside)) return true;
+  const { is_watched, files, calls } = readInventory(settings, place);
   const isOther = ({ agent }: { agent: string }) => agent !== NOBODY && agent !== agentOf(self);
-  return (
-    settings.keep === "always" ||
-    present.some((entry) => entry.repo_key === root && entry.session_id !== self.session_id) ||
-    calls.some(isOther) ||
-    files.some(({ editors }) => editors.some(isOther))
-  );
-}
-
-/** The inventory at `place`, if that is to be watched. One that no longer is says so, lest unseen changes pass for losses. */
-function inventoryToWatch(observer: Observer, place: Place): Inventory | undefined {
-  const inventory = readInventory(observer.settings, place);
-  if (isWanted(observer, inventory)) return inventory;
-  if (inventory.is_watched) {
-    updateInventory(observer.settings, place, (latest) => {
-      look(observer.settings, place, latest, { asksGit: isBehind(latest) });
+  if (calls.some(isOther) || files.some(({ editors }) => editors.some(isOther))) return true;
+  if (is_watched) {
+    updateInventory(settings, place, (latest) => {
+      look(settings, place, latest, { asksGit: isBehind(latest) });
       const files = withEditors(latest.files, ({ agent }) => agent !== NOBODY);
       Object.assign(latest, { is_watched: undefined, files, calls: [] });
     });
   }
-  return undefined;
+  return false;
 }
 
 /** Looks at `place` with the question that `prepare` gives, and opens a call. Gives what the agent has changed there. */
@@ -103,7 +97,7 @@ export function beforeCall(observer: Observer): string[] {
     event.tool?.kind === "edit" ? targetsOf(event) : mayWrite(event.tool) ? placesOf(event, self, present) : [];
   return reached.flatMap(({ place, paths, isAfar }) => {
     const isListed = attempt(settings, () => {
-      if (!inventoryToWatch(observer, place)) return false;
+      if (!isToWatch(observer, place)) return false;
       const call = callOf(event, self, place, paths);
       // A file that git listed as committed, and that nothing has touched since, holds nobody's work.
       const mayHoldWork = (inventory: Inventory, known: Set<string>) => (path: string) =>
@@ -200,7 +194,7 @@ export function afterCall(observer: Observer): Targets[] {
   return (event.tool.hasFailed ? [] : targetsOf(event)).map(({ place, paths }) => {
     const call = callOf(event, observer.self, place, paths);
     const isIt = ({ agent, key }: Call) => agent === call.agent && key === call.key;
-    if (!inventoryToWatch(observer, place)) noteEdit(observer, place, call);
+    if (!isToWatch(observer, place)) noteEdit(observer, place, call);
     else {
       watch(observer, place, (inventory) => {
         const writer = inventory.calls.find(isIt) ?? call;
@@ -214,13 +208,14 @@ export function afterCall(observer: Observer): Targets[] {
 
 /** At the edges of a turn: no call outlasts it, and a person may have been at work. */
 export function betweenCalls(observer: Observer): void {
-  const { visit, self } = observer;
+  const { settings, visit, self } = observer;
   const { moment, subagent } = visit.event;
   endCalls(
     observer,
     (call) => moment === "end" || (call.subagent ?? "") === subagent,
     () => true,
   );
-  const inventory = moment !== "subagentEnd" && inventoryToWatch(observer, self);
-  if (inventory && (moment === "start" || isOutOfDate(inventory))) watch(observer, self, () => ({ asksGit: true }));
+  if (moment === "subagentEnd" || !isToWatch(observer, self)) return;
+  if (moment === "start" || isOutOfDate(readInventory(settings, self)))
+    watch(observer, self, () => ({ asksGit: true }));
 }
