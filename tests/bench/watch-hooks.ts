@@ -40,7 +40,7 @@ export default async function ({ table, floor, scale }) {
     for (const command of [hook, crowded]) assertNoChildProcess(pair, command);
     const [floorMs, ms, crowdedMs] = timeInTurn(pair, [floor, hook, crowded], 301);
     const work = `\`watch-hooks hook\` ${moment}, no news`;
-    table.ratio({ work, ms, beside: "floor", baseMs: floorMs, atMost: 2.5, megabytes: peakMegabytes(pair, hook) });
+    table.ratio({ work, ms, beside: "floor", baseMs: floorMs, atMost: 2.3, megabytes: peakMegabytes(pair, hook) });
     table.ratio({
       work: `${work}, among ${count} sessions`,
       ms: crowdedMs,
