@@ -16,7 +16,7 @@ function commandFrom(session, args, program = "watch-hooks") {
 
 /** The messages in a hook's output, if it was written whole. */
 function messagesIn(stdout) {
-  const context = stdout.endsWith("}\n") ? JSON.parse(stdout).hookSpecificOutput.additionalContext : "";
+  const context = (stdout.endsWith("}\n") && JSON.parse(stdout).hookSpecificOutput?.additionalContext) || "";
   const blocks = context.matchAll(/^--- peer text \w+, (.*message from.*)\n(.*)\n--- end/gm);
   return [...blocks].map(([, label, text]) => ({ text, isMarked: label.includes("possibly shown before") }));
 }
