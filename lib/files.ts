@@ -3,6 +3,7 @@ import {
   closeSync,
   fsyncSync,
   linkSync,
+  lstatSync,
   mkdirSync,
   openSync,
   readdirSync,
@@ -158,6 +159,13 @@ export function removeOld(folder: string, ageMs: number, isLitter: (name: string
   }
 }
 
+/** Deletes what killed writers left in `folder`. Ages go by the folder's own time, since our clock may be hours from the disk's. */
 export function removeOldDrafts(folder: string): void {
-  removeOld(folder, HOUR, (name) => name.startsWith(DRAFT_PREFIX));
+  for (const path of listDirectory(folder).flatMap((name) =>
+    name.startsWith(DRAFT_PREFIX) ? join(folder, name) : [],
+  )) {
+    const [draft, parent] = [path, folder].map((at) => lstatSync(at, { throwIfNoEntry: false }));
+    if (draft && parent && Math.abs(parent.mtimeMs - draft.mtimeMs) > HOUR)
+      rmSync(path, { force: true, recursive: true });
+  }
 }

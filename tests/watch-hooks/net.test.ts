@@ -1,5 +1,7 @@
 import { expect, test } from "bun:test";
 import { existsSync, readdirSync, readlinkSync, rmSync, statSync, utimesSync } from "node:fs";
+import { open } from "node:fs/promises";
+import { dirname } from "node:path";
 import { HOST_NAMES } from "../../lib/hosts/all.ts";
 import { createTeam } from "../support/team.ts";
 import { createWorld } from "./world.ts";
@@ -189,6 +191,24 @@ test.each(["./watch code.ts", "git checkout code.ts"])(
     expect(await world.losses()).toMatchObject([{ owner: world.ann.name, by: null }]);
   },
 );
+
+test("old work that is lost while the store is being pruned keeps its copy", async () => {
+  using world = await scene();
+  await world.job(world.bob, "touch c.txt");
+  for (const name of world.list("kept/copies")) utimesSync(world.stored(`kept/copies/${name}`), 0, 0);
+  rmSync(world.stored("kept/pruned"));
+  // The pruner stalls on this pipe, having listed the losses.
+  const pipe = world.stored("kept/losses/aaaaaa.json");
+  await world.sh(`mkdir -p ${dirname(pipe)} && mkfifo ${pipe}`);
+  const pruning = world.session({ cwd: world.dir }).hook("start");
+  const writer = await open(pipe, "w");
+  rmSync(pipe);
+  await world.job(world.bob, "rm code.ts");
+  await writer.close();
+  await pruning;
+  expect(await world.person("restore", "code.ts")).toMatchObject({ exitCode: 0 });
+  expect(world.read("repo/code.ts")).toBe(WORK);
+});
 
 test("work is kept again after a power cut has torn the inventory", async () => {
   using world = await scene();

@@ -60,9 +60,12 @@ export function readUsage(settings: Settings): number {
   return Number(readText(keptPath(settings, "usage"))) || 0;
 }
 
-export function updateUsage(settings: Settings, change: (bytes: number) => number): void {
+/** `change` also gets the time by the clock that dates the copies, which need not be ours. */
+export function updateUsage(settings: Settings, change: (bytes: number, now: number) => number): void {
   makeDirectory(keptPath(settings));
-  withLock(lockPath(settings.own, "kept"), (lock) =>
-    replaceFile(keptPath(settings, "usage"), `${change(readUsage(settings))}\n`, { lock }),
-  );
+  const folder = lockPath(settings.own, "kept");
+  withLock(folder, (lock) => {
+    const bytes = change(readUsage(settings), statSync(folder).mtimeMs);
+    replaceFile(keptPath(settings, "usage"), `${bytes}\n`, { lock });
+  });
 }

@@ -1,15 +1,7 @@
 /** Holds the store to its limits of age and size, and deletes copies on request. */
 import { existsSync, statSync } from "node:fs";
-import {
-  ageOfFile,
-  DRAFT_PREFIX,
-  listDirectory,
-  removeFile,
-  removeOld,
-  removeOldDrafts,
-  replaceFile,
-} from "../../files.ts";
-import { DAY, HOUR } from "../../time.ts";
+import { ageOfFile, listDirectory, removeFile, removeOld, removeOldDrafts, replaceFile } from "../../files.ts";
+import { HOUR } from "../../time.ts";
 import { listInventories, updateInventoryAt, type Work } from "../guards/inventory.ts";
 import { listWorkRecords } from "../guards/work-records.ts";
 import type { Settings } from "../settings.ts";
@@ -39,23 +31,24 @@ function allWork(settings: Settings): Work[] {
 
 /** The records that stay, in the order in which they give way to newer work. */
 function pruneRecords(settings: Settings): Loss[] {
-  return (["changes", "losses"] as const).flatMap((folder) => {
+  // A record that is closed meanwhile moves from the first folder to the second.
+  const records = (["losses", "changes"] as const).flatMap((folder) => {
     removeOldDrafts(lossesFolder(settings, folder));
-    return listLosses(settings, undefined, folder)
-      .filter((loss, at) => {
-        const stays = at < MAX_RECORDS[folder] && !hasExpired(settings, loss);
-        if (!stays) removeLoss(settings, loss);
-        return stays;
-      })
-      .reverse();
+    return listLosses(settings, undefined, folder).filter((loss, at) => {
+      const stays = at < MAX_RECORDS[folder] && !hasExpired(settings, loss);
+      if (!stays) removeLoss(settings, loss);
+      return stays;
+    });
   });
+  return records.reverse();
 }
 
 /** Deletes what is too old or no longer needed. Work that is still uncommitted is the last to go, and never for room. */
 export function prune(settings: Settings, { bytes = Infinity, spared, graceMs = HOUR }: Room = {}): void {
-  updateUsage(settings, () => {
-    const records = pruneRecords(settings);
+  updateUsage(settings, (_, now) => {
+    // Work that is lost meanwhile gets its record before it leaves the inventory, so in this order one of the two has it.
     const works = allWork(settings);
+    const records = pruneRecords(settings);
     const live = new Set([...(spared ?? []), ...works.flatMap(({ seen }) => (!seen?.no_copy && seen?.hash) || [])]);
     const steps = new Set(works.flatMap(({ editors }) => editors.flatMap(({ spans = [] }) => spans.flat())));
     const uses = new Map<string, number>();
@@ -64,7 +57,7 @@ export function prune(settings: Settings, { bytes = Infinity, spared, graceMs = 
     const copies = new Map<string, { size: number; age: number }>();
     for (const name of listDirectory(copyPath(settings))) {
       const stats = statSync(copyPath(settings, name), { throwIfNoEntry: false });
-      if (stats) copies.set(name, { size: footprintOf(stats.size), age: Math.abs(Date.now() - stats.mtimeMs) });
+      if (stats) copies.set(name, { size: footprintOf(stats.size), age: Math.abs(now - stats.mtimeMs) });
     }
     let usage = [...copies.values()].reduce((sum, { size }) => sum + size, 0);
     const drop = (hash: string) => {
@@ -85,13 +78,14 @@ export function prune(settings: Settings, { bytes = Infinity, spared, graceMs = 
     return usage;
   });
   removeOld(keptPath(settings, "untold"), KEEP_MS, () => true);
-  removeOld(keptPath(settings), DAY, (name) => name.startsWith(DRAFT_PREFIX));
+  removeOldDrafts(keptPath(settings));
   replaceFile(keptPath(settings, "pruned"), "");
 }
 
 /** Prunes, if there is a store and that was last done over an hour ago. */
-export function pruneIfDue(settings: Settings): void {
-  if (existsSync(keptPath(settings)) && (ageOfFile(keptPath(settings, "pruned")) ?? Infinity) > HOUR) prune(settings);
+export function pruneIfDue(settings: Settings, spared?: Set<string>): void {
+  if (existsSync(keptPath(settings)) && (ageOfFile(keptPath(settings, "pruned")) ?? Infinity) > HOUR)
+    prune(settings, { spared });
 }
 
 /**

@@ -95,7 +95,7 @@ export function openKeeper(settings: Settings, keeps: boolean): Keeper {
     },
     close() {
       if (added > 0) updateUsage(settings, (bytes) => bytes + added);
-      if (added > 0) pruneIfDue(settings);
+      if (added > 0) pruneIfDue(settings, spared);
     },
   };
 }
