@@ -164,7 +164,7 @@ test("the hook exits 0 and drops nothing, whichever call fails", async () => {
   await session.comms("join", "demo", "--as", "bob");
   await store.comms("send", "demo", "for the model", "--as", "alice");
   const figures = await sweep(store, {
-    state: store.root,
+    state: store.home,
     command: { program: "comms", args: ["hook"], options: session.hookOptions("PostToolUse") },
     async audit({ exitCode, stdout, stderr }, fault) {
       if (fault !== "SIGKILL") expect({ exitCode, stderr }).toEqual({ exitCode: 0, stderr: "" });

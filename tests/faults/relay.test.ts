@@ -35,7 +35,7 @@ async function storm(server, machines, { startRelay, write, between = async () =
     const { signal, stderr } = await relays[victim].finished;
     expect(signal, stderr).toBe("SIGKILL");
     figures.relayKills++;
-    ageEmptyLocks(machines[victim].loop ?? machines[victim].root);
+    ageEmptyLocks([machines[victim].loop ?? machines[victim].root]);
     relays[victim] = startRelay(machines[victim]);
   }
   return { figures, stop: () => Promise.all(relays.map((relay) => relay.kill() && relay.finished)) };

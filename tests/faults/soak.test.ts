@@ -138,7 +138,7 @@ test.skipIf(!canMount || !FAKETIME)(
       day.seats.push({ name: `w${at}`, file: `w${at}.txt`, agent, heard: agent.heard });
     }
 
-    const janitor = setInterval(() => ageEmptyLocks(team.disk, 300), 300);
+    const janitor = setInterval(() => ageEmptyLocks([team.disk], 300), 300);
     using _ = { [Symbol.dispose]: () => clearInterval(janitor) };
     for (let hour = 1; hour <= HOURS; hour++) {
       await work(day, STEPS_AN_HOUR);

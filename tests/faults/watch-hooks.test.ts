@@ -136,7 +136,7 @@ async function sweepDelivery(world, program, points) {
   for (const { text } of sends) await ann.run("send", bob.id, text);
   bob.age(60);
   return sweep(world, {
-    state: world.state,
+    state: world.home,
     points,
     command: { ...bob.hookCommand("afterTool"), program },
     async audit({ exitCode, stdout, stderr }, fault) {

@@ -17,8 +17,8 @@ function lockFolders(root) {
  * A kill between a lock's mkdir and its signing leaves it empty, and an empty lock goes by age. This backdates those that
  * have been empty for `minAgeMs`, in place of waiting five seconds for each. Returns how many there were.
  */
-export function ageEmptyLocks(root, minAgeMs = 0) {
-  const aged = lockFolders(root).filter((path) =>
+export function ageEmptyLocks(roots, minAgeMs = 0) {
+  const aged = roots.flatMap(lockFolders).filter((path) =>
     ignoring(["ENOENT"], () => {
       const age = Date.now() - statSync(path).mtimeMs;
       if (age < minAgeMs - 1 || age > 60_000 || readdirSync(path).length > 0) return false;

@@ -12,7 +12,7 @@ export async function killStorm(sandbox, { state, next, lanes = 4, kills = KILLS
   const results = [];
   const figures = { commands: 0, kills: 0, emptyLocks: 0 };
   const janitor = setInterval(() => {
-    figures.emptyLocks += ageEmptyLocks(state, 300);
+    figures.emptyLocks += ageEmptyLocks([state, sandbox.own], 300);
   }, 300);
   let typicalMs = 30;
 
@@ -37,6 +37,6 @@ export async function killStorm(sandbox, { state, next, lanes = 4, kills = KILLS
   } finally {
     clearInterval(janitor);
   }
-  figures.emptyLocks += ageEmptyLocks(state);
+  figures.emptyLocks += ageEmptyLocks([state, sandbox.own]);
   return { results, figures };
 }

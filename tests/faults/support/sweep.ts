@@ -54,7 +54,7 @@ export async function sweep(sandbox, { state, command, audit, points = SWEEP_POI
     const effect = fault === "SIGKILL" ? "signal=KILL" : `error=${fault}`;
     const result = await underStrace(sandbox, command, ["-e", `inject=${name}:${effect}:when=${nth}`]);
     if (result.signal === "SIGKILL" || sandbox.read("trace").includes("(INJECTED)")) figures[fault]++;
-    ageEmptyLocks(state);
+    ageEmptyLocks([state, sandbox.own]);
     try {
       await audit(result, fault);
     } catch (error) {
