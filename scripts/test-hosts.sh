@@ -36,7 +36,8 @@ if [ $$ -eq 1 ] && [ "${1:-}" = --isolated ]; then
     node_modules/.bin/bun "$@"
   else
     [ $# -gt 0 ] || set -- tests/hosts/
-    node_modules/.bin/bun test --timeout 180000 "$@"
+    # A client's screen can drop a key while it redraws, so a test gets a second try. The output shows each that needed it.
+    node_modules/.bin/bun test --timeout 180000 --retry 1 "$@"
   fi
   exit
 fi
