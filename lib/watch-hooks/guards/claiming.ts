@@ -1,7 +1,6 @@
 /** Making, ending and breaking claims. */
 import { fenced, oneLine } from "../../display.ts";
 import { Failure } from "../../errors.ts";
-import { printDiagnostic } from "../../output.ts";
 import { processTag } from "../../processes.ts";
 import { noteInJournal } from "../../session/journal.ts";
 import { shellCommand } from "../../shell.ts";
@@ -128,8 +127,8 @@ export async function claimInTurn(actor: Actor, request: ClaimRequest, timeoutMs
   const ticket = newTicket(actor, { globs, team, lease_ms: request.lengthMs, processes: [processTag()] });
   using _lifeline = await openLifeline(settings, ticket.id);
   changeQueue(settings, (draft) => append(draft, ticket));
-  printDiagnostic(`Waiting for ${few(globs)}: ${describeObstacle(first)}.`);
-  await awaitTurn(actor, ticket, { timeoutMs, paths: [claimsFolder(workOf(actor))] }, (mine, tickets) => {
+  const notice = `Waiting for ${few(globs)}: ${describeObstacle(first)}.`;
+  await awaitTurn(actor, ticket, { notice, timeoutMs, paths: [claimsFolder(workOf(actor))] }, (mine, tickets) => {
     const ahead = tickets.slice(0, tickets.indexOf(mine));
     const seen = obstaclesTo(actor, readClaims(workOf(actor)), globs, ahead);
     const obstacles = seen.length > 0 ? seen : tryClaim(actor, globs, request, ahead);

@@ -2,7 +2,6 @@
 import { oneLine } from "../../display.ts";
 import { Failure, Unanswered } from "../../errors.ts";
 import { MAX_NAME_BYTES } from "../../input.ts";
-import { printDiagnostic } from "../../output.ts";
 import { processTag } from "../../processes.ts";
 import { formatAge } from "../../time.ts";
 import type { Actor } from "../actor.ts";
@@ -92,8 +91,8 @@ export async function awaitLock(
 ): Promise<void> {
   const { ticket } = entered;
   if (isHolder(ticket)) return;
-  printDiagnostic(`Waiting for ${titleOf(ticket)}: ${standing(actor, ticket, entered.tickets)}.`);
-  await awaitTurn(actor, ticket, { timeoutMs }, (mine, all): Hindrance | undefined => {
+  const notice = `Waiting for ${titleOf(ticket)}: ${standing(actor, ticket, entered.tickets)}.`;
+  await awaitTurn(actor, ticket, { notice, timeoutMs }, (mine, all): Hindrance | undefined => {
     if (isHolder(mine)) return undefined;
     const ring = describeRing(actor, mine, all);
     if (ring) throw new Unanswered(`Stopped waiting for ${titleOf(mine)}, ${ring}`);

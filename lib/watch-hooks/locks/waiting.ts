@@ -2,6 +2,7 @@
 import { exitCodeOf, STOP_SIGNALS } from "../../children.ts";
 import { describeError, Failure, TimedOut } from "../../errors.ts";
 import { changes } from "../../follow.ts";
+import { printDiagnostic } from "../../output.ts";
 import { openWait, type Wait } from "../../session/waits.ts";
 import type { Actor } from "../actor.ts";
 import { queueFolder } from "./paths.ts";
@@ -40,7 +41,7 @@ export function leave({ settings }: Actor, id: string): void {
 export async function awaitTurn(
   actor: Actor,
   ticket: Ticket,
-  { timeoutMs, paths = [] }: { timeoutMs: number | undefined; paths?: string[] },
+  { notice, timeoutMs, paths = [] }: { notice: string; timeoutMs: number | undefined; paths?: string[] },
   hindranceOf: (mine: Ticket, tickets: Ticket[]) => Hindrance | undefined,
 ): Promise<void> {
   const { settings, owner } = actor;
@@ -48,6 +49,8 @@ export async function awaitTurn(
   const stop = new AbortController();
   const interrupt = (signal: NodeJS.Signals) => stop.abort(new Interrupted(signal, what));
   for (const signal of STOP_SIGNALS) process.on(signal, interrupt);
+  // Only now, since whoever reads it may interrupt at once.
+  printDiagnostic(notice);
   using wait = openWait();
   let hindrance: Hindrance | undefined;
   let checkAt = 0;
