@@ -12,7 +12,7 @@ import type { Place } from "../roster.ts";
 import type { Settings } from "../settings.ts";
 import { lockPath } from "../state-locks.ts";
 import type { FileState } from "./git.ts";
-import { pathIn, type WorkRecords, workRecordsOf } from "./work-records.ts";
+import { listWorkRecords, pathIn, type WorkRecords, workRecordsOf } from "./work-records.ts";
 
 /** Its holder may be running git, and a call that gave up would go unobserved. */
 const LOCK_WAIT_MS = 6 * SECOND;
@@ -145,6 +145,11 @@ export function listInventories(work: WorkRecords, leftOut = ""): Inventory[] {
   const unwanted = basename(inventoryPath(work, leftOut));
   const names = listDirectory(pathIn(work, "checkouts")).filter((name) => name.endsWith(".json") && name !== unwanted);
   return names.map((name) => readFile(pathIn(work, "checkouts", name))).filter(({ root }) => root);
+}
+
+/** The inventories of every repository. */
+export function allInventories(settings: Settings): Inventory[] {
+  return listWorkRecords(settings).flatMap((work) => listInventories(work));
 }
 
 /** Lets `change` edit the inventory of the checkout `root` in place, while nobody else can, and stores it. */

@@ -2,7 +2,7 @@
 import { existsSync, statSync } from "node:fs";
 import { ageOfFile, listDirectory, removeFile, removeOld, removeOldDrafts, replaceFile } from "../../files.ts";
 import { HOUR } from "../../time.ts";
-import { listInventories, updateInventoryAt, type Work } from "../guards/inventory.ts";
+import { allInventories, listInventories, updateInventoryAt, type Work } from "../guards/inventory.ts";
 import { listWorkRecords } from "../guards/work-records.ts";
 import type { Settings } from "../settings.ts";
 import { copyPath, footprintOf, keptPath, updateUsage } from "./copies.ts";
@@ -23,12 +23,6 @@ function hashesOf({ content, left }: Loss): string[] {
   return [content ?? [], left ?? []].flat();
 }
 
-function allWork(settings: Settings): Work[] {
-  return listWorkRecords(settings)
-    .flatMap((work) => listInventories(work))
-    .flatMap(({ files }) => files);
-}
-
 /** The records that stay, in the order in which they give way to newer work. */
 function pruneRecords(settings: Settings): Loss[] {
   // A record that is closed meanwhile moves from the first folder to the second.
@@ -47,7 +41,7 @@ function pruneRecords(settings: Settings): Loss[] {
 export function prune(settings: Settings, { bytes = Infinity, spared, graceMs = HOUR }: Room = {}): void {
   updateUsage(settings, (_, now) => {
     // Work that is lost meanwhile gets its record before it leaves the inventory, so in this order one of the two has it.
-    const works = allWork(settings);
+    const works = allInventories(settings).flatMap(({ files }) => files);
     const records = pruneRecords(settings);
     const live = new Set([...(spared ?? []), ...works.flatMap(({ seen }) => (!seen?.no_copy && seen?.hash) || [])]);
     const steps = new Set(works.flatMap(({ editors }) => editors.flatMap(({ spans = [] }) => spans.flat())));
@@ -95,9 +89,7 @@ export function pruneIfDue(settings: Settings, spared?: Set<string>): void {
 export function forget(settings: Settings, losses: Loss[], isNamed: (root: string, path: string) => boolean): number {
   if (!existsSync(keptPath(settings))) return 0;
   const before = listDirectory(copyPath(settings));
-  const named = listWorkRecords(settings)
-    .flatMap((work) => listInventories(work))
-    .flatMap(({ root, files }) => files.filter(({ path }) => isNamed(root, path)));
+  const named = allInventories(settings).flatMap(({ root, files }) => files.filter(({ path }) => isNamed(root, path)));
   const doomed = new Set(
     [...losses.map(({ content }) => content), ...named.map(({ seen }) => seen?.hash)].filter(Boolean),
   );

@@ -6,8 +6,8 @@ import { eachReporting, Failure } from "../../errors.ts";
 import { print, printDiagnostic, printJson, warn } from "../../output.ts";
 import { agentOfCaller, findCaller } from "../../session/client.ts";
 import { formatAge } from "../../time.ts";
-import { listInventories } from "../guards/inventory.ts";
-import { listWorkRecords, workRecordsOf } from "../guards/work-records.ts";
+import { allInventories, listInventories } from "../guards/inventory.ts";
+import { workRecordsOf } from "../guards/work-records.ts";
 import { nameOf, placeOf, readRoster } from "../roster.ts";
 import { attempt, readSettings, type Settings } from "../settings.ts";
 import { catchUp } from "./look.ts";
@@ -83,7 +83,7 @@ export function forgetCopies(env: NodeJS.ProcessEnv, words: string[]): void {
   const all = listRestorable(settings);
   const inventories = team
     ? listInventories(workRecordsOf(settings, { repo_key: scope.root, repository: team }))
-    : listWorkRecords(settings).flatMap((work) => listInventories(work));
+    : allInventories(settings);
   const tests = words.flatMap((typed) =>
     typed === "" || findById(all, typed).length > 0 ? [] : readingsOf(scope, typed),
   );
