@@ -19,8 +19,11 @@ export function createTmux(sandbox, name = "default") {
       const variables = Object.entries(env).map(([key, value]) => `${key}=${value}`);
       const place = ["-x", String(columns), "-y", String(rows), "-c", sandbox.path(cwd)];
       const keepPanes = ["start-server", ";", "set", "-g", "remain-on-exit", "on", ";"];
+      // A server that exits with its last pane can take the next command down with it.
+      const keepServer = ["set", "-s", "exit-empty", "off", ";"];
       const id = run(
         ...keepPanes,
+        ...keepServer,
         "new-session",
         "-dP",
         "-F",

@@ -11,6 +11,17 @@ import { createTerminals, isGone, TMUX_CUE } from "./terminals.ts";
 const original = findPeer("agentchute-0.3.5");
 const SHELL = ["env", "PS1=❯ ", "bash", "--norc", "--noprofile"];
 
+test("the tests' server outlives its last pane, so that the next one never meets it exiting", () => {
+  using pool = createTerminals();
+  const [first, second] = [1, 2].map(() => {
+    const pane = pool.open(["sleep", "100"]);
+    const server = pane.ask("pid");
+    pane.close();
+    return server;
+  });
+  expect(second).toBe(first);
+});
+
 test("a pane in copy mode gets its cue once it leaves that mode", async () => {
   using pool = createTerminals();
   const bob = await pool.agent("tmux");
