@@ -2,7 +2,7 @@
 import { eachReporting } from "../errors.ts";
 import { hooksPath, mentionsHookOf } from "../hosts/hook-files.ts";
 import type { HookEvent } from "../hosts/host.ts";
-import { isSameProcess } from "../processes.ts";
+import { isSameProcess, livenessOf, pidOf } from "../processes.ts";
 import { type Client, findClient } from "./client.ts";
 import { FRONT_DOOR } from "./home.ts";
 import { isNameInherited, withFirstName } from "./names.ts";
@@ -38,6 +38,14 @@ function findByFormerId(
   return liveAgents().find((agent) => agent.host === host.name && isIts(agent));
 }
 
+/** Whether a hook with no client in sight was started by the agent's own, which has died since. */
+function hasOutlivedClient(agent: Agent, { host, moment }: HookEvent, env: NodeJS.ProcessEnv): boolean {
+  if (livenessOf(agent.client) !== "dead") return false;
+  // A new client that cannot be seen begins with one of these.
+  const mayBeNew = moment === "start" || moment === "prompt";
+  return !mayBeNew || Number(env[host.pidVariable ?? ""]) === pidOf(agent.client);
+}
+
 /** The agent behind `event`, unless `app` should leave the event alone. Most events only read its record. */
 export async function admit(
   app: App,
@@ -63,6 +71,7 @@ export async function admit(
   if (isSettled && strangers.length === 0 && known.guests.length === 0) return { agent: known, isGuest: false };
 
   const client = await findClient(host, env);
+  if (known && !client && mayReturn && hasOutlivedClient(known, event, env)) return undefined;
   const late = known ? undefined : findByFormerId(event, client);
   if (late) return { agent: late, isGuest: true };
   const isInherited = app.name === FRONT_DOOR && (await isNameInherited(client?.process ?? "", env));

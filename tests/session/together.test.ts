@@ -108,6 +108,29 @@ test("the record of a session that died with its container is removed in time", 
   expect([existsSync(path), readdirSync(`${team.own}/ended`)]).toEqual([false, []]);
 });
 
+test.each([
+  ["claude", "afterTool"],
+  ["claude", "prompt"],
+  ["gemini", "afterTool"],
+  ["codex", "turnEnd"],
+])("a hook that outlives its killed %s does not bring the agent back (%s)", async (host, moment) => {
+  using team = createTeam();
+  const anna = await team.join({ host, name: "anna" });
+  await team.ok("send", "anna", "Still unread");
+  await anna.kill();
+  const late = await team.run("crosstalk", ["hook", "--host", host], {
+    cwd: "repo",
+    env: host === "claude" ? { CLAUDE_PID: anna.client.pid } : {},
+    stdin: anna.payload(moment, { tool_name: "Read" }),
+  });
+  expect(late).toMatchObject({ exitCode: 0, stdout: "" });
+  const { agents } = JSON.parse(await team.ok("status", "--json"));
+  expect(agents.filter(({ state }) => state !== "ended")).toEqual([]);
+
+  const resumed = team.agent({ host, id: anna.id });
+  expect((await resumed.start("resume")) + (await resumed.prompt())).toContain("Still unread");
+});
+
 test("a hook answers once it has a whole payload, though its input stays open", async () => {
   using team = createTeam();
   const [lead, worker] = await team.gather("lead", "worker");
