@@ -3,6 +3,7 @@
 import { requireOutput } from "../audience.ts";
 import { safeJson, visible } from "../display.ts";
 import { describeError } from "../errors.ts";
+import { awaitHandover } from "../handover.ts";
 import { CONTEXT_BYTES, shapeAnswer } from "../hosts/event.ts";
 import type { Answer } from "../hosts/host.ts";
 import { print } from "../output.ts";
@@ -19,10 +20,11 @@ export async function attempt<T>({ log }: Pick<Visit, "log">, step: () => T | Pr
   }
 }
 
-function write({ event }: Visit, answer: Answer): void {
+function write({ event, env }: Visit, answer: Answer): void {
   if (!Object.values(answer).some(Boolean)) return;
   requireOutput();
   print(safeJson(shapeAnswer(event, answer)));
+  awaitHandover(env);
 }
 
 /** Gives what was said, or `undefined` if there was nothing to say. The most urgent news gets room first. */

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { existsSync } from "node:fs";
+import { closeSync, existsSync, openSync } from "node:fs";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { HARMLESS_COMMANDS } from "../../lib/crosstalk/setup/install.ts";
@@ -136,6 +136,44 @@ describe("crosstalk mcp", () => {
     expect((await server.call("name", {}, metaOf(agents[0]))).text).toBe("codex-1");
     expect(await server.call("inbox", {}, metaOf(agents[0], "other"))).toMatchObject({ isError: true });
     expect((await liveNames(team)).sort()).toEqual(["codex-1", "codex-2"]);
+  });
+
+  test.each(["killed", "cancelled"])("keeps the mail of an inbox call that is %s unanswered", async (fate) => {
+    using team = createTeam();
+    const anna = await team.join("anna");
+    // A client that has stopped reading, whose pipe the lists fill.
+    await team.sh("mkfifo answers");
+    const stdout = openSync(team.path("answers"), "r+");
+    using _closing = { [Symbol.dispose]: () => closeSync(stdout) };
+    const env = { CROSSTALK_NAME: "desk" };
+    const server = team.start("crosstalk", ["mcp"], { cwd: team.repo, env, stdin: "open", stdout });
+    const write = (message) => server.child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
+    server.child.stdin.write(scriptOf("name", {}));
+    await team.until(async () => (await liveNames(team)).includes("desk"));
+    await anna.ok("send", "desk", "Do not lose this");
+    for (let id = 10; id < 50; id++) write({ id, method: "tools/list" });
+    write({ id: 3, method: "tools/call", params: { name: "inbox" } });
+
+    const hasFile = async (pattern) => pattern.test((await team.sh("find home")).stdout);
+    await team.until(() => hasFile(/\/(\.claimed-\w+|archive)\/.*\.md$/m));
+    if (fate === "cancelled") write({ method: "notifications/cancelled", params: { requestId: 3 } });
+    else server.kill("SIGKILL");
+    await team.until(async () => !(await hasFile(/\.claimed-\w+\.lock$/m)));
+    server.kill("SIGKILL");
+    await team.until(async () => !(await liveNames(team)).includes("desk"));
+
+    await using next = await connect(team, env);
+    expect((await next.call("inbox")).text).toContain("Do not lose this");
+    expect((await next.call("inbox")).text).toBe("No unread mail.");
+  });
+
+  test("brings an agent without hooks the other programs' news, once", async () => {
+    using team = createTeam();
+    const anna = await team.join("anna");
+    await using server = await connect(team, { CROSSTALK_NAME: "desk" });
+    await anna.ok("watch-hooks", "send", "desk", "Mind the lockfile");
+    expect((await server.call("inbox")).text).toContain("Mind the lockfile");
+    expect((await server.call("inbox")).text).toBe("No unread mail.");
   });
 
   test("frees its name when it is killed, and says so when crosstalk is off", async () => {

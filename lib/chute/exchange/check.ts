@@ -14,7 +14,7 @@ import { type Batch, type Outlet, receive, type Selection } from "../mail/receiv
 import { hasInbox, inboxDir } from "../pool/pool.ts";
 import { nudge } from "../wake/nudge.ts";
 
-function requireReader({ pool, id }: Actor): Registration {
+export function requireReader({ pool, id }: Actor): Registration {
   const agent = requireRegistration(pool, id);
   if (hasInbox(pool, id)) return agent;
   throw new Failure(`Cannot read the mail of "${id}": it has no inbox; run "chute boot --as ${id}"`);
@@ -29,6 +29,22 @@ async function reportQuarantine({ pool }: Actor, { path, reason, correction }: Q
   }
 }
 
+/** Shows that the `agent` has read `batch`, and says what was set aside or left. */
+export async function reportBatch(
+  actor: Actor,
+  agent: Registration,
+  batch: Batch,
+  selection: Selection,
+  env: NodeJS.ProcessEnv,
+): Promise<void> {
+  markSeen(actor.pool, agent, { isActive: batch.shown > 0 && !selection.isPeek });
+  for (const file of batch.quarantined) await reportQuarantine(actor, file, env);
+  if (batch.skipped.length > 0 && !selection.only) {
+    const examples = batch.skipped.slice(0, 5).map((path) => `"${oneLine(path, 1000)}"`);
+    warn(`Left ${counted(batch.skipped.length, "item")} that cannot be read as mail: ${examples.join(", ")}`);
+  }
+}
+
 /** Reads one batch of the actor's mail. */
 export async function checkMail(
   actor: Actor,
@@ -39,12 +55,7 @@ export async function checkMail(
   const agent = requireReader(actor);
   if (!selection.isPeek) requireOutput();
   const batch = receive(actor.pool, actor.id, outlet, selection);
-  markSeen(actor.pool, agent, { isActive: batch.shown > 0 && !selection.isPeek });
-  for (const file of batch.quarantined) await reportQuarantine(actor, file, env);
-  if (batch.skipped.length > 0 && !selection.only) {
-    const examples = batch.skipped.slice(0, 5).map((path) => `"${oneLine(path, 1000)}"`);
-    warn(`Left ${counted(batch.skipped.length, "item")} that cannot be read as mail: ${examples.join(", ")}`);
-  }
+  await reportBatch(actor, agent, batch, selection, env);
   if (batch.ledgerProblem) throw batch.ledgerProblem;
   return batch;
 }

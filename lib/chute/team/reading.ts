@@ -4,14 +4,15 @@ import { requireOutput } from "../../audience.ts";
 import { counted, fenced, headWithin, oneLine, safeJson, visible } from "../../display.ts";
 import { Failure } from "../../errors.ts";
 import { invocation } from "../../executables.ts";
+import { awaitHandover } from "../../handover.ts";
 import { print, printDiagnostic, writeAll } from "../../output.ts";
 import { FRONT_DOOR } from "../../session/home.ts";
 import { shellWord } from "../../shell.ts";
 import { currentNameOf } from "../agents/sessions.ts";
-import { checkMail } from "../exchange/check.ts";
+import { reportBatch, requireReader } from "../exchange/check.ts";
 import type { Message } from "../mail/message.ts";
 import { plainBody, shortIdOf } from "../mail/message.ts";
-import type { Delivery, Outlet } from "../mail/receive.ts";
+import { type Delivery, type OpenBatch, type Outlet, takeBatch } from "../mail/receive.ts";
 import type { Pool } from "../pool/pool.ts";
 import { tasksInHand } from "../tasks/list.ts";
 import { taskLine } from "../tasks/task.ts";
@@ -41,6 +42,7 @@ export async function readInbox(member: Member, isJson: boolean, env: NodeJS.Pro
   requireOutput();
   const inboxes = inboxesOf(member);
   const [budget, program, owed] = [await outputBudget(env), invocation(FRONT_DOOR, env), inboxes.flatMap(tasksInHand)];
+  const cancelled = new Set<string | undefined>();
   let used = 0;
   function textOf(pool: Pool, delivery: Delivery): string {
     if (isJson) return `${used === 0 ? "[" : ","}${safeJson([itemOf(pool, delivery.message)], 2).slice(1, -2)}`;
@@ -50,7 +52,7 @@ export async function readInbox(member: Member, isJson: boolean, env: NodeJS.Pro
       shown === whole ? "" : `\nCut short to fit. The whole is in ${oneLine(shellWord(delivery.archivePath), 1000)}`;
     return `${letterOf(pool, delivery, program, shown)}${rest}\n\n`;
   }
-  function outletFor(pool: Pool): Outlet {
+  function outletFor(pool: Pool): Pick<Outlet, "prepare"> {
     return {
       prepare(delivery) {
         const bytes = Buffer.from(textOf(pool, delivery));
@@ -58,20 +60,36 @@ export async function readInbox(member: Member, isJson: boolean, env: NodeJS.Pro
         return () => {
           writeAll(1, bytes);
           used += bytes.length;
+          cancelled.add(delivery.message.cancels);
         };
       },
-      close() {},
     };
   }
 
-  let remaining = 0;
-  for (const actor of inboxes) remaining += (await checkMail(actor, outletFor(actor.pool), {}, env)).remaining;
-  if (isJson) print(used === 0 ? "[]" : "\n]");
-  else if (used === 0) print("No unread mail.");
-  const note = isJson ? printDiagnostic : print;
-  if (remaining > 0) note(`${counted(remaining, "more message")} to read: run "${program} inbox" again.`);
-  const stillOpen = new Set(inboxes.flatMap(tasksInHand).map(({ id }) => id));
-  const lines = owed.filter(({ id }) => stillOpen.has(id)).map(taskLine);
-  if (lines.length > 0)
-    note(`You still owe an answer (${program} reply ID 'TEXT') to:\n${fenced("asks", lines.join("\n"))}`);
+  function finish(remaining: number): void {
+    if (isJson) print(used === 0 ? "[]" : "\n]");
+    else if (used === 0) print("No unread mail.");
+    const note = isJson ? printDiagnostic : print;
+    if (remaining > 0) note(`${counted(remaining, "more message")} to read: run "${program} inbox" again.`);
+    const lines = owed.filter(({ ask }) => !cancelled.has(ask.message_id)).map(taskLine);
+    if (lines.length > 0)
+      note(`You still owe an answer (${program} reply ID 'TEXT') to:\n${fenced("asks", lines.join("\n"))}`);
+  }
+
+  const held: OpenBatch[] = [];
+  try {
+    for (const actor of inboxes) {
+      const agent = requireReader(actor);
+      const taken = takeBatch(actor.pool, actor.id, outletFor(actor.pool), {});
+      held.push(taken);
+      await reportBatch(actor, agent, taken.batch, {}, env);
+    }
+    const problem = held.find(({ batch }) => batch.ledgerProblem)?.batch.ledgerProblem;
+    if (!problem) finish(held.reduce((sum, { batch }) => sum + batch.remaining, 0));
+    if (used > 0) awaitHandover(env);
+    for (const { commit } of held) commit();
+    if (problem) throw problem;
+  } finally {
+    for (const { release } of held) release();
+  }
 }

@@ -2,6 +2,7 @@
 import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { foldersUpFrom } from "../../checkout.ts";
+import { END_MARK, HANDOVER_VARIABLE } from "../../handover.ts";
 import { selfCommand } from "../../launch.ts";
 
 export interface Ran {
@@ -10,20 +11,48 @@ export interface Ran {
   stderr: string;
 }
 
-export function runSelf(words: string[], input: string, folder: string, env: NodeJS.ProcessEnv): Promise<Ran> {
+/** One answer on its way to the client. */
+export interface Handover {
+  isWritten: Promise<boolean>;
+  /** The ends of the commands that wait for it before they consume. */
+  holders: Promise<unknown>[];
+}
+
+/** With a `handover`, it gives what the command printed before that has consumed anything. */
+export function runSelf(
+  words: string[],
+  input: string,
+  folder: string,
+  env: NodeJS.ProcessEnv,
+  handover?: Handover,
+): Promise<Ran> {
   const [file = "", ...args] = [...selfCommand(), ...words];
-  // A worktree may be deleted under its agent. A signal to the server's group must not cut a command short.
-  const child = spawn(file, args, { cwd: foldersUpFrom(folder).find(existsSync), env, detached: true });
-  const [stdout, stderr] = [child.stdout, child.stderr].map((stream) => {
-    const chunks: Buffer[] = [];
-    stream.on("data", (chunk) => chunks.push(chunk));
-    return chunks;
+  const child = spawn(file, args, {
+    // A worktree may be deleted under its agent.
+    cwd: foldersUpFrom(folder).find(existsSync),
+    env: { ...env, [HANDOVER_VARIABLE]: handover && "1" },
+    // A signal to the server's group must not cut a command short.
+    detached: true,
   });
   // A command that refuses closes the pipe unread.
-  child.stdin.on("error", () => {}).end(input);
-  const textOf = (chunks: Buffer[] = []) => Buffer.concat(chunks).toString().trimEnd();
+  child.stdin.on("error", () => {}).write(input);
+  if (handover) handover.isWritten.then((isWritten) => child.stdin.end(isWritten ? "." : ""));
+  else child.stdin.end();
+
+  const exit = new Promise((resolve, reject) => child.on("error", reject).on("close", resolve));
+  handover?.holders.push(exit);
+  const texts = ["", ""];
+  const ran = (isDone: boolean): Ran => {
+    const [stdout = "", stderr = ""] = texts.map((text) => text.split(END_MARK)[0]?.trimEnd());
+    return { isDone, stdout, stderr };
+  };
   return new Promise((resolve, reject) => {
-    child.on("error", reject);
-    child.on("close", (code) => resolve({ isDone: code === 0, stdout: textOf(stdout), stderr: textOf(stderr) }));
+    for (const [at, stream] of [child.stdout, child.stderr].entries()) {
+      stream.setEncoding("utf8").on("data", (text) => {
+        texts[at] += text;
+        if (handover && texts.every((whole) => whole.endsWith(END_MARK))) resolve(ran(true));
+      });
+    }
+    exit.then((code) => resolve(ran(code === 0)), reject);
   });
 }

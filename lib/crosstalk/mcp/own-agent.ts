@@ -10,14 +10,16 @@ import { openLookouts } from "../../session/lookouts.ts";
 import { isOffAt, isOffByVariable } from "../../session/place.ts";
 import { HEARTBEAT_MS, keyOf, readAgent } from "../../session/record.ts";
 import { CROSSTALK } from "../app.ts";
-import { runSelf } from "./child.ts";
+import { type Handover, runSelf } from "./child.ts";
 import { type Identity, identityOf } from "./identity.ts";
 
 export interface OwnAgent {
   /** Enrols the agent, unless it is. @throws {Failure} If that cannot be done. */
   identify(): Promise<Identity>;
-  /** What to add to the result of `tool`: that mail waits or, after `inbox`, the news that a hook would have brought. */
-  postscript(tool: string): Promise<string[]>;
+  /** What to add to a result: that mail waits or, with the `handover` of `inbox`, the news that a hook would have brought. */
+  postscript(handover?: Handover): Promise<string[]>;
+  /** Nothing tells when its turn ends, so it rests again after each hook. */
+  rest(): Promise<unknown>;
   end(): Promise<void>;
 }
 
@@ -31,9 +33,9 @@ export function openOwnAgent(cwd: string, inherited: NodeJS.ProcessEnv): OwnAgen
   const read = () => readAgent(keyOf({ host: mcp.name, session_id }));
   const isLive = () => (read()?.phase ?? "ended") !== "ended";
 
-  async function fire(hook_event_name: string, fields: object = {}): Promise<string> {
+  async function fire(hook_event_name: string, fields: object = {}, handover?: Handover): Promise<string> {
     const payload = JSON.stringify({ hook_event_name, session_id, cwd, ...fields });
-    const { stdout } = await runSelf(["hook", "--host", mcp.name], payload, cwd, env);
+    const { stdout } = await runSelf(["hook", "--host", mcp.name], payload, cwd, env, handover);
     return JSON.parse(stdout || "{}").hookSpecificOutput?.additionalContext ?? "";
   }
 
@@ -61,15 +63,15 @@ export function openOwnAgent(cwd: string, inherited: NodeJS.ProcessEnv): OwnAgen
           : `run "${FRONT_DOOR} doctor" to see why`;
       throw new Failure(`Cannot join the team: ${cause}`);
     },
-    async postscript(tool) {
-      const news = tool === "inbox" ? await fire("PostToolUse") : "";
-      // Nothing tells when its turn ends, so it always counts as resting.
-      if (tool === "inbox") await fire("Interrupt");
+    async postscript(handover) {
+      const news = handover ? await fire("PostToolUse", {}, handover) : "";
       const agent = read();
       const unread = agent ? mailboxesOf(agent).flatMap(({ pool, id }) => listInbox(pool, id).unread).length : 0;
-      const waiting = unread > 0 ? `You have mail: ${counted(unread, "unread message")}.` : look() && "You have news.";
+      const waiting =
+        unread > 0 ? `You have mail: ${counted(unread, "unread message")}.` : !handover && look() && "You have news.";
       return [news, waiting ? `[${FRONT_DOOR}] ${waiting} Call the inbox tool.` : ""];
     },
+    rest: () => fire("Interrupt"),
     async end() {
       if (isLive()) await fire("SessionEnd", { reason: "exit" });
     },

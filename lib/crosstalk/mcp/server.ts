@@ -1,4 +1,4 @@
-/** `crosstalk mcp`: the harmless commands as the tools of a stdio server. Only this file loads the SDK. */
+/** `crosstalk mcp`: the harmless commands as the tools of a stdio server. Only this folder loads the SDK. */
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { PassThrough } from "node:stream";
@@ -15,10 +15,11 @@ import { MIB } from "../../input.ts";
 import { printDiagnostic } from "../../output.ts";
 import { isWired } from "../../session/client.ts";
 import { FRONT_DOOR } from "../../session/home.ts";
-import { runSelf } from "./child.ts";
+import { type Handover, runSelf } from "./child.ts";
 import { findServed, findStarter } from "./identity.ts";
 import { openOwnAgent } from "./own-agent.ts";
 import { commandLineOf, describeTool, type Tool, toolsOf } from "./tools.ts";
+import { tellingOfAnswers } from "./transport.ts";
 
 /** The longest body, even if JSON escapes every byte of it. */
 const MAX_REQUEST_BYTES = 32 * MIB;
@@ -41,7 +42,7 @@ export async function serveMcp(commands: Command[], folder: string, env: NodeJS.
   const { host, agents } = await findStarter(env);
   if (agents.length === 0 && !(host && isWired(host, env))) await own.identify().catch(report);
 
-  async function call(tool: Tool, given: Payload, meta: Payload) {
+  async function call(tool: Tool, given: Payload, meta: Payload, handover?: Handover) {
     const texts: string[] = [];
     let isError = true;
     let isOwn = false;
@@ -52,18 +53,23 @@ export async function serveMcp(commands: Command[], folder: string, env: NodeJS.
       const identity = served ?? (await own.identify());
       isOwn = !served;
       const { words, input } = commandLineOf(tool, given);
-      const { isDone, stdout, stderr } = await runSelf(words, input, identity.agent.cwd, identity.env);
+      const { isDone, stdout, stderr } = await runSelf(words, input, identity.agent.cwd, identity.env, handover);
       texts.push(stdout, stderr);
       isError = !isDone;
     } catch (error) {
       texts.push(`error: ${describeError(error)}`);
     }
     // The command has had its effect, whatever becomes of this.
-    if (isOwn) texts.push(...((await own.postscript(tool.name).catch(report)) ?? []));
+    if (isOwn) texts.push(...((await own.postscript(handover).catch(report)) ?? []));
     const text =
       visible(texts.filter(Boolean).join("\n")) || (isError ? "error: it was cut short; try again" : "Done.");
-    return { content: [{ type: "text" as const, text }], isError };
+    return { result: { content: [{ type: "text" as const, text }], isError }, isOwn };
   }
+
+  // The transport drops its answers once its input ends, so that is held open until the calls under way are done.
+  const input = new PassThrough();
+  const transport = new StdioServerTransport(input, process.stdout, { maxBufferSize: MAX_REQUEST_BYTES });
+  const isAnswered = tellingOfAnswers(transport);
 
   /** Calls run one at a time, in the order in which they were made. */
   let last: Promise<unknown> = Promise.resolve();
@@ -80,20 +86,22 @@ export async function serveMcp(commands: Command[], folder: string, env: NodeJS.
           ProtocolErrorCode.InvalidParams,
           `Unknown tool "${oneLine(params.name)}"; there are ${tools.map(({ name }) => name).join(", ")}`,
         );
-      const result = last.then(() => {
-        // Nobody would see the mail that a cancelled call read.
+      const handover = tool.consumes ? { isWritten: isAnswered(mcpReq.id, mcpReq.signal), holders: [] } : undefined;
+      const called = last.then(() => {
         mcpReq.signal.throwIfAborted();
-        return call(tool, params.arguments ?? {}, { ...params._meta, ...mcpReq._meta });
+        return call(tool, params.arguments ?? {}, { ...params._meta, ...mcpReq._meta }, handover);
       });
-      last = result.catch(() => {});
-      return result;
+      last = called
+        .then(async ({ isOwn }) => {
+          await Promise.allSettled(handover?.holders ?? []);
+          if (isOwn && handover) await own.rest().catch(report);
+        })
+        .catch(() => {});
+      return called.then(({ result }) => result);
     });
     return server;
   }
 
-  // The transport drops its answers once its input ends, so that is held open until the calls under way are done.
-  const input = new PassThrough();
-  const transport = new StdioServerTransport(input, process.stdout, { maxBufferSize: MAX_REQUEST_BYTES });
   const handle = serveStdio(createServer, { transport, onerror: report });
   await new Promise((done) => {
     process.stdin.on("end", done).on("error", done).pipe(input, { end: false });

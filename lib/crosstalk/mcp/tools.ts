@@ -12,12 +12,14 @@ interface Offered {
   /** The argument that goes through standard input, where a command line would be too short. */
   piped?: string;
   isReadOnly?: boolean;
+  /** It marks what it shows as read. */
+  consumes?: boolean;
 }
 
 /** Every session pays for each of these in tokens. */
 const OFFERED: Record<string, Offered> = {
   send: { flags: ["ask"], piped: "text" },
-  inbox: {},
+  inbox: { consumes: true },
   reply: { flags: ["working", "blocked"], piped: "text" },
   tasks: { flags: ["all"], isReadOnly: true },
   cancel: {},
