@@ -200,6 +200,8 @@ export interface Host {
   shapeAnswer?(event: HookEvent, answer: Answer): object | undefined;
   /** How much of a shell command's output reaches the model uncut, with a margin. */
   shellOutputBytes: number;
+  /** Its agent has our commands only as MCP tools, and gets mail only by asking for it. */
+  hasOnlyTools?: boolean;
 
   /** Whether the process with these `args` is the client. `pidVariable` names it instead, where there is one. */
   isProcess?(args: string[]): boolean;

@@ -18,6 +18,7 @@ export const mcp: Host = {
   events: USUAL_EVENTS,
   tools: { edit: [], shell: [], delegate: [], message: [] },
   shellOutputBytes: 25_000,
+  hasOnlyTools: true,
 
   pidVariable: "CROSSTALK_MCP_PID",
   isHeadless: () => false,

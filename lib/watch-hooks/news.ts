@@ -10,7 +10,7 @@ import { outlineOf, type Profile, profilesOf } from "./profile.ts";
 import { agentOf, type Entry, idsOf, listEntries, readEntry, updateEntry } from "./registry.ts";
 import { nameOf, siblingsOf } from "./roster.ts";
 import { PART_NAME, type Settings } from "./settings.ts";
-import { collisionNotice, commandGuide, describeArrivals, describeSession, few, tagFor } from "./wording.ts";
+import { collisionNotice, commandGuide, describeArrivals, describeSession, few, tagFor, toolGuide } from "./wording.ts";
 
 const MAX_DESCRIBED = 12;
 
@@ -55,7 +55,7 @@ async function offerRoster(
         left.map((agent) => nameOf(agent, everyone)),
         MAX_DESCRIBED,
       )}.`,
-    needsGuide && commandGuide(self, roster, env),
+    needsGuide && (event.host.hasOnlyTools ? toolGuide(self) : commandGuide(self, roster, env)),
   ]
     .filter(Boolean)
     .join("\n");

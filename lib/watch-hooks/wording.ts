@@ -69,6 +69,10 @@ export function describeArrivals(self: Entry, profiles: Profile[], total: number
   )}`;
 }
 
+export function toolGuide({ name }: Entry): string {
+  return `You are ${name}. Leave others' uncommitted work alone. Mail waits until you call the inbox tool.`;
+}
+
 export function commandGuide(self: Entry, roster: Entry[], env: NodeJS.ProcessEnv): string {
   const program = invocation(speakerFor(self, PART_NAME), env);
   if (self.name) {

@@ -172,7 +172,10 @@ describe("crosstalk mcp", () => {
     const anna = await team.join("anna");
     await using server = await connect(team, { CROSSTALK_NAME: "desk" });
     await anna.ok("watch-hooks", "send", "desk", "Mind the lockfile");
-    expect((await server.call("inbox")).text).toContain("Mind the lockfile");
+    const { text } = await server.call("inbox");
+    expect(text).toContain("Mind the lockfile");
+    expect(text).toMatch(/You are desk\..*call the inbox tool/);
+    expect(text).not.toContain("Shell:");
     expect((await server.call("inbox")).text).toBe("No unread mail.");
   });
 
