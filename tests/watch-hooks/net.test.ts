@@ -210,14 +210,17 @@ test("old work that is lost while the store is being pruned keeps its copy", asy
   expect(world.read("repo/code.ts")).toBe(WORK);
 });
 
-test("work is kept again after a power cut has torn the inventory", async () => {
-  using world = await scene();
-  const folder = `repositories/${world.list("repositories")[0]}/checkouts`;
-  world.write(world.stored(`${folder}/${world.list(folder)[0]}`), '{"root":"/');
-  await world.job(world.bob, "git checkout -q .");
-  expect(await world.person("restore", "code.ts")).toMatchObject({ exitCode: 0 });
-  expect(world.read("repo/code.ts")).toBe(WORK);
-});
+test.each(['{"root":"/', '{"files":5}', "null"])(
+  "work is kept again when the inventory has become %s",
+  async (text) => {
+    using world = await scene();
+    const folder = `repositories/${world.list("repositories")[0]}/checkouts`;
+    world.write(world.stored(`${folder}/${world.list(folder)[0]}`), text);
+    await world.job(world.bob, "git checkout -q .");
+    expect(await world.person("restore", "code.ts")).toMatchObject({ exitCode: 0 });
+    expect(world.read("repo/code.ts")).toBe(WORK);
+  },
+);
 
 test("calls that overlap are told apart by the folders of files with one name, even before they have ended", async () => {
   using world = await scene({ files: { "a/keep": "", "b/keep": "" } });

@@ -120,16 +120,40 @@ export function inventoryPath(work: WorkRecords, root: string): string {
   return pathIn(work, "checkouts", `${hashOf(root)}.json`);
 }
 
+function listsOf({ files, settled, calls, pauses }: Inventory): unknown[][] {
+  return [files, settled, calls, pauses];
+}
+
 /** It has no schema: only this module writes it, always whole, and it changes at every call that may write. */
-function readFile(path: string, root = ""): Inventory {
+function parse(text: string | undefined, root: string): Inventory {
   const empty = { root, looked_at: 0, files: [], settled: [], calls: [], pauses: [] };
   try {
-    return { ...empty, ...JSON.parse((isPresent(path) && readText(path)) || "{}") };
+    const inventory = { ...empty, ...JSON.parse(text ?? "{}") };
+    return listsOf(inventory).every(Array.isArray) ? inventory : empty;
   } catch (error) {
     // A power cut may leave it torn.
     if (error instanceof SyntaxError) return empty;
     throw error;
   }
+}
+
+/** What `hasCall` parsed, for the update that usually follows. It may be megabytes. */
+let spare: { text: string; inventory: Inventory } | undefined;
+
+function textAt(path: string): string | undefined {
+  return isPresent(path) ? readText(path) : undefined;
+}
+
+function readFile(path: string, root = ""): Inventory {
+  const [text, earlier] = [textAt(path), spare];
+  spare = undefined;
+  return earlier && earlier.text === text ? earlier.inventory : parse(text, root);
+}
+
+export function hasCall(settings: Settings, place: Place, isWanted: (call: Call) => boolean): boolean {
+  const text = textAt(inventoryPath(workRecordsOf(settings, place), place.repo_key));
+  spare = text ? { text, inventory: parse(text, place.repo_key) } : undefined;
+  return spare?.inventory.calls.some(isWanted) ?? false;
 }
 
 function readAt(work: WorkRecords, root: string): Inventory {
@@ -163,8 +187,7 @@ export function updateInventoryAt<T>(work: WorkRecords, root: string, change: (i
       const inventory = { ...readAt(work, root), skew: Math.abs(skew) > MAX_LAG_MS ? skew : undefined };
       const result = change(inventory);
       inventory.settled = inventory.settled.slice(-MAX_SETTLED);
-      const { is_watched, files, settled, calls, pauses } = inventory;
-      if (is_watched || [files, settled, calls, pauses].some((list) => list.length > 0)) {
+      if (inventory.is_watched || listsOf(inventory).some((list) => list.length > 0)) {
         makeDirectory(dirname(path));
         replaceFile(path, `${JSON.stringify(inventory)}\n`, { lock });
       } else removeFile(path);

@@ -7,6 +7,7 @@ import { gitCallsOf } from "../guards/git-calls.ts";
 import { changesCheckout } from "../guards/git-kinds.ts";
 import {
   type Call,
+  hasCall,
   type Inventory,
   isBehind,
   NOBODY,
@@ -127,8 +128,7 @@ function withOpenCalls<T>(
   const { settings, visit, self } = observer;
   const isIt = (call: Call) => call.agent === agentOf(self) && !call.ended_at && isOver(call);
   return notesFor(visit).places.flatMap(
-    (place) =>
-      attempt(settings, () => (readInventory(settings, place).calls.some(isIt) ? [close(place, isIt)] : [])) ?? [],
+    (place) => attempt(settings, () => (hasCall(settings, place, isIt) ? [close(place, isIt)] : [])) ?? [],
   );
 }
 
