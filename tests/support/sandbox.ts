@@ -82,6 +82,10 @@ export function createSandbox({ parent = tmpdir(), env: extraEnv = {} } = {}) {
     TMUX_TMPDIR: temp,
     LANG: "C.UTF-8",
     GIT_CONFIG_NOSYSTEM: "1",
+    // After a large commit git repacks in the background, which breaks the next commit and skews timings.
+    GIT_CONFIG_COUNT: "1",
+    GIT_CONFIG_KEY_0: "maintenance.auto",
+    GIT_CONFIG_VALUE_0: "false",
     // Run from source, Bun would fill the scratch HOME with its cache.
     BUN_RUNTIME_TRANSPILER_CACHE_PATH: "0",
     ...extraEnv,
