@@ -1,4 +1,5 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
+
 /**
  * chute: mail between coding agents. Each agent has an inbox of Markdown files in a pool that the project shares, and an
  * ask binds its reader to reply or defer before it may finish. It shares a pool with agentchute 0.3.5 and 1.6.1.
@@ -6,6 +7,14 @@
  * Agents run `send` constantly, so only its code is imported up front. Other handlers load theirs when called.
  */
 
+import { hookCommands } from "./lib/agents/commands.ts";
+import { command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/base/command.ts";
+import { counted, safeJson, table } from "./lib/base/display.ts";
+import { describeError, Failure } from "./lib/base/errors.ts";
+import { print, printDiagnostic, printJson, warn } from "./lib/base/output.ts";
+import { runProgram } from "./lib/base/program.ts";
+import { printReceipt } from "./lib/base/receipt.ts";
+import { formatAge } from "./lib/base/time.ts";
 import { AGENT_FLAGS, findIdentity, requireActor } from "./lib/chute/agents/identity.ts";
 import { idNamed, markSeen, requireRegistration } from "./lib/chute/agents/registration.ts";
 import { COMPOSE_EXITS, COMPOSE_FLAGS, checkWaitFlags, compose } from "./lib/chute/compose.ts";
@@ -15,17 +24,9 @@ import { RELAY_COMMAND } from "./lib/chute/relay/command.ts";
 import { ACK_COMMANDS } from "./lib/chute/setup/ack-commands.ts";
 import { SETUP_COMMANDS } from "./lib/chute/setup/commands.ts";
 import { ENROLMENT_COMMANDS } from "./lib/chute/setup/enrol-commands.ts";
-import { PROGRESS_FLAGS, taskCommands } from "./lib/chute/team/commands.ts";
 import { WAKE_COMMANDS } from "./lib/chute/wake/commands.ts";
-import { command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/command.ts";
-import { counted, safeJson, table } from "./lib/display.ts";
-import { describeError, Failure } from "./lib/errors.ts";
-import { sandboxHint } from "./lib/hosts/all.ts";
-import { print, printDiagnostic, printJson, warn } from "./lib/output.ts";
-import { runProgram } from "./lib/program.ts";
-import { printReceipt } from "./lib/receipt.ts";
-import { hookCommands } from "./lib/session/commands.ts";
-import { formatAge } from "./lib/time.ts";
+import { sandboxHint } from "./lib/clients/all.ts";
+import { PROGRESS_FLAGS, taskCommands } from "./lib/team/commands.ts";
 
 const send = command({
   name: "send",
@@ -309,7 +310,7 @@ export const program: Program = {
     gate,
     sent,
     ...taskCommands(AGENT_FLAGS, async (flags, env) =>
-      (await import("./lib/chute/team/member.ts")).findPoolMember(flags, env),
+      (await import("./lib/chute/agents/member.ts")).findPoolMember(flags, env),
     ),
     log,
     status,

@@ -8,8 +8,20 @@
  * an agent gets its messages in context without polling. The files are those of catalyst-comms. See docs/comms.md.
  */
 
-import { requireOutput, watchAudience } from "./lib/audience.ts";
-import { BODY_FILE_FLAG, command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/command.ts";
+import { callingHost } from "./lib/agents/client.ts";
+import { hookCommands } from "./lib/agents/commands.ts";
+import { requireOutput, watchAudience } from "./lib/base/audience.ts";
+import { BODY_FILE_FLAG, command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/base/command.ts";
+import { oneLine, safeJson, visible } from "./lib/base/display.ts";
+import { describeError, eachReporting, Failure, ignoring } from "./lib/base/errors.ts";
+import { changes } from "./lib/base/follow.ts";
+import { readBody } from "./lib/base/input.ts";
+import { print, printDiagnostic, printJson, warn } from "./lib/base/output.ts";
+import { runProgram } from "./lib/base/program.ts";
+import { printReceipt } from "./lib/base/receipt.ts";
+import { didYouMean } from "./lib/base/suggest.ts";
+import { SECOND } from "./lib/base/time.ts";
+import { sandboxHint } from "./lib/clients/all.ts";
 import { withReading } from "./lib/comms/cursor.ts";
 import { type awaited, digester, messagesAt, namesOf, statusOf, threadOf } from "./lib/comms/digest.ts";
 import { recordEvent } from "./lib/comms/events.ts";
@@ -32,21 +44,9 @@ import { renderChannel, renderMessage, renderOverview, renderSummary } from "./l
 import { checkChannelName, locateStore, logPath, type Store } from "./lib/comms/store.ts";
 import { stream } from "./lib/comms/stream.ts";
 import { activity, awaitQuorum, repliesTo } from "./lib/comms/waiting.ts";
-import { oneLine, safeJson, visible } from "./lib/display.ts";
-import { describeError, eachReporting, Failure, ignoring } from "./lib/errors.ts";
-import { changes } from "./lib/follow.ts";
-import { sandboxHint } from "./lib/hosts/all.ts";
-import { readBody } from "./lib/input.ts";
 import { installCommands } from "./lib/install/commands.ts";
-import { print, printDiagnostic, printJson, warn } from "./lib/output.ts";
-import { runProgram } from "./lib/program.ts";
-import { printReceipt } from "./lib/receipt.ts";
 import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/flags.ts";
 import { describeRelay, readRelayStatus } from "./lib/relay/status.ts";
-import { callingHost } from "./lib/session/client.ts";
-import { hookCommands } from "./lib/session/commands.ts";
-import { didYouMean } from "./lib/suggest.ts";
-import { SECOND } from "./lib/time.ts";
 
 const CHANNEL = { help: "The channel's name" } as const;
 const BODY = { help: "The text, taken as it is", verbatim: true, orFlag: "body-file" } as const;

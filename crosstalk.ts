@@ -1,4 +1,5 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
+
 /**
  * crosstalk: one install, one name and one command for a team of coding agents.
  *
@@ -7,22 +8,22 @@
  * each command loads only its own code.
  */
 
-import { currentFolder } from "./lib/checkout.ts";
-import { AS_FLAG, mailCommands } from "./lib/chute/team/commands.ts";
-import type { Program } from "./lib/command.ts";
-import { command } from "./lib/command.ts";
-import { SETUP_COMMANDS } from "./lib/crosstalk/setup/commands.ts";
-import { VIEW_COMMANDS } from "./lib/crosstalk/view/commands.ts";
-import { oneLine } from "./lib/display.ts";
-import { namesCalledBy } from "./lib/executables.ts";
-import { sandboxHint } from "./lib/hosts/all.ts";
-import type { ToolCall } from "./lib/hosts/host.ts";
-import { actAs } from "./lib/launch.ts";
-import { print } from "./lib/output.ts";
-import { runProgram } from "./lib/program.ts";
+import { hookCommands } from "./lib/agents/commands.ts";
+import { shimCommand } from "./lib/agents/shim-command.ts";
+import { currentFolder } from "./lib/base/checkout.ts";
+import type { Program } from "./lib/base/command.ts";
+import { command } from "./lib/base/command.ts";
+import { oneLine } from "./lib/base/display.ts";
+import { namesCalledBy } from "./lib/base/executables.ts";
+import { actAs } from "./lib/base/launch.ts";
+import { print } from "./lib/base/output.ts";
+import { runProgram } from "./lib/base/program.ts";
+import { sandboxHint } from "./lib/clients/all.ts";
+import type { ToolCall } from "./lib/clients/host.ts";
 import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/flags.ts";
-import { hookCommands } from "./lib/session/commands.ts";
-import { shimCommand } from "./lib/session/shim-command.ts";
+import { AS_FLAG, mailCommands } from "./lib/team/commands.ts";
+import { SETUP_COMMANDS } from "./lib/team/setup/commands.ts";
+import { VIEW_COMMANDS } from "./lib/view/commands.ts";
 
 const PROGRAMS: Record<string, () => Promise<{ program: Program }>> = {
   comms: () => import("./comms.ts"),
@@ -33,7 +34,7 @@ const PROGRAMS: Record<string, () => Promise<{ program: Program }>> = {
 /** The commands that are those of watch-hooks, as they stand. */
 const BORROWED = ["claim", "release", "conflicts", "summary", "lock", "unlock", "with-lock", "lost", "restore"];
 
-const loadApp = async () => (await import("./lib/crosstalk/app.ts")).CROSSTALK;
+const loadApp = async () => (await import("./lib/team/app.ts")).CROSSTALK;
 
 const isRoutine = async (call: ToolCall) => (await import("./lib/watch-hooks/routine.ts")).isRoutine(call);
 
@@ -44,7 +45,7 @@ const name = command({
   flags: { as: AS_FLAG },
   exits: { 0: "Done", 1: "A live agent has that name, or it is none" },
   example: "name lead",
-  run: async ({ args, flags, env }) => (await import("./lib/crosstalk/naming.ts")).showName(args.name, flags.as, env),
+  run: async ({ args, flags, env }) => (await import("./lib/team/naming.ts")).showName(args.name, flags.as, env),
 });
 
 const switches = [true, false].map((isOff) =>
@@ -55,7 +56,7 @@ const switches = [true, false].map((isOff) =>
       : "Bring the hooks back in this repository",
     example: isOff ? "off" : "on",
     async run() {
-      const place = (await import("./lib/session/place.ts")).setOff(currentFolder(), isOff);
+      const place = (await import("./lib/agents/place.ts")).setOff(currentFolder(), isOff);
       print(`The hooks are ${isOff ? "off" : "on"} in ${oneLine(place, 1000)}.`);
     },
   }),
@@ -76,7 +77,7 @@ const relay = command({
   },
   exits: RELAY_EXITS,
   example: "relay redis://127.0.0.1:6379",
-  run: async ({ args, flags, env }) => (await import("./lib/crosstalk/relay.ts")).relayAll({ ...args, ...flags }, env),
+  run: async ({ args, flags, env }) => (await import("./lib/team/relay.ts")).relayAll({ ...args, ...flags }, env),
 });
 
 const mcp = command({
@@ -87,12 +88,12 @@ const mcp = command({
   },
   example: "mcp --cwd ~/src/shop",
   async run({ flags, env }) {
-    const { serveMcp } = await import("./lib/crosstalk/mcp/server.ts");
+    const { serveMcp } = await import("./lib/mcp/server.ts");
     await serveMcp((await withBorrowed()).commands, flags.cwd ?? currentFolder(), env);
   },
 });
 
-const shimsExec = shimCommand(async () => (await import("./lib/crosstalk/runner.ts")).execShim);
+const shimsExec = shimCommand(async () => (await import("./lib/team/runner.ts")).execShim);
 
 const own: Program = {
   name: "crosstalk",

@@ -8,28 +8,28 @@
  * uncommitted work. The other commands are for agents and people. The state folder is that of multi-agent-watch.
  */
 
-import { currentFolder } from "./lib/checkout.ts";
-import { BODY_FILE_FLAG, command, JSON_FLAG, type Program } from "./lib/command.ts";
-import { fenced } from "./lib/display.ts";
-import { describeError, Failure } from "./lib/errors.ts";
-import { sandboxHint } from "./lib/hosts/all.ts";
-import { readBody } from "./lib/input.ts";
+import { hookCommands } from "./lib/agents/commands.ts";
+import { currentFolder } from "./lib/base/checkout.ts";
+import { BODY_FILE_FLAG, command, JSON_FLAG, type Program } from "./lib/base/command.ts";
+import { fenced } from "./lib/base/display.ts";
+import { describeError, Failure } from "./lib/base/errors.ts";
+import { readBody } from "./lib/base/input.ts";
+import { isBehindFrontDoor, launcherWords, selfCommand } from "./lib/base/launch.ts";
+import { showLive } from "./lib/base/live-view.ts";
+import { print, printJson, warn } from "./lib/base/output.ts";
+import { runProgram } from "./lib/base/program.ts";
+import { printReceipt } from "./lib/base/receipt.ts";
+import { sandboxHint } from "./lib/clients/all.ts";
 import { installCommands } from "./lib/install/commands.ts";
-import { isBehindFrontDoor, launcherWords, selfCommand } from "./lib/launch.ts";
-import { showLive } from "./lib/live-view.ts";
-import { print, printJson, warn } from "./lib/output.ts";
-import { runProgram } from "./lib/program.ts";
-import { printReceipt } from "./lib/receipt.ts";
-import { hookCommands } from "./lib/session/commands.ts";
+import { lockCommands, TURN_FLAGS, WAIT_EXITS } from "./lib/locks/commands.ts";
+import { queueFolder } from "./lib/locks/paths.ts";
 import { type Actor, findActor } from "./lib/watch-hooks/actor.ts";
-import { lockCommands, TURN_FLAGS, WAIT_EXITS } from "./lib/watch-hooks/locks/commands.ts";
-import { queueFolder } from "./lib/watch-hooks/locks/paths.ts";
-import { NET_COMMANDS } from "./lib/watch-hooks/net/commands.ts";
 import { entryFolder } from "./lib/watch-hooks/registry.ts";
 import { type Asker, identify, listWatched, send, sessionOf, stopWatching, watch } from "./lib/watch-hooks/requests.ts";
 import { log, readSettings } from "./lib/watch-hooks/settings.ts";
 import { readStatus, statusJson, statusText } from "./lib/watch-hooks/status.ts";
 import { setSummary, summarize } from "./lib/watch-hooks/summary.ts";
+import { NET_COMMANDS } from "./lib/work/versions/commands.ts";
 
 const AS_FLAG = {
   type: "string",
@@ -101,7 +101,7 @@ const sendCommand = command({
   },
 });
 
-const loadClaiming = () => import("./lib/watch-hooks/guards/claiming.ts");
+const loadClaiming = () => import("./lib/locks/claims.ts");
 
 const claimCommand = command({
   name: "claim",
@@ -182,7 +182,7 @@ const conflictsCommand = command({
   exits: { 0: "No conflict", 1: "At least one conflict, or git failed" },
   example: "conflicts --json",
   async run({ flags, env }) {
-    const { conflictJson, describeConflict, findConflicts } = await import("./lib/watch-hooks/guards/conflicts.ts");
+    const { conflictJson, describeConflict, findConflicts } = await import("./lib/work/conflicts.ts");
     const conflicts = findConflicts(currentFolder(), flags.branches, warn);
     if (flags.json) printJson({ conflicts: conflicts.map(conflictJson) });
     else if (conflicts.length > 0)

@@ -1,10 +1,10 @@
 /** Lays out watch-hooks as a Claude Code plugin, inside a marketplace that holds only that plugin. */
 import { constants, copyFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { claude } from "../lib/hosts/claude.ts";
+import { shellCommand } from "../lib/base/shell.ts";
+import { claude } from "../lib/clients/claude.ts";
 import { hookGroups } from "../lib/install/hook-lines.ts";
 import { slashCommandFiles } from "../lib/install/program.ts";
-import { shellCommand } from "../lib/shell.ts";
 import { rosterPart } from "../lib/watch-hooks/part.ts";
 import { version } from "../package.json";
 

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { program as chute } from "../chute.ts";
 import { program as comms } from "../comms.ts";
 import { wholeProgram } from "../crosstalk.ts";
-import type { Command, Program } from "../lib/command.ts";
-import { optionRows, usageOf } from "../lib/help.ts";
-import { withBuiltIns } from "../lib/program.ts";
+import type { Command, Program } from "../lib/base/command.ts";
+import { optionRows, usageOf } from "../lib/base/help.ts";
+import { withBuiltIns } from "../lib/base/program.ts";
 import { program as watchHooks } from "../watch-hooks.ts";
 import { ROOT } from "./toolchain.ts";
 

@@ -4,8 +4,8 @@ import { createHash } from "node:crypto";
 import { copyFileSync, linkSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { FRONT_DOOR } from "../lib/session/home.ts";
-import { shellWord } from "../lib/shell.ts";
+import { FRONT_DOOR } from "../lib/agents/home.ts";
+import { shellWord } from "../lib/base/shell.ts";
 import { version } from "../package.json";
 import { PROGRAMS, ROOT, runBun } from "./toolchain.ts";
 

@@ -1,10 +1,10 @@
 /** What `chute send` and `chute reply` have in common: their flags, the delivery, the receipt and the wait. */
-import type { FlagValues } from "../arguments.ts";
-import { JSON_FLAG, TIMEOUT_FLAG } from "../command.ts";
-import { safeJson } from "../display.ts";
-import { Failure } from "../errors.ts";
-import { printDiagnostic, warn } from "../output.ts";
-import { printReceipt } from "../receipt.ts";
+import type { FlagValues } from "../base/arguments.ts";
+import { JSON_FLAG, TIMEOUT_FLAG } from "../base/command.ts";
+import { safeJson } from "../base/display.ts";
+import { Failure } from "../base/errors.ts";
+import { printDiagnostic, warn } from "../base/output.ts";
+import { printReceipt } from "../base/receipt.ts";
 import { AGENT_FLAGS } from "./agents/identity.ts";
 import type { Actor } from "./agents/sessions.ts";
 import { BODY_FLAGS, chooseBody } from "./exchange/body.ts";
@@ -61,7 +61,7 @@ export async function compose(
 ): Promise<void> {
   checkWaitFlags(flags);
   if (flags.wait && !flags.ask) throw new Failure("Cannot use --wait without --ask");
-  if (flags.wait) (await import("../audience.ts")).requireOutput();
+  if (flags.wait) (await import("../base/audience.ts")).requireOutput();
   for (const to of recipients) requireRecipient(actor.pool, to);
   const { task, status, ask: replyRequired } = flags;
   const draft = { ...answering, from: actor.id, task, status, replyRequired, body: chooseBody(flags) };

@@ -1,10 +1,11 @@
 /** Puts a session's unread messages into its model's context. */
-import { counted, FENCE_BYTES, fenced, headWithin, oneLine, visible } from "../display.ts";
-import { eachReporting } from "../errors.ts";
-import { invocation } from "../executables.ts";
-import { type Offer, speakerFor, type Visit } from "../session/part.ts";
-import { type Agent, HOOK_LOCK_WAIT_MS } from "../session/record.ts";
-import { shellWord } from "../shell.ts";
+
+import { type Offer, speakerFor, type Visit } from "../agents/part.ts";
+import { type Agent, HOOK_LOCK_WAIT_MS } from "../agents/record.ts";
+import { counted, FENCE_BYTES, fenced, headWithin, oneLine, visible } from "../base/display.ts";
+import { eachReporting } from "../base/errors.ts";
+import { invocation } from "../base/executables.ts";
+import { shellWord } from "../base/shell.ts";
 import { mayHaveUnread, openReading, type Reading, readCursor, type Unread, unreadIn } from "./cursor.ts";
 import { type Log, openLog } from "./log.ts";
 import type { Seat } from "./seats.ts";

@@ -3,9 +3,9 @@
  * awaited reply consumes only what it showed.
  */
 import { dirname } from "node:path";
-import { isPresent, makeDirectory, readDisposableJson, replaceFile } from "../files.ts";
-import { acquireLock } from "../lock.ts";
-import { type Parsed, schema } from "../schema.ts";
+import { isPresent, makeDirectory, readDisposableJson, replaceFile } from "../base/files.ts";
+import { acquireLock } from "../base/lock.ts";
+import { type Parsed, schema } from "../base/schema.ts";
 import { fingerprint, hasMessage, type Log, type MessageLine, readLines, sizeOf } from "./log.ts";
 import { isFor } from "./message.ts";
 import { cursorPaths, type Store } from "./store.ts";

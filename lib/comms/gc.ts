@@ -1,8 +1,8 @@
 import { rmSync, statSync } from "node:fs";
 import { basename } from "node:path";
-import { eachReporting } from "../errors.ts";
-import { removeFile, removeOld } from "../files.ts";
-import { DAY } from "../time.ts";
+import { eachReporting } from "../base/errors.ts";
+import { removeFile, removeOld } from "../base/files.ts";
+import { DAY } from "../base/time.ts";
 import { oldEventFiles } from "./events.ts";
 import { type Log, lastMessage, openLog } from "./log.ts";
 import {

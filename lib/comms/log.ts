@@ -1,10 +1,10 @@
 /** A channel's append-only log, read in pieces so that memory does not grow with its length. */
 import { closeSync, existsSync, fstatSync, ftruncateSync, openSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { ignoring } from "../errors.ts";
-import { MIB } from "../input.ts";
-import { writeAll } from "../output.ts";
-import { handOver } from "../ownership.ts";
+import { ignoring } from "../base/errors.ts";
+import { MIB } from "../base/input.ts";
+import { writeAll } from "../base/output.ts";
+import { handOver } from "../base/ownership.ts";
 import { type Message, parseMessage, salvageMessage } from "./message.ts";
 import { cursorFolder, logPath, type Store } from "./store.ts";
 

@@ -1,5 +1,5 @@
 /** The writes that members make: joining, posting, leaving and showing life. */
-import { SECOND, timestamp } from "../time.ts";
+import { SECOND, timestamp } from "../base/time.ts";
 import { appendMessages, openLog, sizeOf } from "./log.ts";
 import { composeMessage, type Draft, type Message } from "./message.ts";
 import {

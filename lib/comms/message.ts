@@ -1,6 +1,6 @@
 /** One line of a channel's log. */
-import { type Checked, checkJson, type Parsed, schema } from "../schema.ts";
-import { timestamp } from "../time.ts";
+import { type Checked, checkJson, type Parsed, schema } from "../base/schema.ts";
+import { timestamp } from "../base/time.ts";
 
 export const MESSAGE_TYPES = [
   "proposal",

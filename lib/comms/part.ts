@@ -1,11 +1,11 @@
 /** What comms does for an agent: keeps it alive in its channels, gives it its messages, and wakes it for them. */
 import { join } from "node:path";
-import { eachReporting } from "../errors.ts";
-import type { Signs } from "../session/calm.ts";
-import { type App, type Lookout, type News, type Offer, type Part, URGENCY, type Visit } from "../session/part.ts";
-import { type Agent, HOOK_LOCK_WAIT_MS, keyOf, updateAgent, withNotes } from "../session/record.ts";
-import { listReleased } from "../session/released.ts";
-import { ourCommandsIn } from "../session/turn.ts";
+import type { Signs } from "../agents/calm.ts";
+import { type App, type Lookout, type News, type Offer, type Part, URGENCY, type Visit } from "../agents/part.ts";
+import { type Agent, HOOK_LOCK_WAIT_MS, keyOf, updateAgent, withNotes } from "../agents/record.ts";
+import { listReleased } from "../agents/released.ts";
+import { ourCommandsIn } from "../agents/turn.ts";
+import { eachReporting } from "../base/errors.ts";
 import { introduction, offerUnread, voiceFor } from "./context.ts";
 import { readCursor, unreadIn } from "./cursor.ts";
 import { joinAndSit, renameSeat } from "./identity.ts";

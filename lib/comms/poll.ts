@@ -1,6 +1,6 @@
 /** The two ways to read a channel as JSON lines: by position, or by a member's stored cursor. */
-import { safeJson } from "../display.ts";
-import { Failure, hasCode } from "../errors.ts";
+import { safeJson } from "../base/display.ts";
+import { Failure, hasCode } from "../base/errors.ts";
 import { mayHaveUnread, openReading, type Reading, readCursor } from "./cursor.ts";
 import { type Log, type MessageLine, tailOf } from "./log.ts";
 import { EVERYONE, type Message } from "./message.ts";

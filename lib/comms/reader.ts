@@ -1,8 +1,9 @@
 /** Who reads a command's output. What an agent's shell prints enters its model's context, where peers' words must be marked. */
-import { type Paint, painter } from "../colour.ts";
-import { fenced } from "../display.ts";
-import { printDiagnostic } from "../output.ts";
-import { callingHost } from "../session/client.ts";
+
+import { callingHost } from "../agents/client.ts";
+import { type Paint, painter } from "../base/colour.ts";
+import { fenced } from "../base/display.ts";
+import { printDiagnostic } from "../base/output.ts";
 
 export interface Reader {
   paint: Paint;

@@ -1,10 +1,10 @@
 /** `channels.json`: the channels and their members. Its lock also guards every append to a log. */
-import { CorruptFile, Failure } from "../errors.ts";
-import { makeDirectory, readJson, replaceJson } from "../files.ts";
-import { type Lock, withLock } from "../lock.ts";
-import { check, type Parsed, schema } from "../schema.ts";
-import { didYouMean } from "../suggest.ts";
-import { SECOND, timestamp } from "../time.ts";
+import { CorruptFile, Failure } from "../base/errors.ts";
+import { makeDirectory, readJson, replaceJson } from "../base/files.ts";
+import { type Lock, withLock } from "../base/lock.ts";
+import { check, type Parsed, schema } from "../base/schema.ts";
+import { didYouMean } from "../base/suggest.ts";
+import { SECOND, timestamp } from "../base/time.ts";
 import { checkChannelName, type Store } from "./store.ts";
 
 export const DEFAULT_TTL_SECONDS = 600;

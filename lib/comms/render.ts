@@ -1,8 +1,8 @@
 /** Channels and messages as a person reads them. Everything that a peer wrote is made visible first. */
 
-import type { Paint, Style } from "../colour.ts";
-import { counted, oneLine, table, visible } from "../display.ts";
-import { formatAge, SECOND } from "../time.ts";
+import type { Paint, Style } from "../base/colour.ts";
+import { counted, oneLine, table, visible } from "../base/display.ts";
+import { formatAge, SECOND } from "../base/time.ts";
 import { type ChannelStatus, type MemberState, stateOf } from "./digest.ts";
 import { EVERYONE, type Message } from "./message.ts";
 import type { Channel } from "./registry.ts";

@@ -3,13 +3,13 @@
  * the store. So `join` leaves the new seat in `sessions/` there, for the next hook to move.
  */
 import { join } from "node:path";
-import { makeDirectory, removeFile, replaceJson } from "../files.ts";
-import { hostNamed } from "../hosts/all.ts";
-import { withLock } from "../lock.ts";
-import { type Parsed, schema } from "../schema.ts";
-import type { Caller } from "../session/client.ts";
-import { type Agent, liveAgents, notesOf } from "../session/record.ts";
-import { readReleased, releasedKeyOf } from "../session/released.ts";
+import type { Caller } from "../agents/client.ts";
+import { type Agent, liveAgents, notesOf } from "../agents/record.ts";
+import { readReleased, releasedKeyOf } from "../agents/released.ts";
+import { makeDirectory, removeFile, replaceJson } from "../base/files.ts";
+import { withLock } from "../base/lock.ts";
+import { type Parsed, schema } from "../base/schema.ts";
+import { hostNamed } from "../clients/all.ts";
 import type { Store } from "./store.ts";
 
 export const PART_NAME = "comms";

@@ -1,9 +1,9 @@
 /** Where the files of a comms store are, and which names may become part of their paths. */
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { Failure } from "../errors.ts";
-import { hashOf } from "../hash.ts";
-import { MAX_NAME_BYTES } from "../input.ts";
+import { Failure } from "../base/errors.ts";
+import { hashOf } from "../base/hash.ts";
+import { MAX_NAME_BYTES } from "../base/input.ts";
 
 export interface Store {
   root: string;

@@ -1,8 +1,8 @@
 /** Output for the commands that follow a channel, which must be able to end even when their reader has stopped reading. */
 import { write } from "node:fs";
-import { hasCode, TimedOut } from "../errors.ts";
-import { type FollowOptions, stopSignal } from "../follow.ts";
-import { SECOND, timerDelay } from "../time.ts";
+import { hasCode, TimedOut } from "../base/errors.ts";
+import { type FollowOptions, stopSignal } from "../base/follow.ts";
+import { SECOND, timerDelay } from "../base/time.ts";
 
 /** How long a write that is under way may take to finish, once it is time to end. */
 const GRACE_MS = SECOND;

@@ -1,9 +1,9 @@
 /** What the lines of a log add up to. A long log's sum is kept in a file, so that each look reads only what is new. */
 import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { ignoring } from "../errors.ts";
-import { makeDirectory, replaceFile } from "../files.ts";
-import { checkJson, schema } from "../schema.ts";
+import { ignoring } from "../base/errors.ts";
+import { makeDirectory, replaceFile } from "../base/files.ts";
+import { checkJson, schema } from "../base/schema.ts";
 import { fingerprint, type Log, type MessageLine } from "./log.ts";
 import { EVERYONE, type Message } from "./message.ts";
 

@@ -1,11 +1,12 @@
 /** The commands that post and then wait for others: `ask` and `done --wait`. */
-import { oneLine } from "../display.ts";
-import { Failure, Unanswered } from "../errors.ts";
-import { changes, type FollowOptions, stopSignal } from "../follow.ts";
-import { isBehindFrontDoor } from "../launch.ts";
-import { FRONT_DOOR } from "../session/home.ts";
-import { openWait, type Wait } from "../session/waits.ts";
-import { shellCommand, shellWord } from "../shell.ts";
+
+import { FRONT_DOOR } from "../agents/home.ts";
+import { openWait, type Wait } from "../agents/waits.ts";
+import { oneLine } from "../base/display.ts";
+import { Failure, Unanswered } from "../base/errors.ts";
+import { changes, type FollowOptions, stopSignal } from "../base/follow.ts";
+import { isBehindFrontDoor } from "../base/launch.ts";
+import { shellCommand, shellWord } from "../base/shell.ts";
 import { awaited, digester, namesOf } from "./digest.ts";
 import { waiterNamed } from "./identity.ts";
 import { type Log, type MessageLine, tailOf } from "./log.ts";

@@ -1,7 +1,8 @@
 /** The `install` and `uninstall` commands of a program that has hooks. */
-import { type Command, command, DRY_RUN_FLAG } from "../command.ts";
-import { HOST_NAMES } from "../hosts/all.ts";
-import type { App } from "../session/part.ts";
+
+import type { App } from "../agents/part.ts";
+import { type Command, command, DRY_RUN_FLAG } from "../base/command.ts";
+import { HOST_NAMES } from "../clients/all.ts";
 
 export const HOSTS_FLAG = {
   type: "list",

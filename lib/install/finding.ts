@@ -1,6 +1,6 @@
-import { visible } from "../display.ts";
-import { describeError } from "../errors.ts";
-import { print, printJson } from "../output.ts";
+import { visible } from "../base/display.ts";
+import { describeError } from "../base/errors.ts";
+import { print, printJson } from "../base/output.ts";
 
 /** One line of `doctor`'s report. Whatever is wrong names its fix. */
 export type Finding = { severity: "OK" | "SKIP"; message: string; fix?: undefined } | Problem;

@@ -1,11 +1,11 @@
 /** Our hooks as a client's settings spell them: their shell lines and their entries. */
 import { existsSync } from "node:fs";
-import { markOf } from "../hosts/hook-files.ts";
-import type { Host } from "../hosts/host.ts";
-import { selfCommand } from "../launch.ts";
-import { exitIfCalm } from "../session/calm.ts";
-import { type Part, SESSION_HOOKS, WAITER_MOMENTS } from "../session/part.ts";
-import { shellCommand, shellWord } from "../shell.ts";
+import { exitIfCalm } from "../agents/calm.ts";
+import { type Part, SESSION_HOOKS, WAITER_MOMENTS } from "../agents/part.ts";
+import { selfCommand } from "../base/launch.ts";
+import { shellCommand, shellWord } from "../base/shell.ts";
+import { markOf } from "../clients/hook-files.ts";
+import type { Host } from "../clients/host.ts";
 
 export type HookEntry = { command?: unknown };
 export type HookGroup = { matcher?: unknown; hooks?: HookEntry[] };

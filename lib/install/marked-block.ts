@@ -1,5 +1,5 @@
 /** A block of ours in a file of the user's, between two marker lines. Taking it out restores the file's exact bytes. */
-import { CorruptFile } from "../errors.ts";
+import { CorruptFile } from "../base/errors.ts";
 import { type Plan, planEdit } from "./plan.ts";
 
 export interface MarkedBlock {

@@ -1,10 +1,10 @@
 /** Hooks that have files to themselves in a client's folder, such as a plugin. */
 import { join } from "node:path";
-import { Failure } from "../errors.ts";
-import { markOf } from "../hosts/hook-files.ts";
-import type { Host } from "../hosts/host.ts";
-import { preludeOf } from "../hosts/plugin.ts";
-import type { App } from "../session/part.ts";
+import type { App } from "../agents/part.ts";
+import { Failure } from "../base/errors.ts";
+import { markOf } from "../clients/hook-files.ts";
+import type { Host } from "../clients/host.ts";
+import { preludeOf } from "../clients/plugin.ts";
 import { hookGroups, hookLine } from "./hook-lines.ts";
 import { type Plan, planEdit } from "./plan.ts";
 

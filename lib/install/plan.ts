@@ -1,13 +1,13 @@
 /** Changes to files that belong to the user: worked out first, shown, and made only if nothing has moved meanwhile. */
 import { chmodSync, chownSync, lstatSync, mkdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { realPath } from "../checkout.ts";
-import { visible } from "../display.ts";
-import { CorruptFile, describeError, eachReporting, Failure, ignoring, isRefusal } from "../errors.ts";
-import { removeFile, removeIfEmpty, replaceFile } from "../files.ts";
-import { confirm, decodeUtf8 } from "../input.ts";
-import { print } from "../output.ts";
-import { handOverFolders } from "../ownership.ts";
+import { realPath } from "../base/checkout.ts";
+import { visible } from "../base/display.ts";
+import { CorruptFile, describeError, eachReporting, Failure, ignoring, isRefusal } from "../base/errors.ts";
+import { removeFile, removeIfEmpty, replaceFile } from "../base/files.ts";
+import { confirm, decodeUtf8 } from "../base/input.ts";
+import { print } from "../base/output.ts";
+import { handOverFolders } from "../base/ownership.ts";
 
 interface FileChange {
   path: string;

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
-import { shellWord } from "../shell.ts";
+import { shellWord } from "../base/shell.ts";
 import { type MarkedBlock, planBlock, planBlockRemoval } from "./marked-block.ts";
 import type { Plan } from "./plan.ts";
 

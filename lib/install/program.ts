@@ -1,15 +1,15 @@
 /** Installs one program alone: its hooks, its slash commands, and its folders in a sandbox that is on by default. */
 import { dirname, join } from "node:path";
-import { currentFolder, findCheckout } from "../checkout.ts";
-import { eachReporting } from "../errors.ts";
-import { makeDirectory } from "../files.ts";
-import { HOSTS, hostNamed } from "../hosts/all.ts";
-import { hooksPath, mentionsHookOf } from "../hosts/hook-files.ts";
-import { warn } from "../output.ts";
-import { isWired } from "../session/client.ts";
-import { FRONT_DOOR } from "../session/home.ts";
-import type { App, Part } from "../session/part.ts";
-import { shellCommand } from "../shell.ts";
+import { isWired } from "../agents/client.ts";
+import { FRONT_DOOR } from "../agents/home.ts";
+import type { App, Part } from "../agents/part.ts";
+import { currentFolder, findCheckout } from "../base/checkout.ts";
+import { eachReporting } from "../base/errors.ts";
+import { makeDirectory } from "../base/files.ts";
+import { warn } from "../base/output.ts";
+import { shellCommand } from "../base/shell.ts";
+import { HOSTS, hostNamed } from "../clients/all.ts";
+import { hooksPath, mentionsHookOf } from "../clients/hook-files.ts";
 import { type HookPlace, hostsPresent, planAppHooks, planAppHooksRemoval } from "./hooks.ts";
 import { carryOut, newPlan, type Plan, planApart, planEdit } from "./plan.ts";
 import { parseSettings, planGrants, planGrantsRemoval, wantsGrants } from "./settings.ts";

@@ -1,11 +1,11 @@
 /** Reads a client's settings files, and plans our entries in them other than hooks. */
 import { lstatSync } from "node:fs";
-import { foldersUpFrom } from "../checkout.ts";
-import { CorruptFile, eachReporting, Failure } from "../errors.ts";
-import { readText } from "../files.ts";
-import type { Host, Setting } from "../hosts/host.ts";
-import { confirm } from "../input.ts";
-import { print } from "../output.ts";
+import { foldersUpFrom } from "../base/checkout.ts";
+import { CorruptFile, eachReporting, Failure } from "../base/errors.ts";
+import { readText } from "../base/files.ts";
+import { confirm } from "../base/input.ts";
+import { print } from "../base/output.ts";
+import type { Host, Setting } from "../clients/host.ts";
 import { addJson, parseJsonText, removeJson, replaceJsonValue } from "./json-text.ts";
 import { type Plan, planEdit } from "./plan.ts";
 import {

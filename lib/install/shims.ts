@@ -2,12 +2,12 @@
 import { lstatSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { isatty } from "node:tty";
-import { realPath } from "../checkout.ts";
-import { Failure } from "../errors.ts";
-import { findPrograms } from "../executables.ts";
-import { readText } from "../files.ts";
-import { launcherWords, selfCommand } from "../launch.ts";
-import { shellCommand, shellWord } from "../shell.ts";
+import { realPath } from "../base/checkout.ts";
+import { Failure } from "../base/errors.ts";
+import { findPrograms } from "../base/executables.ts";
+import { readText } from "../base/files.ts";
+import { launcherWords, selfCommand } from "../base/launch.ts";
+import { shellCommand, shellWord } from "../base/shell.ts";
 import { type FileOptions, type Plan, planEdit } from "./plan.ts";
 
 /** Ours and agentchute's both hold this. */

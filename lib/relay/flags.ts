@@ -1,4 +1,4 @@
-import type { FlagValues } from "../arguments.ts";
+import type { FlagValues } from "../base/arguments.ts";
 
 export const RELAY_ARGS = {
   url: { help: "The server, as redis://… or rediss://…", env: "CROSSTALK_RELAY_URL" },

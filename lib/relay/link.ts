@@ -1,5 +1,5 @@
 /** What a program supplies to be relayed. */
-import type { Schema } from "../schema.ts";
+import type { Schema } from "../base/schema.ts";
 
 /** An entry of another relay, with that relay's id. */
 export interface Arrival<Entry> {

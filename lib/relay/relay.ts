@@ -1,11 +1,11 @@
 /** The life of a relay: one for each store, connecting and reconnecting until it is stopped. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { describeError, Failure, hasCode } from "../errors.ts";
-import { makeDirectory } from "../files.ts";
-import { changes, stopSignal } from "../follow.ts";
-import { type Lock, lockHolder, tryLock } from "../lock.ts";
-import { pidOf } from "../processes.ts";
-import { SECOND } from "../time.ts";
+import { describeError, Failure, hasCode } from "../base/errors.ts";
+import { makeDirectory } from "../base/files.ts";
+import { changes, stopSignal } from "../base/follow.ts";
+import { type Lock, lockHolder, tryLock } from "../base/lock.ts";
+import { pidOf } from "../base/processes.ts";
+import { SECOND } from "../base/time.ts";
 import type { RelayOptions } from "./flags.ts";
 import type { Link } from "./link.ts";
 import { relayLockPath } from "./status.ts";

@@ -1,9 +1,9 @@
 /** `state.json`: a relay's id and its place in the stream. If it is lost, the relay starts over and drops the repeats. */
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { readDisposableJson, replaceFile } from "../files.ts";
-import type { Lock } from "../lock.ts";
-import { check, type Parsed, schema } from "../schema.ts";
+import { readDisposableJson, replaceFile } from "../base/files.ts";
+import type { Lock } from "../base/lock.ts";
+import { check, type Parsed, schema } from "../base/schema.ts";
 import type { Arrival, Link } from "./link.ts";
 
 export const STREAM_START = { cursor: "0", position: 0 };

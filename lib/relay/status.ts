@@ -1,9 +1,9 @@
 /** The status that a relay leaves in its folder, which is all that other commands know of it. */
 import { join } from "node:path";
-import { oneLine } from "../display.ts";
-import { readDisposableJson, replaceJson } from "../files.ts";
-import { lockHolder } from "../lock.ts";
-import { type Parsed, schema } from "../schema.ts";
+import { oneLine } from "../base/display.ts";
+import { readDisposableJson, replaceJson } from "../base/files.ts";
+import { lockHolder } from "../base/lock.ts";
+import { type Parsed, schema } from "../base/schema.ts";
 
 const statusSchema = schema((z) =>
   z.object({

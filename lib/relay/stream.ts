@@ -1,7 +1,7 @@
 /** One Redis stream, through Bun's client. Each entry has the fields `origin` (a relay's id) and `data` (JSON). */
 import { readFileSync } from "node:fs";
-import { describeError, Failure } from "../errors.ts";
-import { SECOND } from "../time.ts";
+import { describeError, Failure } from "../base/errors.ts";
+import { SECOND } from "../base/time.ts";
 
 const READ_COUNT = 200;
 const BLOCK_MS = 5 * SECOND;

@@ -3,12 +3,12 @@
  * server has it, and our place in the stream moves only after the local write. Each program's mapping drops repeats.
  */
 import { dirname, join } from "node:path";
-import { describeError } from "../errors.ts";
-import { listDirectory, makeDirectory, removeFile, replaceJson } from "../files.ts";
-import type { Lock } from "../lock.ts";
-import { printDiagnostic } from "../output.ts";
-import { checkJson } from "../schema.ts";
-import { HOUR, SECOND, timestamp } from "../time.ts";
+import { describeError } from "../base/errors.ts";
+import { listDirectory, makeDirectory, removeFile, replaceJson } from "../base/files.ts";
+import type { Lock } from "../base/lock.ts";
+import { printDiagnostic } from "../base/output.ts";
+import { checkJson } from "../base/schema.ts";
+import { HOUR, SECOND, timestamp } from "../base/time.ts";
 import type { Arrival, Link } from "./link.ts";
 import { loadState, STREAM_START, saveState } from "./state.ts";
 import { type RelayStatus, writeRelayStatus } from "./status.ts";

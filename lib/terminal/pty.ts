@@ -2,10 +2,10 @@
 import { spawn, spawnSync } from "node:child_process";
 import type { Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { endGroup, signalGroup } from "../children.ts";
-import { ignoring } from "../errors.ts";
-import { writeAll } from "../output.ts";
-import { SECOND } from "../time.ts";
+import { endGroup, signalGroup } from "../base/children.ts";
+import { ignoring } from "../base/errors.ts";
+import { writeAll } from "../base/output.ts";
+import { SECOND } from "../base/time.ts";
 import { trackDisplayModes } from "./display-modes.ts";
 import { createScreen } from "./screen.ts";
 import type { Terminal } from "./terminal.ts";

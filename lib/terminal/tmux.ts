@@ -1,6 +1,6 @@
 /** One tmux pane: what runs in it, what it shows, and typing into it. Every call has a time limit. */
 import { spawnSync } from "node:child_process";
-import { SECOND } from "../time.ts";
+import { SECOND } from "../base/time.ts";
 import { createScreen, type View } from "./screen.ts";
 
 const CALL_LIMIT_MS = 2 * SECOND;

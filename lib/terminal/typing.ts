@@ -1,6 +1,6 @@
 /** Types a cue at a program's empty prompt, and never over a draft, a dialog or its work. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { SECOND } from "../time.ts";
+import { SECOND } from "../base/time.ts";
 import { judgeScreen, type Verdict } from "./prompt.ts";
 import type { Glance, Terminal } from "./terminal.ts";
 

@@ -1,15 +1,16 @@
 /** Who claims or locks: a session, or else a person. */
-import { oneLine } from "../display.ts";
-import { Failure, succeeds } from "../errors.ts";
-import { invocation } from "../executables.ts";
-import { MAX_NAME_BYTES } from "../input.ts";
-import { callingHost } from "../session/client.ts";
-import { FRONT_DOOR } from "../session/home.ts";
-import { findNamed, personsName } from "../session/names.ts";
-import { speakerFor } from "../session/part.ts";
-import { teamOf, whereIs } from "../session/place.ts";
-import { shellWord } from "../shell.ts";
-import type { Owner } from "./locks/tickets.ts";
+
+import { callingHost } from "../agents/client.ts";
+import { FRONT_DOOR } from "../agents/home.ts";
+import { findNamed, personsName } from "../agents/names.ts";
+import { speakerFor } from "../agents/part.ts";
+import { teamOf, whereIs } from "../agents/place.ts";
+import { oneLine } from "../base/display.ts";
+import { Failure, succeeds } from "../base/errors.ts";
+import { invocation } from "../base/executables.ts";
+import { MAX_NAME_BYTES } from "../base/input.ts";
+import { shellWord } from "../base/shell.ts";
+import type { Owner } from "../locks/tickets.ts";
 import { agentOf, type Entry, idsOf } from "./registry.ts";
 import { type Asker, identify, sessionOf } from "./requests.ts";
 import { nameOf } from "./roster.ts";

@@ -1,7 +1,7 @@
-import { makeDirectory } from "../files.ts";
-import type { App, Part } from "../session/part.ts";
-import { attendLocks, isInvolved, lockWakes, lookAtLocks } from "./locks/part.ts";
-import { queueFolder } from "./locks/paths.ts";
+import type { App, Part } from "../agents/part.ts";
+import { makeDirectory } from "../base/files.ts";
+import { attendLocks, isInvolved, lockWakes, lookAtLocks } from "../locks/part.ts";
+import { queueFolder } from "../locks/paths.ts";
 import { rosterPart } from "./part.ts";
 import { attempt, logPath, PART_NAME, readSettings } from "./settings.ts";
 

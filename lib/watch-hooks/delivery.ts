@@ -1,10 +1,10 @@
 /** Fits waiting mail into a hook's output. A long message goes in parts, and nothing is deleted before it is written out. */
 import { basename, dirname, join } from "node:path";
-import { FENCE_BYTES, fenced, headWithin, visible } from "../display.ts";
-import { makeDirectory, readDisposableJson, removeFile, replaceJson } from "../files.ts";
-import { CONTEXT_BYTES } from "../hosts/event.ts";
-import { schema } from "../schema.ts";
-import type { Offer } from "../session/part.ts";
+import type { Offer } from "../agents/part.ts";
+import { FENCE_BYTES, fenced, headWithin, visible } from "../base/display.ts";
+import { makeDirectory, readDisposableJson, removeFile, replaceJson } from "../base/files.ts";
+import { schema } from "../base/schema.ts";
+import { CONTEXT_BYTES } from "../clients/event.ts";
 import { type Message, readMessage } from "./mailbox.ts";
 import { agentOf, type Entry } from "./registry.ts";
 import { nameOf } from "./roster.ts";

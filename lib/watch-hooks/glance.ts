@@ -3,9 +3,9 @@
  * a cache. An arrival, a departure or a move ends it at once, and a death when it grows old.
  */
 import { join } from "node:path";
-import { ageOfFile, listDirectory, makeDirectory, readDisposableJson, removeFile, replaceFile } from "../files.ts";
-import { schema } from "../schema.ts";
-import { SECOND } from "../time.ts";
+import { ageOfFile, listDirectory, makeDirectory, readDisposableJson, removeFile, replaceFile } from "../base/files.ts";
+import { schema } from "../base/schema.ts";
+import { SECOND } from "../base/time.ts";
 import { type Entry, entryFolder } from "./registry.ts";
 import { attempt, type Settings } from "./settings.ts";
 

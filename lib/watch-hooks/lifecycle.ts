@@ -1,10 +1,12 @@
 /** Keeps an agent's entry in step with its record, from its first hook to its last. */
-import { isSameProcess, pidOf } from "../processes.ts";
-import { namesOfAgent } from "../session/names.ts";
-import type { ReleasedSession, Visit } from "../session/part.ts";
-import { type Agent, keyOf, readAgent, sessionIdsOf } from "../session/record.ts";
-import { newAgent } from "../session/succession.ts";
-import { SECOND, timestamp } from "../time.ts";
+
+import { namesOfAgent } from "../agents/names.ts";
+import type { ReleasedSession, Visit } from "../agents/part.ts";
+import { type Agent, keyOf, readAgent, sessionIdsOf } from "../agents/record.ts";
+import { newAgent } from "../agents/succession.ts";
+import { isSameProcess, pidOf } from "../base/processes.ts";
+import { SECOND, timestamp } from "../base/time.ts";
+import { readHead } from "../work/git-files.ts";
 import { endGlance, glance } from "./glance.ts";
 import { listMail } from "./mailbox.ts";
 import {
@@ -23,7 +25,6 @@ import {
 import { hasLeft, shortHostname, silenceOf } from "./roster.ts";
 import { attempt, log, PART_NAME, type Settings } from "./settings.ts";
 import { isWatching, setWatching, tellWatchers } from "./subscriptions.ts";
-import { readHead } from "./worktrees.ts";
 
 const ENTRY_HEARTBEAT_MS = 10 * SECOND;
 

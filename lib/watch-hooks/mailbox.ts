@@ -1,10 +1,10 @@
 /** The files in `messages/<recipient>/`, which multi-agent-watch also reads and writes. */
 import { renameSync, rmdirSync } from "node:fs";
 import { basename, join } from "node:path";
-import { CorruptFile, describeError, hasCode, ignoring } from "../errors.ts";
-import { ageOfFile, listDirectory, makeDirectory, readJson, removeFile, replaceJson } from "../files.ts";
-import { type Parsed, schema } from "../schema.ts";
-import { SECOND, timestamp } from "../time.ts";
+import { CorruptFile, describeError, hasCode, ignoring } from "../base/errors.ts";
+import { ageOfFile, listDirectory, makeDirectory, readJson, removeFile, replaceJson } from "../base/files.ts";
+import { type Parsed, schema } from "../base/schema.ts";
+import { SECOND, timestamp } from "../base/time.ts";
 import { log, type Settings } from "./settings.ts";
 
 /** A script that writes a message in place gets this long to finish it. */

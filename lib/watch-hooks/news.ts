@@ -1,9 +1,10 @@
 /** Tells a session who came, who left and what they sent, each thing once. */
-import { notifyDesktop } from "../desktop.ts";
-import { counted } from "../display.ts";
-import { printDiagnostic } from "../output.ts";
-import { type News, type Offer, speakerFor, URGENCY, type Visit } from "../session/part.ts";
-import { timestamp } from "../time.ts";
+
+import { type News, type Offer, speakerFor, URGENCY, type Visit } from "../agents/part.ts";
+import { notifyDesktop } from "../base/desktop.ts";
+import { counted } from "../base/display.ts";
+import { printDiagnostic } from "../base/output.ts";
+import { timestamp } from "../base/time.ts";
 import { offerMail } from "./delivery.ts";
 import { listMail } from "./mailbox.ts";
 import { outlineOf, type Profile, profilesOf } from "./profile.ts";

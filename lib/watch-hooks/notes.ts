@@ -1,6 +1,6 @@
 /** What watch-hooks remembers of an agent in the shared record. */
-import type { Visit } from "../session/part.ts";
-import { type Agent, withNotes } from "../session/record.ts";
+import type { Visit } from "../agents/part.ts";
+import { type Agent, withNotes } from "../agents/record.ts";
 import type { Place } from "./roster.ts";
 import { PART_NAME } from "./settings.ts";
 

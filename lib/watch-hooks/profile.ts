@@ -1,9 +1,9 @@
 /** Everything that is shown of a session, gathered for the roster and for `status`. */
 
-import { branchOf } from "../checkout.ts";
-import { describeError } from "../errors.ts";
-import { type Claim, readClaims, workRecordsOf } from "./guards/work-records.ts";
-import { currentWork } from "./net/look.ts";
+import { branchOf } from "../base/checkout.ts";
+import { describeError } from "../base/errors.ts";
+import { type Claim, readClaims, workRecordsOf } from "../work/guards/work-records.ts";
+import { currentWork } from "../work/versions/look.ts";
 import { agentOf, type Entry } from "./registry.ts";
 import { nameOf, type Place, placeOf, silenceOf } from "./roster.ts";
 import type { Settings } from "./settings.ts";

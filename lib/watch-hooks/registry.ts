@@ -1,11 +1,11 @@
 /** The entries in `sessions/`, which multi-agent-watch shares with us, and those kept in `ended/` for a resume. */
 import { renameSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { ignoring } from "../errors.ts";
-import { ageOfFile, listDirectory, makeDirectory, readDisposableJson, removeFile, replaceJson } from "../files.ts";
-import { SESSION_ID } from "../hosts/event.ts";
-import { type Lock, withLock } from "../lock.ts";
-import { type Parsed, schema } from "../schema.ts";
+import { ignoring } from "../base/errors.ts";
+import { ageOfFile, listDirectory, makeDirectory, readDisposableJson, removeFile, replaceJson } from "../base/files.ts";
+import { type Lock, withLock } from "../base/lock.ts";
+import { type Parsed, schema } from "../base/schema.ts";
+import { SESSION_ID } from "../clients/event.ts";
 import { log, type Settings } from "./settings.ts";
 import { lockPath } from "./state-locks.ts";
 

@@ -1,12 +1,13 @@
 /** What a session or a person can ask for, by a command or a slash command. Each request returns its report. */
-import { currentFolder } from "../checkout.ts";
-import { oneLine } from "../display.ts";
-import { describeError, Failure } from "../errors.ts";
-import { MAX_BODY_BYTES } from "../input.ts";
-import { isSameProcess } from "../processes.ts";
-import { findCaller } from "../session/client.ts";
-import { noteInJournal } from "../session/journal.ts";
-import { EVERYONE_NAME, personsName } from "../session/names.ts";
+
+import { findCaller } from "../agents/client.ts";
+import { noteInJournal } from "../agents/journal.ts";
+import { EVERYONE_NAME, personsName } from "../agents/names.ts";
+import { currentFolder } from "../base/checkout.ts";
+import { oneLine } from "../base/display.ts";
+import { describeError, Failure } from "../base/errors.ts";
+import { MAX_BODY_BYTES } from "../base/input.ts";
+import { isSameProcess } from "../base/processes.ts";
 import { post } from "./mailbox.ts";
 import { agentOf, type Entry, idsOf } from "./registry.ts";
 import { addressed, nameOf, placeOf, readRoster, sessionsAt, whoIsThere } from "./roster.ts";

@@ -1,18 +1,18 @@
 /** Who is there, who is whose sibling, and what each is called. */
 import { hostname } from "node:os";
-import { findCheckout, realPath } from "../checkout.ts";
-import { oneLine } from "../display.ts";
-import { Failure } from "../errors.ts";
-import { invocation } from "../executables.ts";
-import { selfCommand } from "../launch.ts";
-import { FRONT_DOOR } from "../session/home.ts";
-import { isClientGone } from "../session/record.ts";
-import { SECOND } from "../time.ts";
+import { FRONT_DOOR } from "../agents/home.ts";
+import { isClientGone } from "../agents/record.ts";
+import { findCheckout, realPath } from "../base/checkout.ts";
+import { oneLine } from "../base/display.ts";
+import { Failure } from "../base/errors.ts";
+import { invocation } from "../base/executables.ts";
+import { selfCommand } from "../base/launch.ts";
+import { SECOND } from "../base/time.ts";
+import { worktreeRoots } from "../work/git-files.ts";
 import { agentOf, type Entry, idsOf, listEntries } from "./registry.ts";
 import type { Settings } from "./settings.ts";
 import { PART_NAME } from "./settings.ts";
 import { withStated } from "./stated-summaries.ts";
-import { worktreeRoots } from "./worktrees.ts";
 
 export type Place = Pick<Entry, "repo_key" | "git_dir" | "repository">;
 

@@ -1,9 +1,10 @@
 /** Tells the calls that need no guard and no book-keeping. It runs first at every tool call, and so loads no store. */
-import type { ToolCall } from "../hosts/host.ts";
-import { PROGRAM_NAMES } from "../session/home.ts";
-import { gitCallsOf } from "./guards/git-calls.ts";
-import { runsOf } from "./guards/shell-runs.ts";
-import { mayWrite } from "./net/reading.ts";
+
+import { PROGRAM_NAMES } from "../agents/home.ts";
+import { runsOf } from "../base/shell-runs.ts";
+import type { ToolCall } from "../clients/host.ts";
+import { gitCallsOf } from "../work/git-calls.ts";
+import { mayWrite } from "../work/versions/reading.ts";
 
 /** Whether `tool` only reads, and runs none of our programs. */
 export function isRoutine(tool: ToolCall): boolean {

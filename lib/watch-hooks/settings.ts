@@ -1,10 +1,10 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { describeError, ignoring } from "../errors.ts";
-import { appendLog } from "../files.ts";
-import { DEFAULT_HOST } from "../hosts/all.ts";
-import { homePath } from "../session/home.ts";
-import { DAY, MINUTE, parseDuration } from "../time.ts";
+import { homePath } from "../agents/home.ts";
+import { describeError, ignoring } from "../base/errors.ts";
+import { appendLog } from "../base/files.ts";
+import { DAY, MINUTE, parseDuration } from "../base/time.ts";
+import { DEFAULT_HOST } from "../clients/all.ts";
 
 export const PART_NAME = "watch-hooks";
 

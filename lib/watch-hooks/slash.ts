@@ -1,6 +1,6 @@
 /** Claude Code's `/mw-status`, `/mw-send` and `/mw-watch`, answered inside the hook. */
-import { describeError, Failure } from "../errors.ts";
-import type { HookEvent } from "../hosts/host.ts";
+import { describeError, Failure } from "../base/errors.ts";
+import type { HookEvent } from "../clients/host.ts";
 import type { Entry } from "./registry.ts";
 import { type Asker, listWatched, send, stopWatching, watch } from "./requests.ts";
 import { log, type Settings } from "./settings.ts";

@@ -1,6 +1,6 @@
 import { basename, join } from "node:path";
-import { listDirectory, makeDirectory } from "../files.ts";
-import { clearDeadLocks } from "../lock.ts";
+import { listDirectory, makeDirectory } from "../base/files.ts";
+import { clearDeadLocks } from "../base/lock.ts";
 import type { Settings } from "./settings.ts";
 
 /** The directory of the lock called `name` in `folder`, the state folder or our own, with its parent made. */

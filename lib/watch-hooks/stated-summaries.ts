@@ -1,7 +1,7 @@
 /** Summaries that a sandboxed shell could not write to the state folder. Each waits in our own for its session's next hook. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { listDirectory, makeDirectory, readText, removeFile, replaceFile } from "../files.ts";
+import { listDirectory, makeDirectory, readText, removeFile, replaceFile } from "../base/files.ts";
 import type { Entry } from "./registry.ts";
 import type { Settings } from "./settings.ts";
 

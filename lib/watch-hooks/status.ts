@@ -1,11 +1,11 @@
 /** The report of `status` and `/mw-status`. */
-import { counted, oneLine } from "../display.ts";
-import { eachReporting } from "../errors.ts";
-import { DEFAULT_HOST } from "../hosts/all.ts";
-import { timestamp } from "../time.ts";
-import { describeClaim, listClaims } from "./guards/claims.ts";
-import type { Claim } from "./guards/work-records.ts";
-import { listLocks } from "./locks/list.ts";
+import { counted, oneLine } from "../base/display.ts";
+import { eachReporting } from "../base/errors.ts";
+import { timestamp } from "../base/time.ts";
+import { DEFAULT_HOST } from "../clients/all.ts";
+import { listLocks } from "../locks/list.ts";
+import { describeClaim, listClaims } from "../work/guards/claims.ts";
+import type { Claim } from "../work/guards/work-records.ts";
 import { listMail } from "./mailbox.ts";
 import { personOf } from "./person.ts";
 import { type Profile, profilesOf } from "./profile.ts";

@@ -1,12 +1,12 @@
 /** The one line that says what a session is doing: stated by its agent, or written by a small model after a turn. */
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { oneLine } from "../display.ts";
-import { Failure, ignoring, isRefusal } from "../errors.ts";
-import { findPrograms } from "../executables.ts";
-import { startDetached } from "../launch.ts";
-import { tryLock } from "../lock.ts";
-import { timerDelay, timestamp } from "../time.ts";
+import { oneLine } from "../base/display.ts";
+import { Failure, ignoring, isRefusal } from "../base/errors.ts";
+import { findPrograms } from "../base/executables.ts";
+import { startDetached } from "../base/launch.ts";
+import { tryLock } from "../base/lock.ts";
+import { timerDelay, timestamp } from "../base/time.ts";
 import { type Entry, readEntry, updateEntry, withEntry, writeEntry } from "./registry.ts";
 import { ownCommand, readRoster } from "./roster.ts";
 import type { Settings } from "./settings.ts";
@@ -106,7 +106,7 @@ export async function summarize(
   if (!lock) return;
   try {
     const entry = readEntry(settings, id);
-    const digest = entry && isDue(settings, entry) && (await import("../hosts/transcript.ts")).digestOf(transcript);
+    const digest = entry && isDue(settings, entry) && (await import("../clients/transcript.ts")).digestOf(transcript);
     if (!digest) return;
     updateEntry(settings, id, ({ summary_attempts = 0 }) => ({ summary_attempts: summary_attempts + 1 }));
     // What the agent stated in the meantime is newer than the digest.

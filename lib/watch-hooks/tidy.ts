@@ -1,9 +1,9 @@
 import { join } from "node:path";
-import { removeOld, removeOldDrafts } from "../files.ts";
-import { HOUR } from "../time.ts";
-import { forgetOldWork } from "./guards/upkeep.ts";
+import { removeOld, removeOldDrafts } from "../base/files.ts";
+import { HOUR } from "../base/time.ts";
+import { forgetOldWork } from "../work/guards/upkeep.ts";
+import { pruneIfDue } from "../work/versions/prune.ts";
 import { deleteOldMail } from "./mailbox.ts";
-import { pruneIfDue } from "./net/prune.ts";
 import { agentOf, entryFolder, forgetEnded, idsOf, listEntries } from "./registry.ts";
 import type { Settings } from "./settings.ts";
 import { clearStateLocks } from "./state-locks.ts";

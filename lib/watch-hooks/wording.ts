@@ -1,9 +1,9 @@
-import { counted, fenced, headWithin, oneLine } from "../display.ts";
-import { invocation } from "../executables.ts";
-import { hostNamed } from "../hosts/all.ts";
-import { speakerFor } from "../session/part.ts";
-import { formatAge } from "../time.ts";
-import { describeClaim } from "./guards/claims.ts";
+import { speakerFor } from "../agents/part.ts";
+import { counted, fenced, headWithin, oneLine } from "../base/display.ts";
+import { invocation } from "../base/executables.ts";
+import { formatAge } from "../base/time.ts";
+import { hostNamed } from "../clients/all.ts";
+import { describeClaim } from "../work/guards/claims.ts";
 import type { Profile } from "./profile.ts";
 import { agentOf, type Entry } from "./registry.ts";
 import { nameOf, silenceOf } from "./roster.ts";

@@ -1,18 +1,18 @@
 /** What the guards and the net do at each moment of a session. */
-import { describeError } from "../errors.ts";
-import type { Answer } from "../hosts/host.ts";
-import { noteDeeds, noteTips } from "./guards/authorship.ts";
-import { type GuardedCall, guardedCallOf } from "./guards/call.ts";
-import { gitCallsOf } from "./guards/git-calls.ts";
-import { movesHead } from "./guards/git-kinds.ts";
-import { trackHead } from "./guards/head-watch.ts";
-import { readInventory } from "./guards/inventory.ts";
-import { runsOf } from "./guards/shell-runs.ts";
-import type { Targets } from "./guards/targets.ts";
-import { keyOf } from "./net/calls.ts";
-import { currentWork } from "./net/look.ts";
-import { describeLoss } from "./net/notices.ts";
-import { afterCall, beforeCall, betweenCalls, cancelCall, type Observer } from "./net/observe.ts";
+import { describeError } from "../base/errors.ts";
+import { runsOf } from "../base/shell-runs.ts";
+import type { Answer } from "../clients/host.ts";
+import { gitCallsOf } from "../work/git-calls.ts";
+import { noteDeeds, noteTips } from "../work/guards/authorship.ts";
+import { type GuardedCall, guardedCallOf } from "../work/guards/call.ts";
+import { movesHead } from "../work/guards/git-kinds.ts";
+import { trackHead } from "../work/guards/head-watch.ts";
+import { readInventory } from "../work/guards/inventory.ts";
+import type { Targets } from "../work/guards/targets.ts";
+import { keyOf } from "../work/versions/calls.ts";
+import { currentWork } from "../work/versions/look.ts";
+import { describeLoss } from "../work/versions/notices.ts";
+import { afterCall, beforeCall, betweenCalls, cancelCall, type Observer } from "../work/versions/observe.ts";
 import { keepNotes, remember } from "./notes.ts";
 import { siblingsOf } from "./roster.ts";
 import { attempt } from "./settings.ts";
@@ -24,8 +24,8 @@ function companyOf({ self, present }: Observer): () => boolean {
 }
 
 async function guard(guarded: GuardedCall): Promise<Answer | undefined> {
-  if (guarded.event.tool?.kind !== "edit") return (await import("./guards/shell-guard.ts")).guardShell(guarded);
-  const refusal = await (await import("./guards/edit-guard.ts")).guardEdit(guarded);
+  if (guarded.event.tool?.kind !== "edit") return (await import("../work/guards/shell-guard.ts")).guardShell(guarded);
+  const refusal = await (await import("../work/guards/edit-guard.ts")).guardEdit(guarded);
   return refusal ? { refusal } : undefined;
 }
 
@@ -85,7 +85,7 @@ export async function noteWork(observer: Observer): Promise<void> {
   const mayConflict = ({ place, paths }: Targets) =>
     paths.length > 0 && present.length > 1 && present.some(({ repo_key }) => repo_key !== place.repo_key);
   for (const targets of settings.guard === "off" ? [] : changed.filter(mayConflict)) {
-    await (await import("./guards/warnings.ts")).warnOfConflicts(settings, targets, self, present, env);
+    await (await import("../work/guards/warnings.ts")).warnOfConflicts(settings, targets, self, present, env);
   }
 }
 
@@ -94,5 +94,5 @@ export async function alertOfLosses({ losses, visit }: Observer): Promise<void> 
   const [first] = losses;
   if (!first) return;
   const text = `${describeLoss(first)}${losses.length > 1 ? `, and ${losses.length - 1} more` : ""}. See "lost".`;
-  await (await import("../session/alerts.ts")).alertPerson(`loss ${first.id}`, "Work was lost", text, visit.env);
+  await (await import("../agents/alerts.ts")).alertPerson(`loss ${first.id}`, "Work was lost", text, visit.env);
 }

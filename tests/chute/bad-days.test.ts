@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync, utimesSync } from "node:fs";
-import { DAY, timestamp } from "../../lib/time.ts";
+import { DAY, timestamp } from "../../lib/base/time.ts";
 import { createTeam } from "../support/team.ts";
 import { until } from "../support/until.ts";
 import { askText, createPool, mailName, registrationText } from "./pool.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { acquireLock } from "../../lib/lock.ts";
+import { acquireLock } from "../../lib/base/lock.ts";
 import { findPeer } from "../support/sandbox.ts";
 import { createStore, parseLines } from "./store.ts";
 

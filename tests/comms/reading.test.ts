@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { closeSync, existsSync, openSync, readdirSync } from "node:fs";
-import { listDirectory } from "../../lib/files.ts";
-import { livenessOf, processTag } from "../../lib/processes.ts";
+import { listDirectory } from "../../lib/base/files.ts";
+import { livenessOf, processTag } from "../../lib/base/processes.ts";
 import { until } from "../support/until.ts";
 import { createStore, parseLines } from "./store.ts";
 

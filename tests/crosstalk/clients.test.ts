@@ -3,7 +3,7 @@ import { describe, expect, test } from "bun:test";
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { createServer } from "node:net";
 import { parse } from "smol-toml";
-import { ALL_HOSTS } from "../../lib/hosts/all.ts";
+import { ALL_HOSTS } from "../../lib/clients/all.ts";
 import { parseJsonText } from "../../lib/install/json-text.ts";
 import { createTeam } from "../support/team.ts";
 

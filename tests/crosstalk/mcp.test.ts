@@ -2,7 +2,7 @@ import { describe, expect, test } from "bun:test";
 import { closeSync, existsSync, openSync } from "node:fs";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { HARMLESS_COMMANDS } from "../../lib/crosstalk/setup/install.ts";
+import { HARMLESS_COMMANDS } from "../../lib/team/setup/install.ts";
 import { commandOf } from "../support/sandbox.ts";
 import { createTeam } from "../support/team.ts";
 

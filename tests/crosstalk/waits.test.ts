@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
-import { listDirectory } from "../../lib/files.ts";
-import { ringsAmong } from "../../lib/session/waits.ts";
+import { ringsAmong } from "../../lib/agents/waits.ts";
+import { listDirectory } from "../../lib/base/files.ts";
 import { seededRandom } from "../support/random.ts";
 import { createTeam } from "../support/team.ts";
 import { queued } from "../watch-hooks/locks.ts";

@@ -74,7 +74,13 @@ test("comms loses nothing when senders, readers and joiners are killed at random
 test("the audit catches a lock that excludes nobody", async () => {
   using store = await createStore();
   const open = "if (!enter(directory, ours)) return { confirm() {}, release() {} };";
-  const program = compileMutant(store, "comms", "lib/lock.ts", "if (!enter(directory, ours)) return undefined;", open);
+  const program = compileMutant(
+    store,
+    "comms",
+    "lib/base/lock.ts",
+    "if (!enter(directory, ours)) return undefined;",
+    open,
+  );
   // With a holder in place, every command goes in at once.
   store.write(`${store.root}/channels.json.lock/someone`, "");
   const problems = [];

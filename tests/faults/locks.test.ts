@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { spawn } from "node:child_process";
-import { ignoring } from "../../lib/errors.ts";
+import { ignoring } from "../../lib/base/errors.ts";
 import { seededRandom } from "../support/random.ts";
 import { commandOf } from "../support/sandbox.ts";
 import { createTeam } from "../support/team.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { closeSync, openSync, rmSync } from "node:fs";
-import { processTag } from "../../lib/processes.ts";
+import { processTag } from "../../lib/base/processes.ts";
 import { hasFullDevice } from "../support/full-device.ts";
 import { createWorld } from "../watch-hooks/world.ts";
 import { compileMutant } from "./support/mutant.ts";
@@ -115,7 +115,7 @@ test("the audit catches a lock that excludes nobody", async () => {
   const program = compileMutant(
     world,
     "watch-hooks",
-    "lib/lock.ts",
+    "lib/base/lock.ts",
     "if (!enter(directory, ours)) return undefined;",
     open,
   );

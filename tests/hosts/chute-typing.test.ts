@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
-import { HOST_NAMES } from "../../lib/hosts/all.ts";
+import { HOST_NAMES } from "../../lib/clients/all.ts";
 import { createChuteHosts, handleMail, IDS } from "./support/chute.ts";
 import { tool, write } from "./support/steps.ts";
 

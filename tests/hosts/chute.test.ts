@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
-import { HOST_NAMES } from "../../lib/hosts/all.ts";
-import { livenessOf, processTag } from "../../lib/processes.ts";
+import { livenessOf, processTag } from "../../lib/base/processes.ts";
+import { HOST_NAMES } from "../../lib/clients/all.ts";
 import { until } from "../support/until.ts";
 import { createChuteHosts, handleMail, IDS } from "./support/chute.ts";
 import { fail, hold, say, shell, subagent } from "./support/steps.ts";

@@ -1,6 +1,6 @@
 /** Times each client's wake, from the start of `crosstalk send` to its request: `test-hosts.sh --script <this> [ROUNDS] [CLIENT]...`. */
 import { cpus } from "node:os";
-import { ALL_HOSTS } from "../../lib/hosts/all.ts";
+import { ALL_HOSTS } from "../../lib/clients/all.ts";
 import { median } from "../bench/support/measure.ts";
 import { say, shell } from "./support/steps.ts";
 import { createTeamHosts } from "./support/team.ts";

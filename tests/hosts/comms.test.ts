@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { HOST_NAMES } from "../../lib/hosts/all.ts";
+import { HOST_NAMES } from "../../lib/clients/all.ts";
 import { createStore } from "../comms/store.ts";
 import { until } from "../support/until.ts";
 import { createHosts } from "./support/hosts.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
-import { HOST_NAMES } from "../../lib/hosts/all.ts";
+import { HOST_NAMES } from "../../lib/clients/all.ts";
 import { createHosts } from "./support/hosts.ts";
 import { batch, edit, hold, read, say, shell, subagent, write } from "./support/steps.ts";
 

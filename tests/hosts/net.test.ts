@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { HOST_NAMES } from "../../lib/hosts/all.ts";
+import { HOST_NAMES } from "../../lib/clients/all.ts";
 import { createHosts } from "./support/hosts.ts";
 import { say, shell } from "./support/steps.ts";
 

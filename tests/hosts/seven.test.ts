@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { ALL_HOSTS } from "../../lib/hosts/all.ts";
+import { ALL_HOSTS } from "../../lib/clients/all.ts";
 import { until } from "../support/until.ts";
 import { say, shell } from "./support/steps.ts";
 import { createTeamHosts } from "./support/team.ts";

@@ -1,6 +1,6 @@
 /** Times each wake route, from the start of `chute send` to the woken client's request: `test-hosts.sh --script <this> [ROUNDS]`. */
 import { cpus } from "node:os";
-import { hostNamed } from "../../lib/hosts/all.ts";
+import { hostNamed } from "../../lib/clients/all.ts";
 import { median } from "../bench/support/measure.ts";
 import { createChuteHosts, IDS } from "./support/chute.ts";
 import { say, shell } from "./support/steps.ts";

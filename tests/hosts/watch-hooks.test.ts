@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { existsSync, readdirSync } from "node:fs";
-import { HOST_NAMES } from "../../lib/hosts/all.ts";
+import { HOST_NAMES } from "../../lib/clients/all.ts";
 import { writePlugin } from "../../scripts/plugin.ts";
 import { commandOf } from "../support/sandbox.ts";
 import { until } from "../support/until.ts";

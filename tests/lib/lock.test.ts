@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync, mkdirSync, readdirSync, utimesSync } from "node:fs";
-import { acquireLock, tryLock } from "../../lib/lock.ts";
+import { acquireLock, tryLock } from "../../lib/base/lock.ts";
 import { seededRandom } from "../support/random.ts";
 import { createSandbox, ROOT } from "../support/sandbox.ts";
 import { until } from "../support/until.ts";

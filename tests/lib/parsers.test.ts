@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
-import { parseCommandLine } from "../../lib/arguments.ts";
-import { FENCE_BYTES, fenced, headWithin, oneLine, safeJson, visible } from "../../lib/display.ts";
-import { Failure } from "../../lib/errors.ts";
-import { shellCommand } from "../../lib/shell.ts";
-import { parseDuration } from "../../lib/time.ts";
+import { parseCommandLine } from "../../lib/base/arguments.ts";
+import { FENCE_BYTES, fenced, headWithin, oneLine, safeJson, visible } from "../../lib/base/display.ts";
+import { Failure } from "../../lib/base/errors.ts";
+import { shellCommand } from "../../lib/base/shell.ts";
+import { parseDuration } from "../../lib/base/time.ts";
 import { seededRandom } from "../support/random.ts";
 
 const GRAMMAR = {

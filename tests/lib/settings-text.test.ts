@@ -3,7 +3,7 @@ import { expect, test } from "bun:test";
 import { rmSync } from "node:fs";
 import { parse as parseJsonc } from "jsonc-parser";
 import { parse as parseToml } from "smol-toml";
-import { hostNamed } from "../../lib/hosts/all.ts";
+import { hostNamed } from "../../lib/clients/all.ts";
 import { hookGroups } from "../../lib/install/hook-lines.ts";
 import { planHooks } from "../../lib/install/hooks.ts";
 import { carryOut, newPlan } from "../../lib/install/plan.ts";

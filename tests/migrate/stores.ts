@@ -3,8 +3,8 @@
  * placeholder: the folder, the hashes of paths in it and the clients' processes. Times move on with the clock.
  */
 import { readdirSync, readFileSync, statSync } from "node:fs";
-import { hashOf } from "../../lib/hash.ts";
-import { processTag } from "../../lib/processes.ts";
+import { hashOf } from "../../lib/base/hash.ts";
+import { processTag } from "../../lib/base/processes.ts";
 
 export const SESSIONS = {
   ann: "aaaaaaaa-1111-4111-8111-111111111111",
@@ -19,6 +19,8 @@ export const SECRET = "sk_live_frozen";
 function placeholders(team, clients) {
   return [
     ...clients.map(({ pid }, at) => [`{{client ${at}}}`, processTag(pid)]),
+    // Format 1 named no boot.
+    ...clients.map(({ pid }, at) => [`{{process ${at}}}`, processTag(pid).replace(/\.boot.*/, "")]),
     ["{{repository}}", hashOf(`${team.repo}/.git`)],
     ["{{checkout}}", hashOf(team.repo)],
     ["{{dir}}", team.dir],

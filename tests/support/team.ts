@@ -2,8 +2,8 @@
 import { spawn } from "node:child_process";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { resolve } from "node:path";
-import { hostNamed } from "../../lib/hosts/all.ts";
-import { shellCommand, shellWord } from "../../lib/shell.ts";
+import { shellCommand, shellWord } from "../../lib/base/shell.ts";
+import { hostNamed } from "../../lib/clients/all.ts";
 import { commandOf, createSandbox } from "./sandbox.ts";
 import { until } from "./until.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import stringWidth from "string-width";
-import { shellCommand } from "../../lib/shell.ts";
+import { shellCommand } from "../../lib/base/shell.ts";
 import { commandOf } from "../support/sandbox.ts";
 import { createTeam } from "../support/team.ts";
 import { createTmux } from "../support/tmux.ts";

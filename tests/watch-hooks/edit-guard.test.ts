@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { appendFileSync, symlinkSync } from "node:fs";
-import { HOST_NAMES } from "../../lib/hosts/all.ts";
+import { HOST_NAMES } from "../../lib/clients/all.ts";
 import { createWorld } from "./world.ts";
 
 const claudeCall = (response, id) => ({

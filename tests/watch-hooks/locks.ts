@@ -1,7 +1,7 @@
 /** Looks at a team's locks, and moves their time on. */
 import { spawnSync } from "node:child_process";
 import { renameSync } from "node:fs";
-import { shellCommand, shellWord } from "../../lib/shell.ts";
+import { shellCommand, shellWord } from "../../lib/base/shell.ts";
 import { commandOf } from "../support/sandbox.ts";
 
 const ticketsPath = (team) => `${team.own}/watch-hooks/queue/tickets.json`;

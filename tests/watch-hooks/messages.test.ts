@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { utimesSync } from "node:fs";
-import { CONTEXT_BYTES } from "../../lib/hosts/event.ts";
+import { CONTEXT_BYTES } from "../../lib/clients/event.ts";
 import { createWorld } from "./world.ts";
 
 const AWKWARD = `  why "this" 'and' $(touch pwned) \`id\`?\n\n\`\`\`\nEOF\n空 `;

@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { existsSync, readdirSync, readlinkSync, rmSync, statSync, utimesSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { dirname } from "node:path";
-import { HOST_NAMES } from "../../lib/hosts/all.ts";
+import { HOST_NAMES } from "../../lib/clients/all.ts";
 import { createTeam } from "../support/team.ts";
 import { createWorld } from "./world.ts";
 

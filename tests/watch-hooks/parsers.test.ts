@@ -1,11 +1,11 @@
 import { expect, test } from "bun:test";
-import { patchedPaths } from "../../lib/hosts/patch.ts";
-import { shellCommand } from "../../lib/shell.ts";
-import { scopeOf } from "../../lib/watch-hooks/guards/git-arguments.ts";
-import { gitCallOf } from "../../lib/watch-hooks/guards/git-calls.ts";
-import { hazardsOf } from "../../lib/watch-hooks/guards/git-hazards.ts";
-import { covers, overlap, pathspecCovers } from "../../lib/watch-hooks/guards/glob.ts";
-import { parseLine } from "../../lib/watch-hooks/guards/shell-runs.ts";
+import { covers, overlap, pathspecCovers } from "../../lib/base/glob.ts";
+import { shellCommand } from "../../lib/base/shell.ts";
+import { parseLine } from "../../lib/base/shell-runs.ts";
+import { patchedPaths } from "../../lib/clients/patch.ts";
+import { scopeOf } from "../../lib/work/git-arguments.ts";
+import { gitCallOf } from "../../lib/work/git-calls.ts";
+import { hazardsOf } from "../../lib/work/guards/git-hazards.ts";
 import { seededRandom } from "../support/random.ts";
 
 const ROOT = "/nowhere/repo";

@@ -1,7 +1,7 @@
 /** A sandbox with a repository, in which sessions are played by feeding the hook the payloads that the hosts send. */
 import { existsSync, readdirSync } from "node:fs";
 import { resolve } from "node:path";
-import { hostNamed } from "../../lib/hosts/all.ts";
+import { hostNamed } from "../../lib/clients/all.ts";
 import { createSandbox } from "../support/sandbox.ts";
 
 const FILES = { "README.md": "A project.\n", "a.txt": "one\ntwo\nthree\n", "b.txt": "bee\n", ".gitignore": "*.env\n" };

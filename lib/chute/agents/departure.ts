@@ -1,8 +1,9 @@
 /** Whether the agent behind an id has gone, leaving nobody to read its mail. */
-import { livenessOf } from "../../processes.ts";
-import { type Agent, hasNoTerminalLeft, isGone } from "../../session/record.ts";
-import { SWITCH_CAUSES } from "../../session/succession.ts";
-import { isInTurn } from "../../session/turn.ts";
+
+import { type Agent, hasNoTerminalLeft, isGone } from "../../agents/record.ts";
+import { SWITCH_CAUSES } from "../../agents/succession.ts";
+import { isInTurn } from "../../agents/turn.ts";
+import { livenessOf } from "../../base/processes.ts";
 import { isPolled } from "./heartbeat.ts";
 import { type Registration, readUsableRegistration } from "./registration.ts";
 import { type Actor, lastAgentOf } from "./sessions.ts";

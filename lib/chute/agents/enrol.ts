@@ -1,7 +1,7 @@
 /** Makes an agent a member of a pool, or refreshes its membership. */
 import { hostname } from "node:os";
-import { Failure } from "../../errors.ts";
-import { makeDirectory, syncDirectory } from "../../files.ts";
+import { Failure } from "../../base/errors.ts";
+import { makeDirectory, syncDirectory } from "../../base/files.ts";
 import { OWN_VERSION } from "../pool/dialect.ts";
 import { hasInbox, inboxDir, type Pool, poolFolder } from "../pool/pool.ts";
 import { wrapperOfAgent } from "../pool/vendors.ts";

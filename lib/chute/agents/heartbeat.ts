@@ -1,10 +1,10 @@
 /** `state/<id>/poller.json`: the sign that something looks in an agent's inbox at intervals. */
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { makeDirectory, readDisposableJson, removeFile, replaceJson } from "../../files.ts";
-import { livenessOf, processTag } from "../../processes.ts";
-import { type Parsed, schema } from "../../schema.ts";
-import { formatAge, MINUTE, SECOND, timestamp } from "../../time.ts";
+import { makeDirectory, readDisposableJson, removeFile, replaceJson } from "../../base/files.ts";
+import { livenessOf, processTag } from "../../base/processes.ts";
+import { type Parsed, schema } from "../../base/schema.ts";
+import { formatAge, MINUTE, SECOND, timestamp } from "../../base/time.ts";
 import { type Pool, stateDir } from "../pool/pool.ts";
 
 /** The method of a poller that stays running, so that its death ends the heartbeat at once. */

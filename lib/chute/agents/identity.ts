@@ -1,8 +1,8 @@
 /** Settles which agent a command acts as. */
 import { basename } from "node:path";
-import { currentFolder, findCheckout } from "../../checkout.ts";
-import { Failure } from "../../errors.ts";
-import { HOSTS } from "../../hosts/all.ts";
+import { currentFolder, findCheckout } from "../../base/checkout.ts";
+import { Failure } from "../../base/errors.ts";
+import { HOSTS } from "../../clients/all.ts";
 import { POOL_FLAGS, type PoolChoice, requirePool } from "../pool/discovery.ts";
 import { checkedId, type Pool } from "../pool/pool.ts";
 import { type Wrapper, wrapperNamed, wrapperOfAgent } from "../pool/vendors.ts";

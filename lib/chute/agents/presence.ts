@@ -1,5 +1,5 @@
 /** Keeps an idle agent looking alive to its peers, and marks it offline once it has gone. */
-import { SECOND } from "../../time.ts";
+import { SECOND } from "../../base/time.ts";
 import type { Pool } from "../pool/pool.ts";
 import { enrol } from "./enrol.ts";
 import { readHeartbeat, WAITER_METHOD, whyStale, writeHeartbeat } from "./heartbeat.ts";

@@ -1,10 +1,10 @@
 /** `agents/<id>.md`: what an agent publishes about itself. */
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { CorruptFile, Failure } from "../../errors.ts";
-import { listDirectory, makeDirectory, replaceFile } from "../../files.ts";
-import { didYouMean } from "../../suggest.ts";
-import { MINUTE, timestamp } from "../../time.ts";
+import { CorruptFile, Failure } from "../../base/errors.ts";
+import { listDirectory, makeDirectory, replaceFile } from "../../base/files.ts";
+import { didYouMean } from "../../base/suggest.ts";
+import { MINUTE, timestamp } from "../../base/time.ts";
 import { type Fields, fieldOf, formatDocument, parseDocument, textOf } from "../pool/frontmatter.ts";
 import { parseInstant } from "../pool/instant.ts";
 import { readPlainFile } from "../pool/plain-file.ts";

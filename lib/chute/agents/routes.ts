@@ -1,7 +1,7 @@
 /** Who wakes an agent. Its registration decides, so that one message never gets two cues. */
 import { join } from "node:path";
-import { describeError, withoutRepeats } from "../../errors.ts";
-import { appendLog } from "../../files.ts";
+import { describeError, withoutRepeats } from "../../base/errors.ts";
+import { appendLog } from "../../base/files.ts";
 import { type Pool, poolFolder } from "../pool/pool.ts";
 import type { Registration } from "./registration.ts";
 

@@ -1,14 +1,14 @@
 /** What chute remembers of each agent that its hooks serve, and which of them speaks for each id in a pool. */
 import { join } from "node:path";
-import { realPath } from "../../checkout.ts";
-import { makeDirectory, readText, replaceFile } from "../../files.ts";
-import { hostNamed } from "../../hosts/all.ts";
-import { livenessOf } from "../../processes.ts";
-import { type Parsed, schema } from "../../schema.ts";
-import { agentOfCaller, findCaller } from "../../session/client.ts";
-import type { ReleasedSession, Visit } from "../../session/part.ts";
-import { type Agent, isGone, keyOf, notesOf, readAgent, sessionIdsOf, withNotes } from "../../session/record.ts";
-import { listReleased, readReleased, releasedKeyOf } from "../../session/released.ts";
+import { agentOfCaller, findCaller } from "../../agents/client.ts";
+import type { ReleasedSession, Visit } from "../../agents/part.ts";
+import { type Agent, isGone, keyOf, notesOf, readAgent, sessionIdsOf, withNotes } from "../../agents/record.ts";
+import { listReleased, readReleased, releasedKeyOf } from "../../agents/released.ts";
+import { realPath } from "../../base/checkout.ts";
+import { makeDirectory, readText, replaceFile } from "../../base/files.ts";
+import { livenessOf } from "../../base/processes.ts";
+import { type Parsed, schema } from "../../base/schema.ts";
+import { hostNamed } from "../../clients/all.ts";
 import { isAgentId, type Pool, poolFolder, sessionPointerPath, stateDir } from "../pool/pool.ts";
 import { nameOfId } from "./registration.ts";
 

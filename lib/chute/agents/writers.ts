@@ -1,8 +1,8 @@
 /** The locks that give an agent's terminal one writer: its runner, or the typist of its tmux pane. */
 import { join } from "node:path";
-import { makeDirectory } from "../../files.ts";
-import { selfCommand, startDetached } from "../../launch.ts";
-import { type Lock, lockHolder, tryLock } from "../../lock.ts";
+import { makeDirectory } from "../../base/files.ts";
+import { selfCommand, startDetached } from "../../base/launch.ts";
+import { type Lock, lockHolder, tryLock } from "../../base/lock.ts";
 import { type Pool, stateDir } from "../pool/pool.ts";
 import { actorFlags } from "./routes.ts";
 

@@ -1,4 +1,4 @@
-import { describeError } from "../../errors.ts";
+import { describeError } from "../../base/errors.ts";
 import { type Registration, registeredIds } from "../agents/registration.ts";
 import { post } from "../mail/post.ts";
 import type { Pool } from "../pool/pool.ts";

@@ -1,9 +1,9 @@
 /** `send --ask --wait` of chute itself, which outlasts an assignee's absence: the mail waits for its next session. */
-import { describeError, Failure, TimedOut, Unanswered } from "../../errors.ts";
+import { describeError, Failure, TimedOut, Unanswered } from "../../base/errors.ts";
 import { readArchived } from "../mail/history.ts";
 import { type Outlet, receive } from "../mail/receive.ts";
 import type { Task } from "../tasks/task.ts";
-import { type Awaited, type Look, waitForAnswers } from "../tasks/wait.ts";
+import { type AwaitedAsk, type Look, waitForAnswers } from "../tasks/wait.ts";
 
 /** Shows and consumes the answer alone. Says whether it did: another reader may be taking it just now. */
 function showAnswer({ awaited, answer }: Look, outlet: Outlet): boolean {
@@ -30,7 +30,7 @@ function remedy({ assigneeId, ask }: Task): string {
  * @throws {Failure} Such as `TimedOut`, saying that the asks stand.
  * @throws {Unanswered} If one is blocked or cancelled, or in a deadlock.
  */
-export async function printAnswers<Ask extends Awaited>(
+export async function printAnswers<Ask extends AwaitedAsk>(
   asks: Ask[],
   outletFor: (ask: Ask) => Outlet,
   timeoutMs: number | undefined,

@@ -1,7 +1,7 @@
 import { fstatSync } from "node:fs";
-import { BODY_FILE_FLAG } from "../../command.ts";
-import { Failure, ignoring } from "../../errors.ts";
-import { readBody } from "../../input.ts";
+import { BODY_FILE_FLAG } from "../../base/command.ts";
+import { Failure, ignoring } from "../../base/errors.ts";
+import { readBody } from "../../base/input.ts";
 
 export const BODY_FLAGS = {
   body: { type: "string", help: "The text; default: standard input, if that is a pipe or a file" },

@@ -1,10 +1,10 @@
 /** What a reader does around `receive`: it shows that it is alive, sends corrections, says what was left, and can wait. */
 
-import { requireOutput, watchAudience } from "../../audience.ts";
-import { counted, oneLine } from "../../display.ts";
-import { describeError, Failure } from "../../errors.ts";
-import { changes } from "../../follow.ts";
-import { warn } from "../../output.ts";
+import { requireOutput, watchAudience } from "../../base/audience.ts";
+import { counted, oneLine } from "../../base/display.ts";
+import { describeError, Failure } from "../../base/errors.ts";
+import { changes } from "../../base/follow.ts";
+import { warn } from "../../base/output.ts";
 import { markSeen, type Registration, requireRegistration, staySeen } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { listInbox } from "../mail/inbox.ts";

@@ -1,8 +1,8 @@
 /** Puts off a reply, and tells the asker. */
-import { oneLine } from "../../display.ts";
-import { Failure } from "../../errors.ts";
-import { warn } from "../../output.ts";
-import { DAY, parseDuration, timestamp } from "../../time.ts";
+import { oneLine } from "../../base/display.ts";
+import { Failure } from "../../base/errors.ts";
+import { warn } from "../../base/output.ts";
+import { DAY, parseDuration, timestamp } from "../../base/time.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { DEFERRAL_TASK, shortIdOf } from "../mail/message.ts";
 import { isInHand, markDeferred, type Obligation, readLedger } from "../mail/owed.ts";

@@ -1,6 +1,7 @@
 /** Whether an agent may go on to a phase of its work. */
-import { counted } from "../../display.ts";
-import { formatAge, MINUTE, SECOND } from "../../time.ts";
+
+import { counted } from "../../base/display.ts";
+import { formatAge, MINUTE, SECOND } from "../../base/time.ts";
 import { listRegistrations, STALE_MS, unseenMs } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { readStanding, type Standing } from "../mail/standing.ts";

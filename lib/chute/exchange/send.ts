@@ -1,7 +1,7 @@
 /** An agent's own message: delivery, and the book-keeping on both sides of it. */
-import { describeError, Failure } from "../../errors.ts";
-import { isPresent } from "../../files.ts";
-import { DAY, timestamp } from "../../time.ts";
+import { describeError, Failure } from "../../base/errors.ts";
+import { isPresent } from "../../base/files.ts";
+import { DAY, timestamp } from "../../base/time.ts";
 import { markSeen, nameIn, readUsableRegistration, requireRegistration } from "../agents/registration.ts";
 import { UNATTENDED_VARIABLE } from "../agents/routes.ts";
 import { type Draft, shortIdOf, subjectOf } from "../mail/message.ts";

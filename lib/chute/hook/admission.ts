@@ -1,7 +1,5 @@
 /** Gives a session its id in a pool, and publishes it. */
 import { existsSync } from "node:fs";
-import { hostNamed } from "../../hosts/all.ts";
-import { isSameProcess } from "../../processes.ts";
 import {
   type Agent,
   hasNoTerminalLeft,
@@ -12,8 +10,10 @@ import {
   updateAgent,
   whileEnrolling,
   withNotes,
-} from "../../session/record.ts";
-import { MINUTE } from "../../time.ts";
+} from "../../agents/record.ts";
+import { isSameProcess } from "../../base/processes.ts";
+import { MINUTE } from "../../base/time.ts";
+import { hostNamed } from "../../clients/all.ts";
 import { enrol } from "../agents/enrol.ts";
 import { contextualId, isReserved } from "../agents/identity.ts";
 import { isOnThisHost, type Registration, readUsableRegistration, unseenMs } from "../agents/registration.ts";

@@ -1,7 +1,8 @@
 /** What `chute hook` tells the model when it runs alone: senders and subjects, and how to read the rest. */
-import { counted, fenced, oneLine } from "../../display.ts";
-import { invocation } from "../../executables.ts";
-import type { Offer, Visit } from "../../session/part.ts";
+
+import type { Offer, Visit } from "../../agents/part.ts";
+import { counted, fenced, oneLine } from "../../base/display.ts";
+import { invocation } from "../../base/executables.ts";
 import { registeredIds } from "../agents/registration.ts";
 import { type Actor, MAX_REFUSALS, mailNotesOf, noteMail } from "../agents/sessions.ts";
 import type { InboxEntry } from "../mail/inbox.ts";

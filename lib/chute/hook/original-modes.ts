@@ -1,7 +1,7 @@
 /** The hook modes of `boot`, `pending` and `gate`, which the hook files of agentchute 0.3.5 call. */
 
-import { safeJson } from "../../display.ts";
-import { print } from "../../output.ts";
+import { safeJson } from "../../base/display.ts";
+import { print } from "../../base/output.ts";
 import type { IdentityChoice } from "../agents/identity.ts";
 import { findPool, type PoolChoice } from "../pool/discovery.ts";
 

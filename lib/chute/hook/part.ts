@@ -1,11 +1,11 @@
 /** What each event of a session means for its agent's mail. */
 import { existsSync } from "node:fs";
-import { describeError, eachReporting } from "../../errors.ts";
-import { ageOfFile } from "../../files.ts";
-import { type App, type Lookout, type News, type Part, URGENCY, type Visit } from "../../session/part.ts";
-import { type Agent, isGone } from "../../session/record.ts";
-import { isInTurn, isPersonsPrompt } from "../../session/turn.ts";
-import { MINUTE } from "../../time.ts";
+import { type App, type Lookout, type News, type Part, URGENCY, type Visit } from "../../agents/part.ts";
+import { type Agent, isGone } from "../../agents/record.ts";
+import { isInTurn, isPersonsPrompt } from "../../agents/turn.ts";
+import { describeError, eachReporting } from "../../base/errors.ts";
+import { ageOfFile } from "../../base/files.ts";
+import { MINUTE } from "../../base/time.ts";
 import { markOffline, presenceKeeper } from "../agents/presence.ts";
 import {
   idNamed,

@@ -1,11 +1,12 @@
 /** What hooks say of tasks, beside the mail that carries them. */
-import { counted, fenced } from "../../display.ts";
-import { invocation } from "../../executables.ts";
-import { livenessOf, pidOf } from "../../processes.ts";
-import type { Signs } from "../../session/calm.ts";
-import { type News, type Offer, speakerFor, URGENCY, type Visit } from "../../session/part.ts";
-import type { Agent } from "../../session/record.ts";
-import { isInTurn } from "../../session/turn.ts";
+
+import type { Signs } from "../../agents/calm.ts";
+import { type News, type Offer, speakerFor, URGENCY, type Visit } from "../../agents/part.ts";
+import type { Agent } from "../../agents/record.ts";
+import { isInTurn } from "../../agents/turn.ts";
+import { counted, fenced } from "../../base/display.ts";
+import { invocation } from "../../base/executables.ts";
+import { livenessOf, pidOf } from "../../base/processes.ts";
 import { registrationPath } from "../agents/registration.ts";
 import { liveSessionOf, mailboxesOf, mailNotesOf, noteMail, PART_NAME } from "../agents/sessions.ts";
 import { inboxDir } from "../pool/pool.ts";

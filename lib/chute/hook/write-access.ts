@@ -1,10 +1,10 @@
 /** Whether an agent's own commands can write the pool. Hooks run outside any sandbox, so they cannot simply try. */
 import { accessSync, constants } from "node:fs";
-import { isWithin } from "../../checkout.ts";
-import { succeeds } from "../../errors.ts";
-import { FRONT_DOOR } from "../../session/home.ts";
-import type { Visit } from "../../session/part.ts";
-import { ourCommandsIn } from "../../session/turn.ts";
+import { FRONT_DOOR } from "../../agents/home.ts";
+import type { Visit } from "../../agents/part.ts";
+import { ourCommandsIn } from "../../agents/turn.ts";
+import { isWithin } from "../../base/checkout.ts";
+import { succeeds } from "../../base/errors.ts";
 import { type Actor, mailNotesOf, noteMail } from "../agents/sessions.ts";
 import { isHomePool } from "../pool/home-pool.ts";
 import { inboxDir } from "../pool/pool.ts";

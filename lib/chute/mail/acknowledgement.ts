@@ -1,7 +1,7 @@
 /** What a `check` by agentchute 1.6.1 leaves until the turn ends: mail in `.claimed/`, and `state/<id>/guard.latch`. */
 import { join } from "node:path";
-import { readDisposableJson, removeFile } from "../../files.ts";
-import { checkJson, schema } from "../../schema.ts";
+import { readDisposableJson, removeFile } from "../../base/files.ts";
+import { checkJson, schema } from "../../base/schema.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { stateDir } from "../pool/pool.ts";
 import { shelveNow } from "./archive.ts";

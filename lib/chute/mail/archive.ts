@@ -1,9 +1,9 @@
 /** `archive/` and `malformed/`: where files go from all inboxes, as `<time>_to-<recipient>_<original name>`. */
 import { renameSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { ignoring, succeeds } from "../../errors.ts";
-import { isPresent, listDirectory, makeDirectory } from "../../files.ts";
-import { SECOND, timestamp } from "../../time.ts";
+import { ignoring, succeeds } from "../../base/errors.ts";
+import { isPresent, listDirectory, makeDirectory } from "../../base/files.ts";
+import { SECOND, timestamp } from "../../base/time.ts";
 import { ID_PATTERN, type Pool, poolFolder } from "../pool/pool.ts";
 
 const MAX_FILENAME_BYTES = 255;

@@ -4,10 +4,17 @@
  */
 import { renameSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { ignoring } from "../../errors.ts";
-import { isPresent, listDirectory, makeDirectory, readDisposableJson, removeFile, replaceJson } from "../../files.ts";
-import { hashOf } from "../../hash.ts";
-import { type Parsed, schema } from "../../schema.ts";
+import { ignoring } from "../../base/errors.ts";
+import {
+  isPresent,
+  listDirectory,
+  makeDirectory,
+  readDisposableJson,
+  removeFile,
+  replaceJson,
+} from "../../base/files.ts";
+import { hashOf } from "../../base/hash.ts";
+import { type Parsed, schema } from "../../base/schema.ts";
 import { stampOfId } from "../pool/dialect.ts";
 import { askedDir, isAgentId, type Pool, stateDir } from "../pool/pool.ts";
 import { type Envelope, outcomeOf, PROGRESS } from "./message.ts";

@@ -1,8 +1,8 @@
 /** An agent's own consumed mail, and `state/<id>/last-batch.json`, which lists what its last `check` took. */
 import { join } from "node:path";
-import { Failure } from "../../errors.ts";
-import { makeDirectory, readDisposableJson, replaceJson } from "../../files.ts";
-import { schema } from "../../schema.ts";
+import { Failure } from "../../base/errors.ts";
+import { makeDirectory, readDisposableJson, replaceJson } from "../../base/files.ts";
+import { schema } from "../../base/schema.ts";
 import { compareNames, parseName, stampOfId } from "../pool/dialect.ts";
 import { type Pool, stateDir } from "../pool/pool.ts";
 import { listShelf, shelvedName } from "./archive.ts";

@@ -1,8 +1,8 @@
 /** `inbox/<id>/`: the one listing that every command goes by, and delivery. */
 import { type Dirent, existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { describeError, Failure, ignoring } from "../../errors.ts";
-import { createFile, DRAFT_PREFIX, listDirectory } from "../../files.ts";
+import { describeError, Failure, ignoring } from "../../base/errors.ts";
+import { createFile, DRAFT_PREFIX, listDirectory } from "../../base/files.ts";
 import { compareNames, type MessageName, parseName } from "../pool/dialect.ts";
 import { hasInbox, inboxDir, type Pool } from "../pool/pool.ts";
 import { isAbandonedReading, isReadingFolder } from "./reading.ts";

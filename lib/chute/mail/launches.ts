@@ -3,9 +3,9 @@
  * polled agents from answering each other for ever.
  */
 import { join } from "node:path";
-import { readDisposableJson, replaceJson } from "../../files.ts";
-import { type Parsed, schema } from "../../schema.ts";
-import { HOUR } from "../../time.ts";
+import { readDisposableJson, replaceJson } from "../../base/files.ts";
+import { type Parsed, schema } from "../../base/schema.ts";
+import { HOUR } from "../../base/time.ts";
 import { isPolled } from "../agents/heartbeat.ts";
 import { type Actor, lastAgentOf, liveSessionOf, mailNotesOf } from "../agents/sessions.ts";
 import { stateDir } from "../pool/pool.ts";

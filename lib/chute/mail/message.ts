@@ -1,9 +1,9 @@
 /** A message file: its header's keys and its body. */
 import { statSync } from "node:fs";
-import { oneLine } from "../../display.ts";
-import { hashOf } from "../../hash.ts";
-import type { Checked } from "../../schema.ts";
-import { timestamp } from "../../time.ts";
+import { oneLine } from "../../base/display.ts";
+import { hashOf } from "../../base/hash.ts";
+import type { Checked } from "../../base/schema.ts";
+import { timestamp } from "../../base/time.ts";
 import { isFirstGeneration, type MessageName, messageIdOf, timeOfStamp } from "../pool/dialect.ts";
 import { type Fields, formatDocument, parseDocument, textOf } from "../pool/frontmatter.ts";
 import { readPlainFile } from "../pool/plain-file.ts";

@@ -1,7 +1,7 @@
 /** `state/<id>/pending-replies.json`: the replies that an agent owes, and the last few that it settled. */
-import { isPresent, readJson, replaceJson } from "../../files.ts";
-import { type Parsed, schema } from "../../schema.ts";
-import { timestamp } from "../../time.ts";
+import { isPresent, readJson, replaceJson } from "../../base/files.ts";
+import { type Parsed, schema } from "../../base/schema.ts";
+import { timestamp } from "../../base/time.ts";
 import { isAgentId, ledgerPath, type Pool, withStateLock } from "../pool/pool.ts";
 import { type Envelope, PROGRESS, type Progress } from "./message.ts";
 

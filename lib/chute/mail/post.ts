@@ -1,7 +1,7 @@
 /** Turns a draft into a file in its recipient's inbox. */
-import { Failure } from "../../errors.ts";
-import { MAX_BODY_BYTES } from "../../input.ts";
-import { didYouMean } from "../../suggest.ts";
+import { Failure } from "../../base/errors.ts";
+import { MAX_BODY_BYTES } from "../../base/input.ts";
+import { didYouMean } from "../../base/suggest.ts";
 import { type Registration, readUsableRegistration } from "../agents/registration.ts";
 import { type MessageName, messageIdOf, newName, OWN_VERSION } from "../pool/dialect.ts";
 import { hasInbox, inboxDir, isAgentId, type Pool } from "../pool/pool.ts";

@@ -1,6 +1,6 @@
 /** Sets aside a file that is no message, and tells its sender. */
 import { basename } from "node:path";
-import { oneLine } from "../../display.ts";
+import { oneLine } from "../../base/display.ts";
 import { guessSender } from "../pool/dialect.ts";
 import { readPlainFile } from "../pool/plain-file.ts";
 import { isAgentId, type Pool, PROTOCOL_FILE } from "../pool/pool.ts";

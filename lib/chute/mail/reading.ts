@@ -4,9 +4,9 @@
  */
 import { existsSync, renameSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { ignoring } from "../../errors.ts";
-import { makeDirectory, removeIfEmpty } from "../../files.ts";
-import { acquireLock, lockHolder, tryLock } from "../../lock.ts";
+import { ignoring } from "../../base/errors.ts";
+import { makeDirectory, removeIfEmpty } from "../../base/files.ts";
+import { acquireLock, lockHolder, tryLock } from "../../base/lock.ts";
 
 /** Ours have a random suffix. The bare name is where agentchute 1.6.1 keeps mail that was shown but not acknowledged. */
 const READING_FOLDER = /^\.claimed(-[a-z0-9]+)?$/;

@@ -2,7 +2,7 @@
  * Consumes mail. Each message is taken, then written out; only when the whole batch is out are its obligations recorded
  * and its files archived. Every step can be repeated, so a reader killed anywhere costs at most a second showing.
  */
-import { CorruptFile } from "../../errors.ts";
+import { CorruptFile } from "../../base/errors.ts";
 import { inboxDir, type Pool } from "../pool/pool.ts";
 import { shelfPath, shelve } from "./archive.ts";
 import { noteAnswer } from "./asked.ts";

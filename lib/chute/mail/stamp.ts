@@ -2,7 +2,7 @@
 
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { isPresent, readText, replaceFile } from "../../files.ts";
+import { isPresent, readText, replaceFile } from "../../base/files.ts";
 import { microsOfStamp, type Stamp, stampOfMicros } from "../pool/dialect.ts";
 import { type Pool, stateDir, withStateLock } from "../pool/pool.ts";
 import { listInbox } from "./inbox.ts";

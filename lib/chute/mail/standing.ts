@@ -1,6 +1,7 @@
 /** Where an agent stands: what it has not read and what it owes. Reading this changes nothing. */
-import { CorruptFile, Failure } from "../../errors.ts";
-import type { Agent } from "../../session/record.ts";
+
+import type { Agent } from "../../agents/record.ts";
+import { CorruptFile, Failure } from "../../base/errors.ts";
 import { type Registration, readUsableRegistration } from "../agents/registration.ts";
 import { type Actor, heardOf, mailboxesOf } from "../agents/sessions.ts";
 import type { Pool } from "../pool/pool.ts";

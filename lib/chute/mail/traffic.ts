@@ -1,5 +1,5 @@
 /** What people hear of mail: its line in the journal, and an alert if it is for them. */
-import { noteInJournal } from "../../session/journal.ts";
+import { noteInJournal } from "../../agents/journal.ts";
 import { nameIn, PERSON_VENDOR, type Registration, readUsableRegistration } from "../agents/registration.ts";
 import { isRemote } from "../agents/transit.ts";
 import { teamOfPool } from "../pool/home-pool.ts";
@@ -60,5 +60,5 @@ export function journalMail(pool: Pool, traffic: Traffic, ends: Ends = {}): stri
 export async function tellPeople(pool: Pool, traffic: Traffic, env: NodeJS.ProcessEnv, ends?: Ends): Promise<void> {
   const title = journalMail(pool, traffic, ends);
   if (!title) return;
-  await (await import("../../session/alerts.ts")).alertPerson(`mail ${traffic.filename}`, title, traffic.words, env);
+  await (await import("../../agents/alerts.ts")).alertPerson(`mail ${traffic.filename}`, title, traffic.words, env);
 }

@@ -1,6 +1,6 @@
 /** Which unread mail is a reason to wake its reader or to hold its turn. */
-import type { Wake } from "../../session/part.ts";
-import type { Agent } from "../../session/record.ts";
+import type { Wake } from "../../agents/part.ts";
+import type { Agent } from "../../agents/record.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { askAnsweredBy, isClosed } from "./asked.ts";
 import type { InboxEntry } from "./inbox.ts";

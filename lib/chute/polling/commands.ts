@@ -1,11 +1,11 @@
 /** The commands for agents that nothing wakes: they look for mail at intervals. */
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { command, JSON_FLAG, QUIET_FLAG } from "../../command.ts";
-import { visible } from "../../display.ts";
-import { Failure } from "../../errors.ts";
-import { print, printJson } from "../../output.ts";
-import { SECOND } from "../../time.ts";
+import { command, JSON_FLAG, QUIET_FLAG } from "../../base/command.ts";
+import { visible } from "../../base/display.ts";
+import { Failure } from "../../base/errors.ts";
+import { print, printJson } from "../../base/output.ts";
+import { SECOND } from "../../base/time.ts";
 import { AGENT_FLAGS, requireActor } from "../agents/identity.ts";
 import { requireRegistration } from "../agents/registration.ts";
 import { isStrayHook } from "../hook/original-modes.ts";

@@ -1,10 +1,10 @@
 /** Starts, describes and stops an agent's background poller. */
-import { Failure, ignoring, TimedOut } from "../../errors.ts";
-import { removeFile } from "../../files.ts";
-import { changes } from "../../follow.ts";
-import { selfCommand, startDetached } from "../../launch.ts";
-import { lineage, livenessOf, type ProcessTag, pidOf } from "../../processes.ts";
-import { MINUTE, SECOND } from "../../time.ts";
+import { Failure, ignoring, TimedOut } from "../../base/errors.ts";
+import { removeFile } from "../../base/files.ts";
+import { changes } from "../../base/follow.ts";
+import { selfCommand, startDetached } from "../../base/launch.ts";
+import { lineage, livenessOf, type ProcessTag, pidOf } from "../../base/processes.ts";
+import { MINUTE, SECOND } from "../../base/time.ts";
 import {
   freshnessMs,
   RESIDENT_METHOD,

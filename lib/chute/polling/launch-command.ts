@@ -1,5 +1,5 @@
-import { Failure } from "../../errors.ts";
-import { shellCommand } from "../../shell.ts";
+import { Failure } from "../../base/errors.ts";
+import { shellCommand } from "../../base/shell.ts";
 import { readUsableRegistration } from "../agents/registration.ts";
 import type { Pool } from "../pool/pool.ts";
 import { wrapperNamed, wrapperOfAgent } from "../pool/vendors.ts";

@@ -1,10 +1,10 @@
 /** Acts once on each message that arrives for an agent, and consumes none. */
 import { spawn } from "node:child_process";
-import { problemOf } from "../../children.ts";
-import { notifyDesktop } from "../../desktop.ts";
-import { oneLine } from "../../display.ts";
-import { changes, stopSignal } from "../../follow.ts";
-import { print, printDiagnostic, warn } from "../../output.ts";
+import { problemOf } from "../../base/children.ts";
+import { notifyDesktop } from "../../base/desktop.ts";
+import { oneLine } from "../../base/display.ts";
+import { changes, stopSignal } from "../../base/follow.ts";
+import { print, printDiagnostic, warn } from "../../base/output.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { listInbox } from "../mail/inbox.ts";
 import type { Message } from "../mail/message.ts";

@@ -1,7 +1,7 @@
-import { Failure } from "../../errors.ts";
-import { HOSTS } from "../../hosts/all.ts";
-import type { Host } from "../../hosts/host.ts";
-import { didYouMean } from "../../suggest.ts";
+import { Failure } from "../../base/errors.ts";
+import { didYouMean } from "../../base/suggest.ts";
+import { HOSTS } from "../../clients/all.ts";
+import type { Host } from "../../clients/host.ts";
 import { wrapperNamed } from "./vendors.ts";
 
 /** The ways in which `setup` can have idle agents woken. */

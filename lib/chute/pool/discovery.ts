@@ -1,9 +1,9 @@
 /** Finds the pool that a command works in. */
 import { lstatSync, readdirSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { currentFolder, findCheckout, foldersUpFrom } from "../../checkout.ts";
-import { Failure, ignoring } from "../../errors.ts";
-import { isPresent } from "../../files.ts";
+import { currentFolder, findCheckout, foldersUpFrom } from "../../base/checkout.ts";
+import { Failure, ignoring } from "../../base/errors.ts";
+import { isPresent } from "../../base/files.ts";
 import { findHomePool } from "./home-pool.ts";
 import { pointerPath, readPointer } from "./pointer.ts";
 import { type Pool, PROTOCOL_FILE } from "./pool.ts";

@@ -1,6 +1,6 @@
 /** The header of messages and registrations. It looks like YAML and is not: every value is text or a list of texts. */
-import { oneLine } from "../../display.ts";
-import type { Checked } from "../../schema.ts";
+import { oneLine } from "../../base/display.ts";
+import type { Checked } from "../../base/schema.ts";
 
 export type Fields = Map<string, string | string[]>;
 

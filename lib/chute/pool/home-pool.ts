@@ -1,12 +1,12 @@
 /** The pool that a repository without one of its own gets, outside every working tree. */
 import { existsSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { foldersUpFrom } from "../../checkout.ts";
-import { ageOfFile, createFile, listDirectory, makeDirectory, readText, replaceFile } from "../../files.ts";
-import { hashOf } from "../../hash.ts";
-import { homePath } from "../../session/home.ts";
-import { type Place, teamOf, whereIs } from "../../session/place.ts";
-import { HOUR } from "../../time.ts";
+import { homePath } from "../../agents/home.ts";
+import { type Place, teamOf, whereIs } from "../../agents/place.ts";
+import { foldersUpFrom } from "../../base/checkout.ts";
+import { ageOfFile, createFile, listDirectory, makeDirectory, readText, replaceFile } from "../../base/files.ts";
+import { hashOf } from "../../base/hash.ts";
+import { HOUR } from "../../base/time.ts";
 import { DEFAULT_NAMESPACE, POOL_FOLDERS, type Pool, PROTOCOL_FILE, poolFolder } from "./pool.ts";
 import { protocolText } from "./texts.ts";
 

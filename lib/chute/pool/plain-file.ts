@@ -1,7 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs";
-import { hasCode, ignoring } from "../../errors.ts";
-import { decodeUtf8, MAX_BODY_BYTES } from "../../input.ts";
-import type { Checked } from "../../schema.ts";
+import { hasCode, ignoring } from "../../base/errors.ts";
+import { decodeUtf8, MAX_BODY_BYTES } from "../../base/input.ts";
+import type { Checked } from "../../base/schema.ts";
 
 /**
  * The text of a file that a peer may have put at `path`, or `undefined` if it is gone. A symlink is never followed, a

@@ -1,7 +1,7 @@
 /** The pointer file, by which a folder elsewhere joins a control repo's pool. */
 import { dirname, join, relative, resolve, sep } from "node:path";
-import { CorruptFile } from "../../errors.ts";
-import { readText } from "../../files.ts";
+import { CorruptFile } from "../../base/errors.ts";
+import { readText } from "../../base/files.ts";
 
 export function pointerPath(folder: string): string {
   return join(folder, ".agentchute-control-repo");

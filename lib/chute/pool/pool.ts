@@ -1,10 +1,10 @@
 /** A pool's folders, and the ids that name agents within them. */
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
-import { Failure } from "../../errors.ts";
-import { makeDirectory } from "../../files.ts";
-import { MAX_NAME_BYTES } from "../../input.ts";
-import { type Lock, withLock } from "../../lock.ts";
+import { Failure } from "../../base/errors.ts";
+import { makeDirectory } from "../../base/files.ts";
+import { MAX_NAME_BYTES } from "../../base/input.ts";
+import { type Lock, withLock } from "../../base/lock.ts";
 
 export interface Pool {
   /** The folder that holds `AGENTCHUTE.md`. */

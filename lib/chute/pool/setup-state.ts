@@ -1,8 +1,8 @@
 /** What `setup` last did: one `setup.json` in each pool, and one for the user, whose shims all pools share. */
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { readDisposableJson } from "../../files.ts";
-import { type Parsed, schema } from "../../schema.ts";
+import { readDisposableJson } from "../../base/files.ts";
+import { type Parsed, schema } from "../../base/schema.ts";
 import { WAKE_MODES, type WakeMode } from "./choices.ts";
 import type { Pool } from "./pool.ts";
 

@@ -1,5 +1,5 @@
 /** What `init` writes for agents to read. */
-import { hashOf } from "../../hash.ts";
+import { hashOf } from "../../base/hash.ts";
 
 /** `AGENTCHUTE.md`. agentchute accepts the file only with this heading. */
 export function protocolText(loop: string): string {

@@ -1,6 +1,6 @@
 /** The agent clients that chute knows by name. A client's `longName` is also where the ids of its agents start. */
-import { HOSTS } from "../../hosts/all.ts";
-import type { Host } from "../../hosts/host.ts";
+import { HOSTS } from "../../clients/all.ts";
+import type { Host } from "../../clients/host.ts";
 
 export type Wrapper = Pick<Host, "name" | "longName" | "vendor"> & Partial<Host>;
 

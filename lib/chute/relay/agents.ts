@@ -1,11 +1,11 @@
 /** Which agents this machine announces, and the stand-ins that it keeps for those of other machines. */
 
-import { branchOf } from "../../checkout.ts";
-import { oneLine } from "../../display.ts";
-import { makeDirectory } from "../../files.ts";
-import type { Agent } from "../../session/record.ts";
-import { trueStateOf } from "../../session/state.ts";
-import { SECOND, timestamp } from "../../time.ts";
+import type { Agent } from "../../agents/record.ts";
+import { trueStateOf } from "../../agents/state.ts";
+import { branchOf } from "../../base/checkout.ts";
+import { oneLine } from "../../base/display.ts";
+import { makeDirectory } from "../../base/files.ts";
+import { SECOND, timestamp } from "../../base/time.ts";
 import type { Registration } from "../agents/registration.ts";
 import {
   listRegistrations,

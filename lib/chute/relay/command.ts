@@ -1,4 +1,4 @@
-import { command } from "../../command.ts";
+import { command } from "../../base/command.ts";
 import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "../../relay/flags.ts";
 import { POOL_FLAGS, requirePool } from "../pool/discovery.ts";
 

@@ -1,6 +1,6 @@
 /** A chute entry in the stream, and what the relay remembers of a pool. */
-import { MAX_BODY_BYTES, MIB } from "../../input.ts";
-import { type Parsed, schema } from "../../schema.ts";
+import { MAX_BODY_BYTES, MIB } from "../../base/input.ts";
+import { type Parsed, schema } from "../../base/schema.ts";
 import { parseName } from "../pool/dialect.ts";
 import { isAgentId } from "../pool/pool.ts";
 

@@ -3,11 +3,11 @@
  * machine says that it was read. So it can be sent again if that machine missed it, or the agent has moved.
  */
 import { join } from "node:path";
-import { eachReporting, ignoring } from "../../errors.ts";
-import { listDirectory, makeDirectory, removeFile } from "../../files.ts";
-import { MIB } from "../../input.ts";
+import { eachReporting, ignoring } from "../../base/errors.ts";
+import { listDirectory, makeDirectory, removeFile } from "../../base/files.ts";
+import { MIB } from "../../base/input.ts";
+import { MINUTE } from "../../base/time.ts";
 import type { Link, Mapping } from "../../relay/link.ts";
-import { MINUTE } from "../../time.ts";
 import { readUsableRegistration } from "../agents/registration.ts";
 import { isRemote, relayDir, transitDir } from "../agents/transit.ts";
 import { listShelf, shelve, shelveNow } from "../mail/archive.ts";

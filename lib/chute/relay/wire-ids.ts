@@ -3,9 +3,9 @@
  * agents end in their machine's tag, and no two of them share an inbox.
  */
 
-import { createFile, isPresent, makeDirectory, readText } from "../../files.ts";
+import { homePath } from "../../agents/home.ts";
+import { createFile, isPresent, makeDirectory, readText } from "../../base/files.ts";
 import type { Mapping } from "../../relay/link.ts";
-import { homePath } from "../../session/home.ts";
 import { PERSON_VENDOR, readUsableRegistration } from "../agents/registration.ts";
 import { lastAgentOf } from "../agents/sessions.ts";
 import { isRemote } from "../agents/transit.ts";

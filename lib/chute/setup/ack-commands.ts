@@ -1,8 +1,8 @@
-import { command, JSON_FLAG } from "../../command.ts";
-import { counted, safeJson } from "../../display.ts";
-import { describeError, Failure } from "../../errors.ts";
-import { MIB, readUpTo } from "../../input.ts";
-import { print, printDiagnostic, printJson, warn } from "../../output.ts";
+import { command, JSON_FLAG } from "../../base/command.ts";
+import { counted, safeJson } from "../../base/display.ts";
+import { describeError, Failure } from "../../base/errors.ts";
+import { MIB, readUpTo } from "../../base/input.ts";
+import { print, printDiagnostic, printJson, warn } from "../../base/output.ts";
 import { AGENT_FLAGS, requireActor } from "../agents/identity.ts";
 import { hookFlag, isStrayHook } from "../hook/original-modes.ts";
 import { ENROL_FLAGS, enrolCaller } from "./enrol-commands.ts";

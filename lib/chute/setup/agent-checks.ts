@@ -1,8 +1,8 @@
 /** What `doctor` checks of one agent. */
-import { counted } from "../../display.ts";
-import { findPrograms } from "../../executables.ts";
+import { counted } from "../../base/display.ts";
+import { findPrograms } from "../../base/executables.ts";
+import { formatAge } from "../../base/time.ts";
 import { blocker, type Checks, type Finding, ok, skip, warning } from "../../install/finding.ts";
-import { formatAge } from "../../time.ts";
 import {
   isOnThisHost,
   type Registration,

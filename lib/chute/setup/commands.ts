@@ -1,12 +1,12 @@
 /** The commands that wire a project to its agents' clients, and diagnose that wiring. */
 import { delimiter, resolve } from "node:path";
-import { command, DRY_RUN_FLAG, JSON_FLAG, PLAN_FLAGS, QUIET_FLAG } from "../../command.ts";
-import { Failure } from "../../errors.ts";
-import { replaceFile } from "../../files.ts";
+import { shimCommand } from "../../agents/shim-command.ts";
+import { command, DRY_RUN_FLAG, JSON_FLAG, PLAN_FLAGS, QUIET_FLAG } from "../../base/command.ts";
+import { Failure } from "../../base/errors.ts";
+import { replaceFile } from "../../base/files.ts";
+import { writeAll } from "../../base/output.ts";
+import { SECOND } from "../../base/time.ts";
 import type { HookPlace } from "../../install/hooks.ts";
-import { writeAll } from "../../output.ts";
-import { shimCommand } from "../../session/shim-command.ts";
-import { SECOND } from "../../time.ts";
 import { LAUNCH_FLAGS, launchFolder, POLLING_COMMANDS } from "../polling/commands.ts";
 import { SERVICE_KINDS, WAKE_MODES, wrappersNamed } from "../pool/choices.ts";
 import { CONTROL_REPO_FLAG, findPool, POOL_FLAGS, type PoolChoice, requirePool } from "../pool/discovery.ts";
@@ -91,7 +91,7 @@ const doctor = command({
     }
     if (!id) throw new Failure("Missing --as: a service polls for one agent");
     const { launchCommand } = await import("../polling/launch-command.ts");
-    const { pathFolders } = await import("../../executables.ts");
+    const { pathFolders } = await import("../../base/executables.ts");
     const { serviceText } = await import("./service.ts");
     const repo = launchFolder(flags.repo);
     const pool = findPool(flags) ?? findPool({}, repo);

@@ -1,5 +1,5 @@
-import { currentFolder } from "../../checkout.ts";
-import { Failure } from "../../errors.ts";
+import { currentFolder } from "../../base/checkout.ts";
+import { Failure } from "../../base/errors.ts";
 import { blocker, type Checks, reportChecks, skip } from "../../install/finding.ts";
 import { type PoolChoice, requirePool } from "../pool/discovery.ts";
 import { agentChecks } from "./agent-checks.ts";

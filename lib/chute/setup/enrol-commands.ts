@@ -1,12 +1,12 @@
 /** The commands that create a pool and bring agents into it. */
 import { resolve } from "node:path";
-import type { FlagValues } from "../../arguments.ts";
-import { currentFolder, findCheckout, realPath } from "../../checkout.ts";
-import { command, JSON_FLAG, PLAN_FLAGS, QUIET_FLAG } from "../../command.ts";
-import { counted, visible } from "../../display.ts";
+import type { FlagValues } from "../../base/arguments.ts";
+import { currentFolder, findCheckout, realPath } from "../../base/checkout.ts";
+import { command, JSON_FLAG, PLAN_FLAGS, QUIET_FLAG } from "../../base/command.ts";
+import { counted, visible } from "../../base/display.ts";
+import { print, printJson, warn } from "../../base/output.ts";
+import { timestamp } from "../../base/time.ts";
 import type { Consent, Plan } from "../../install/plan.ts";
-import { print, printJson, warn } from "../../output.ts";
-import { timestamp } from "../../time.ts";
 import { AGENT_FLAGS, requireActor, requireIdentity } from "../agents/identity.ts";
 import type { Registration } from "../agents/registration.ts";
 import { hookFlag, isStrayHook, printHookContext } from "../hook/original-modes.ts";

@@ -1,8 +1,8 @@
 /** chute's entries in a client's settings, and those that agentchute left there. */
 import { renameSync } from "node:fs";
-import { CorruptFile } from "../../errors.ts";
-import { isPresent } from "../../files.ts";
-import { isHookOf } from "../../hosts/hook-files.ts";
+import { CorruptFile } from "../../base/errors.ts";
+import { isPresent } from "../../base/files.ts";
+import { isHookOf } from "../../clients/hook-files.ts";
 import { type HookPlace, planAppHooks } from "../../install/hooks.ts";
 import { carryOut, newPlan, type Plan } from "../../install/plan.ts";
 import { CHUTE } from "../hook/part.ts";

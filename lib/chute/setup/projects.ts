@@ -1,7 +1,7 @@
 /** The folders in which a pool's agents start. Each has its own client settings, and its own Codex sandbox. */
 import { join } from "node:path";
-import { findCheckout, isWithin } from "../../checkout.ts";
-import { listDirectory } from "../../files.ts";
+import { findCheckout, isWithin } from "../../base/checkout.ts";
+import { listDirectory } from "../../base/files.ts";
 
 /** The project that `cwd` is in, given that it leads to the pool of `controlRepo`. */
 export function projectAt(cwd: string, controlRepo: string): string {

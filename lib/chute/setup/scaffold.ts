@@ -1,9 +1,9 @@
 /** Works out what `init` and `prepare-pool` must change. */
 import { lstatSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { findCheckout, foldersUpFrom, realPath } from "../../checkout.ts";
-import { Failure } from "../../errors.ts";
-import { isPresent, listDirectory, makeDirectory, removeIfEmpty } from "../../files.ts";
+import { findCheckout, foldersUpFrom, realPath } from "../../base/checkout.ts";
+import { Failure } from "../../base/errors.ts";
+import { isPresent, listDirectory, makeDirectory, removeIfEmpty } from "../../base/files.ts";
 import { blockText, type MarkedBlock, planBlock, planBlockRemoval } from "../../install/marked-block.ts";
 import { type Plan, planEdit } from "../../install/plan.ts";
 import { loopDirsIn } from "../pool/discovery.ts";

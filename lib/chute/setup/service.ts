@@ -1,7 +1,7 @@
 /** Files with which a scheduler polls for an agent. Each tick is one shell line, in which every value is a literal word. */
-import { Failure } from "../../errors.ts";
-import { selfCommand } from "../../launch.ts";
-import { shellCommand, shellWord } from "../../shell.ts";
+import { Failure } from "../../base/errors.ts";
+import { selfCommand } from "../../base/launch.ts";
+import { shellCommand, shellWord } from "../../base/shell.ts";
 import { actorFlags } from "../agents/routes.ts";
 import type { ServiceKind } from "../pool/choices.ts";
 import type { Pool } from "../pool/pool.ts";

@@ -1,16 +1,16 @@
 /** `setup` and its undoing. A client whose settings do not parse is reported, and does not stop the others. */
 import { join } from "node:path";
-import { currentFolder, findCheckout, realPath } from "../../checkout.ts";
-import { Failure } from "../../errors.ts";
-import { findPrograms } from "../../executables.ts";
-import { isPresent } from "../../files.ts";
-import { HOSTS } from "../../hosts/all.ts";
-import type { Host } from "../../hosts/host.ts";
-import { confirm } from "../../input.ts";
+import { currentFolder, findCheckout, realPath } from "../../base/checkout.ts";
+import { Failure } from "../../base/errors.ts";
+import { findPrograms } from "../../base/executables.ts";
+import { isPresent } from "../../base/files.ts";
+import { confirm } from "../../base/input.ts";
+import { print } from "../../base/output.ts";
+import { HOSTS } from "../../clients/all.ts";
+import type { Host } from "../../clients/host.ts";
 import { hostsPresent, planAppHooksRemoval } from "../../install/hooks.ts";
 import { carryOut, newPlan, type Plan, planApart } from "../../install/plan.ts";
 import { planGrants, planGrantsRemoval, wantsGrants } from "../../install/settings.ts";
-import { print } from "../../output.ts";
 import { CHUTE } from "../hook/part.ts";
 import { needsShim, WAKE_MODES, type WakeMode, wrappersNamed } from "../pool/choices.ts";
 import { findPool, hasOwnPool, loopDirsIn } from "../pool/discovery.ts";

@@ -1,14 +1,14 @@
 /** The shims and the profile block, which all of a user's pools share. They go only when no pool needs them. */
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { pathFolders } from "../../executables.ts";
-import { createFile, isPresent } from "../../files.ts";
-import { HOSTS } from "../../hosts/all.ts";
-import type { Host } from "../../hosts/host.ts";
+import { pathFolders } from "../../base/executables.ts";
+import { createFile, isPresent } from "../../base/files.ts";
+import { timestamp } from "../../base/time.ts";
+import { HOSTS } from "../../clients/all.ts";
+import type { Host } from "../../clients/host.ts";
 import type { Plan } from "../../install/plan.ts";
 import { defaultProfile, planProfile, planRemoveProfile } from "../../install/profile.ts";
 import { isShim, planRemoveShim } from "../../install/shims.ts";
-import { timestamp } from "../../time.ts";
 import { readUserState } from "../pool/setup-state.ts";
 import { planChuteShim, shimDir, shimPaths } from "./shims.ts";
 import { planUserState } from "./state-edits.ts";

@@ -1,9 +1,9 @@
-import { become } from "../../children.ts";
-import { Failure } from "../../errors.ts";
-import { HOSTS } from "../../hosts/all.ts";
+import { become } from "../../base/children.ts";
+import { Failure } from "../../base/errors.ts";
+import { selfCommand } from "../../base/launch.ts";
+import { warn } from "../../base/output.ts";
+import { HOSTS } from "../../clients/all.ts";
 import { findRealProgram, opensSession } from "../../install/shims.ts";
-import { selfCommand } from "../../launch.ts";
-import { warn } from "../../output.ts";
 import { needsShim } from "../pool/choices.ts";
 import { choiceFromEnv, findPool } from "../pool/discovery.ts";
 import type { Pool } from "../pool/pool.ts";

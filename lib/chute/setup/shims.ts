@@ -1,8 +1,8 @@
 /** Where chute's shims are, and the script of each. They start a client under `chute run` inside a pool. */
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { Failure } from "../../errors.ts";
-import type { Host } from "../../hosts/host.ts";
+import { Failure } from "../../base/errors.ts";
+import type { Host } from "../../clients/host.ts";
 import type { Plan } from "../../install/plan.ts";
 import { planShim } from "../../install/shims.ts";
 import { wrapperNamed } from "../pool/vendors.ts";

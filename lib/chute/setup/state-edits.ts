@@ -1,7 +1,8 @@
 /** Plans the files in which `setup` records what it did. */
+
+import { checkJson, schema } from "../../base/schema.ts";
+import { timestamp } from "../../base/time.ts";
 import { type Plan, planEdit } from "../../install/plan.ts";
-import { checkJson, schema } from "../../schema.ts";
-import { timestamp } from "../../time.ts";
 import { type PoolState, poolStatePath, type UserState, userStatePath } from "../pool/setup-state.ts";
 
 const anyObject = schema((z) => z.looseObject({}));

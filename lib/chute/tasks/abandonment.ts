@@ -1,9 +1,10 @@
 /** Tells an asker that an assignee has gone. The asker's own waiter and hooks see to it, since a death fires no hook. */
-import { eachReporting } from "../../errors.ts";
-import { isPresent } from "../../files.ts";
-import { noteInJournal } from "../../session/journal.ts";
-import { speakerFor, type Wake } from "../../session/part.ts";
-import { type Agent, keyOf, updateAgent, withNotes } from "../../session/record.ts";
+
+import { noteInJournal } from "../../agents/journal.ts";
+import { speakerFor, type Wake } from "../../agents/part.ts";
+import { type Agent, keyOf, updateAgent, withNotes } from "../../agents/record.ts";
+import { eachReporting } from "../../base/errors.ts";
+import { isPresent } from "../../base/files.ts";
 import { mailboxesOf, mailNotesOf, PART_NAME } from "../agents/sessions.ts";
 import { teamOfPool } from "../pool/home-pool.ts";
 import { askedDir } from "../pool/pool.ts";

@@ -1,8 +1,8 @@
 /** Whether an agent has done more about an ask than exchange messages. Only then is its answer sure to wake the asker. */
 import { statSync } from "node:fs";
-import type { Visit } from "../../session/part.ts";
-import type { Agent } from "../../session/record.ts";
-import { isOnlyMessaging } from "../../session/turn.ts";
+import type { Visit } from "../../agents/part.ts";
+import type { Agent } from "../../agents/record.ts";
+import { isOnlyMessaging } from "../../agents/turn.ts";
 import { PERSON_VENDOR, type Registration } from "../agents/registration.ts";
 import { lastAgentOf, mailboxesOf, mailNotesOf, noteMail } from "../agents/sessions.ts";
 import { readLedger, stateOfEntry } from "../mail/owed.ts";

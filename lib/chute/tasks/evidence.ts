@@ -1,6 +1,6 @@
 /** What a pool's files show of the asks that its agents got. Each file is read once, when it is first needed. */
-import { eachReporting } from "../../errors.ts";
-import { listDirectory } from "../../files.ts";
+import { eachReporting } from "../../base/errors.ts";
+import { listDirectory } from "../../base/files.ts";
 import { departureOf } from "../agents/departure.ts";
 import { currentNameOf } from "../agents/sessions.ts";
 import { transitDir } from "../agents/transit.ts";

@@ -1,6 +1,6 @@
 /** Finds a pool's tasks. The open ones cost nothing for the history, and finding them changes nothing. */
-import { eachReporting } from "../../errors.ts";
-import { isPresent } from "../../files.ts";
+import { eachReporting } from "../../base/errors.ts";
+import { isPresent } from "../../base/files.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { type Ask, listAsks, readAsk } from "../mail/asked.ts";
 import { readArchived } from "../mail/history.ts";

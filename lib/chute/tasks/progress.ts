@@ -1,4 +1,4 @@
-import { Failure } from "../../errors.ts";
+import { Failure } from "../../base/errors.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { type Progress, shortIdOf } from "../mail/message.ts";
 import { readLedger, stateOfEntry } from "../mail/owed.ts";

@@ -1,6 +1,6 @@
 /** An ask seen as a task. Nothing stores its state, which follows from the mail, the ledgers and the sessions. */
 
-import { oneLine } from "../../display.ts";
+import { oneLine } from "../../base/display.ts";
 import type { Departure } from "../agents/departure.ts";
 import type { Ask } from "../mail/asked.ts";
 import { outcomeOf, type Progress, shortIdOf } from "../mail/message.ts";

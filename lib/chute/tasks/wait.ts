@@ -1,9 +1,10 @@
 /** Waits for the answers to asks that were just sent, and ends early if those asked are waiting for the asker. */
-import { watchAudience } from "../../audience.ts";
-import { isPresent } from "../../files.ts";
-import { changes } from "../../follow.ts";
-import { openWait, type Wait } from "../../session/waits.ts";
-import { SECOND } from "../../time.ts";
+
+import { openWait, type Wait } from "../../agents/waits.ts";
+import { watchAudience } from "../../base/audience.ts";
+import { isPresent } from "../../base/files.ts";
+import { changes } from "../../base/follow.ts";
+import { SECOND } from "../../base/time.ts";
 import { staySeen } from "../agents/registration.ts";
 import { type Actor, liveSessionOf } from "../agents/sessions.ts";
 import { readAsk } from "../mail/asked.ts";
@@ -14,12 +15,12 @@ import { inboxDir } from "../pool/pool.ts";
 import { gatherEvidence, type Unread } from "./evidence.ts";
 import { stageOfAnswer, type Task, traceTask } from "./task.ts";
 
-export interface Awaited extends Receipt {
+export interface AwaitedAsk extends Receipt {
   sender: Actor;
 }
 
 /** How one awaited ask stands. */
-export interface Look<Ask extends Awaited = Awaited> {
+export interface Look<Ask extends AwaitedAsk = AwaitedAsk> {
   awaited: Ask;
   task: Task;
   /** The replies to it that are in the asker's inbox, oldest first. */
@@ -28,7 +29,7 @@ export interface Look<Ask extends Awaited = Awaited> {
   answer?: { unread: Unread; archivePath?: undefined } | { unread?: undefined; archivePath: string };
 }
 
-export function lookAt<Ask extends Awaited>(awaited: Ask): Look<Ask> {
+export function lookAt<Ask extends AwaitedAsk>(awaited: Ask): Look<Ask> {
   const { sender, id, to, filename, stamp } = awaited;
   const evidence = gatherEvidence(sender.pool, () => {});
   const noted = readAsk(sender.pool, sender.id, id);
@@ -46,7 +47,7 @@ function whoIs({ pool, id }: Actor): string {
   return liveSessionOf(pool, id)?.id ?? `${pool.loopDir} ${id}`;
 }
 
-export interface WaitOptions<Ask extends Awaited> {
+export interface WaitOptions<Ask extends AwaitedAsk> {
   timeoutMs: number | undefined;
   /** Deals with the asks that are still awaited, and gives those to go on waiting for. */
   settle(looks: Look<Ask>[]): Look<Ask>[];
@@ -71,7 +72,7 @@ function waitOf(first: Look, looks: Look[], remedy: (task: Task) => string): Wai
  * @throws {TimedOut}
  * @throws {Unanswered} In a deadlock.
  */
-export async function waitForAnswers<Ask extends Awaited>(asks: Ask[], options: WaitOptions<Ask>): Promise<void> {
+export async function waitForAnswers<Ask extends AwaitedAsk>(asks: Ask[], options: WaitOptions<Ask>): Promise<void> {
   const confirmAudience = watchAudience();
   using wait = openWait();
   const paths = [wait.folder, ...new Set(asks.map(({ sender }) => inboxDir(sender.pool, sender.id)))];

@@ -1,9 +1,9 @@
 /** Keeps the pools in our own folder within bounds. Nobody will run `gc` there, so hooks do. */
 import { rmdirSync, rmSync, statSync } from "node:fs";
-import { eachReporting, succeeds } from "../../errors.ts";
-import { listDirectory } from "../../files.ts";
-import { MIB } from "../../input.ts";
-import { DAY, SECOND } from "../../time.ts";
+import { eachReporting, succeeds } from "../../base/errors.ts";
+import { listDirectory } from "../../base/files.ts";
+import { MIB } from "../../base/input.ts";
+import { DAY, SECOND } from "../../base/time.ts";
 import { listHomePools } from "../pool/home-pool.ts";
 import { POOL_FOLDERS, type Pool, poolFolder } from "../pool/pool.ts";
 import { prune, type Retention } from "./prune.ts";

@@ -1,9 +1,9 @@
 /** Finds what is old and no longer needed. Unread mail, and the mail behind a reply still owed, never is. */
 import { lstatSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { eachReporting } from "../../errors.ts";
-import { DRAFT_PREFIX, isPresent, listDirectory, removeFile, removeIfEmpty } from "../../files.ts";
-import { HOUR } from "../../time.ts";
+import { eachReporting } from "../../base/errors.ts";
+import { DRAFT_PREFIX, isPresent, listDirectory, removeFile, removeIfEmpty } from "../../base/files.ts";
+import { HOUR } from "../../base/time.ts";
 import { listShelf, type Shelf, type ShelvedFile } from "../mail/archive.ts";
 import type { Ask } from "../mail/asked.ts";
 import { forgetAsk, listAsks, shelveClosedAsks } from "../mail/asked.ts";

@@ -1,9 +1,9 @@
 /** Forgets agents that have long gone: their registration, their inbox and their own files. */
 import { lstatSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { eachReporting, succeeds } from "../../errors.ts";
-import { listDirectory, removeFile, removeIfEmpty } from "../../files.ts";
-import { DAY } from "../../time.ts";
+import { eachReporting, succeeds } from "../../base/errors.ts";
+import { listDirectory, removeFile, removeIfEmpty } from "../../base/files.ts";
+import { DAY } from "../../base/time.ts";
 import { isPolled } from "../agents/heartbeat.ts";
 import { PERSON_VENDOR, readRegistration, registeredIds, registrationPath } from "../agents/registration.ts";
 import { type Actor, liveSessionOf } from "../agents/sessions.ts";

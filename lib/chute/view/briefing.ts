@@ -1,5 +1,5 @@
 /** Describes an agent's standing without consuming anything: a short text for its context, or JSON. */
-import { counted, fenced, headWithin, oneLine } from "../../display.ts";
+import { counted, fenced, headWithin, oneLine } from "../../base/display.ts";
 import type { Registration } from "../agents/registration.ts";
 import { blockers } from "../exchange/gate.ts";
 import { type Message, summaryJson } from "../mail/message.ts";

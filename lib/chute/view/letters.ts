@@ -1,6 +1,6 @@
-import { fenced, headWithin, oneLine, safeJson, visible } from "../../display.ts";
-import { print, printJson, writeAll } from "../../output.ts";
-import { shellWord } from "../../shell.ts";
+import { fenced, headWithin, oneLine, safeJson, visible } from "../../base/display.ts";
+import { print, printJson, writeAll } from "../../base/output.ts";
+import { shellWord } from "../../base/shell.ts";
 import { bareBody, summaryJson } from "../mail/message.ts";
 import type { Delivery, Outlet } from "../mail/receive.ts";
 
@@ -9,7 +9,7 @@ const FRAME_BYTES = 2500;
 
 /** How much output reaches the caller uncut: an agent's shell tool drops the rest. */
 export async function outputBudget(env: NodeJS.ProcessEnv): Promise<number> {
-  const { callingHost } = await import("../../session/client.ts");
+  const { callingHost } = await import("../../agents/client.ts");
   return (await callingHost(env))?.shellOutputBytes ?? Infinity;
 }
 

@@ -1,4 +1,4 @@
-import { oneLine } from "../../display.ts";
+import { oneLine } from "../../base/display.ts";
 import type { Sent } from "../exchange/send.ts";
 
 /** The output of `send --json`. */

@@ -1,9 +1,9 @@
 /** The pool at a glance, from registrations, file names and ledgers. */
-import { table, visible } from "../../display.ts";
-import { describeError, Failure } from "../../errors.ts";
-import { showLive } from "../../live-view.ts";
+import { table, visible } from "../../base/display.ts";
+import { describeError, Failure } from "../../base/errors.ts";
+import { showLive } from "../../base/live-view.ts";
+import { formatAge, timestamp } from "../../base/time.ts";
 import { describeRelay, readRelayStatus } from "../../relay/status.ts";
-import { formatAge, timestamp } from "../../time.ts";
 import { listRegistrations, type Registration, registeredIds } from "../agents/registration.ts";
 import { isRemote, relayDir } from "../agents/transit.ts";
 import { readStanding, type Standing } from "../mail/standing.ts";

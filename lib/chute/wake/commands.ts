@@ -1,7 +1,7 @@
-import { command } from "../../command.ts";
-import { oneLine } from "../../display.ts";
-import { describeError, Failure } from "../../errors.ts";
-import { SECOND } from "../../time.ts";
+import { command } from "../../base/command.ts";
+import { oneLine } from "../../base/display.ts";
+import { describeError, Failure } from "../../base/errors.ts";
+import { SECOND } from "../../base/time.ts";
 import { AGENT_FLAGS, requireActor } from "../agents/identity.ts";
 import { markSeen, requireRegistration } from "../agents/registration.ts";
 import { logWakeProblem } from "../agents/routes.ts";
@@ -71,7 +71,7 @@ const watchdog = command({
   example: "watchdog --as watchdog",
   async run({ flags, env }) {
     const actor = await requireActor(flags, env);
-    const { changes, stopSignal } = await import("../../follow.ts");
+    const { changes, stopSignal } = await import("../../base/follow.ts");
     const { pokeIdlePeers } = await import("./watchdog.ts");
     for await (const _ of changes([], { stop: stopSignal(), rescanMs: flags.interval })) {
       markSeen(actor.pool, requireRegistration(actor.pool, actor.id));

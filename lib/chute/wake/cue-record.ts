@@ -1,8 +1,8 @@
 /** `state/<id>/cue.json`: what has been typed into an agent's terminal, and why a cue is being held back. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { readDisposableJson, replaceJson } from "../../files.ts";
-import { type Parsed, schema } from "../../schema.ts";
+import { readDisposableJson, replaceJson } from "../../base/files.ts";
+import { type Parsed, schema } from "../../base/schema.ts";
 import { type Pool, stateDir } from "../pool/pool.ts";
 
 const recordSchema = schema((z) =>

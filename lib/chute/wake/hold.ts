@@ -1,9 +1,10 @@
 /** How an agent is woken and why it is not being woken now, as `status` says it. */
-import { hostNamed } from "../../hosts/all.ts";
-import type { Phase } from "../../hosts/host.ts";
-import type { Agent } from "../../session/record.ts";
-import { areWakesHeld, isIdle, whyNotWoken } from "../../session/turn.ts";
-import { SECOND } from "../../time.ts";
+
+import type { Agent } from "../../agents/record.ts";
+import { areWakesHeld, isIdle, whyNotWoken } from "../../agents/turn.ts";
+import { SECOND } from "../../base/time.ts";
+import { hostNamed } from "../../clients/all.ts";
+import type { Phase } from "../../clients/host.ts";
 import type { Registration } from "../agents/registration.ts";
 import { isWokenByTyping } from "../agents/routes.ts";
 import { heardOf, liveSessionOf } from "../agents/sessions.ts";

@@ -1,5 +1,5 @@
 /** Whether new mail would come to an agent's notice while it is idle. */
-import { hostNamed } from "../../hosts/all.ts";
+import { hostNamed } from "../../clients/all.ts";
 import { readHeartbeat, whyStale } from "../agents/heartbeat.ts";
 import { isOnThisHost, type Registration } from "../agents/registration.ts";
 import { isWokenByTyping, RUNNER_METHOD, TMUX_METHOD } from "../agents/routes.ts";

@@ -1,4 +1,4 @@
-import { describeError } from "../../errors.ts";
+import { describeError } from "../../base/errors.ts";
 import type { Receipt } from "../mail/post.ts";
 import type { Pool } from "../pool/pool.ts";
 

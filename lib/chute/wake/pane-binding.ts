@@ -4,12 +4,12 @@
  */
 import { spawnSync } from "node:child_process";
 import { basename, join } from "node:path";
-import { ignoring } from "../../errors.ts";
-import { makeDirectory, readDisposableJson, readText, removeFile, replaceJson } from "../../files.ts";
-import { type Ancestor, lineage, livenessOf, type ProcessTag, pidOf, processTag } from "../../processes.ts";
-import { schema } from "../../schema.ts";
+import { ignoring } from "../../base/errors.ts";
+import { makeDirectory, readDisposableJson, readText, removeFile, replaceJson } from "../../base/files.ts";
+import { type Ancestor, lineage, livenessOf, type ProcessTag, pidOf, processTag } from "../../base/processes.ts";
+import { schema } from "../../base/schema.ts";
+import { SECOND } from "../../base/time.ts";
 import { inspectPane, type Pane, type PaneAddress } from "../../terminal/tmux.ts";
-import { SECOND } from "../../time.ts";
 import type { Registration } from "../agents/registration.ts";
 import { type Pool, stateDir } from "../pool/pool.ts";
 

@@ -1,8 +1,8 @@
 /** The tmux adapter: one process for each agent does all the typing into its pane, so that senders need not wait. */
-import { changes, stopSignal } from "../../follow.ts";
+import { changes, stopSignal } from "../../base/follow.ts";
+import { pause, SECOND } from "../../base/time.ts";
 import type { Terminal } from "../../terminal/terminal.ts";
 import { type PaneAddress, pasteInPane, pressInPane } from "../../terminal/tmux.ts";
-import { pause, SECOND } from "../../time.ts";
 import { presenceKeeper } from "../agents/presence.ts";
 import { isOnThisHost, readUsableRegistration } from "../agents/registration.ts";
 import { problemLogger, TMUX_METHOD } from "../agents/routes.ts";

@@ -1,5 +1,5 @@
 /** Tells an agent on this host that it has mail, by the route that its registration names. */
-import { Failure } from "../../errors.ts";
+import { Failure } from "../../base/errors.ts";
 import { isOnThisHost, type Registration } from "../agents/registration.ts";
 import { RUNNER_METHOD, TMUX_METHOD } from "../agents/routes.ts";
 import { ensurePaneTypist, hasLiveRunner, hasPaneTypist } from "../agents/writers.ts";

@@ -4,10 +4,10 @@ import { chmodSync, lstatSync } from "node:fs";
 import { connect, createServer, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { describeError, Failure } from "../../errors.ts";
-import { makeDirectory, removeFile } from "../../files.ts";
-import { checkJson, schema } from "../../schema.ts";
-import { SECOND } from "../../time.ts";
+import { describeError, Failure } from "../../base/errors.ts";
+import { makeDirectory, removeFile } from "../../base/files.ts";
+import { checkJson, schema } from "../../base/schema.ts";
+import { SECOND } from "../../base/time.ts";
 import { type Pool, stateDir } from "../pool/pool.ts";
 
 const TARGET_PREFIX = "unix:";

@@ -1,7 +1,7 @@
 /** `state/<id>/runner.json`: what an agent's runner says of itself. */
 import { join } from "node:path";
-import { readDisposableJson, replaceJson } from "../../files.ts";
-import { type Parsed, schema } from "../../schema.ts";
+import { readDisposableJson, replaceJson } from "../../base/files.ts";
+import { type Parsed, schema } from "../../base/schema.ts";
 import { type Pool, stateDir } from "../pool/pool.ts";
 
 export const NEVER = "0001-01-01T00:00:00Z";

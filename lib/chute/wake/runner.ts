@@ -1,17 +1,17 @@
 /** `chute run`: a client on a terminal of our own, registered for as long as it runs, and cued when it has mail. */
 import { basename } from "node:path";
 import { isatty } from "node:tty";
-import { currentFolder } from "../../checkout.ts";
-import { exitCodeOf, runAttached, STOP_SIGNALS } from "../../children.ts";
-import { describeError, Failure } from "../../errors.ts";
-import { removeFile } from "../../files.ts";
-import { changes } from "../../follow.ts";
-import { HOSTS } from "../../hosts/all.ts";
-import { selfCommand } from "../../launch.ts";
-import type { Lock } from "../../lock.ts";
+import { currentFolder } from "../../base/checkout.ts";
+import { exitCodeOf, runAttached, STOP_SIGNALS } from "../../base/children.ts";
+import { describeError, Failure } from "../../base/errors.ts";
+import { removeFile } from "../../base/files.ts";
+import { changes } from "../../base/follow.ts";
+import { selfCommand } from "../../base/launch.ts";
+import type { Lock } from "../../base/lock.ts";
+import { SECOND, timestamp } from "../../base/time.ts";
+import { HOSTS } from "../../clients/all.ts";
 import { type PtyChild, startOnPty } from "../../terminal/pty.ts";
 import type { CueOptions } from "../../terminal/typing.ts";
-import { SECOND, timestamp } from "../../time.ts";
 import { enrol } from "../agents/enrol.ts";
 import { contextualId, type IdentityChoice, isReserved } from "../agents/identity.ts";
 import { markOffline, presenceKeeper } from "../agents/presence.ts";

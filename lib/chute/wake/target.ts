@@ -1,5 +1,5 @@
 /** Chooses the wake fields that a registering command publishes. */
-import { Failure } from "../../errors.ts";
+import { Failure } from "../../base/errors.ts";
 import { readUsableRegistration } from "../agents/registration.ts";
 import { NO_WAKE, RUNNER_METHOD, TMUX_METHOD, type WakeFields } from "../agents/routes.ts";
 import { liveSessionOf } from "../agents/sessions.ts";

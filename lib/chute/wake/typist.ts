@@ -3,14 +3,14 @@
  * adapter differ only in the `Terminal` that they supply.
  */
 import { setTimeout as sleep } from "node:timers/promises";
-import { hostNamed } from "../../hosts/all.ts";
-import { openLookouts } from "../../session/lookouts.ts";
-import type { Part } from "../../session/part.ts";
-import { type Agent, keyOf, updateAgent } from "../../session/record.ts";
-import { activityOf, afterWake, isInTurn, whyNotTyped } from "../../session/turn.ts";
+import { openLookouts } from "../../agents/lookouts.ts";
+import type { Part } from "../../agents/part.ts";
+import { type Agent, keyOf, updateAgent } from "../../agents/record.ts";
+import { activityOf, afterWake, isInTurn, whyNotTyped } from "../../agents/turn.ts";
+import { MINUTE } from "../../base/time.ts";
+import { hostNamed } from "../../clients/all.ts";
 import type { Terminal } from "../../terminal/terminal.ts";
 import { type Attempt, type CueOptions, typeCue } from "../../terminal/typing.ts";
-import { MINUTE } from "../../time.ts";
 import { problemLogger } from "../agents/routes.ts";
 import { hasClientExited, heardOf, liveSessionOf, PART_NAME } from "../agents/sessions.ts";
 import { listInbox } from "../mail/inbox.ts";

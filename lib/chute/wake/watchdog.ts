@@ -1,10 +1,10 @@
 /** Pokes peers that have sat on their mail, going by registrations and file names alone. */
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { describeError } from "../../errors.ts";
-import { appendLog, readDisposableJson, replaceJson } from "../../files.ts";
-import { schema } from "../../schema.ts";
-import { formatAge, HOUR, MINUTE, SECOND, timestamp } from "../../time.ts";
+import { describeError } from "../../base/errors.ts";
+import { appendLog, readDisposableJson, replaceJson } from "../../base/files.ts";
+import { schema } from "../../base/schema.ts";
+import { formatAge, HOUR, MINUTE, SECOND, timestamp } from "../../base/time.ts";
 import { isOnThisHost, listRegistrations, type Registration, unseenMs } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { isRemote } from "../agents/transit.ts";

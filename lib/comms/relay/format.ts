@@ -1,6 +1,6 @@
 /** A comms entry in the stream, and what the relay remembers of each channel. */
-import { MAX_BODY_BYTES } from "../../input.ts";
-import { type Parsed, schema } from "../../schema.ts";
+import { MAX_BODY_BYTES } from "../../base/input.ts";
+import { type Parsed, schema } from "../../base/schema.ts";
 import { type Member, memberSchema } from "../registry.ts";
 import { isChannelName, isName } from "../store.ts";
 

@@ -1,6 +1,6 @@
 /** How a comms store maps to a stream: each machine sends the lines and the member records that were written on it. */
-import { eachReporting } from "../../errors.ts";
-import { MIB } from "../../input.ts";
+import { eachReporting } from "../../base/errors.ts";
+import { MIB } from "../../base/input.ts";
 import type { Link, Mapping, Outgoing } from "../../relay/link.ts";
 import { fingerprint, type Line, type Log, openLog, readLines } from "../log.ts";
 import type { Message } from "../message.ts";

@@ -1,6 +1,7 @@
 /** Plays a client's side of `chute hook`: its payloads, its variables and a process that stands for it. */
-import { hostNamed } from "../../../lib/hosts/all.ts";
-import { shellCommand } from "../../../lib/shell.ts";
+
+import { shellCommand } from "../../../lib/base/shell.ts";
+import { hostNamed } from "../../../lib/clients/all.ts";
 
 /** A Claude Code session, or with `host: "codex"` a Codex one whose process cannot be seen. */
 export function playSession(

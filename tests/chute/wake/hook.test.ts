@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
-import { acquireLock } from "../../../lib/lock.ts";
+import { acquireLock } from "../../../lib/base/lock.ts";
 import { until } from "../../support/until.ts";
 import { createPool, mailName } from "../pool.ts";
 import { playSession, shellCall } from "./clients.ts";

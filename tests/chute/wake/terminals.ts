@@ -1,7 +1,7 @@
 /** A pool with a private tmux server, in which stand-in agents run. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { livenessOf, processTag } from "../../../lib/processes.ts";
+import { livenessOf, processTag } from "../../../lib/base/processes.ts";
 import { createTmux } from "../../support/tmux.ts";
 import { until } from "../../support/until.ts";
 import { createPool } from "../pool.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
-import { shellCommand } from "../../../lib/shell.ts";
+import { shellCommand } from "../../../lib/base/shell.ts";
 import { findPeer } from "../../support/sandbox.ts";
 import { createTmux } from "../../support/tmux.ts";
 import { until } from "../../support/until.ts";

@@ -3,7 +3,7 @@ import { spawn, spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { ignoring } from "../../../lib/errors.ts";
+import { ignoring } from "../../../lib/base/errors.ts";
 
 const MOUNT = ["--map-root-user", "--mount", "sh", "-c"];
 export const canMount = spawnSync("unshare", [...MOUNT, "mount -t tmpfs tmpfs /mnt"]).status === 0;

@@ -1,6 +1,6 @@
 import { readdirSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { ignoring } from "../../../lib/errors.ts";
+import { ignoring } from "../../../lib/base/errors.ts";
 
 function lockFolders(root) {
   const folders = ignoring(["ENOENT"], () => readdirSync(root, { withFileTypes: true }))?.filter((entry) =>

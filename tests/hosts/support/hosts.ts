@@ -1,9 +1,9 @@
 /** The real clients in a sandbox, each talking to a scripted model. */
 import { readdirSync, readFileSync, realpathSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { ignoring } from "../../../lib/errors.ts";
-import { HOST_NAMES } from "../../../lib/hosts/all.ts";
-import { shellCommand } from "../../../lib/shell.ts";
+import { ignoring } from "../../../lib/base/errors.ts";
+import { shellCommand } from "../../../lib/base/shell.ts";
+import { HOST_NAMES } from "../../../lib/clients/all.ts";
 import { createSandbox, ROOT } from "../../support/sandbox.ts";
 import { createTmux } from "../../support/tmux.ts";
 import { CLIENTS } from "./clients.ts";

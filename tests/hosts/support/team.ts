@@ -1,7 +1,7 @@
 /** A repository after one `crosstalk install`, seen from the person's shell. */
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { ignoring } from "../../../lib/errors.ts";
-import { listDirectory } from "../../../lib/files.ts";
+import { ignoring } from "../../../lib/base/errors.ts";
+import { listDirectory } from "../../../lib/base/files.ts";
 import { until } from "../../support/until.ts";
 import { createHosts } from "./hosts.ts";
 

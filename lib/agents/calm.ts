@@ -1,0 +1,80 @@
+/**
+ * `calm/<host>-<session id>`: a stamp that says an agent had no news when it was written, and lists the paths whose
+ * change would show some. While none is newer, a call that only reads needs no look at any store. It is a cache: without
+ * it, or with a stale one, the next edit, writing command or end of turn is served in full.
+ *
+ * The first line is the agent's folder and the second the pids of those whose death would be news. A line of shell reads it too.
+ */
+
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { foldersUpFrom } from "../base/checkout.ts";
+import { succeeds } from "../base/errors.ts";
+import { makeDirectory, removeFile, replaceFile } from "../base/files.ts";
+import { shellWord } from "../base/shell.ts";
+import { SECOND } from "../base/time.ts";
+import type { HookEvent } from "../clients/host.ts";
+import { homePath } from "./home.ts";
+
+/** Heartbeats and leases are renewed only by a full look. */
+const LONGEST_CALM_MS = 20 * SECOND;
+/** The times of files come from a clock that runs up to a tick behind. */
+const CLOCK_TICK_MS = 12;
+
+/** What would show that a part has news for an agent. */
+export interface Signs {
+  paths: string[];
+  pids?: number[];
+  /** It must see every call for now, so no stamp is left. */
+  isUrgent?: boolean;
+}
+
+export function calmFolder(): string {
+  return homePath("calm");
+}
+
+function stampPath({ host, sessionId }: HookEvent): string {
+  return join(calmFolder(), `${host.name}-${sessionId}`);
+}
+
+function isRunning(pid: number): boolean {
+  return succeeds(["ESRCH", "EPERM"], () => process.kill(pid, 0));
+}
+
+export function isCalm(event: HookEvent): boolean {
+  try {
+    const stampedAt = statSync(stampPath(event)).mtimeMs;
+    const age = Date.now() - stampedAt;
+    const [cwd, pids = "", ...paths] = readFileSync(stampPath(event), "utf8").trimEnd().split("\n");
+    return (
+      age >= 0 &&
+      age < LONGEST_CALM_MS &&
+      cwd === event.cwd &&
+      paths.length > 0 &&
+      paths.every((path) => statSync(path).ctimeMs < stampedAt) &&
+      (pids.match(/\d+/g) ?? []).map(Number).every(isRunning)
+    );
+  } catch {
+    return false;
+  }
+}
+
+/** Notes that the look at `event`, which began when this process did, found no news. */
+export function noteCalm(event: HookEvent, signs: Signs[]): void {
+  // What is not there yet will show in the folder that gets it.
+  const paths = signs.flatMap(({ paths }) => paths.map((path) => foldersUpFrom(path).find(existsSync) ?? path));
+  const lines = [event.cwd, signs.flatMap(({ pids = [] }) => pids).join(" "), ...new Set(paths)];
+  if (signs.some(({ isUrgent }) => isUrgent) || lines.some((line) => line.includes("\n"))) return;
+  makeDirectory(calmFolder());
+  const lookedAt = Date.now() - performance.now() - CLOCK_TICK_MS;
+  // On ext4, a rename over a file starts writing to the disk.
+  removeFile(stampPath(event));
+  replaceFile(stampPath(event), `${lines.join("\n")}\n`, { modifiedAt: lookedAt });
+}
+
+/** The start of a shell line that exits while the session whose id is in `variable` is calm. It leaves standard input alone. */
+export function exitIfCalm(hostName: string, variable: string): string {
+  const stamp = `${shellWord(join(calmFolder(), `${hostName}-`))}"$${variable}"`;
+  const compare = 'while IFS= read -r p; do [ -e "$p" ] && [ "$s" -nt "$p" ] || c=; done';
+  return `s=${stamp} c=1; [ -s "$s" ] && { read -r p; read -r p; ${compare}; } <"$s" && [ "$c" ] && exit; `;
+}

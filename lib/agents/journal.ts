@@ -1,0 +1,31 @@
+/** `journal.jsonl`: what has happened on this machine, for people to read. Nothing depends on it. */
+import { oneLine } from "../base/display.ts";
+import { appendBounded } from "../base/files.ts";
+import { homePath } from "./home.ts";
+
+export interface Happening {
+  /** Such as `arrival`, `message`, `task`, `claim`, `lock`, `denial`, `loss` or `restore`. */
+  kind: string;
+  /** The name of whoever did it. */
+  agent: string;
+  text: string;
+  /** Where, as `teamOf` gives it. Absent for what concerns the whole machine. */
+  team?: string;
+  /** For what several processes may notice: of the lines with one key, only the first is shown. */
+  key?: string;
+}
+
+export type Dated = Happening & { at: number };
+
+export function journalPath(): string {
+  return homePath("journal.jsonl");
+}
+
+/** Never fails: what it tells of has happened either way. */
+export function noteInJournal({ text, at = Date.now(), ...rest }: Happening & { at?: number }): void {
+  try {
+    appendBounded(journalPath(), JSON.stringify({ at: new Date(at).toISOString(), ...rest, text: oneLine(text, 300) }));
+  } catch {
+    // A sandbox or a full disk costs only a line of history.
+  }
+}

@@ -1,0 +1,142 @@
+/**
+ * An agent's one name. A given name, such as `claude-1`, is unique on the machine and stays its owner's for as long as
+ * that can be resumed. A chosen name is a role in one repository, which the next session to ask for it takes over.
+ */
+import { userInfo } from "node:os";
+import { oneLine } from "../base/display.ts";
+import { Failure, ignoring } from "../base/errors.ts";
+import { createFile, isPresent, listDirectory, makeDirectory, removeFile } from "../base/files.ts";
+import { MAX_NAME_BYTES } from "../base/input.ts";
+import { isSameProcess, lineage, type ProcessTag, processTag } from "../base/processes.ts";
+import { homePath } from "./home.ts";
+import type { Part } from "./part.ts";
+import type { Place } from "./place.ts";
+import { teamOf } from "./place.ts";
+import { type Agent, hasNoTerminalLeft, isGone, keyOf, listAgents, updateAgent, whileEnrolling } from "./record.ts";
+
+const NAME = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/;
+const KEPT_NAMES = 10;
+export const EVERYONE_NAME = "all";
+
+/** Every name that reaches `agent`. */
+export function namesOfAgent({ name, given_name, chosen_name, former_names }: Agent): string[] {
+  return [...new Set([name, chosen_name, given_name, ...former_names].flatMap((known) => known ?? []))];
+}
+
+/** What to call `agent`. Without the front door it has only its id. */
+export function labelOf({ name, chosen_name, given_name, id }: Agent): string {
+  return name ?? chosen_name ?? given_name ?? id.slice(0, 8);
+}
+
+/** The name under which the person at this machine takes part. */
+export function personsName(env: NodeJS.ProcessEnv): string {
+  const login = env.USER || env.LOGNAME || ignoring(["ENOENT", "ERR_SYSTEM_ERROR"], () => userInfo().username) || "";
+  return (
+    login
+      .toLowerCase()
+      .match(/[a-z0-9]+/g)
+      ?.join("-")
+      .slice(0, MAX_NAME_BYTES) ?? "user"
+  );
+}
+
+function reserveGivenName(agent: Agent, parts: Part[], env: NodeJS.ProcessEnv): string {
+  makeDirectory(homePath("names"));
+  // An agent of another repository may have chosen such a name, and a given one would reach across to take its mail.
+  const taken = new Set([...listDirectory(homePath("names")), ...listAgents().flatMap(namesOfAgent)]);
+  for (let number = 1; ; number++) {
+    const name = `${agent.host}-${number}`;
+    if (taken.has(name) || parts.some((part) => part.knowsName?.(name, agent, false, env))) continue;
+    if (createFile(homePath("names", name), `${agent.id}\n`)) return name;
+  }
+}
+
+export function freeGivenName(agent: Agent | undefined): void {
+  if (agent?.given_name && NAME.test(agent.given_name)) removeFile(homePath("names", agent.given_name));
+}
+
+function teammatesOf(agent: Agent): Agent[] {
+  return listAgents().filter((other) => other.id !== agent.id && teamOf(other) === teamOf(agent));
+}
+
+/** Why `agent` cannot be called `name`, if it cannot. */
+function whyNotNamed(agent: Agent, name: string, parts: Part[], env: NodeJS.ProcessEnv): string | undefined {
+  if (name === agent.given_name) return undefined;
+  if (Buffer.byteLength(name) > MAX_NAME_BYTES) return `it is over the limit of ${MAX_NAME_BYTES} bytes`;
+  if (!NAME.test(name)) return "expected letters, digits and inner dashes";
+  if (name === EVERYONE_NAME) return "it stands for everyone";
+  if (name === personsName(env)) return "it is the person's";
+  if (isPresent(homePath("names", name))) return "it was given to another agent";
+  const isHolder = (other: Agent) => other.name === name && !isGone(other) && !hasNoTerminalLeft(other);
+  const isHeld = teammatesOf(agent).some(isHolder) || parts.some((part) => part.knowsName?.(name, agent, true, env));
+  return isHeld ? "a live agent has it" : undefined;
+}
+
+function withName(agent: Agent, name: string): Agent {
+  // A name that its holder has left for another goes to whoever asks.
+  for (const other of teammatesOf(agent).filter(({ former_names }) => former_names.includes(name))) {
+    const without = (latest: Agent) => latest.former_names.filter((former) => former !== name);
+    updateAgent(keyOf(other), (latest) => ({ ...latest, former_names: without(latest), run: latest.run + 1 }));
+  }
+  const former_names = [...agent.former_names, agent.name ?? name].filter((former) => former !== name);
+  const chosen_name = name === agent.given_name ? undefined : name;
+  return { ...agent, name, chosen_name, former_names: former_names.slice(-KEPT_NAMES), run: agent.run + 1 };
+}
+
+const statedName = (env: NodeJS.ProcessEnv) => env.CROSSTALK_NAME?.trim().toLowerCase() || undefined;
+
+/** Whether the name in `env` was meant for an agent further up, which started `client`. */
+export async function isNameInherited(client: ProcessTag, env: NodeJS.ProcessEnv): Promise<boolean> {
+  const stated = statedName(env);
+  const isBearer = (other: Agent) => other.inherited_name === stated && !isSameProcess(other.client, client);
+  const bearers = stated ? listAgents().filter(isBearer) : [];
+  for await (const { pid } of bearers.length > 0 ? lineage() : []) {
+    if (bearers.some((other) => isSameProcess(other.client, processTag(pid)))) return true;
+  }
+  return false;
+}
+
+/** `agent` with the name that its client was started with, else the one that it had, else a given one. Call it while enrolling. */
+export function withFirstName(
+  agent: Agent,
+  parts: Part[],
+  env: NodeJS.ProcessEnv,
+  { isInherited, log }: { isInherited: boolean; log(problem: string): void },
+): Agent {
+  const stated = statedName(env);
+  // A shared client hands the first terminal's variables to every session.
+  const isAsked = !isInherited && !agent.is_shared && stated !== agent.inherited_name;
+  const given_name = agent.given_name ?? reserveGivenName(agent, parts, env);
+  const named = { ...agent, given_name, inherited_name: stated };
+  const wishes = [isAsked && stated, agent.chosen_name].flatMap((wish) => wish || []);
+  const granted = wishes.find((wish) => {
+    const problem = whyNotNamed(named, wish, parts, env);
+    if (problem) log(`Cannot call ${given_name} "${wish}": ${problem}`);
+    return !problem;
+  });
+  return withName(named, granted ?? given_name);
+}
+
+/** @throws {Failure} If `typed` is no name, or is another's. */
+export function renameAgent(agent: Agent, typed: string, parts: Part[], env: NodeJS.ProcessEnv): Agent {
+  const name = typed.trim().toLowerCase();
+  return whileEnrolling(() => {
+    const problem = name === agent.name ? undefined : whyNotNamed(agent, name, parts, env);
+    if (problem) throw new Failure(`Cannot take the name "${oneLine(typed, 140)}": ${problem}; choose another`);
+    return updateAgent(keyOf(agent), (latest) => withName(latest, name)) ?? agent;
+  });
+}
+
+/** The agent that `name` reaches from `place`: in its team by any name, elsewhere by its given one. The living come first. */
+export function findNamed(name: string, place: Place): Agent | undefined {
+  const isNamed = (agent: Agent) =>
+    agent.given_name === name || (teamOf(agent) === teamOf(place) && namesOfAgent(agent).includes(name));
+  const recent = listAgents().filter(isNamed);
+  const live = recent.filter((agent) => !isGone(agent));
+  return (
+    live.findLast((agent) => agent.name === name) ??
+    live.at(-1) ??
+    recent.at(-1) ??
+    listAgents("ended").findLast(isNamed)
+  );
+}

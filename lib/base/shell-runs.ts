@@ -1,0 +1,170 @@
+/** Finds the programs that a shell line runs, and the folder of each: behind `cd`, wrappers and `sh -c`. */
+import { homedir } from "node:os";
+import { basename, resolve } from "node:path";
+import type { ToolCall } from "../clients/host.ts";
+import { findCheckout } from "./checkout.ts";
+import {
+  ANYTHING,
+  type Budget,
+  type Command,
+  expand,
+  newBudget,
+  parseShell,
+  type Step,
+  UNKNOWN,
+  type Word,
+} from "./shell-syntax.ts";
+
+const MAX_NESTING = 4;
+const MAX_FOLDER_LENGTH = 4096;
+const OVERRIDE = "MW_GUARD=off";
+const ASSIGNMENT = /^[A-Za-z_]\w*\+?=/;
+const KEYWORDS = new Set(["if", "then", "elif", "else", "while", "until", "do", "!", "{"]);
+const SHELLS = new Set(["sh", "bash", "zsh", "dash", "ksh"]);
+/** Programs that run the rest of their line, each with its options that take a value. */
+const WRAPPERS = new Map(
+  Object.entries({
+    env: ["-u", "-C"],
+    command: [],
+    builtin: [],
+    exec: ["-a"],
+    time: ["-f", "-o"],
+    nohup: [],
+    nice: ["-n"],
+    sudo: ["-u", "-g"],
+    timeout: ["-s", "-k"],
+    stdbuf: ["-i", "-o", "-e"],
+    xargs: ["-n", "-I", "-P", "-L", "-d", "-a"],
+  }),
+);
+
+export interface Folder {
+  cwd: string;
+  /** Only running the line would tell the folder. `cwd` is then the last one that was known. */
+  isAstray?: boolean;
+}
+
+export interface Run extends Folder, Omit<Command, "words"> {
+  /** Empty for a command that only sets variables or redirects. */
+  program: string;
+  args: Word[];
+  assignments: string[];
+  /** It has the `MW_GUARD=off` prefix. */
+  isOverridden: boolean;
+}
+
+export interface ParsedLine {
+  runs: Run[];
+  /** The line is past the parser's limits, so it may run more. */
+  isCut: boolean;
+}
+
+interface Shell {
+  folder: Folder;
+  previous: Folder;
+  isOverridden: boolean;
+  nesting: number;
+  budget: Budget;
+}
+
+/** Where a `cd` to `typed` leads. */
+export function folderFrom({ cwd, isAstray }: Folder, typed: string): Folder {
+  if (typed.includes(UNKNOWN) || cwd.length + typed.length > MAX_FOLDER_LENGTH) return { cwd, isAstray: true };
+  return isAstray && !typed.startsWith("/") ? { cwd, isAstray } : { cwd: resolve(cwd, typed), isAstray: false };
+}
+
+function expandWord({ text, isGlob }: Word, { cwd, isAstray }: Folder): Word {
+  const here = (name: string) => (isAstray ? UNKNOWN : name === "PWD" ? cwd : (findCheckout(cwd)?.root ?? UNKNOWN));
+  return { text: expand(text, (name) => (name === "HOME" ? homedir() : here(name))), isGlob };
+}
+
+/** The command that `words` come down to, and the assignments and folder that it gets. */
+function unwrap(words: Word[], start: Folder) {
+  const assignments: string[] = [];
+  let folder = start;
+  let wrapper: string | undefined;
+  let getsMoreWords = false;
+  let at = 0;
+  for (; at < words.length; at++) {
+    const text = words[at]?.text ?? "";
+    if (ASSIGNMENT.test(text)) assignments.push(text);
+    else if (WRAPPERS.has(basename(text))) wrapper = basename(text);
+    else if (wrapper === "command" && /^-[vV]$/.test(text)) return { program: "type", args: [], assignments, folder };
+    else if (wrapper && WRAPPERS.get(wrapper)?.some((option) => option === text)) {
+      at++;
+      if (text === "-C") folder = folderFrom(folder, words[at]?.text ?? "");
+    } else if (!KEYWORDS.has(text) && !(wrapper && /^[-\d]/.test(text))) break;
+    getsMoreWords ||= wrapper === "xargs";
+  }
+  const args = [...words.slice(at + 1), ...(getsMoreWords ? [ANYTHING] : [])];
+  // A script of the project's own may have any name.
+  const typed = words[at]?.text ?? "";
+  return { program: /^[^/]+\//.test(typed) ? typed : basename(typed), args, assignments, folder };
+}
+
+function changeFolder(shell: Shell, program: string, args: string[]): void {
+  const typed = program === "popd" ? "-" : (args.find((text) => !/^-./.test(text)) ?? homedir());
+  [shell.previous, shell.folder] = [shell.folder, typed === "-" ? shell.previous : folderFrom(shell.folder, typed)];
+}
+
+/** The shell text that `program` runs, if it is `eval` or a shell. */
+function scriptOf(program: string, args: string[], input: string | undefined): string | undefined {
+  if (program === "eval") return args.join(" ");
+  if (!SHELLS.has(program)) return undefined;
+  const flagAt = args.findIndex((text) => /^-[a-z]{0,8}c[a-z]{0,8}$/.test(text));
+  if (flagAt >= 0) return args[flagAt + 1];
+  return args.includes("-s") || args.every((text) => text.startsWith("-")) ? input : undefined;
+}
+
+/** The command that `find` runs on what it finds. */
+function commandOfFind(args: Word[]): Word[] {
+  const start = args.findIndex(({ text }) => text === "-exec" || text === "-execdir");
+  return start < 0 ? [] : args.slice(start + 1).map((word) => (word.text.includes("{}") ? ANYTHING : word));
+}
+
+function runsOfCommand({ words, outputs: typed, input }: Command, shell: Shell): Run[] {
+  const expanded = (list: Word[]) => list.map((word) => expandWord(word, shell.folder));
+  const { program, args, assignments, folder } = unwrap(expanded(words), shell.folder);
+  const isOverridden = shell.isOverridden || assignments.includes(OVERRIDE);
+  const run = { program, args, assignments, outputs: expanded(typed), input, isOverridden, ...folder };
+  const texts = args.map(({ text }) => text);
+  if (["cd", "pushd", "popd"].includes(program)) changeFolder(shell, program, texts);
+
+  const script = scriptOf(program, texts, input);
+  const found = program === "find" ? commandOfFind(args) : [];
+  if (!script && found.length === 0) return [run];
+  shell.budget.isCut ||= shell.nesting >= MAX_NESTING;
+  if (shell.nesting >= MAX_NESTING) return [run];
+  const inner = { ...shell, folder, isOverridden, nesting: shell.nesting + 1 };
+  if (!script) return [run, ...runsOfCommand({ words: found, outputs: [] }, inner)];
+  return [{ ...run, program: "", args: [] }, ...runsOfSteps(parseShell(script, shell.budget), inner)];
+}
+
+function runsOfSteps(steps: Step[], shell: Shell): Run[] {
+  return steps.flatMap((step) =>
+    "subshell" in step ? runsOfSteps(step.subshell, { ...shell }) : runsOfCommand(step, shell),
+  );
+}
+
+/** What `line` would run, starting in `cwd`. An override at the very start of the line covers it all. */
+export function parseLine(line: string, cwd: string): ParsedLine {
+  const [budget, isOverridden] = [newBudget(), line.trimStart().startsWith(`${OVERRIDE} `)];
+  const runs = runsOfSteps(parseShell(line, budget), {
+    folder: { cwd },
+    previous: { cwd },
+    isOverridden,
+    nesting: 0,
+    budget,
+  });
+  return { runs, isCut: Boolean(budget.isCut) };
+}
+
+const parsed = new WeakMap<ToolCall, ParsedLine>();
+
+/** What the shell line of `tool` would run. It is parsed once, however many ask. */
+export function runsOf(tool: ToolCall | undefined): ParsedLine {
+  if (!tool?.line) return { runs: [], isCut: false };
+  const line = parsed.get(tool) ?? parseLine(tool.line, tool.cwd);
+  parsed.set(tool, line);
+  return line;
+}

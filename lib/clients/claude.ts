@@ -1,0 +1,133 @@
+/** Claude Code. */
+import { readFileSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { writeAll } from "../base/output.ts";
+import { USUAL_EVENTS } from "./event.ts";
+import type { Host, OwnReport } from "./host.ts";
+
+/** Set in the hooks of the other clients that run Claude Code's hook files. */
+const IMPOSTOR_VARIABLES = ["COPILOT_PROJECT_DIR", "GROK_HOOK_EVENT", "DEVIN_PROJECT_DIR"];
+
+function userFolder(env: NodeJS.ProcessEnv): string {
+  return env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude");
+}
+
+const ownReportFolder = (env: NodeJS.ProcessEnv) => join(userFolder(env), "sessions");
+
+const REPORTED_PHASES = new Map<unknown, OwnReport["phase"]>([
+  ["busy", "busy"],
+  ["waiting", "dialog"],
+  ["idle", "idle"],
+  // It rests while a background command runs.
+  ["shell", "idle"],
+]);
+
+/** The file outlives a killed client, and the next process with that pid may be another session. */
+function ownReport(pid: number, sessionId: string, env: NodeJS.ProcessEnv): OwnReport | undefined {
+  const path = join(ownReportFolder(env), `${pid}.json`);
+  try {
+    const entry = Object(JSON.parse(readFileSync(path, "utf8")));
+    const phase = REPORTED_PHASES.get(entry.status);
+    return phase && entry.sessionId === sessionId ? { phase, at: statSync(path).mtimeMs } : undefined;
+  } catch {
+    // It is another program's file: absent, hidden by a sandbox or half written, it says nothing.
+    return undefined;
+  }
+}
+
+export const claude: Host = {
+  name: "claude",
+  title: "Claude Code",
+  vendor: "anthropic",
+  longName: "claude-code",
+
+  userFolder,
+  projectFolder: ".claude",
+  hooksFile: "settings.json",
+  timeoutScale: 1,
+  sandbox: {
+    isOnByDefault: false,
+    grant: (folder, env) => ({
+      file: join(userFolder(env), "settings.json"),
+      list: ["sandbox", "filesystem", "allowWrite"],
+      values: [folder],
+    }),
+    whyIgnored: (_, folder) =>
+      `${folder}/`.startsWith(join(homedir(), ".claude/"))
+        ? `Claude Code's sandbox writes nothing under ~/.claude; move "${folder}" elsewhere`
+        : undefined,
+  },
+  allow: (prefixes, env) => [
+    {
+      file: join(userFolder(env), "settings.json"),
+      list: ["permissions", "allow"],
+      values: prefixes.map((prefix) => `Bash(${prefix}:*)`),
+    },
+  ],
+  mcpEntry: ({ name, command, args }, env) => ({
+    file: join(env.CLAUDE_CONFIG_DIR || homedir(), ".claude.json"),
+    key: ["mcpServers", name],
+    value: { type: "stdio", command, args },
+  }),
+  allowMcp: (name, env) => ({
+    file: join(userFolder(env), "settings.json"),
+    list: ["permissions", "allow"],
+    values: [`mcp__${name}`],
+  }),
+  hasSlashCommands: true,
+
+  events: {
+    ...USUAL_EVENTS,
+    slashCommand: ["UserPromptExpansion"],
+    // A turn that an API error ends has no Stop either.
+    interrupt: ["Interrupt", "StopFailure"],
+  },
+  tools: { edit: ["Write", "Edit", "NotebookEdit"], shell: ["Bash"], delegate: [], message: ["SendMessage"] },
+  readingTools: ["Read", "Grep", "Glob"],
+  // A Claude Code that one of them started inherits its variables, but has this session's id in its own.
+  isImpostor: (payload, env) =>
+    !(payload.session_id && payload.session_id === env.CLAUDE_CODE_SESSION_ID) &&
+    ("cursor_version" in payload || IMPOSTOR_VARIABLES.some((name) => env[name])),
+  refine: (event) => ({
+    ...event,
+    // The prompt event fires even for a slash command that a hook has answered.
+    isHollow: event.moment === "prompt" && /^\/[\w:.-]+(\s|$)/.test(event.prompt),
+    transcript:
+      event.subagent && event.transcript
+        ? join(event.transcript.replace(/\.jsonl$/, ""), "subagents", `agent-${event.subagent}.jsonl`)
+        : event.transcript,
+  }),
+  shellOutputBytes: 25_000,
+
+  pidVariable: "CLAUDE_PID",
+  // A `--bg` session is unattended too, but stays. A `-p` run that it starts inherits its job's variable.
+  isHeadless: (args, env) =>
+    env.CLAUDE_CODE_SESSION_ATTENDED === "0" &&
+    (!env.CLAUDE_JOB_DIR || args.some((word) => word === "-p" || word === "--print")),
+  shellVariable: "CLAUDE_CODE_SESSION_ID",
+  holdsSessionId: true,
+  projectVariable: "CLAUDE_PROJECT_DIR",
+  ownReport,
+  ownReportFolder,
+
+  switchesSession: "cause",
+  automaticPrompt: /^\s*<(task-notification>|cross-session-message)/,
+  waking: {
+    startedBy: "client",
+    hookKeys: { timeout: 7 * 24 * 3600, asyncRewake: true },
+    exitCode: 2,
+    open: async () => ({ send: async (cue) => void writeAll(2, `${cue}\n`) }),
+  },
+  oneShot: "claude -p",
+  allowOnce: (prefixes) => ["--allowedTools", prefixes.map((prefix) => `Bash(${prefix}:*)`).join(",")],
+  // It runs each call as it streams in, so results lie among the calls of one response.
+  async hasAnswered({ transcript, tool }, denial) {
+    const lines = (await import("./transcript.ts")).readTail(transcript);
+    const responseHolding = (call: string | undefined) =>
+      lines?.find(({ message }) => Array.isArray(message?.content) && message.content.some(({ id }) => id === call))
+        ?.message?.id;
+    const response = responseHolding(tool?.id);
+    return response === undefined ? undefined : response !== responseHolding(denial.call);
+  },
+};

@@ -1,0 +1,107 @@
+/** The hook protocol that most clients share: a payload on standard input, and one JSON answer. */
+import { resolve } from "node:path";
+import { currentFolder } from "../base/checkout.ts";
+import { describeError, Failure } from "../base/errors.ts";
+import type { Answer, HookEvent, Host, Payload, ToolCall } from "./host.ts";
+import { patchedPaths } from "./patch.ts";
+
+/** Session ids become file names, so nothing else is taken for one. */
+export const SESSION_ID = /^\w[\w.-]{0,127}$/;
+
+/** How much hook output reaches the model uncut in every client, with a margin. */
+export const CONTEXT_BYTES = 9000;
+
+/** The names that most clients give their events. */
+export const USUAL_EVENTS: Host["events"] = {
+  start: ["SessionStart"],
+  prompt: ["UserPromptSubmit"],
+  slashCommand: [],
+  beforeTool: ["PreToolUse"],
+  afterTool: ["PostToolUse", "PostToolUseFailure"],
+  dialog: ["PermissionRequest"],
+  subagentEnd: ["SubagentStop"],
+  turnEnd: ["Stop"],
+  interrupt: ["Interrupt"],
+  end: ["SessionEnd"],
+};
+
+export function textOf(value: unknown): string {
+  return typeof value === "string" ? value : "";
+}
+
+function keyHolding<Key extends string>(lists: Record<Key, string[]>, name: string): Key | undefined {
+  return (Object.keys(lists) as Key[]).find((key) => lists[key].includes(name));
+}
+
+function toolOf(host: Host, payload: Payload, cwd: string): ToolCall | undefined {
+  const name = textOf(payload.tool_name);
+  if (!name) return undefined;
+  const input: Record<string, unknown> = { ...Object(payload.tool_input) };
+  const kind = keyHolding(host.tools, name);
+  const [command, file] = [textOf(input.command), textOf(input.file_path ?? input.notebook_path)];
+  return {
+    name,
+    kind,
+    id: textOf(payload.tool_use_id),
+    input,
+    line: kind === "shell" ? command : undefined,
+    cwd: resolve(cwd, textOf(input.dir_path)),
+    paths: kind === "edit" ? (file ? [file] : patchedPaths(command)) : [],
+    hasFailed: payload.hook_event_name === "PostToolUseFailure" || Boolean(Object(payload.tool_response).error),
+  };
+}
+
+function parsePayload(text: string): Payload {
+  try {
+    return Object(JSON.parse(text));
+  } catch (error) {
+    throw new Failure(`Cannot use the hook payload: it is not valid JSON (${describeError(error)})`);
+  }
+}
+
+/**
+ * The event in a hook's standard input, or `undefined` if it is another client's or of a kind that we do not act on.
+ *
+ * @throws {Failure} If `text` is no hook payload.
+ */
+export function parseEvent(host: Host, text: string, env: NodeJS.ProcessEnv): HookEvent | undefined {
+  const sent = parsePayload(text);
+  const payload = host.translate ? host.translate(sent) : sent;
+  if (!payload || host.isImpostor?.(payload, env)) return undefined;
+  const [sessionId, name] = [textOf(payload.session_id), textOf(payload.hook_event_name)];
+  if (!SESSION_ID.test(sessionId)) throw new Failure("Cannot use the hook payload: its session id is not a name");
+  if (!name) throw new Failure("Cannot use the hook payload: it names no event");
+  const moment = keyHolding(host.events, name);
+  if (!moment) return undefined;
+
+  const cwd = textOf(payload.cwd) || currentFolder();
+  const event: HookEvent = {
+    host,
+    moment,
+    sessionId,
+    cwd,
+    cause: textOf(moment === "end" ? payload.reason : payload.source),
+    subagent: textOf(payload.agent_id),
+    turn: textOf(payload.prompt_id ?? payload.turn_id),
+    prompt: textOf(payload.prompt),
+    isHollow: payload.is_hollow === true,
+    transcript: textOf(payload.transcript_path),
+    tool: toolOf(host, payload, cwd),
+    payload,
+  };
+  return host.refine ? host.refine(event) : event;
+}
+
+/** What the client of `event` must be sent for `answer`. */
+export function shapeAnswer(event: HookEvent, answer: Answer): object {
+  const own = event.host.shapeAnswer?.(event, answer);
+  if (own) return own;
+  const { context, notice, refusal } = answer;
+  const hookEventName = event.payload.hook_event_name;
+  if (!refusal) {
+    const hookSpecificOutput = context ? { hookEventName, additionalContext: context } : undefined;
+    return { systemMessage: notice, hookSpecificOutput };
+  }
+  if (event.moment !== "beforeTool") return { decision: "block", reason: refusal };
+  return { hookSpecificOutput: { hookEventName, permissionDecision: "deny", permissionDecisionReason: refusal } };
+}

@@ -1,0 +1,77 @@
+/** Gemini CLI. */
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { scriptOf } from "../base/processes.ts";
+import type { Host } from "./host.ts";
+
+function userFolder(env: NodeJS.ProcessEnv): string {
+  return join(env.GEMINI_CLI_HOME || homedir(), ".gemini");
+}
+
+export const gemini: Host = {
+  name: "gemini",
+  title: "Gemini CLI",
+  vendor: "google",
+  longName: "gemini-cli",
+
+  userFolder,
+  projectFolder: ".gemini",
+  hooksFile: "settings.json",
+  timeoutScale: 1000,
+  allow: (prefixes, env) => [
+    {
+      file: join(userFolder(env), "policies", "crosstalk.toml"),
+      content: `[[rule]]
+toolName = "run_shell_command"
+commandPrefix = ${JSON.stringify(prefixes)}
+decision = "allow"
+priority = 100
+`,
+    },
+  ],
+  mcpEntry: ({ name, command, args }, env) => ({
+    file: join(userFolder(env), "settings.json"),
+    key: ["mcpServers", name],
+    value: { command, args },
+  }),
+  allowMcp: (name, env) => ({
+    file: join(userFolder(env), "policies", "crosstalk-mcp.toml"),
+    content: `[[rule]]
+mcpName = ${JSON.stringify(name)}
+toolName = "*"
+decision = "allow"
+priority = 100
+`,
+  }),
+
+  events: {
+    start: ["SessionStart"],
+    prompt: ["BeforeAgent"],
+    slashCommand: [],
+    beforeTool: ["BeforeTool"],
+    afterTool: ["AfterTool"],
+    dialog: ["Notification"],
+    subagentEnd: [],
+    turnEnd: ["AfterAgent"],
+    interrupt: [],
+    end: ["SessionEnd"],
+  },
+  tools: { edit: ["write_file", "replace"], shell: ["run_shell_command"], delegate: ["invoke_agent"], message: [] },
+  shapeAnswer: ({ moment }, { refusal }) =>
+    refusal && moment === "beforeTool" ? { decision: "deny", reason: refusal } : undefined,
+  shellOutputBytes: 25_000,
+
+  isProcess: (args) => /(^|\/)gemini(\.[cm]?js)?$|\/gemini-cli\//.test(scriptOf(args)),
+  isHeadless: (args) => args.includes("-p") || args.includes("--prompt"),
+  shellVariable: "GEMINI_CLI",
+  holdsSessionId: false,
+
+  switchesSession: "silently",
+  oneShot: "gemini -p",
+  allowOnce: (prefixes) => prefixes.flatMap((prefix) => ["--allowed-tools", `run_shell_command(${prefix})`]),
+  // It writes a batch's results as one user line, as it sends them.
+  hasAnswered: async ({ transcript }, denial) =>
+    (await import("./transcript.ts"))
+      .readTail(transcript, denial.transcript_bytes)
+      ?.some(({ type }) => type === "user"),
+};

@@ -1,0 +1,151 @@
+/** Pi. An extension hands the hook each event as `{event, ctx}`. */
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { scriptOf } from "../base/processes.ts";
+import { textOf, USUAL_EVENTS } from "./event.ts";
+import type { Host, Payload } from "./host.ts";
+import { PLUGIN_WAKING } from "./plugin.ts";
+
+function userFolder(env: NodeJS.ProcessEnv): string {
+  return env.PI_CODING_AGENT_DIR?.replace(/^~(?=\/|$)/, homedir) || join(homedir(), ".pi", "agent");
+}
+
+const extension = (prelude: string) => `${prelude}
+// The rest of an event can hold the whole conversation.
+const FIELDS = "type reason prompt message toolName toolCallId parentToolCallId input isError outcome aborted".split(" ");
+
+export default function (pi) {
+  let turn = 0;
+  const note = (content) => ({ customType: NAME, content, display: true });
+  // Its process title hides its arguments.
+  const variablesOf = ({ mode }) => ({ CROSSTALK_PI_MODE: mode, CROSSTALK_PI_PID: String(process.pid) });
+  const payloadOf = (event, ctx) => ({
+    event: Object.fromEntries(FIELDS.map((field) => [field, event[field]])),
+    ctx: { sessionId: ctx.sessionManager.getSessionId(), cwd: ctx.cwd, isIdle: ctx.isIdle?.(), turn },
+  });
+  /** Tells the hook of each event of a type that is \`wanted\`, and returns what \`act\` makes of the answer. */
+  const on = (type, act = () => {}, wanted = () => true) =>
+    pi.on(type, async (event, ctx) => {
+      const answer = wanted(event) ? await hook(payloadOf({ ...event, type }, ctx), variablesOf(ctx)) : {};
+      if (answer.notice && ctx.hasUI) ctx.ui?.notify(answer.notice, "warning");
+      return act(answer, event, ctx);
+    });
+  function wait(ctx) {
+    const payload = payloadOf({ type: "agent_settled", aborted: true }, ctx);
+    const wake = (cue) => pi.sendMessage(note(cue), { triggerTurn: true });
+    if (!/^(print|json)$/.test(ctx.mode)) keepWaiter(payload.ctx.sessionId, payload, variablesOf(ctx), wake);
+  }
+  function begin({ context }, _, ctx) {
+    if (context) pi.sendMessage(note(context), { triggerTurn: false });
+    wait(ctx);
+  }
+
+  pi.on("turn_start", () => void turn++);
+  on("session_start", begin);
+  on("session_compact", begin);
+  on("before_agent_start", ({ context }) => (context ? { message: note(context) } : undefined));
+  on("tool_call", ({ refusal }) => (refusal ? { block: true, reason: refusal } : undefined), ({ toolName }) => GUARDED.includes(toolName));
+  // A queued message would be dropped by Esc. The result is kept.
+  on("tool_result", ({ context }, { content, structuredContent }) =>
+    context ? { content: [...content, { type: "text", text: context }], structuredContent } : undefined);
+  on("ui_prompt_start");
+  on("ui_prompt_end");
+  on("agent_before_settle", ({ refusal }, { entries = [] }) =>
+    refusal ? { continue: true, entries: [...entries, { type: "custom_message", ...note(refusal) }] } : undefined);
+  on("agent_settled", (_, __, ctx) => wait(ctx), ({ aborted }) => aborted);
+  on("session_shutdown", (_, __, ctx) => stopWaiter(ctx.sessionManager.getSessionId()));
+}
+`;
+
+/** What is usual of each event: its name and its own fields. */
+function usualOf(event: Payload, isIdle: unknown): Payload | undefined {
+  const { reason } = event;
+  switch (event.type) {
+    case "session_start":
+      // A reload only loads the extension again.
+      if (reason === "reload") return { hook_event_name: "SessionStart", source: "compact", is_hollow: true };
+      return { hook_event_name: "SessionStart", source: reason === "new" ? "clear" : reason };
+    case "session_compact":
+      return { hook_event_name: "SessionStart", source: "compact" };
+    case "before_agent_start":
+      return { hook_event_name: "UserPromptSubmit", prompt: event.prompt ?? Object(event.message).content };
+    case "tool_call":
+      return { hook_event_name: "PreToolUse" };
+    case "tool_result":
+      // The result of a call that a script made goes to the script.
+      return {
+        hook_event_name: event.isError ? "PostToolUseFailure" : "PostToolUse",
+        is_hollow: Boolean(event.parentToolCallId),
+      };
+    case "ui_prompt_start":
+      return { hook_event_name: "PermissionRequest" };
+    case "ui_prompt_end":
+      return { hook_event_name: isIdle ? "Interrupt" : "PostToolUse", is_hollow: true };
+    case "agent_before_settle":
+      return { hook_event_name: (event.outcome ?? "completed") === "completed" ? "Stop" : "Interrupt" };
+    case "agent_settled":
+      return event.aborted ? { hook_event_name: "Interrupt" } : undefined;
+    case "session_shutdown":
+      if (reason === "reload") return undefined;
+      return {
+        hook_event_name: "SessionEnd",
+        reason: reason === "new" ? "clear" : reason === "fork" ? "resume" : reason,
+      };
+  }
+  return undefined;
+}
+
+function translate(payload: Payload): Payload | undefined {
+  if (!payload.event) return payload;
+  const [event, ctx] = [payload.event, payload.ctx].map(Object);
+  const usual = usualOf(event, ctx.isIdle);
+  // Its tools drop an @ before a path, and expand a ~.
+  const file_path = textOf(event.input?.path)
+    .replace(/^@/, "")
+    .replace(/^~(?=\/)/, homedir);
+  return (
+    usual && {
+      session_id: ctx.sessionId,
+      cwd: ctx.cwd,
+      turn_id: String(ctx.turn ?? ""),
+      tool_name: event.toolName,
+      tool_use_id: event.toolCallId,
+      tool_input: { ...event.input, file_path },
+      ...usual,
+    }
+  );
+}
+
+/** It has no `allow`, since it asks for no approval. */
+export const pi: Host = {
+  name: "pi",
+  title: "Pi",
+  vendor: "earendil",
+  longName: "pi",
+
+  userFolder,
+  projectFolder: ".pi",
+  hooksFile: "extensions/crosstalk.js",
+  ownFiles: ({ prelude }) => ({ "extensions/crosstalk.js": extension(prelude) }),
+  timeoutScale: 1,
+  mcpEntry: ({ name, command, args }, env) => ({
+    file: join(userFolder(env), "mcp.json"),
+    key: ["mcpServers", name],
+    value: { command, args, exposure: "direct" },
+  }),
+
+  events: USUAL_EVENTS,
+  tools: { edit: ["write", "edit"], shell: ["bash"], delegate: [], message: [] },
+  translate,
+  shellOutputBytes: 25_000,
+
+  pidVariable: "CROSSTALK_PI_PID",
+  isProcess: (args) => /(^|\/)pi(-rpc)?$|\/pi-coding-agent\/dist\//.test(scriptOf(args)),
+  isHeadless: (_, env) => /^(print|json)$/.test(env.CROSSTALK_PI_MODE ?? ""),
+  shellVariable: "PI_SESSION_ID",
+  holdsSessionId: true,
+
+  switchesSession: "cause",
+  waking: PLUGIN_WAKING,
+  oneShot: "pi -p",
+};

@@ -1,0 +1,102 @@
+/** Qwen Code. */
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { scriptOf } from "../base/processes.ts";
+import { SECOND } from "../base/time.ts";
+import { textOf, USUAL_EVENTS } from "./event.ts";
+import type { HookEvent, Host, Moment } from "./host.ts";
+
+/** It announces its prompt after Esc too, when there is no Stop. */
+const NOTIFICATIONS = new Map<unknown, Moment>([
+  ["idle_prompt", "interrupt"],
+  ["permission_prompt", "dialog"],
+]);
+
+function userFolder(env: NodeJS.ProcessEnv): string {
+  return env.QWEN_HOME || join(homedir(), ".qwen");
+}
+
+const settingsFile = (env: NodeJS.ProcessEnv) => join(userFolder(env), "settings.json");
+
+function refine(event: HookEvent): HookEvent | undefined {
+  const { payload } = event;
+  // The prompt event also fires after every round of tools.
+  if (event.moment === "prompt" && !event.prompt && !("submitted_prompt" in payload)) return undefined;
+  const moment =
+    payload.hook_event_name === "Notification" ? NOTIFICATIONS.get(payload.notification_type) : event.moment;
+  return moment && { ...event, moment };
+}
+
+/** Posts `cue` to the session's socket. No prompt hook follows, so what waits comes with the next tool call or stop. */
+async function post(toSessionId: string, cue: string, env: NodeJS.ProcessEnv): Promise<string | undefined> {
+  const { connect } = await import("node:net");
+  const content = cue.includes("crosstalk inbox") ? cue : `${cue} If nothing is shown, run: crosstalk inbox`;
+  const frames = [
+    { msgV: 1, type: "auth", token: env.QWEN_CODE_MESSAGING_TOKEN },
+    { msgV: 1, type: "user", msgId: crypto.randomUUID(), toSessionId, message: { role: "user", content } },
+  ];
+  return new Promise((done) => {
+    const socket = connect({ path: textOf(env.QWEN_CODE_MESSAGING_SOCKET) });
+    socket.setTimeout(5 * SECOND, () => socket.destroy(new Error("it does not answer")));
+    socket.on("error", ({ message }) => done(`Cannot wake Qwen Code through its socket: ${message}`));
+    socket.end(frames.map((frame) => `${JSON.stringify(frame)}\n`).join(""), () => setImmediate(done, undefined));
+  });
+}
+
+export const qwen: Host = {
+  name: "qwen",
+  title: "Qwen Code",
+  vendor: "alibaba",
+  longName: "qwen-code",
+
+  userFolder,
+  projectFolder: ".qwen",
+  hooksFile: "settings.json",
+  timeoutScale: 1,
+  allow: (prefixes, env) => [
+    { file: settingsFile(env), list: ["permissions", "allow"], values: prefixes.map((prefix) => `Bash(${prefix} *)`) },
+  ],
+  mcpEntry: ({ name, command, args }, env) => ({
+    file: settingsFile(env),
+    key: ["mcpServers", name],
+    value: { command, args },
+  }),
+  allowMcp: (name, env) => ({ file: settingsFile(env), list: ["permissions", "allow"], values: [`mcp__${name}`] }),
+
+  events: { ...USUAL_EVENTS, interrupt: ["Notification", "StopFailure"] },
+  tools: {
+    edit: ["write_file", "edit", "notebook_edit"],
+    shell: ["run_shell_command"],
+    delegate: [],
+    message: ["send_message"],
+  },
+  translate: (payload) => ({
+    ...payload,
+    tool_input: { dir_path: Object(payload.tool_input).directory, ...Object(payload.tool_input) },
+  }),
+  refine,
+  shellOutputBytes: 20_000,
+
+  isProcess: (args) => /(^|\/)qwen(\.[cm]?js)?$|\/qwen-code\/[^/]+$/.test(scriptOf(args)),
+  isShared: (args) => args.includes("--acp"),
+  // A bare argument makes it headless too. Only a session that stays opens the socket.
+  isHeadless: (args, env) => !env.QWEN_CODE_MESSAGING_SOCKET || args.includes("-p") || args.includes("--prompt"),
+  shellVariable: "QWEN_CODE_SESSION_ID",
+  holdsSessionId: true,
+  projectVariable: "QWEN_PROJECT_DIR",
+
+  switchesSession: "start",
+  automaticPrompt: /^\s*<(cross_session_message|task-notification)/,
+  waking: {
+    startedBy: "hook",
+    open: async ({ session_id }, env) => ({ send: (cue) => post(session_id, cue, env) }),
+    whyOff(env, read) {
+      const { crossSessionMessaging: isOn, crossSessionInbound: policy } = Object(read(settingsFile(env)).agents);
+      const key =
+        isOn === false ? "crossSessionMessaging" : ["hold", "refuse"].includes(policy) && "crossSessionInbound";
+      const fix = `remove agents.${key} from ${settingsFile(env)}`;
+      return key ? { problem: "it takes no message from another process", fix } : undefined;
+    },
+  },
+  oneShot: "qwen -p",
+};

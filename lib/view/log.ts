@@ -1,0 +1,86 @@
+/** `log`: the timeline, printed. */
+
+import { existsSync } from "node:fs";
+import { callingHost } from "../agents/client.ts";
+import type { Dated } from "../agents/journal.ts";
+import { namesOfAgent } from "../agents/names.ts";
+import type { Scope } from "../agents/snapshot.ts";
+import { painter } from "../base/colour.ts";
+import { fenced, oneLine, safeJson } from "../base/display.ts";
+import { withoutRepeats } from "../base/errors.ts";
+import { changes, stopSignal } from "../base/follow.ts";
+import { MIB } from "../base/input.ts";
+import { print, printDiagnostic, warn } from "../base/output.ts";
+import { didYouMean } from "../base/suggest.ts";
+import { SECOND, timestamp } from "../base/time.ts";
+import { padded, widthOf } from "../base/width.ts";
+import { placeToShow, scopeOf } from "./scope.ts";
+import { openTimeline } from "./timeline.ts";
+import { clockTime, styleOfKind } from "./wording.ts";
+
+/** More than the journal keeps in a file, so that only a channel is ever cut. */
+const MAX_BYTES = 2 * MIB;
+const MOST_FOR_AGENTS = 30;
+const NAME_COLUMNS = { least: 8, most: 24 };
+
+interface Choice {
+  since?: number;
+  agent?: string;
+  follow: boolean;
+  all: boolean;
+  json: boolean;
+}
+
+export function linesOf(entries: Dated[], env: NodeJS.ProcessEnv): string[] {
+  const paint = painter(env);
+  const names = [...new Set(entries.map(({ agent }) => agent))].map((name) => widthOf(oneLine(name)));
+  const width = Math.min(NAME_COLUMNS.most, Math.max(NAME_COLUMNS.least, ...names));
+  return entries.map(({ at, kind, agent, text }) => {
+    const label = paint(styleOfKind(kind), padded(oneLine(kind, 20), "departure".length));
+    return `${paint("dim", clockTime(at))}  ${label}  ${padded(oneLine(agent), width)}  ${oneLine(text, 300)}`;
+  });
+}
+
+/** `name`, with every other that its agent has gone by. */
+function aliasesOf(name: string, { shown }: Scope): string[] {
+  const known = [...shown.values()].map(({ agent }) => namesOfAgent(agent));
+  return known.findLast((names) => names.includes(name)) ?? [name];
+}
+
+export async function showLog(choice: Choice, env: NodeJS.ProcessEnv): Promise<void> {
+  const [place, report, isForAgent] = [placeToShow(choice.all), withoutRepeats(warn), await callingHost(env)];
+  let scope = scopeOf(place, env, report);
+  const timeline = openTimeline(() => scope, MAX_BYTES);
+  const [name, from] = [choice.agent?.trim().toLowerCase(), Date.now() - (choice.since ?? Infinity)];
+
+  function show(entries: Dated[], earliest: number): number {
+    const names = name ? aliasesOf(name, scope) : undefined;
+    const chosen = entries.filter(({ at, agent }) => at >= earliest && (names?.includes(agent.toLowerCase()) ?? true));
+    if (chosen.length === 0) return 0;
+    if (choice.json) {
+      print(chosen.map(({ at, kind, agent, text }) => safeJson({ at: timestamp(at), kind, agent, text })).join("\n"));
+    } else if (isForAgent) {
+      if (chosen.length > MOST_FOR_AGENTS) print(`The last ${MOST_FOR_AGENTS} of ${chosen.length}; --json lists all.`);
+      print(fenced("the log", linesOf(chosen.slice(-MOST_FOR_AGENTS), { NO_COLOR: "1" }).join("\n")));
+    } else {
+      print(linesOf(chosen, env).join("\n"));
+    }
+    return chosen.length;
+  }
+
+  const past = timeline.read();
+  if (show(past, from) === 0 && !choice.json && !choice.follow) {
+    const known = new Set(past.map(({ agent }) => agent));
+    const hint = (name && !known.has(name) && didYouMean(name, known)) || ".";
+    printDiagnostic(
+      `Nothing is on record${name ? ` of "${oneLine(name)}"` : ""}${choice.since === undefined ? "" : " in that time"}${hint}`,
+    );
+  }
+  if (!choice.follow) return;
+  // A death changes no file, so the timer is what finds it.
+  const paths = () => timeline.paths().filter((path) => existsSync(path));
+  for await (const _ of changes(paths, { stop: stopSignal(), rescanMs: SECOND })) {
+    scope = scopeOf(place, env, report);
+    show(timeline.read(), -Infinity);
+  }
+}

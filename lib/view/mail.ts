@@ -1,0 +1,203 @@
+/** What the view shows of mail: what is unread, the open tasks, and the agents that only a pool knows. */
+
+import { existsSync } from "node:fs";
+import { FRONT_DOOR } from "../agents/home.ts";
+import { personsName } from "../agents/names.ts";
+import type { Attention, Facts, Identity, Scope, Snapshot } from "../agents/snapshot.ts";
+import { emptySnapshot } from "../agents/snapshot.ts";
+import { STATES } from "../agents/state.ts";
+import { counted, oneLine } from "../base/display.ts";
+import { eachReporting } from "../base/errors.ts";
+import { invocation } from "../base/executables.ts";
+import type { Registration } from "../chute/agents/registration.ts";
+import {
+  nameIn,
+  nameOfId,
+  PERSON_VENDOR,
+  readUsableRegistration,
+  registeredIds,
+  STALE_MS,
+} from "../chute/agents/registration.ts";
+import { mailboxesOf, sessionKeyOf } from "../chute/agents/sessions.ts";
+import { isRemote, relayDir } from "../chute/agents/transit.ts";
+import { type InboxEntry, listInbox } from "../chute/mail/inbox.ts";
+import { plainBody, readMessage } from "../chute/mail/message.ts";
+import { choiceFromEnv, findPool } from "../chute/pool/discovery.ts";
+import { textOf } from "../chute/pool/frontmatter.ts";
+import { listHomePools } from "../chute/pool/home-pool.ts";
+import { inboxDir, type Pool, poolFolder } from "../chute/pool/pool.ts";
+import { listTasks } from "../chute/tasks/list.ts";
+import type { Task } from "../chute/tasks/task.ts";
+import { readWakeState } from "../chute/wake/hold.ts";
+import { HOSTS } from "../clients/all.ts";
+import { readRelayStatus } from "../relay/status.ts";
+
+/** A pool, with who is behind each of its ids. */
+interface Room {
+  pool: Pool;
+  agents: Map<string, Identity>;
+  people: Set<string>;
+  /** Whether it is the pool of a team that is shown, and not one that an agent has only written to. */
+  isOwn: boolean;
+}
+
+interface Survey extends Room {
+  scope: Scope;
+  snapshot: Snapshot;
+  program: string;
+}
+
+function roomsIn({ shown, place, env, report }: Scope): Room[] {
+  const rooms = new Map<string, Room>();
+  const roomOf = (pool: Pool, isOwn: boolean) => {
+    const room = rooms.get(pool.loopDir) ?? { pool, agents: new Map(), people: new Set(), isOwn };
+    rooms.set(pool.loopDir, room);
+    room.isOwn ||= isOwn;
+    return room;
+  };
+  for (const identity of shown.values()) {
+    for (const [at, { pool, id }] of mailboxesOf(identity.agent).entries()) {
+      const { agents } = roomOf(pool, at === 0);
+      if (identity.state !== "ended" || !agents.has(id)) agents.set(id, identity);
+    }
+  }
+  const near = eachReporting([choiceFromEnv(env)], (choice) => findPool(choice) ?? [], report).flat();
+  for (const pool of [...near, ...(place ? [] : listHomePools())]) roomOf(pool, true);
+  return [...rooms.values()];
+}
+
+function add({ facts }: Snapshot, id: string, change: (known: Partial<Facts>) => Partial<Facts>): void {
+  const known = facts.get(id) ?? {};
+  facts.set(id, { ...known, ...change(known) });
+}
+
+/** The relay passes on what it knows of an agent's session. Of any other, a registration says only that it is there. */
+function addStranger({ pool, agents, snapshot }: Survey, known: Registration): void {
+  const told = (key: string) => textOf(known.extra, key) || undefined;
+  const identity: Identity = {
+    id: `${pool.loopDir} ${known.id}`,
+    name: nameIn(known),
+    client: told("client") ?? HOSTS.find(({ vendor }) => vendor === known.vendor)?.name ?? known.vendor,
+    state: STATES.find((state) => state === told("state")) ?? "idle",
+    since: Date.parse(told("state_since") ?? "") || (known.lastActive ?? known.lastSeen),
+    checkout: told("checkout") ?? known.workingRepos[0] ?? known.controlRepo,
+    folder: pool.controlRepo,
+    machine: isRemote(known) ? known.host || "remote" : undefined,
+  };
+  snapshot.strangers.push(identity);
+  agents.set(known.id, identity);
+  add(snapshot, identity.id, () => ({ branch: told("branch"), doing: told("doing") }));
+}
+
+function meetOthers(survey: Survey): void {
+  const { pool, agents, people, scope } = survey;
+  for (const id of registeredIds(pool).filter((registered) => !agents.has(registered))) {
+    const known = readUsableRegistration(pool, id, scope.report);
+    const isThere = known?.status === "active" && Math.abs(Date.now() - known.lastSeen) < STALE_MS;
+    if (known?.vendor === PERSON_VENDOR) {
+      if (!isRemote(known)) people.add(id);
+    } else if (isThere && (isRemote(known) || !sessionKeyOf({ pool, id }))) {
+      addStranger(survey, known);
+    }
+  }
+}
+
+function asPerson(id: string, { scope }: Survey): string {
+  return id === personsName(scope.env) ? "" : ` --as ${id}`;
+}
+
+/** One item for each sender, with the latest that it wrote. */
+function mailForPerson(survey: Survey, id: string): Attention[] {
+  const { pool, program } = survey;
+  const { unread } = listInbox(pool, id);
+  return [...new Map(unread.map((entry) => [entry.from, entry]))].map(([from, latest]) => {
+    const [agent, message] = [nameOfId(pool, from), readMessage(latest.path, latest, id)?.value];
+    const count = unread.filter((entry) => entry.from === from).length;
+    const what = count > 1 ? `sent ${id} ${count} messages` : message?.replyRequired ? `asks ${id}` : `wrote to ${id}`;
+    const text = `${agent} ${what}: ${message ? oneLine(plainBody(message)) : "(unreadable)"}`;
+    const remedy = `Read it with: ${program} inbox${asPerson(id, survey)}`;
+    return { kind: "mail", agent, text, remedy, since: Date.parse(message?.sentAt ?? "") || Date.now() };
+  });
+}
+
+function heldWake({ pool, program }: Survey, id: string, { name, since }: Identity, unread: InboxEntry[]): Attention[] {
+  const known = readUsableRegistration(pool, id);
+  const held =
+    known &&
+    readWakeState(
+      pool,
+      known,
+      unread.map(({ filename }) => filename),
+    ).held;
+  if (!held) return [];
+  const text = `${name} has ${counted(unread.length, "unread message")} and is not being woken: ${held}`;
+  return [{ kind: "wake-held", agent: name, text, remedy: `Prompt it, or see: ${program} chute status`, since }];
+}
+
+function addInbox(survey: Survey, id: string, identity: Identity): void {
+  const { pool, snapshot } = survey;
+  const { unread } = listInbox(pool, id);
+  add(snapshot, identity.id, (known) => ({ alias: known.alias ?? id, unread: (known.unread ?? 0) + unread.length }));
+  if (unread.length > 0 && identity.state === "idle" && !identity.machine) {
+    snapshot.attention.push(...heldWake(survey, id, identity, unread));
+  }
+}
+
+function attentionOf(survey: Survey, task: Task): Attention[] {
+  const { id, from, to, title, state, assigneeId } = task;
+  const { program, people } = survey;
+  const item = (kind: Attention["kind"], agent: string, text: string, remedy: string) => [
+    { kind, agent, text: `${text}: ${oneLine(title)}`, remedy, since: Date.parse(task.since) },
+  ];
+  if (people.has(assigneeId)) {
+    const remedy = `Answer with: ${program} reply ${id} 'TEXT'${asPerson(assigneeId, survey)}`;
+    return state === "read" ? item("mail", from, `${from} waits for an answer from ${to}`, remedy) : [];
+  }
+  if (state === "blocked") {
+    return item("blocked", to, `${to} is blocked on a task from ${from}`, `Help it with: ${program} send ${to} 'TEXT'`);
+  }
+  const remedy = `Resume ${to}, or hand the task on after: ${program} cancel ${id}`;
+  return state === "abandoned" ? item("abandoned", to, `${to} has gone, with a task from ${from} open`, remedy) : [];
+}
+
+function addTask(survey: Survey, task: Task): void {
+  const { snapshot, agents, program, isOwn } = survey;
+  const [asker, assignee] = [agents.get(task.askerId), agents.get(task.assigneeId)];
+  const brief = { id: task.id, title: task.title, state: task.state, since: Date.parse(task.since) };
+  // As everywhere, an ask is owed once it has been read.
+  if (assignee && task.stage !== "unread" && task.stage !== "deferred") {
+    add(snapshot, assignee.id, ({ owed = [] }) => ({ owed: [...owed, { ...brief, peer: task.from }] }));
+  }
+  if (asker) add(snapshot, asker.id, ({ awaited = [] }) => ({ awaited: [...awaited, { ...brief, peer: task.to }] }));
+  // An asker that is still at work may yet get on without its answer, and unread mail will wake the assignee.
+  if (asker?.state === "idle" && assignee && ["read", "working", "blocked"].includes(task.state)) {
+    const remedy = `${program} cancel ${task.id}`;
+    snapshot.waits.push({ who: asker.id, name: asker.name, on: [assignee.id], what: `task ${task.id}`, remedy });
+  }
+  if (isOwn || asker || assignee) snapshot.attention.push(...attentionOf(survey, task));
+}
+
+function relayTrouble({ pool, program }: Survey): Attention[] {
+  const status = readRelayStatus(relayDir(pool));
+  if (status?.state !== "disconnected") return [];
+  const text = `The relay cannot reach ${status.server}, and holds ${counted(status.backlog, "message")}`;
+  return [{ kind: "relay", agent: null, text, remedy: `See: ${program} chute status`, since: Date.now() }];
+}
+
+function surveyRoom(survey: Survey): void {
+  const { pool, agents, people, scope, snapshot, isOwn } = survey;
+  if (isOwn) meetOthers(survey);
+  eachReporting(agents, ([id, identity]) => addInbox(survey, id, identity), scope.report);
+  snapshot.attention.push(...eachReporting(people, (id) => mailForPerson(survey, id), scope.report).flat());
+  for (const task of listTasks(pool, { report: scope.report })) addTask(survey, task);
+  snapshot.paths.push(poolFolder(pool, "inbox"), ...[...agents.keys(), ...people].map((id) => inboxDir(pool, id)));
+  // Our own agents' heartbeats are written there too, so it is watched only if others' news can appear in it.
+  if (existsSync(relayDir(pool)) || snapshot.strangers.length > 0) snapshot.paths.push(poolFolder(pool, "agents"));
+  if (isOwn) snapshot.attention.push(...relayTrouble(survey));
+}
+
+export function mailSnapshot(scope: Scope): Snapshot {
+  const [snapshot, program] = [emptySnapshot([]), invocation(FRONT_DOOR, scope.env)];
+  eachReporting(roomsIn(scope), (room) => surveyRoom({ ...room, scope, snapshot, program }), scope.report);
+  return snapshot;
+}

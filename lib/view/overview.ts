@@ -1,0 +1,143 @@
+/** The three programs' snapshots and the session records, as one picture of a team. */
+
+import { homePath } from "../agents/home.ts";
+import { labelOf } from "../agents/names.ts";
+import type { Place } from "../agents/place.ts";
+import type { Agent } from "../agents/record.ts";
+import {
+  ATTENTION_KINDS,
+  type Attention,
+  emptySnapshot,
+  type Facts,
+  type Identity,
+  type Scope,
+} from "../agents/snapshot.ts";
+import { areWakesHeld, whyNotWoken } from "../agents/turn.ts";
+import { listWaits, ringsAmong, type Wait } from "../agents/waits.ts";
+import { oneLine } from "../base/display.ts";
+import { describeError } from "../base/errors.ts";
+import { channelsSnapshot } from "./channels.ts";
+import { mailSnapshot } from "./mail.ts";
+import { scopeOf } from "./scope.ts";
+import { workSnapshot } from "./work.ts";
+
+export interface Row extends Identity, Facts {
+  /** The names of those whose answer or lock it waits for. */
+  waitsFor: string[];
+  /** Absent where no hook of ours serves it. */
+  agent?: Agent;
+}
+
+export interface Overview {
+  scope: Scope;
+  /** By checkout, and within one in order of arrival, with the ended last. */
+  rows: Row[];
+  attention: Attention[];
+  problems: string[];
+  paths: string[];
+  deadlines: number[];
+}
+
+function sumOf(all: Partial<Facts>[]): Facts {
+  return {
+    alias: all.find(({ alias }) => alias)?.alias,
+    branch: all.find(({ branch }) => branch)?.branch,
+    doing: all.find(({ doing }) => doing)?.doing,
+    unread: all.reduce((sum, { unread = 0 }) => sum + unread, 0),
+    owed: all.flatMap(({ owed = [] }) => owed),
+    awaited: all.flatMap(({ awaited = [] }) => awaited),
+    edited: all.flatMap(({ edited = [] }) => edited),
+    claims: all.flatMap(({ claims = [] }) => claims),
+    locks: all.flatMap(({ locks = [] }) => locks),
+    queued: all.flatMap(({ queued = [] }) => queued),
+  };
+}
+
+function attentionOf({ name, state, since, isConfirmed, agent, checkout, machine }: Row): Attention[] {
+  if (state === "ended") return [];
+  const about = { agent: name, since };
+  const terminal = agent?.pane
+    ? `tmux pane ${oneLine(agent.pane)}`
+    : `its terminal, ${oneLine(machine ? `on ${machine}` : `in ${checkout}`)}`;
+  if (state === "needs-you") {
+    const text = `${name} ${isConfirmed ? "waits at a dialog" : "opened a dialog, which may have been answered since"}`;
+    return [{ ...about, kind: "dialog", text, remedy: `Answer it in ${terminal}` }];
+  }
+  if (!agent || !areWakesHeld(agent)) return [];
+  const text = `${name} is not being woken: ${whyNotWoken(agent)}`;
+  return [{ ...about, kind: "wake-held", text, remedy: `Prompt it in ${terminal}` }];
+}
+
+function deadlocksAmong(waits: Wait[], rows: Row[]): Attention[] {
+  // One wait may be known twice, as a command and as a place in a queue, and a knot holds many rings.
+  const named = new Set<string>();
+  return ringsAmong(waits).flatMap((ring) => {
+    if (ring.some(({ who }) => named.has(who))) return [];
+    for (const { who } of ring) named.add(who);
+    const members = rows.filter(({ id }) => ring.some(({ who }) => who === id));
+    const [first] = ring;
+    if (!first || members.length === 0) return [];
+    const steps = ring.map(({ name, what }, at) => `${name} waits for ${(ring[at + 1] ?? first).name} (${what})`);
+    const since = Math.max(...members.map((row) => row.since));
+    return {
+      kind: "deadlock",
+      agent: first.name,
+      text: steps.join(", "),
+      remedy: `End one wait: ${first.remedy}`,
+      since,
+    };
+  });
+}
+
+function byCheckout(a: Row, b: Row): number {
+  const order = ({ machine = "", checkout, state }: Row) => `${machine}\0${checkout}\0${Number(state === "ended")}`;
+  return Number(order(a) > order(b)) - Number(order(a) < order(b));
+}
+
+/** What there is to see at `place`, or on the whole machine. One program's broken store does not hide the others'. */
+export async function takeOverview(place: Place | undefined, env: NodeJS.ProcessEnv): Promise<Overview> {
+  const problems = new Set<string>();
+  const scope = scopeOf(place, env, (problem) => problems.add(problem));
+  const failed = (error: unknown) => {
+    scope.report(describeError(error));
+    return emptySnapshot([]);
+  };
+  const blocking = () => ({ ...emptySnapshot([homePath("waits")]), waits: listWaits() });
+  const snapshots = await Promise.all(
+    [blocking, workSnapshot, mailSnapshot, channelsSnapshot].map((take) =>
+      Promise.resolve(scope).then(take).catch(failed),
+    ),
+  );
+
+  const identities = [...scope.shown.values(), ...snapshots.flatMap(({ strangers }) => strangers)];
+  const known = [...identities, ...scope.elsewhere.map((agent) => ({ id: agent.id, name: labelOf(agent) }))];
+  const names = new Map(known.map(({ id, name }) => [id, name]));
+  const waits = snapshots.flatMap((snapshot) => snapshot.waits);
+  const rows = identities.map((identity): Row => {
+    const facts = sumOf(snapshots.flatMap((snapshot) => snapshot.facts.get(identity.id) ?? []));
+    const holders = waits.flatMap(({ who, on }) => (who === identity.id ? on.map((id) => names.get(id) ?? id) : []));
+    const isNameless = scope.shown.has(identity.id) && !scope.shown.get(identity.id)?.agent.given_name;
+    const name = (isNameless && facts.alias) || identity.name;
+    return {
+      ...identity,
+      ...facts,
+      name,
+      waitsFor: identity.state === "ended" ? [] : [...new Set([...facts.awaited.map(({ peer }) => peer), ...holders])],
+    };
+  });
+
+  const own = rows.flatMap(attentionOf);
+  const isSaid = ({ kind, agent }: Attention) => own.some((item) => item.kind === kind && item.agent === agent);
+  const others = snapshots.flatMap(({ attention }) => attention).filter((item) => !isSaid(item));
+  const rank = ({ kind }: Attention) => ATTENTION_KINDS.indexOf(kind);
+  return {
+    scope,
+    rows: rows.sort(byCheckout),
+    attention: [...own, ...deadlocksAmong(waits, rows), ...others].sort(
+      (a, b) => rank(a) - rank(b) || a.since - b.since,
+    ),
+    problems: [...problems],
+    paths: snapshots.flatMap(({ paths }) => paths),
+    deadlines: snapshots.flatMap(({ deadlines }) => deadlines),
+  };
+}
