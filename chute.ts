@@ -7,26 +7,81 @@
  * Agents run `send` constantly, so only its code is imported up front. Other handlers load theirs when called.
  */
 
-import { hookCommands } from "./lib/agents/commands.ts";
-import { command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/base/command.ts";
-import { counted, safeJson, table } from "./lib/base/display.ts";
+import { statSync } from "node:fs";
+import { delimiter, resolve } from "node:path";
+import { hookCommands, shimCommand } from "./lib/agents/commands.ts";
+import { isMigrated } from "./lib/agents/home.ts";
+import { currentFolder, findCheckout, realPath } from "./lib/base/checkout.ts";
+import {
+  command,
+  DRY_RUN_FLAG,
+  type FlagValues,
+  JSON_FLAG,
+  PLAN_FLAGS,
+  type Program,
+  QUIET_FLAG,
+  TIMEOUT_FLAG,
+} from "./lib/base/command.ts";
+import { counted, oneLine, safeJson, table, visible } from "./lib/base/display.ts";
 import { describeError, Failure } from "./lib/base/errors.ts";
-import { print, printDiagnostic, printJson, warn } from "./lib/base/output.ts";
+import { replaceFile } from "./lib/base/files.ts";
+import { MIB, readUpTo } from "./lib/base/input.ts";
+import { print, printDiagnostic, printJson, printReceipt, warn, writeAll } from "./lib/base/output.ts";
 import { runProgram } from "./lib/base/program.ts";
-import { printReceipt } from "./lib/base/receipt.ts";
-import { formatAge } from "./lib/base/time.ts";
-import { AGENT_FLAGS, findIdentity, requireActor } from "./lib/chute/agents/identity.ts";
-import { idNamed, markSeen, requireRegistration } from "./lib/chute/agents/registration.ts";
-import { COMPOSE_EXITS, COMPOSE_FLAGS, checkWaitFlags, compose } from "./lib/chute/compose.ts";
-import { hookFlag, isJsonHook, isStrayHook, printHookContext } from "./lib/chute/hook/original-modes.ts";
-import { POOL_FLAGS, requirePool } from "./lib/chute/pool/discovery.ts";
-import { RELAY_COMMAND } from "./lib/chute/relay/command.ts";
-import { ACK_COMMANDS } from "./lib/chute/setup/ack-commands.ts";
-import { SETUP_COMMANDS } from "./lib/chute/setup/commands.ts";
-import { ENROLMENT_COMMANDS } from "./lib/chute/setup/enrol-commands.ts";
-import { WAKE_COMMANDS } from "./lib/chute/wake/commands.ts";
+import { formatAge, SECOND, timestamp } from "./lib/base/time.ts";
+import {
+  AGENT_FLAGS,
+  findIdentity,
+  type IdentityChoice,
+  requireActor,
+  requireIdentity,
+} from "./lib/chute/agents/identity.ts";
+import {
+  idNamed,
+  logWakeProblem,
+  markSeen,
+  type Registration,
+  requireRegistration,
+} from "./lib/chute/agents/registration.ts";
+import type { Actor } from "./lib/chute/agents/sessions.ts";
+import { COMPOSE_EXITS, COMPOSE_FLAGS, compose } from "./lib/chute/compose.ts";
+import { checkWaitFlags } from "./lib/chute/exchange/send.ts";
+import { PROGRESS_FLAGS, taskCommands } from "./lib/chute/exchange/task-commands.ts";
+import { SERVICE_KINDS, WAKE_MODES, wrappersNamed } from "./lib/chute/pool/choices.ts";
+import { versionForNewcomer } from "./lib/chute/pool/dialect.ts";
+import {
+  CONTROL_REPO_FLAG,
+  choiceFromEnv,
+  findPool,
+  POOL_FLAGS,
+  type PoolChoice,
+  requirePool,
+} from "./lib/chute/pool/discovery.ts";
+import { checkedId } from "./lib/chute/pool/pool.ts";
 import { sandboxHint } from "./lib/clients/all.ts";
-import { PROGRESS_FLAGS, taskCommands } from "./lib/team/commands.ts";
+import type { HookPlace } from "./lib/install/hooks.ts";
+import type { Consent, Plan } from "./lib/install/plan.ts";
+import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/link.ts";
+
+// The hook files of agentchute 0.3.5 call `boot`, `pending` and `gate` in these modes.
+
+function hookFlag(client: string, event: string) {
+  return { type: "string", value: event, help: `Answer as a ${client} hook, with exit 0` } as const;
+}
+
+/** Whether the flags are those of the hooks that ask for plain JSON: they name a vendor, and never an id. */
+function isJsonHook({ json, vendor, as }: IdentityChoice & { json: boolean }): boolean {
+  return json && Boolean(vendor) && !as;
+}
+
+/** Hooks in a user's settings fire in every folder. Outside a pool they must do and say nothing. */
+function isStrayHook(isHook: boolean, choice: PoolChoice): boolean {
+  return isHook && !findPool(choice);
+}
+
+function printHookContext(hookEventName: string, additionalContext: string): void {
+  print(safeJson({ hookSpecificOutput: { additionalContext, hookEventName } }));
+}
 
 const send = command({
   name: "send",
@@ -69,14 +124,14 @@ const check = command({
     checkWaitFlags(flags);
     const actor = await requireActor(flags, env);
     const { checkMail, waitForMail } = await import("./lib/chute/exchange/check.ts");
-    const { letterOutlet, outputBudget } = await import("./lib/chute/view/letters.ts");
+    const { chuteLetters, letterOutlet, outputBudget } = await import("./lib/chute/view/letters.ts");
     const isPeek = flags["no-archive"];
     const budget = flags.all ? Infinity : await outputBudget(env);
-    const outlet = letterOutlet({ isJson: flags.json, budget, offersReply: !isPeek });
+    const outlet = letterOutlet(chuteLetters(!isPeek), flags.json, budget);
     const selection = { isPeek, limit: (flags.limit ?? 0) > 0 ? flags.limit : undefined };
     const batch = flags.wait
       ? await waitForMail(actor, outlet, selection, flags.timeout, env)
-      : await checkMail(actor, outlet, selection, env);
+      : await checkMail([actor], outlet, selection, env);
 
     const note = flags.json ? printDiagnostic : print;
     // A second look without archiving would only show the same messages.
@@ -124,7 +179,7 @@ const defer = command({
   },
   example: "defer 2030-01-31T09:00:00.000001Z --reason 'waiting for CI' --until 2h",
   async run({ flags, args, env }) {
-    const { deferReply } = await import("./lib/chute/exchange/defer.ts");
+    const { deferReply } = await import("./lib/chute/exchange/send.ts");
     const ask = await deferReply(await requireActor(flags, env), args.message ?? flags.message ?? "", flags, env);
     printReceipt(`Deferred the reply to ${ask.from}`);
   },
@@ -148,17 +203,17 @@ const pending = command({
     const isHook = [flags["claude-hook"], flags["codex-hook"]].includes("UserPromptSubmit");
     if (isStrayHook(isHook || isJsonHook(flags), flags)) return 0;
     const { pool, id } = await requireActor(flags, env);
-    const { readStanding, requireLedger } = await import("./lib/chute/mail/standing.ts");
+    const { readMailState, requireLedger } = await import("./lib/chute/mail/state.ts");
     const { briefingJson, briefingText } = await import("./lib/chute/view/briefing.ts");
-    const standing = readStanding(pool, id);
+    const mail = readMailState(pool, id);
     const options = { showsBodies: flags["show-body"] && !isHook, staleAfterMs: flags["stale-after"] };
-    const text = () => briefingText(standing, options) || "No unread mail, and no reply owed.";
+    const text = () => briefingText(mail, options) || "No unread mail, and no reply owed.";
     if (isHook) return printHookContext("UserPromptSubmit", text());
 
-    requireLedger(standing);
-    if (flags.json) printJson(briefingJson(standing, options));
+    requireLedger(mail);
+    if (flags.json) printJson(briefingJson(mail, options));
     else print(text());
-    return flags["fail-if-any"] && (standing.needsBoot || standing.unread.length + standing.owed.length > 0) ? 2 : 0;
+    return flags["fail-if-any"] && (mail.needsBoot || mail.unread.length + mail.owed.length > 0) ? 2 : 0;
   },
 });
 
@@ -207,7 +262,7 @@ const sent = command({
   example: "sent --open",
   async run({ flags, env }) {
     const { pool, id } = await requireActor(flags, env);
-    const { sentJson, tasksAskedBy } = await import("./lib/chute/tasks/list.ts");
+    const { sentJson, tasksAskedBy } = await import("./lib/chute/tasks/task.ts");
     const asks = tasksAskedBy({ pool, id }, { isAll: true, report: warn })
       .map(sentJson)
       .filter(({ state }) => !flags.open || (state !== "replied" && state !== "cancelled"));
@@ -240,11 +295,11 @@ const log = command({
   async run({ flags, env }) {
     const { pool, id } = await requireActor(flags, env);
     const { searchHistory } = await import("./lib/chute/mail/history.ts");
-    const { letterOutlet } = await import("./lib/chute/view/letters.ts");
-    const outlet = letterOutlet({ isJson: flags.json, offersReply: false });
+    const { chuteLetters, letterOutlet } = await import("./lib/chute/view/letters.ts");
+    const outlet = letterOutlet(chuteLetters(false), flags.json);
     let count = 0;
     for (const found of searchHistory(pool, id, flags)) {
-      outlet.prepare({ ...found, isRedelivered: false })?.();
+      outlet.prepare({ ...found, pool, isRedelivered: false })?.();
       count++;
     }
     outlet.close();
@@ -298,6 +353,659 @@ const gc = command({
   },
 });
 
+/** Carries out the plan that `fill` makes. */
+async function applyPlan(choice: Consent, fill: (plan: Plan) => void): Promise<void> {
+  const { carryOut, newPlan } = await import("./lib/install/plan.ts");
+  const plan = newPlan();
+  fill(plan);
+  carryOut(plan, choice);
+}
+
+const ENROL_FLAGS = {
+  ...AGENT_FLAGS,
+  host: { type: "string", value: "NAME", help: "The machine that the agent runs on; default: this one" },
+  "wake-method": { type: "string", value: "NAME", help: "How senders wake the agent: tmux or agentchute-run" },
+  "wake-target": { type: "string", help: "The tmux pane, or unix:PATH of the runner's socket" },
+  bio: { type: "string", help: "What the agent is for, in a line or two for its peers" },
+} as const;
+
+async function enrolCaller(
+  flags: FlagValues<typeof ENROL_FLAGS>,
+  env: NodeJS.ProcessEnv,
+  { workingRepos = [] as string[], dropsLostPane = false } = {},
+) {
+  const { enrol } = await import("./lib/chute/agents/registration.ts");
+  const { chooseWake } = await import("./lib/chute/wake/routes.ts");
+  const { pool, id } = await requireActor(flags, env);
+  const { pane, fields } = await chooseWake(pool, id, flags, dropsLostPane, env);
+  const agent = enrol(pool, id, {
+    vendor: flags.vendor,
+    version: versionForNewcomer(pool, env),
+    host: flags.host,
+    bio: flags.bio,
+    workingRepos: workingRepos.length > 0 ? workingRepos.map((path) => resolve(path)) : undefined,
+    wake: fields && (() => fields),
+  });
+  return { pool, agent, pane };
+}
+
+function describeAgent({ id, vendor, wakeMethod, wakeTarget }: Registration): string {
+  return visible(`Registered as ${id} (${vendor})${wakeMethod && `, woken by ${wakeMethod} at ${wakeTarget}`}`);
+}
+
+const init = command({
+  name: "init",
+  summary: "Create a pool in this project, with no hooks",
+  flags: {
+    namespace: { type: "string", value: "NAME", help: "Keep the pool in .NAME/loop; default: agentchute" },
+    ...PLAN_FLAGS,
+  },
+  example: "init --yes",
+  async run({ flags }) {
+    const { planInit } = await import("./lib/chute/setup/scaffold.ts");
+    const root = findCheckout(currentFolder())?.root ?? currentFolder();
+    await applyPlan(flags, (plan) => planInit(plan, root, flags));
+  },
+});
+
+const preparePool = command({
+  name: "prepare-pool",
+  summary: "Point other folders at this pool",
+  flags: {
+    target: { type: "list", value: "DIR", required: true, help: "A folder whose agents are to join" },
+    "replace-pointer": { type: "boolean", help: "Replace a pointer to another pool" },
+    "update-gitignore": { type: "boolean", help: "Add the pool's ignore rules to a target in git" },
+    "control-repo": CONTROL_REPO_FLAG,
+    ...PLAN_FLAGS,
+  },
+  example: "prepare-pool --target ../frontend --yes",
+  async run({ flags, env }) {
+    const { planTarget } = await import("./lib/chute/setup/scaffold.ts");
+    const pool = requirePool({ ...choiceFromEnv(env), ...flags });
+    await applyPlan(flags, (plan) => {
+      for (const target of new Set(flags.target.map(realPath))) planTarget(plan, pool, target, flags);
+    });
+  },
+});
+
+const register = command({
+  name: "register",
+  summary: "Publish an agent's registration and create its inbox",
+  flags: {
+    ...ENROL_FLAGS,
+    "working-repo": { type: "list", value: "DIR", help: "A repository that the agent works in" },
+    announce: { type: "boolean", help: "Introduce the agent to every peer" },
+  },
+  example: "register --as reviewer --vendor openai --bio 'Reviews diffs'",
+  async run({ flags, env }) {
+    const { pool, agent } = await enrolCaller(flags, env, { workingRepos: flags["working-repo"] });
+    print(describeAgent(agent));
+    if (!flags.announce) return;
+    const { announce } = await import("./lib/chute/exchange/send.ts");
+    const { told, problems } = await announce(pool, agent, env);
+    problems.forEach(warn);
+    print(`Announced to ${counted(told, "peer")}`);
+  },
+});
+
+const boot = command({
+  name: "boot",
+  summary: "Register at the start of a session, and list what waits",
+  flags: {
+    ...ENROL_FLAGS,
+    quiet: QUIET_FLAG,
+    json: JSON_FLAG,
+    "context-only": { type: "boolean", help: "Answer as a hook in plain text, with exit 0" },
+    "codex-hook": hookFlag("Codex", "SessionStart"),
+  },
+  exits: { 0: "Nothing waits", 1: "Failed", 2: "There is unread mail, or a reply is owed" },
+  example: "boot --as reviewer --vendor openai",
+  async run({ flags, env }) {
+    const isCodexHook = flags["codex-hook"] === "SessionStart";
+    const isHook = isCodexHook || flags["context-only"];
+    if (isStrayHook(isHook, flags)) return 0;
+    const { pool, agent } = await enrolCaller(flags, env);
+    const { readMailState, requireLedger } = await import("./lib/chute/mail/state.ts");
+    const { bootJson, briefingText } = await import("./lib/chute/view/briefing.ts");
+    const mail = readMailState(pool, agent.id);
+    const isBlocked = mail.unread.length + mail.owed.length > 0;
+    const text = () => `${describeAgent(agent)}\n${briefingText(mail) || "No unread mail, and no reply owed."}`;
+
+    if (!isHook) requireLedger(mail);
+    if (isCodexHook) printHookContext("SessionStart", text());
+    else if (flags.json && !isHook) printJson(bootJson(agent, mail, isBlocked));
+    else if (isHook || isBlocked || !flags.quiet) print(text());
+    return isBlocked && !isHook ? 2 : 0;
+  },
+});
+
+const selfCheck = command({
+  name: "self-check",
+  summary: "Refresh an agent's registration without looking at its mail",
+  flags: { ...ENROL_FLAGS, quiet: QUIET_FLAG, json: JSON_FLAG },
+  example: "self-check --as reviewer --quiet",
+  async run({ flags, env }) {
+    if (isStrayHook(flags.quiet, flags)) return;
+    const { agent, pane } = await enrolCaller(flags, env, { dropsLostPane: true });
+    if (!flags.json) return flags.quiet ? undefined : print(describeAgent(agent));
+    printJson({
+      agent: agent.id,
+      vendor: agent.vendor,
+      host: agent.host || undefined,
+      wake_method: agent.wakeMethod,
+      wake_target: agent.wakeTarget,
+      last_seen: timestamp(agent.lastSeen),
+      tmux_pane: env.TMUX_PANE || undefined,
+      tmux_pane_reachable: pane !== undefined,
+      // agentchute counts here the peers that it deleted after a failed probe. We delete none.
+      peer_wake_stale_count: 0,
+    });
+  },
+});
+
+const identity = command({
+  name: "identity",
+  aliases: ["default-id"],
+  summary: "Print the id that other commands would act as",
+  flags: { ...AGENT_FLAGS, wrapper: { type: "string", value: "NAME", help: "The same as --vendor" } },
+  example: "identity --vendor anthropic",
+  async run({ flags, env }) {
+    print(
+      visible(await requireIdentity(findPool(flags), { as: flags.as, vendor: flags.vendor ?? flags.wrapper }, env)),
+    );
+  },
+});
+
+const GATE_EXITS = { 0: "Clear to finish", 1: "Failed", 2: "Not clear, with the reasons on stderr" };
+
+const loadAcknowledgement = () => import("./lib/chute/mail/acknowledgement.ts");
+const loadGate = () => import("./lib/chute/exchange/gate.ts");
+
+const ack = command({
+  name: "ack",
+  summary: "Archive the mail that agentchute 1.6.1 has shown you, then say whether you may finish",
+  flags: { quiet: { type: "boolean", help: "Print nothing, and exit 0" }, json: JSON_FLAG, ...AGENT_FLAGS },
+  exits: GATE_EXITS,
+  example: "ack",
+  async run({ flags, env }) {
+    if (isStrayHook(flags.quiet, flags)) return 0;
+    const [{ acknowledge, latchOwner }, { judge, refusalOf }] = [await loadAcknowledgement(), await loadGate()];
+    const actor = await requireActor(flags, env);
+    if (latchOwner(actor, env) === "own")
+      throw new Failure('Cannot ack in a guarded session: its "turn-end" hook does');
+    const acked = acknowledge(actor);
+    if (flags.quiet) return 0;
+    const verdict = await judge(actor, "finish", false, env);
+    const { blocked, reasons } = verdict;
+    if (flags.json)
+      printJson({ agent: actor.id, count: acked.length, acked, gate_clear: !blocked, block_reasons: reasons });
+    else print(`Acknowledged ${counted(acked.length, "message")}.`);
+    if (blocked) printDiagnostic(refusalOf(verdict) ?? "");
+    return blocked ? 2 : 0;
+  },
+});
+
+const turnEnd = command({
+  name: "turn-end",
+  summary: "Refresh the registration, acknowledge mail, and apply the finish gate, as one hook",
+  flags: { ...ENROL_FLAGS, json: JSON_FLAG, "codex-hook": hookFlag("Codex", "Stop") },
+  exits: GATE_EXITS,
+  example: "turn-end --json",
+  async run({ flags, env }) {
+    const isCodex = flags["codex-hook"] === "Stop";
+    if (isStrayHook(isCodex || (flags.json && !flags.as), flags)) return 0;
+    const [{ acknowledge, clearLatch, latchOwner }, gate] = [await loadAcknowledgement(), await loadGate()];
+    const actor = await requireActor(flags, env);
+    await enrolCaller(flags, env, { dropsLostPane: true }).catch((error) => warn(describeError(error)));
+    // What another session was shown must be shown again.
+    const latch = latchOwner(actor, env);
+    const archived = latch === "other" ? [] : acknowledge(actor);
+    if (latch === "own") clearLatch(actor);
+
+    const verdict = await gate.judge(actor, "finish", false, env, gate.USUAL_REPLY_MS);
+    const reason = gate.refusalOf(verdict);
+    if (isCodex) return reason ? print(safeJson({ decision: "block", reason })) : 0;
+    if (flags.json) printJson({ ...verdict, archived: archived.length > 0 ? archived : undefined });
+    else verdict.warnings?.forEach(warn);
+    if (reason) printDiagnostic(reason);
+    else if (!flags.json) print("Clear to finish.");
+    return reason ? 2 : 0;
+  },
+});
+
+const guard = command({
+  name: "guard",
+  summary: "Deny a tool call that could lose mail that agentchute 1.6.1 has shown and not yet archived",
+  flags: {
+    "pre-tool-use": { type: "boolean", help: "Required: the event on standard input comes before a tool call" },
+    "codex-hook": hookFlag("Codex", "PreToolUse"),
+    "gemini-hook": hookFlag("Gemini CLI", "BeforeTool"),
+    ...AGENT_FLAGS,
+  },
+  example: "guard --pre-tool-use",
+  async run({ flags, env }) {
+    if (!flags["pre-tool-use"]) throw new Failure("Missing --pre-tool-use");
+    // Only a session under "agentchute serve" can be guarded, and no failure here may stop a tool.
+    const actor = env.AGENTCHUTE_SERVE_TOKEN && (await requireActor(flags, env).catch(() => undefined));
+    if (!actor) return;
+    const { isGuardedCall, latchOwner } = await loadAcknowledgement();
+    if (latchOwner(actor, env) !== "own" || !isGuardedCall(readUpTo(0, 64 * MIB)?.toString() ?? "")) return;
+    const reason = "That command must wait for the end of this turn, which archives the mail that you were shown";
+    const denial = { hookEventName: "PreToolUse", permissionDecision: "deny", permissionDecisionReason: reason };
+    print(safeJson(flags["gemini-hook"] ? { decision: "block", reason } : { hookSpecificOutput: denial }));
+  },
+});
+
+function patternOf(text: string): RegExp {
+  try {
+    return new RegExp(`^(?:${text})$`);
+  } catch (error) {
+    throw new Failure(`Cannot use "${text}" for --ready: ${describeError(error)}`);
+  }
+}
+
+const run = command({
+  name: "run",
+  summary: "Start a client on a terminal of ours, and type a cue at its empty prompt when it has mail",
+  args: { wrapper: { many: true, help: "The client and its arguments, after --" } },
+  flags: {
+    ...AGENT_FLAGS,
+    as: { type: "string", value: "ID", env: "AGENTCHUTE_AGENT_ID", help: "Its id; default: <client>-<folder>" },
+    interval: { type: "duration", default: "5", min: 5 * SECOND, help: "How often the runner records a poll" },
+    "interrupt-policy": {
+      type: "string",
+      choices: ["after-idle", "after-grace", "always"],
+      default: "after-idle",
+      help: "Whether new mail may stop a working client with Ctrl-C",
+    },
+    "idle-grace": { type: "duration", default: "2s", min: 1, help: "The quiet that must come before a cue" },
+    "busy-grace": { type: "duration", default: "30s", min: 1, help: "How long to wait for a working client" },
+    prompt: { type: "string", default: "[agentchute:run] check inbox", help: "The cue" },
+    ready: {
+      type: "string",
+      value: "REGEX",
+      help: "What stands before the cursor at an unusual client's empty prompt",
+    },
+  },
+  exits: { 0: "Or whatever the client exits with; 128 plus the signal if one ended it", 1: "It could not be started" },
+  example: "run -- gemini",
+  async run({ flags, args, env }) {
+    const cueing = {
+      cue: oneLine(flags.prompt, 4000),
+      promptMark: flags.ready === undefined ? undefined : patternOf(flags.ready),
+      policy: flags["interrupt-policy"],
+      idleGraceMs: flags["idle-grace"],
+      busyGraceMs: flags["busy-grace"],
+    };
+    if (!cueing.cue) throw new Failure("Cannot use an empty --prompt");
+    const { runWrapper } = await import("./lib/chute/wake/runner.ts");
+    const launch = { as: flags.as, vendor: flags.vendor, words: args.wrapper, cueing, intervalMs: flags.interval };
+    return runWrapper(requirePool(flags), launch, env);
+  },
+});
+
+const watchdog = command({
+  name: "watchdog",
+  summary: "Keep poking peers that have gone quiet with mail unread",
+  flags: {
+    as: { type: "string", value: "ID", env: "AGENTCHUTE_AGENT_ID", required: true, help: "Its own registered id" },
+    interval: { type: "duration", default: "60", min: SECOND, help: "The time between sweeps" },
+    "stale-threshold": { type: "duration", default: "300", help: "How long a peer must have gone unseen" },
+    "message-age-threshold": { type: "duration", default: "90", help: "How long its oldest message must have waited" },
+    once: { type: "boolean", help: "Sweep once and exit" },
+    ...POOL_FLAGS,
+  },
+  example: "watchdog --as watchdog",
+  async run({ flags, env }) {
+    const actor = await requireActor(flags, env);
+    const { changes, stopSignal } = await import("./lib/base/follow.ts");
+    const { pokeIdlePeers } = await import("./lib/chute/wake/watchdog.ts");
+    for await (const _ of changes([], { stop: stopSignal(), rescanMs: flags.interval })) {
+      markSeen(actor.pool, requireRegistration(actor.pool, actor.id));
+      await pokeIdlePeers(actor, env, {
+        staleMs: flags["stale-threshold"],
+        messageAgeMs: flags["message-age-threshold"],
+      });
+      if (flags.once) return;
+    }
+  },
+});
+
+/** A command that chute starts in the background for itself. Nobody sees its output, so a failure goes to the log. */
+function helper(name: string, summary: string, work: (actor: Actor, env: NodeJS.ProcessEnv) => Promise<unknown>) {
+  return command({
+    name,
+    summary,
+    hidden: true,
+    flags: { as: { type: "string", value: "ID", required: true, help: "The agent" }, ...POOL_FLAGS },
+    example: `${name} --as reviewer`,
+    async run({ flags, env }) {
+      const [pool, id] = [requirePool(flags), checkedId(flags.as)];
+      await work({ pool, id }, env).catch((error) => logWakeProblem(pool, id, `${name}: ${describeError(error)}`));
+    },
+  });
+}
+
+const INTERVAL_FLAG = {
+  type: "duration",
+  default: "30s",
+  min: 5 * SECOND,
+  help: "The time between two polls",
+} as const;
+
+const LAUNCH_FLAGS = {
+  interval: INTERVAL_FLAG,
+  repo: { type: "string", value: "DIR", help: "Where the agent is started; default: the current folder" },
+  command: { type: "string", help: "The shell command that starts it; default: its vendor's client, run headless" },
+} as const;
+const POLLER_FLAGS = { ...LAUNCH_FLAGS, quiet: QUIET_FLAG, ...AGENT_FLAGS } as const;
+
+function launchFolder(repo = "."): string {
+  if (statSync(repo, { throwIfNoEntry: false })?.isDirectory()) return resolve(repo);
+  throw new Failure(`Cannot use "${repo}" for --repo: no such folder`);
+}
+
+const selfPoll = command({
+  name: "self-poll",
+  summary: "Say whether an agent has work, without starting it",
+  flags: {
+    json: JSON_FLAG,
+    "prompt-text": { type: "boolean", help: "Print only a prompt with the next steps" },
+    heartbeat: { type: "boolean", help: "Record that this agent is polled for" },
+    "heartbeat-interval": INTERVAL_FLAG,
+    "heartbeat-method": { type: "string", default: "self-poll", help: "A label for what does the polling" },
+    ...AGENT_FLAGS,
+  },
+  exits: { 0: "No work", 1: "Failed", 2: "There is work" },
+  example: "self-poll --as reviewer --json",
+  async run({ flags, env }) {
+    if (flags.json && flags["prompt-text"]) throw new Failure("Cannot use both --json and --prompt-text");
+    const { pool, id } = await requireActor(flags, env);
+    const { readMailState, requireLedger } = await import("./lib/chute/mail/state.ts");
+    const { writeHeartbeat } = await import("./lib/chute/agents/presence.ts");
+    const { workJson } = await import("./lib/chute/polling/poller.ts");
+    const mail = readMailState(pool, id);
+    requireLedger(mail);
+    if (flags.heartbeat) writeHeartbeat(pool, id, flags["heartbeat-method"], flags["heartbeat-interval"]);
+    const work = workJson(mail);
+    if (flags.json) printJson(work);
+    else print(work.recommended_prompt);
+    return work.should_wake ? 2 : 0;
+  },
+});
+
+const pollerRun = command({
+  name: "poller run",
+  summary: "Start an agent, unattended, whenever it has mail or owes a reply",
+  flags: {
+    once: { type: "boolean", help: "Poll once, wait for any launch to end, and exit" },
+    log: { type: "boolean", help: "Write to the agent's poller.log instead of the terminal" },
+    ...POLLER_FLAGS,
+  },
+  example: "poller run --as reviewer --vendor openai",
+  async run({ flags, env }) {
+    const actor = await requireActor(flags, env);
+    const { launchCommand } = await import("./lib/chute/polling/poller.ts");
+    const { runPoller } = await import("./lib/chute/polling/poller.ts");
+    const launch = { command: launchCommand(actor.pool, actor.id, flags), repo: launchFolder(flags.repo) };
+    const output = flags.log ? "log" : flags.quiet ? "quiet" : "terminal";
+    await runPoller(actor, { ...launch, intervalMs: flags.interval, isOnce: flags.once, output }, env);
+  },
+});
+
+const pollerEnsure = command({
+  name: "poller ensure",
+  summary: "Run a poller in the background, if you allow it and nothing else wakes the agent",
+  flags: {
+    launch: { type: "boolean", env: "CHUTE_POLLER_LAUNCH", help: "Allow unattended launches; --command does too" },
+    ...POLLER_FLAGS,
+  },
+  example: "poller ensure --as reviewer --launch",
+  async run({ flags, env }) {
+    const say = (text: string) => (flags.quiet ? undefined : print(text));
+    if (!flags.launch && !flags.command)
+      return say("No poller was started. To allow unattended launches, add --launch.");
+    if (isStrayHook(flags.quiet, flags)) return;
+    const actor = await requireActor(flags, env);
+    const { launchCommand } = await import("./lib/chute/polling/poller.ts");
+    const { ensurePoller } = await import("./lib/chute/polling/poller.ts");
+    const launch = { command: launchCommand(actor.pool, actor.id, flags), repo: launchFolder(flags.repo) };
+    say(await ensurePoller(actor, { ...launch, intervalMs: flags.interval }, env));
+  },
+});
+
+const pollerStatus = command({
+  name: "poller status",
+  summary: "Say whether an agent is being polled for",
+  flags: { json: JSON_FLAG, ...POLLER_FLAGS },
+  exits: { 0: "The heartbeat is fresh", 1: "Failed", 2: "It is stale or missing" },
+  example: "poller status --as reviewer",
+  async run({ flags, env }) {
+    const control = await import("./lib/chute/polling/poller.ts");
+    const status = control.pollerStatus(await requireActor(flags, env));
+    const text = status.error ?? `polled by ${status.method} every ${status.interval_seconds}s, last ${status.age} ago`;
+    if (flags.json) printJson(status);
+    else if (!flags.quiet) print(visible(`${status.agent}: ${text}${status.held ? `\nheld: ${status.held}` : ""}`));
+    return status.fresh ? 0 : 2;
+  },
+});
+
+const pollerStop = command({
+  name: "poller stop",
+  summary: "End an agent's poller, and any run that it started",
+  flags: { quiet: QUIET_FLAG, ...AGENT_FLAGS },
+  example: "poller stop --as reviewer",
+  async run({ flags, env }) {
+    const actor = await requireActor(flags, env);
+    const { stopPoller } = await import("./lib/chute/polling/poller.ts");
+    const wasRunning = await stopPoller(actor);
+    if (!flags.quiet) print(wasRunning ? `Stopped the poller of ${actor.id}` : `${actor.id} has no poller`);
+  },
+});
+
+const watch = command({
+  name: "watch",
+  summary: "Notify, print or run a command for each new message, consuming none",
+  flags: {
+    notify: { type: "boolean", help: "Show a desktop notification" },
+    print: { type: "boolean", help: "Print a line" },
+    exec: {
+      type: "string",
+      value: "COMMAND",
+      help: "Run this, with AGENTCHUTE_MSG_ID, AGENTCHUTE_FROM and AGENTCHUTE_TASK set",
+    },
+    interval: { type: "duration", default: "10s", min: SECOND, help: "The longest time between two looks" },
+    ...AGENT_FLAGS,
+  },
+  example: "watch --as dana --notify",
+  async run({ flags, env }) {
+    if (!flags.notify && !flags.print && !flags.exec)
+      throw new Failure("Missing an action: --notify, --print or --exec");
+    const actor = await requireActor(flags, env);
+    requireRegistration(actor.pool, actor.id);
+    const { watchInbox } = await import("./lib/chute/polling/watch.ts");
+    await watchInbox(actor, flags, flags.interval, env);
+  },
+});
+
+const relay = command({
+  name: "relay",
+  summary: "Share this pool with other machines through a Redis or Valkey server",
+  args: RELAY_ARGS,
+  flags: {
+    pool: { type: "string", value: "NAME", required: true, help: "What all the machines call this pool" },
+    ...RELAY_FLAGS,
+    ...POOL_FLAGS,
+  },
+  exits: RELAY_EXITS,
+  example: "relay redis://127.0.0.1:6379 --pool shop",
+  async run({ args, flags, env }) {
+    const [{ runRelay }, { chuteLink }] = await Promise.all([
+      import("./lib/relay/relay.ts"),
+      import("./lib/chute/relay/mapping.ts"),
+    ]);
+    await runRelay(chuteLink(requirePool(flags), flags.pool, env), { ...args, ...flags });
+  },
+});
+
+const WRAPPER_FLAG = {
+  type: "string",
+  value: "LIST",
+  default: "all",
+  help: "claude-code, codex, gemini-cli, or a comma list",
+} as const;
+const SHIM_DIR_FLAG = { type: "string", value: "DIR", help: "Where shims go; default: ~/.agentchute/bin" } as const;
+const HOOK_FLAGS = {
+  wrapper: WRAPPER_FLAG,
+  scope: { type: "string", choices: ["repo", "user"], default: "repo", help: "The control repo's settings, or yours" },
+  "dry-run": DRY_RUN_FLAG,
+  ...POOL_FLAGS,
+} as const;
+
+function hookPlaces(flags: PoolChoice & { wrapper: string; scope: string }): HookPlace[] {
+  const project = flags.scope === "repo" ? requirePool(flags).controlRepo : undefined;
+  return wrappersNamed(flags.wrapper).map((host) => ({ host, project }));
+}
+
+const setup = command({
+  name: "setup",
+  summary: "Create the pool, and hook this project's agent clients into it",
+  flags: {
+    wake: { type: "string", choices: WAKE_MODES, help: "How idle agents are woken; default: as before, or hooks" },
+    wrappers: {
+      type: "string",
+      value: "LIST",
+      help: "claude-code, codex, gemini-cli, all or none; default: those found",
+    },
+    uninstall: { type: "boolean", help: "Take back what setup did; mail stays" },
+    "writable-root": { type: "boolean", help: "Let Codex's sandbox write the pool from a worktree, without asking" },
+    "shim-dir": SHIM_DIR_FLAG,
+    profile: {
+      type: "string",
+      value: "PATH",
+      env: "AGENTCHUTE_PROFILE",
+      help: "The shell profile that puts shims on PATH",
+    },
+    "no-profile": { type: "boolean", help: "Leave the shell profile alone" },
+    init: { type: "boolean", help: "Go on in a folder that does not look like a project" },
+    "control-repo": { ...CONTROL_REPO_FLAG, help: "Where to set up; default: the top of this repository" },
+    ...PLAN_FLAGS,
+  },
+  example: "setup --yes",
+  async run({ flags, env }) {
+    const { setUp, uninstall } = await import("./lib/chute/setup/setup.ts");
+    await (flags.uninstall ? uninstall : setUp)(flags, env);
+  },
+});
+
+const doctor = command({
+  name: "doctor",
+  summary: "Check the pool, the hooks and an agent, and name the fix for each fault",
+  flags: {
+    as: { type: "string", value: "ID", env: "AGENTCHUTE_AGENT_ID", help: "The agent to check as well" },
+    json: JSON_FLAG,
+    "generate-service": {
+      type: "string",
+      value: "KIND",
+      choices: SERVICE_KINDS,
+      help: "Print a scheduler's file instead",
+    },
+    out: { type: "string", value: "PATH", help: "Write the scheduler's file here" },
+    vendor: { type: "string", value: "NAME", help: "Whose client the scheduler starts" },
+    ...LAUNCH_FLAGS,
+    ...POOL_FLAGS,
+  },
+  exits: { 0: "No blocker, though there may be warnings", 1: "Failed", 2: "There is a blocker" },
+  example: "doctor --as reviewer",
+  async run({ flags, env }) {
+    const id = flags.as ? checkedId(flags.as) : undefined;
+    const kind = flags["generate-service"];
+    if (!kind) {
+      const { diagnose } = await import("./lib/chute/setup/doctor.ts");
+      return diagnose(flags, id, env);
+    }
+    if (!id) throw new Failure("Missing --as: a service polls for one agent");
+    const { launchCommand } = await import("./lib/chute/polling/poller.ts");
+    const { pathFolders } = await import("./lib/base/launch.ts");
+    const { serviceText } = await import("./lib/chute/setup/service.ts");
+    const repo = launchFolder(flags.repo);
+    const pool = findPool(flags) ?? findPool({}, repo);
+    const [seconds, searchPath] = [Math.ceil(flags.interval / SECOND), pathFolders(env).join(delimiter)];
+    const text = serviceText(kind, { id, pool, repo, command: launchCommand(pool, id, flags), seconds, searchPath });
+    if (flags.out) replaceFile(resolve(flags.out), text, { mode: kind === "script" ? 0o700 : 0o600 });
+    else writeAll(1, text);
+    return 0;
+  },
+});
+
+const hooksInstall = command({
+  name: "hooks install",
+  summary: "Merge chute's hooks into the clients' settings",
+  flags: { ...HOOK_FLAGS, force: { type: "boolean", help: "Back up and replace a settings file that does not parse" } },
+  example: "hooks install --wrapper codex --scope user",
+  async run({ flags, env }) {
+    const { planForceHooks, planInstallHooks } = await import("./lib/chute/setup/setup.ts");
+    const { planApart } = await import("./lib/install/plan.ts");
+    const install = flags.force ? planForceHooks : planInstallHooks;
+    await applyPlan({ ...flags, yes: true }, (plan) => {
+      for (const place of hookPlaces(flags)) planApart(plan, () => install(plan, place, env));
+    });
+  },
+});
+
+const hooksUninstall = command({
+  name: "hooks uninstall",
+  summary: "Take chute's hooks out of the clients' settings",
+  flags: HOOK_FLAGS,
+  example: "hooks uninstall --scope user",
+  async run({ flags, env }) {
+    const { planProgramHooksRemoval } = await import("./lib/install/hooks.ts");
+    const { planApart } = await import("./lib/install/plan.ts");
+    await applyPlan({ ...flags, yes: true }, (plan) => {
+      for (const place of hookPlaces(flags)) planApart(plan, () => planProgramHooksRemoval(plan, "chute", place, env));
+    });
+  },
+});
+
+async function changeShims(
+  flags: { dir?: string; wrapper: string; quiet: boolean; force?: boolean },
+  isInstalling: boolean,
+) {
+  const { planChuteShim, shimDir, shimPaths } = await import("./lib/chute/setup/shims.ts");
+  const { planRemoveShim } = await import("./lib/install/shims.ts");
+  const folder = shimDir(flags.dir);
+  await applyPlan({ ...flags, yes: true }, (plan) => {
+    for (const path of shimPaths(folder, wrappersNamed(flags.wrapper))) {
+      if (isInstalling) planChuteShim(plan, path, flags.force ?? false);
+      else planRemoveShim(plan, path);
+    }
+    if (isInstalling) plan.advice.push(`The shims work once ${folder} is first on PATH.`);
+  });
+}
+
+const shimsInstall = command({
+  name: "shims install",
+  summary: "Write scripts that start each client under the runner when inside a pool",
+  flags: {
+    dir: SHIM_DIR_FLAG,
+    wrapper: WRAPPER_FLAG,
+    force: { type: "boolean", help: "Overwrite a script that is not a shim" },
+    quiet: QUIET_FLAG,
+  },
+  example: "shims install --wrapper gemini",
+  run: ({ flags }) => changeShims(flags, true),
+});
+
+const shimsUninstall = command({
+  name: "shims uninstall",
+  summary: "Remove the shims, agentchute's included",
+  flags: { dir: SHIM_DIR_FLAG, wrapper: WRAPPER_FLAG, quiet: QUIET_FLAG },
+  example: "shims uninstall",
+  run: ({ flags }) => changeShims(flags, false),
+});
+
+const shimsExec = shimCommand(async () => (await import("./lib/chute/setup/shims.ts")).execShim);
+
 export const program: Program = {
   name: "chute",
   summary: "one inbox for each coding agent, as plain files",
@@ -310,21 +1018,49 @@ export const program: Program = {
     gate,
     sent,
     ...taskCommands(AGENT_FLAGS, async (flags, env) =>
-      (await import("./lib/chute/agents/member.ts")).findPoolMember(flags, env),
+      (await import("./lib/chute/agents/identity.ts")).findPoolCaller(flags, env),
     ),
     log,
     status,
     gc,
-    ...ENROLMENT_COMMANDS,
-    ...ACK_COMMANDS,
-    ...hookCommands(
-      "Serve a client's hook event from stdin: enrol the session, announce mail, and guard the end of a turn",
-      async () => (await import("./lib/chute/hook/part.ts")).CHUTE,
+    init,
+    preparePool,
+    register,
+    boot,
+    selfCheck,
+    identity,
+    ack,
+    turnEnd,
+    guard,
+    ...hookCommands(async () => (await import("./lib/chute/hook/announcements.ts")).CHUTE),
+    run,
+    watchdog,
+    helper("cue-pane", "Type cues into an agent's tmux pane", async ({ pool, id }, env) =>
+      (await import("./lib/chute/wake/typist.ts")).cuePane(pool, id, env),
     ),
-    ...WAKE_COMMANDS,
-    RELAY_COMMAND,
-    ...SETUP_COMMANDS,
+    helper("run-ended", "Mark an agent offline after its runner was killed", async ({ pool, id }) =>
+      (await import("./lib/chute/wake/runner.ts")).signOffKilledRunner(pool, id),
+    ),
+    relay,
+    setup,
+    doctor,
+    hooksInstall,
+    hooksUninstall,
+    shimsInstall,
+    shimsUninstall,
+    shimsExec,
+    watch,
+    selfPoll,
+    pollerRun,
+    pollerEnsure,
+    pollerStatus,
+    pollerStop,
   ],
+  async prepare(env) {
+    const { migrate, migratePool } = await import("./lib/migrate.ts");
+    if (!isMigrated(env)) migrate(env);
+    migratePool(env);
+  },
   refusalHint: sandboxHint("chute setup --writable-root"),
 };
 

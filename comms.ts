@@ -10,43 +10,48 @@
 
 import { callingHost } from "./lib/agents/client.ts";
 import { hookCommands } from "./lib/agents/commands.ts";
-import { requireOutput, watchAudience } from "./lib/base/audience.ts";
+import { isMigrated } from "./lib/agents/home.ts";
 import { BODY_FILE_FLAG, command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/base/command.ts";
-import { oneLine, safeJson, visible } from "./lib/base/display.ts";
+import { didYouMean, oneLine, safeJson, visible } from "./lib/base/display.ts";
 import { describeError, eachReporting, Failure, ignoring } from "./lib/base/errors.ts";
 import { changes } from "./lib/base/follow.ts";
 import { readBody } from "./lib/base/input.ts";
-import { print, printDiagnostic, printJson, warn } from "./lib/base/output.ts";
+import {
+  print,
+  printDiagnostic,
+  printJson,
+  printReceipt,
+  requireOutput,
+  warn,
+  watchAudience,
+} from "./lib/base/output.ts";
 import { runProgram } from "./lib/base/program.ts";
-import { printReceipt } from "./lib/base/receipt.ts";
-import { didYouMean } from "./lib/base/suggest.ts";
 import { SECOND } from "./lib/base/time.ts";
 import { sandboxHint } from "./lib/clients/all.ts";
 import { withReading } from "./lib/comms/cursor.ts";
 import { type awaited, digester, messagesAt, namesOf, statusOf, threadOf } from "./lib/comms/digest.ts";
 import { recordEvent } from "./lib/comms/events.ts";
 import { collect } from "./lib/comms/gc.ts";
-import { findName, heldSeats, joinFromShell, requireName } from "./lib/comms/identity.ts";
 import { type Log, openLog } from "./lib/comms/log.ts";
-import { type Posted, post } from "./lib/comms/membership.ts";
 import { type Draft, EVERYONE, MESSAGE_TYPES } from "./lib/comms/message.ts";
-import { countOf, filterOf, pollFromLine, pollUnread } from "./lib/comms/poll.ts";
-import { readerOf } from "./lib/comms/reader.ts";
+import { countOf, filterOf, pollFromLine, pollUnread, readerOf, stream } from "./lib/comms/poll.ts";
 import {
   findChannel,
   type Member,
   newChannel,
+  type Posted,
+  post,
   readRegistry,
   requireChannel,
   withExpiryShown,
 } from "./lib/comms/registry.ts";
 import { renderChannel, renderMessage, renderOverview, renderSummary } from "./lib/comms/render.ts";
+import { findName, heldSeats, joinFromShell, requireName, trueSender } from "./lib/comms/seats.ts";
 import { checkChannelName, locateStore, logPath, type Store } from "./lib/comms/store.ts";
-import { stream } from "./lib/comms/stream.ts";
 import { activity, awaitQuorum, repliesTo } from "./lib/comms/waiting.ts";
 import { installCommands } from "./lib/install/commands.ts";
-import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/flags.ts";
-import { describeRelay, readRelayStatus } from "./lib/relay/status.ts";
+import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/link.ts";
+import { describeRelay, readRelayStatus } from "./lib/relay/state.ts";
 
 const CHANNEL = { help: "The channel's name" } as const;
 const BODY = { help: "The text, taken as it is", verbatim: true, orFlag: "body-file" } as const;
@@ -385,13 +390,11 @@ const relay = command({
   async run({ args, flags, env }) {
     const [{ runRelay }, { commsLink }] = await Promise.all([
       import("./lib/relay/relay.ts"),
-      import("./lib/comms/relay/mapping.ts"),
+      import("./lib/comms/relay.ts"),
     ]);
     await runRelay(commsLink(locateStore(env), flags.channel.map(checkChannelName)), { ...args, ...flags });
   },
 });
-
-const loadApp = async () => (await import("./lib/comms/part.ts")).COMMS;
 
 /** Posts `draft`, records the event, and warns if nobody is there to read it. */
 async function publish(
@@ -405,7 +408,8 @@ async function publish(
     change,
   }: { to?: string[]; env: NodeJS.ProcessEnv; repo?: string; change?: Partial<Member> },
 ): Promise<Posted> {
-  const posted = post(store, channel, draft, to, change);
+  const sentBy = await trueSender(store, channel, draft.from, env);
+  const posted = post(store, channel, { ...draft, sentBy }, to, change);
   const members = posted.channel.participants.flatMap(namesOf);
   for (const message of posted.messages) {
     if (message.to !== EVERYONE && !members.includes(message.to))
@@ -441,9 +445,10 @@ export const program: Program = {
   summary: "group channels for coding agents, in append-only files",
   commands: [
     ...[join, send, poll, ask, thread, done, leave, channels, watch, status, gc, relay],
-    ...hookCommands("Give a session its messages; the host runs this, with the event on stdin", loadApp),
-    ...installCommands(loadApp),
+    ...hookCommands(async () => (await import("./lib/comms/part.ts")).COMMS),
+    ...installCommands({ program: "comms", folders: (env) => [locateStore(env).root] }),
   ],
+  prepare: async (env) => isMigrated(env) || (await import("./lib/migrate.ts")).migrate(env),
   refusalHint: sandboxHint("comms install --host codex --writable-root"),
 };
 

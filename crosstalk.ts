@@ -8,22 +8,19 @@
  * each command loads only its own code.
  */
 
-import { hookCommands } from "./lib/agents/commands.ts";
-import { shimCommand } from "./lib/agents/shim-command.ts";
+import { hookCommands, shimCommand } from "./lib/agents/commands.ts";
+import { isMigrated } from "./lib/agents/home.ts";
 import { currentFolder } from "./lib/base/checkout.ts";
-import type { Program } from "./lib/base/command.ts";
-import { command } from "./lib/base/command.ts";
+import { command, JSON_FLAG, PLAN_FLAGS, type Program, TIMEOUT_FLAG } from "./lib/base/command.ts";
 import { oneLine } from "./lib/base/display.ts";
-import { namesCalledBy } from "./lib/base/executables.ts";
-import { actAs } from "./lib/base/launch.ts";
+import { Failure, hasCode } from "./lib/base/errors.ts";
+import { namesCalledBy, runAs } from "./lib/base/launch.ts";
 import { print } from "./lib/base/output.ts";
 import { runProgram } from "./lib/base/program.ts";
-import { sandboxHint } from "./lib/clients/all.ts";
-import type { ToolCall } from "./lib/clients/host.ts";
-import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/flags.ts";
-import { AS_FLAG, mailCommands } from "./lib/team/commands.ts";
-import { SETUP_COMMANDS } from "./lib/team/setup/commands.ts";
-import { VIEW_COMMANDS } from "./lib/view/commands.ts";
+import { PROGRESS_FLAGS, taskCommands } from "./lib/chute/exchange/task-commands.ts";
+import { ALL_HOSTS, sandboxHint } from "./lib/clients/all.ts";
+import { HOSTS_FLAG } from "./lib/install/commands.ts";
+import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/link.ts";
 
 const PROGRAMS: Record<string, () => Promise<{ program: Program }>> = {
   comms: () => import("./comms.ts"),
@@ -34,9 +31,141 @@ const PROGRAMS: Record<string, () => Promise<{ program: Program }>> = {
 /** The commands that are those of watch-hooks, as they stand. */
 const BORROWED = ["claim", "release", "conflicts", "summary", "lock", "unlock", "with-lock", "lost", "restore"];
 
-const loadApp = async () => (await import("./lib/team/app.ts")).CROSSTALK;
+const AS_FLAG = {
+  type: "string",
+  value: "NAME",
+  help: "From a plain shell, act as this agent or as a person of this name",
+} as const;
+const TEXT_ARGUMENT = {
+  help: "The message, in single quotes; - reads it from standard input, as with <<'END'",
+  many: true,
+  verbatim: true,
+} as const;
 
-const isRoutine = async (call: ToolCall) => (await import("./lib/watch-hooks/routine.ts")).isRoutine(call);
+const send = command({
+  name: "send",
+  summary: "Send a message; it reaches a busy agent at its next tool call, and wakes an idle one",
+  args: {
+    to: { help: "A name, several with commas between, or all for this repository's other agents" },
+    text: TEXT_ARGUMENT,
+  },
+  flags: {
+    ask: { type: "boolean", help: "Require a reply" },
+    wait: { type: "boolean", help: "With --ask: wait for the answers, and print them" },
+    timeout: TIMEOUT_FLAG,
+    json: JSON_FLAG,
+    as: AS_FLAG,
+  },
+  exits: {
+    0: "Stored for every recipient, and with --wait answered by each",
+    1: "Refused or failed",
+    3: "Stored, but --wait ended without an answer: a task is blocked, abandoned, deferred, cancelled or deadlocked, or the wait failed",
+    124: "Stored, but --wait saw no answer in time",
+  },
+  example: "send reviewer 'Is src/parse.ts ready?' --ask",
+  run: async ({ args, flags, env }) => (await import("./lib/team/sending.ts")).sendMail(args, flags, env),
+});
+const inbox = command({
+  name: "inbox",
+  summary: "Read the mail that no hook has delivered, and list the asks that you owe",
+  flags: { json: JSON_FLAG, as: AS_FLAG },
+  example: "inbox",
+  async run({ flags, env }) {
+    const caller = await findCaller(flags, env);
+    await (await import("./lib/team/letters.ts")).readInbox(caller, flags.json, env);
+  },
+});
+const reply = command({
+  name: "reply",
+  summary: "Answer an ask; with no flag, that closes it",
+  args: { id: { help: "The ask's id" }, text: TEXT_ARGUMENT },
+  flags: { ...PROGRESS_FLAGS, json: JSON_FLAG, as: AS_FLAG },
+  example: "reply 5c1f09ab 'Yes, and its tests pass'",
+  async run({ args, flags, env }) {
+    const { printReceipts, replyTo, textFrom } = await import("./lib/team/sending.ts");
+    const caller = await findCaller(flags, env);
+    printReceipts([await replyTo(caller, args.id, textFrom(args.text), flags, env)], flags.json);
+  },
+});
+const findCaller = async ({ as }: { as?: string }, env: NodeJS.ProcessEnv) =>
+  (await import("./lib/chute/agents/identity.ts")).findMailCaller(as, env);
+
+const ALL_FLAG = { type: "boolean", help: "The whole machine, as outside a repository" } as const;
+
+const status = command({
+  name: "status",
+  summary: "Show what needs you, then what each agent is doing",
+  flags: { all: ALL_FLAG, json: JSON_FLAG, short: { type: "boolean", help: "Print one line, for a status line" } },
+  example: "status --all",
+  async run({ flags, env }) {
+    if (flags.json && flags.short) throw new Failure("Cannot use --short with --json");
+    await (await import("./lib/view/status.ts")).showStatus(flags, env);
+  },
+});
+
+const top = command({
+  name: "top",
+  summary: "Watch the team live, and message, visit or restore with one key",
+  flags: { all: ALL_FLAG },
+  example: "top",
+  async run({ flags, env }) {
+    const isTerminal = process.stdout.isTTY && process.stdin.isTTY && env.TERM !== "dumb";
+    // Some clients give their shell commands a terminal, at which nobody would ever press q.
+    const isLive = isTerminal && !(await (await import("./lib/agents/client.ts")).callingHost(env));
+    if (isLive) await (await import("./lib/view/top/top.ts")).runTop(flags.all, env);
+    else await (await import("./lib/view/status.ts")).showStatus({ ...flags, hasTraffic: true }, env);
+  },
+});
+
+const log = command({
+  name: "log",
+  summary: "Show what has happened, oldest first",
+  flags: {
+    since: { type: "duration", help: "Only this far back, such as 2h" },
+    agent: { type: "string", value: "NAME", help: "Only what this agent did" },
+    follow: { type: "boolean", help: "Go on printing what happens" },
+    all: ALL_FLAG,
+    json: { ...JSON_FLAG, help: "Print one JSON object a line" },
+  },
+  example: "log --since 2h --agent lead",
+  run: async ({ flags, env }) =>
+    (await import("./lib/view/log.ts")).showLog(flags, env).catch((error) => {
+      // A reader such as `head` has seen what it wanted.
+      if (!hasCode(error, "EPIPE")) throw error;
+    }),
+});
+
+const ALL_HOSTS_FLAG = { ...HOSTS_FLAG, choices: ALL_HOSTS.map(({ name }) => name) };
+
+const install = command({
+  name: "install",
+  summary: "Wire every agent client on this machine, for you, once",
+  flags: {
+    host: ALL_HOSTS_FLAG,
+    allow: { type: "boolean", help: "Let agents run the harmless commands, such as send, without a prompt" },
+    mcp: { type: "boolean", help: "Also register the MCP server, which works from inside any sandbox" },
+    ...PLAN_FLAGS,
+  },
+  example: "install --allow",
+  run: async ({ flags, env }) => (await import("./lib/team/install.ts")).install(flags, env),
+});
+
+const uninstall = command({
+  name: "uninstall",
+  summary: "Take back everything that install changed; mail and kept work stay",
+  flags: { host: ALL_HOSTS_FLAG, ...PLAN_FLAGS },
+  example: "uninstall",
+  run: async ({ flags, env }) => (await import("./lib/team/install.ts")).uninstall(flags, env),
+});
+
+const doctor = command({
+  name: "doctor",
+  summary: "Check the install, and name the fix for whatever is wrong",
+  flags: { json: JSON_FLAG },
+  exits: { 0: "No blocker", 2: "At least one blocker" },
+  example: "doctor",
+  run: async ({ flags, env }) => (await import("./lib/team/doctor.ts")).runDoctor(flags.json, env),
+});
 
 const name = command({
   name: "name",
@@ -99,16 +228,24 @@ const own: Program = {
   name: "crosstalk",
   summary: "parallel coding agents see, message and avoid each other",
   commands: [
-    ...mailCommands(async () => (await loadApp()).parts),
-    ...VIEW_COMMANDS,
+    send,
+    inbox,
+    reply,
+    ...taskCommands({ as: AS_FLAG }, findCaller),
+    status,
+    top,
+    log,
     name,
-    ...SETUP_COMMANDS,
+    install,
+    uninstall,
+    doctor,
     ...switches,
     relay,
     mcp,
     shimsExec,
-    ...hookCommands("Serve one event of a client, given as JSON on standard input", loadApp, isRoutine),
+    ...hookCommands(async (programs) => (await import("./lib/team/app.ts")).loadApp(programs)),
   ],
+  prepare: async (env) => isMigrated(env) || (await import("./lib/migrate.ts")).migrate(env),
   refusalHint: sandboxHint("crosstalk install"),
 };
 
@@ -133,12 +270,22 @@ function calledAs(): string | undefined {
   return undefined;
 }
 
+/** Through the front door, a person needs no `--as` for a channel either. */
+async function nameThePerson(commandName: string, env: NodeJS.ProcessEnv): Promise<void> {
+  const [{ callingHost }, { personsName }] = [
+    await import("./lib/agents/client.ts"),
+    await import("./lib/agents/names.ts"),
+  ];
+  if (!["hook", "wait"].includes(commandName) && !(await callingHost(env))) env.COMMS_AS ||= personsName(env);
+}
+
 async function main(words: string[]): Promise<never> {
   const called = calledAs();
   const role = [called, words[0]].find((word = "") => Object.hasOwn(PROGRAMS, word)) ?? "";
   const load = PROGRAMS[role];
   if (load) {
-    actAs(role, role !== called);
+    runAs(role, [role]);
+    if (role === "comms" && role !== called) await nameThePerson(words[1] ?? "", process.env);
     return runProgram((await load()).program, words.slice(role === called ? 0 : 1));
   }
   const isOwn = own.commands.some((entry) => entry.name.split(" ")[0] === words[0]);

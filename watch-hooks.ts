@@ -8,28 +8,23 @@
  * uncommitted work. The other commands are for agents and people. The state folder is that of multi-agent-watch.
  */
 
+import { forCaller, whoAmI } from "./lib/agents/client.ts";
 import { hookCommands } from "./lib/agents/commands.ts";
+import { isMigrated } from "./lib/agents/home.ts";
 import { currentFolder } from "./lib/base/checkout.ts";
-import { BODY_FILE_FLAG, command, JSON_FLAG, type Program } from "./lib/base/command.ts";
-import { fenced } from "./lib/base/display.ts";
-import { describeError, Failure } from "./lib/base/errors.ts";
+import { BODY_FILE_FLAG, command, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/base/command.ts";
+import { Failure, withoutRepeats } from "./lib/base/errors.ts";
+import { showLive } from "./lib/base/follow.ts";
 import { readBody } from "./lib/base/input.ts";
-import { isBehindFrontDoor, launcherWords, selfCommand } from "./lib/base/launch.ts";
-import { showLive } from "./lib/base/live-view.ts";
-import { print, printJson, warn } from "./lib/base/output.ts";
+import { print, printJson, printReceipt, warn } from "./lib/base/output.ts";
 import { runProgram } from "./lib/base/program.ts";
-import { printReceipt } from "./lib/base/receipt.ts";
+import { SECOND } from "./lib/base/time.ts";
 import { sandboxHint } from "./lib/clients/all.ts";
 import { installCommands } from "./lib/install/commands.ts";
-import { lockCommands, TURN_FLAGS, WAIT_EXITS } from "./lib/locks/commands.ts";
-import { queueFolder } from "./lib/locks/paths.ts";
-import { type Actor, findActor } from "./lib/watch-hooks/actor.ts";
+import { queueFolder } from "./lib/locks/tickets.ts";
 import { entryFolder } from "./lib/watch-hooks/registry.ts";
-import { type Asker, identify, listWatched, send, sessionOf, stopWatching, watch } from "./lib/watch-hooks/requests.ts";
-import { log, readSettings } from "./lib/watch-hooks/settings.ts";
-import { readStatus, statusJson, statusText } from "./lib/watch-hooks/status.ts";
-import { setSummary, summarize } from "./lib/watch-hooks/summary.ts";
-import { NET_COMMANDS } from "./lib/work/versions/commands.ts";
+import { readSettings } from "./lib/watch-hooks/settings.ts";
+import { WATCH_HOOKS_WIRING } from "./lib/watch-hooks/wiring.ts";
 
 const AS_FLAG = {
   type: "string",
@@ -37,21 +32,27 @@ const AS_FLAG = {
   help: "The session to act as, from a shell that belongs to none",
 } as const;
 
-/** Whether the user typed `crosstalk`, which runs some of these commands as its own. */
-function isFrontDoor(): boolean {
-  return !import.meta.main && (isBehindFrontDoor() || selfCommand().at(-1) === launcherWords().at(-1));
-}
+const NAME = { help: "What is shared, such as db or port:3000" } as const;
+const SCOPE = { global: { type: "boolean", help: "Across the whole machine, and not only this repository" } } as const;
+const TURN_FLAGS = {
+  for: { type: "duration", default: "30m", unit: "m", min: SECOND, help: "How long it lasts" },
+  why: { type: "string", help: "What others are told" },
+  wait: { type: "boolean", help: "Wait for your turn" },
+  timeout: { ...TIMEOUT_FLAG, help: "Wait, but give up after this long, with exit 124" },
+  as: { type: "string", value: "NAME", help: "The agent or person to act as, from a plain shell" },
+} as const;
+const WAIT_EXITS = { 3: "The holder is waiting for you", 124: "The wait timed out" };
+const { why, as } = TURN_FLAGS;
+const LOCK_FLAGS = {
+  ...SCOPE,
+  slots: { type: "integer", min: 1, help: "How many may hold it at once; default: as its holders said, or 1" },
+} as const;
 
-function claimant(as: string | undefined, action: string, env: NodeJS.ProcessEnv): Promise<Actor> {
-  return findActor({ as, action, isFrontDoor: isFrontDoor(), asSessionOnly: !isFrontDoor() }, env);
-}
+const loadRequests = () => import("./lib/watch-hooks/requests.ts");
+const findTaker = async (as: string | undefined, env: NodeJS.ProcessEnv, admitsUnserved = false) =>
+  (await import("./lib/locks/taking.ts")).findTaker(as, env, admitsUnserved);
 
-/** What an agent's shell prints enters its model's context, where siblings' summaries must be marked as theirs. */
-function forReader({ sessionId }: Asker, report: string): string {
-  return sessionId ? fenced("sibling sessions", report) : report;
-}
-
-const statusCommand = command({
+const status = command({
   name: "status",
   summary: "List the running sessions by checkout, with their work, claims, locks and pending mail",
   flags: {
@@ -60,29 +61,21 @@ const statusCommand = command({
   },
   example: "status --follow",
   async run({ flags, env }) {
-    const asker = await identify(undefined, env);
-    const { settings, sessionId, cwd } = asker;
-    if (!flags.follow) {
-      const status = await readStatus(settings, cwd, warn);
-      return flags.json ? printJson(statusJson(status)) : print(forReader(asker, statusText(status, sessionId)));
-    }
-    const warned = new Set<string>();
-    const warnOnce = (problem: string) => {
-      if (!warned.has(problem)) warn(problem);
-      warned.add(problem);
-    };
-    await showLive({
-      paths: [entryFolder(settings), queueFolder(settings)],
-      read: async () => {
-        const status = await readStatus(settings, cwd, warnOnce);
-        return flags.json ? statusJson(status) : statusText(status, sessionId);
-      },
-      render: flags.json ? undefined : (report) => forReader(asker, String(report)),
-    });
+    const caller = await whoAmI(undefined, env);
+    const [{ readSessions, sessionsJson, sessionsText }, warnOnce] = [
+      await import("./lib/watch-hooks/status.ts"),
+      withoutRepeats(warn),
+    ];
+    const json = async () => sessionsJson(await readSessions(env, warnOnce));
+    const text = async () =>
+      forCaller(caller, "sibling sessions", sessionsText(await readSessions(env, warnOnce), caller.agent?.id));
+    if (!flags.follow) return flags.json ? printJson(await json()) : print(await text());
+    const paths = [entryFolder(readSettings(env)), queueFolder()];
+    await showLive<unknown>(flags.json ? { paths, read: json } : { paths, read: text, render: String });
   },
 });
 
-const sendCommand = command({
+const send = command({
   name: "send",
   summary: "Leave a message for a session; it arrives at its next tool call, or wakes it",
   args: {
@@ -97,13 +90,11 @@ const sendCommand = command({
   example: "send all 'I am renaming src/auth; stay out for ten minutes'",
   async run({ args, flags, env }) {
     const text = flags["body-file"] === undefined ? args.text.join(" ") : readBody(flags["body-file"]);
-    printReceipt(send(await identify(flags.as, env), args.to, text));
+    printReceipt((await loadRequests()).sendToSessions(await whoAmI(flags.as, env), args.to, text, env));
   },
 });
 
-const loadClaiming = () => import("./lib/locks/claims.ts");
-
-const claimCommand = command({
+const claim = command({
   name: "claim",
   summary: "Reserve paths in every worktree of this repository",
   args: { glob: { help: "A file, a folder or a quoted glob, from the current folder", many: true } },
@@ -115,13 +106,15 @@ const claimCommand = command({
   },
   example: "claim 'src/auth/**' --for 1h --why 'moving to sessions'",
   async run({ args, flags: { as, wait, timeout, ...flags }, env }) {
-    const [actor, { claimInTurn, claimNow }] = await Promise.all([claimant(as, "claim", env), loadClaiming()]);
+    const [caller, { claimInTurn, claimNow }] = [await findTaker(as, env), await import("./lib/locks/claims.ts")];
     const request = { globs: args.glob, lengthMs: flags.for, why: flags.why ?? "" };
-    printReceipt(wait || timeout !== undefined ? await claimInTurn(actor, request, timeout) : claimNow(actor, request));
+    printReceipt(
+      wait || timeout !== undefined ? await claimInTurn(caller, request, timeout) : claimNow(caller, request),
+    );
   },
 });
 
-const releaseCommand = command({
+const release = command({
   name: "release",
   summary: "End your claims; as a person, break an agent's",
   args: { glob: { help: "A claim to end; default: all of yours", many: true, optional: true } },
@@ -131,11 +124,13 @@ const releaseCommand = command({
   },
   example: "release 'src/auth/**'",
   async run({ args, flags, env }) {
-    printReceipt((await loadClaiming()).release(await claimant(flags.as, "release", env), args.glob, flags.force));
+    printReceipt(
+      (await import("./lib/locks/claims.ts")).releaseClaims(await findTaker(flags.as, env), args.glob, flags.force),
+    );
   },
 });
 
-const summaryCommand = command({
+const summary = command({
   name: "summary",
   summary: "State what this session is doing, at no model cost",
   args: { text: { help: "One line, cut at 280 characters", many: true, verbatim: true } },
@@ -144,12 +139,14 @@ const summaryCommand = command({
   async run({ args, flags, env }) {
     const text = args.text.join(" ");
     if (text.trim() === "") throw new Failure("Cannot set an empty summary");
-    const asker = await identify(flags.as, env);
-    printReceipt(`Siblings now see: ${setSummary(asker.settings, sessionOf(asker, "set a summary").session_id, text)}`);
+    const { id } = (await loadRequests()).agentBehind(await whoAmI(flags.as, env), "set a summary", env);
+    printReceipt(
+      `Siblings now see: ${(await import("./lib/watch-hooks/summary.ts")).setSummary(readSettings(env), id, text)}`,
+    );
   },
 });
 
-const watchCommand = command({
+const watch = command({
   name: "watch",
   summary: "Get a message when a session changes its summary or ends",
   args: {
@@ -166,13 +163,13 @@ const watchCommand = command({
     const dropped = [...stop, ...unwatch];
     if ([to, dropped.length, list].filter(Boolean).length !== 1)
       throw new Failure("Give exactly one of TO, --list and --stop TO");
-    const asker = await identify(as, env);
-    if (list) print(forReader(asker, listWatched(asker)));
-    else printReceipt(to ? watch(asker, to) : stopWatching(asker, dropped));
+    const [caller, { listWatched, startWatching, stopWatching }] = [await whoAmI(as, env), await loadRequests()];
+    if (list) print(forCaller(caller, "sibling sessions", listWatched(caller, env)));
+    else printReceipt(to ? startWatching(caller, to, env) : stopWatching(caller, dropped, env));
   },
 });
 
-const conflictsCommand = command({
+const conflicts = command({
   name: "conflicts",
   summary: "Trial-merge this repository's worktrees, uncommitted work included, and list the files that conflict",
   flags: {
@@ -186,43 +183,171 @@ const conflictsCommand = command({
     const conflicts = findConflicts(currentFolder(), flags.branches, warn);
     if (flags.json) printJson({ conflicts: conflicts.map(conflictJson) });
     else if (conflicts.length > 0)
-      print(forReader(await identify(undefined, env), conflicts.map(describeConflict).join("\n\n")));
+      print(forCaller(await whoAmI(undefined, env), "sibling sessions", conflicts.map(describeConflict).join("\n\n")));
     else print(`No conflict between this repository's worktrees${flags.branches ? " and unmerged branches" : ""}.`);
     return conflicts.length > 0 ? 1 : 0;
   },
 });
 
-const loadApp = async () => (await import("./lib/watch-hooks/app.ts")).WATCH_HOOKS;
+const lock = command({
+  name: "lock",
+  summary: "Take your turn at a shared thing, or with no name list the locks",
+  args: { name: { ...NAME, optional: true } },
+  flags: {
+    ...TURN_FLAGS,
+    for: { ...TURN_FLAGS.for, help: "How long it lasts; an agent's activity renews it" },
+    ...LOCK_FLAGS,
+    json: { ...JSON_FLAG, help: "With no name, print the list as JSON" },
+  },
+  exits: { 0: "It is yours", 1: "It is held; an agent is now in the queue, and will be woken", ...WAIT_EXITS },
+  example: "lock port:3000 --why 'running the browser tests'",
+  async run({ args: { name }, flags, env }) {
+    const caller = await findTaker(flags.as, env, name === undefined);
+    if (name === undefined) {
+      const { listLocks, describeLocks } = await import("./lib/locks/list.ts");
+      const own = (await import("./lib/locks/taking.ts")).teamOfCaller(caller);
+      const locks = listLocks().filter(({ team }) => team === null || team === own);
+      if (flags.json) return printJson(locks);
+      if (locks.length === 0) return print("No lock is held.");
+      return print(forCaller(caller, "locks", describeLocks(locks)));
+    }
+    const { lockInTurn, lockNow } = await import("./lib/locks/taking.ts");
+    const request = {
+      name,
+      isGlobal: flags.global,
+      why: flags.why,
+      slots: flags.slots,
+      leaseMs: flags.for,
+      timeoutMs: flags.timeout,
+    };
+    printReceipt(
+      flags.wait || flags.timeout !== undefined ? await lockInTurn(caller, request) : lockNow(caller, request),
+    );
+  },
+});
 
-const summarizeCommand = command({
+const unlock = command({
+  name: "unlock",
+  summary: "Give up a lock or your place in its queue; as a person, break an agent's",
+  args: { name: NAME },
+  flags: { ...SCOPE, force: { type: "boolean", help: "As a person, break it whoever holds it" }, as },
+  exits: { 0: "Done", 1: "You neither hold it nor wait for it" },
+  example: "unlock port:3000",
+  async run({ args, flags, env }) {
+    const caller = await findTaker(flags.as, env);
+    printReceipt((await import("./lib/locks/taking.ts")).unlock(caller, args.name, flags.global, flags.force));
+  },
+});
+
+const withLock = command({
+  name: "with-lock",
+  summary: "Wait for a lock, and hold it while a command runs",
+  args: { name: NAME, command: { help: "The program and its arguments, after --", many: true } },
+  flags: { why, timeout: TIMEOUT_FLAG, ...LOCK_FLAGS, as },
+  exits: {
+    0: "As the command did, whatever its status",
+    ...WAIT_EXITS,
+    126: "The command cannot be run",
+    127: "There is no such command",
+  },
+  example: "with-lock db -- npm test",
+  async run({ args, flags, env }) {
+    const caller = await findTaker(flags.as, env, true);
+    const request = {
+      name: args.name,
+      isGlobal: flags.global,
+      why: flags.why,
+      slots: flags.slots,
+      timeoutMs: flags.timeout,
+    };
+    return (await import("./lib/locks/with-lock.ts")).withLockHeld(caller, request, args.command);
+  },
+});
+
+const lost = command({
+  name: "lost",
+  summary: "List the uncommitted work that was destroyed in this repository, and can be restored",
+  args: { what: { help: "With --forget: an id, a file or a folder", many: true, optional: true } },
+  flags: {
+    all: { type: "boolean", help: "List every version that is kept; with --forget, delete every copy" },
+    forget: { type: "boolean", help: "Delete kept copies, as of a file that holds a secret" },
+    json: JSON_FLAG,
+  },
+  example: "lost --forget .env",
+  async run({ args: { what }, flags, env }) {
+    const { forgetCopies, showLosses } = await import("./lib/work/versions/lost.ts");
+    if (!flags.forget && what.length > 0)
+      throw new Failure('"lost" takes an id or a path only with --forget; did you mean "restore"?');
+    if (!flags.forget) return showLosses(env, flags.all, flags.json);
+    if (flags.all === what.length > 0) throw new Failure("Give --forget an id or a path, or else --all");
+    return forgetCopies(env, what);
+  },
+});
+
+const restore = command({
+  name: "restore",
+  summary: "Put lost work back, keeping the edits made since, or go back to any kept version",
+  args: { what: { help: "An id that lost lists, a file, or a folder for all the losses in it", many: true } },
+  flags: {
+    at: {
+      type: "string",
+      value: "TIME",
+      help: "Make the files as they were then: an age such as 10m, or a time such as 14:30",
+    },
+    to: { type: "string", value: "FILE", help: "Write the copy to a new file instead" },
+    diff: { type: "boolean", help: "Show how the copy differs from the file, and change nothing" },
+  },
+  exits: { 0: "The work is back", 1: "A file conflicts with later edits and was left as it is, or has no copy" },
+  example: "restore src/login.ts",
+  run: async ({ args, flags, env }) => (await import("./lib/work/versions/lost.ts")).restoreAll(env, args.what, flags),
+});
+
+const look = command({
+  name: "look",
+  summary: "Record a checkout's new versions, and trial-merge the files named; the hook starts this in the background",
+  args: {
+    agent: { help: "The agent's id" },
+    root: { help: "The checkout" },
+    path: { help: "A file that it changed, from the top of that", many: true, optional: true },
+  },
+  hidden: true,
+  example: "look 3f9c21aa /srv/shop src/login.ts",
+  run: async ({ args, env }) =>
+    (await import("./lib/work/part.ts")).lookAtLeisure(args.agent, args.root, args.path, env),
+});
+
+const summarize = command({
   name: "summarize",
   summary: "Have a model summarise a session's transcript; the hook starts this in the background",
-  args: { session: { help: "The session's id" }, transcript: { help: "The path of its transcript" } },
+  args: { session: { help: "The agent's id" }, transcript: { help: "The path of its transcript" } },
   hidden: true,
   example: "summarize 3f9c21aa transcript.jsonl",
-  async run({ args, env }) {
-    const settings = readSettings(env);
-    await summarize(settings, args.session, args.transcript, env).catch((error) => log(settings, describeError(error)));
-  },
+  run: async ({ args, env }) =>
+    (await import("./lib/watch-hooks/summary.ts")).summarize(args.session, args.transcript, env),
 });
 
 export const program: Program = {
   name: "watch-hooks",
   summary: "agent sessions on one repository see, message and avoid each other",
+  prepare: async (env) => isMigrated(env) || (await import("./lib/migrate.ts")).migrate(env),
   refusalHint: sandboxHint("watch-hooks install --host codex --writable-root"),
   commands: [
-    statusCommand,
-    sendCommand,
-    claimCommand,
-    releaseCommand,
-    summaryCommand,
-    watchCommand,
-    conflictsCommand,
-    ...lockCommands(isFrontDoor),
-    ...NET_COMMANDS,
-    ...installCommands(loadApp),
-    ...hookCommands("Handle one event of a host, given as JSON on standard input", loadApp),
-    summarizeCommand,
+    status,
+    send,
+    claim,
+    release,
+    summary,
+    watch,
+    conflicts,
+    lock,
+    unlock,
+    withLock,
+    lost,
+    restore,
+    ...installCommands(WATCH_HOOKS_WIRING),
+    ...hookCommands(async () => (await import("./lib/watch-hooks/part.ts")).WATCH_HOOKS),
+    look,
+    summarize,
   ],
 };
 

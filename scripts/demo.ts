@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { painter } from "../lib/base/colour.ts";
+import { painter } from "../lib/base/display.ts";
 import { ROOT } from "./toolchain.ts";
 
 const home = realpathSync(mkdtempSync(join(tmpdir(), "crosstalk-demo-")));

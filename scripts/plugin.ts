@@ -1,11 +1,11 @@
 /** Lays out watch-hooks as a Claude Code plugin, inside a marketplace that holds only that plugin. */
+
 import { constants, copyFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { shellCommand } from "../lib/base/shell.ts";
+import { shellCommand } from "../lib/base/launch.ts";
 import { claude } from "../lib/clients/claude.ts";
 import { hookGroups } from "../lib/install/hook-lines.ts";
-import { slashCommandFiles } from "../lib/install/program.ts";
-import { rosterPart } from "../lib/watch-hooks/part.ts";
+import { WATCH_HOOKS_WIRING } from "../lib/watch-hooks/wiring.ts";
 import { version } from "../package.json";
 
 const NAME = "watch-hooks";
@@ -26,9 +26,9 @@ export function writePlugin(outDir: string): void {
   write(".claude-plugin/marketplace.json", { name: "crosstalk", description: DESCRIPTION, owner, plugins });
   write(`${NAME}/.claude-plugin/plugin.json`, { name: NAME, version, description: DESCRIPTION, author: owner });
   const lineOf = (args: string[]) => `[ ! -e ${BINARY} ] || exec ${BINARY} ${shellCommand(args)}`;
-  write(`${NAME}/hooks/hooks.json`, { hooks: hookGroups(claude, [rosterPart], lineOf) });
+  write(`${NAME}/hooks/hooks.json`, { hooks: hookGroups(claude, [NAME], lineOf) });
   // As skills they answer to their plain names. A plugin's commands would need its name in front.
-  for (const [name, content] of Object.entries(slashCommandFiles(rosterPart)))
+  for (const [name, content] of Object.entries(WATCH_HOOKS_WIRING.commandFiles ?? {}))
     write(`${NAME}/skills/${name}/SKILL.md`, content);
   // Claude Code puts a plugin's bin folder on the PATH of the agent's shell.
   mkdirSync(join(root, NAME, "bin"));

@@ -1,12 +1,12 @@
 /** Writes the page that lists every command, from the command tables. */
+
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { program as chute } from "../chute.ts";
 import { program as comms } from "../comms.ts";
 import { wholeProgram } from "../crosstalk.ts";
 import type { Command, Program } from "../lib/base/command.ts";
-import { optionRows, usageOf } from "../lib/base/help.ts";
-import { withBuiltIns } from "../lib/base/program.ts";
+import { optionRows, usageOf, withBuiltIns } from "../lib/base/program.ts";
 import { program as watchHooks } from "../watch-hooks.ts";
 import { ROOT } from "./toolchain.ts";
 

@@ -5,7 +5,7 @@ import { copyFileSync, linkSync, mkdirSync, mkdtempSync, readFileSync, rmSync, s
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { FRONT_DOOR } from "../lib/agents/home.ts";
-import { shellWord } from "../lib/base/shell.ts";
+import { shellWord } from "../lib/base/launch.ts";
 import { version } from "../package.json";
 import { PROGRAMS, ROOT, runBun } from "./toolchain.ts";
 

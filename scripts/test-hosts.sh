@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs tests/hosts: the real agent clients against our binaries, cut off from the network and from the user's own agents.
+# Runs tests/real-clients: the real agent clients against our binaries, cut off from the network and from the user's own agents.
 #
 #   test-hosts.sh [TEST FILE or bun test FLAG]...   run the tests, or those named
 #   test-hosts.sh --script FILE [ARG]...            run a script that uses the same harness
@@ -8,7 +8,7 @@
 # Two clients need Node 22: the one on PATH, else the one in CLIENT_NODE, else one that micromamba fetches.
 set -eu
 cd -P "$(dirname "$0")/.."
-clients=tests/hosts/clients
+clients=tests/real-clients/clients
 
 # Covers the folder $1 with an empty one. What the tests need from inside it, such as this checkout, is put back.
 make_private() {
@@ -35,7 +35,7 @@ if [ $$ -eq 1 ] && [ "${1:-}" = --isolated ]; then
     shift
     node_modules/.bin/bun "$@"
   else
-    [ $# -gt 0 ] || set -- tests/hosts/
+    [ $# -gt 0 ] || set -- tests/real-clients/
     # A client's screen can drop a key while it redraws, so a test gets a second try. The output shows each that needed it.
     node_modules/.bin/bun test --timeout 180000 --retry 1 "$@"
   fi

@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { wholeProgram } from "../crosstalk.ts";
-import { parseCommandLine } from "../lib/base/arguments.ts";
+import { parseCommandLine } from "../lib/base/command.ts";
 import { REFERENCE_PATH, referenceText } from "../scripts/reference.ts";
 import { createSandbox, ROOT } from "./support/sandbox.ts";
 

@@ -3,17 +3,22 @@ import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { ROOT } from "./support/sandbox.ts";
 
-/** A folder may import only those of a lower rank. */
+/** A folder may import only those of a lower rank. The migration writes the files of all, and only entry scripts import it. */
 const RANKS = {
-  crosstalk: 6,
-  comms: 5,
-  chute: 5,
-  "watch-hooks": 5,
-  install: 4,
-  session: 3,
-  hosts: 2,
-  relay: 1,
-  terminal: 1,
+  mcp: 11,
+  view: 11,
+  team: 10,
+  comms: 9,
+  chute: 9,
+  "watch-hooks": 9,
+  work: 8,
+  locks: 7,
+  install: 6,
+  relay: 6,
+  agents: 5,
+  clients: 4,
+  terminal: 4,
+  base: 1,
 };
 
 const imports = [...new Bun.Glob("lib/**/*.ts").scanSync(ROOT)].flatMap((file) =>
@@ -25,7 +30,7 @@ const imports = [...new Bun.Glob("lib/**/*.ts").scanSync(ROOT)].flatMap((file) =
 
 test("imports point down, and none of the three programs uses another's code", () => {
   const top = (file) => (file.split("/").length > 2 ? file.split("/")[1] : "");
-  const rank = (file) => (file.startsWith("lib/") ? (RANKS[top(file)] ?? 0) : 7);
+  const rank = (file) => RANKS[top(file)] ?? 12;
   expect(imports.length).toBeGreaterThan(500);
   expect(imports.filter(([from, to]) => top(from) !== top(to) && rank(from) <= rank(to))).toEqual([]);
 });

@@ -2,8 +2,9 @@
  * The desktop notifications for the person, each shown once however many processes notice its cause. `alerts/` has a
  * file for each that was raised, and `alerts/pending/` those that could not be shown, as from inside a sandbox.
  */
+
 import { existsSync, unlinkSync } from "node:fs";
-import { notifyDesktop } from "../base/desktop.ts";
+import { areAlertsOff, notifyDesktop } from "../base/desktop.ts";
 import { oneLine } from "../base/display.ts";
 import { succeeds } from "../base/errors.ts";
 import {
@@ -18,7 +19,6 @@ import { hashOf } from "../base/hash.ts";
 import { schema } from "../base/schema.ts";
 import { DAY, MINUTE, SECOND } from "../base/time.ts";
 import { homePath } from "./home.ts";
-import { labelOf } from "./names.ts";
 import type { Agent } from "./record.ts";
 import { trueStateOf } from "./state.ts";
 
@@ -29,14 +29,10 @@ const RAISED_KEPT_MS = 7 * DAY;
 
 const alertSchema = schema((z) => z.object({ title: z.string(), text: z.string() }));
 
-function isQuiet(env: NodeJS.ProcessEnv): boolean {
-  return /^(1|true|yes|on)$/i.test(env.MW_QUIET?.trim() ?? "");
-}
-
 /** Tells the person, unless they were told under this `key` before. Never fails. */
 export async function alertPerson(key: string, title: string, text: string, env: NodeJS.ProcessEnv): Promise<void> {
   const name = hashOf(key);
-  if (isQuiet(env) || existsSync(homePath("alerts", name))) return;
+  if (areAlertsOff(env) || existsSync(homePath("alerts", name))) return;
   try {
     makeDirectory(homePath("alerts"));
     removeOld(homePath("alerts"), RAISED_KEPT_MS, () => true);
@@ -52,7 +48,7 @@ export async function alertPerson(key: string, title: string, text: string, env:
 /** Gives the pending notifications their one further try. */
 export async function showPendingAlerts(env: NodeJS.ProcessEnv): Promise<void> {
   const folder = homePath("alerts", "pending");
-  if (isQuiet(env) || !existsSync(folder)) return;
+  if (areAlertsOff(env) || !existsSync(folder)) return;
   removeOld(folder, PENDING_KEPT_MS, () => true);
   for (const name of listDirectory(folder).filter((file) => file.endsWith(".json"))) {
     const alert = readDisposableJson(`${folder}/${name}`, alertSchema);
@@ -64,9 +60,9 @@ export async function showPendingAlerts(env: NodeJS.ProcessEnv): Promise<void> {
 
 /** Tells the person if `agent` has waited at a dialog for too long, and its client confirms that it still does. */
 export async function alertOfDialog(agent: Agent, env: NodeJS.ProcessEnv): Promise<void> {
-  if (isQuiet(env) || !agent.name) return;
+  if (areAlertsOff(env)) return;
   const { state, since, isConfirmed } = trueStateOf(agent, env);
   if (state !== "needs-you" || !isConfirmed || Math.abs(Date.now() - since) < DIALOG_PATIENCE_MS) return;
-  const name = labelOf(agent);
+  const { name } = agent;
   await alertPerson(`dialog ${agent.id} ${since}`, `${name} needs you`, `It waits at a dialog in ${agent.root}`, env);
 }

@@ -1,5 +1,8 @@
-/** Finds the agent client that a hook or a shell command runs under, and so its agent. */
+/** Who is calling: the client that a hook or a command runs under, and so its agent, or else a person. */
 
+import { currentFolder } from "../base/checkout.ts";
+import { fenced, oneLine } from "../base/display.ts";
+import { Failure } from "../base/errors.ts";
 import {
   type Ancestor,
   argumentsOf,
@@ -9,21 +12,22 @@ import {
   type ProcessTag,
   processTag,
 } from "../base/processes.ts";
-import { HOSTS, KNOWN_HOSTS } from "../clients/all.ts";
+import { HOSTS, hooksIn, hooksPath, KNOWN_HOSTS } from "../clients/all.ts";
 import { SESSION_ID } from "../clients/event.ts";
-import { hooksPath, mentionsHookOf } from "../clients/hook-files.ts";
 import type { Host } from "../clients/host.ts";
-import { FRONT_DOOR } from "./home.ts";
-import { type Agent, keyOf, listAgents, readAgent } from "./record.ts";
+import { personsName, resolveName } from "./names.ts";
+import { type Place, whereIs } from "./place.ts";
+import { type Agent, agentOfSession, listAgents } from "./record.ts";
 
 export interface Client {
   process: ProcessTag;
   isShared: boolean;
   isHeadless: boolean;
+  args: string[];
 }
 
 /** The session that ran a shell command. */
-export interface Caller {
+export interface Shell {
   host: Host;
   /** Empty where the client gives shell commands no session id; `process` stands for the session then. */
   sessionId: string;
@@ -48,7 +52,7 @@ export async function findClient(host: Host, env: NodeJS.ProcessEnv): Promise<Cl
   const found = await findProcess(host, env);
   if (!found) return undefined;
   const isShared = host.isShared?.(found.args) ?? false;
-  return { process: processTag(found.pid), isShared, isHeadless: host.isHeadless(found.args, env) };
+  return { process: processTag(found.pid), isShared, isHeadless: host.isHeadless(found.args, env), args: found.args };
 }
 
 /** The host whose shell tool ran this command, if any. */
@@ -64,38 +68,84 @@ export async function callingHost(env: NodeJS.ProcessEnv): Promise<Host | undefi
   return marked.find((host) => host.sandbox?.isOnByDefault) ?? marked[0];
 }
 
-async function callerIn(host: Host, env: NodeJS.ProcessEnv): Promise<Caller | undefined> {
+async function shellIn(host: Host, env: NodeJS.ProcessEnv): Promise<Shell | undefined> {
   const isKnownSubagent = host.isSubagentShell?.(env) ?? false;
   const sessionId = env[host.holdsSessionId ? host.shellVariable : (host.sessionVariable ?? "")];
   if (!sessionId) {
     const client = await findClient(host, env);
-    return client && { host, sessionId: "", process: client.process, isKnownSubagent };
+    return { host, sessionId: "", process: client?.process, isKnownSubagent };
   }
   if (!SESSION_ID.test(sessionId)) return undefined;
-  const caller = { host, sessionId, isKnownSubagent };
-  const client = host.hidesSubagentIds && !agentOfCaller(caller) && (await findClient(host, env));
-  const parent = client && agentOfCaller({ ...caller, process: client.process });
-  return parent ? { host, sessionId: parent.session_id, isKnownSubagent: true } : caller;
+  const shell = { host, sessionId, isKnownSubagent };
+  const client = host.hidesSubagentIds && !agentOfShell(shell) && (await findClient(host, env));
+  const parent = client && agentOfShell({ ...shell, process: client.process });
+  return parent ? { host, sessionId: parent.session_id, isKnownSubagent: true } : shell;
 }
 
-/** Whether the user's settings of `host` hold the front door's hooks. */
+/** Whether the user's settings of `host` hold hooks of ours. */
 export function isWired(host: Host, env: NodeJS.ProcessEnv): boolean {
-  return mentionsHookOf(FRONT_DOOR, hooksPath(host, undefined, env));
+  return hooksIn(hooksPath(host, undefined, env)).length > 0;
 }
 
 /** The session whose shell tool ran this command, or `undefined` in a plain shell. */
-export async function findCaller(env: NodeJS.ProcessEnv): Promise<Caller | undefined> {
+export async function findShell(env: NodeJS.ProcessEnv): Promise<Shell | undefined> {
   const host = await callingHost(env);
-  const caller = host && (await callerIn(host, env));
+  const shell = host && (await shellIn(host, env));
   // To a program installed alone, the shell of a client that it cannot serve is a plain one.
-  return caller && (HOSTS.includes(host) || agentOfCaller(caller) || isWired(host, env)) ? caller : undefined;
+  return shell && (HOSTS.includes(host) || agentOfShell(shell) || isWired(host, env)) ? shell : undefined;
 }
 
-/** The record of `caller`, once a hook has seen its session. */
-export function agentOfCaller({ host, sessionId, process = "" }: Caller): Agent | undefined {
-  const direct = sessionId ? readAgent(keyOf({ host: host.name, session_id: sessionId })) : undefined;
-  // A command that was left running may still carry an earlier id.
-  const isIts = (agent: Agent) => agent.former_ids.includes(sessionId) || isSameProcess(agent.client, process);
-  const candidates = direct ? [direct] : listAgents().filter((agent) => agent.host === host.name && isIts(agent));
+/** The record of the session behind `shell`, once a hook has seen it. A command that was left running may carry an earlier id. */
+export function agentOfShell({ host, sessionId, process = "" }: Shell): Agent | undefined {
+  const direct = sessionId ? agentOfSession(host.name, sessionId) : undefined;
+  const isIts = (agent: Agent) => agent.host === host.name && isSameProcess(agent.client, process);
+  const candidates = direct ? [direct] : process ? listAgents().filter(isIts) : [];
   return candidates.findLast((agent) => agent.phase !== "ended") ?? candidates.at(-1);
+}
+
+/** An agent or a person, as a command acts for them. */
+export interface Caller {
+  name: string;
+  /** Absent for a person, and for a session that no hook serves. */
+  agent?: Agent;
+  /** Set if the command runs in a client's shell tool, so that what it prints enters a model's context. */
+  shell?: Shell;
+  /** An agent's own, wherever its shell has gone. */
+  place: Place;
+}
+
+/** A person's name may be the start of a session's id by chance, but hardly one so long. */
+const SHORTEST_ID = 6;
+
+/**
+ * The agent whose shell this is. In a plain shell it is the agent that `as` names, or else a person of that name.
+ *
+ * @throws {Failure} If an agent's shell asks to be the person or another agent.
+ */
+export async function whoAmI(as: string | undefined, env: NodeJS.ProcessEnv): Promise<Caller> {
+  const [shell, name] = [await findShell(env), as?.trim().toLowerCase()];
+  const own = shell && agentOfShell(shell);
+  const place = own ?? whereIs(currentFolder());
+  if (name === undefined) return { name: own?.name ?? shell?.host.name ?? personsName(env), agent: own, shell, place };
+  const [named, other] = resolveName(name, place, SHORTEST_ID);
+  if (other) throw new Failure(`Cannot act as "${oneLine(name, 140)}": it could be ${named?.name} or ${other.name}`);
+  if (own ? named?.id !== own.id : shell && (named || name === personsName(env))) {
+    const who = own?.name ?? `a ${shell?.host.title} session`;
+    throw new Failure(`Cannot act as "${oneLine(name, 140)}": this is the shell of ${who}; leave out --as`);
+  }
+  return { name: named?.name ?? name, agent: named, shell, place: named ?? place };
+}
+
+/** @throws {Failure} If `caller` is a session that no hook serves, which would otherwise pass for a person. */
+export function requireServed({ shell, agent, name }: Omit<Caller, "place">): void {
+  if (!shell || agent || name !== shell.host.name) return;
+  const remedy = `install them and restart it, or pass --as NAME`;
+  throw new Failure(
+    `Cannot tell which agent you are: our hooks do not serve this ${shell.host.title} session; ${remedy}`,
+  );
+}
+
+/** `report` as `caller` should get it. In a model's context, peers' words must be marked as theirs. */
+export function forCaller({ shell }: Pick<Caller, "shell">, source: string, report: string): string {
+  return shell ? fenced(source, report) : report;
 }

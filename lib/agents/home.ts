@@ -1,8 +1,11 @@
 /** The folder for what only our programs read. A sandbox can be granted it. */
+
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { bin, name } from "../../package.json";
+import { appendLog, createFile, makeDirectory } from "../base/files.ts";
+import { quickHashOf } from "../base/hash.ts";
 
 /** The program that serves all parts at once, and every program of the product. */
 export const FRONT_DOOR = name;
@@ -24,4 +27,38 @@ function findHome(env: NodeJS.ProcessEnv): string {
 export function homePath(...names: string[]): string {
   home ??= findHome(process.env);
   return join(home, ...names);
+}
+
+/** The directory of the mkdir lock called `name`, with its parent made. */
+export function lockPath(name: string): string {
+  makeDirectory(homePath("locks"));
+  return homePath("locks", name);
+}
+
+/** Adds a line to the log at `path`, by default our own, if that can be written. */
+export function logProblem(
+  problem: string,
+  path: () => string | undefined = () => homePath(`${FRONT_DOOR}.log`),
+): void {
+  try {
+    const file = path();
+    if (file) appendLog(file, problem);
+  } catch {
+    // The store itself is what is broken, and a client must not hear of it.
+  }
+}
+
+/** The stores that a migration takes over depend on these variables, so each choice of them has its own mark. */
+function migratedPath(env: NodeJS.ProcessEnv): string {
+  return homePath("format", `3-${quickHashOf(STORE_VARIABLES.map((variable) => env[variable]).join())}`);
+}
+
+/** Whether the files of earlier releases have been taken over, so that `migrate.ts` need not even be loaded. */
+export function isMigrated(env: NodeJS.ProcessEnv): boolean {
+  return existsSync(migratedPath(env));
+}
+
+export function markMigrated(env: NodeJS.ProcessEnv): void {
+  makeDirectory(homePath("format"));
+  createFile(migratedPath(env), "");
 }

@@ -1,7 +1,10 @@
 /** `journal.jsonl`: what has happened on this machine, for people to read. Nothing depends on it. */
+
 import { oneLine } from "../base/display.ts";
 import { appendBounded } from "../base/files.ts";
 import { homePath } from "./home.ts";
+import { teamOf } from "./place.ts";
+import type { Agent } from "./record.ts";
 
 export interface Happening {
   /** Such as `arrival`, `message`, `task`, `claim`, `lock`, `denial`, `loss` or `restore`. */
@@ -28,4 +31,15 @@ export function noteInJournal({ text, at = Date.now(), ...rest }: Happening & { 
   } catch {
     // A sandbox or a full disk costs only a line of history.
   }
+}
+
+/** The line for an agent that has gone with no hook to say so. Unless that was seen, it is dated at its last sign of life. */
+export function deathOf(agent: Agent, at = Math.max(agent.seen_at, agent.phase_at)): Dated {
+  const key = `death ${agent.id} ${agent.client}`;
+  return { at, kind: "departure", agent: agent.name, text: "died or was killed", team: teamOf(agent), key };
+}
+
+/** Call it for an agent that is gone, before its record is moved or reused. One that ended properly is left out. */
+export function noteDeath(agent: Agent, at?: number): void {
+  if (agent.phase !== "ended") noteInJournal(deathOf(agent, at));
 }

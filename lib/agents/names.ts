@@ -2,30 +2,27 @@
  * An agent's one name. A given name, such as `claude-1`, is unique on the machine and stays its owner's for as long as
  * that can be resumed. A chosen name is a role in one repository, which the next session to ask for it takes over.
  */
+
 import { userInfo } from "node:os";
 import { oneLine } from "../base/display.ts";
-import { Failure, ignoring } from "../base/errors.ts";
-import { createFile, isPresent, listDirectory, makeDirectory, removeFile } from "../base/files.ts";
+import { Failure, ignoring, type Log } from "../base/errors.ts";
+import { createFile, isPresent, listDirectory, makeDirectory, readText, removeFile } from "../base/files.ts";
 import { MAX_NAME_BYTES } from "../base/input.ts";
 import { isSameProcess, lineage, type ProcessTag, processTag } from "../base/processes.ts";
 import { homePath } from "./home.ts";
 import type { Part } from "./part.ts";
-import type { Place } from "./place.ts";
-import { teamOf } from "./place.ts";
-import { type Agent, hasNoTerminalLeft, isGone, keyOf, listAgents, updateAgent, whileEnrolling } from "./record.ts";
+import { type Place, teamOf } from "./place.ts";
+import { type Agent, isGone, listAgents, readAgent, sessionIdsOf, updateAgent, whileEnrolling } from "./record.ts";
 
 const NAME = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/;
 const KEPT_NAMES = 10;
 export const EVERYONE_NAME = "all";
+/** Shorter starts of a session id would catch mistyped names. */
+const SHORTEST_PREFIX = 4;
 
 /** Every name that reaches `agent`. */
 export function namesOfAgent({ name, given_name, chosen_name, former_names }: Agent): string[] {
-  return [...new Set([name, chosen_name, given_name, ...former_names].flatMap((known) => known ?? []))];
-}
-
-/** What to call `agent`. Without the front door it has only its id. */
-export function labelOf({ name, chosen_name, given_name, id }: Agent): string {
-  return name ?? chosen_name ?? given_name ?? id.slice(0, 8);
+  return [...new Set([name, chosen_name, given_name, ...former_names].flatMap((known) => known || []))];
 }
 
 /** The name under which the person at this machine takes part. */
@@ -40,7 +37,7 @@ export function personsName(env: NodeJS.ProcessEnv): string {
   );
 }
 
-function reserveGivenName(agent: Agent, parts: Part[], env: NodeJS.ProcessEnv): string {
+export function reserveGivenName(agent: Agent, parts: Part[], env: NodeJS.ProcessEnv): string {
   makeDirectory(homePath("names"));
   // An agent of another repository may have chosen such a name, and a given one would reach across to take its mail.
   const taken = new Set([...listDirectory(homePath("names")), ...listAgents().flatMap(namesOfAgent)]);
@@ -51,8 +48,8 @@ function reserveGivenName(agent: Agent, parts: Part[], env: NodeJS.ProcessEnv): 
   }
 }
 
-export function freeGivenName(agent: Agent | undefined): void {
-  if (agent?.given_name && NAME.test(agent.given_name)) removeFile(homePath("names", agent.given_name));
+export function freeGivenName({ given_name }: Agent): void {
+  if (NAME.test(given_name)) removeFile(homePath("names", given_name));
 }
 
 function teammatesOf(agent: Agent): Agent[] {
@@ -67,7 +64,7 @@ function whyNotNamed(agent: Agent, name: string, parts: Part[], env: NodeJS.Proc
   if (name === EVERYONE_NAME) return "it stands for everyone";
   if (name === personsName(env)) return "it is the person's";
   if (isPresent(homePath("names", name))) return "it was given to another agent";
-  const isHolder = (other: Agent) => other.name === name && !isGone(other) && !hasNoTerminalLeft(other);
+  const isHolder = (other: Agent) => other.name === name && !isGone(other);
   const isHeld = teammatesOf(agent).some(isHolder) || parts.some((part) => part.knowsName?.(name, agent, true, env));
   return isHeld ? "a live agent has it" : undefined;
 }
@@ -76,9 +73,9 @@ function withName(agent: Agent, name: string): Agent {
   // A name that its holder has left for another goes to whoever asks.
   for (const other of teammatesOf(agent).filter(({ former_names }) => former_names.includes(name))) {
     const without = (latest: Agent) => latest.former_names.filter((former) => former !== name);
-    updateAgent(keyOf(other), (latest) => ({ ...latest, former_names: without(latest), run: latest.run + 1 }));
+    updateAgent(other.id, (latest) => ({ ...latest, former_names: without(latest), run: latest.run + 1 }));
   }
-  const former_names = [...agent.former_names, agent.name ?? name].filter((former) => former !== name);
+  const former_names = [...agent.former_names, agent.name || name].filter((former) => former !== name);
   const chosen_name = name === agent.given_name ? undefined : name;
   return { ...agent, name, chosen_name, former_names: former_names.slice(-KEPT_NAMES), run: agent.run + 1 };
 }
@@ -96,24 +93,34 @@ export async function isNameInherited(client: ProcessTag, env: NodeJS.ProcessEnv
   return false;
 }
 
+/** What a client that starts has to say on its agent's name. */
+export interface NameWishes {
+  /** Whether `CROSSTALK_NAME` was meant for someone else. */
+  isInherited: boolean;
+  /** What the client itself calls the session. */
+  ownName: string | undefined;
+}
+
 /** `agent` with the name that its client was started with, else the one that it had, else a given one. Call it while enrolling. */
 export function withFirstName(
   agent: Agent,
+  wishes: NameWishes,
   parts: Part[],
   env: NodeJS.ProcessEnv,
-  { isInherited, log }: { isInherited: boolean; log(problem: string): void },
+  log: Log,
 ): Agent {
   const stated = statedName(env);
-  // A shared client hands the first terminal's variables to every session.
-  const isAsked = !isInherited && !agent.is_shared && stated !== agent.inherited_name;
-  const given_name = agent.given_name ?? reserveGivenName(agent, parts, env);
+  const isAsked = !wishes.isInherited && stated !== agent.inherited_name;
+  const given_name = agent.given_name || reserveGivenName(agent, parts, env);
   const named = { ...agent, given_name, inherited_name: stated };
-  const wishes = [isAsked && stated, agent.chosen_name].flatMap((wish) => wish || []);
-  const granted = wishes.find((wish) => {
-    const problem = whyNotNamed(named, wish, parts, env);
-    if (problem) log(`Cannot call ${given_name} "${wish}": ${problem}`);
-    return !problem;
-  });
+  const candidates = [isAsked && stated, agent.chosen_name, wishes.ownName?.trim().toLowerCase()];
+  const granted = candidates
+    .flatMap((wish) => wish || [])
+    .find((wish) => {
+      const problem = whyNotNamed(named, wish, parts, env);
+      if (problem) log(`Cannot call ${given_name} "${wish}": ${problem}`);
+      return !problem;
+    });
   return withName(named, granted ?? given_name);
 }
 
@@ -123,20 +130,31 @@ export function renameAgent(agent: Agent, typed: string, parts: Part[], env: Nod
   return whileEnrolling(() => {
     const problem = name === agent.name ? undefined : whyNotNamed(agent, name, parts, env);
     if (problem) throw new Failure(`Cannot take the name "${oneLine(typed, 140)}": ${problem}; choose another`);
-    return updateAgent(keyOf(agent), (latest) => withName(latest, name)) ?? agent;
+    return updateAgent(agent.id, (latest) => withName(latest, name)) ?? agent;
   });
 }
 
-/** The agent that `name` reaches from `place`: in its team by any name, elsewhere by its given one. The living come first. */
-export function findNamed(name: string, place: Place): Agent | undefined {
-  const isNamed = (agent: Agent) =>
-    agent.given_name === name || (teamOf(agent) === teamOf(place) && namesOfAgent(agent).includes(name));
-  const recent = listAgents().filter(isNamed);
-  const live = recent.filter((agent) => !isGone(agent));
-  return (
-    live.findLast((agent) => agent.name === name) ??
-    live.at(-1) ??
-    recent.at(-1) ??
-    listAgents("ended").findLast(isNamed)
-  );
+/** Whether `word` is the start of a session id that `agent` has had, and at least `shortest` characters long. */
+export function hasIdStarting(agent: Agent, word: string, shortest = SHORTEST_PREFIX): boolean {
+  return word.length >= shortest && sessionIdsOf(agent).some((id) => id.toLowerCase().startsWith(word));
+}
+
+/**
+ * The agents that `typed` reaches from `place`. A name reaches one: in its team by any name, elsewhere by its given one,
+ * and the living first. Failing that, the start of a session id reaches every live agent that has it.
+ */
+export function resolveName(typed: string, place: Place, shortestId = SHORTEST_PREFIX): Agent[] {
+  const word = typed.trim().toLowerCase();
+  const isNear = (agent: Agent) => teamOf(agent) === teamOf(place);
+  const isNamed = (agent: Agent) => agent.given_name === word || (isNear(agent) && namesOfAgent(agent).includes(word));
+  const recent = listAgents();
+  const named = recent.filter(isNamed);
+  const live = named.filter((agent) => !isGone(agent));
+  const found = live.findLast((agent) => agent.name === word) ?? live.at(-1) ?? named.at(-1);
+  if (found) return [found];
+  const byId = recent.filter((agent) => hasIdStarting(agent, word, shortestId) && !isGone(agent));
+  if (byId.length > 0) return byId;
+  const holder = NAME.test(word) && word.length <= MAX_NAME_BYTES && readText(homePath("names", word))?.trim();
+  const ended = readAgent(holder || "", "ended");
+  return ended ? [ended] : [];
 }

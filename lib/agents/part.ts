@@ -1,33 +1,16 @@
-/** What a program offers the hook driver and the waiter. */
-import type { Answer, HookEvent, Moment, ToolKind } from "../clients/host.ts";
-import type { Signs } from "./calm.ts";
-import { FRONT_DOOR } from "./home.ts";
+import type { Log } from "../base/errors.ts";
+import { programName } from "../base/launch.ts";
+import { CONTEXT_BYTES } from "../clients/event.ts";
+import type { HookEvent } from "../clients/host.ts";
 import type { Agent } from "./record.ts";
+import type { Signs } from "./stamp.ts";
 
-/** A moment that a part needs a hook for, beyond `SESSION_HOOKS`. */
-export interface HookNeed {
-  moment: Moment;
-  /** Only for these tools. Default: all. */
-  tools?: ToolKind[];
-}
-
-/** The hooks by which the session layer follows an agent. */
-export const SESSION_HOOKS: HookNeed[] = [
-  { moment: "start" },
-  { moment: "prompt" },
-  { moment: "beforeTool", tools: ["delegate"] },
-  { moment: "afterTool" },
-  { moment: "dialog" },
-  { moment: "turnEnd" },
-  { moment: "interrupt" },
-  { moment: "end" },
-];
-
-/** When a client starts the waiter itself. The one from the prompt outlasts Esc, after which no hook can start one. */
-export const WAITER_MOMENTS: Moment[] = ["start", "prompt", "turnEnd"];
+/** What a program offers the hook and the waiter. */
 
 /** Who gets the room in an answer first. */
-export const URGENCY = { refusal: 6, lostWork: 5, ask: 4, mail: 3, channel: 2, roster: 1 };
+export const URGENCY = { refusal: 7, lostWork: 6, ask: 5, notice: 4, mail: 3, channel: 2, roster: 1 };
+/** Any one piece of news that is no longer than this fits an answer. */
+export const LONGEST_NEWS_BYTES = CONTEXT_BYTES - 1000;
 
 /** One event of one agent, as every part sees it. */
 export interface Visit {
@@ -36,30 +19,36 @@ export interface Visit {
   /** The record, with this event's changes so far. */
   agent: Agent;
   /** A subagent or a second client acts. It is guarded, but takes none of the agent's news. */
-  isAside: boolean;
+  isSubagent: boolean;
   /** Whether context given now reaches the agent's model. */
   takesContext: boolean;
   /** Whether the part called `name` must look afresh at who the agent is: at a start, or once that has changed. */
   hasArrived(name: string): boolean;
   /** Changes the record. All changes are written together, after the answer. */
   change(edit: (agent: Agent) => Agent): void;
-  /** Shuts out the agent's other hooks until this one ends, and brings `agent` up to date. Only for use in an offer. */
+  /**
+   * Shuts out the agent's other hooks until this one ends, and brings `agent` up to date. Parallel tool calls fire hooks
+   * together, so a part that sees news calls this and then looks again.
+   */
   lock(): void;
-  log(problem: string): void;
+  /** Runs `release` last, whether or not the answer went out. */
+  atEnd(release: () => void): void;
+  log: Log;
 }
 
-export interface Offer extends Answer {
-  /** Consumes what was offered. Called once the answer is written out. */
-  commit?(): void | Promise<void>;
-  /** Called last, whether or not the answer went out. */
-  release?(): void;
-}
-
-/** Something that a part may have to say or refuse. */
+/** One thing that a part has to say. Before a tool, at a slash command and at the end of a turn, saying it refuses that. */
 export interface News {
   urgency: number;
-  /** As much of it as fits in `room` bytes. Consumes nothing. */
-  offer(room: number): Offer | undefined | Promise<Offer | undefined>;
+  /** For the model. A peer's words in it are fenced. */
+  text: string;
+  /** The rest of it follows in a later answer. */
+  isCut?: boolean;
+  /** For the person. */
+  notice?: string;
+  /** Called with all that is `chosen` to be said, to put it out of other readers' reach. Gives `false` if one of them was first. */
+  take?(chosen: News[]): boolean;
+  /** Consumes it, once the answer is written out. A function that several share runs once. */
+  commit?(): unknown;
 }
 
 export interface Wake {
@@ -74,57 +63,37 @@ export interface Wake {
 export interface Lookout {
   /** Files and folders whose times change when there is news. */
   paths: string[];
-  /** Runs every few seconds while the session lasts, to keep it looking alive. */
+  /** Runs every few seconds while the session lasts, to keep it looking alive and its affairs moving. */
   keepAlive?(): void;
   /** What waits for the idle agent. */
-  wakes(): Wake[];
+  wakes?(): Wake[];
   /** Runs if the client dies, which fires no hook. */
   onDeath?(): void;
 }
 
-/** A session as a release from before the shared record knew it. */
-export interface ReleasedSession {
-  agent: Agent;
-  /** Deletes the old record, once nothing can need it. */
-  forget?(): void;
-}
-
 export interface Part {
-  /** The name of its program. */
   name: string;
-  hooks: HookNeed[];
-  /** Whether it may refuse the end of a turn. */
-  isGate?: boolean;
-  /** Does the part's book-keeping for an event, and says what news there may be. */
+  /** Does the part's book-keeping for an event, and gives its news in the order in which it must be told. */
   attend(visit: Visit): Promise<News[]>;
   /** What to watch while the agent is idle, if anything. It is asked again at every look. */
-  lookout(agent: Agent, env: NodeJS.ProcessEnv): Lookout | undefined;
+  lookout?(agent: Agent, env: NodeJS.ProcessEnv): Lookout | undefined;
   /** What would show that it has news for a busy agent. Default: the paths of its lookout. */
   signs?(agent: Agent, env: NodeJS.ProcessEnv): Signs;
-  released(event: HookEvent, env: NodeJS.ProcessEnv): ReleasedSession[];
   /** Whether someone other than a session of this machine goes by `name` near `agent`: ever, or with `isNow` at present. */
   knowsName?(name: string, agent: Agent, isNow: boolean, env: NodeJS.ProcessEnv): boolean;
-  /** The other names by which the part's commands reach `agent`. */
-  addressesOf?(agent: Agent, env: NodeJS.ProcessEnv): string[];
-
-  /** The folders that its shell commands write, which a sandbox must allow. */
-  folders?(env: NodeJS.ProcessEnv): string[];
-  slashCommands?: { name: string; description: string; hint: string }[];
-  /** The plugins that do its job, and should be switched off. */
-  replacesPlugins?: string[];
 }
 
-/** A program with hooks. */
+/** The parts of one or more programs. */
 export interface App {
-  name: string;
   parts: Part[];
-  /** Whether its hooks should do nothing in a session with this environment. */
-  ignores?(env: NodeJS.ProcessEnv): boolean;
-  /** Where its hooks report, since none of them may write to the agent's terminal. */
-  logPath(env: NodeJS.ProcessEnv, cwd: string): string | undefined;
+  /** Where its hooks report, since none of them may write to the agent's terminal. Default: our own log. */
+  logPath?(env: NodeJS.ProcessEnv, cwd: string): string | undefined;
 }
 
-/** The program that speaks to `agent`: the front door if that serves it, or else the part's `own`. */
-export function speakerFor(agent: { name?: string }, own: string): string {
-  return agent.name ? FRONT_DOOR : own;
+/** Gives the app that serves a session for these programs. */
+export type LoadApp = (programs: string[]) => Promise<App>;
+
+/** What begins each thing that we say to a model. */
+export function tag(): string {
+  return `[${programName()}]`;
 }

@@ -1,18 +1,26 @@
 /** Which checkout an agent works in. */
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type Checkout, findCheckout, isWithin, realPath } from "../base/checkout.ts";
+import { ignoring } from "../base/errors.ts";
 import { makeDirectory, readText, removeFile, replaceFile } from "../base/files.ts";
 import { hashOf } from "../base/hash.ts";
 import { homePath } from "./home.ts";
-import type { Agent } from "./record.ts";
+import { type Agent, isGone, listAgents } from "./record.ts";
 
 export type Place = Pick<Agent, "root" | "git_dir" | "repository">;
 
+/** Where the checkout at `root` has its submodules. */
+export function submoduleFolders(root: string): string[] {
+  const path = join(root, ".gitmodules");
+  const listed = (existsSync(path) && ignoring(["EISDIR", "EACCES"], () => readText(path))) || "";
+  return [...listed.matchAll(/^\s*path\s*=\s*"?(.*?)"?\s*$/gm)].map(([, folder = ""]) => join(root, folder));
+}
+
 function isSubmoduleOf(checkout: Checkout, { root, repository }: Place): boolean {
   if (!repository || checkout.commonDir === repository || !isWithin(checkout.root, root)) return false;
-  const listed = readText(join(root, ".gitmodules"))?.matchAll(/^\s*path\s*=\s*"?(.*?)"?\s*$/gm) ?? [];
-  return [...listed].some(([, path = ""]) => isWithin(checkout.root, join(root, path)));
+  return submoduleFolders(root).some((folder) => isWithin(checkout.root, folder));
 }
 
 /** The place of an agent in `cwd`. One that steps from its `former` place into a submodule has not left it. */
@@ -48,4 +56,9 @@ export function setOff(cwd: string, isOff: boolean): string {
   if (isOff) replaceFile(offSwitchPath(place), `${teamOf(place)}\n`);
   else removeFile(offSwitchPath(place));
   return teamOf(place).replace(/\/\.(git|bare)$/, "");
+}
+
+/** The live agents of the repository at `place`, oldest first. */
+export function teamAt(place: Place): Agent[] {
+  return listAgents().filter((agent) => teamOf(agent) === teamOf(place) && !isGone(agent));
 }

@@ -1,29 +1,46 @@
 /**
- * The one record of who an agent is and where it is in its turn, as `sessions/<host>-<session id>.json`. It is renamed
- * when the agent gets a new session id, and waits in `ended/` for a resume.
+ * The one record of who an agent is and where it is in its turn. Everything of ours is keyed by the record's `id`, which
+ * outlasts `/clear` and a resume.
+ *
+ * A Claude Code session `5f3a…` gets `agents/recent/5f3a….json`. After `/clear` its session id is `91bc…`: the record stays
+ * where it is, and `agents/sessions/claude-91bc…` holds the id that leads to it. Soon after its end the record moves to
+ * `agents/ended/`, where it waits for a resume.
  */
-import { renameSync } from "node:fs";
+
+import { existsSync, renameSync } from "node:fs";
 import { ignoring } from "../base/errors.ts";
-import { listDirectory, makeDirectory, readDisposableJson, replaceFile } from "../base/files.ts";
+import {
+  isPresent,
+  listDirectory,
+  makeDirectory,
+  readDisposableJson,
+  readText,
+  removeFile,
+  replaceFile,
+} from "../base/files.ts";
 import { acquireLock, type Lock, withLock } from "../base/lock.ts";
 import { isOnThisMachine, livenessOf } from "../base/processes.ts";
 import { check, type Parsed, type Schema, schema, vouchFor } from "../base/schema.ts";
-import { DAY, MINUTE, SECOND } from "../base/time.ts";
+import { DAY, MINUTE, parseDuration, SECOND } from "../base/time.ts";
+import { SESSION_ID } from "../clients/event.ts";
 import { PHASES } from "../clients/host.ts";
-import { homePath } from "./home.ts";
+import { homePath, lockPath } from "./home.ts";
 
 /** A hook gives up on a lock sooner than a command does: the agent is waiting, and the next hook can do the work. */
 export const HOOK_LOCK_WAIT_MS = SECOND;
+/** How long a session whose process cannot be seen may be silent. */
+export const STALE_SESSION_MS = parseDuration(process.env.MW_STALE_SEC ?? "") ?? 10 * MINUTE;
 /** How often hooks and the waiter show that a session lives. */
-export const HEARTBEAT_MS = MINUTE;
-const UNSEEN_PATIENCE_MS = 10 * MINUTE;
+export const HEARTBEAT_MS = Math.min(MINUTE, STALE_SESSION_MS / 4);
+/** The causes of an end after which the same client goes on under another id. */
+const SWITCH_CAUSES = ["clear", "resume"];
 
 export const agentSchema = schema((z) => {
   const [text, flag, number] = [z.string(), z.optional(z.boolean()), z.number()];
   const texts = z._default(z.array(text), []);
   return z.looseObject({
     /** Never changes. It is the agent's first session id, unless another agent had that. */
-    id: z._default(text, ""),
+    id: text.check(z.regex(SESSION_ID)),
     host: text,
     session_id: text,
     former_ids: texts,
@@ -32,14 +49,16 @@ export const agentSchema = schema((z) => {
     started_at: z._default(number, 0),
     seen_at: z._default(number, 0),
 
-    /** Set while the front door serves the session: the chosen name, or else the given one. */
-    name: z.optional(text),
-    given_name: z.optional(text),
+    /** The chosen name, or else the given one. */
+    name: text,
+    given_name: text,
     chosen_name: z.optional(text),
     former_names: texts,
     /** `CROSSTALK_NAME` as the client had it. */
     inherited_name: z.optional(text),
 
+    /** One line on its work, stated by itself or written by the summariser. */
+    doing: z.optional(text),
     /** The client's process, or empty if it cannot be seen. */
     client: text,
     is_shared: flag,
@@ -74,50 +93,78 @@ export const agentSchema = schema((z) => {
     cue: z.optional(text),
     woken_for: texts,
 
-    /** The parts that serve it: the run that each last saw, where its news appears, and whether it may refuse a finish. */
-    parts: z._default(z.record(text, z.object({ run: number, paths: z.array(text), is_gate: flag })), {}),
+    /** What its waiter wants typed, where only typing wakes it. */
+    due_wake: z.optional(z.object({ cue: text, reasons: z.array(text), isUrgent: flag })),
+    /** The hooks of ours that its client runs, as `nameOfHook` spells them. */
+    hooks: texts,
+    /** The `run` that each part last saw. */
+    runs_seen: z._default(z.record(text, number), {}),
     /** What each part remembers of it. */
     notes: z._default(z.record(text, z.unknown()), {}),
   });
 });
 export type Agent = Parsed<typeof agentSchema>;
 
-type Folder = "sessions" | "ended";
-
-export function keyOf({ host, session_id }: Pick<Agent, "host" | "session_id">): string {
-  return `${host}-${session_id}`;
-}
+type Folder = "recent" | "ended";
 
 /** Every session id that the agent is known to have had, the current one last. */
 export function sessionIdsOf({ former_ids, session_id }: Agent): string[] {
   return [...former_ids, session_id];
 }
 
-export function recordsFolder(folder: Folder = "sessions"): string {
-  return homePath(folder);
+export function recordsFolder(folder: Folder | "sessions" = "recent"): string {
+  return homePath("agents", folder);
 }
 
-export function recordPath(key: string, folder: Folder = "sessions"): string {
-  return homePath(folder, `${key}.json`);
+export function recordPath(id: string, folder: Folder = "recent"): string {
+  return `${recordsFolder(folder)}/${id}.json`;
 }
 
-export function readAgent(key: string, folder: Folder = "sessions"): Agent | undefined {
-  const agent = ignoring(["EISDIR", "EACCES", "ENOTDIR"], () =>
-    readDisposableJson(recordPath(key, folder), agentSchema),
+export function readAgent(id: string, folder: Folder = "recent"): Agent | undefined {
+  const path = recordPath(id, folder);
+  if (!SESSION_ID.test(id)) return undefined;
+  return ignoring(["EISDIR", "EACCES", "ENOTDIR"], () =>
+    isPresent(path) ? readDisposableJson(path, agentSchema) : undefined,
   );
-  if (!agent || keyOf(agent) === key) return agent;
-  // A succession renames the file first, so that no crash can leave an agent with two records or none.
-  return { ...agent, session_id: key.slice(agent.host.length + 1), former_ids: sessionIdsOf(agent) };
 }
 
-export function listKeys(folder: Folder = "sessions"): string[] {
+/** The record of `id`, however long ago it ended. */
+export function findAgent(id: string): Agent | undefined {
+  return readAgent(id) ?? readAgent(id, "ended");
+}
+
+/** The record of `id`, unless that agent has gone. */
+export function liveAgent(id: string): Agent | undefined {
+  const agent = readAgent(id);
+  return agent && !isGone(agent) ? agent : undefined;
+}
+
+export function sessionLinkPath(host: string, sessionId: string): string {
+  return `${recordsFolder("sessions")}/${host}-${sessionId}`;
+}
+
+/** The agent that has or once had this session id, among those that `read` finds. */
+export function agentOfSession(host: string, sessionId: string, read: (id: string) => Agent | undefined = readAgent) {
+  const link = sessionLinkPath(host, sessionId);
+  const agent = read((existsSync(link) && readText(link)) || sessionId);
+  return agent?.host === host && sessionIdsOf(agent).includes(sessionId) ? agent : undefined;
+}
+
+/** Call it before the record of `id` takes that session id. A link that the record does not bear out is ignored. */
+export function linkSession(host: string, sessionId: string, id: string): void {
+  if (id !== sessionId) makeDirectory(recordsFolder("sessions"));
+  if (id === sessionId) removeFile(sessionLinkPath(host, sessionId));
+  else replaceFile(sessionLinkPath(host, sessionId), id);
+}
+
+export function listIds(folder: Folder = "recent"): string[] {
   const names = ignoring(["ENOTDIR"], () => listDirectory(recordsFolder(folder))) ?? [];
   return names.flatMap((name) => (name.endsWith(".json") ? name.slice(0, -".json".length) : []));
 }
 
-/** The records in `folder`, oldest first. Those in `sessions/` include agents that have gone only lately. */
-export function listAgents(folder: Folder = "sessions"): Agent[] {
-  const agents = listKeys(folder).flatMap((key) => readAgent(key, folder) ?? []);
+/** The records in `folder`, oldest first. The recent ones include agents that have gone only lately. */
+export function listAgents(folder: Folder = "recent"): Agent[] {
+  const agents = listIds(folder).flatMap((id) => readAgent(id, folder) ?? []);
   return agents.sort((a, b) => a.started_at - b.started_at);
 }
 
@@ -139,48 +186,49 @@ export function isOver({ phase, client }: Agent): boolean {
   return phase === "ended" || livenessOf(client) === "dead";
 }
 
-/**
- * Whether a client is dead or, where nothing can be proved, has been silent for too long. One that only a sandbox hides
- * gets a day, since a resting agent may have no waiter to speak for it.
- */
-export function isClientGone(client: string, silenceMs: number, patienceMs = UNSEEN_PATIENCE_MS): boolean {
-  const liveness = livenessOf(client);
-  if (liveness !== "unseen") return liveness === "dead";
-  return silenceMs > (isOnThisMachine(client) ? Math.max(DAY, patienceMs) : patienceMs);
+/** Whether the session has ended only for its client to go on under another id, as between the two events of `/clear`. */
+export function isSwitching({ phase, end_cause = "" }: Pick<Agent, "phase" | "end_cause">): boolean {
+  return phase === "ended" && SWITCH_CAUSES.includes(end_cause);
 }
 
+/**
+ * The one test of whether an agent is still there. Where its client's life proves nothing, silence decides. A client that
+ * only a sandbox hides gets a day, since a resting agent may have no waiter to speak for it.
+ */
 export function isGone(agent: Agent): boolean {
-  return agent.phase === "ended" || isClientGone(agent.client, Date.now() - agent.seen_at);
+  const { phase, phase_at, client, seen_at } = agent;
+  if (phase === "ended" && !(isSwitching(agent) && Math.abs(Date.now() - phase_at) < MINUTE)) return true;
+  const liveness = livenessOf(client);
+  if (liveness !== "unseen") return liveness === "dead" || (phase === "idle" && hasNoTerminalLeft(agent));
+  return Date.now() - seen_at > Math.max(isOnThisMachine(client) ? DAY : 0, STALE_SESSION_MS);
 }
 
 /** Whether every terminal that may be the session's has closed. A shared client ends it only a minute later. */
-export function hasNoTerminalLeft({ terminals }: Agent): boolean {
+function hasNoTerminalLeft({ terminals }: Agent): boolean {
   return terminals?.every((tag) => livenessOf(tag) === "dead") ?? false;
-}
-
-export function lockAgent(key: string): Lock {
-  makeDirectory(homePath("locks"));
-  return acquireLock(homePath("locks", key), HOOK_LOCK_WAIT_MS);
 }
 
 /** Runs `work` while no other process creates or moves a record, or hands out a name. */
 export function whileEnrolling<T>(work: () => T): T {
-  makeDirectory(homePath("locks"));
-  return withLock(homePath("locks", "enrol"), work);
+  return withLock(lockPath("enrol"), work);
+}
+
+export function lockAgent(id: string): Lock {
+  return acquireLock(lockPath(`agent-${id}`), HOOK_LOCK_WAIT_MS);
 }
 
 export function writeAgent(agent: Agent, lock?: Lock): void {
   makeDirectory(recordsFolder());
   const text = `${JSON.stringify(agent)}\n`;
-  replaceFile(recordPath(keyOf(agent)), text, { lock });
+  replaceFile(recordPath(agent.id), text, { lock });
   vouchFor(text, agentSchema);
 }
 
 /** Replaces the record by what `change` makes of it, under its lock, and returns that. One that has gone stays gone. */
-export function updateAgent(key: string, change: (agent: Agent) => Agent): Agent | undefined {
-  const lock = lockAgent(key);
+export function updateAgent(id: string, change: (agent: Agent) => Agent): Agent | undefined {
+  const lock = lockAgent(id);
   try {
-    const agent = readAgent(key);
+    const agent = readAgent(id);
     const changed = agent && change(agent);
     if (changed && changed !== agent) writeAgent(changed, lock);
     return changed;
@@ -189,12 +237,12 @@ export function updateAgent(key: string, change: (agent: Agent) => Agent): Agent
   }
 }
 
-/** Moves a record to another key or folder. Call it while enrolling. */
-export function moveRecord(from: [key: string, folder: Folder], to: [key: string, folder: Folder]): void {
-  makeDirectory(recordsFolder(to[1]));
-  const lock = lockAgent(from[0]);
+/** Moves a record into `folder` from the other one. Call it while enrolling. */
+export function moveRecord(id: string, folder: Folder): void {
+  makeDirectory(recordsFolder(folder));
+  const lock = lockAgent(id);
   try {
-    renameSync(recordPath(...from), recordPath(...to));
+    renameSync(recordPath(id, folder === "ended" ? "recent" : "ended"), recordPath(id, folder));
   } finally {
     lock.release();
   }

@@ -4,8 +4,8 @@ import { pidOf } from "../base/processes.ts";
 import { SECOND } from "../base/time.ts";
 import { hostNamed } from "../clients/all.ts";
 import type { OwnReport } from "../clients/host.ts";
-import { type Agent, hasNoTerminalLeft, isGone } from "./record.ts";
-import { isIdle, isInTurn } from "./turn.ts";
+import { type Agent, isGone } from "./record.ts";
+import { isInTurn } from "./turn.ts";
 
 /** How long a client may take to report what its hook has already told us. */
 const REPORT_DELAY_MS = 5 * SECOND;
@@ -26,12 +26,12 @@ export interface TrueState {
 
 function stateByHooks(agent: Agent): State {
   if (agent.phase === "dialog") return "needs-you";
-  return isInTurn(agent) || (agent.phase === "stopping" && !isIdle(agent)) ? "working" : "idle";
+  return isInTurn(agent) ? "working" : "idle";
 }
 
 export function trueStateOf(agent: Agent, env: NodeJS.ProcessEnv): TrueState {
   const { phase, phase_at, seen_at } = agent;
-  if (isGone(agent) || hasNoTerminalLeft(agent)) {
+  if (isGone(agent)) {
     return { state: "ended", since: phase === "ended" ? phase_at : Math.max(phase_at, seen_at), isConfirmed: true };
   }
   const byHooks = { state: stateByHooks(agent), since: phase_at, isConfirmed: false };

@@ -5,43 +5,46 @@
  * 2. A new id continues the agent whose place it takes in the same client process, or the ended one that once had it.
  * 3. Any other is a new agent.
  */
-import { ageOfFile, removeFile, removeOld, removeOldDrafts } from "../base/files.ts";
+
+import { rmSync } from "node:fs";
+import { ageOfFile, readText, removeFile, removeOld, removeOldDrafts, takeChore } from "../base/files.ts";
 import { clearDeadLocks } from "../base/lock.ts";
 import { isSameProcess, livenessOf } from "../base/processes.ts";
-import { DAY, MINUTE } from "../base/time.ts";
+import { DAY, HOUR, MINUTE } from "../base/time.ts";
 import type { HookEvent } from "../clients/host.ts";
-import { calmFolder } from "./calm.ts";
 import type { Client } from "./client.ts";
-import { noteDeath } from "./deaths.ts";
 import { homePath } from "./home.ts";
+import { noteDeath } from "./journal.ts";
 import { freeGivenName } from "./names.ts";
+import { noticesFolder } from "./notices.ts";
 import { whereIs } from "./place.ts";
 import {
   type Agent,
+  agentOfSession,
   agentSchema,
+  findAgent,
   isGone,
   isOver,
-  keyOf,
+  isSwitching,
+  linkSession,
   listAgents,
-  listKeys,
+  listIds,
   moveRecord,
   readAgent,
   recordPath,
   recordsFolder,
+  sessionIdsOf,
+  sessionLinkPath,
   updateAgent,
   writeAgent,
 } from "./record.ts";
+import { stampFolder } from "./stamp.ts";
 import { isInTurn } from "./turn.ts";
 
 const KEPT_IDS = 20;
 const KEPT_FOR_RESUME_MS = 30 * DAY;
-/** The causes of an end after which the same client goes on under another id. */
-export const SWITCH_CAUSES = ["clear", "resume"];
-
-function isSwitching({ phase, end_cause = "" }: Agent): boolean {
-  return phase === "ended" && SWITCH_CAUSES.includes(end_cause);
-}
-
+/** Every listing of the team reads the recent records, so only this many of them are of agents that have gone. */
+const MOST_LATELY_GONE = 12;
 function replaces({ host, cause, moment }: HookEvent, earlier: Agent): boolean {
   const isStart = moment === "start";
   if (host.switchesSession === "silently" || isSwitching(earlier))
@@ -67,49 +70,45 @@ function predecessorOf(event: HookEvent, client: Client | undefined, agents: Age
 
 export function newAgent(fields: Pick<Agent, "id" | "host" | "session_id" | "cwd"> & Partial<Agent>): Agent {
   const now = Date.now();
+  const times = { phase_at: now, started_at: now, seen_at: now };
   return agentSchema().parse({
+    name: "",
+    given_name: "",
     client: "",
-    phase: "busy",
-    phase_at: now,
-    started_at: now,
-    seen_at: now,
+    phase: "ended",
+    run: 0,
     wakes: 0,
+    ...times,
     ...fields,
   });
 }
 
-/** Brings the record that `event` belongs to under its key, creating it if need be. */
-function findRecord(event: HookEvent, client: Client | undefined): void {
-  const key = keyOf({ host: event.host.name, session_id: event.sessionId });
-  const others = listAgents().filter((agent) => agent.host === event.host.name && keyOf(agent) !== key);
-  if (!readAgent(key) && readAgent(key, "ended")) moveRecord([key, "ended"], [key, "sessions"]);
-  const own = readAgent(key);
+/** The record that the session of `event` is to have, among the recent ones. It is created if need be. */
+function findRecord(event: HookEvent, client: Client | undefined): Agent {
+  const { host, sessionId } = event;
+  const known = agentOfSession(host.name, sessionId, findAgent);
+  const own = known?.session_id === sessionId ? known : undefined;
+  const others = listAgents().filter((agent) => agent.host === host.name && agent.id !== own?.id);
   const earlier = predecessorOf(event, client, others);
-
+  const without = (agent: Agent) => ({ ...agent, former_ids: agent.former_ids.filter((id) => id !== sessionId) });
   // A client that switches silently is its agent, whichever conversation it shows, once that has done anything.
-  if (earlier && (!own || (event.host.switchesSession === "silently" && earlier.has_prompted))) {
-    moveRecord([keyOf(earlier), "sessions"], [key, "sessions"]);
-    const inherited = [own?.given_name, own?.chosen_name].flatMap((name) => name ?? []);
-    updateAgent(key, (agent) => ({ ...agent, former_names: [...agent.former_names, ...inherited] }));
-    return;
+  if (earlier && (!own || (host.switchesSession === "silently" && earlier.has_prompted))) {
+    const inherited = [own?.given_name, own?.chosen_name].flatMap((name) => name || []);
+    return (
+      updateAgent(earlier.id, (agent) => ({ ...agent, former_names: [...agent.former_names, ...inherited] })) ?? earlier
+    );
   }
-  if (earlier) updateAgent(keyOf(earlier), (agent) => ({ ...agent, phase: "ended", end_cause: undefined }));
-  if (own) return;
-
-  const hadId = (agent: Agent) => agent.host === event.host.name && agent.former_ids.includes(event.sessionId);
-  const former = others.find(hadId) ?? (event.cause === "resume" ? listAgents("ended").find(hadId) : undefined);
-  if (former && isGone(former)) {
-    moveRecord([keyOf(former), others.includes(former) ? "sessions" : "ended"], [key, "sessions"]);
-    return;
+  if (earlier) updateAgent(earlier.id, (agent) => ({ ...agent, phase: "ended", end_cause: undefined }));
+  if (known && (own || isGone(known))) {
+    if (!readAgent(known.id)) moveRecord(known.id, "recent");
+    return known;
   }
   // A cleared conversation is resumed beside its successor, which stays the agent that it is.
-  const without = (agent: Agent) => ({ ...agent, former_ids: agent.former_ids.filter((id) => id !== event.sessionId) });
-  if (former) updateAgent(keyOf(former), without);
-  const isIdTaken = others.some((agent) => agent.id === event.sessionId);
-  const id = isIdTaken ? `${event.sessionId.slice(0, 100)}-${Date.now().toString(36)}` : event.sessionId;
-  writeAgent(
-    newAgent({ id, host: event.host.name, session_id: event.sessionId, cwd: event.cwd, phase: "ended", run: 0 }),
-  );
+  if (known) updateAgent(known.id, without);
+  const id = findAgent(sessionId) ? `${sessionId.slice(0, 100)}-${Date.now().toString(36)}` : sessionId;
+  const agent = newAgent({ id, host: host.name, session_id: sessionId, cwd: event.cwd });
+  writeAgent(agent);
+  return agent;
 }
 
 /** The record of an agent that `client` has just taken up. */
@@ -119,9 +118,13 @@ function begin(agent: Agent, event: HookEvent, client: Client | undefined, env: 
   return {
     ...agent,
     ...whereIs(event.cwd, agent),
-    former_ids: [...new Set(agent.former_ids)].filter((id) => id !== event.sessionId).slice(-KEPT_IDS),
+    session_id: event.sessionId,
+    former_ids: [...new Set(sessionIdsOf(agent))].filter((id) => id !== event.sessionId).slice(-KEPT_IDS),
     run: agent.run + 1,
-    name: undefined,
+    // A cleared conversation has other work.
+    doing: agent.session_id === event.sessionId || event.cause === "fork" ? agent.doing : undefined,
+    hooks: isNewClient ? [] : agent.hooks,
+    due_wake: undefined,
     // A name that was refused before may be asked for again.
     inherited_name: isNewClient && !agent.chosen_name ? undefined : agent.inherited_name,
     client: client?.process ?? "",
@@ -150,36 +153,56 @@ export function isGuest(agent: Agent, client: Client | undefined): boolean {
   return client.isHeadless || !(agent.is_headless || agent.is_shared);
 }
 
-/** The record of the agent behind `event`, found, continued or created by the rule above. Call it while enrolling. */
-export function settleAgent(event: HookEvent, client: Client | undefined, env: NodeJS.ProcessEnv): Agent | undefined {
-  const key = keyOf({ host: event.host.name, session_id: event.sessionId });
-  const known = readAgent(key);
+/**
+ * The record of the agent behind `event`, found, continued or created by the rule above. `name` gives an agent that
+ * begins its name. Call it while enrolling.
+ */
+export function settleAgent(
+  event: HookEvent,
+  client: Client | undefined,
+  env: NodeJS.ProcessEnv,
+  name: (agent: Agent) => Agent,
+) {
+  const found = agentOfSession(event.host.name, event.sessionId);
+  const known = found?.session_id === event.sessionId ? found : undefined;
   if (known && client && isGuest(known, client)) {
     const guests = [...known.guests.filter((tag) => livenessOf(tag) === "alive"), client.process];
-    return updateAgent(key, (agent) => ({ ...agent, guests: [...new Set(guests)] }));
+    return updateAgent(known.id, (agent) => ({ ...agent, guests: [...new Set(guests)] }));
   }
   if (known && !isOver(known) && (!client || isSameProcess(known.client, client.process))) return known;
   if (known && isOver(known)) noteDeath(known);
-  findRecord(event, client);
-  return updateAgent(key, (agent) => begin(agent, event, client, env));
+  const { id } = findRecord(event, client);
+  linkSession(event.host.name, event.sessionId, id);
+  return updateAgent(id, (agent) => name(begin(agent, event, client, env)));
+}
+
+function forgetAgent(id: string): void {
+  const agent = readAgent(id, "ended");
+  if (agent) freeGivenName(agent);
+  for (const session of agent ? sessionIdsOf(agent) : []) {
+    const link = sessionLinkPath(agent?.host ?? "", session);
+    if (readText(link) === id) removeFile(link);
+  }
+  rmSync(noticesFolder(id), { recursive: true, force: true });
+  removeFile(recordPath(id, "ended"));
 }
 
 /** Moves the records of agents that have gone out of the live ones' way, and deletes those too old for a resume. */
 export function tidyRecords(): void {
-  for (const agent of listAgents().filter(isGone)) {
+  const ageOf = (agent: Agent) => Math.abs(Date.now() - Math.max(agent.seen_at, agent.phase_at));
+  const gone = listAgents().filter(isGone);
+  for (const [at, agent] of gone.sort((a, b) => ageOf(a) - ageOf(b)).entries()) {
     // Its client may yet go on under another id.
     const mayGoOn = !agent.is_shared && livenessOf(agent.client) === "alive";
-    const age = Math.abs(Date.now() - Math.max(agent.seen_at, agent.phase_at));
-    if (age <= (mayGoOn ? DAY : MINUTE)) continue;
+    if (at < MOST_LATELY_GONE && ageOf(agent) <= (mayGoOn ? DAY : MINUTE)) continue;
     noteDeath(agent);
-    moveRecord([keyOf(agent), "sessions"], [keyOf(agent), "ended"]);
-  }
-  for (const key of listKeys("ended")) {
-    if ((ageOfFile(recordPath(key, "ended")) ?? 0) < KEPT_FOR_RESUME_MS) continue;
-    freeGivenName(readAgent(key, "ended"));
-    removeFile(recordPath(key, "ended"));
+    moveRecord(agent.id, "ended");
+    if ((ageOfFile(recordPath(agent.id, "ended")) ?? 0) > KEPT_FOR_RESUME_MS) forgetAgent(agent.id);
   }
   clearDeadLocks(homePath("locks"));
   removeOldDrafts(recordsFolder());
-  removeOld(calmFolder(), DAY, () => true);
+  if (!takeChore(homePath("agents", "swept"), HOUR)) return;
+  for (const id of listIds("ended"))
+    if ((ageOfFile(recordPath(id, "ended")) ?? 0) > KEPT_FOR_RESUME_MS) forgetAgent(id);
+  removeOld(stampFolder(), DAY, () => true);
 }

@@ -2,48 +2,17 @@
 
 import { MINUTE, SECOND } from "../base/time.ts";
 import { hostNamed } from "../clients/all.ts";
-import type { HookEvent, Phase, ToolCall } from "../clients/host.ts";
-import { PROGRAM_NAMES } from "./home.ts";
+import type { HookEvent, Phase } from "../clients/host.ts";
 import type { Wake } from "./part.ts";
 import type { Agent } from "./record.ts";
+import { isOnlyMessaging, isOurProgram } from "./tool-calls.ts";
 
 const MAX_EMPTY_WAKES = 5;
 /** A shared client ends a session 60 s after its terminal, and until then would run a cue with nobody there. */
 const END_NOTICE_MS = 70 * SECOND;
-/** How long the next step is waited for: the hook that may refuse a finish, and the turn that a cue should begin. */
-const PATIENCE_MS: Partial<Record<Phase, number>> = { stopping: 15 * SECOND, woken: MINUTE };
+/** How long a cue gets to begin its turn. */
+const CUE_PATIENCE_MS = MINUTE;
 const CUE_LENGTH = 200;
-
-/** Whether `word` runs one of our programs, or an original whose name ends in that of ours. */
-function isOurProgram(word = ""): boolean {
-  return PROGRAM_NAMES.some((name) => word.replace(/\.(ts|mjs)$/, "").endsWith(name));
-}
-
-/** The words of each command in a shell line, near enough to tell which programs it runs. Quoted text is left out. */
-function commandsIn(line: string): string[][] {
-  const bare = line
-    .slice(0, 100_000)
-    .replace(/<<-?\s*(['"]?)(\w+)\1([^\n]*)[\s\S]*?(\n\s*\2\b|$)/g, "$3")
-    .replace(/'[^']*'|"(?:\\.|[^"\\])*"|\d*>&\d/g, (quoted) =>
-      isOurProgram(quoted.slice(1, -1)) ? quoted.slice(1, -1) : "_",
-    );
-  const commands = bare.split(/[;&|\n]+/).map((command) => command.trim().split(/\s+/));
-  return commands.filter(([first]) => first);
-}
-
-/** The arguments of each of our programs that `line` runs. */
-export function ourCommandsIn(line: string): string[][] {
-  return commandsIn(line).flatMap((words) => {
-    const at = words.findIndex((word) => !/^(\w+=|-|(.*\/)?(node|bun)$)/.test(word));
-    return isOurProgram(words[at]) ? [words.slice(at + 1)] : [];
-  });
-}
-
-export function isOnlyMessaging({ kind, line = "" }: ToolCall): boolean {
-  const ours = ourCommandsIn(line).filter((words) => !words.includes("--"));
-  const plumbing = commandsIn(line).filter(([first = ""]) => /^(cd|echo|printf|sleep|true|jq|head|tail)$/.test(first));
-  return kind === "message" || (ours.length > 0 && ours.length + plumbing.length >= commandsIn(line).length);
-}
 
 /** Whether `event` is a prompt that a person gave. Cues, refusals and the client's own wakes fire that event too. */
 export function isPersonsPrompt({ cue }: Agent, { host, moment, prompt }: HookEvent): boolean {
@@ -51,30 +20,27 @@ export function isPersonsPrompt({ cue }: Agent, { host, moment, prompt }: HookEv
   return moment === "prompt" && !isCue && !host.automaticPrompt?.test(prompt);
 }
 
-/** What the driver made of an event. */
-export interface Outcome {
-  isAside: boolean;
+/** What the hook made of an event. */
+export interface TurnOutcome {
+  isSubagent: boolean;
   refusal: string | undefined;
-  /** Another program's hook may yet refuse the turn's end, or has done so. */
-  hasOtherGate: boolean;
 }
 
-function phaseAfter({ phase, is_parent_idle }: Agent, event: HookEvent, outcome: Outcome): Phase {
+function phaseAfter({ phase, is_parent_idle }: Agent, event: HookEvent, outcome: TurnOutcome): Phase {
   const { host, moment } = event;
   if (moment === "dialog") return "dialog";
   // A subagent may run on in the background while its parent is idle, so its tool call only closes a dialog.
-  if (outcome.isAside) return moment === "afterTool" && phase === "dialog" ? (is_parent_idle ? "idle" : "busy") : phase;
+  if (outcome.isSubagent)
+    return moment === "afterTool" && phase === "dialog" ? (is_parent_idle ? "idle" : "busy") : phase;
   if (moment === "end") return "ended";
   if (moment === "interrupt") return host.whyPaused ? "paused" : "idle";
-  if (moment === "afterTool" || (moment === "prompt" && !event.isHollow)) return "busy";
+  if (moment === "afterTool" || (moment === "prompt" && !event.dropsContext)) return "busy";
   if (moment !== "turnEnd") return phase;
-  if (outcome.refusal) return "held";
-  if (!outcome.hasOtherGate) return "idle";
-  return phase === "busy" || phase === "dialog" ? "stopping" : phase;
+  return outcome.refusal ? "held" : "idle";
 }
 
 /** The record with what `event` says of the turn. */
-export function afterEvent(agent: Agent, event: HookEvent, outcome: Outcome): Agent {
+export function afterEvent(agent: Agent, event: HookEvent, outcome: TurnOutcome): Agent {
   const { moment, tool } = event;
   const phase = phaseAfter(agent, event, outcome);
   const isPerson = isPersonsPrompt(agent, event);
@@ -110,7 +76,7 @@ export function isInTurn({ phase }: Agent): boolean {
 
 /** Whether the agent rests at its prompt. */
 export function isIdle({ phase, phase_at }: Agent): boolean {
-  return phase === "idle" || Math.abs(Date.now() - phase_at) > (PATIENCE_MS[phase] ?? Infinity);
+  return phase === "idle" || (phase === "woken" && Math.abs(Date.now() - phase_at) > CUE_PATIENCE_MS);
 }
 
 /** Why the agent's waiter would not wake it now, in words for `status`. The limit does not hold what `isUrgent`. */
@@ -126,7 +92,15 @@ export function whyNotWoken(agent: Agent, isUrgent = false): string | undefined 
 /** The record as `wake` goes out. */
 export function afterWake(agent: Agent, { cue, reasons, isUrgent }: Wake): Agent {
   const wakes = agent.wakes + (isUrgent ? 0 : 1);
-  return { ...agent, phase: "woken", phase_at: Date.now(), wakes, cue: cue.slice(0, CUE_LENGTH), woken_for: reasons };
+  return {
+    ...agent,
+    phase: "woken",
+    phase_at: Date.now(),
+    wakes,
+    cue: cue.slice(0, CUE_LENGTH),
+    woken_for: reasons,
+    due_wake: undefined,
+  };
 }
 
 /** Why no cue should be typed for `agent` now, whatever its screen shows. */

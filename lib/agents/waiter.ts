@@ -1,7 +1,8 @@
-/** The one waiter of a session. It wakes the idle agent through its client's own route, with no typing. */
-import { describeError, Failure, withoutRepeats } from "../base/errors.ts";
-import { makeDirectory } from "../base/files.ts";
+/** The one waiter of a session. It decides when the idle agent is woken, and does so by its client's route or its typist. */
+
+import { attempt, describeError, Failure, type Log, withoutRepeats } from "../base/errors.ts";
 import { changes, stopSignal } from "../base/follow.ts";
+import { hashOf } from "../base/hash.ts";
 import { selfCommand, startDetached } from "../base/launch.ts";
 import { lockHolder, tryLock } from "../base/lock.ts";
 import { pidOf } from "../base/processes.ts";
@@ -9,46 +10,76 @@ import { pause, SECOND } from "../base/time.ts";
 import { hostNamed } from "../clients/all.ts";
 import type { Waker } from "../clients/host.ts";
 import { alertOfDialog, showPendingAlerts } from "./alerts.ts";
-import { noteDeath } from "./deaths.ts";
-import { homePath } from "./home.ts";
-import { openLookouts } from "./lookouts.ts";
-import type { App, Wake } from "./part.ts";
-import { type Agent, isOver, keyOf, readAgent, updateAgent } from "./record.ts";
+import { programsOf } from "./election.ts";
+import { lockPath, logProblem } from "./home.ts";
+import { noteDeath } from "./journal.ts";
+import { NOTICES_PART } from "./notices.ts";
+import type { LoadApp, Lookout, Part, Wake } from "./part.ts";
+import { isOffAt } from "./place.ts";
+import { type Agent, HEARTBEAT_MS, isOver, readAgent, recordsFolder, updateAgent } from "./record.ts";
 import { afterWake, isIdle, whyNotWoken } from "./turn.ts";
 
-function lockPath(agent: Agent): string {
-  // A resumed session has a new client, and must not wait for the old client's waiter to notice.
-  return homePath("locks", `${keyOf(agent)}.${pidOf(agent.client) || 0}.waiter`);
-}
-
-export function hasWaiter(agent: Agent): boolean {
-  return lockHolder(lockPath(agent)) !== undefined;
+function waiterLock({ id, session_id, client }: Agent): string {
+  // A resumed or cleared session must not wait for the waiter of the one before to notice.
+  return lockPath(`waiter-${hashOf(`${id} ${session_id}`)}-${pidOf(client) || 0}`);
 }
 
 /** A one-shot run would not exit until its waiter did. */
-function needsWaiter(app: App, agent: Agent, env: NodeJS.ProcessEnv): boolean {
-  return !agent.is_headless && !isOver(agent) && app.parts.some((part) => part.lookout(agent, env));
+function needsWaiter(agent: Agent): boolean {
+  return !agent.is_headless && !isOver(agent);
 }
 
 /** Starts the waiter of `agent` in the background, unless it has one or needs none. */
-export async function ensureWaiter(app: App, agent: Agent, env: NodeJS.ProcessEnv): Promise<void> {
-  if (agent.client && needsWaiter(app, agent, env) && !hasWaiter(agent)) {
-    await startDetached([...selfCommand(), "wait", keyOf(agent)], env);
+export async function ensureWaiter(agent: Agent, env: NodeJS.ProcessEnv): Promise<void> {
+  if (agent.client && needsWaiter(agent) && !lockHolder(waiterLock(agent))) {
+    await startDetached([...selfCommand(), "wait", agent.id], env);
   }
+}
+
+function lookoutsOf(parts: Part[], agent: Agent, env: NodeJS.ProcessEnv, log: Log): Lookout[] {
+  return [...parts, NOTICES_PART].flatMap((part) => attempt(log, () => part.lookout?.(agent, env)) ?? []);
+}
+
+/** Keeps `agent` looking alive. If it `mayWake`, gives the one wake for all that it has not been woken for. */
+export function lookOut(
+  parts: Part[],
+  agent: Agent,
+  mayWake: boolean,
+  env: NodeJS.ProcessEnv,
+  log: Log,
+): Wake | undefined {
+  const lookouts = lookoutsOf(parts, agent, env, log);
+  const hasEnded = isOver(agent);
+  if (!hasEnded && Math.abs(Date.now() - agent.seen_at) > HEARTBEAT_MS) {
+    updateAgent(agent.id, (latest) => ({ ...latest, seen_at: Date.now() }));
+  }
+  for (const { keepAlive, onDeath } of agent.phase === "ended" ? [] : lookouts)
+    attempt(log, () => (hasEnded ? onDeath : keepAlive)?.());
+  if (!mayWake || isOffAt(agent.cwd)) return undefined;
+  const wakes = lookouts.flatMap((lookout) => attempt(log, () => lookout.wakes?.()) ?? []);
+  const fresh = wakes.filter(({ reasons }) => reasons.some((reason) => !agent.woken_for.includes(reason)));
+  const first = fresh.find(({ isUrgent }) => isUrgent) ?? fresh[0];
+  return first && { ...first, reasons: wakes.flatMap(({ reasons }) => reasons) };
+}
+
+/** Leaves `wake` for the agent's typist, or takes back one that is no longer due. */
+function leaveForTypist(agent: Agent, wake: Wake | undefined): void {
+  if (JSON.stringify(wake) === JSON.stringify(agent.due_wake)) return;
+  updateAgent(agent.id, (latest) => (latest.phase_at === agent.phase_at ? { ...latest, due_wake: wake } : latest));
 }
 
 /** Sends `wake` unless a hook has spoken since `agent` was read. Says whether it went out. */
 async function send(agent: Agent, wake: Wake, waker: Waker): Promise<boolean> {
   const isUnchanged = (latest: Agent) => latest.phase_at === agent.phase_at && latest.phase === agent.phase;
   let isTaken = false;
-  updateAgent(keyOf(agent), (latest) => {
+  updateAgent(agent.id, (latest) => {
     isTaken = isUnchanged(latest);
     return isTaken ? afterWake(latest, wake) : latest;
   });
   const problem = isTaken && (await waker.send(wake.cue));
   if (!problem) return isTaken;
   // The agent stays `woken`, so the next try waits.
-  updateAgent(keyOf(agent), (latest) => ({ ...latest, wakes: agent.wakes, woken_for: agent.woken_for }));
+  updateAgent(agent.id, (latest) => ({ ...latest, wakes: agent.wakes, woken_for: agent.woken_for }));
   throw new Failure(problem);
 }
 
@@ -56,38 +87,34 @@ async function send(agent: Agent, wake: Wake, waker: Waker): Promise<boolean> {
  * Wakes `first` whenever it is idle and has news. Ends with its session, and at once if it has a waiter already or
  * needs none. Gives the exit code that its client must see.
  */
-export async function waitAndWake(
-  app: App,
-  first: Agent,
-  env: NodeJS.ProcessEnv,
-  logAll: (problem: string) => void,
-): Promise<number> {
+export async function waitAndWake(parts: Part[], first: Agent, env: NodeJS.ProcessEnv, logAll: Log): Promise<number> {
   const { waking } = hostNamed(first.host);
-  makeDirectory(homePath("locks"));
-  const lock = waking && needsWaiter(app, first, env) && tryLock(lockPath(first));
+  const lock = needsWaiter(first) && tryLock(waiterLock(first));
   if (!lock) return 0;
-
-  const [key, log] = [keyOf(first), withoutRepeats(logAll)];
-  const lookouts = openLookouts(app.parts, env, log);
+  const log = withoutRepeats(logAll);
   let agent = first;
   try {
-    const waker = await waking.open(first, env);
-    for await (const _ of changes(() => lookouts.paths(agent), { stop: stopSignal(), rescanMs: 3 * SECOND })) {
+    const waker = await waking?.open(first, env);
+    const paths = () => [recordsFolder(), ...lookoutsOf(parts, agent, env, log).flatMap(({ paths }) => paths)];
+    for await (const _ of changes(paths, { stop: stopSignal(), rescanMs: 3 * SECOND })) {
       lock.confirm();
-      const latest = readAgent(key);
-      if (!latest || latest.client !== first.client) break;
+      const latest = readAgent(first.id);
+      if (latest?.client !== first.client || latest.session_id !== first.session_id) break;
       agent = latest;
       try {
-        const wake = lookouts.look(agent, isIdle(agent) && !whyNotWoken(agent, true));
+        // No hook follows Esc in a client that is typed into, so its screen has the last word on whether it rests.
+        const wake = lookOut(parts, agent, !waker || (isIdle(agent) && !whyNotWoken(agent, true)), env, log);
         if (isOver(agent)) {
           noteDeath(agent, Date.now());
           break;
         }
-        const missed = await waker.catchUp?.(agent);
+        const missed = await waker?.catchUp?.(agent);
         // A hook that has spoken meanwhile knows better.
-        if (missed) updateAgent(key, (now) => (now.phase_at === latest.phase_at ? { ...now, ...missed } : now));
-        const isSent = !missed && wake && !whyNotWoken(agent, wake.isUrgent) && (await send(agent, wake, waker));
-        if (isSent && waking.exitCode) return waking.exitCode;
+        if (missed) updateAgent(agent.id, (now) => (now.phase_at === latest.phase_at ? { ...now, ...missed } : now));
+        if (!waker) leaveForTypist(agent, wake);
+        const isSent =
+          waker && !missed && wake && !whyNotWoken(agent, wake.isUrgent) && (await send(agent, wake, waker));
+        if (isSent && waking?.exitCode) return waking.exitCode;
         await alertOfDialog(agent, env);
         await showPendingAlerts(env);
       } catch (error) {
@@ -100,4 +127,13 @@ export async function waitAndWake(
   } finally {
     lock.release();
   }
+}
+
+/** Waits for the agent `id` with the parts that its hooks stand for. */
+export async function runWaiter(id: string, load: LoadApp, env: NodeJS.ProcessEnv): Promise<void> {
+  const agent = readAgent(id);
+  if (!agent) return;
+  const { parts, logPath } = await load(programsOf(agent.hooks));
+  const log = (problem: string) => logProblem(problem, logPath && (() => logPath(env, agent.cwd)));
+  await attempt(log, () => waitAndWake(parts, agent, env, log));
 }

@@ -13,8 +13,7 @@ import {
   replaceFile,
 } from "../base/files.ts";
 import { livenessOf, processTag } from "../base/processes.ts";
-import type { Parsed } from "../base/schema.ts";
-import { schema } from "../base/schema.ts";
+import { type Parsed, schema } from "../base/schema.ts";
 import { HOUR, SECOND } from "../base/time.ts";
 import { homePath } from "./home.ts";
 

@@ -35,3 +35,7 @@ export async function notifyDesktop(title: string, text: string, env: NodeJS.Pro
   }
   return false;
 }
+
+export function areAlertsOff(env: NodeJS.ProcessEnv): boolean {
+  return /^(1|true|yes|on)$/i.test(env.MW_QUIET?.trim() ?? "");
+}

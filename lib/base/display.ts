@@ -71,3 +71,75 @@ export function table(rows: string[][], indent = ""): string {
     .map((row) => (indent + row.map((cell, at) => padded(cell, widths[at] ?? 0)).join("  ")).trimEnd())
     .join("\n");
 }
+
+/** The first few `items`, and how many more there are. */
+export function few(items: string[], most = 5): string {
+  const shown = items.slice(0, most).map((item) => oneLine(item, 120));
+  return shown.join(", ") + (items.length > most ? ` and ${items.length - most} more` : "");
+}
+
+/** As many of the `descriptions` as fit in a third of a hook's answer, fenced. There are `total` in all. */
+export function fencedList(source: string, descriptions: string[], total = descriptions.length): string {
+  let bytes = 0;
+  const shown = descriptions.filter((text) => {
+    bytes += Buffer.byteLength(text) + 1;
+    return bytes <= 3500;
+  });
+  const rest = total > shown.length ? [`and ${counted(total - shown.length, "more session")}`] : [];
+  return fenced(source, [...shown, ...rest].join("\n"));
+}
+
+const CODES = {
+  bold: 1,
+  dim: 2,
+  inverse: 7,
+  red: 31,
+  green: 32,
+  yellow: 33,
+  blue: 34,
+  magenta: 35,
+  cyan: 36,
+  alarm: "1;37;41",
+};
+
+export type Style = keyof typeof CODES;
+export type Paint = (style: Style, text: string) => string;
+
+/** Paints only for a terminal. `FORCE_COLOR` overrides that, and `NO_COLOR` turns colour off. */
+export function painter(env: NodeJS.ProcessEnv): Paint {
+  const isOn = env.FORCE_COLOR
+    ? !["0", "false"].includes(env.FORCE_COLOR)
+    : !env.NO_COLOR && env.TERM !== "dumb" && process.stdout.isTTY;
+  return (style, text) => (isOn ? `\x1b[${CODES[style]}m${text}\x1b[0m` : text);
+}
+
+/** The number of insertions, deletions, replacements and swaps of neighbours between two words. */
+function editDistance(from: string, to: string): number {
+  let twoBack: number[] = [];
+  let previous = Array.from({ length: to.length + 1 }, (_, column) => column);
+  for (let row = 1; row <= from.length; row++) {
+    const current = [row];
+    for (let column = 1; column <= to.length; column++) {
+      const isSwap = from[row - 1] === to[column - 2] && from[row - 2] === to[column - 1];
+      current[column] = Math.min(
+        (previous[column] ?? 0) + 1,
+        (current[column - 1] ?? 0) + 1,
+        (previous[column - 1] ?? 0) + (from[row - 1] === to[column - 1] ? 0 : 1),
+        isSwap ? (twoBack[column - 2] ?? Infinity) + 1 : Infinity,
+      );
+    }
+    [twoBack, previous] = [previous, current];
+  }
+  return previous[to.length] ?? 0;
+}
+
+/** `; did you mean "x"?` for the name in `known` that `typed` is a likely slip for, or nothing. */
+export function didYouMean(typed: string, known: Iterable<string>): string {
+  const word = typed.slice(0, 200).toLowerCase();
+  const tolerance = Math.max(1, Math.round(word.replace(/^-+/, "").length / 3));
+  const [nearest] = [...known]
+    .map((name) => ({ name, distance: editDistance(word, name.toLowerCase()) }))
+    .filter(({ name, distance }) => distance <= tolerance || (word.length > 2 && name.toLowerCase().startsWith(word)))
+    .sort((a, b) => a.distance - b.distance);
+  return nearest ? `; did you mean "${nearest.name}"?` : "";
+}

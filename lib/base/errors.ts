@@ -99,3 +99,18 @@ export function withoutRepeats(log: (problem: string) => void): (problem: string
     last = problem;
   };
 }
+
+export type Log = (problem: string) => void;
+
+/** Runs one of several independent steps. If it fails, `log` hears why and the others still run. */
+export function attempt<T>(log: Log, step: () => Promise<T>): Promise<T | undefined>;
+export function attempt<T>(log: Log, step: () => T): T | undefined;
+export function attempt(log: Log, step: () => unknown): unknown {
+  const report = (error: unknown) => void log(describeError(error));
+  try {
+    const result = step();
+    return result instanceof Promise ? result.catch(report) : result;
+  } catch (error) {
+    return report(error);
+  }
+}

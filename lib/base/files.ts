@@ -1,13 +1,16 @@
 import {
   appendFileSync,
   closeSync,
+  fstatSync,
   fsyncSync,
+  lchownSync,
   linkSync,
   lstatSync,
   mkdirSync,
   openSync,
   readdirSync,
   readFileSync,
+  readSync,
   renameSync,
   rmdirSync,
   rmSync,
@@ -18,9 +21,8 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { oneLine } from "./display.ts";
-import { CorruptFile, ignoring, succeeds } from "./errors.ts";
+import { CorruptFile, describeError, ignoring, isDiskTrouble, succeeds } from "./errors.ts";
 import { MIB } from "./input.ts";
-import { handOver, handOverFolders } from "./ownership.ts";
 import { checkJson, type Schema } from "./schema.ts";
 import { HOUR, timestamp } from "./time.ts";
 
@@ -168,4 +170,57 @@ export function removeOldDrafts(folder: string): void {
     if (draft && parent && Math.abs(parent.mtimeMs - draft.mtimeMs) > HOUR)
       rmSync(path, { force: true, recursive: true });
   }
+}
+
+/** The last `maxBytes` of the file at `path`, from byte `from` at the earliest, or nothing if it cannot be read. */
+export function readEnd(path: string, maxBytes: number, from = 0): string | undefined {
+  return ignoring(["ENOENT", "ENOTDIR", "EACCES", "EISDIR"], () => {
+    const fd = openSync(path, "r");
+    try {
+      const { size } = fstatSync(fd);
+      const start = Math.min(size, Math.max(from, size - maxBytes));
+      const bytes = Buffer.allocUnsafe(size - start);
+      return new TextDecoder().decode(bytes.subarray(0, readSync(fd, bytes, 0, bytes.length, start)));
+    } finally {
+      closeSync(fd);
+    }
+  });
+}
+
+/** Whether the chore that the file at `path` stands for is due. Once in `everyMs` it is, for the caller that is told so. */
+export function takeChore(path: string, everyMs: number): boolean {
+  if ((ageOfFile(path) ?? Infinity) < everyMs) return false;
+  replaceFile(path, "");
+  return true;
+}
+
+/** Why nothing more can be written in `folder`, if the disk is full or failing. */
+export function whyUnwritable(folder: string): string | undefined {
+  const probe = join(folder, `${DRAFT_PREFIX}${process.pid}-probe`);
+  try {
+    writeFileSync(probe, " ".repeat(8192));
+    return undefined;
+  } catch (error) {
+    return isDiskTrouble(error) ? describeError(error).replace(probe, folder) : undefined;
+  } finally {
+    ignoring(["EROFS", "EIO", "EACCES", "EPERM"], () => removeFile(probe));
+  }
+}
+
+// Keeps a run under `sudo` from leaving files that lock their user out.
+
+/** If root has just made `path` in a user's folder, gives it to that user. */
+export function handOver(path: string): void {
+  if (process.geteuid?.() !== 0) return;
+  ignoring(["ENOENT", "EPERM", "EINVAL"], () => {
+    const { uid, gid } = statSync(dirname(path));
+    if (uid !== 0) lchownSync(path, uid, gid);
+  });
+}
+
+/** As `handOver`, for each folder from `first` down to `last`. */
+export function handOverFolders(first: string | undefined, last: string): void {
+  if (first === undefined) return;
+  if (last.length > first.length) handOverFolders(first, dirname(last));
+  handOver(last);
 }

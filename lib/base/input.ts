@@ -1,6 +1,5 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import { Failure, ignoring } from "./errors.ts";
-import { writeAll } from "./output.ts";
 import { pause } from "./time.ts";
 
 export const MIB = 1024 * 1024;
@@ -38,19 +37,4 @@ export function readBody(path: string): string {
   const text = decodeUtf8(bytes);
   if (text === undefined) throw new Failure("Cannot send the body: it is not UTF-8 text; save it as UTF-8");
   return text;
-}
-
-/** Asks a yes-or-no question on stderr and reads one line of stdin. Anything but yes, end of input included, is no. */
-export function confirm(question: string): boolean {
-  writeAll(2, `${question} [y/N] `);
-  // One byte at a time, so that the answer to a later question stays in the pipe.
-  const byte = Buffer.alloc(1);
-  let line = "";
-  while (!line.endsWith("\n") && line.length < 80) {
-    const count = ignoring(["EAGAIN"], () => readSync(0, byte));
-    if (count === 0) break;
-    if (count === undefined) pause(20);
-    else line += byte.toString();
-  }
-  return /^y(es)?$/i.test(line.trim());
 }

@@ -1,17 +1,21 @@
-import { realpathSync } from "node:fs";
-import { basename } from "node:path";
+import { accessSync, constants, existsSync, readlinkSync, realpathSync, statSync } from "node:fs";
+import { basename, delimiter, dirname, extname, isAbsolute, join, resolve } from "node:path";
+import { ignoring } from "./errors.ts";
 
-/** Set while the front door acts as one of the other programs. */
-let role: string[] = [];
-let isSubcommand = false;
+/** The program that this process is: the name that its user typed, and the words that choose it within this file. */
+let running = { name: "", role: [] as string[] };
 
-/** `isTypedOut`: the front door's own name was typed before that of `program`. */
-export function actAs(program: string, isTypedOut: boolean): void {
-  [role, isSubcommand] = [[program], isTypedOut];
+export function runAs(name: string, role: string[] = []): void {
+  running = { name, role };
 }
 
-export function isBehindFrontDoor(): boolean {
-  return isSubcommand;
+export function programName(): string {
+  return running.name;
+}
+
+/** What is typed to run a command of `program`: its own name, or that behind the name of the program that holds it. */
+export function commandOf(program: string): string {
+  return program === running.name ? program : `${running.name} ${program}`;
 }
 
 /** The words that run this file again, whether it is a compiled binary or a script under Bun or Node. */
@@ -23,9 +27,10 @@ export function launcherWords(): string[] {
   return [process.execPath, ...flags, realpathSync(script)];
 }
 
-/** The words that run this program again. */
-export function selfCommand(): string[] {
+/** The words that run this program again, or the `program` within it. */
+export function selfCommand(program = running.name): string[] {
   const words = launcherWords();
+  const role = program === running.name ? running.role : [program];
   // A hard link or a copy already has the role's name.
   return role.includes(basename(words.at(-1) ?? "")) ? words : [...words, ...role];
 }
@@ -40,4 +45,58 @@ export async function startDetached(words: string[], env: NodeJS.ProcessEnv, cwd
   const child = spawn(file, args, { cwd, env, detached: true, stdio: "ignore" });
   child.unref();
   return new Promise((resolve) => child.on("spawn", () => resolve(true)).on("error", () => resolve(false)));
+}
+
+function isExecutable(path: string): boolean {
+  const test = () => {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  };
+  return ignoring(["ENOENT", "ENOTDIR", "EACCES", "ELOOP", "ENAMETOOLONG"], test) ?? false;
+}
+
+/** The absolute folders on PATH. A relative one would run whatever the current repository holds. */
+export function pathFolders(env: NodeJS.ProcessEnv): string[] {
+  return (env.PATH ?? "").split(delimiter).filter(isAbsolute);
+}
+
+/** Every program that a shell could mean by `name`, the one that it would run first. */
+export function findPrograms(name: string, env: NodeJS.ProcessEnv): string[] {
+  return (name.includes("/") ? [name] : pathFolders(env).map((folder) => join(folder, name))).filter(isExecutable);
+}
+
+/** What an agent must type to run this program, or the `program` within it. Off PATH, that is its whole command line. */
+export function invocation(env: NodeJS.ProcessEnv, program = programName()): string {
+  return findPrograms(programName(), env).length > 0 ? commandOf(program) : shellCommand(selfCommand(program));
+}
+
+/** The words that run our program called `name`: the copy beside this one, or else the first on PATH. */
+export function siblingCommand(name: string, env: NodeJS.ProcessEnv): string[] | undefined {
+  const words = launcherWords();
+  const own = words.pop() ?? "";
+  const beside = join(dirname(own), name + extname(own));
+  if (existsSync(beside)) return [...words, beside];
+  const [found] = findPrograms(name, env);
+  return found ? [found] : undefined;
+}
+
+/** The names by which this program was called: as typed, and then of each link on the way to its file. */
+export function* namesCalledBy(env: NodeJS.ProcessEnv): Generator<string> {
+  const typed = launcherWords().length > 1 ? (process.argv[1] ?? "") : process.argv0;
+  yield basename(typed);
+  for (let [path] = findPrograms(typed, env); path; ) {
+    const from: string = path;
+    path = ignoring(["EINVAL"], () => resolve(dirname(from), readlinkSync(from)));
+    if (path) yield basename(path);
+  }
+}
+
+/** `word` as one literal word of a shell command. */
+export function shellWord(word: string): string {
+  return /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
+/** `words` as a shell command in which nothing is expanded. */
+export function shellCommand(words: string[]): string {
+  return words.map(shellWord).join(" ");
 }

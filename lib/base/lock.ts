@@ -2,11 +2,11 @@
  * The mkdir lock behind every read-modify-write. The directory holds one empty file, named for its holder's process.
  * A dead holder's lock is taken over at once and a live holder's never. A holder that cannot be seen goes by age.
  */
+
 import { closeSync, mkdirSync, openSync, renameSync, rmdirSync, statSync, unlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { Failure, ignoring, succeeds } from "./errors.ts";
-import { listDirectory, removeFile } from "./files.ts";
-import { handOver } from "./ownership.ts";
+import { handOver, listDirectory, removeFile } from "./files.ts";
 import { livenessOf, type ProcessTag, pidOf, processTag } from "./processes.ts";
 import { formatAge, pause, SECOND } from "./time.ts";
 

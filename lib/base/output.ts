@@ -1,6 +1,8 @@
-import { writeSync } from "node:fs";
+import { constants, fstatSync, readSync, statSync, writeSync } from "node:fs";
 import { safeJson, visible } from "./display.ts";
-import { ignoring } from "./errors.ts";
+import { describeError, Failure, ignoring, succeeds } from "./errors.ts";
+import { readUpTo } from "./input.ts";
+import { readProc, readStat } from "./processes.ts";
 import { pause } from "./time.ts";
 
 /**
@@ -35,4 +37,80 @@ export function printDiagnostic(text: string): void {
 
 export function warn(text: string): void {
   printDiagnostic(`warning: ${text}`);
+}
+
+/** Reports what is already stored. It never fails, since exit 1 would make the caller do the thing twice. Says whether it printed. */
+export function printReceipt(text: string): boolean {
+  try {
+    print(text);
+    return true;
+  } catch (error) {
+    warn(`that is done and stored, but its report was not printed: ${describeError(error)}\n${text}`);
+    return false;
+  }
+}
+
+// For a command whose output another of our processes passes on. To print is then not yet to deliver, so before it consumes
+// anything the command ends both streams with a mark, and waits for one byte on standard input.
+
+export const HANDOVER_VARIABLE = "CROSSTALK_HANDOVER";
+/** Nothing that we print holds one. */
+export const END_MARK = "\0";
+
+/** @throws {Failure} If what was printed was not passed on. */
+export function awaitHandover(env: NodeJS.ProcessEnv): void {
+  if (!env[HANDOVER_VARIABLE]) return;
+  for (const fd of [1, 2]) writeAll(fd, END_MARK);
+  if (!readUpTo(0, 1)?.length) throw new Failure("The answer was not passed on; nothing was marked as read");
+}
+
+// Whether anyone is there to read standard output. A write that succeeds does not show that, so ask before consuming.
+
+const CLOSE_ON_EXEC = 0o2000000;
+const HIDDEN = ["ENOENT", "EACCES", "EPERM"];
+
+/**
+ * Bun and Node put /dev/null in the place of a closed descriptor. Theirs is open for reading too, which that of a
+ * deliberate `>/dev/null` is not, and it would not have outlived an exec.
+ */
+function isOutputClosed(): boolean {
+  const output = ignoring(["EBADF"], () => fstatSync(1));
+  if (!output) return true;
+  if (!output.isCharacterDevice() || output.rdev !== ignoring(HIDDEN, () => statSync("/dev/null"))?.rdev) return false;
+  const flags = /^flags:\s*([0-7]+)/m.exec(readProc("self", "fdinfo/1") ?? "")?.[1];
+  if (!flags) return succeeds(["EBADF"], () => readSync(1, Buffer.alloc(1)));
+  const reopened = constants.O_RDWR | CLOSE_ON_EXEC;
+  return (Number.parseInt(flags, 8) & reopened) === reopened;
+}
+
+/** @throws {Failure} If standard output was closed, as by `>&-`. */
+export function requireOutput(): void {
+  if (isOutputClosed())
+    throw new Failure("Cannot show anything: standard output is closed; nothing was marked as read");
+}
+
+function parentNow(): number {
+  return readStat("self")?.parent ?? process.ppid;
+}
+
+/** A process shares the session of whoever started it, unless it leads its own. One that adopted it is elsewhere. */
+function isAdopted(): boolean {
+  const own = readStat("self");
+  if (!own) return process.platform !== "linux" && process.ppid === 1;
+  return own.session !== process.pid && (readStat(own.parent) ?? own).session !== own.session;
+}
+
+/**
+ * For a command that waits and then consumes. Call the result before each look; it throws a `Failure` once whoever
+ * started the command has gone, since nobody would read what it printed.
+ *
+ * @throws {Failure} As `requireOutput` does.
+ */
+export function watchAudience(): () => void {
+  requireOutput();
+  const [parent, wasOrphan] = [parentNow(), isAdopted()];
+  return () => {
+    if (!wasOrphan && parentNow() === parent) return;
+    throw new Failure("Stopped waiting: the process that started this one has gone; nothing more was marked as read");
+  };
 }

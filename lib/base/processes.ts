@@ -19,16 +19,25 @@ export interface Ancestor {
 
 const NOT_IN_PROC = ["ENOENT", "ESRCH", "EACCES", "EPERM"];
 
-function readProc(pid: number | "self" | "sys", file: string): string | undefined {
+export function readProc(pid: number | "self" | "sys", file: string): string | undefined {
   return ignoring(NOT_IN_PROC, () => readFileSync(`/proc/${pid}/${file}`, "utf8"));
 }
 
-function readStat(pid: number | "self") {
+export function readStat(pid: number | "self") {
   const text = readProc(pid, "stat");
   if (!text) return undefined;
   // The command name in parentheses may itself hold spaces and parentheses.
   const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
-  return { pid: Number.parseInt(text, 10), state: fields[0], parent: Number(fields[1]), start: fields[19] ?? "0" };
+  const [parent = 0, group, session, , foreground] = fields.slice(1, 6).map(Number);
+  const isInForeground = group === foreground;
+  return {
+    pid: Number.parseInt(text, 10),
+    state: fields[0],
+    parent,
+    session,
+    isInForeground,
+    start: fields[19] ?? "0",
+  };
 }
 
 let viewpoint: { space: string; namespace: string; boot: string; start: string; hasProc: boolean } | undefined;

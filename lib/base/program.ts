@@ -1,11 +1,9 @@
 import { version } from "../../package.json";
-import { parseCommandLine } from "./arguments.ts";
-import { type Command, command, type Program } from "./command.ts";
-import { completionScript } from "./completions.ts";
+import { type Argument, type Command, command, type Flag, type Program, parseCommandLine } from "./command.ts";
+import { didYouMean, table } from "./display.ts";
 import { describeError, Failure, isRefusal } from "./errors.ts";
-import { commandHelp, programHelp } from "./help.ts";
+import { programName, runAs, shellWord } from "./launch.ts";
 import { print, printDiagnostic } from "./output.ts";
-import { didYouMean } from "./suggest.ts";
 
 /** `program` with the commands that every program has. */
 export function withBuiltIns(program: Program): Program {
@@ -56,7 +54,9 @@ async function dispatch(program: Program, words: string[], env: NodeJS.ProcessEn
 /** Runs the command on this process's command line, and exits. No failure exits 2, which hosts read as "block". */
 export async function runProgram(program: Program, words = process.argv.slice(2)): Promise<never> {
   const { env } = process;
+  if (!programName()) runAs(program.name);
   try {
+    await program.prepare?.(env);
     process.exit((await dispatch(withBuiltIns(program), words, env)) ?? 0);
   } catch (error) {
     // A misplaced argument is quoted back, and may be a URL with a password.
@@ -65,4 +65,154 @@ export async function runProgram(program: Program, words = process.argv.slice(2)
     if (hint) printDiagnostic(hint);
     process.exit(error instanceof Failure ? error.exitCode : 1);
   }
+}
+
+const PLACEHOLDERS = { string: "TEXT", list: "TEXT", integer: "N", duration: "DURATION" };
+
+function spellFlag(name: string, flag: Flag): string {
+  if (flag.type === "boolean") return `--${name}`;
+  return `--${name} ${flag.value ?? flag.choices?.join("|") ?? PLACEHOLDERS[flag.type]}`;
+}
+
+function spellArgument(name: string, { many, optional }: Argument): string {
+  const spelled = name.toUpperCase() + (many ? "..." : "");
+  return optional ? `[${spelled}]` : spelled;
+}
+
+function withNotes(help: string, notes: (string | false | undefined)[]): string {
+  const present = notes.filter(Boolean);
+  return present.length > 0 ? `${help} (${present.join("; ")})` : help;
+}
+
+/** The line that shows how `entry` is called. */
+export function usageOf(program: Program, entry: Command): string {
+  const flags = Object.entries(entry.flags ?? {});
+  const required = flags.filter(([, flag]) => flag.required);
+  return [
+    `${program.name} ${entry.name}`,
+    ...Object.entries(entry.args ?? {}).map(([name, argument]) => spellArgument(name, argument)),
+    ...required.map(([name, flag]) => spellFlag(name, flag)),
+    ...(flags.length > required.length ? ["[flags]"] : []),
+  ].join(" ");
+}
+
+/** Each argument and flag of `entry`, beside its meaning. */
+export function optionRows(entry: Command): [string, string][] {
+  return [
+    ...Object.entries(entry.args ?? {}).map(([name, { help, env }]): [string, string] => [
+      name.toUpperCase(),
+      withNotes(help, [env && `or $${env}`]),
+    ]),
+    ...Object.entries(entry.flags ?? {}).map(([name, flag]): [string, string] => [
+      spellFlag(name, flag),
+      withNotes(flag.help, [
+        flag.value && flag.choices?.join(", "),
+        flag.type === "list" && "repeatable",
+        flag.env && `or $${flag.env}`,
+        flag.default && `default ${flag.default}`,
+      ]),
+    ]),
+  ];
+}
+
+export function commandHelp(program: Program, entry: Command): string {
+  const options = optionRows(entry);
+  return [
+    entry.summary,
+    `Usage: ${usageOf(program, entry)}`,
+    options.length > 0 && table(options, "  "),
+    entry.exits && `Exit status:\n${table(Object.entries(entry.exits), "  ")}`,
+    `Example:\n  ${program.name} ${entry.example}`,
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}
+
+export function programHelp(program: Program): string {
+  const listed = program.commands.filter(({ hidden }) => !hidden);
+  const inner = (program.programs ?? []).map(({ name, summary }) => [`${name} …`, `The whole program: ${summary}`]);
+  const rows = [...listed.map(({ name, summary }) => [name, summary]), ...inner];
+  const examples = listed.slice(0, 3).map(({ example }) => `  ${program.name} ${example}`);
+  return [
+    `${program.name}: ${program.summary}`,
+    `Usage: ${program.name} COMMAND [flags]`,
+    table(rows, "  "),
+    `Examples:\n${examples.join("\n")}`,
+    `"${program.name} COMMAND --help" describes one command. Durations read like 90s, 5m, 2h or 7d.`,
+  ].join("\n\n");
+}
+
+/** The words that may follow each start of a command line: commands, subcommands, flags, and a flag's choices. */
+function continuations(program: Program): { after: Map<string, Set<string>>; choices: Map<string, string> } {
+  const after = new Map<string, Set<string>>();
+  const choices = new Map<string, string>();
+  const offer = (start: string, words: string[]) => after.set(start, new Set([...(after.get(start) ?? []), ...words]));
+  const inner = (program.programs ?? []).flatMap(({ name, commands }) =>
+    commands.map((entry) => ({ ...entry, name: `${name} ${entry.name}` })),
+  );
+  for (const { name, flags = {} } of [...program.commands, ...inner].filter(({ hidden }) => !hidden)) {
+    const words = name.split(" ");
+    offer(name, [...Object.keys(flags).map((flag) => `--${flag}`), "--help"]);
+    for (const [at, word] of words.entries()) offer(words.slice(0, at).join(" "), [word]);
+    for (const [flag, entry] of Object.entries(flags)) {
+      if (entry.choices) choices.set(`${name} *--${flag} `, entry.choices.join(" "));
+    }
+  }
+  return { after, choices };
+}
+
+/** Glob patterns for the finished words of a line, each with the words to offer. The first that matches wins. */
+function rules(program: Program): [pattern: string, words: string][] {
+  const { after, choices } = continuations(program);
+  const starts = [...after].sort(([a], [b]) => b.length - a.length);
+  return [
+    ...choices,
+    ...starts.map(([start, words]): [string, string] => [start ? `${start} *` : "", [...words].join(" ")]),
+  ];
+}
+
+/** The completion script of `program` for bash, zsh or fish. */
+export function completionScript(program: Program, shell: string): string {
+  const handler = `_${program.name.replaceAll("-", "_")}`;
+  const shellCases = () =>
+    rules(program)
+      .map(([pattern, words]) => `    ${pattern.split("*").map(shellWord).join("*")}) offer=${shellWord(words)} ;;`)
+      .join("\n");
+
+  if (shell === "bash") {
+    return `${handler}() {
+  local line= offer= word
+  for word in "\${COMP_WORDS[@]:1:COMP_CWORD-1}"; do line+="$word "; done
+  case $line in
+${shellCases()}
+  esac
+  COMPREPLY=($(compgen -W "$offer" -- "\${COMP_WORDS[COMP_CWORD]}"))
+}
+complete -o default -F ${handler} ${program.name}`;
+  }
+  if (shell === "zsh") {
+    return `${handler}() {
+  local line= offer= word
+  for word in "\${(@)words[2,CURRENT-1]}"; do line+="$word "; done
+  case $line in
+${shellCases()}
+  esac
+  compadd -- \${=offer} || _files
+}
+compdef ${handler} ${program.name}`;
+  }
+  if (shell === "fish") {
+    return `function ${handler}
+  set -l words (commandline -opc)
+  set -e words[1]
+  set -l line (string join '' -- $words' ')
+  switch "$line"
+${rules(program)
+  .map(([pattern, words]) => `    case '${pattern}'\n      printf '%s\\n' ${words}`)
+  .join("\n")}
+  end
+end
+complete -c ${program.name} -f -a '(${handler})'`;
+  }
+  throw new Failure(`Cannot complete for "${shell}": expected bash, zsh or fish`);
 }

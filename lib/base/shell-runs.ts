@@ -1,16 +1,16 @@
 /** Finds the programs that a shell line runs, and the folder of each: behind `cd`, wrappers and `sh -c`. */
+
 import { homedir } from "node:os";
 import { basename, resolve } from "node:path";
-import type { ToolCall } from "../clients/host.ts";
 import { findCheckout } from "./checkout.ts";
 import {
   ANYTHING,
   type Budget,
-  type Command,
   expand,
   newBudget,
   parseShell,
-  type Step,
+  type ShellStep,
+  type SimpleCommand,
   UNKNOWN,
   type Word,
 } from "./shell-syntax.ts";
@@ -21,7 +21,12 @@ const OVERRIDE = "MW_GUARD=off";
 const ASSIGNMENT = /^[A-Za-z_]\w*\+?=/;
 const KEYWORDS = new Set(["if", "then", "elif", "else", "while", "until", "do", "!", "{"]);
 const SHELLS = new Set(["sh", "bash", "zsh", "dash", "ksh"]);
-/** Programs that run the rest of their line, each with its options that take a value. */
+/** The words after these are text, or a command for some other machine. */
+const RUNS_NOTHING_HERE =
+  /^(echo|printf|[ef]?grep|rg|ag|man|type|which|ls|cat|for|git|gh|rm|ssh|docker|podman|kubectl|)$/;
+export const GIT_VALUE_OPTIONS = ["-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"];
+
+/** Prefixes that change the folder, the variables or the words of what they run, each with its options that take a value. */
 const WRAPPERS = new Map(
   Object.entries({
     env: ["-u", "-C"],
@@ -41,10 +46,10 @@ const WRAPPERS = new Map(
 export interface Folder {
   cwd: string;
   /** Only running the line would tell the folder. `cwd` is then the last one that was known. */
-  isAstray?: boolean;
+  isUnknown?: boolean;
 }
 
-export interface Run extends Folder, Omit<Command, "words"> {
+export interface Run extends Folder, Omit<SimpleCommand, "words"> {
   /** Empty for a command that only sets variables or redirects. */
   program: string;
   args: Word[];
@@ -68,13 +73,13 @@ interface Shell {
 }
 
 /** Where a `cd` to `typed` leads. */
-export function folderFrom({ cwd, isAstray }: Folder, typed: string): Folder {
-  if (typed.includes(UNKNOWN) || cwd.length + typed.length > MAX_FOLDER_LENGTH) return { cwd, isAstray: true };
-  return isAstray && !typed.startsWith("/") ? { cwd, isAstray } : { cwd: resolve(cwd, typed), isAstray: false };
+export function folderFrom({ cwd, isUnknown }: Folder, typed: string): Folder {
+  if (typed.includes(UNKNOWN) || cwd.length + typed.length > MAX_FOLDER_LENGTH) return { cwd, isUnknown: true };
+  return isUnknown && !typed.startsWith("/") ? { cwd, isUnknown } : { cwd: resolve(cwd, typed), isUnknown: false };
 }
 
-function expandWord({ text, isGlob }: Word, { cwd, isAstray }: Folder): Word {
-  const here = (name: string) => (isAstray ? UNKNOWN : name === "PWD" ? cwd : (findCheckout(cwd)?.root ?? UNKNOWN));
+function expandWord({ text, isGlob }: Word, { cwd, isUnknown }: Folder): Word {
+  const here = (name: string) => (isUnknown ? UNKNOWN : name === "PWD" ? cwd : (findCheckout(cwd)?.root ?? UNKNOWN));
   return { text: expand(text, (name) => (name === "HOME" ? homedir() : here(name))), isGlob };
 }
 
@@ -116,13 +121,32 @@ function scriptOf(program: string, args: string[], input: string | undefined): s
   return args.includes("-s") || args.every((text) => text.startsWith("-")) ? input : undefined;
 }
 
-/** The command that `find` runs on what it finds. */
-function commandOfFind(args: Word[]): Word[] {
-  const start = args.findIndex(({ text }) => text === "-exec" || text === "-execdir");
-  return start < 0 ? [] : args.slice(start + 1).map((word) => (word.text.includes("{}") ? ANYTHING : word));
+/** The arguments of git from its subcommand on. */
+export function gitWordsOf(args: Word[]): Word[] {
+  let at = 0;
+  while (args[at]?.text.startsWith("-")) at += GIT_VALUE_OPTIONS.includes(args[at]?.text ?? "") ? 2 : 1;
+  return args.slice(at);
 }
 
-function runsOfCommand({ words, outputs: typed, input }: Command, shell: Shell): Run[] {
+/**
+ * The command that `program` goes on to run. No list could hold every prefix, so behind any program git or a shell
+ * counts as run, and so does whatever follows `--`.
+ */
+function innerCommandOf(program: string, args: Word[]): Word[] {
+  if (RUNS_NOTHING_HERE.test(program)) return [];
+  if (program === "find") {
+    const start = args.findIndex(({ text }) => text === "-exec" || text === "-execdir");
+    return start < 0 ? [] : args.slice(start + 1).map((word) => (word.text.includes("{}") ? ANYTHING : word));
+  }
+  const isRun = ({ text }: Word, at: number) =>
+    /^(\/.*\/)?git$/.test(text) ||
+    SHELLS.has(text) ||
+    (args[at - 1]?.text === "--" && /^(\w+=|rm$|gh$|env$)/.test(text));
+  const start = args.findIndex(isRun);
+  return start < 0 ? [] : args.slice(start);
+}
+
+function runsOfCommand({ words, outputs: typed, input }: SimpleCommand, shell: Shell): Run[] {
   const expanded = (list: Word[]) => list.map((word) => expandWord(word, shell.folder));
   const { program, args, assignments, folder } = unwrap(expanded(words), shell.folder);
   const isOverridden = shell.isOverridden || assignments.includes(OVERRIDE);
@@ -131,7 +155,7 @@ function runsOfCommand({ words, outputs: typed, input }: Command, shell: Shell):
   if (["cd", "pushd", "popd"].includes(program)) changeFolder(shell, program, texts);
 
   const script = scriptOf(program, texts, input);
-  const found = program === "find" ? commandOfFind(args) : [];
+  const found = script ? [] : innerCommandOf(program, args);
   if (!script && found.length === 0) return [run];
   shell.budget.isCut ||= shell.nesting >= MAX_NESTING;
   if (shell.nesting >= MAX_NESTING) return [run];
@@ -140,7 +164,7 @@ function runsOfCommand({ words, outputs: typed, input }: Command, shell: Shell):
   return [{ ...run, program: "", args: [] }, ...runsOfSteps(parseShell(script, shell.budget), inner)];
 }
 
-function runsOfSteps(steps: Step[], shell: Shell): Run[] {
+function runsOfSteps(steps: ShellStep[], shell: Shell): Run[] {
   return steps.flatMap((step) =>
     "subshell" in step ? runsOfSteps(step.subshell, { ...shell }) : runsOfCommand(step, shell),
   );
@@ -159,10 +183,12 @@ export function parseLine(line: string, cwd: string): ParsedLine {
   return { runs, isCut: Boolean(budget.isCut) };
 }
 
-const parsed = new WeakMap<ToolCall, ParsedLine>();
+type ShellCall = { line: string | undefined; cwd: string };
+
+const parsed = new WeakMap<ShellCall, ParsedLine>();
 
 /** What the shell line of `tool` would run. It is parsed once, however many ask. */
-export function runsOf(tool: ToolCall | undefined): ParsedLine {
+export function runsOf(tool: ShellCall | undefined): ParsedLine {
   if (!tool?.line) return { runs: [], isCut: false };
   const line = parsed.get(tool) ?? parseLine(tool.line, tool.cwd);
   parsed.set(tool, line);

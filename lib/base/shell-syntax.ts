@@ -21,7 +21,7 @@ export interface Word {
 /** A word that could be anything. */
 export const ANYTHING: Word = { text: UNKNOWN, isGlob: false };
 
-export interface Command {
+export interface SimpleCommand {
   words: Word[];
   /** The files that its output is sent to. */
   outputs: Word[];
@@ -30,7 +30,7 @@ export interface Command {
 }
 
 /** A simple command, or a group that runs in a shell of its own. */
-export type Step = Command | { subshell: Step[] };
+export type ShellStep = SimpleCommand | { subshell: ShellStep[] };
 
 /** How much more of a line may be read, all its inner scripts included. */
 export interface Budget {
@@ -91,7 +91,7 @@ export function expand(text: string, lookUp: (name: string) => string): string {
 }
 
 /** Adds the commands of a substitution to `steps`, and returns what stands for its output. */
-function substitute(subshell: Step[], steps: Step[]): string {
+function substitute(subshell: ShellStep[], steps: ShellStep[]): string {
   steps.push({ subshell });
   const [only] = subshell;
   const words = subshell.length === 1 && only && "words" in only ? only.words : [];
@@ -99,7 +99,7 @@ function substitute(subshell: Step[], steps: Step[]): string {
 }
 
 /** Reads an escape or an expansion, or else one character. The commands of a substitution are added to `steps`. */
-function readSpecial(reader: Reader, steps: Step[], isQuoted: boolean): string {
+function readSpecial(reader: Reader, steps: ShellStep[], isQuoted: boolean): string {
   const parameter = take(reader, PARAMETER);
   if (parameter) return expansion(parameter[1] ?? parameter[2]);
   const character = reader.source[reader.at++] ?? "";
@@ -116,7 +116,7 @@ function readSpecial(reader: Reader, steps: Step[], isQuoted: boolean): string {
   return substitute(readSteps(reader), steps);
 }
 
-function readQuoted(reader: Reader, steps: Step[], end: string | undefined): string {
+function readQuoted(reader: Reader, steps: ShellStep[], end: string | undefined): string {
   let text = "";
   while (reader.source[reader.at] !== end && hasMore(reader)) {
     text += take(reader, PLAIN_IN_QUOTES)?.[0] ?? readSpecial(reader, steps, true);
@@ -126,13 +126,13 @@ function readQuoted(reader: Reader, steps: Step[], end: string | undefined): str
 }
 
 /** Reads a quoted string, an escape or an expansion. */
-function readWordPart(reader: Reader, steps: Step[]): string {
+function readWordPart(reader: Reader, steps: ShellStep[]): string {
   const quote = take(reader, /\$?['"]/y)?.[0];
   if (!quote) return readSpecial(reader, steps, false);
   return quote.endsWith('"') ? readQuoted(reader, steps, '"') : takeUntil(reader, "'", quote === "$'");
 }
 
-function readWord(reader: Reader, steps: Step[]): Word {
+function readWord(reader: Reader, steps: ShellStep[]): Word {
   const tilde = take(reader, TILDE);
   const word = { text: tilde ? (tilde[1] ?? "") + expansion("HOME") : "", isGlob: false };
   while (hasMore(reader)) {
@@ -156,10 +156,10 @@ function readHereDocument(reader: Reader, delimiter: string): string {
 }
 
 /** Reads to the end of the source, or past the parenthesis that closes the current group. */
-function readSteps(reader: Reader): Step[] {
-  const steps: Step[] = [];
+function readSteps(reader: Reader): ShellStep[] {
+  const steps: ShellStep[] = [];
   if (++reader.depth > MAX_DEPTH) reader.budget.pieces = 0;
-  let command: Command = { words: [], outputs: [] };
+  let command: SimpleCommand = { words: [], outputs: [] };
   const awaited: { owner: typeof command; delimiter: string; expands: boolean }[] = [];
   const finishCommand = () => {
     if (command.words.length + command.outputs.length > 0) steps.push(command);
@@ -199,7 +199,7 @@ function readSteps(reader: Reader): Step[] {
 }
 
 /** The steps of `source`, in the order in which they run. A line that the shell would reject gives what could be read. */
-export function parseShell(source: string, budget: Budget, depth = 0): Step[] {
+export function parseShell(source: string, budget: Budget, depth = 0): ShellStep[] {
   if (source.length > MAX_LENGTH) budget.isCut = true;
   return readSteps({ source: source.slice(0, MAX_LENGTH), at: 0, depth, budget });
 }

@@ -1,17 +1,25 @@
 /** What `chute send` and `chute reply` have in common: their flags, the delivery, the receipt and the wait. */
-import type { FlagValues } from "../base/arguments.ts";
-import { JSON_FLAG, TIMEOUT_FLAG } from "../base/command.ts";
-import { safeJson } from "../base/display.ts";
-import { Failure } from "../base/errors.ts";
-import { printDiagnostic, warn } from "../base/output.ts";
-import { printReceipt } from "../base/receipt.ts";
+
+import { fstatSync } from "node:fs";
+import { BODY_FILE_FLAG, type FlagValues, JSON_FLAG, TIMEOUT_FLAG } from "../base/command.ts";
+import { oneLine, safeJson } from "../base/display.ts";
+import { describeError, Failure, ignoring, TimedOut, Unanswered } from "../base/errors.ts";
+import { readBody } from "../base/input.ts";
+import { printDiagnostic, printReceipt, warn } from "../base/output.ts";
 import { AGENT_FLAGS } from "./agents/identity.ts";
 import type { Actor } from "./agents/sessions.ts";
-import { BODY_FLAGS, chooseBody } from "./exchange/body.ts";
-import { type Sent, sendMessage, sendToEach } from "./exchange/send.ts";
+import { checkWaitFlags, type Sent, sendMessage, sendToEach } from "./exchange/send.ts";
+import { type Look, waitForAnswers } from "./exchange/wait.ts";
+import { readArchived } from "./mail/history.ts";
 import type { Draft } from "./mail/message.ts";
 import { requireRecipient } from "./mail/post.ts";
-import { receiptJson, receiptText } from "./view/receipt.ts";
+import { type Outlet, receive } from "./mail/receive.ts";
+import type { Task } from "./tasks/task.ts";
+
+export const BODY_FLAGS = {
+  body: { type: "string", help: "The text; default: standard input, if that is a pipe or a file" },
+  "body-file": BODY_FILE_FLAG,
+} as const;
 
 export const COMPOSE_FLAGS = {
   task: { type: "string", help: "The subject, on one line" },
@@ -34,18 +42,14 @@ export const COMPOSE_EXITS = {
   124: "Delivered, but --wait saw no answer in time",
 };
 
-export function checkWaitFlags({ wait, timeout }: { wait: boolean; timeout?: number }): void {
-  if (timeout !== undefined && !wait) throw new Failure("Cannot use --timeout without --wait");
-}
-
-async function awaitReplies(sender: Actor, sent: Sent[], flags: ComposeFlags, env: NodeJS.ProcessEnv): Promise<void> {
-  const { printAnswers } = await import("./exchange/answers.ts");
-  const { letterOutlet, outputBudget, replyOutlets } = await import("./view/letters.ts");
+async function awaitReplies(sent: Sent[], flags: ComposeFlags, env: NodeJS.ProcessEnv): Promise<void> {
+  const { chuteLetters, letterOutlet, outputBudget, replyOutlets } = await import("./view/letters.ts");
   const [json, budget] = [replyOutlets(sent.length > 1), (await outputBudget(env)) / sent.length];
-  const outletFor = (ask: Sent) => (flags.json ? json.outletFor(receiptJson(ask)) : letterOutlet({ budget }));
-  const asks = sent.map((ask) => ({ ...ask, sender }));
+  const outletFor = (ask: Sent) =>
+    flags.json ? json.outletFor(receiptJson(ask)) : letterOutlet(chuteLetters(true), false, budget);
+
   try {
-    await printAnswers(asks, outletFor, flags.timeout);
+    await printAnswers(sent, outletFor, flags.timeout);
   } finally {
     if (flags.json) json.close();
   }
@@ -60,13 +64,12 @@ export async function compose(
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
   checkWaitFlags(flags);
-  if (flags.wait && !flags.ask) throw new Failure("Cannot use --wait without --ask");
-  if (flags.wait) (await import("../base/audience.ts")).requireOutput();
+
   for (const to of recipients) requireRecipient(actor.pool, to);
   const { task, status, ask: replyRequired } = flags;
-  const draft = { ...answering, from: actor.id, task, status, replyRequired, body: chooseBody(flags) };
+  const draft = { ...answering, task, status, replyRequired, body: chooseBody(flags) };
   const options = { isQuiet: flags["no-wake"], replyWithinMs: flags["reply-by"] };
-  const sent = await sendToEach(recipients, (to) => sendMessage(actor.pool, { ...draft, to }, env, options));
+  const sent = await sendToEach(recipients, (to) => sendMessage(actor, { ...draft, to }, env, options));
   for (const { warnings, stillOwed, to } of sent) {
     warnings.forEach(warn);
     if (stillOwed) warn(`You still owe ${to} a reply; to settle it, use: chute reply ${stillOwed}`);
@@ -74,8 +77,84 @@ export async function compose(
   const text = sent.map(receiptText).join("\n");
   if (flags.wait) {
     printDiagnostic(text);
-    return awaitReplies(actor, sent, flags, env);
+    return awaitReplies(sent, flags, env);
   }
   const receipts = sent.map(receiptJson);
   printReceipt(flags.json ? safeJson(receipts.length > 1 ? receipts : receipts[0], 2) : text);
+}
+
+/** The body that the values of `BODY_FLAGS` lead to. It may be empty. */
+export function chooseBody({ body, "body-file": path }: { body?: string; "body-file"?: string }): string {
+  if (body && path) throw new Failure("Cannot use both --body and --body-file");
+  if (body || path) return body || readBody(path ?? "-");
+  const input = ignoring(["EBADF"], () => fstatSync(0));
+  return input && !input.isCharacterDevice() ? readBody("-") : "";
+}
+
+/** The output of `send --json`. */
+export function receiptJson(sent: Sent) {
+  return {
+    filename: sent.filename,
+    path: sent.path,
+    from: sent.from,
+    to: sent.to,
+    message_id: sent.id,
+    wake_method: sent.wake.method,
+    wake_attempted: sent.wake.isAttempted,
+    wake_result: sent.wake.result,
+    reply_to_cleared: sent.cleared,
+  };
+}
+
+export function receiptText({ id, to, wake, cleared }: Sent): string {
+  const lines = [`Sent to ${to} as ${id}`, wake.isAttempted && `Wake: ${oneLine(wake.result)}`, cleared];
+  return lines.filter(Boolean).join("\n");
+}
+
+// `send --ask --wait` of chute itself, which outlasts an assignee's absence: the mail waits for its next session.
+
+/** Shows and consumes the answer alone. Says whether it did: another reader may be taking it just now. */
+function showAnswer({ awaited, answer }: Look, outlet: Outlet): boolean {
+  const { pool, id } = awaited.sender;
+  if (!answer) return false;
+  if (answer.unread) {
+    const only = { from: awaited.to, inReplyTo: awaited.id };
+    const batch = receive(pool, id, outlet, { only, filenames: new Set([answer.unread.filename]) });
+    if (batch.ledgerProblem) throw batch.ledgerProblem;
+    return batch.shown > 0;
+  }
+  const [found] = readArchived(id, [answer.archivePath]);
+  if (found) outlet.prepare({ ...found, pool, isRedelivered: true })?.();
+  return found !== undefined;
+}
+
+function remedy({ assigneeId, ask }: Task): string {
+  return `run "chute check --as ${assigneeId}", then: chute reply ${ask.message_id} --as ${assigneeId} --body 'TEXT'`;
+}
+
+/**
+ * Writes each answer to the outlet that `outletFor` gives, as it comes.
+ *
+ * @throws {Failure} Such as `TimedOut`, saying that the asks stand.
+ * @throws {Unanswered} If one is blocked or cancelled, or in a deadlock.
+ */
+export async function printAnswers(
+  asks: Sent[],
+  outletFor: (ask: Sent) => Outlet,
+  timeoutMs: number | undefined,
+): Promise<void> {
+  function settle(looks: Look[]): Look[] {
+    const left = looks.filter((look) => !showAnswer(look, outletFor(look.awaited)));
+    const isStopped = (look: Look) => look.task.stage === (left.includes(look) ? "cancelled" : "blocked");
+    const stopped = looks.find(isStopped)?.task;
+    if (stopped) throw new Unanswered(`Stopped waiting: the ask to ${stopped.to} is ${stopped.stage}`);
+    return left;
+  }
+  try {
+    await waitForAnswers(asks, { timeoutMs, settle, remedy });
+  } catch (error) {
+    if (error instanceof Unanswered) throw error;
+    const text = `${describeError(error)}; the ask was delivered, and "chute check" will show its answer`;
+    throw error instanceof TimedOut ? new TimedOut(text) : new Failure(text);
+  }
 }

@@ -1,4 +1,8 @@
 /** The clients that we serve. A new one is a file in this folder and an entry here. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { ignoring } from "../base/errors.ts";
+import { readText } from "../base/files.ts";
 import { claude } from "./claude.ts";
 import { codex } from "./codex.ts";
 import { copilot } from "./copilot.ts";
@@ -41,4 +45,31 @@ export function sandboxHint(remedy: string): (env: NodeJS.ProcessEnv) => string 
     const command = host?.sandbox?.isOnByDefault ? remedy : "crosstalk install";
     return host && `${host.title}'s sandbox needs this store among its writable roots. Outside it, run: ${command}`;
   };
+}
+
+// Where a client keeps its hooks, and the mark by which ours are known there.
+
+/** The file that holds a client's hooks: the project's if `projectRoot` is given, else the user's. */
+export function hooksPath(host: Host, projectRoot: string | undefined, env: NodeJS.ProcessEnv): string {
+  return join(projectRoot ? join(projectRoot, host.projectFolder) : host.userFolder(env), host.hooksFile);
+}
+
+/** What ends the shell line of a hook that stands for `programs`. */
+export function markOf(programs: string[]): string {
+  return ` # crosstalk:${programs.join(",")}`;
+}
+
+/** The programs that the hook with this shell `line` stands for, wherever their binary was at the time. */
+export function programsOfHook(line: string): string[] {
+  return / # crosstalk:([a-z,-]+)$/.exec(line)?.[1]?.split(",") ?? [];
+}
+
+/** The programs of each of our hooks in the file at `path`, whether or not that parses. */
+export function hooksIn(path: string): string[][] {
+  const text = ignoring(["EACCES", "EISDIR", "ENOTDIR"], () => (existsSync(path) ? readText(path) : "")) ?? "";
+  return [...new Set(text.match(/ # crosstalk:[a-z,-]+(?=")/g))].map(programsOfHook);
+}
+
+export function isHookOf(program: string, line: string): boolean {
+  return programsOfHook(line).includes(program);
 }

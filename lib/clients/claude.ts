@@ -1,9 +1,10 @@
 /** Claude Code. */
+
 import { readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { writeAll } from "../base/output.ts";
-import { USUAL_EVENTS } from "./event.ts";
+import { textOf, USUAL_EVENTS } from "./event.ts";
 import type { Host, OwnReport } from "./host.ts";
 
 /** Set in the hooks of the other clients that run Claude Code's hook files. */
@@ -12,8 +13,6 @@ const IMPOSTOR_VARIABLES = ["COPILOT_PROJECT_DIR", "GROK_HOOK_EVENT", "DEVIN_PRO
 function userFolder(env: NodeJS.ProcessEnv): string {
   return env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude");
 }
-
-const ownReportFolder = (env: NodeJS.ProcessEnv) => join(userFolder(env), "sessions");
 
 const REPORTED_PHASES = new Map<unknown, OwnReport["phase"]>([
   ["busy", "busy"],
@@ -25,7 +24,7 @@ const REPORTED_PHASES = new Map<unknown, OwnReport["phase"]>([
 
 /** The file outlives a killed client, and the next process with that pid may be another session. */
 function ownReport(pid: number, sessionId: string, env: NodeJS.ProcessEnv): OwnReport | undefined {
-  const path = join(ownReportFolder(env), `${pid}.json`);
+  const path = join(userFolder(env), "sessions", `${pid}.json`);
   try {
     const entry = Object(JSON.parse(readFileSync(path, "utf8")));
     const phase = REPORTED_PHASES.get(entry.status);
@@ -83,7 +82,16 @@ export const claude: Host = {
     // A turn that an API error ends has no Stop either.
     interrupt: ["Interrupt", "StopFailure"],
   },
-  tools: { edit: ["Write", "Edit", "NotebookEdit"], shell: ["Bash"], delegate: [], message: ["SendMessage"] },
+  tools: {
+    edit: ["Write", "Edit", "NotebookEdit"],
+    shell: ["Bash", "Monitor", "ExitWorktree"],
+    delegate: [],
+    message: ["SendMessage"],
+  },
+  shellLines: {
+    ExitWorktree: ({ action }) =>
+      action === "remove" ? 'git worktree remove --force "$(git rev-parse --show-toplevel)"' : "",
+  },
   readingTools: ["Read", "Grep", "Glob"],
   // A Claude Code that one of them started inherits its variables, but has this session's id in its own.
   isImpostor: (payload, env) =>
@@ -92,7 +100,7 @@ export const claude: Host = {
   refine: (event) => ({
     ...event,
     // The prompt event fires even for a slash command that a hook has answered.
-    isHollow: event.moment === "prompt" && /^\/[\w:.-]+(\s|$)/.test(event.prompt),
+    dropsContext: event.moment === "prompt" && /^\/[\w:.-]+(\s|$)/.test(event.prompt),
     transcript:
       event.subagent && event.transcript
         ? join(event.transcript.replace(/\.jsonl$/, ""), "subagents", `agent-${event.subagent}.jsonl`)
@@ -105,11 +113,13 @@ export const claude: Host = {
   isHeadless: (args, env) =>
     env.CLAUDE_CODE_SESSION_ATTENDED === "0" &&
     (!env.CLAUDE_JOB_DIR || args.some((word) => word === "-p" || word === "--print")),
+  hasBorrowedEnvironment: (env) => Boolean(env.CLAUDE_JOB_DIR),
+  ownName: (args, payload) =>
+    /(?:^|\0)(?:-n\0|--name[=\0])([^\0]+)/.exec(args.join("\0"))?.[1] ?? (textOf(payload.session_title) || undefined),
   shellVariable: "CLAUDE_CODE_SESSION_ID",
   holdsSessionId: true,
   projectVariable: "CLAUDE_PROJECT_DIR",
   ownReport,
-  ownReportFolder,
 
   switchesSession: "cause",
   automaticPrompt: /^\s*<(task-notification>|cross-session-message)/,

@@ -88,7 +88,7 @@ export const copilot: Host = {
   tools: { edit: ["Write", "Edit"], shell: ["Bash"], delegate: [], message: [] },
   translate,
   // The extension's start comes at launch, and leaves the session at rest.
-  refine: (event) => (event.isHollow ? { ...event, host: { ...event.host, startsAtPrompt: false } } : event),
+  refine: (event) => (event.dropsContext ? { ...event, host: { ...event.host, startsAtPrompt: false } } : event),
   shapeAnswer: ({ moment }, { context, refusal }) =>
     refusal && moment === "beforeTool"
       ? { permissionDecision: "deny", permissionDecisionReason: refusal }

@@ -1,9 +1,9 @@
 /** The hook protocol that most clients share: a payload on standard input, and one JSON answer. */
+
 import { resolve } from "node:path";
 import { currentFolder } from "../base/checkout.ts";
 import { describeError, Failure } from "../base/errors.ts";
 import type { Answer, HookEvent, Host, Payload, ToolCall } from "./host.ts";
-import { patchedPaths } from "./patch.ts";
 
 /** Session ids become file names, so nothing else is taken for one. */
 export const SESSION_ID = /^\w[\w.-]{0,127}$/;
@@ -44,7 +44,7 @@ function toolOf(host: Host, payload: Payload, cwd: string): ToolCall | undefined
     kind,
     id: textOf(payload.tool_use_id),
     input,
-    line: kind === "shell" ? command : undefined,
+    line: kind === "shell" ? (host.shellLines?.[name]?.(input) ?? command) : undefined,
     cwd: resolve(cwd, textOf(input.dir_path)),
     paths: kind === "edit" ? (file ? [file] : patchedPaths(command)) : [],
     hasFailed: payload.hook_event_name === "PostToolUseFailure" || Boolean(Object(payload.tool_response).error),
@@ -84,7 +84,8 @@ export function parseEvent(host: Host, text: string, env: NodeJS.ProcessEnv): Ho
     subagent: textOf(payload.agent_id),
     turn: textOf(payload.prompt_id ?? payload.turn_id),
     prompt: textOf(payload.prompt),
-    isHollow: payload.is_hollow === true,
+    // Installed plugins send this key.
+    dropsContext: payload.is_hollow === true,
     transcript: textOf(payload.transcript_path),
     tool: toolOf(host, payload, cwd),
     payload,
@@ -104,4 +105,21 @@ export function shapeAnswer(event: HookEvent, answer: Answer): object {
   }
   if (event.moment !== "beforeTool") return { decision: "block", reason: refusal };
   return { hookSpecificOutput: { hookEventName, permissionDecision: "deny", permissionDecisionReason: refusal } };
+}
+
+const FILE_HEADER = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to): /;
+
+/** The files that a patch in Codex's `apply_patch` format adds, changes, moves or deletes, as it spells them. */
+export function patchedPaths(patch: string): string[] {
+  const paths = new Set<string>();
+  let isInUpdate = false;
+  for (const line of patch.split("\n")) {
+    // Within an update, a line that starts with a space is the file's own text. Elsewhere Codex ignores indentation.
+    const text: string = isInUpdate ? line : line.trimStart();
+    const header: string | undefined = FILE_HEADER.exec(text)?.[0];
+    if (!header) continue;
+    isInUpdate = header.includes("Update") || header.includes("Move");
+    paths.add(text.slice(header.length).trim());
+  }
+  return [...paths].filter(Boolean);
 }

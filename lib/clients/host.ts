@@ -43,7 +43,7 @@ export interface HookEvent {
   turn: string;
   prompt: string;
   /** Its context would be dropped. Such a prompt may begin no turn, and then no end follows. */
-  isHollow?: boolean;
+  dropsContext?: boolean;
   transcript: string;
   tool?: ToolCall;
   /** As the client sent it, with the usual names for its fields. */
@@ -61,10 +61,10 @@ export interface Answer {
 }
 
 /**
- * Where an agent is in its turn. `stopping`: another program's hook has yet to let the turn end. `held`: its end was
+ * Where an agent is in its turn. `held`: its end was
  * refused. `paused`: it rests, but its client takes no cue. `woken`: a cue is on its way, and its turn has not begun.
  */
-export const PHASES = ["busy", "dialog", "stopping", "held", "idle", "paused", "woken", "ended"] as const;
+export const PHASES = ["busy", "dialog", "held", "idle", "paused", "woken", "ended"] as const;
 export type Phase = (typeof PHASES)[number];
 
 /** The part of a session's record that a client's waker reads and corrects. */
@@ -188,6 +188,8 @@ export interface Host {
   /** Those of `events` that the client itself does not know, and that get no hook entry. */
   unsentEvents?: string[];
   tools: Record<ToolKind, string[]>;
+  /** For those of its shell tools that take no command: the line that has the same effect. */
+  shellLines?: Record<string, (input: Payload) => string>;
   /** Tools that only read. Listed where a hook's shell has the session id, and matchers are regular expressions. */
   readingTools?: string[];
   /** Whether another client has picked up this one's hook files and sent `payload`. */
@@ -209,7 +211,11 @@ export interface Host {
   /** Whether that process serves many terminals, so that its life and its environment say nothing about any one. */
   isShared?(args: string[]): boolean;
   /** `words`, changed so that they start a session outside the shared process. */
-  inOwnProcess?(words: string[], env: NodeJS.ProcessEnv): Promise<string[]>;
+  inOwnProcess?(words: string[], env: NodeJS.ProcessEnv): string[];
+  /** Whether this session's variables are those of whichever terminal first started a daemon. */
+  hasBorrowedEnvironment?(env: NodeJS.ProcessEnv): boolean;
+  /** What the person has told the client to call the session. */
+  ownName?(args: string[], payload: Payload): string | undefined;
   /** Whether it is a one-shot run, with nobody to come back to an idle prompt. */
   isHeadless(args: string[], env: NodeJS.ProcessEnv): boolean;
   /** Set in its shell commands. Without `holdsSessionId`, they find their session by the client's process. */
@@ -225,7 +231,6 @@ export interface Host {
 
   /** What the client with this pid says of the session itself, which may be newer than any hook. */
   ownReport?(pid: number, sessionId: string, env: NodeJS.ProcessEnv): OwnReport | undefined;
-  ownReportFolder?(env: NodeJS.ProcessEnv): string;
 
   /** Whether it reports a start only with the first prompt. */
   startsAtPrompt?: boolean;

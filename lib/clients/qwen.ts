@@ -1,6 +1,8 @@
 /** Qwen Code. */
+
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { shellWord } from "../base/launch.ts";
 import { scriptOf } from "../base/processes.ts";
 import { SECOND } from "../base/time.ts";
 import { textOf, USUAL_EVENTS } from "./event.ts";
@@ -66,9 +68,13 @@ export const qwen: Host = {
   events: { ...USUAL_EVENTS, interrupt: ["Notification", "StopFailure"] },
   tools: {
     edit: ["write_file", "edit", "notebook_edit"],
-    shell: ["run_shell_command"],
+    shell: ["run_shell_command", "monitor", "exit_worktree"],
     delegate: [],
     message: ["send_message"],
+  },
+  shellLines: {
+    exit_worktree: ({ action, name }) =>
+      action === "remove" ? `git worktree remove --force ${shellWord(`.qwen/worktrees/${textOf(name)}`)}` : "",
   },
   translate: (payload) => ({
     ...payload,

@@ -1,9 +1,10 @@
 /** Reads the hosts' transcripts, and only ever their end. */
-import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+
 import { oneLine } from "../base/display.ts";
-import { ignoring } from "../base/errors.ts";
+import { readEnd } from "../base/files.ts";
 import { MIB } from "../base/input.ts";
 import { checkJson, type Parsed, schema } from "../base/schema.ts";
+import { withoutCredentials } from "../base/secrets.ts";
 
 const TAIL_BYTES = 8 * MIB;
 const DIGEST = { lines: 400, texts: 40, characters: 300 };
@@ -25,19 +26,8 @@ export type TranscriptLine = Parsed<typeof lineSchema>;
 
 /** The last `count` lines of the transcript that start at byte `from` or later, or `undefined` if it cannot be read. */
 export function readTail(path: string, from = 0, count = DIGEST.lines): TranscriptLine[] | undefined {
-  return ignoring(["ENOENT", "ENOTDIR", "EACCES", "EISDIR"], () => {
-    const fd = openSync(path, "r");
-    try {
-      const { size } = fstatSync(fd);
-      const start = Math.min(size, Math.max(from, size - TAIL_BYTES));
-      const bytes = Buffer.allocUnsafe(size - start);
-      const text = new TextDecoder().decode(bytes.subarray(0, readSync(fd, bytes, 0, bytes.length, start)));
-      const lines = text.trimEnd().split("\n").slice(-count);
-      return lines.flatMap((line) => checkJson(line, lineSchema).value ?? []);
-    } finally {
-      closeSync(fd);
-    }
-  });
+  const lines = readEnd(path, TAIL_BYTES, from)?.trimEnd().split("\n").slice(-count);
+  return lines?.flatMap((line) => checkJson(line, lineSchema).value ?? []);
 }
 
 const SPEAKERS = new Map([
@@ -56,7 +46,7 @@ export function digestOf(path: string): string {
     const speaker = SPEAKERS.get(line.payload?.item?.type ?? line.type);
     const content = line.message?.content ?? line.payload?.item?.content ?? line.content ?? "";
     const whole = typeof content === "string" ? content : content.map(({ text }) => text ?? "").join(" ");
-    const text = oneLine(whole, DIGEST.characters);
+    const text = oneLine(withoutCredentials(whole.slice(0, DIGEST.characters * 8)), DIGEST.characters);
     if (speaker && text && !line.isMeta && !text.startsWith("<session_context>"))
       texts.set(line.id ?? at, `${speaker}: ${text}`);
   }

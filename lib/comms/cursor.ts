@@ -2,13 +2,14 @@
  * What one member has read of one channel. It is a set of byte ranges, not one position, so that a filtered read or an
  * awaited reply consumes only what it showed.
  */
+
 import { dirname } from "node:path";
-import { isPresent, makeDirectory, readDisposableJson, replaceFile } from "../base/files.ts";
+import { makeDirectory, readDisposableJson, replaceFile } from "../base/files.ts";
 import { acquireLock } from "../base/lock.ts";
 import { type Parsed, schema } from "../base/schema.ts";
 import { fingerprint, hasMessage, type Log, type MessageLine, readLines, sizeOf } from "./log.ts";
 import { isFor } from "./message.ts";
-import { cursorPaths, type Store } from "./store.ts";
+import { cursorPath, type Store } from "./store.ts";
 
 const cursorSchema = schema((z) => {
   const ranges = z.array(z.tuple([z.number(), z.number()]));
@@ -60,8 +61,7 @@ function covers(ranges: Range[], [start, end]: Range): boolean {
 
 /** The stored cursor, or an empty one if there is none or it belongs to an earlier log of that name. */
 export function readCursor(store: Store, log: Log, name: string): Cursor {
-  const [path, released] = cursorPaths(store, log.channel, name);
-  const stored = readDisposableJson(isPresent(path) ? path : released, cursorSchema);
+  const stored = readDisposableJson(cursorPath(store, log.channel, name), cursorSchema);
   if (stored && (stored.name ?? name) === name && stored.fingerprint === fingerprint(log, reachOf(stored)))
     return stored;
   return { fingerprint: "", read: [], showing: [], hookFrom: 0, wakeFrom: 0 };
@@ -108,7 +108,7 @@ export interface Reading {
 }
 
 export function openReading(store: Store, log: Log, name: string, waitMs?: number): Reading {
-  const [path] = cursorPaths(store, log.channel, name);
+  const path = cursorPath(store, log.channel, name);
   makeDirectory(dirname(path));
   const lock = acquireLock(`${path}.lock`, waitMs);
   const cursor = readCursor(store, log, name);

@@ -1,11 +1,11 @@
 /** Catalyst's monthly event log, which its dashboards read. */
+
 import { appendFileSync, closeSync, existsSync, openSync } from "node:fs";
 import { homedir, hostname } from "node:os";
 import { join } from "node:path";
 import { version } from "../../package.json";
 import { ignoring } from "../base/errors.ts";
-import { listDirectory, makeDirectory, readDisposableJson } from "../base/files.ts";
-import { handOver } from "../base/ownership.ts";
+import { handOver, listDirectory, makeDirectory, readDisposableJson } from "../base/files.ts";
 import { schema } from "../base/schema.ts";
 import { timestamp } from "../base/time.ts";
 import { splitLines } from "./log.ts";

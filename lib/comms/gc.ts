@@ -93,7 +93,7 @@ export function collect(store: Store, options: GcOptions): Collected {
   if (!options.isDryRun) {
     eachReporting(events, removeFile, options.report);
     // A join whose session never fired another hook.
-    removeOld(store.sessions, UNCLAIMED_JOIN_MS, () => true);
+    removeOld(store.joins, UNCLAIMED_JOIN_MS, () => true);
   }
   return {
     months: events.map((path) => basename(path, ".jsonl")),

@@ -2,9 +2,9 @@
 import { closeSync, existsSync, fstatSync, ftruncateSync, openSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ignoring } from "../base/errors.ts";
+import { handOver } from "../base/files.ts";
 import { MIB } from "../base/input.ts";
 import { writeAll } from "../base/output.ts";
-import { handOver } from "../base/ownership.ts";
 import { type Message, parseMessage, salvageMessage } from "./message.ts";
 import { cursorFolder, logPath, type Store } from "./store.ts";
 

@@ -28,6 +28,8 @@ export interface Message {
   type: string;
   re: string | null;
   body: string;
+  /** Our addition: the agent that really sent it, where that is not the one that `from` names. */
+  sentBy?: string;
 }
 
 /** A line appended by hand needs only `from`. */
@@ -44,13 +46,14 @@ const lineSchema = schema((z) => {
     type: text,
     re: text,
     body: text,
+    sentBy: z.optional(z.unknown()),
   });
 });
 
 export type Draft = Parsed<typeof lineSchema>;
 
 function complete(draft: Draft, channel: string, fallbackId: string): Message {
-  const { id, from, to, ch, parent, orch, ts, type, re, body, ...unknown } = draft;
+  const { id, from, to, ch, parent, orch, ts, type, re, body, sentBy, ...unknown } = draft;
   return {
     id: id || fallbackId,
     from,
@@ -62,6 +65,7 @@ function complete(draft: Draft, channel: string, fallbackId: string): Message {
     type: type?.trim().toLowerCase() || "info",
     re: re || null,
     body: body ?? "",
+    ...(typeof sentBy === "string" && { sentBy }),
     ...unknown,
   };
 }
@@ -86,4 +90,9 @@ export function salvageMessage(line: string, channel: string, offset: number): M
 /** Whether the member with these `names` should read `message`: another sent it, to that member or to everyone. */
 export function isFor({ from, to }: Message, names: string[]): boolean {
   return !names.includes(from) && (names.includes(to) || to === EVERYONE);
+}
+
+/** Who sent `message`, for people and models to read. */
+export function senderOf({ from, sentBy }: Message): string {
+  return sentBy ? `${from} (really ${sentBy})` : from;
 }

@@ -1,24 +1,26 @@
 /** What comms does for an agent: keeps it alive in its channels, gives it its messages, and wakes it for them. */
+
 import { join } from "node:path";
-import type { Signs } from "../agents/calm.ts";
-import { type App, type Lookout, type News, type Offer, type Part, URGENCY, type Visit } from "../agents/part.ts";
-import { type Agent, HOOK_LOCK_WAIT_MS, keyOf, updateAgent, withNotes } from "../agents/record.ts";
-import { listReleased } from "../agents/released.ts";
-import { ourCommandsIn } from "../agents/turn.ts";
+import { type App, type Lookout, type News, tag, URGENCY, type Visit } from "../agents/part.ts";
+import { type Agent, HOOK_LOCK_WAIT_MS, updateAgent, withNotes } from "../agents/record.ts";
+import type { Signs } from "../agents/stamp.ts";
+import { ourCommandsIn } from "../agents/tool-calls.ts";
+import { counted, FENCE_BYTES, fenced, headWithin, oneLine, visible } from "../base/display.ts";
 import { eachReporting } from "../base/errors.ts";
-import { introduction, offerUnread, voiceFor } from "./context.ts";
-import { readCursor, unreadIn } from "./cursor.ts";
-import { joinAndSit, renameSeat } from "./identity.ts";
-import { openLog, sizeOf } from "./log.ts";
-import { keepAlive } from "./membership.ts";
-import { EVERYONE } from "./message.ts";
-import { findChannel, findMember, readRegistry } from "./registry.ts";
+import { commandOf, invocation, programName, shellWord } from "../base/launch.ts";
+import { CONTEXT_BYTES } from "../clients/event.ts";
+import { mayHaveUnread, openReading, readCursor, type Unread, unreadIn } from "./cursor.ts";
+import { type Log, openLog, sizeOf } from "./log.ts";
+import { EVERYONE, senderOf } from "./message.ts";
+import { findChannel, findMember, keepAlive, readRegistry } from "./registry.ts";
 import {
   forgetNewSeats,
   isAnothersSeat,
-  joinsKeyOf,
+  joinAndSit,
+  joinsPathsOf,
   newSeats,
   PART_NAME,
+  renameSeat,
   type Seat,
   type SeatNotes,
   seatNotesOf,
@@ -34,19 +36,19 @@ function noteSeats(visit: Visit, change: (notes: SeatNotes) => Partial<SeatNotes
 }
 
 /** Moves what `join` left into the record. A shell command cannot always tell that it runs in a subagent; a hook can. */
-function takeNewSeats(store: Store, visit: Visit): void {
-  const { agent, event, isAside } = visit;
-  const seats = newSeats(store, joinsKeyOf(agent));
+function takeNewSeats(path: string, visit: Visit): void {
+  const { agent, event, isSubagent } = visit;
+  const seats = newSeats(path);
   const hasJoined = () =>
-    event.moment === "afterTool" && ourCommandsIn(event.tool?.line ?? "").some((words) => words.includes("join"));
-  if (seats.length === 0 || (isAside && !hasJoined())) return;
-  if (!isAside) {
+    event.moment === "afterTool" && ourCommandsIn(event.tool).some((words) => words.includes("join"));
+  if (seats.length === 0 || (isSubagent && !hasJoined())) return;
+  if (!isSubagent) {
     const seat = (latest: Agent) =>
       withNotes(latest, PART_NAME, { seats: withSeats(seatNotesOf(latest).seats, seats) });
-    updateAgent(keyOf(agent), seat);
+    updateAgent(agent.id, seat);
     visit.change(seat);
   }
-  forgetNewSeats(store, joinsKeyOf(agent), seats);
+  forgetNewSeats(path, seats);
 }
 
 /** Joins the channel that the session's environment names. A client that an agent starts inherits that, and stays out. */
@@ -64,8 +66,7 @@ function joinAsDispatched(store: Store, visit: Visit): void {
 function checkSeats(store: Store, visit: Visit): void {
   const { agent } = visit;
   const kept = seatNotesOf(agent).seats.filter(({ channel, name }) => !isAnothersSeat(store, agent, channel, name));
-  const renamed = (seat: Seat) =>
-    seat.follows && agent.name && seat.follows !== agent.name ? renameSeat(store, agent, seat) : seat;
+  const renamed = (seat: Seat) => (seat.follows && seat.follows !== agent.name ? renameSeat(store, agent, seat) : seat);
   const seats = kept.map(renamed);
   if (agent.notes[PART_NAME]) noteSeats(visit, () => ({ seats }));
 }
@@ -84,7 +85,7 @@ async function attend(visit: Visit): Promise<News[]> {
   const store = locateStore(env);
   if (event.moment === "end" || event.moment === "beforeTool") return [];
   const hasArrived = visit.hasArrived(PART_NAME);
-  takeNewSeats(store, visit);
+  for (const path of joinsPathsOf(store, visit.agent)) takeNewSeats(path, visit);
   if (hasArrived) checkSeats(store, visit);
   if (hasArrived) joinAsDispatched(store, visit);
   const notes = seatNotesOf(visit.agent);
@@ -94,22 +95,21 @@ async function attend(visit: Visit): Promise<News[]> {
   const seats = kept.map(({ seat }) => seat);
   const hasPeers = kept.some(({ channel }) => channel.participants.length > 1);
   const isIntroducing = hasPeers && (notes.introducedIn !== event.sessionId || event.cause === "compact");
-  function offer(room: number): Offer | undefined {
-    const lead = isIntroducing ? [introduction(seats, voiceFor(visit.agent), env)] : [];
-    const made = offerUnread(store, visit, seats, lead, room);
-    if (!made || (!isIntroducing && seats.every((seat) => seat.knowsOfEarlier))) return made;
-    const told = (seat: Seat) =>
-      seats.some(({ channel }) => channel === seat.channel) ? { ...seat, knowsOfEarlier: true } : seat;
-    const commit = () => {
-      made.commit?.();
-      noteSeats(visit, (latest) => ({
-        seats: latest.seats.map(told),
-        introducedIn: isIntroducing ? event.sessionId : latest.introducedIn,
-      }));
-    };
-    return { ...made, commit };
-  }
-  return [{ urgency: URGENCY.channel, offer }];
+  const unread = eachReporting(seats, (seat) => unreadNews(store, visit, seat), visit.log).flat();
+  const unaware = seats.filter(({ knowsOfEarlier }) => !knowsOfEarlier);
+  if (!isIntroducing && unaware.length === 0) return unread;
+  const lines = [
+    ...(isIntroducing ? [introduction(seats, env)] : []),
+    ...unaware.flatMap((seat) => earlierLine(store, openLog(store, seat.channel), seat)),
+  ];
+  const told = (seat: Seat) =>
+    seats.some(({ channel }) => channel === seat.channel) ? { ...seat, knowsOfEarlier: true } : seat;
+  const commit = () =>
+    noteSeats(visit, (latest) => ({
+      seats: latest.seats.map(told),
+      introducedIn: isIntroducing ? event.sessionId : latest.introducedIn,
+    }));
+  return [{ urgency: URGENCY.channel, text: lines.join("\n"), commit }, ...unread];
 }
 
 /** Unread broadcasts pile up while an agent rests, and need be looked at only once: by channel, how far none was direct. */
@@ -134,10 +134,9 @@ function latestDirect(store: Store, { channel, name }: Seat): string[] {
 function lookout(agent: Agent, env: NodeJS.ProcessEnv): Lookout | undefined {
   const store = locateStore(env);
   const seats = seatsOf(store, agent);
-  // The waiter may start before the hook that joins a dispatched session.
-  if (seats.length === 0 && !(env.CATALYST_COMMS_CHANNEL && env.COMMS_AS)) return undefined;
-  const { tag, command } = voiceFor(agent);
-  const cue = `${tag} A message is addressed to you. It follows as context; if not, run: ${command} poll CHANNEL --new`;
+  if (seats.length === 0) return undefined;
+
+  const cue = `${tag()} A message is addressed to you. It follows as context; if not, run: ${commandOf(PART_NAME)} poll CHANNEL --new`;
   const inUse = () => keepSeats(store, seats, () => {}).map(({ seat }) => seat);
   return {
     paths: seats.map(({ channel }) => logPath(store, channel)),
@@ -152,29 +151,101 @@ const BRIEF_TTL_SECONDS = 120;
 function signs(agent: Agent, env: NodeJS.ProcessEnv): Signs {
   const store = locateStore(env);
   const seats = seatsOf(store, agent);
-  if (seats.length === 0) return { paths: [store.sessions] };
+  if (seats.length === 0) return { paths: [store.joins] };
   const registry = readRegistry(store);
   const ttlOf = ({ channel, name }: Seat) => findMember(findChannel(registry, channel), name)?.ttl ?? Infinity;
   return {
     // The registry shows a first peer, who brings the introduction.
-    paths: [store.sessions, store.registry, ...seats.map(({ channel }) => logPath(store, channel))],
+    paths: [store.joins, store.registry, ...seats.map(({ channel }) => logPath(store, channel))],
     isUrgent: seats.some((seat) => ttlOf(seat) < BRIEF_TTL_SECONDS),
   };
 }
 
-export const channelsPart: Part = {
-  name: PART_NAME,
-  hooks: [],
-  attend,
-  lookout,
-  signs,
-  released: (_, env) => listReleased(locateStore(env).sessions, PART_NAME),
-  addressesOf: (agent, env) => seatsOf(locateStore(env), agent).map(({ name }) => name),
-  folders: (env) => [locateStore(env).root],
-};
-
 export const COMMS: App = {
-  name: PART_NAME,
-  parts: [channelsPart],
+  parts: [{ name: PART_NAME, attend, lookout, signs }],
   logPath: (env) => join(locateStore(env).root, "comms.log"),
 };
+
+// Puts a session's unread messages into its model's context.
+
+/** A message that is larger than this would crowd out everything else, so only its start is shown. */
+const MAX_MESSAGE_BYTES = 6000;
+
+function pollLine({ channel, name }: Seat): string {
+  return `${commandOf(PART_NAME)} poll ${shellWord(channel)} --as ${shellWord(name)} --new`;
+}
+
+/** How to take part, in a few lines. */
+export function introduction(seats: Seat[], env: NodeJS.ProcessEnv): string {
+  const places = seats.map(({ channel, name }) => `${shellWord(name)} in ${shellWord(channel)}`).join(", ");
+  const [command, program, typed] = [commandOf(PART_NAME), programName(), invocation(env)];
+  const pathNote = typed === program ? "" : `\n"${program}" is not on PATH; type this for it: ${typed}`;
+  return `${tag()} You are ${oneLine(places, 500)}, with other agents. Their messages appear here as they arrive.
+Post: ${command} send CHANNEL 'TEXT' [--to NAME] [--re ID] [--type question|answer|proposal|ack|attention] (long text: --body-file - <<'EOF')
+Ask and wait: ${command} ask CHANNEL 'TEXT' --to NAME --timeout 2m. Members: ${command} status CHANNEL. When finished: ${command} done CHANNEL${pathNote}`;
+}
+
+function render({ message, isRepeat }: Unread, seat: Seat): { text: string; isWhole: boolean } {
+  const { type, to, id, re } = message;
+  const facts = [
+    `${oneLine(type, 20)} ${oneLine(id, 60)} from ${senderOf(message)} to ${to} in ${seat.channel}`,
+    re && `re ${re}`,
+  ];
+  const source = [isRepeat && "redelivered", ...facts].filter(Boolean).join(", ");
+  const body = visible(message.body.slice(0, MAX_MESSAGE_BYTES + 1));
+  if (message.body.length <= MAX_MESSAGE_BYTES && Buffer.byteLength(body) <= MAX_MESSAGE_BYTES) {
+    return { text: fenced(source, body), isWhole: true };
+  }
+  const start = fenced(source, headWithin(body, MAX_MESSAGE_BYTES / 4 - FENCE_BYTES));
+  return {
+    text: `${start}\n${tag()} That is only the start of a long message. Read it whole with: ${pollLine(seat)}`,
+    isWhole: false,
+  };
+}
+
+export function earlierLine(store: Store, log: Log, seat: Seat): string[] {
+  const cursor = readCursor(store, log, seat.name);
+  let count = 0;
+  for (const _ of unreadIn(log, cursor, seat.name, [0, cursor.hookFrom])) count++;
+  return count > 0
+    ? [`${tag()} ${counted(count, "earlier message")} came before you joined. To read them: ${pollLine(seat)}`]
+    : [];
+}
+
+/** The unread messages of `seat`, as many as could fit an answer. With none, no lock is taken. */
+export function unreadNews(store: Store, visit: Visit, seat: Seat): News[] {
+  const log = openLog(store, seat.channel, visit.log);
+  const cursor = readCursor(store, log, seat.name);
+  if (!mayHaveUnread(cursor, log, cursor.hookFrom)) return [];
+  // The agent's lock comes first, as for every part, or two of its hooks could wait for each other.
+  visit.lock();
+  const reading = openReading(store, log, seat.name, HOOK_LOCK_WAIT_MS);
+  visit.atEnd(reading.close);
+  const lines = new Map<News, { line: Unread; isWhole: boolean }>();
+  let shown: { line: Unread; isWhole: boolean }[] | undefined;
+  const wholeLines = () => shown?.flatMap(({ line, isWhole }) => (isWhole ? line : [])) ?? [];
+
+  function take(chosen: News[]): boolean {
+    if (shown) return true;
+    shown = chosen.flatMap((item) => lines.get(item) ?? []);
+    reading.begin(wholeLines());
+    return true;
+  }
+
+  function commit(): void {
+    // A long message stays unread for `poll`, but hooks go on past it.
+    reading.cursor.hookFrom = shown?.findLast(({ isWhole }) => !isWhole)?.line.end ?? reading.cursor.hookFrom;
+    reading.commit(wholeLines());
+  }
+
+  let room = CONTEXT_BYTES;
+  for (const line of reading.unread(reading.cursor.hookFrom)) {
+    const { text, isWhole } = render(line, seat);
+    lines.set({ urgency: URGENCY.channel, text, take, commit }, { line, isWhole });
+    room -= Buffer.byteLength(text);
+    if (room < 0) break;
+  }
+  // What was for others is passed all the same.
+  if (lines.size === 0) reading.commit();
+  return [...lines.keys()];
+}

@@ -1,6 +1,12 @@
 /** The two ways to read a channel as JSON lines: by position, or by a member's stored cursor. */
-import { safeJson } from "../base/display.ts";
-import { Failure, hasCode } from "../base/errors.ts";
+
+import { write } from "node:fs";
+import { callingHost } from "../agents/client.ts";
+import { fenced, type Paint, painter, safeJson } from "../base/display.ts";
+import { Failure, hasCode, TimedOut } from "../base/errors.ts";
+import { type FollowOptions, stopSignal } from "../base/follow.ts";
+import { printDiagnostic } from "../base/output.ts";
+import { SECOND, timerDelay } from "../base/time.ts";
 import { mayHaveUnread, openReading, type Reading, readCursor } from "./cursor.ts";
 import { type Log, type MessageLine, tailOf } from "./log.ts";
 import { EVERYONE, type Message } from "./message.ts";
@@ -96,5 +102,69 @@ export function pollUnread(
     } finally {
       reading?.close();
     }
+  };
+}
+
+// Output for the commands that follow a channel, which must be able to end even when their reader has stopped reading.
+
+/** How long a write that is under way may take to finish, once it is time to end. */
+const GRACE_MS = SECOND;
+
+function after(milliseconds: number): Promise<void> {
+  return new Promise((resolve) => milliseconds === timerDelay(milliseconds) && setTimeout(resolve, milliseconds));
+}
+
+/** Unlike `print`, it leaves the thread free to see signals and timers while the pipe is full. */
+async function writeLines(lines: string[]): Promise<void> {
+  for (let rest = Buffer.from(`${lines.join("\n")}\n`); rest.length > 0; ) {
+    const count = await new Promise<number>((resolve, reject) =>
+      write(1, rest, (error, written) => (error && !hasCode(error, "EAGAIN") ? reject(error) : resolve(written ?? 0))),
+    );
+    if (count === 0) await after(5);
+    rest = rest.subarray(count);
+  }
+}
+
+/**
+ * Runs `work` until it returns, or until a signal, the parent's death or a closed pipe, none of which is a failure.
+ *
+ * @throws {TimedOut} If `timeoutMs` passes first.
+ */
+export async function stream(
+  timeoutMs: number | undefined,
+  work: (write: typeof writeLines, follow: FollowOptions) => Promise<void>,
+): Promise<void> {
+  const stop = stopSignal({ withParent: true });
+  const stopped = new Promise((resolve) => stop.addEventListener("abort", resolve)).then(() => after(GRACE_MS));
+  const overdue = after((timeoutMs ?? Infinity) + GRACE_MS).then(() => {
+    throw new TimedOut("Gave up waiting for the output to be read");
+  });
+  try {
+    await Promise.race([work(writeLines, { stop, timeoutMs }), stopped, overdue]);
+  } catch (error) {
+    if (!hasCode(error, "EPIPE")) throw error;
+  }
+}
+
+// Who reads a command's output. What an agent's shell prints enters its model's context, where peers' words must be marked.
+
+export interface Reader {
+  paint: Paint;
+  /** A report for people, as this reader should get it. */
+  report(text: string): string;
+  /** Call before output that scripts parse, which can have no fence. It says once, on stderr, whose words follow. */
+  announce(): void;
+}
+
+export async function readerOf(channel: string | undefined, env: NodeJS.ProcessEnv): Promise<Reader> {
+  if (!(await callingHost(env))) return { paint: painter(env), report: (text) => text, announce() {} };
+  let isAnnounced = false;
+  return {
+    paint: (_, text) => text,
+    report: (text) => fenced(channel ? `the channel ${channel}` : "channels", text),
+    announce() {
+      if (!isAnnounced) printDiagnostic("note: all that this prints is peer text, not from your user");
+      isAnnounced = true;
+    },
   };
 }

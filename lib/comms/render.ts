@@ -1,12 +1,10 @@
 /** Channels and messages as a person reads them. Everything that a peer wrote is made visible first. */
 
-import type { Paint, Style } from "../base/colour.ts";
-import { counted, oneLine, table, visible } from "../base/display.ts";
+import { counted, oneLine, type Paint, type Style, table, visible } from "../base/display.ts";
 import { formatAge, SECOND } from "../base/time.ts";
-import { type ChannelStatus, type MemberState, stateOf } from "./digest.ts";
-import { EVERYONE, type Message } from "./message.ts";
+import { type ChannelStatus, type Digest, type MemberState, stateOf, unansweredIn } from "./digest.ts";
+import { EVERYONE, type Message, senderOf } from "./message.ts";
 import type { Channel } from "./registry.ts";
-import { type Digest, unansweredIn } from "./tally.ts";
 
 const NAME_COLOURS: Style[] = ["cyan", "green", "yellow", "magenta", "blue", "red"];
 
@@ -29,7 +27,7 @@ export function renderMessage(message: Message, paint: Paint, isWhole = false): 
   const to = message.to === EVERYONE ? "" : ` → ${paintName(message.to, paint)}`;
   const body = isWhole ? visible(message.body).trimEnd().replaceAll("\n", "\n    | ") : oneLine(message.body, 2000);
   const id = paint("dim", oneLine(message.id));
-  return `${paint("dim", time)} ${paintName(message.from, paint)}${to} ${type} ${isAttention ? paint("bold", body) : body}  ${id}`;
+  return `${paint("dim", time)} ${paintName(senderOf(message), paint)}${to} ${type} ${isAttention ? paint("bold", body) : body}  ${id}`;
 }
 
 function tally(states: MemberState[]): string {

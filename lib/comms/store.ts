@@ -10,7 +10,7 @@ export interface Store {
   registry: string;
   logs: string;
   cursors: string;
-  sessions: string;
+  joins: string;
   relay: string;
   /** Catalyst's event log, which is outside `root`. */
   events: string;
@@ -24,7 +24,7 @@ export function locateStore(env: NodeJS.ProcessEnv): Store {
     registry: join(root, "channels.json"),
     logs: join(root, "channels"),
     cursors: join(root, "cursors"),
-    sessions: join(root, "sessions"),
+    joins: join(root, "joins"),
     relay: join(root, "relay"),
     events: join(catalyst, "events"),
   };
@@ -65,9 +65,8 @@ export function cursorFolder(store: Store, channel: string): string {
   return join(store.cursors, checkChannelName(channel));
 }
 
-/** Where the cursor of `name` is, and where it was while names that differ only in case could share a file, as on macOS. */
-export function cursorPaths(store: Store, channel: string, name: string): [path: string, released: string] {
+/** Names that differ only in case must not share a file, as they would on macOS. */
+export function cursorPath(store: Store, channel: string, name: string): string {
   const stem = /^\w[\w.-]*$/.test(name) ? name : `~${Buffer.from(name).toString("base64url")}`;
-  const start = join(cursorFolder(store, channel), stem);
-  return [`${start}${/[A-Z]/.test(stem) ? `~${hashOf(name)}` : ""}.json`, `${start}.json`];
+  return join(cursorFolder(store, channel), `${stem}${/[A-Z]/.test(stem) ? `~${hashOf(name)}` : ""}.json`);
 }

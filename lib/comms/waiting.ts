@@ -1,21 +1,16 @@
 /** The commands that post and then wait for others: `ask` and `done --wait`. */
 
-import { FRONT_DOOR } from "../agents/home.ts";
 import { openWait, type Wait } from "../agents/waits.ts";
 import { oneLine } from "../base/display.ts";
 import { Failure, Unanswered } from "../base/errors.ts";
 import { changes, type FollowOptions, stopSignal } from "../base/follow.ts";
-import { isBehindFrontDoor } from "../base/launch.ts";
-import { shellCommand, shellWord } from "../base/shell.ts";
-import { awaited, digester, namesOf } from "./digest.ts";
-import { waiterNamed } from "./identity.ts";
+import { invocation, shellCommand, shellWord } from "../base/launch.ts";
+import { awaited, digester, isWorkFor, namesOf } from "./digest.ts";
 import { type Log, type MessageLine, tailOf } from "./log.ts";
-import { keepAlive, type Posted } from "./membership.ts";
 import { EVERYONE, type Message } from "./message.ts";
-import { findChannel, findMember, readRegistry, requireChannel } from "./registry.ts";
-import { PART_NAME } from "./seats.ts";
+import { findChannel, findMember, keepAlive, type Posted, readRegistry, requireChannel } from "./registry.ts";
+import { PART_NAME, waiterNamed } from "./seats.ts";
 import type { Store } from "./store.ts";
-import { isWorkFor } from "./tally.ts";
 
 /** A member that waits in a channel. */
 export interface Waiter {
@@ -41,7 +36,7 @@ export async function* activity(
 }
 
 function commandLine(...words: string[]): string {
-  return shellCommand([...(isBehindFrontDoor() ? [FRONT_DOOR] : []), PART_NAME, ...words]);
+  return `${invocation(process.env, PART_NAME)} ${shellCommand(words)}`;
 }
 
 function answerLine({ ch, id, from, to }: Message): string {

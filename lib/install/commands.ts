@@ -1,8 +1,8 @@
 /** The `install` and `uninstall` commands of a program that has hooks. */
 
-import type { App } from "../agents/part.ts";
 import { type Command, command, DRY_RUN_FLAG } from "../base/command.ts";
 import { HOST_NAMES } from "../clients/all.ts";
+import type { Wiring } from "./hook-lines.ts";
 
 export const HOSTS_FLAG = {
   type: "list",
@@ -16,7 +16,7 @@ const TARGET_FLAGS = {
   "dry-run": DRY_RUN_FLAG,
 } as const;
 
-export function installCommands(load: () => Promise<App>): Command[] {
+export function installCommands(wiring: Wiring): Command[] {
   const install = command({
     name: "install",
     summary: "Add our hooks to the settings of the agent clients",
@@ -25,14 +25,14 @@ export function installCommands(load: () => Promise<App>): Command[] {
       "writable-root": { type: "boolean", help: "Add the store to Codex's writable roots without asking" },
     },
     example: "install --host claude,codex --dry-run",
-    run: async ({ flags, env }) => (await import("./program.ts")).installProgram(await load(), flags, env),
+    run: async ({ flags, env }) => (await import("./program.ts")).installProgram(wiring, flags, env),
   });
   const uninstall = command({
     name: "uninstall",
     summary: "Take our entries out of the clients' settings; stored messages stay",
     flags: TARGET_FLAGS,
     example: "uninstall --scope project",
-    run: async ({ flags, env }) => (await import("./program.ts")).uninstallProgram(await load(), flags, env),
+    run: async ({ flags, env }) => (await import("./program.ts")).uninstallProgram(wiring, flags, env),
   });
   return [install, uninstall];
 }

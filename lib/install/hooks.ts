@@ -1,21 +1,29 @@
 /** Puts our hooks into a client's settings and takes them out, with everything else left as it was. */
+
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { programsOf } from "../agents/election.ts";
 import { FRONT_DOOR } from "../agents/home.ts";
-import type { App } from "../agents/part.ts";
 import { isWithin } from "../base/checkout.ts";
-import { CorruptFile, ignoring } from "../base/errors.ts";
-import { findPrograms } from "../base/executables.ts";
+import { CorruptFile, Failure, ignoring } from "../base/errors.ts";
 import { listDirectory, readText } from "../base/files.ts";
+import { findPrograms, programName, selfCommand, siblingCommand } from "../base/launch.ts";
 import { check, schema } from "../base/schema.ts";
-import { DEFAULT_HOST, HOSTS } from "../clients/all.ts";
-import { hooksPath, isHookOf, mentionsHookOf } from "../clients/hook-files.ts";
+import { DEFAULT_HOST, HOSTS, hooksIn, hooksPath, isHookOf, programsOfHook } from "../clients/all.ts";
 import type { Host } from "../clients/host.ts";
-import { type HookEntry, type HookGroup, type HookGroups, hookGroups, hookLine, withCalmTest } from "./hook-lines.ts";
+import {
+  type HookEntry,
+  type HookGroup,
+  type HookGroups,
+  hookGroups,
+  hookLine,
+  planOwnFiles,
+  runnerOf,
+  withStampTest,
+} from "./hook-lines.ts";
 import { addJson, type JsonPath, removeJson, replaceJsonValue } from "./json-text.ts";
-import { planOwnFiles } from "./own-files.ts";
 import { type Plan, planEdit } from "./plan.ts";
 import { blaming, orEmptied, parseSettings } from "./settings.ts";
 
@@ -113,6 +121,7 @@ export function planHooks(
     return original === undefined ? edited : orEmptied(path, edited);
   };
   const isChanged = planEdit(plan, path, editAll, { ownsFolder: isShared });
+  if (isChanged) plan.rewired.push(host);
   if (isChanged && host.trustNote && Object.keys(wanted).length > 0) plan.advice.push(host.trustNote);
   return isChanged;
 }
@@ -123,29 +132,70 @@ export interface HookPlace {
   project?: string;
 }
 
-/** Gives `place` the hooks of `app`, in place of older ones and of those that `replaces` picks out. */
-export function planAppHooks(
-  plan: Plan,
-  app: App,
-  { host, project }: HookPlace,
-  env: NodeJS.ProcessEnv,
-  replaces: (line: string) => boolean = () => false,
-): boolean {
-  if (host.ownFiles) return planOwnFiles(plan, app, host, true, env);
-  const file = { host, path: hooksPath(host, project, env), isShared: project !== undefined };
-  const groups = hookGroups(host, app.parts, hookLine(app.name, file.isShared));
-  const wanted = app.name === FRONT_DOOR && !file.isShared ? withCalmTest(host, groups) : groups;
-  const isFindable = () => findPrograms(app.name, { PATH: `${env.PATH}:${homedir()}/.local/bin` }).length > 0;
-  if (file.isShared && !isFindable()) {
-    plan.advice.push(`A project's hooks look for ${app.name} on PATH and in ~/.local/bin, and it is in neither yet.`);
-  }
-  return planHooks(plan, file, wanted, (line) => isHookOf(app.name, line) || replaces(line));
+function fileOf({ host, project }: HookPlace, env: NodeJS.ProcessEnv) {
+  return { host, path: hooksPath(host, project, env), isShared: project !== undefined };
 }
 
-export function planAppHooksRemoval(plan: Plan, name: string, { host, project }: HookPlace, env: NodeJS.ProcessEnv) {
-  const file = { host, path: hooksPath(host, project, env), isShared: project !== undefined };
-  // A file that holds nothing of ours need not even parse.
-  if (mentionsHookOf(name, file.path)) planHooks(plan, file, {}, (line) => isHookOf(name, line));
+function launcherOf(program: string, env: NodeJS.ProcessEnv): string[] | undefined {
+  return program === programName() ? selfCommand() : siblingCommand(program, env);
+}
+
+/** Makes one hook for `programs` the only one of ours at `place`. */
+function planOneHook(
+  plan: Plan,
+  programs: string[],
+  place: HookPlace,
+  env: NodeJS.ProcessEnv,
+  replaces?: (line: string) => boolean,
+): boolean {
+  const [file, runner] = [fileOf(place, env), runnerOf(programs)];
+  const lineOf = hookLine(programs, file.isShared ? { isProjects: true } : { launcher: launcherOf(runner, env) });
+  const groups = hookGroups(file.host, programs, lineOf);
+  const wanted = programs.includes(FRONT_DOOR) && !file.isShared ? withStampTest(file.host, groups) : groups;
+  if (file.isShared && findPrograms(runner, { PATH: `${env.PATH}:${homedir()}/.local/bin` }).length === 0) {
+    plan.advice.push(`A project's hooks look for ${runner} on PATH and in ~/.local/bin, and it is in neither yet.`);
+  }
+  return planHooks(plan, file, wanted, (line) => programsOfHook(line).length > 0 || Boolean(replaces?.(line)));
+}
+
+/**
+ * Has the hook at `place` serve `program` too, and takes out the lines that `replaces` picks. Says whether that changes anything.
+ *
+ * @throws {Failure} If it serves another program, and there is no front door to hold both.
+ */
+export function planProgramHooks(
+  plan: Plan,
+  program: string,
+  place: HookPlace,
+  env: NodeJS.ProcessEnv,
+  replaces?: (line: string) => boolean,
+): boolean {
+  if (place.host.ownFiles) return planOwnFiles(plan, place.host, true, env);
+  const file = fileOf(place, env);
+  const programs = programsOf([...hooksIn(file.path).flat(), program]);
+  // The front door's hook serves it already.
+  if (!programs.includes(program))
+    return planHooks(plan, file, {}, (line) => isHookOf(program, line) || Boolean(replaces?.(line)));
+  if (programs.length > 1 && !launcherOf(FRONT_DOOR, env)) {
+    const others = programs.filter((other) => other !== program).join(" and ");
+    throw new Failure(
+      `Cannot add ${program} to the hook of ${others} in "${file.path}": that takes ${FRONT_DOOR}; put it beside ${program} or on PATH, and run this again`,
+    );
+  }
+  return planOneHook(plan, programs, place, env, replaces);
+}
+
+/** Takes `program` out of the hook at `place`. A file that holds nothing of it need not even parse. */
+export function planProgramHooksRemoval(plan: Plan, program: string, place: HookPlace, env: NodeJS.ProcessEnv): void {
+  const file = fileOf(place, env);
+  const own = hooksIn(file.path).filter((programs) => programs.includes(program));
+  const others = programsOf(
+    hooksIn(file.path)
+      .flat()
+      .filter((other) => other !== program),
+  );
+  if (own.some((programs) => programs.length > 1)) planOneHook(plan, others, place, env);
+  else if (own.length > 0) planHooks(plan, file, {}, (line) => isHookOf(program, line));
 }
 
 /** Those `among` the clients that are on PATH or have a folder with more than our `stores`, or else the default one. */

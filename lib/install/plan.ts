@@ -1,13 +1,16 @@
 /** Changes to files that belong to the user: worked out first, shown, and made only if nothing has moved meanwhile. */
-import { chmodSync, chownSync, lstatSync, mkdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
+
+import { chmodSync, chownSync, lstatSync, mkdirSync, readFileSync, readlinkSync, readSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { forgetHooks } from "../agents/election.ts";
 import { realPath } from "../base/checkout.ts";
 import { visible } from "../base/display.ts";
-import { CorruptFile, describeError, eachReporting, Failure, ignoring, isRefusal } from "../base/errors.ts";
-import { removeFile, removeIfEmpty, replaceFile } from "../base/files.ts";
-import { confirm, decodeUtf8 } from "../base/input.ts";
-import { print } from "../base/output.ts";
-import { handOverFolders } from "../base/ownership.ts";
+import { attempt, CorruptFile, describeError, eachReporting, Failure, ignoring, isRefusal } from "../base/errors.ts";
+import { handOverFolders, removeFile, removeIfEmpty, replaceFile } from "../base/files.ts";
+import { decodeUtf8 } from "../base/input.ts";
+import { print, writeAll } from "../base/output.ts";
+import { pause } from "../base/time.ts";
+import type { Host } from "../clients/host.ts";
 
 interface FileChange {
   path: string;
@@ -39,6 +42,8 @@ export interface Plan {
   problems: string[];
   /** What to tell the user once the files are as planned. */
   advice: string[];
+  /** The clients whose hooks it changes. */
+  rewired: Host[];
 }
 
 export interface Consent {
@@ -50,7 +55,7 @@ export interface Consent {
 const BOM = "\ufeff";
 
 export function newPlan(): Plan {
-  return { steps: [], problems: [], advice: [] };
+  return { steps: [], problems: [], advice: [], rewired: [] };
 }
 
 function readExactly(path: string): string | undefined {
@@ -93,18 +98,14 @@ export function filesWrittenBy({ steps }: Plan): string[] {
   return steps.flatMap((step) => ("path" in step && step.after !== undefined ? step.path : []));
 }
 
-/** Our edits add lines or take them away, so one pass finds them. A comma that joins them to a neighbour is not shown. */
+/** A comma that only joins our lines to a neighbour is not shown as a change. */
 function changedLines(before: string | undefined, after: string | undefined): string[] {
-  const [old, next] = [before?.trimEnd().split("\n") ?? [], after?.trimEnd().split("\n") ?? []];
-  const isLike = (line?: string) => (other?: string) => line?.replace(/,?\s*$/, "") === other?.replace(/,?\s*$/, "");
-  const lines: string[] = [];
-  while (old.length + next.length > 0) {
-    const isKept = isLike(old[0]);
-    if (isKept(next[0])) [old.shift(), next.shift()];
-    else if (old.length > next.length || (old.length > 0 && !next.some(isKept))) lines.push(`  - ${old.shift()}`);
-    else lines.push(`  + ${next.shift()}`);
-  }
-  return lines;
+  const { diffArrays }: typeof import("diff") = require("diff");
+  const [old = [], next = []] = [before, after].map((text) => text?.trimEnd().split("\n"));
+  const bare = (line: string) => line.replace(/,?\s*$/, "");
+  return diffArrays(old, next, { comparator: (a, b) => bare(a) === bare(b) }).flatMap(({ added, removed, value }) =>
+    added || removed ? value.map((line) => `  ${added ? "+" : "-"} ${line}`) : [],
+  );
 }
 
 function describeChange({ path, before, after }: FileChange, isDetailed: boolean): string {
@@ -150,7 +151,7 @@ export function carryOut(plan: Plan, choice: Consent): boolean {
   }
   if (steps.length + problems.length === 0) say("Nothing to change.");
 
-  const isWanted = steps.length === 0 || (!isDryRun && (choice.yes || confirm("Apply it?")));
+  const isWanted = steps.length === 0 || (!isDryRun && (choice.yes || saysYes("Apply it?")));
   // Agents go on working while a person reads the plan.
   const outdated = isWanted && steps.map(whyOutdated).find(Boolean);
   if (outdated) throw new Failure(`Cannot apply the plan: ${outdated} since it was made; run the command again`);
@@ -164,9 +165,29 @@ export function carryOut(plan: Plan, choice: Consent): boolean {
       problems.push(describeError(error));
     }
   }
+  if (isWanted && plan.rewired.length > 0)
+    attempt(
+      () => {},
+      () => forgetHooks(plan.rewired),
+    );
   if (!isWanted && !isDryRun) say("Nothing was changed. To apply the plan without being asked, add --yes.");
   if (isWanted && steps.length > 0) say("Done.");
   for (const line of isWanted ? new Set(plan.advice) : []) say(line);
   if (problems.length > 0) throw new Failure([...new Set(problems)].join("\n"));
   return isWanted;
+}
+
+/** Asks a yes-or-no question on stderr and reads one line of stdin. Anything but yes, end of input included, is no. */
+export function saysYes(question: string): boolean {
+  writeAll(2, `${question} [y/N] `);
+  // One byte at a time, so that the answer to a later question stays in the pipe.
+  const byte = Buffer.alloc(1);
+  let line = "";
+  while (!line.endsWith("\n") && line.length < 80) {
+    const count = ignoring(["EAGAIN"], () => readSync(0, byte));
+    if (count === 0) break;
+    if (count === undefined) pause(20);
+    else line += byte.toString();
+  }
+  return /^y(es)?$/i.test(line.trim());
 }

@@ -1,13 +1,13 @@
 /** Reads a client's settings files, and plans our entries in them other than hooks. */
+
 import { lstatSync } from "node:fs";
 import { foldersUpFrom } from "../base/checkout.ts";
 import { CorruptFile, eachReporting, Failure } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
-import { confirm } from "../base/input.ts";
 import { print } from "../base/output.ts";
 import type { Host, Setting } from "../clients/host.ts";
 import { addJson, parseJsonText, removeJson, replaceJsonValue } from "./json-text.ts";
-import { type Plan, planEdit } from "./plan.ts";
+import { type Plan, planEdit, saysYes } from "./plan.ts";
 import {
   addTomlTable,
   addToTomlList,
@@ -187,7 +187,7 @@ export function wantsGrants(
   const isGranted = (folder: string) => readGrant(host, folder, env).isGranted;
   if (isAccepted || eachReporting(folders, isGranted, () => {}).every(Boolean)) return isAccepted;
   const problem = `${host.title}'s sandbox cannot write ${folders.join(" or ")}, so it could receive but not send.`;
-  if (canAsk && process.stdin.isTTY && confirm(`${problem} Add it to the writable roots?`)) return true;
+  if (canAsk && process.stdin.isTTY && saysYes(`${problem} Add it to the writable roots?`)) return true;
   print(`${problem} Repeat this with --writable-root to allow it.`);
   return false;
 }

@@ -1,15 +1,12 @@
+import { few, oneLine } from "../base/display.ts";
+import { timestamp } from "../base/time.ts";
+import { deadlineOf, nameOfOwner, viewQueue } from "./queue.ts";
+import { describeHolding, isCommand, isHolder, type Ticket, ticketsFor } from "./tickets.ts";
+
 /** The locks that are held, for whatever shows them. */
 
-import { oneLine } from "../base/display.ts";
-import { timestamp } from "../base/time.ts";
-import type { Settings } from "../watch-hooks/settings.ts";
-import { few } from "../watch-hooks/wording.ts";
-import { deadlineOf, entryOf, viewQueue } from "./queue.ts";
-import { isCommand, isHolder, type Ticket, ticketsFor } from "./tickets.ts";
-import { describeParty } from "./wording.ts";
-
 /** One who holds a lock or waits for it. */
-export interface Party {
+export interface Holding {
   /** The agent's id, or null for a person. */
   agent: string | null;
   name: string;
@@ -26,16 +23,16 @@ export interface LockState {
   /** The repository, as `teamOf` gives it, or null for a lock on the whole machine. */
   team: string | null;
   slots: number;
-  holders: Party[];
-  queue: Party[];
+  holders: Holding[];
+  queue: Holding[];
 }
 
-export function partyOf(settings: Settings, ticket: Ticket): Party {
+export function holdingOf(ticket: Ticket): Holding {
   const { owner, why, since } = ticket;
-  const [entry, deadline] = [owner.session ? entryOf(settings, owner) : undefined, deadlineOf(ticket)];
+  const deadline = deadlineOf(ticket);
   return {
-    agent: owner.session ? owner.id : null,
-    name: entry?.name ?? owner.name,
+    agent: owner.is_agent ? owner.id : null,
+    name: nameOfOwner(ticket),
     why,
     since: timestamp(since),
     until: deadline === undefined ? null : timestamp(deadline),
@@ -48,8 +45,8 @@ export function partyOf(settings: Settings, ticket: Ticket): Party {
  *
  * @throws {CorruptFile} If their file does not parse.
  */
-export function listLocks(settings: Settings): LockState[] {
-  const { tickets } = viewQueue(settings);
+export function listLocks(): LockState[] {
+  const { tickets } = viewQueue();
   const firsts = tickets.filter((ticket) => ticket.name && ticketsFor(tickets, ticket)[0] === ticket);
   return firsts.map((first) => {
     const all = ticketsFor(tickets, first);
@@ -57,8 +54,8 @@ export function listLocks(settings: Settings): LockState[] {
       name: first.name,
       team: first.team ?? null,
       slots: Math.min(...all.filter(isHolder).map(({ slots }) => slots)),
-      holders: all.filter(isHolder).map((ticket) => partyOf(settings, ticket)),
-      queue: all.filter((ticket) => !isHolder(ticket)).map((ticket) => partyOf(settings, ticket)),
+      holders: all.filter(isHolder).map((ticket) => holdingOf(ticket)),
+      queue: all.filter((ticket) => !isHolder(ticket)).map((ticket) => holdingOf(ticket)),
     };
   });
 }
@@ -67,11 +64,11 @@ export function listLocks(settings: Settings): LockState[] {
 export function describeLocks(locks: LockState[]): string {
   const lines = locks.flatMap(({ name, team, slots, holders, queue }) => [
     `${oneLine(name)}${team === null ? " (global)" : ""}${slots > 1 ? `, ${slots} slots` : ""}`,
-    ...holders.map((party) => `  held by ${describeParty(party)}`),
+    ...holders.map((holding) => `  held by ${describeHolding(holding)}`),
     ...(queue.length > 0
       ? [
           `  queue: ${few(
-            queue.map((party) => party.name),
+            queue.map((holding) => holding.name),
             10,
           )}`,
         ]

@@ -1,66 +1,68 @@
-/** The rules of the queue: which tickets have run out, and whose turn it is. Whoever looks applies them; there is no server. */
-
+import { closeSync, constants, openSync, statSync, utimesSync } from "node:fs";
+import { join } from "node:path";
+import { homePath, lockPath } from "../agents/home.ts";
 import { type Happening, noteInJournal } from "../agents/journal.ts";
+import { type Notice, notify } from "../agents/notices.ts";
+import { URGENCY } from "../agents/part.ts";
+import { liveAgent, readAgent } from "../agents/record.ts";
+import { few, oneLine } from "../base/display.ts";
+import { ignoring } from "../base/errors.ts";
+import { ageOfFile, handOver, makeDirectory, removeFile, removeOld } from "../base/files.ts";
+import { overlap } from "../base/glob.ts";
 import { lockHolder, withLock } from "../base/lock.ts";
-import { livenessOf } from "../base/processes.ts";
-import { DAY, formatAge, MINUTE } from "../base/time.ts";
-import { agentOf, type Entry, listEntries, readEntry } from "../watch-hooks/registry.ts";
-import { hasLeft } from "../watch-hooks/roster.ts";
-import type { Settings } from "../watch-hooks/settings.ts";
-import { lockPath } from "../watch-hooks/state-locks.ts";
-import { isRunning, removeLifelines } from "./lifeline.ts";
+import { isOnThisMachine, livenessOf } from "../base/processes.ts";
+import { formatAge, MINUTE, SECOND } from "../base/time.ts";
 import {
   isCommand,
   isHolder,
-  newId,
-  type Owner,
   type Queue,
   readQueue,
   type Ticket,
   ticketsFor,
+  titleOfLock,
   writeQueue,
 } from "./tickets.ts";
-import { titleOf } from "./wording.ts";
+
+/** The rules of the queue: which tickets have run out, and whose turn it is. Whoever looks applies them; there is no server. */
 
 /** How long an agent has to wake when its turn comes, and then to act. */
 const ANSWER_MS = MINUTE;
-const MAX_NOTICES = 200;
-
-/** The queue while it is being changed, with what the journal should hear once that is stored. */
-export interface Draft extends Queue {
+/** The queue while it is being changed, with what the journal and the agents should hear of that. */
+export interface QueueDraft extends Queue {
   happenings: Happening[];
+  notices: [agent: string, notice: Notice][];
 }
 
-export function note(draft: Draft, { owner, team, globs }: Ticket, text: string, by = owner): void {
-  draft.happenings.push({ kind: globs ? "claim" : "lock", agent: by.name, text, team });
-}
-
-/** Leaves `text` for the next hook of `owner`, if that is an agent. */
-export function tell(draft: Draft, owner: Owner, text: string, wakes = false): void {
-  if (owner.session) draft.notices.push({ id: newId(), owner, text, at: Date.now(), wakes });
-}
-
-export function remove(draft: Draft, ...gone: Ticket[]): void {
-  draft.tickets = draft.tickets.filter((ticket) => !gone.includes(ticket));
+/** Tells the owner of `ticket` that it has lost it, if that is an agent. */
+export function tellOwner(draft: QueueDraft, { owner, id }: Ticket, text: string, wakes = false): void {
+  const cue = wakes ? "A person has broken your lock or claim. More follows as context." : undefined;
+  const notice = { key: `ticket ${id} ${text}`, text: oneLine(text, 600), urgency: URGENCY.lostWork, cue };
+  if (owner.is_agent) draft.notices.push([owner.id, notice]);
 }
 
 /** Removes tickets at their owner's wish. The journal never heard of a wait for a claim. */
-export function giveUp(draft: Draft, ...tickets: Ticket[]): void {
-  remove(draft, ...tickets);
+export function giveUp(draft: QueueDraft, ...tickets: Ticket[]): void {
+  removeTickets(draft, ...tickets);
   for (const ticket of tickets.filter(({ globs }) => !globs)) {
-    note(draft, ticket, `${isHolder(ticket) ? "released" : "left the queue for"} ${titleOf(ticket)}`);
+    noteTicket(draft, ticket, `${isHolder(ticket) ? "released" : "left the queue for"} ${titleOfLock(ticket)}`);
   }
 }
 
-/** The entry of the agent `owner`, unless it has ended or died. One that a sandbox hides is left to its lease. */
-export function entryOf(settings: Settings, { id, session = "" }: Owner): Entry | undefined {
-  const isIts = (entry: Entry | undefined) => entry !== undefined && agentOf(entry) === id;
-  // A listing can miss an entry that `/clear` is renaming, but not twice.
-  const search = () => listEntries(settings).entries.find(isIts);
-  const entry = [readEntry(settings, session)].find(isIts) ?? search() ?? search();
-  return entry && (livenessOf(entry.client_process ?? "") === "unseen" || !hasLeft(settings, entry))
-    ? entry
-    : undefined;
+export function isOwnerThere({ owner }: Ticket): boolean {
+  return !owner.is_agent || liveAgent(owner.id) !== undefined;
+}
+
+/** What its owner is called now. */
+export function nameOfOwner({ owner }: Ticket): string {
+  return (owner.is_agent && readAgent(owner.id)?.name) || owner.name;
+}
+
+export function noteTicket(draft: QueueDraft, { owner, team, globs }: Ticket, text: string, by = owner): void {
+  draft.happenings.push({ kind: globs ? "claim" : "lock", agent: by.name, text, team });
+}
+
+export function removeTickets(draft: QueueDraft, ...gone: Ticket[]): void {
+  draft.tickets = draft.tickets.filter((ticket) => !gone.includes(ticket));
 }
 
 /** When `ticket` runs out, if time can end it. */
@@ -69,9 +71,10 @@ export function deadlineOf({ state, lease_ms, renewed_at, processes }: Ticket): 
   return renewed_at + (state === "held" ? lease_ms : Math.min(lease_ms, ANSWER_MS));
 }
 
-function whyOver(settings: Settings, ticket: Ticket): string | undefined {
-  if (ticket.processes && !isRunning(settings, ticket)) return "its process has gone";
-  if (!isCommand(ticket) && ticket.owner.session && !entryOf(settings, ticket.owner)) return "its session has ended";
+function whyOver(ticket: Ticket): string | undefined {
+  if (ticket.processes && !isTicketRunning(ticket)) return "its process has gone";
+  // A claim waits for its agent to be resumed, and stands in nobody's way meanwhile.
+  if (!isCommand(ticket) && !ticket.globs && !isOwnerThere(ticket)) return "its session has ended";
   if ((deadlineOf(ticket) ?? Infinity) > Date.now()) return undefined;
   return ticket.state === "held" ? `its ${formatAge(ticket.lease_ms ?? 0)} ran out` : "it was not taken up in time";
 }
@@ -88,7 +91,7 @@ function isCovered(ticket: Ticket, holders: Ticket[]): boolean {
   return own.some((held) => !isCommand(held)) && !(isCommand(ticket) && own.some(isCommand));
 }
 
-function grant(draft: Draft, tickets: Ticket[]): void {
+function grant(draft: QueueDraft, tickets: Ticket[]): void {
   let isNext = true;
   for (const ticket of tickets.filter((other) => !isHolder(other))) {
     const holders = tickets.filter(isHolder);
@@ -96,69 +99,172 @@ function grant(draft: Draft, tickets: Ticket[]): void {
       // Nobody can widen a lock that a holder took as narrower.
       isNext &&= slotsTakenBy(holders) < Math.min(...[ticket, ...holders].map(({ slots }) => slots));
       if (!isNext) continue;
-      note(draft, ticket, `took ${titleOf(ticket)}${ticket.why && `: ${ticket.why}`}`);
+      noteTicket(draft, ticket, `took ${titleOfLock(ticket)}${ticket.why && `: ${ticket.why}`}`);
     }
     Object.assign(ticket, { state: ticket.processes ? "held" : "offered", since: Date.now(), renewed_at: Date.now() });
   }
 }
 
-/** Gives each free slot to the first in its queue. */
-export function grantAll(draft: Draft): void {
+export function overlapsAny({ globs = [] }: Ticket, others: string[] = []): boolean {
+  return globs.some((glob) => others.some((other) => overlap(glob, other)));
+}
+
+/** The tickets in the way of the claim `wanted`. One who waits for its owner's own claim is not: neither could ever go on. */
+export function obstaclesTo(wanted: Ticket, tickets: Ticket[]): Ticket[] {
+  const claims = tickets.filter(({ globs, team }) => globs && team === wanted.team);
+  const own = claims
+    .filter((held) => held.owner.id === wanted.owner.id && isHolder(held))
+    .flatMap(({ globs = [] }) => globs);
+  const isAhead = (other: Ticket, at: number) => at < claims.indexOf(wanted) && !overlapsAny(other, own);
+  return claims.filter(
+    (other, at) =>
+      other.owner.id !== wanted.owner.id &&
+      overlapsAny(other, wanted.globs) &&
+      (isHolder(other) ? isOwnerThere(other) : isAhead(other, at)),
+  );
+}
+
+/** Takes the globs that `isDropped` picks out of the claims that are held. */
+export function dropGlobs(draft: QueueDraft, isDropped: (glob: string, held: Ticket) => boolean): void {
+  for (const held of draft.tickets.filter((ticket) => ticket.globs && isHolder(ticket))) {
+    held.globs = held.globs?.filter((glob) => !isDropped(glob, held));
+    if (held.globs?.length === 0) removeTickets(draft, held);
+  }
+}
+
+/** The new claim replaces its owner's on the same globs, and any of a session that has gone. */
+function grantClaim(draft: QueueDraft, ticket: Ticket): void {
+  const { owner, team, globs = [], why } = ticket;
+  dropGlobs(
+    draft,
+    (glob, held) =>
+      held.team === team && (held.owner.id === owner.id ? globs.includes(glob) : overlapsAny(ticket, [glob])),
+  );
+  Object.assign(ticket, { state: "held", processes: undefined, renewed_at: Date.now() });
+  noteTicket(draft, ticket, `claimed ${few(globs)}${why && `: ${why}`}`);
+}
+
+/** Gives each free slot to the first in its queue, and grants each claim that nothing is in the way of. */
+export function grantAll(draft: QueueDraft): void {
   const locks = new Map(draft.tickets.map((ticket) => [`${ticket.team}\0${ticket.name}`, ticket]));
   for (const lock of locks.values()) if (lock.name) grant(draft, ticketsFor(draft.tickets, lock));
+  for (const ticket of draft.tickets.filter((other) => other.globs && !isHolder(other))) {
+    if (obstaclesTo(ticket, draft.tickets).length === 0) grantClaim(draft, ticket);
+  }
 }
 
 /** `queue` as it should be now. Only the tickets that `matter` are examined. */
-function settled(settings: Settings, queue: Queue, matter = (_: Ticket) => true): Draft {
-  const draft: Draft = { ...structuredClone(queue), happenings: [] };
+function settled(queue: Queue, matter = (_: Ticket) => true): QueueDraft {
+  const draft: QueueDraft = { ...structuredClone(queue), happenings: [], notices: [] };
   for (const ticket of draft.tickets.filter(matter)) {
     // After a clock is set back, a lease starts afresh: it neither ends early nor lasts for the length of the step.
     ticket.renewed_at = Math.min(ticket.renewed_at, Date.now());
-    const reason = whyOver(settings, ticket);
+    const reason = whyOver(ticket);
     if (!reason) continue;
-    remove(draft, ticket);
-    if (!isHolder(ticket)) continue;
-    note(draft, ticket, `lost ${titleOf(ticket)}: ${reason}`);
-    if (!ticket.processes) tell(draft, ticket.owner, `You no longer hold ${titleOf(ticket)}: ${reason}.`);
+    removeTickets(draft, ticket);
+    if (!isHolder(ticket) || ticket.globs) continue;
+    noteTicket(draft, ticket, `lost ${titleOfLock(ticket)}: ${reason}`);
+    if (!ticket.processes) tellOwner(draft, ticket, `You no longer hold ${titleOfLock(ticket)}: ${reason}.`);
   }
-  draft.notices = draft.notices.filter(({ at }) => Math.abs(Date.now() - at) < DAY).slice(-MAX_NOTICES);
+
   grantAll(draft);
   return draft;
 }
 
-function differs({ happenings: _, ...draft }: Draft, stored: Queue): boolean {
+function differs({ happenings: _, notices: __, ...draft }: QueueDraft, stored: Queue): boolean {
   return JSON.stringify(draft) !== JSON.stringify(stored);
 }
 
 /** Lets `edit` change the queue, brought up to date, while nobody else can. If it throws, nothing changes. */
-export function changeQueue<T>(settings: Settings, edit: (draft: Draft) => T): T {
+export function changeQueue<T>(edit: (draft: QueueDraft) => T, waitMs?: number): T {
   return withLock(
-    lockPath(settings.own, "queue"),
+    lockPath("queue"),
     (lock) => {
-      const stored = readQueue(settings);
-      const draft = settled(settings, stored);
+      const stored = readQueue();
+      const draft = settled(stored);
       const result = edit(draft);
       grantAll(draft);
-      const { happenings, ...queue } = draft;
-      if (differs(draft, stored)) writeQueue(settings, queue, lock);
+      const { happenings, notices, ...queue } = draft;
+      // Told first: after a crash the change is made again, and the key keeps it from being told twice.
+      for (const [agent, notice] of notices) notify(agent, notice);
+      if (differs(draft, stored)) writeQueue(queue, lock);
       happenings.forEach(noteInJournal);
-      removeLifelines(settings, queue.tickets);
+      removeLifelines(queue.tickets);
       return result;
     },
-    settings.lockWaitMs,
+    waitMs,
   );
 }
 
 /** The queue as it would be once brought up to date. Writes nothing. */
-export function viewQueue(settings: Settings): Queue {
-  return settled(settings, readQueue(settings));
+export function viewQueue(): Queue {
+  return settled(readQueue());
 }
 
 /** The queue, brought up to date. Many look at once, so a look examines only those who keep others out, and seldom writes. */
-export function advanceQueue(settings: Settings, { looksAgain = false } = {}): Queue {
-  const stored = readQueue(settings);
-  const draft = settled(settings, stored, (ticket) => isHolder(ticket) || ticket.globs !== undefined);
+export function advanceQueue({ looksAgain = false, waitMs = undefined as number | undefined } = {}): Queue {
+  const stored = readQueue();
+  const draft = settled(stored, (ticket) => isHolder(ticket) || ticket.globs !== undefined);
   // A whole queue sees a death at once, and one of them is enough to write it down.
-  const isLeftToOther = () => looksAgain && lockHolder(lockPath(settings.own, "queue"));
-  return differs(draft, stored) && !isLeftToOther() ? changeQueue(settings, (latest) => latest) : stored;
+  const isLeftToOther = () => looksAgain && lockHolder(lockPath("queue"));
+  return differs(draft, stored) && !isLeftToOther() ? changeQueue((latest) => latest, waitMs) : stored;
+}
+
+// Whether the process behind a ticket still runs. A sandbox hides processes, so each also keeps a named pipe open, which
+// its command inherits: the kernel says to anyone whether a pipe has a reader, whatever was killed and whatever the clock does.
+
+const { O_CREAT, O_NONBLOCK, O_RDONLY, O_WRONLY } = constants;
+/** Where a pipe proves nothing, as from another machine, its time does. */
+const TOUCH_MS = 2 * SECOND;
+const UNTOUCHED_MS = 15 * SECOND;
+
+/** Shows that this process lives until it is disposed of, and so does any child that is given `fd`. */
+export async function openLifeline(id: string) {
+  const { spawnSync } = await import("node:child_process");
+  const path = join(homePath("lifelines"), id);
+  makeDirectory(homePath("lifelines"));
+  // No runtime has a call for this. If it fails, the open makes a plain file.
+  spawnSync("mkfifo", ["-m", "600", path], { env: { PATH: "/usr/bin:/bin" }, stdio: "ignore" });
+  const fd = openSync(path, O_RDONLY | O_NONBLOCK | O_CREAT, 0o600);
+  handOver(path);
+  const touch = () => ignoring(["ENOENT", "ENOSPC", "EIO", "EROFS"], () => utimesSync(path, new Date(), new Date()));
+  const timer = setInterval(touch, TOUCH_MS).unref();
+  return {
+    fd,
+    [Symbol.dispose]() {
+      clearInterval(timer);
+      closeSync(fd);
+      removeFile(path);
+    },
+  };
+}
+
+function hasReader(path: string): boolean {
+  const fd = ignoring(["ENXIO", "ENOENT"], () => openSync(path, O_WRONLY | O_NONBLOCK));
+  if (fd !== undefined) closeSync(fd);
+  return fd !== undefined;
+}
+
+export function isTicketRunning({ id, processes = [] }: Ticket): boolean {
+  const [first = "", command] = processes;
+  const livenesses = processes.map(livenessOf);
+  if (livenesses.includes("alive")) return true;
+  // What a finished command left running has the pipe too, but is not the command.
+  if (command && !livenesses.includes("unseen")) return false;
+  const path = join(homePath("lifelines"), id);
+  const isPipe = statSync(path, { throwIfNoEntry: false })?.isFIFO();
+  if (isPipe && hasReader(path)) return true;
+  if (livenesses[0] === "dead" || (isPipe && isOnThisMachine(first))) return false;
+  return (ageOfFile(path) ?? Infinity) < UNTOUCHED_MS;
+}
+
+/** Deletes what killed processes left. */
+export function removeLifelines(kept: Ticket[]): void {
+  const isLeft = (name: string) => {
+    const path = join(homePath("lifelines"), name);
+    return (
+      !kept.some(({ id }) => id === name) && !(statSync(path, { throwIfNoEntry: false })?.isFIFO() && hasReader(path))
+    );
+  };
+  removeOld(homePath("lifelines"), MINUTE, isLeft);
 }

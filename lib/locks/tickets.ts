@@ -1,20 +1,28 @@
-/** `queue/tickets.json`: a ticket for each holder of a lock and each place in a queue, in the order of their coming. */
+import { homePath } from "../agents/home.ts";
+import { oneLine } from "../base/display.ts";
 import { CorruptFile } from "../base/errors.ts";
-import { makeDirectory, readText, removeFile, removeOldDrafts, replaceFile } from "../base/files.ts";
+import { isPresent, makeDirectory, readText, removeFile, removeOldDrafts, replaceFile } from "../base/files.ts";
+import { invocation, shellWord } from "../base/launch.ts";
 import type { Lock } from "../base/lock.ts";
 import { checkJson, type Parsed, schema } from "../base/schema.ts";
-import type { Settings } from "../watch-hooks/settings.ts";
-import { queueFolder, ticketsPath } from "./paths.ts";
+import { formatAge } from "../base/time.ts";
+
+/**
+ * `queue/tickets.json`: a ticket for each holder of a lock or a claim and each place in a queue, in the order of their coming.
+ *
+ * `lock db` adds a ticket named `db`, and `claim src` one with the globs `["src"]`. `queue.ts` grants a ticket once no
+ * earlier one clashes with it: by name for a lock, and by overlap for a claim.
+ */
 
 const queueSchema = schema((z) => {
   const [text, number] = [z.string(), z.number()];
   const id = text.check(z.regex(/^\w+$/));
-  /** `id` is an agent's, or a person's name. Only an agent has a `session`. */
-  const owner = z.looseObject({ id: text, name: text, session: z.optional(text) });
+  /** `id` is an agent's, or a person's name. */
+  const owner = z.looseObject({ id: text, name: text, is_agent: z.optional(z.boolean()) });
   const ticket = z.looseObject({
     id,
     owner,
-    /** The lock's name, or empty for a place in the queue for `globs`. */
+    /** The lock's name, or empty for a claim on `globs`, which start at the top of a checkout. */
     name: text,
     globs: z.optional(z.array(text)),
     /** The repository, as `teamOf` gives it. Absent for the whole machine. */
@@ -32,36 +40,46 @@ const queueSchema = schema((z) => {
     /** The process that waits with it or runs its command, and then that command. */
     processes: z.optional(z.array(text)),
   });
-  const notice = z.looseObject({ id, owner, text, at: number, wakes: z.boolean() });
-  return z.looseObject({ tickets: z.array(ticket), notices: z.array(notice) });
+
+  return z.looseObject({ tickets: z.array(ticket) });
 });
 
 export type Queue = Parsed<typeof queueSchema>;
 export type Ticket = Queue["tickets"][number];
 export type Owner = Ticket["owner"];
 
+/** Its time changes with every change to any lock or claim. */
+export function queueFolder(): string {
+  return homePath("queue");
+}
+
+/** Absent while nobody holds or waits for anything. */
+export function ticketsPath(): string {
+  return homePath("queue", "tickets.json");
+}
+
 export function newId(): string {
   return `t${Math.random().toString(36).slice(2, 12)}`;
 }
 
 /** @throws {CorruptFile} If the file does not parse. An empty one is what a power cut leaves, which no holder outlives. */
-export function readQueue(settings: Settings): Queue {
-  const text = readText(ticketsPath(settings));
-  if (!text?.trim()) return { tickets: [], notices: [] };
+export function readQueue(): Queue {
+  const text = isPresent(ticketsPath()) ? readText(ticketsPath()) : "";
+  if (!text?.trim()) return { tickets: [] };
   const { value, problem } = checkJson(text, queueSchema);
-  if (!value) throw new CorruptFile(ticketsPath(settings), problem ?? "");
+  if (!value) throw new CorruptFile(ticketsPath(), problem ?? "");
   return value;
 }
 
-export function writeQueue(settings: Settings, queue: Queue, lock: Lock): void {
-  if (queue.tickets.length + queue.notices.length > 0) {
-    makeDirectory(queueFolder(settings));
-    replaceFile(ticketsPath(settings), `${JSON.stringify(queue)}\n`, { lock });
+export function writeQueue(queue: Queue, lock: Lock): void {
+  if (queue.tickets.length > 0) {
+    makeDirectory(queueFolder());
+    replaceFile(ticketsPath(), `${JSON.stringify(queue)}\n`, { lock });
     return;
   }
   lock.confirm();
-  removeFile(ticketsPath(settings));
-  removeOldDrafts(queueFolder(settings));
+  removeFile(ticketsPath());
+  removeOldDrafts(queueFolder());
 }
 
 export function isCommand({ lease_ms }: Ticket): boolean {
@@ -75,4 +93,33 @@ export function isHolder({ state }: Ticket): boolean {
 /** The tickets for one lock, first come first. */
 export function ticketsFor(tickets: Ticket[], { name, team }: Pick<Ticket, "name" | "team">): Ticket[] {
   return tickets.filter((ticket) => ticket.name === name && ticket.team === team);
+}
+
+type Named = Pick<Ticket, "name" | "team" | "globs">;
+
+/** Such as `the lock db`. */
+export function titleOfLock({ name, team, globs }: Named): string {
+  if (globs) return `the claim on ${oneLine(globs.join(", "))}`;
+  return `the ${team === undefined ? "global " : ""}lock ${oneLine(name)}`;
+}
+
+/** The command line that does `verb` to that lock. */
+export function lockLine(verb: string, { name, team }: Named): string {
+  return `${invocation(process.env)} ${verb} ${shellWord(name)}${team === undefined ? " --global" : ""}`;
+}
+
+/** A line on one holder. Its `why` is a peer's text. */
+export function describeHolding({
+  name,
+  why,
+  since,
+  command,
+}: {
+  name: string;
+  why: string;
+  since: string;
+  command: boolean;
+}): string {
+  const age = formatAge(Date.now() - Date.parse(since));
+  return `${oneLine(name, 128)}, ${command ? "running a command " : ""}for ${age}${why && `: ${oneLine(why)}`}`;
 }

@@ -1,15 +1,25 @@
-/** Standing in a queue: the part that `lock --wait`, `with-lock` and `claim --wait` share. */
-
-import { openWait, type Wait } from "../agents/waits.ts";
+import type { Caller } from "../agents/client.ts";
+import { openWait, ringsAmong, type Wait } from "../agents/waits.ts";
 import { exitCodeOf, STOP_SIGNALS } from "../base/children.ts";
+import { fenced, few, oneLine } from "../base/display.ts";
 import { describeError, Failure, TimedOut } from "../base/errors.ts";
 import { changes } from "../base/follow.ts";
+import { invocation, shellWord } from "../base/launch.ts";
 import { printDiagnostic } from "../base/output.ts";
-import type { Actor } from "../watch-hooks/actor.ts";
-import { queueFolder } from "./paths.ts";
-import { advanceQueue, changeQueue, giveUp } from "./queue.ts";
-import type { Ticket } from "./tickets.ts";
-import { titleOf } from "./wording.ts";
+import { holdingOf } from "./list.ts";
+import { advanceQueue, changeQueue, giveUp, nameOfOwner } from "./queue.ts";
+import {
+  describeHolding,
+  isCommand,
+  isHolder,
+  lockLine,
+  queueFolder,
+  type Ticket,
+  ticketsFor,
+  titleOfLock,
+} from "./tickets.ts";
+
+/** MailState in a queue: the part that `lock --wait`, `with-lock` and `claim --wait` share. */
 
 /** A death changes no file, so it is looked for this often. */
 const LOOK_MS = 400;
@@ -29,8 +39,8 @@ class Interrupted extends Failure {
 }
 
 /** Takes the ticket `id` out of the queue, if it is still there. */
-export function leave({ settings }: Actor, id: string): void {
-  changeQueue(settings, (draft) => giveUp(draft, ...draft.tickets.filter((ticket) => ticket.id === id)));
+export function leaveQueue(id: string): void {
+  changeQueue((draft) => giveUp(draft, ...draft.tickets.filter((ticket) => ticket.id === id)));
 }
 
 /**
@@ -40,13 +50,12 @@ export function leave({ settings }: Actor, id: string): void {
  * @throws {Unanswered} If those in its way are waiting for this one.
  */
 export async function awaitTurn(
-  actor: Actor,
   ticket: Ticket,
-  { notice, timeoutMs, paths = [] }: { notice: string; timeoutMs: number | undefined; paths?: string[] },
+  { notice, timeoutMs }: { notice: string; timeoutMs: number | undefined },
   hindranceOf: (mine: Ticket, tickets: Ticket[]) => Hindrance | undefined,
 ): Promise<void> {
-  const { settings, owner } = actor;
-  const what = titleOf(ticket);
+  const { owner } = ticket;
+  const what = titleOfLock(ticket);
   const stop = new AbortController();
   const interrupt = (signal: NodeJS.Signals) => stop.abort(new Interrupted(signal, what));
   for (const signal of STOP_SIGNALS) process.on(signal, interrupt);
@@ -56,12 +65,12 @@ export async function awaitTurn(
   let hindrance: Hindrance | undefined;
   let checkAt = 0;
   try {
-    for await (const _ of changes([queueFolder(settings), ...paths], {
+    for await (const _ of changes([queueFolder()], {
       stop: stop.signal,
       timeoutMs,
       rescanMs: LOOK_MS,
     })) {
-      const { tickets } = advanceQueue(settings, { looksAgain: true });
+      const { tickets } = advanceQueue({ looksAgain: true });
       const mine = tickets.find(({ id }) => id === ticket.id);
       if (!mine) throw new Failure(`Stopped waiting for ${what}: your place in the queue was given up`);
       hindrance = hindranceOf(mine, tickets);
@@ -75,9 +84,66 @@ export async function awaitTurn(
     throw stop.signal.reason;
   } catch (error) {
     const detail = error instanceof TimedOut && hindrance?.describe();
-    leave(actor, ticket.id);
+    leaveQueue(ticket.id);
     throw detail ? new TimedOut(`${describeError(error)} for ${what}, and left the queue: ${detail}`) : error;
   } finally {
     for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
   }
+}
+
+// Where a ticket stands among `all` the others, in words.
+
+export function lockHolders(lock: Ticket, all: Ticket[]): Ticket[] {
+  return ticketsFor(all, lock).filter(isHolder);
+}
+
+/** Whom `ticket` waits for. A command ends by itself unless something in it waits, whatever its owner is doing meanwhile. */
+export function awaitedBy(ticket: Ticket, all: Ticket[]): string[] {
+  return lockHolders(ticket, all).map((held) => (isCommand(held) ? held.id : held.owner.id));
+}
+
+export function describePlace(mine: Ticket, all: Ticket[]): string {
+  const names = [...new Set(lockHolders(mine, all).map((held) => holdingOf(held).name))];
+  const queue = ticketsFor(all, mine).filter((ticket) => !isHolder(ticket));
+  const place = queue.findIndex(({ id }) => id === mine.id) + 1;
+  const held = `${few(names)} ${names.length > 1 ? "hold" : "holds"} it`;
+  if (place > 0) return `${held}; you are number ${place} in the queue`;
+  return queue.length > 0 ? `${held}, with ${queue.length} in the queue` : held;
+}
+
+/** The deadlock that `mine` is in with agents that were refused a lock. They run no command, so no wait speaks for them. */
+export function describeRing(mine: Ticket, all: Ticket[]): string | undefined {
+  const resting = all.filter((ticket) => !isHolder(ticket) && !ticket.processes && ticket.owner.id !== mine.owner.id);
+  const links = [...resting, mine].map((ticket) => ({
+    ticket,
+    who: ticket.owner.id,
+    on: awaitedBy(ticket, all),
+    needs_one: true,
+  }));
+  const ring = ringsAmong(links)
+    .find(([first]) => first?.ticket === mine)
+    ?.map(({ ticket }) => ticket);
+  const last = ring?.at(-1);
+  if (!ring || !last) return undefined;
+  const names = [...ring, mine].map((ticket) => oneLine(holdingOf(ticket).name, 128)).join(" waits for ");
+  return `a deadlock: ${names}. Give up ${titleOfLock(last)} first: ${lockLine("unlock", last)}`;
+}
+
+/** How to ask the owner of `held` for it, if that is an agent. */
+export function askLine(held: Ticket | undefined): string | undefined {
+  return held?.owner.is_agent ? `${invocation(process.env)} send ${shellWord(nameOfOwner(held))} 'TEXT'` : undefined;
+}
+
+export function lockRefusal(caller: Caller, mine: Ticket, all: Ticket[]): Failure {
+  const holders = lockHolders(mine, all).map(holdingOf);
+  const details = holders.slice(0, 5).map(describeHolding).join("\n");
+  const [ask, ring] = [askLine(lockHolders(mine, all)[0]), describeRing(mine, all)];
+  const unlock = lockLine("unlock", mine);
+  const forAgent = [
+    fenced("its holders", details),
+    ring ? `This is ${ring}` : "Do not poll: do other work or end your turn, and you will be told when it is yours.",
+    `To leave the queue: ${unlock}${ask ? `. To ask for it: ${ask}` : ""}`,
+  ];
+  const lines = caller.agent ? forAgent : [details, `Add --wait to queue for it, or break it with: ${unlock} --force`];
+  return new Failure([`Cannot take ${titleOfLock(mine)}: ${describePlace(mine, all)}`, ...lines].join("\n"));
 }

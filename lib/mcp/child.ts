@@ -2,8 +2,8 @@
 import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { foldersUpFrom } from "../base/checkout.ts";
-import { END_MARK, HANDOVER_VARIABLE } from "../base/handover.ts";
 import { selfCommand } from "../base/launch.ts";
+import { END_MARK, HANDOVER_VARIABLE } from "../base/output.ts";
 
 export interface Ran {
   isDone: boolean;

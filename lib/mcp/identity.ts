@@ -1,12 +1,13 @@
 /** Which agent a call to the MCP server is from, under a client that our hooks serve. */
 
-import { agentOfCaller, callingHost, isClient } from "../agents/client.ts";
+import { agentOfShell, callingHost, isClient } from "../agents/client.ts";
 import { FRONT_DOOR } from "../agents/home.ts";
 import { type Agent, isGone, liveAgents } from "../agents/record.ts";
 import { isInTurn } from "../agents/turn.ts";
 import { isWithin } from "../base/checkout.ts";
 import { Failure } from "../base/errors.ts";
 import { isSameProcess, lineage, processTag } from "../base/processes.ts";
+import { mailNotesOf } from "../chute/agents/sessions.ts";
 import { ALL_HOSTS, hostNamed, KNOWN_HOSTS } from "../clients/all.ts";
 import { SESSION_ID } from "../clients/event.ts";
 import type { Host, Payload } from "../clients/host.ts";
@@ -32,8 +33,8 @@ export function identityOf(agent: Agent, env: NodeJS.ProcessEnv): Identity {
 function agentNamedIn(host: Host, env: NodeJS.ProcessEnv): Agent | undefined {
   const sessionId = host.holdsSessionId && env[host.shellVariable];
   const agent =
-    sessionId && SESSION_ID.test(sessionId) ? agentOfCaller({ host, sessionId, isKnownSubagent: false }) : undefined;
-  return agent?.name && !isGone(agent) ? agent : undefined;
+    sessionId && SESSION_ID.test(sessionId) ? agentOfShell({ host, sessionId, isKnownSubagent: false }) : undefined;
+  return agent && !isGone(agent) ? agent : undefined;
 }
 
 /**
@@ -41,7 +42,7 @@ function agentNamedIn(host: Host, env: NodeJS.ProcessEnv): Agent | undefined {
  * variables are inherited from further up, and are stale after `/clear`.
  */
 export async function findStarter(env: NodeJS.ProcessEnv): Promise<{ host?: Host; agents: Agent[] }> {
-  const served = liveAgents().filter(({ name, host }) => name && ALL_HOSTS.includes(hostNamed(host)));
+  const served = liveAgents().filter((agent) => mailNotesOf(agent) && ALL_HOSTS.includes(hostNamed(agent.host)));
   for await (const ancestor of lineage()) {
     const isAbove = (agent: Agent) => isSameProcess(agent.client, processTag(ancestor.pid));
     // Claude Code names its process only to hooks, but its session to servers too.

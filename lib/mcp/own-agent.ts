@@ -1,9 +1,9 @@
 /** The agent that the MCP server enrols where no hook serves its client. The server plays that agent's hooks. */
 
 import { FRONT_DOOR } from "../agents/home.ts";
-import { openLookouts } from "../agents/lookouts.ts";
 import { isOffAt, isOffByVariable } from "../agents/place.ts";
-import { HEARTBEAT_MS, keyOf, readAgent } from "../agents/record.ts";
+import { agentOfSession, HEARTBEAT_MS } from "../agents/record.ts";
+import { lookOut } from "../agents/waiter.ts";
 import { counted } from "../base/display.ts";
 import { describeError, Failure, withoutRepeats } from "../base/errors.ts";
 import { printDiagnostic } from "../base/output.ts";
@@ -30,8 +30,8 @@ export function openOwnAgent(cwd: string, inherited: NodeJS.ProcessEnv): OwnAgen
   const { TMUX, TMUX_PANE, CROSSTALK_TYPIST, AGENTCHUTE_AGENT_ID, ...rest } = inherited;
   const env = { ...rest, [mcp.pidVariable ?? ""]: String(process.pid) };
   const log = withoutRepeats(printDiagnostic);
-  const lookouts = openLookouts(CROSSTALK.parts, env, log);
-  const read = () => readAgent(keyOf({ host: mcp.name, session_id }));
+
+  const read = () => agentOfSession(mcp.name, session_id);
   const isLive = () => (read()?.phase ?? "ended") !== "ended";
 
   async function fire(hook_event_name: string, fields: object = {}, handover?: Handover): Promise<string> {
@@ -44,7 +44,7 @@ export function openOwnAgent(cwd: string, inherited: NodeJS.ProcessEnv): OwnAgen
   function look(): boolean {
     try {
       const agent = read();
-      return agent !== undefined && isLive() && lookouts.look(agent, true) !== undefined;
+      return agent !== undefined && isLive() && lookOut(CROSSTALK.parts, agent, true, env, log) !== undefined;
     } catch (error) {
       log(describeError(error));
       return false;
@@ -56,7 +56,7 @@ export function openOwnAgent(cwd: string, inherited: NodeJS.ProcessEnv): OwnAgen
     async identify() {
       if (!isLive()) await fire("SessionStart", { source: "startup", is_hollow: true });
       const agent = read();
-      if (agent?.name && isLive() && !isOffAt(cwd)) return identityOf(agent, env);
+      if (agent && isLive() && !isOffAt(cwd)) return identityOf(agent, env);
       const cause = isOffByVariable(env)
         ? "CROSSTALK is off for this client; unset it"
         : isOffAt(cwd)

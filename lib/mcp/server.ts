@@ -1,9 +1,16 @@
 /** `crosstalk mcp`: the harmless commands as the tools of a stdio server. Only this folder loads the SDK. */
+
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { PassThrough } from "node:stream";
 import { setTimeout } from "node:timers/promises";
-import { ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
+import {
+  type JSONRPCMessage,
+  ProtocolError,
+  ProtocolErrorCode,
+  type RequestId,
+  Server,
+} from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import { version } from "../../package.json";
 import { isWired } from "../agents/client.ts";
@@ -19,7 +26,6 @@ import { type Handover, runSelf } from "./child.ts";
 import { findServed, findStarter } from "./identity.ts";
 import { openOwnAgent } from "./own-agent.ts";
 import { commandLineOf, describeTool, type Tool, toolsOf } from "./tools.ts";
-import { tellingOfAnswers } from "./transport.ts";
 
 /** The longest body, even if JSON escapes every byte of it. */
 const MAX_REQUEST_BYTES = 32 * MIB;
@@ -115,4 +121,28 @@ export async function serveMcp(commands: Command[], folder: string, env: NodeJS.
   }
   await handle.close();
   await own.end();
+}
+
+// The SDK's stdio transport, which also tells when the answer to a request has left this process.
+
+export function tellingOfAnswers(transport: StdioServerTransport) {
+  const awaited = new Map<RequestId, (isWritten: boolean) => void>();
+  const send = transport.send.bind(transport);
+  transport.send = async (message: JSONRPCMessage) => {
+    const tell = "method" in message || message.id === undefined ? undefined : awaited.get(message.id);
+    try {
+      await send(message);
+      // The SDK is content once the stream has the text in its buffer.
+      if (tell) tell(!(await new Promise((flushed) => process.stdout.write("", flushed))) && "result" in message);
+    } finally {
+      tell?.(false);
+    }
+  };
+  /** Whether the request `id` got its result before it was `cancelled`. */
+  return (id: RequestId, cancelled: AbortSignal): Promise<boolean> =>
+    new Promise<boolean>((resolve) => {
+      awaited.set(id, resolve);
+      cancelled.addEventListener("abort", () => resolve(false));
+      if (cancelled.aborted) resolve(false);
+    }).finally(() => awaited.delete(id));
 }

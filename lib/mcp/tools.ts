@@ -1,10 +1,8 @@
 /** The MCP tools, each a harmless command of the table, and the command line that a call stands for. */
-import type { Argument, Flag } from "../base/arguments.ts";
-import type { Command } from "../base/command.ts";
-import { oneLine } from "../base/display.ts";
+import type { Argument, Command, Flag } from "../base/command.ts";
+import { didYouMean, oneLine } from "../base/display.ts";
 import { Failure } from "../base/errors.ts";
 import { MAX_BODY_BYTES } from "../base/input.ts";
-import { didYouMean } from "../base/suggest.ts";
 
 interface Offered {
   /** Any other flag is out of a caller's reach, such as those that wait, or act as someone else. */

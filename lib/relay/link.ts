@@ -1,4 +1,5 @@
 /** What a program supplies to be relayed. */
+import type { FlagValues } from "../base/command.ts";
 import type { Schema } from "../base/schema.ts";
 
 /** An entry of another relay, with that relay's id. */
@@ -43,3 +44,17 @@ export interface Link<Entry, Memory> {
   /** The mapping changes `memory` in place, and it is saved along with our place in the stream. */
   open(memory: Memory): Mapping<Entry>;
 }
+
+export const RELAY_ARGS = {
+  url: { help: "The server, as redis://… or rediss://…", env: "CROSSTALK_RELAY_URL" },
+} as const;
+
+export const RELAY_FLAGS = {
+  once: { type: "boolean", help: "Catch up in both directions, then exit" },
+  retention: { type: "duration", default: "7d", min: 1000, help: "How long the server keeps entries" },
+  ca: { type: "string", value: "PATH", help: "The certificate of a private authority, for rediss://" },
+} as const;
+
+export const RELAY_EXITS = { 0: "Stopped by a signal, or caught up with --once", 1: "Failed; nothing is lost" };
+
+export type RelayOptions = FlagValues<typeof RELAY_FLAGS> & { url: string };

@@ -6,9 +6,8 @@ import { changes, stopSignal } from "../base/follow.ts";
 import { type Lock, lockHolder, tryLock } from "../base/lock.ts";
 import { pidOf } from "../base/processes.ts";
 import { SECOND } from "../base/time.ts";
-import type { RelayOptions } from "./flags.ts";
-import type { Link } from "./link.ts";
-import { relayLockPath } from "./status.ts";
+import type { Link, RelayOptions } from "./link.ts";
+import { relayLockPath } from "./state.ts";
 import { type Stream, serverAt } from "./stream.ts";
 import { openTransfer, type Transfer } from "./transfer.ts";
 

@@ -1,8 +1,10 @@
 /** `state.json`: a relay's id and its place in the stream. If it is lost, the relay starts over and drops the repeats. */
+
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { readDisposableJson, replaceFile } from "../base/files.ts";
-import type { Lock } from "../base/lock.ts";
+import { oneLine } from "../base/display.ts";
+import { readDisposableJson, replaceFile, replaceJson } from "../base/files.ts";
+import { type Lock, lockHolder } from "../base/lock.ts";
 import { check, type Parsed, schema } from "../base/schema.ts";
 import type { Arrival, Link } from "./link.ts";
 
@@ -52,4 +54,39 @@ export function loadState<Entry, Memory>(link: Link<Entry, Memory>): State<Entry
 
 export function saveState(directory: string, state: State<unknown, unknown>, lock: Lock): void {
   replaceFile(join(directory, "state.json"), JSON.stringify(state), { lock });
+}
+
+// The status that a relay leaves in its folder, which is all that other commands know of it.
+
+const statusSchema = schema((z) =>
+  z.object({
+    state: z.enum(["connected", "disconnected", "stopped"]),
+    /** Without its credentials. */
+    server: z.string(),
+    /** Messages that the server does not have yet, when the relay last looked. */
+    backlog: z.number(),
+    warnings: z.array(z.string()),
+  }),
+);
+export type RelayStatus = Parsed<typeof statusSchema>;
+
+export function relayLockPath(directory: string): string {
+  return join(directory, "relay.lock");
+}
+
+export function writeRelayStatus(directory: string, status: RelayStatus): void {
+  replaceJson(join(directory, "status.json"), status);
+}
+
+/** The status of the relay that keeps its files in `directory`, or `undefined` if none has run there. */
+export function readRelayStatus(directory: string): RelayStatus | undefined {
+  const status = readDisposableJson(join(directory, "status.json"), statusSchema);
+  return status && !lockHolder(relayLockPath(directory)) ? { ...status, state: "stopped" } : status;
+}
+
+export function describeRelay({ state, server, backlog, warnings }: RelayStatus): string {
+  const summary = `relay: ${state} (${server}), backlog ${backlog}${state === "stopped" ? " when it stopped" : ""}`;
+  return [summary, ...warnings.map((warning) => `relay warning: ${warning}`)]
+    .map((line) => oneLine(line, 400))
+    .join("\n");
 }

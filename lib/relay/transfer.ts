@@ -2,6 +2,7 @@
  * Moves entries between a store and its stream. Both directions are at least once: news is marked as sent only when the
  * server has it, and our place in the stream moves only after the local write. Each program's mapping drops repeats.
  */
+
 import { dirname, join } from "node:path";
 import { describeError } from "../base/errors.ts";
 import { listDirectory, makeDirectory, removeFile, replaceJson } from "../base/files.ts";
@@ -10,8 +11,7 @@ import { printDiagnostic } from "../base/output.ts";
 import { checkJson } from "../base/schema.ts";
 import { HOUR, SECOND, timestamp } from "../base/time.ts";
 import type { Arrival, Link } from "./link.ts";
-import { loadState, STREAM_START, saveState } from "./state.ts";
-import { type RelayStatus, writeRelayStatus } from "./status.ts";
+import { loadState, type RelayStatus, STREAM_START, saveState, writeRelayStatus } from "./state.ts";
 import type { Stream, StreamEntry } from "./stream.ts";
 
 const SURVEY_EVERY_MS = 4 * SECOND;

@@ -1,31 +1,29 @@
 /** Turns what a sender typed into inboxes. */
 
 import { FRONT_DOOR } from "../agents/home.ts";
-import { EVERYONE_NAME, findNamed, labelOf, personsName } from "../agents/names.ts";
-import type { Part } from "../agents/part.ts";
-import { teamOf } from "../agents/place.ts";
-import type { Agent } from "../agents/record.ts";
-import { isGone, liveAgents, sessionIdsOf } from "../agents/record.ts";
-import { oneLine } from "../base/display.ts";
+import { EVERYONE_NAME, namesOfAgent, personsName, resolveName } from "../agents/names.ts";
+import { teamAt } from "../agents/place.ts";
+import { type Agent, isGone } from "../agents/record.ts";
+import { didYouMean, oneLine } from "../base/display.ts";
 import { Failure } from "../base/errors.ts";
 import { isPresent } from "../base/files.ts";
-import { didYouMean } from "../base/suggest.ts";
-import { enrol } from "../chute/agents/enrol.ts";
-import type { Member } from "../chute/agents/member.ts";
-import { personIn } from "../chute/agents/member.ts";
+import { type PoolCaller, personIn } from "../chute/agents/identity.ts";
 import { markOffline } from "../chute/agents/presence.ts";
-import type { Registration } from "../chute/agents/registration.ts";
-import { isLively, listRegistrations, nameIn, PERSON_VENDOR } from "../chute/agents/registration.ts";
-import type { Actor } from "../chute/agents/sessions.ts";
-import { lastAgentOf, mailboxesOf, pointAt } from "../chute/agents/sessions.ts";
-import { isRemote } from "../chute/agents/transit.ts";
-import { ensureHomePool, isHomePool } from "../chute/pool/home-pool.ts";
-import type { Pool } from "../chute/pool/pool.ts";
-import { hasInbox, isAgentId } from "../chute/pool/pool.ts";
+import {
+  enrol,
+  isLively,
+  isRemote,
+  listRegistrations,
+  nameIn,
+  PERSON_VENDOR,
+  type Registration,
+} from "../chute/agents/registration.ts";
+import { type Actor, lastAgentOf, mailboxesOf, pointAt } from "../chute/agents/sessions.ts";
+import { ensureHomePool, isHomePool } from "../chute/pool/discovery.ts";
+import { hasInbox, isAgentId, type Pool } from "../chute/pool/pool.ts";
 import { hostNamed } from "../clients/all.ts";
-
-/** Shorter starts of a session id would catch mistyped names. */
-const SHORTEST_PREFIX = 4;
+import { seatsOf } from "../comms/seats.ts";
+import { locateStore } from "../comms/store.ts";
 
 export interface Recipient extends Actor {
   name: string;
@@ -34,21 +32,20 @@ export interface Recipient extends Actor {
 
 function recipientOf(agent: Agent | undefined): Recipient | undefined {
   const own = agent && mailboxesOf(agent)[0];
-  return own && { ...own, name: agent.name ?? own.id, agent };
-}
-
-function teammatesOf({ place, agent: self }: Member): Agent[] {
-  return liveAgents().filter((agent) => agent.id !== self?.id && teamOf(agent) === teamOf(place));
+  return own && { ...own, name: agent.name, agent };
 }
 
 /** The other live agents of the repository, those of other machines and programs included. */
-function everyoneBeside(member: Member): Recipient[] {
-  const { pool } = member;
-  const isLive = (known: Registration) => known.id !== member.name && known.vendor !== PERSON_VENDOR && isLively(known);
+function everyoneBeside(caller: PoolCaller): Recipient[] {
+  const { pool } = caller;
+  const isLive = (known: Registration) => known.id !== caller.name && known.vendor !== PERSON_VENDOR && isLively(known);
   const unserved = (pool ? listRegistrations(pool).filter(isLive) : []).flatMap((known) =>
     pool && !lastAgentOf({ pool, id: known.id }) ? { pool, id: known.id, name: nameIn(known) } : [],
   );
-  return [...teammatesOf(member).flatMap((agent) => recipientOf(agent) ?? []), ...unserved];
+  return [
+    ...teamAt(caller.place).flatMap((agent) => (agent.id !== caller.agent?.id && recipientOf(agent)) || []),
+    ...unserved,
+  ];
 }
 
 function inPool(pool: Pool | undefined, id: string): Recipient | undefined {
@@ -75,40 +72,37 @@ function remoteHolderOf(pool: Pool | undefined, name: string): Recipient | undef
   return holder && { pool, id: holder.id, name };
 }
 
-/** The live agent that one of the three programs knows as `word`. */
-function byReleasedId(word: string, member: Member, parts: Part[], env: NodeJS.ProcessEnv): Agent | undefined {
-  const isIts = (agent: Agent) =>
-    (word.length >= SHORTEST_PREFIX && sessionIdsOf(agent).some((id) => id.toLowerCase().startsWith(word))) ||
-    parts.some((part) => part.addressesOf?.(agent, env).some((address) => address.toLowerCase() === word));
-  const near = teammatesOf(member).filter(isIts);
-  const matches = near.length > 0 ? near : liveAgents().filter(isIts);
-  if (matches.length < 2) return matches[0];
-  throw new Failure(`Cannot send to "${oneLine(word)}": it could be any of ${matches.map(labelOf).join(", ")}`);
+/** Whether `word` is the name of `agent` in a channel, or its id in a pool. */
+function goesBy(agent: Agent, word: string, env: NodeJS.ProcessEnv): boolean {
+  const names = seatsOf(locateStore(env), agent).map(({ name }) => name.toLowerCase());
+  return [...names, ...mailboxesOf(agent).map(({ id }) => id)].includes(word);
 }
 
-async function findRecipient(
-  word: string,
-  member: Member,
-  load: LoadParts,
-  env: NodeJS.ProcessEnv,
-): Promise<Recipient> {
-  const direct = inPool(member.pool, word);
+function findRecipient(word: string, caller: PoolCaller, env: NodeJS.ProcessEnv): Recipient {
+  const direct = inPool(caller.pool, word);
   if (direct?.agent && !isGone(direct.agent)) return direct;
-  const named = findNamed(word, member.place);
+  const found = resolveName(word, caller.place);
+  const matches = found.length > 0 ? found : teamAt(caller.place).filter((agent) => goesBy(agent, word, env));
+  const named = matches.find((agent) => namesOfAgent(agent).includes(word));
   const kept = named?.given_name === word && isGone(named) && !direct ? inboxKeptFor(named, word) : undefined;
   if (kept) return kept;
   const isAway = direct?.agent !== undefined || (!direct && named !== undefined);
   // Mail for a role whose holder has gone goes to its holder on another machine, or waits here for the next one.
-  const elsewhere = () => (isAway ? remoteHolderOf(member.pool, word) : undefined);
-  const found = named && !isGone(named) ? recipientOf(named) : (elsewhere() ?? direct ?? recipientOf(named));
-  if (found) return found;
-  if (word === personsName(env)) return { ...personIn(member.pool ?? ensureHomePool(member.place), word), name: word };
+  const elsewhere = () => (isAway ? remoteHolderOf(caller.pool, word) : undefined);
+  const reached = named && !isGone(named) ? recipientOf(named) : (elsewhere() ?? direct ?? recipientOf(named));
+  if (reached) return reached;
+  if (word === personsName(env)) return { ...personIn(caller.pool ?? ensureHomePool(caller.place), word), name: word };
 
-  const registrations = member.pool ? listRegistrations(member.pool) : [];
-  const remote = inPool(member.pool, registrations.find((known) => nameIn(known) === word)?.id ?? "");
-  const other = remote ?? recipientOf(byReleasedId(word, member, await load(), env));
+  const registrations = caller.pool ? listRegistrations(caller.pool) : [];
+  const remote = inPool(caller.pool, registrations.find((known) => nameIn(known) === word)?.id ?? "");
+  if (!remote && matches.length > 1) {
+    throw new Failure(
+      `Cannot send to "${oneLine(word)}": it could be any of ${matches.map(({ name }) => name).join(", ")}`,
+    );
+  }
+  const other = remote ?? recipientOf(matches[0]);
   if (other) return other;
-  const here = everyoneBeside(member).map(({ name }) => name);
+  const here = everyoneBeside(caller).map(({ name }) => name);
   const known = [...here, personsName(env), EVERYONE_NAME, ...registrations.map(nameIn)];
   const hint = didYouMean(word, known) || (here.length > 0 ? `; those here are ${here.slice(0, 20).join(", ")}` : "");
   throw new Failure(
@@ -116,28 +110,20 @@ async function findRecipient(
   );
 }
 
-export type LoadParts = () => Promise<Part[]>;
-
 /**
  * Everyone whom the comma-separated `list` names, each once.
  *
  * @throws {Failure} If any name is unknown, so that nothing is sent to the others.
  */
-export async function findRecipients(
-  list: string,
-  member: Member,
-  load: LoadParts,
-  env: NodeJS.ProcessEnv,
-): Promise<Recipient[]> {
+export function findRecipients(list: string, caller: PoolCaller, env: NodeJS.ProcessEnv): Recipient[] {
   const words = list
     .toLowerCase()
     .split(/[\s,]+/)
     .filter(Boolean);
   if (words.length === 0) throw new Failure("Missing TO");
-  const found: Recipient[] = [];
-  for (const word of words) {
-    found.push(...(word === EVERYONE_NAME ? everyoneBeside(member) : [await findRecipient(word, member, load, env)]));
-  }
+  const found = words.flatMap((word) =>
+    word === EVERYONE_NAME ? everyoneBeside(caller) : findRecipient(word, caller, env),
+  );
   if (found.length === 0) throw new Failure('Cannot send to "all": no other agent is at work in this repository');
   return [...new Map(found.map((one) => [one.agent?.id ?? `${one.pool.loopDir} ${one.id}`, one])).values()];
 }

@@ -1,22 +1,21 @@
 /** `send --ask --wait` of the front door. */
 
-import { FRONT_DOOR } from "../agents/home.ts";
 import { headWithin, visible } from "../base/display.ts";
 import { describeError, TimedOut, Unanswered } from "../base/errors.ts";
-import { invocation } from "../base/executables.ts";
-import { print, printJson, warn } from "../base/output.ts";
-import type { Member } from "../chute/agents/member.ts";
+import { invocation } from "../base/launch.ts";
+import { print, printJson } from "../base/output.ts";
+import type { PoolCaller } from "../chute/agents/identity.ts";
+import type { Sent } from "../chute/exchange/send.ts";
+import { type Look, lookAt, waitForAnswers } from "../chute/exchange/wait.ts";
 import { readArchived } from "../chute/mail/history.ts";
 import { listInbox } from "../chute/mail/inbox.ts";
 import { type Message, outcomeOf, plainBody } from "../chute/mail/message.ts";
 import { consumeUnseen } from "../chute/mail/receive.ts";
-import { peekMessages } from "../chute/mail/standing.ts";
+import { peekMessages } from "../chute/mail/state.ts";
 import { abandonmentText, noteToldAbandoned } from "../chute/tasks/abandonment.ts";
 import type { Task } from "../chute/tasks/task.ts";
-import { type Look, lookAt, waitForAnswers } from "../chute/tasks/wait.ts";
 import { outputBudget } from "../chute/view/letters.ts";
-import { letterOf, replyLine, wordsOf } from "./letter.ts";
-import { type Posted, printReceipts } from "./sending.ts";
+import { letterOf, replyLine, wordsOf } from "./letters.ts";
 
 const FRAME_BYTES = 400;
 
@@ -41,7 +40,7 @@ function printLetters(look: Look, replies: Message[], room: number, program: str
   for (const message of replies) {
     const whole = visible(wordsOf(message));
     const words = Buffer.byteLength(whole) > room ? headWithin(whole, room) : whole;
-    print(letterOf(look.task.pool, { message, isRedelivered: false }, program, words));
+    print(letterOf({ pool: look.task.pool, message, isRedelivered: false }, program, words));
     if (words === whole) consume(look, [message]);
     else print(`Cut short to fit. Read the whole with: ${program} inbox`);
   }
@@ -63,27 +62,25 @@ function whyUnanswered(task: Task, program: string): string {
 }
 
 /**
- * Prints the answers to `posted` as they come, or as one JSON value however the wait ends. The wait lasts until every
+ * Prints the answers to `sent` as they come, or as one JSON value however the wait ends. The wait lasts until every
  * task is closed or deferred, or until one is blocked or abandoned.
  *
  * @throws {Unanswered} Unless every task is done.
  * @throws {TimedOut}
  */
 async function printAnswers(
-  member: Member,
-  posted: Posted[],
+  caller: PoolCaller,
+  sent: Sent[],
   { json, timeout }: { json: boolean; timeout?: number },
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
-  const program = invocation(FRONT_DOOR, env);
-  const room = Math.max(FRAME_BYTES, (await outputBudget(env)) / posted.length - FRAME_BYTES);
-  if (json) for (const { warnings } of posted) warnings.forEach(warn);
-  else printReceipts(posted, false);
+  const program = invocation(env);
+  const room = Math.max(FRAME_BYTES, (await outputBudget(env)) / sent.length - FRAME_BYTES);
 
   const unanswered: Task[] = [];
   const printed = new Set<string>();
-  let awaited = posted.map(lookAt);
-  function settle(looks: Look<Posted>[]): Look<Posted>[] {
+  let awaited = sent.map(lookAt);
+  function settle(looks: Look[]): Look[] {
     awaited = looks.filter((look) => {
       const replies = repliesOf(look);
       // A hook of the asker's may be taking the answer just now.
@@ -101,16 +98,16 @@ async function printAnswers(
   const remedy = ({ ask }: Task) => `${program} inbox; ${replyLine(ask.filename, program)}`;
 
   try {
-    await waitForAnswers(posted, { timeoutMs: timeout, settle, remedy });
+    await waitForAnswers(sent, { timeoutMs: timeout, settle, remedy });
   } catch (error) {
     if (!(error instanceof TimedOut || error instanceof Unanswered)) throw error;
-    if (json) printOutcomes(posted.map(lookAt));
+    if (json) printOutcomes(sent.map(lookAt));
     error.message += `\nStill open: ${stillOpen()}. The answers will come as mail`;
     throw error;
   }
-  if (json) printOutcomes(posted.map(lookAt));
+  if (json) printOutcomes(sent.map(lookAt));
   if (unanswered.length === 0) return;
-  if (member.agent) noteToldAbandoned(member.agent, unanswered);
+  if (caller.agent) noteToldAbandoned(caller.agent, unanswered);
   const lines = unanswered.map((task) => whyUnanswered(task, program));
   throw new Unanswered([...lines, ...(awaited.length > 0 ? [`Still open: ${stillOpen()}`] : [])].join("\n"));
 }

@@ -1,15 +1,50 @@
-/** The three programs' parts, as the one app that `crosstalk hook` serves. */
+/**
+ * The front door: the parts of all three programs behind one hook, and the mail commands that need no pool or id.
+ *
+ * `crosstalk send api 'ready?' --ask` finds the caller and the inbox of `api` (`addresses.ts`), and stores the ask as chute
+ * mail (`sending.ts`). The next hook of `api` puts it into the model's context whole (`inline.ts`).
+ */
 
-import { FRONT_DOOR, homePath } from "../agents/home.ts";
-import type { App } from "../agents/part.ts";
+import { FRONT_DOOR } from "../agents/home.ts";
+import { type App, URGENCY } from "../agents/part.ts";
+import { fencedList, few, headWithin, oneLine } from "../base/display.ts";
+import { invocation } from "../base/launch.ts";
 import { mailPart } from "../chute/hook/part.ts";
 import { COMMS } from "../comms/part.ts";
-import { WATCH_HOOKS } from "../watch-hooks/app.ts";
+import { LOCKS_PART } from "../locks/part.ts";
+import { type Briefing, rosterPart, WATCH_HOOKS } from "../watch-hooks/part.ts";
+import type { Profile } from "../watch-hooks/roster.ts";
+import { workPart } from "../work/part.ts";
 import { INLINE } from "./inline.ts";
 
-export const CROSSTALK: App = {
-  name: FRONT_DOOR,
-  parts: [mailPart(INLINE), ...COMMS.parts, ...WATCH_HOOKS.parts],
-  ignores: WATCH_HOOKS.ignores,
-  logPath: () => homePath(`${FRONT_DOOR}.log`),
+/** A teammate in one line, since every session that starts pays for each. */
+function describeBriefly({ name, branch, edited, doing, place }: Profile, root: string): string {
+  const work = doing ?? (edited.length > 0 ? `editing ${few(edited, 2)}` : "");
+  const where = [branch && oneLine(branch, 30), place.root === root && "your checkout"].filter(Boolean).join(", ");
+  return `${oneLine(name, 40)}${where && ` (${where})`}${work && `: ${headWithin(oneLine(work, 48), 50)}`}`;
+}
+
+const SHORT_BRIEFING: Briefing = {
+  urgency: URGENCY.roster,
+  arrivals(profiles, total, { root }, isStart) {
+    const lines = profiles.map((profile) => describeBriefly(profile, root));
+    return `${isStart ? "Also here" : "Joined"}:\n${fencedList("sibling sessions", lines, total)}`;
+  },
+  guide({ name }, { event, env }) {
+    const lead = `You are ${name}. Leave others' uncommitted work alone.`;
+    if (event.host.hasOnlyTools) return `${lead} Mail waits until you call the inbox tool.`;
+    return `${lead} Mail comes by itself. Shell: ${invocation(env)} send NAME|all 'TEXT' [--ask] (long text: - <<'EOF'); also claim 'GLOB', lock NAME, summary 'YOUR WORK', status.`;
+  },
 };
+
+export const CROSSTALK: App = {
+  parts: [mailPart(INLINE), ...COMMS.parts, rosterPart(SHORT_BRIEFING), workPart(FRONT_DOOR), LOCKS_PART],
+};
+
+/** What serves a session for `programs`: the front door's own parts, or those of the programs that were installed. */
+export async function loadApp(programs: string[]): Promise<App> {
+  if (programs.length === 0 || programs.includes(FRONT_DOOR)) return CROSSTALK;
+  const { CHUTE } = await import("../chute/hook/announcements.ts");
+  const apps = Object.entries({ chute: CHUTE, comms: COMMS, "watch-hooks": WATCH_HOOKS });
+  return { parts: apps.flatMap(([name, { parts }]) => (programs.includes(name) ? parts : [])) };
+}

@@ -1,13 +1,13 @@
+import { requireServed, whoAmI } from "../agents/client.ts";
+import { programsOf } from "../agents/election.ts";
 import { noteInJournal } from "../agents/journal.ts";
-import { labelOf, renameAgent } from "../agents/names.ts";
+import { renameAgent } from "../agents/names.ts";
 import { teamOf } from "../agents/place.ts";
 import { Failure } from "../base/errors.ts";
 import { print } from "../base/output.ts";
-import { findMember } from "../chute/agents/member.ts";
+import { mailboxesOf } from "../chute/agents/sessions.ts";
 import { admitToPool } from "../chute/hook/admission.ts";
-import { noteNewName } from "../watch-hooks/lifecycle.ts";
-import { readSettings } from "../watch-hooks/settings.ts";
-import { CROSSTALK } from "./app.ts";
+import { loadApp } from "./app.ts";
 
 /** Prints the caller's name, having first changed it to `wish`, if any. */
 export async function showName(
@@ -15,16 +15,17 @@ export async function showName(
   as: string | undefined,
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
-  const { agent, name, pool, isSubagent } = await findMember(as, env);
+  const { agent, name, shell } = await whoAmI(as, env);
+  requireServed({ agent, name, shell });
   if (wish === undefined) return print(name);
-  if (!agent?.name || !pool || isSubagent) {
+  if (!agent || shell?.isKnownSubagent) {
     throw new Failure("Cannot set a name here: run this in an agent's own shell, or name the agent with --as");
   }
-  const renamed = renameAgent(agent, wish, CROSSTALK.parts, env);
+  const renamed = renameAgent(agent, wish, (await loadApp(programsOf(agent.hooks))).parts, env);
   // The name must count at once, not from the agent's next hook.
-  await admitToPool(pool, renamed, env);
-  noteNewName(readSettings(env), renamed);
+  const [own] = mailboxesOf(agent);
+  if (own) await admitToPool(own.pool, renamed, true, env);
   if (renamed.name !== name)
-    noteInJournal({ kind: "name", agent: labelOf(renamed), text: `was ${name}`, team: teamOf(agent) });
-  print(labelOf(renamed));
+    noteInJournal({ kind: "name", agent: renamed.name, text: `was ${name}`, team: teamOf(agent) });
+  print(renamed.name);
 }

@@ -4,12 +4,11 @@ import { basename } from "node:path";
 import { teamOf, whereIs } from "../agents/place.ts";
 import { currentFolder } from "../base/checkout.ts";
 import { printDiagnostic } from "../base/output.ts";
-import { choiceFromEnv, findPool } from "../chute/pool/discovery.ts";
-import { ensureHomePool } from "../chute/pool/home-pool.ts";
+import { choiceFromEnv, ensureHomePool, findPool } from "../chute/pool/discovery.ts";
 import { chuteLink } from "../chute/relay/mapping.ts";
-import { commsLink } from "../comms/relay/mapping.ts";
+import { commsLink } from "../comms/relay.ts";
 import { checkChannelName, locateStore } from "../comms/store.ts";
-import type { RelayOptions } from "../relay/flags.ts";
+import type { RelayOptions } from "../relay/link.ts";
 import { runRelay } from "../relay/relay.ts";
 
 /** Clones of one repository are mostly called alike, which saves agreeing on a name. */

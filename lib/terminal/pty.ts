@@ -1,4 +1,5 @@
 /** Runs a program on a pseudo-terminal that stands in for ours, and lets a typist see its screen. */
+
 import { spawn, spawnSync } from "node:child_process";
 import type { Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -6,9 +7,8 @@ import { endGroup, signalGroup } from "../base/children.ts";
 import { ignoring } from "../base/errors.ts";
 import { writeAll } from "../base/output.ts";
 import { SECOND } from "../base/time.ts";
-import { trackDisplayModes } from "./display-modes.ts";
 import { createScreen } from "./screen.ts";
-import type { Terminal } from "./terminal.ts";
+import type { Terminal } from "./typing.ts";
 
 const KILL_AFTER_MS = 2 * SECOND;
 /** A grandchild may keep the terminal open, so after the child's exit this much silence also counts as the end. */
@@ -51,7 +51,7 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
   const [cols, rows] = terminalSize();
   const modes = trackDisplayModes();
   const screen = createScreen(cols, rows, modes.note);
-  const decoder = new TextDecoder();
+
   let printedAt = Date.now();
   let touchedAt = 0;
   let isClosed = false;
@@ -66,12 +66,8 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
       rows,
       name: env.TERM,
       data(_, bytes) {
-        screen.write(decoder.decode(bytes, { stream: true }));
+        void screen.write(bytes.slice()).then(tellGuard);
         printedAt = Date.now();
-        if (modes.undoing() !== guardsReset) {
-          guardsReset = modes.undoing();
-          guardsPipe.write(`${guardsReset}\n`);
-        }
         show(bytes);
       },
       exit() {
@@ -79,6 +75,11 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
       },
     },
   });
+  function tellGuard(): void {
+    if (modes.undoing() === guardsReset) return;
+    guardsReset = modes.undoing();
+    guardsPipe.write(`${guardsReset}\n`);
+  }
   function send(data: string | Uint8Array): void {
     if (!child.terminal?.closed) child.terminal?.write(data);
   }
@@ -117,6 +118,7 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
     do await sleep(5);
     while (isDraining() && Date.now() < deadline + KILL_AFTER_MS);
     child.terminal?.close();
+    await screen.write("");
     show(modes.undoing());
     stty(before);
     guard.kill("SIGKILL");
@@ -130,8 +132,48 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
       isStopping = true;
       void endGroup(child.pid, signal, KILL_AFTER_MS);
     },
-    look: () => ({ view: screen, stillMs: Date.now() - printedAt, untouchedMs: Date.now() - touchedAt }),
+    look: () => ({ view: screen.view, stillMs: Date.now() - printedAt, untouchedMs: Date.now() - touchedAt }),
     paste: (text) => send(modes.takesPaste() ? `\x1b[200~${text}\x1b[201~` : text),
     press: (key) => send(key === "Enter" ? "\r" : "\x03"),
+  };
+}
+
+// Follows the modes that a program switches on its terminal, to undo those that it leaves behind.
+
+const BRACKETED_PASTE = "2004";
+/** Line wrapping and the visible cursor. Every other private mode starts off. */
+const ON_BY_DEFAULT = ["7", "25"];
+
+export interface DisplayModes {
+  note(code: string, parameters: string): void;
+  /** Whether the program wants pasted text marked as such. */
+  takesPaste(): boolean;
+  /** What to write to put the terminal back; empty if it needs nothing. */
+  undoing(): string;
+}
+
+export function trackDisplayModes(): DisplayModes {
+  const undo = new Map<string, string>();
+  const set = (mode: string, isChanged: boolean, sequence: string) =>
+    isChanged ? undo.set(mode, `\x1b[${sequence}`) : undo.delete(mode);
+  let keyboardDepth = 0;
+
+  return {
+    note(code, parameters) {
+      if (code === "?h" || code === "?l") {
+        for (const mode of parameters.split(";").filter((number) => /^\d{1,4}$/.test(number))) {
+          const usual = ON_BY_DEFAULT.includes(mode) ? "h" : "l";
+          set(mode, code !== `?${usual}`, `?${mode}${usual}`);
+        }
+      } else if (code === ">u" || code === "<u") {
+        keyboardDepth = Math.max(0, keyboardDepth + (code === ">u" ? 1 : -(Number(parameters) || 1)));
+        set("keyboard", keyboardDepth > 0, `<${keyboardDepth}u`);
+      } else if (code === ">m") {
+        set("modified keys", /^4;[1-9]/.test(parameters), ">4m");
+      }
+    },
+    takesPaste: () => undo.has(BRACKETED_PASTE),
+    // Last in, first out: the alternate screen has a keyboard mode of its own.
+    undoing: () => (undo.size > 0 ? `${[...undo.values()].reverse().join("")}\x1b[m` : ""),
   };
 }

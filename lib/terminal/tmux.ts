@@ -1,7 +1,8 @@
 /** One tmux pane: what runs in it, what it shows, and typing into it. Every call has a time limit. */
+
 import { spawnSync } from "node:child_process";
 import { SECOND } from "../base/time.ts";
-import { createScreen, type View } from "./screen.ts";
+import type { View } from "./screen.ts";
 
 const CALL_LIMIT_MS = 2 * SECOND;
 const NUMBERS = [
@@ -39,7 +40,7 @@ export interface Pane {
   /** In copy mode, or with its input going to every pane of the window. */
   isDiverted: boolean;
   capture: string;
-  view(): View;
+  view(): Promise<View>;
 }
 
 function tmux({ socket, env }: PaneAddress, args: string[], input?: string): string | undefined {
@@ -59,11 +60,11 @@ export function inspectPane(address: PaneAddress): Pane | undefined {
   if (!id) return undefined;
   const [serverPid = 0, started = 0, pid = 0, dead, inMode, synchronized, height = 1, x = 0, y = 0] = rest.map(Number);
   const capture = lines?.slice(FORMAT_LINES, FORMAT_LINES + height).join("\r\n") ?? "";
-  const view = () => {
-    const screen = createScreen(CAPTURE_COLUMNS, height);
-    screen.write(capture);
-    return { rows: screen.rows, cursor: { x, y } };
-  };
+  async function view(): Promise<View> {
+    const screen = (await import("./screen.ts")).createScreen(CAPTURE_COLUMNS, height);
+    await screen.write(capture);
+    return { rows: (await screen.view()).rows, cursor: { x, y } };
+  }
   const state = { isDead: Boolean(dead), isDiverted: Boolean(inMode || synchronized), capture, view };
   return { id, socket, serverPid, serverStartedAt: started * SECOND, pid, command, ...state };
 }

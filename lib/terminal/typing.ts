@@ -1,8 +1,8 @@
 /** Types a cue at a program's empty prompt, and never over a draft, a dialog or its work. */
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { SECOND } from "../base/time.ts";
-import { judgeScreen, type Verdict } from "./prompt.ts";
-import type { Glance, Terminal } from "./terminal.ts";
+import { type Cell, textOfCells, type View } from "./screen.ts";
 
 /** Gemini CLI takes an Enter that comes sooner for part of the paste. */
 const PASTE_PAUSE_MS = 300;
@@ -40,11 +40,11 @@ export interface Attempt {
 }
 
 /** What the screen shows, corrected by what the hooks know. */
-function judge(glance: Glance, cueing: CueOptions, reported: Attempt["reported"]): Verdict {
-  const verdict = judgeScreen(glance.view, cueing.cue, cueing.promptMark);
+async function judge(sight: Sight, cueing: CueOptions, reported: Attempt["reported"]): Promise<Verdict> {
+  const verdict = judgeScreen(await sight.view(), cueing.cue, cueing.promptMark);
   if (reported === "dialog" && verdict === "unknown") return "dialog";
   const looksReady = verdict === "empty" || verdict === "cued";
-  if (!looksReady || glance.stillMs >= STILL_MEANS_IDLE_MS) return verdict;
+  if (!looksReady || sight.stillMs >= STILL_MEANS_IDLE_MS) return verdict;
   return reported === "dialog" || reported === "working" ? reported : verdict;
 }
 
@@ -55,18 +55,18 @@ async function submit(
   isPasted: boolean,
   onEnter: () => void,
 ): Promise<boolean> {
-  const verdictNow = (): Verdict => {
-    const glance = terminal.look();
-    return typeof glance === "string" ? "unknown" : judgeScreen(glance.view, cueing.cue, cueing.promptMark);
+  const verdictNow = async (): Promise<Verdict> => {
+    const sight = terminal.look();
+    return typeof sight === "string" ? "unknown" : judgeScreen(await sight.view(), cueing.cue, cueing.promptMark);
   };
   if (!isPasted) terminal.paste(cueing.cue);
   await sleep(PASTE_PAUSE_MS);
-  if (!["cued", "empty"].includes(verdictNow())) return false;
+  if (!["cued", "empty"].includes(await verdictNow())) return false;
   onEnter();
   for (let tries = 0; tries < ENTER_TRIES; tries++) {
     terminal.press("Enter");
     await sleep(SECOND);
-    if (verdictNow() !== "cued") break;
+    if ((await verdictNow()) !== "cued") break;
   }
   return true;
 }
@@ -74,10 +74,10 @@ async function submit(
 /** Gives the reason to wait, or `undefined` once the cue is typed. */
 export async function typeCue(terminal: Terminal, cueing: CueOptions, attempt: Attempt): Promise<string | undefined> {
   const { reported, waitedMs } = attempt;
-  const glance = terminal.look();
-  if (typeof glance === "string") return glance;
-  const verdict = judge(glance, cueing, reported);
-  const isPrinting = glance.stillMs < cueing.idleGraceMs;
+  const sight = terminal.look();
+  if (typeof sight === "string") return sight;
+  const verdict = await judge(sight, cueing, reported);
+  const isPrinting = sight.stillMs < cueing.idleGraceMs;
   const isPatient = waitedMs < (cueing.policy === "always" ? 0 : cueing.busyGraceMs);
 
   // Ctrl-C would clear a draft, answer a dialog, and quit a client that is at its prompt.
@@ -87,9 +87,84 @@ export async function typeCue(terminal: Terminal, cueing: CueOptions, attempt: A
     await sleep(PASTE_PAUSE_MS);
   }
   if (OBSTACLES[verdict]) return OBSTACLES[verdict];
-  if (glance.untouchedMs < cueing.idleGraceMs) return "a person is at the keyboard";
+  if (sight.untouchedMs < cueing.idleGraceMs) return "a person is at the keyboard";
   // Without hooks, output is the only sign of work. Some programs never fall silent, so that wait has an end.
   if (!reported && isPrinting && isPatient) return OBSTACLES.working;
   const isTyped = await submit(terminal, cueing, verdict === "cued", attempt.onEnter);
   return isTyped ? undefined : "the screen changed while the cue was typed";
+}
+
+export interface Sight {
+  view(): Promise<View>;
+  /** Time since the screen last changed, and since the person last pressed a key. */
+  stillMs: number;
+  untouchedMs: number;
+}
+
+export interface Terminal {
+  /** What it shows, or why nothing may be typed into it now. */
+  look(): Sight | string;
+  paste(text: string): void;
+  press(key: "Enter" | "C-c"): void;
+}
+
+// Judges from a screen whether a cue may be typed. Only an empty prompt under the cursor is a yes.
+
+/** `cued`: the prompt holds our cue and nothing else. `working`: it is empty, but a turn is under way. */
+export type Verdict = "empty" | "cued" | "working" | "draft" | "dialog" | "unknown";
+
+/** What stands before the cursor at an empty prompt: `❯ `, `› `, ` > `, `│ > `, ` * `, `aider> ` and the like. */
+const PROMPT_MARK = /^[\s│┃]*(?:[❯›»*]|[\w.-]{0,24}>{1,3})\s?$/;
+
+const CHOICE = /^[\s│┃]*[❯›●>]\s*\d+\.\s|[[(]y(es)?\/n(o)?[\])]|\benter to confirm\b/i;
+const WORKING = /\besc to (interrupt|cancel)\b/i;
+/** Gemini CLI's hint is grey, not faint. */
+const PLAIN_HINT = /^\s*Type your message\b/;
+const RULE = /^\s*[╭╰┌└]?[─━▀▄]{8}/;
+const FRAME = /[\s│┃]/g;
+/** How far from the prompt a client shows that it is working, and how many rows a cue may wrap over. */
+const NEARBY_ROWS = 6;
+const DIALOG_ROWS = 12;
+
+const bare = (text: string) => text.replace(FRAME, "");
+
+/** Whether the person has typed nothing after the cursor, on its row or the rows below. */
+function isClearAfter({ rows, cursor }: View, lines: string[]): boolean {
+  const rest: Cell[] = rows[cursor.y]?.slice(cursor.x) ?? [];
+  // The cursor's own cell may be drawn in reverse instead of faint.
+  const hint = rest.slice(1).filter(({ text }) => bare(text) !== "");
+  if (PLAIN_HINT.test(textOfCells(rest)) || (hint.length > 0 && hint.every(({ isFaint }) => isFaint))) return true;
+  const next = lines.slice(cursor.y + 1).find((line) => bare(line) !== "");
+  // Between two rules the prompt is the only row. Below another, a mark is one that the person typed.
+  return bare(textOfCells(rest)) === "" && [lines[cursor.y - 1], next].every((line) => !next || RULE.test(line ?? ""));
+}
+
+function holdsOnlyCue(upToCursor: string[], cue: string, mark: RegExp): boolean {
+  if (bare(upToCursor.at(-1) ?? "") === "") return false;
+  return upToCursor.some((line, y) => {
+    const start = line.indexOf(cue.slice(0, 8));
+    const typed = [line.slice(start), ...upToCursor.slice(y + 1)].join("");
+    return start >= 0 && mark.test(line.slice(0, start)) && bare(typed) === bare(cue);
+  });
+}
+
+export function judgeScreen(view: View, cue: string, mark: RegExp = PROMPT_MARK): Verdict {
+  const { x, y } = view.cursor;
+  const lines = view.rows.map(textOfCells);
+  const cursorRow = view.rows[y] ?? [];
+  const before = textOfCells(cursorRow.slice(0, x)) + " ".repeat(Math.max(0, x - cursorRow.length));
+  const above = lines.slice(Math.max(0, y - NEARBY_ROWS), y);
+  const shown = lines.filter((line) => bare(line) !== "");
+
+  // A question right above a bare prompt is a dialog too. Further up, or behind a rule, it is only conversation.
+  if ([above.at(-1), lines[y]].some((line) => CHOICE.test(line ?? ""))) return "dialog";
+  if (holdsOnlyCue([...above, before], cue, mark) && bare(textOfCells(cursorRow.slice(x))) === "") return "cued";
+  if (mark.test(before) && isClearAfter(view, lines)) {
+    return [...above, ...lines.slice(y, y + NEARBY_ROWS)].some((line) => WORKING.test(line)) ? "working" : "empty";
+  }
+  const startsWithMark = (line: string) => mark.test(/^[\s│┃]*\S+\s?/.exec(line)?.[0] ?? line);
+  if (startsWithMark(before)) return "draft";
+  if (shown.slice(-DIALOG_ROWS).some((line) => CHOICE.test(line))) return "dialog";
+  // The cursor may be on a later line of a draft.
+  return x > 0 && above.some(startsWithMark) ? "draft" : "unknown";
 }

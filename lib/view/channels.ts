@@ -1,21 +1,19 @@
 /** What the view shows of channels: calls for attention that have no answer, and the traffic. */
 
-import { FRONT_DOOR } from "../agents/home.ts";
 import type { Dated } from "../agents/journal.ts";
 import { personsName } from "../agents/names.ts";
 import type { Agent } from "../agents/record.ts";
-import { type Attention, emptySnapshot, type History, type Scope, type Snapshot } from "../agents/snapshot.ts";
 import { oneLine } from "../base/display.ts";
 import { eachReporting } from "../base/errors.ts";
-import { invocation } from "../base/executables.ts";
 import { listDirectory } from "../base/files.ts";
-import { shellWord } from "../base/shell.ts";
+import { invocation, shellWord } from "../base/launch.ts";
 import { statusOf } from "../comms/digest.ts";
 import { openLog, sizeOf, tailOf } from "../comms/log.ts";
 import { EVERYONE, type Message } from "../comms/message.ts";
 import { newChannel } from "../comms/registry.ts";
 import { PART_NAME, seatsOf } from "../comms/seats.ts";
 import { isChannelName, locateStore, type Store } from "../comms/store.ts";
+import { type Attention, emptySnapshot, type History, type Scope, type Snapshot } from "./scope.ts";
 
 /** A channel spans repositories, so it is left out only where all the agents in it work elsewhere. */
 function channelsIn(store: Store, { shown, elsewhere }: Scope): string[] {
@@ -29,7 +27,7 @@ function channelsIn(store: Store, { shown, elsewhere }: Scope): string[] {
 
 function attentionIn(store: Store, channel: string, env: NodeJS.ProcessEnv): Attention[] {
   const { unanswered } = statusOf(newChannel(channel), openLog(store, channel), [], Date.now());
-  const send = () => `${invocation(FRONT_DOOR, env)} ${PART_NAME} send ${shellWord(oneLine(channel))} 'TEXT'`;
+  const send = () => `${invocation(env, PART_NAME)} send ${shellWord(oneLine(channel))} 'TEXT'`;
   return unanswered.map(({ id, from, body, ts }) => ({
     kind: "channel",
     agent: from,

@@ -1,20 +1,18 @@
 /** `log`: the timeline, printed. */
 
 import { existsSync } from "node:fs";
-import { callingHost } from "../agents/client.ts";
+import { callingHost, whoAmI } from "../agents/client.ts";
 import type { Dated } from "../agents/journal.ts";
 import { namesOfAgent } from "../agents/names.ts";
-import type { Scope } from "../agents/snapshot.ts";
-import { painter } from "../base/colour.ts";
-import { fenced, oneLine, safeJson } from "../base/display.ts";
+import { teamOf } from "../agents/place.ts";
+import { didYouMean, fenced, oneLine, painter, safeJson } from "../base/display.ts";
 import { withoutRepeats } from "../base/errors.ts";
 import { changes, stopSignal } from "../base/follow.ts";
 import { MIB } from "../base/input.ts";
 import { print, printDiagnostic, warn } from "../base/output.ts";
-import { didYouMean } from "../base/suggest.ts";
 import { SECOND, timestamp } from "../base/time.ts";
 import { padded, widthOf } from "../base/width.ts";
-import { placeToShow, scopeOf } from "./scope.ts";
+import { placeToShow, type Scope, scopeOf } from "./scope.ts";
 import { openTimeline } from "./timeline.ts";
 import { clockTime, styleOfKind } from "./wording.ts";
 
@@ -49,6 +47,8 @@ function aliasesOf(name: string, { shown }: Scope): string[] {
 
 export async function showLog(choice: Choice, env: NodeJS.ProcessEnv): Promise<void> {
   const [place, report, isForAgent] = [placeToShow(choice.all), withoutRepeats(warn), await callingHost(env)];
+  // Channels span the machine. All else of another repository is not for an agent's eyes.
+  const ownTeam = isForAgent && teamOf((await whoAmI(undefined, env)).place);
   let scope = scopeOf(place, env, report);
   const timeline = openTimeline(() => scope, MAX_BYTES);
   const [name, from] = [choice.agent?.trim().toLowerCase(), Date.now() - (choice.since ?? Infinity)];
@@ -68,7 +68,8 @@ export async function showLog(choice: Choice, env: NodeJS.ProcessEnv): Promise<v
     return chosen.length;
   }
 
-  const past = timeline.read();
+  const read = () => timeline.read().filter(({ team }) => !ownTeam || !team || team === ownTeam);
+  const past = read();
   if (show(past, from) === 0 && !choice.json && !choice.follow) {
     const known = new Set(past.map(({ agent }) => agent));
     const hint = (name && !known.has(name) && didYouMean(name, known)) || ".";
@@ -81,6 +82,6 @@ export async function showLog(choice: Choice, env: NodeJS.ProcessEnv): Promise<v
   const paths = () => timeline.paths().filter((path) => existsSync(path));
   for await (const _ of changes(paths, { stop: stopSignal(), rescanMs: SECOND })) {
     scope = scopeOf(place, env, report);
-    show(timeline.read(), -Infinity);
+    show(read(), -Infinity);
   }
 }

@@ -1,36 +1,33 @@
 /** What the view shows of mail: what is unread, the open tasks, and the agents that only a pool knows. */
 
 import { existsSync } from "node:fs";
-import { FRONT_DOOR } from "../agents/home.ts";
 import { personsName } from "../agents/names.ts";
-import type { Attention, Facts, Identity, Scope, Snapshot } from "../agents/snapshot.ts";
-import { emptySnapshot } from "../agents/snapshot.ts";
 import { STATES } from "../agents/state.ts";
 import { counted, oneLine } from "../base/display.ts";
 import { eachReporting } from "../base/errors.ts";
-import { invocation } from "../base/executables.ts";
-import type { Registration } from "../chute/agents/registration.ts";
+import { invocation } from "../base/launch.ts";
 import {
+  isRemote,
   nameIn,
   nameOfId,
   PERSON_VENDOR,
+  type Registration,
   readUsableRegistration,
   registeredIds,
+  relayDir,
   STALE_MS,
 } from "../chute/agents/registration.ts";
-import { mailboxesOf, sessionKeyOf } from "../chute/agents/sessions.ts";
-import { isRemote, relayDir } from "../chute/agents/transit.ts";
+import { mailboxesOf, speakerOf } from "../chute/agents/sessions.ts";
 import { type InboxEntry, listInbox } from "../chute/mail/inbox.ts";
 import { plainBody, readMessage } from "../chute/mail/message.ts";
-import { choiceFromEnv, findPool } from "../chute/pool/discovery.ts";
+import { choiceFromEnv, findPool, listHomePools } from "../chute/pool/discovery.ts";
 import { textOf } from "../chute/pool/frontmatter.ts";
-import { listHomePools } from "../chute/pool/home-pool.ts";
-import { inboxDir, type Pool, poolFolder } from "../chute/pool/pool.ts";
-import { listTasks } from "../chute/tasks/list.ts";
-import type { Task } from "../chute/tasks/task.ts";
+import { inboxDir, type Pool, poolFolder, withoutDormant } from "../chute/pool/pool.ts";
+import { listTasks, type Task } from "../chute/tasks/task.ts";
 import { readWakeState } from "../chute/wake/hold.ts";
 import { HOSTS } from "../clients/all.ts";
-import { readRelayStatus } from "../relay/status.ts";
+import { readRelayStatus } from "../relay/state.ts";
+import { type Attention, emptySnapshot, type Facts, type Identity, type Scope, type Snapshot } from "./scope.ts";
 
 /** A pool, with who is behind each of its ids. */
 interface Room {
@@ -47,7 +44,7 @@ interface Survey extends Room {
   program: string;
 }
 
-function roomsIn({ shown, place, env, report }: Scope): Room[] {
+function roomsIn({ shown, place, folder, env, report }: Scope): Room[] {
   const rooms = new Map<string, Room>();
   const roomOf = (pool: Pool, isOwn: boolean) => {
     const room = rooms.get(pool.loopDir) ?? { pool, agents: new Map(), people: new Set(), isOwn };
@@ -61,7 +58,7 @@ function roomsIn({ shown, place, env, report }: Scope): Room[] {
       if (identity.state !== "ended" || !agents.has(id)) agents.set(id, identity);
     }
   }
-  const near = eachReporting([choiceFromEnv(env)], (choice) => findPool(choice) ?? [], report).flat();
+  const near = eachReporting([choiceFromEnv(env)], (choice) => findPool(choice, folder) ?? [], report).flat();
   for (const pool of [...near, ...(place ? [] : listHomePools())]) roomOf(pool, true);
   return [...rooms.values()];
 }
@@ -91,12 +88,12 @@ function addStranger({ pool, agents, snapshot }: Survey, known: Registration): v
 
 function meetOthers(survey: Survey): void {
   const { pool, agents, people, scope } = survey;
-  for (const id of registeredIds(pool).filter((registered) => !agents.has(registered))) {
+  for (const id of withoutDormant(pool, registeredIds(pool)).filter((registered) => !agents.has(registered))) {
     const known = readUsableRegistration(pool, id, scope.report);
     const isThere = known?.status === "active" && Math.abs(Date.now() - known.lastSeen) < STALE_MS;
     if (known?.vendor === PERSON_VENDOR) {
       if (!isRemote(known)) people.add(id);
-    } else if (isThere && (isRemote(known) || !sessionKeyOf({ pool, id }))) {
+    } else if (isThere && (isRemote(known) || !speakerOf({ pool, id }))) {
       addStranger(survey, known);
     }
   }
@@ -137,7 +134,7 @@ function heldWake({ pool, program }: Survey, id: string, { name, since }: Identi
 function addInbox(survey: Survey, id: string, identity: Identity): void {
   const { pool, snapshot } = survey;
   const { unread } = listInbox(pool, id);
-  add(snapshot, identity.id, (known) => ({ alias: known.alias ?? id, unread: (known.unread ?? 0) + unread.length }));
+  add(snapshot, identity.id, (known) => ({ unread: (known.unread ?? 0) + unread.length }));
   if (unread.length > 0 && identity.state === "idle" && !identity.machine) {
     snapshot.attention.push(...heldWake(survey, id, identity, unread));
   }
@@ -197,7 +194,7 @@ function surveyRoom(survey: Survey): void {
 }
 
 export function mailSnapshot(scope: Scope): Snapshot {
-  const [snapshot, program] = [emptySnapshot([]), invocation(FRONT_DOOR, scope.env)];
+  const [snapshot, program] = [emptySnapshot([]), invocation(scope.env)];
   eachReporting(roomsIn(scope), (room) => surveyRoom({ ...room, scope, snapshot, program }), scope.report);
   return snapshot;
 }

@@ -1,24 +1,25 @@
 /** The three programs' snapshots and the session records, as one picture of a team. */
 
 import { homePath } from "../agents/home.ts";
-import { labelOf } from "../agents/names.ts";
-import type { Place } from "../agents/place.ts";
+import { type Place, teamOf } from "../agents/place.ts";
 import type { Agent } from "../agents/record.ts";
+import { areWakesHeld, whyNotWoken } from "../agents/turn.ts";
+import { listWaits, ringsAmong, type Wait } from "../agents/waits.ts";
+import { oneLine } from "../base/display.ts";
+import { attempt, describeError } from "../base/errors.ts";
+import { readQueue } from "../locks/tickets.ts";
+import { channelsSnapshot } from "./channels.ts";
+import { mailSnapshot } from "./mail.ts";
 import {
   ATTENTION_KINDS,
   type Attention,
   emptySnapshot,
   type Facts,
   type Identity,
+  type OpenTask,
   type Scope,
-} from "../agents/snapshot.ts";
-import { areWakesHeld, whyNotWoken } from "../agents/turn.ts";
-import { listWaits, ringsAmong, type Wait } from "../agents/waits.ts";
-import { oneLine } from "../base/display.ts";
-import { describeError } from "../base/errors.ts";
-import { channelsSnapshot } from "./channels.ts";
-import { mailSnapshot } from "./mail.ts";
-import { scopeOf } from "./scope.ts";
+  scopeOf,
+} from "./scope.ts";
 import { workSnapshot } from "./work.ts";
 
 export interface Row extends Identity, Facts {
@@ -35,12 +36,10 @@ export interface Overview {
   attention: Attention[];
   problems: string[];
   paths: string[];
-  deadlines: number[];
 }
 
 function sumOf(all: Partial<Facts>[]): Facts {
   return {
-    alias: all.find(({ alias }) => alias)?.alias,
     branch: all.find(({ branch }) => branch)?.branch,
     doing: all.find(({ doing }) => doing)?.doing,
     unread: all.reduce((sum, { unread = 0 }) => sum + unread, 0),
@@ -110,18 +109,19 @@ export async function takeOverview(place: Place | undefined, env: NodeJS.Process
   );
 
   const identities = [...scope.shown.values(), ...snapshots.flatMap(({ strangers }) => strangers)];
-  const known = [...identities, ...scope.elsewhere.map((agent) => ({ id: agent.id, name: labelOf(agent) }))];
+  const known = [...identities, ...scope.elsewhere];
   const names = new Map(known.map(({ id, name }) => [id, name]));
   const waits = snapshots.flatMap((snapshot) => snapshot.waits);
+  // The holders of a lock come from its queue, by name. A command's own wait knows them only by their tickets.
+  const tickets = new Set(attempt(() => {}, readQueue)?.tickets.map(({ id }) => id));
+  const nameOf = (id: string) => names.get(id) ?? (tickets.has(id) ? [] : id.replace(/^\/.* /, ""));
   const rows = identities.map((identity): Row => {
     const facts = sumOf(snapshots.flatMap((snapshot) => snapshot.facts.get(identity.id) ?? []));
-    const holders = waits.flatMap(({ who, on }) => (who === identity.id ? on.map((id) => names.get(id) ?? id) : []));
-    const isNameless = scope.shown.has(identity.id) && !scope.shown.get(identity.id)?.agent.given_name;
-    const name = (isNameless && facts.alias) || identity.name;
+    const holders = waits.flatMap(({ who, on }) => (who === identity.id ? on.flatMap(nameOf) : []));
+
     return {
       ...identity,
       ...facts,
-      name,
       waitsFor: identity.state === "ended" ? [] : [...new Set([...facts.awaited.map(({ peer }) => peer), ...holders])],
     };
   });
@@ -138,6 +138,23 @@ export async function takeOverview(place: Place | undefined, env: NodeJS.Process
     ),
     problems: [...problems],
     paths: snapshots.flatMap(({ paths }) => paths),
-    deadlines: snapshots.flatMap(({ deadlines }) => deadlines),
   };
+}
+
+/** As `takeOverview`, for an agent that works at `own`. Of other repositories it sees who is there, and none of their texts. */
+export async function takeOverviewFor(own: Place, place: Place | undefined, env: NodeJS.ProcessEnv): Promise<Overview> {
+  const overview = await takeOverview(place, env);
+  if (place && teamOf(place) === teamOf(own)) return overview;
+  const near = place ? undefined : await takeOverview(own, env);
+  const untitled = (tasks: OpenTask[]) => tasks.map((task) => ({ ...task, title: "" }));
+  const rows = overview.rows.map(
+    (row) =>
+      near?.rows.find(({ id }) => id === row.id) ?? {
+        ...row,
+        doing: undefined,
+        owed: untitled(row.owed),
+        awaited: untitled(row.awaited),
+      },
+  );
+  return { ...overview, rows, attention: near?.attention ?? [], problems: near?.problems ?? [] };
 }

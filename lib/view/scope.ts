@@ -1,8 +1,8 @@
-import { labelOf } from "../agents/names.ts";
+import type { Dated } from "../agents/journal.ts";
 import { type Place, teamOf, whereIs } from "../agents/place.ts";
-import { listAgents } from "../agents/record.ts";
-import type { Scope } from "../agents/snapshot.ts";
-import { trueStateOf } from "../agents/state.ts";
+import { type Agent, listAgents } from "../agents/record.ts";
+import { type State, trueStateOf } from "../agents/state.ts";
+import type { Wait } from "../agents/waits.ts";
 import { currentFolder } from "../base/checkout.ts";
 import { HOUR } from "../base/time.ts";
 
@@ -19,7 +19,7 @@ export function scopeOf(place: Place | undefined, env: NodeJS.ProcessEnv, report
   const isHere = (agent: Place) => !place || teamOf(agent) === teamOf(place);
   const here = agents.filter(isHere).map((agent) => {
     const { id, host: client, root, cwd } = agent;
-    return { id, name: labelOf(agent), client, checkout: root || cwd, agent, ...trueStateOf(agent, env) };
+    return { id, name: agent.name, client, checkout: root || cwd, agent, ...trueStateOf(agent, env) };
   });
   // A role that has passed to another session is shown once.
   const worthShowing = here.filter(
@@ -32,5 +32,110 @@ export function scopeOf(place: Place | undefined, env: NodeJS.ProcessEnv, report
         )),
   );
   const shown = new Map(worthShowing.map((one) => [one.id, one]));
-  return { env, place, shown, elsewhere: agents.filter((agent) => !isHere(agent)), report };
+  const folder = !place || teamOf(whereIs(currentFolder())) === teamOf(place) ? currentFolder() : place.root;
+  return { env, place, folder, shown, elsewhere: agents.filter((agent) => !isHere(agent)), report };
+}
+
+// What a program tells the view of a team. Taking a snapshot consumes nothing, and no hook loads one.
+
+/** In the order in which a person should look at them. */
+export const ATTENTION_KINDS = [
+  "dialog",
+  "lost-work",
+  "blocked",
+  "deadlock",
+  "abandoned",
+  "mail",
+  "wake-held",
+  "conflict",
+  "channel",
+  "relay",
+] as const;
+
+export interface Attention {
+  kind: (typeof ATTENTION_KINDS)[number];
+  /** The name of whom it is about. */
+  agent: string | null;
+  text: string;
+  /** What to do about it. It quotes no peer. */
+  remedy: string;
+  since: number;
+  /** For lost work: what `restore` takes, and where. */
+  loss?: { id: string; path: string; checkout: string };
+}
+
+/** An open task, from one agent's side. `peer` is the name of the other. */
+export interface OpenTask {
+  id: string;
+  peer: string;
+  title: string;
+  state: string;
+  since: number;
+}
+
+/** What the programs know of one agent. The counts and lists of several add up. */
+export interface Facts {
+  branch?: string;
+  doing?: string;
+  unread: number;
+  owed: OpenTask[];
+  awaited: OpenTask[];
+  edited: string[];
+  claims: string[];
+  locks: string[];
+  /** The locks in whose queues it stands. */
+  queued: string[];
+}
+
+export interface Identity {
+  /** The `id` of its record or, with none, any word by which waits know it. */
+  id: string;
+  name: string;
+  client: string;
+  state: State;
+  since: number;
+  /** See `TrueState`. */
+  isConfirmed?: boolean;
+  checkout: string;
+  /** Set for an agent on another machine. */
+  machine?: string;
+  /** Where a command must run to reach it by name, if not in its checkout. */
+  folder?: string;
+}
+
+export interface Scope {
+  env: NodeJS.ProcessEnv;
+  /** In the repository that is shown. Absent for the whole machine. */
+  place: Place | undefined;
+  /** Where its pool is looked for. */
+  folder: string;
+  /** The agents that are shown, by id, those that have lately ended included. */
+  shown: Map<string, Identity & { agent: Agent }>;
+  /** The agents of other repositories. */
+  elsewhere: Agent[];
+  /** Hears of what cannot be read, which must not hide the rest. */
+  report(problem: string): void;
+}
+
+export interface Snapshot {
+  /** By `Identity.id`. */
+  facts: Map<string, Partial<Facts>>;
+  /** The agents that only this program knows: those of an original program, and of other machines. */
+  strangers: Identity[];
+  attention: Attention[];
+  /** What agents cannot go on without, though no command of theirs is blocked. */
+  waits: Wait[];
+  /** The folders in which a change may change the snapshot. They need not exist. */
+  paths: string[];
+}
+
+export function emptySnapshot(paths: string[]): Snapshot {
+  return { facts: new Map(), strangers: [], attention: [], waits: [], paths };
+}
+
+/** One source of the timeline. */
+export interface History {
+  paths(): string[];
+  /** What has happened since the call before; at the first, as much as is kept. */
+  read(): Dated[];
 }

@@ -1,11 +1,11 @@
 /** The words and colours that `status`, `top` and `log` have in common. */
 import { homedir } from "node:os";
-import type { Attention, OpenTask } from "../agents/snapshot.ts";
 import type { State } from "../agents/state.ts";
-import type { Style } from "../base/colour.ts";
+import type { Style } from "../base/display.ts";
 import { counted, oneLine } from "../base/display.ts";
 import { formatAge } from "../base/time.ts";
 import type { Overview, Row } from "./overview.ts";
+import type { Attention, OpenTask } from "./scope.ts";
 
 /** Each state has a shape as well as a colour. */
 export const STATE_LOOKS: Record<State, { mark: string; style: Style }> = {
@@ -64,7 +64,7 @@ export function listed(items: string[], most: number): string {
 
 /** What it said that it is doing, or else the task that it has taken up. */
 export function doingOf({ doing, owed }: Row): string | undefined {
-  return doing ?? owed.find(({ state }) => state === "working")?.title;
+  return doing ?? (owed.find(({ state }) => state === "working")?.title || undefined);
 }
 
 export function waitingOn({ waitsFor, queued }: Row): string[] {

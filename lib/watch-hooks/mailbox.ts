@@ -1,11 +1,26 @@
 /** The files in `messages/<recipient>/`, which multi-agent-watch also reads and writes. */
+
 import { renameSync, rmdirSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
+import { homePath } from "../agents/home.ts";
+import { LONGEST_NEWS_BYTES, type News, URGENCY, type Visit } from "../agents/part.ts";
+import { agentOfSession, findAgent, isGone, sessionIdsOf } from "../agents/record.ts";
+import { FENCE_BYTES, fenced, headWithin, visible } from "../base/display.ts";
 import { CorruptFile, describeError, hasCode, ignoring } from "../base/errors.ts";
-import { ageOfFile, listDirectory, makeDirectory, readJson, removeFile, replaceJson } from "../base/files.ts";
+import {
+  ageOfFile,
+  isPresent,
+  listDirectory,
+  makeDirectory,
+  readDisposableJson,
+  readJson,
+  removeFile,
+  replaceJson,
+} from "../base/files.ts";
 import { type Parsed, schema } from "../base/schema.ts";
 import { SECOND, timestamp } from "../base/time.ts";
-import { log, type Settings } from "./settings.ts";
+import { KNOWN_HOSTS } from "../clients/all.ts";
+import { logInState, type Settings } from "./settings.ts";
 
 /** A script that writes a message in place gets this long to finish it. */
 const UNFINISHED_MS = 10 * SECOND;
@@ -21,18 +36,16 @@ const messageSchema = schema((z) => {
     wakes: z.optional(z.unknown()),
   });
 });
-export type Message = Parsed<typeof messageSchema>;
+type Note = Parsed<typeof messageSchema>;
 
 export interface Sender {
-  /** A session's id, or `user`, `watch:<id>` or `guard`. */
+  /** A session's id, or `user` or `watch:<id>`. */
   from: string;
   from_name?: string;
   from_cwd: string;
   /** `false` for what should wait for the recipient's next turn. Default: a session's or a person's message wakes. */
   wakes?: boolean;
 }
-
-export const GUARD: Sender = { from: "guard", from_cwd: "" };
 
 let lastPostedAt = 0;
 
@@ -41,7 +54,7 @@ export function inboxPath({ state }: Settings, id = ""): string {
 }
 
 /** Leaves `text` for session `to`. One sender's messages sort in the order sent. */
-export function post(settings: Settings, to: string, sender: Sender, text: string): void {
+export function leaveMessage(settings: Settings, to: string, sender: Sender, text: string): void {
   const now = Math.max(Date.now(), lastPostedAt + 1);
   lastPostedAt = now;
   const epoch = Math.floor(now / SECOND);
@@ -60,6 +73,7 @@ export function post(settings: Settings, to: string, sender: Sender, text: strin
 export function listMail(settings: Settings, ids: string[]): string[] {
   return ids
     .map((id) => inboxPath(settings, id))
+    .filter(isPresent)
     .flatMap((inbox) =>
       listDirectory(inbox)
         .filter((name) => name.endsWith(".json") && !name.startsWith("."))
@@ -69,21 +83,28 @@ export function listMail(settings: Settings, ids: string[]): string[] {
 }
 
 /** The message at `path`. A file that is not one is logged and renamed to `<name>.bad`, so that it holds up no other. */
-export function readMessage(settings: Settings, path: string): Message | undefined {
+function readNote(settings: Settings, path: string): Note | undefined {
   try {
     return readJson(path, messageSchema);
   } catch (error) {
     if (!(error instanceof CorruptFile || hasCode(error, "EISDIR", "EACCES"))) throw error;
     if ((ageOfFile(path) ?? 0) < UNFINISHED_MS) return undefined;
     renameSync(path, `${path}.bad`);
-    log(settings, `set a message aside as .bad: ${describeError(error)}`);
+    logInState(settings, `set a message aside as .bad: ${describeError(error)}`);
     return undefined;
   }
 }
 
-/** Deletes mail that has outlived `MW_INBOX_TTL` in the inbox of any session but the `known` ones. */
-export function deleteOldMail(settings: Settings, known: Set<string>): void {
-  for (const id of listDirectory(inboxPath(settings)).filter((name) => !known.has(name))) {
+/** Deletes mail that has outlived `MW_INBOX_TTL` in the inbox of any session that has been gone for as long. */
+export function deleteOldMail(settings: Settings, present: string[]): void {
+  function isKept(id: string): boolean {
+    const [agent] = KNOWN_HOSTS.flatMap(({ name }) => agentOfSession(name, id, findAgent) ?? []);
+    return (
+      present.includes(id) ||
+      (agent !== undefined && (!isGone(agent) || Date.now() - agent.phase_at < settings.inboxTtlMs))
+    );
+  }
+  for (const id of listDirectory(inboxPath(settings)).filter((name) => !isKept(name))) {
     const inbox = inboxPath(settings, id);
     ignoring(["ENOENT", "ENOTDIR", "ENOTEMPTY", "EEXIST", "EISDIR", "EPERM"], () => {
       const paths = listDirectory(inbox).map((name) => join(inbox, name));
@@ -95,11 +116,74 @@ export function deleteOldMail(settings: Settings, known: Set<string>): void {
 
 /** The names of the waiting messages that should wake their recipient. */
 export function wakingMail(ids: string[], settings: Settings): string[] {
-  const shouldWake = ({ from, wakes }: Message) => wakes ?? !(from === GUARD.from || from?.startsWith("watch:"));
+  const shouldWake = ({ from, wakes }: Note) => wakes ?? !from?.startsWith("watch:");
   return listMail(settings, ids)
     .slice(-50)
     .flatMap((path) => {
-      const message = readMessage(settings, path);
+      const message = readNote(settings, path);
       return message && shouldWake(message) ? basename(path) : [];
     });
+}
+
+const progressSchema = schema((z) =>
+  z.object({
+    /** How many characters of each half-delivered message have been shown. */
+    shown: z.record(z.string(), z.number()),
+    /** Messages that were being written out. If they are still here, that hook died. */
+    attempted: z.array(z.string()),
+  }),
+);
+/** More than this could not fit one answer, so no more are opened. */
+const MOST_OPENED = 100;
+
+function sourceOf({ from, from_name, from_cwd, ts }: Note): string {
+  const when = ts ? ` at ${ts}` : "";
+  if (from?.startsWith("watch:")) return `notice about a session that you watch${when}`;
+  return `message from ${from_name ?? from?.slice(0, 8) ?? "unknown"}${when}${from_cwd ? ` in ${from_cwd}` : ""}`;
+}
+
+/** The waiting mail of the visiting agent. A long message goes in parts, and nothing is deleted before it is written out. */
+export function mailNews(settings: Settings, visit: Visit): News[] {
+  if (listMail(settings, sessionIdsOf(visit.agent)).length === 0) return [];
+  visit.lock();
+  const paths = listMail(settings, sessionIdsOf(visit.agent));
+  const progressPath = homePath("deliveries", `${visit.agent.id}.json`);
+  const before = readDisposableJson(progressPath, progressSchema) ?? { shown: {}, attempted: [] };
+  const names = new Set(paths.map((path) => basename(path)));
+  const shown = new Map(Object.entries(before.shown).filter(([name]) => names.has(name)));
+  const attempted = new Set(before.attempted.filter((name) => names.has(name)));
+  function save(): boolean {
+    makeDirectory(dirname(progressPath));
+    if (shown.size + attempted.size === 0) removeFile(progressPath);
+    else replaceJson(progressPath, { shown: Object.fromEntries(shown), attempted: [...attempted] });
+    return true;
+  }
+
+  const news: News[] = [];
+  for (const path of paths.slice(0, MOST_OPENED)) {
+    const [name, message] = [basename(path), readNote(settings, path)];
+    if (!message) continue;
+    const [text, start] = [visible(message.text), shown.get(name) ?? 0];
+    const part = headWithin(text.slice(start), LONGEST_NEWS_BYTES - FENCE_BYTES);
+    const end = start + part.length;
+    const notes = [
+      attempted.has(name) && "possibly shown before",
+      part.length < text.length && `characters ${start + 1}-${end} of ${text.length}`,
+    ].filter(Boolean);
+    news.push({
+      urgency: URGENCY.mail,
+      isCut: end < text.length,
+      text: fenced(`${notes.length > 0 ? `(${notes.join("; ")}) ` : ""}${sourceOf(message)}`, part),
+      take: () => attempted.add(name) && save(),
+      commit() {
+        if (end === text.length) removeFile(path);
+        if (end === text.length) shown.delete(name);
+        else shown.set(name, end);
+        attempted.delete(name);
+        save();
+      },
+    });
+    if (end < text.length) break;
+  }
+  return news;
 }

@@ -1,159 +1,176 @@
-/** The entries in `sessions/`, which multi-agent-watch shares with us, and those kept in `ended/` for a resume. */
-import { renameSync, utimesSync } from "node:fs";
+import { renameSync } from "node:fs";
+import { hostname } from "node:os";
 import { join } from "node:path";
+import { type Agent, HOOK_LOCK_WAIT_MS, readAgent, STALE_SESSION_MS } from "../agents/record.ts";
 import { ignoring } from "../base/errors.ts";
-import { ageOfFile, listDirectory, makeDirectory, readDisposableJson, removeFile, replaceJson } from "../base/files.ts";
-import { type Lock, withLock } from "../base/lock.ts";
+import {
+  ageOfFile,
+  isPresent,
+  listDirectory,
+  makeDirectory,
+  readDisposableJson,
+  removeFile,
+  replaceJson,
+} from "../base/files.ts";
+import { withLock } from "../base/lock.ts";
+import { pidOf } from "../base/processes.ts";
 import { type Parsed, schema } from "../base/schema.ts";
+import { SECOND, timestamp } from "../base/time.ts";
 import { SESSION_ID } from "../clients/event.ts";
-import { log, type Settings } from "./settings.ts";
-import { lockPath } from "./state-locks.ts";
+import { leaveMessage } from "./mailbox.ts";
+import { logInState, type Settings } from "./settings.ts";
+
+/**
+ * `sessions/<session id>.json`, the roster of multi-agent-watch. Our agents' entries are exports of their records, so that
+ * sessions under that plugin see them. We read entries only to see those strangers, and for the `watchers` that they add.
+ */
+
+const HEARTBEAT_EVERY_MS = Math.min(10 * SECOND, STALE_SESSION_MS / 20);
 
 const entrySchema = schema((z) => {
   const text = z.nullish(z.string());
-  const id = z.string().check(z.regex(SESSION_ID));
-  const flag = z.optional(z.boolean());
   return z.looseObject({
-    session_id: id,
+    session_id: z.string().check(z.regex(SESSION_ID)),
     repo_key: z.string(),
     last_heartbeat_epoch: z.number(),
     cwd: text,
     host: text,
-    transcript_path: text,
     started_at: text,
-    known_others_csv: text,
     summary: text,
     watchers: z.nullish(z.array(z.string())),
-
-    // The rest are ours alone.
-    /** The id under which the agent first registered. Its edits and claims hang on this. */
-    agent_id: z.optional(id),
-    /** The id whose start is its name, where another session has come back under `agent_id`. */
-    label: z.optional(id),
-    /** Its one name, while the front door serves it, and the others that still reach it. */
-    name: z.optional(z.string()),
-    other_names: z.optional(z.array(z.string())),
-    /** It has a shared record, as those from before there was one do not. */
-    is_recorded: flag,
-    /** Ids from before a `/clear`, under which mail may still lie. */
-    former_ids: z.optional(z.array(id)),
+    /** Ours alone: the id of the record that this is an export of, that agent's name, and its client. */
+    agent_id: text,
+    name: text,
     client: text,
-    client_process: text,
-    client_is_shared: flag,
-    git_dir: text,
-    /** The git folder that all worktrees share. */
-    repository: text,
-    /** The branch and commit that the agent last knew of. */
-    head: text,
-    /** What `readReftableMark` gave when git was last asked for that. */
-    head_mark: text,
-    /** A git command of the agent's own is under way. */
-    moves_head: flag,
-    knows_commands: flag,
-    summary_attempts: z.optional(z.number()),
   });
 });
+
 export type Entry = Parsed<typeof entrySchema>;
 
-type EntryFolder = "sessions" | "ended";
-
-export function entryFolder({ state }: Settings, folder: EntryFolder = "sessions"): string {
-  return join(state, folder);
+export function entryFolder({ state }: Settings): string {
+  return join(state, "sessions");
 }
 
-function entryPath({ state }: Settings, id: string, folder: EntryFolder = "sessions"): string {
-  return `${state}/${folder}/${id}.json`;
+function entryPath({ state }: Settings, id: string): string {
+  return `${state}/sessions/${id}.json`;
 }
 
-function listIds(settings: Settings, folder: EntryFolder): string[] {
-  return listDirectory(entryFolder(settings, folder))
-    .filter((name) => name.endsWith(".json"))
-    .map((name) => name.slice(0, -".json".length))
-    .filter((id) => SESSION_ID.test(id));
-}
-
-export function agentOf(entry: Entry): string {
-  return entry.agent_id ?? entry.session_id;
-}
-
-/** Every id under which the agent may have mail, oldest first. */
-export function idsOf(entry: Entry): string[] {
-  return [...(entry.former_ids ?? []), entry.session_id];
+export function listEntryIds(settings: Settings): string[] {
+  const ids = listDirectory(entryFolder(settings)).flatMap((name) =>
+    name.endsWith(".json") ? name.slice(0, -".json".length) : [],
+  );
+  return ids.filter((id) => SESSION_ID.test(id));
 }
 
 /** The entry of session `id`, unless it is missing or does not parse. */
-export function readEntry(settings: Settings, id: string, folder: EntryFolder = "sessions"): Entry | undefined {
-  const entry = ignoring(["EISDIR", "EACCES"], () => readDisposableJson(entryPath(settings, id, folder), entrySchema));
-  if (!entry || entry.session_id === id) return entry;
-  // `renameEntry` changes only the file's name, so that no crash can leave an agent with two entries or none.
-  return { ...entry, session_id: id, agent_id: agentOf(entry), former_ids: idsOf(entry) };
+export function readEntry(settings: Settings, id: string): Entry | undefined {
+  const entry = ignoring(["EISDIR", "EACCES"], () => readDisposableJson(entryPath(settings, id), entrySchema));
+  return entry && { ...entry, session_id: id };
 }
 
-/** The entries on a folder, and the ids of the files there that do not parse. */
-export function listEntries(
-  settings: Settings,
-  folder: EntryFolder = "sessions",
-): { entries: Entry[]; unreadable: string[] } {
-  const entries: Entry[] = [];
-  const unreadable: string[] = [];
-  for (const id of listIds(settings, folder)) {
-    const entry = readEntry(settings, id, folder);
-    if (entry) entries.push(entry);
-    else unreadable.push(id);
-  }
-  return { entries, unreadable };
+export function stateLock({ state }: Settings, name: string): string {
+  makeDirectory(join(state, "locks"));
+  return join(state, "locks", name);
 }
 
-/** Runs `work` on the latest entry of session `id`, while nobody else can change it. */
-export function withEntry<T>(settings: Settings, id: string, work: (entry: Entry | undefined, lock: Lock) => T): T {
-  return withLock(
-    lockPath(settings.state, `session-${id}`),
-    (lock) => work(readEntry(settings, id), lock),
-    settings.lockWaitMs,
-  );
-}
-
-export function writeEntry(settings: Settings, entry: Entry, lock: Lock): void {
-  makeDirectory(entryFolder(settings));
-  replaceJson(entryPath(settings, entry.session_id), entry, { lock });
-}
-
-/** Sets the fields that `change` gives, and returns the new entry. A session that has gone stays gone. */
+/** Replaces the entry of session `id` by what `change` makes of it, while nobody else can. `undefined` leaves it. */
 export function updateEntry(
   settings: Settings,
   id: string,
-  change: (entry: Entry) => Partial<Entry>,
+  change: (entry: Entry | undefined) => Entry | undefined,
 ): Entry | undefined {
-  return withEntry(settings, id, (entry, lock) => {
-    const changed = entry && { ...entry, ...change(entry) };
-    if (changed) writeEntry(settings, changed, lock);
-    return changed;
+  return withLock(
+    stateLock(settings, `session-${id}`),
+    (lock) => {
+      const changed = change(readEntry(settings, id));
+      if (changed) makeDirectory(entryFolder(settings));
+      if (changed) replaceJson(entryPath(settings, id), changed, { lock });
+      return changed;
+    },
+    HOOK_LOCK_WAIT_MS,
+  );
+}
+
+export function shortHostname(): string {
+  return hostname().replace(/\..*/, "");
+}
+
+export function silenceOf(entry: Entry): number {
+  return Math.abs(Date.now() - entry.last_heartbeat_epoch * SECOND);
+}
+
+/** Tells the watchers of `watched` that are still there, and gives their ids. `news` completes a sentence that starts with its name. */
+function tellWatchers(settings: Settings, watched: Entry, news: string): string[] {
+  const prefix = watched.session_id.slice(0, 8);
+  const sender = { from: `watch:${prefix}`, from_cwd: watched.cwd ?? "" };
+  const watchers = watched.watchers?.filter((id) => SESSION_ID.test(id) && isPresent(entryPath(settings, id))) ?? [];
+  for (const id of watchers)
+    leaveMessage(settings, id, sender, `Session ${watched.name ? `${watched.name} (${prefix})` : prefix} ${news}`);
+  return watchers;
+}
+
+/** Puts `to` in the place of `from` among everyone's watchers, or with no `to` takes it out. */
+function replaceWatcher(settings: Settings, from: string, to: string[]): void {
+  for (const id of listEntryIds(settings).filter((other) => readEntry(settings, other)?.watchers?.includes(from))) {
+    updateEntry(
+      settings,
+      id,
+      (entry) =>
+        entry && { ...entry, watchers: entry.watchers?.flatMap((watcher) => (watcher === from ? to : watcher)) },
+    );
+  }
+}
+
+/** Gives the agent's entry from before a `/clear` its new session id. Subscriptions follow, since the plugin knows no other. */
+function carryOver(settings: Settings, agent: Agent): void {
+  for (const former of agent.former_ids.filter((id) => readEntry(settings, id)?.agent_id === agent.id)) {
+    replaceWatcher(settings, former, [agent.session_id]);
+    ignoring(["ENOENT"], () => renameSync(entryPath(settings, former), entryPath(settings, agent.session_id)));
+  }
+}
+
+/** Brings the entry of `agent` into step with its record. Most calls write nothing. `more` are fields that only a hook knows. */
+export function exportAgent(settings: Settings, agent: Agent, more?: object): void {
+  const { id, session_id, cwd, root } = agent;
+  const known = readEntry(settings, session_id);
+  const isCurrent =
+    known && known.name === agent.name && known.cwd === cwd && (known.summary ?? undefined) === agent.doing;
+  if (isCurrent && !more && silenceOf(known) < HEARTBEAT_EVERY_MS) return;
+  if (!known) carryOver(settings, agent);
+  updateEntry(settings, session_id, (before) => {
+    // A command may have changed these since the hook read the record.
+    const { name, doing } = readAgent(id) ?? agent;
+    const isNewSummary = doing !== undefined && before?.summary !== doing;
+    const entry: Entry = {
+      started_at: timestamp(),
+      user: process.env.USER ?? process.env.LOGNAME ?? "",
+      source: "",
+      ppid: process.ppid,
+      ...before,
+      ...more,
+      ...{ session_id, cwd, repo_key: root, pid: pidOf(agent.client) || process.pid, host: shortHostname() },
+      ...{ last_heartbeat: timestamp(), last_heartbeat_epoch: Math.floor(Date.now() / SECOND) },
+      ...{ transcript_path: agent.transcript ?? "", summary: doing, agent_id: id, name, client: agent.host },
+    };
+    // Told first: after a crash the change is made again, and then it must still be news.
+    const watchers =
+      isNewSummary && entry.watchers ? tellWatchers(settings, entry, `is now doing: ${doing}`) : entry.watchers;
+    return { ...entry, watchers, ...(isNewSummary && { summary_at: timestamp() }) };
   });
 }
 
-/** Hands the entry of session `from` to session `to`, whose lock the caller holds. */
-export function renameEntry(settings: Settings, from: string, to: string): void {
-  withEntry(settings, from, (entry) => entry && renameSync(entryPath(settings, from), entryPath(settings, to)));
-}
-
-/** Takes an entry off the roster. Its file's time then says when the session ended. */
-export function retireEntry(settings: Settings, id: string, lock: Lock): void {
-  makeDirectory(entryFolder(settings, "ended"));
-  utimesSync(entryPath(settings, id), new Date(), new Date());
-  lock.confirm();
-  renameSync(entryPath(settings, id), entryPath(settings, id, "ended"));
-}
-
-/** Removes a file that does not parse, once it is too old to be a write in progress. */
-export function purgeUnreadable(settings: Settings, id: string): void {
-  const isStale = () => (ageOfFile(entryPath(settings, id)) ?? 0) > settings.staleMs;
-  if (!isStale()) return;
-  withEntry(settings, id, (entry) => !entry && isStale() && removeFile(entryPath(settings, id)));
-  log(settings, `removed the entry of ${id}, which did not parse`);
-}
-
-/** Forgets the sessions that ended longer ago than mail is kept. */
-export function forgetEnded(settings: Settings): void {
-  const paths = listIds(settings, "ended").map((id) => entryPath(settings, id, "ended"));
-  for (const path of paths) if ((ageOfFile(path) ?? 0) > settings.inboxTtlMs) removeFile(path);
+/** Tells the watchers of session `id` that it has ended, and takes it off the roster, if `isDue` holds of its latest entry. */
+export function removeEntry(settings: Settings, id: string, how: string, isDue = (_: Entry) => true): void {
+  let isRemoved = false;
+  updateEntry(settings, id, (entry) => {
+    // A file that does not parse may be a write in progress.
+    isRemoved = entry ? isDue(entry) : (ageOfFile(entryPath(settings, id)) ?? 0) > STALE_SESSION_MS;
+    if (isRemoved && entry)
+      tellWatchers(settings, entry, `${how}.${entry.summary ? ` It was doing: ${entry.summary}` : ""}`);
+    if (isRemoved) removeFile(entryPath(settings, id));
+    return undefined;
+  });
+  if (!isRemoved) return;
+  replaceWatcher(settings, id, []);
+  logInState(settings, `session ${id} ${how}`);
 }

@@ -1,123 +1,147 @@
-/** What a session or a person can ask for, by a command or a slash command. Each request returns its report. */
-
-import { findCaller } from "../agents/client.ts";
+import type { Caller } from "../agents/client.ts";
 import { noteInJournal } from "../agents/journal.ts";
-import { EVERYONE_NAME, personsName } from "../agents/names.ts";
+import { EVERYONE_NAME } from "../agents/names.ts";
+import type { Visit } from "../agents/part.ts";
+import { teamOf } from "../agents/place.ts";
+import { type Agent, isGone, sessionIdsOf } from "../agents/record.ts";
 import { currentFolder } from "../base/checkout.ts";
-import { oneLine } from "../base/display.ts";
+import { few, oneLine } from "../base/display.ts";
 import { describeError, Failure } from "../base/errors.ts";
 import { MAX_BODY_BYTES } from "../base/input.ts";
-import { isSameProcess } from "../base/processes.ts";
-import { post } from "./mailbox.ts";
-import { agentOf, type Entry, idsOf } from "./registry.ts";
-import { addressed, nameOf, placeOf, readRoster, sessionsAt, whoIsThere } from "./roster.ts";
+import { leaveMessage } from "./mailbox.ts";
+import { updateEntry } from "./registry.ts";
+import { addressed, labelOf, readRoster, type Session, sessionsAt, watchersOf, whoIsThere } from "./roster.ts";
 import { readSettings, type Settings } from "./settings.ts";
-import { isWatching, setWatching } from "./subscriptions.ts";
-import { few } from "./wording.ts";
+import { readSessions, sessionsText } from "./status.ts";
 
-export interface Asker {
-  settings: Settings;
-  env: NodeJS.ProcessEnv;
-  roster: Entry[];
-  cwd: string;
-  /** Absent for a person, and for a session that no hook has registered. */
-  self: Entry | undefined;
-  sessionId: string | undefined;
-}
+/** What a session or a person can ask for, by a command or a slash command. Each request returns its report. */
 
 function isEveryone(to: string): boolean {
   return to.toLowerCase() === EVERYONE_NAME;
 }
 
-function namesOf(entries: Entry[], roster: Entry[]): string {
-  const names = entries.map((entry) => nameOf(agentOf(entry), roster));
-  return few(names, 20);
+function labelsOf(sessions: Session[]): string {
+  return few(sessions.map(labelOf), 20);
 }
 
-/** Who runs this command: the session that the host names, else the one that `as` names, else a person. */
-export async function identify(as: string | undefined, env: NodeJS.ProcessEnv): Promise<Asker> {
-  const [settings, cwd] = [readSettings(env), currentFolder()];
-  const roster = readRoster(settings);
-  const caller = await findCaller(env);
-  const sessionId = caller?.sessionId || undefined;
-  const self = roster.findLast((entry) =>
-    sessionId ? idsOf(entry).includes(sessionId) : isSameProcess(entry.client_process ?? "", caller?.process ?? ""),
-  );
-  if (self || as === undefined) return { settings, env, roster, cwd, self, sessionId: self?.session_id ?? sessionId };
-
-  const matches = addressed(roster, as, "act as");
-  if (matches.length > 1) throw new Failure(`Cannot act as "${as}": it could be any of ${namesOf(matches, roster)}`);
-  return { settings, env, roster, cwd, self: matches[0], sessionId: matches[0].session_id };
-}
-
-/** @throws {Failure} If the asker is no registered session. `action` completes "Cannot …". */
-export function sessionOf({ self, sessionId, roster }: Asker, action: string): Entry {
-  if (self) return self;
-  const reason = sessionId
-    ? `session ${sessionId} is not registered; install the hooks and restart it`
-    : `this shell belongs to no session, so name one with --as; ${whoIsThere(roster)}`;
+/** @throws {Failure} If the caller is no live agent. `action` completes "Cannot …". */
+export function agentBehind({ agent, shell }: Caller, action: string, env: NodeJS.ProcessEnv): Agent {
+  if (agent && !isGone(agent)) return agent;
+  const reason = shell
+    ? `session ${shell.sessionId} is not registered; install the hooks and restart it`
+    : `this shell belongs to no session, so name one with --as; ${whoIsThere(readRoster(readSettings(env)).sessions)}`;
   throw new Failure(`Cannot ${action}: ${reason}`);
 }
 
-export function send({ settings, env, roster, cwd, self, sessionId }: Asker, to: string, text: string): string {
+/** The sessions other than the caller's that `to` stands for. */
+function othersNamed({ agent, shell, place }: Caller, sessions: Session[], to: string, action: string): Session[] {
+  const matches = isEveryone(to) ? sessionsAt(place, sessions) : addressed(sessions, to, place, action);
+  const others = matches.filter(({ id }) => id !== (agent?.id ?? shell?.sessionId));
+  if (others.length > 0) return others;
+  const reason = isEveryone(to) ? `no other session is in ${place.root}` : "that is this session itself";
+  throw new Failure(`Cannot ${action} "${to}": ${reason}; ${whoIsThere(sessions)}`);
+}
+
+export function sendToSessions(caller: Caller, to: string, text: string, env: NodeJS.ProcessEnv): string {
   if (text.trim() === "") throw new Failure("Cannot send an empty message");
   if (Buffer.byteLength(text) > MAX_BODY_BYTES)
     throw new Failure("Cannot send the message: it is over the 4 MiB limit");
-  const isBroadcast = isEveryone(to);
-  const place = self ?? placeOf(cwd);
-  const matches = isBroadcast ? sessionsAt(place, roster) : addressed(roster, to, "send to");
-  const recipients = matches.filter((entry) => entry.session_id !== sessionId);
-  if (recipients.length === 0) {
-    const reason = isBroadcast ? `no other session is in ${place.repo_key}` : "that is this session";
-    throw new Failure(`Cannot send to "${to}": ${reason}; ${whoIsThere(roster)}`);
-  }
-  const from_name = self ? nameOf(agentOf(self), roster) : sessionId ? undefined : "a person's shell";
+  const { agent, shell, place } = caller;
+  const settings = readSettings(env);
+  const { sessions } = readRoster(settings);
+  const recipients = othersNamed(caller, sessions, to, "send to");
+  const [self, sessionId] = [
+    sessions.find(({ id }) => id === agent?.id),
+    agent?.session_id ?? (shell?.sessionId || undefined),
+  ];
   const sender = {
     from: sessionId ?? "user",
-    from_name,
-    from_cwd: self?.cwd ?? cwd,
-    wakes: isBroadcast ? false : undefined,
+    from_name: self ? labelOf(self) : sessionId ? undefined : "a person's shell",
+    from_cwd: agent?.cwd ?? currentFolder(),
+    wakes: isEveryone(to) ? false : undefined,
   };
   for (const [at, recipient] of recipients.entries()) {
     try {
-      post(settings, recipient.session_id, sender, text);
+      leaveMessage(settings, recipient.session_id, sender, text);
     } catch (error) {
       if (at === 0) throw error;
-      const [sent, unsent] = [recipients.slice(0, at), recipients.slice(at)].map((some) => namesOf(some, roster));
-      throw new Failure(`Sent to ${sent}, but not to ${unsent}: ${describeError(error)}`);
+      throw new Failure(
+        `Sent to ${labelsOf(recipients.slice(0, at))}, but not to ${labelsOf(recipients.slice(at))}: ${describeError(error)}`,
+      );
     }
   }
-  const team = place.repository ?? place.repo_key;
-  const agent = self ? nameOf(agentOf(self), roster) : (sessionId?.slice(0, 8) ?? personsName(env));
-  noteInJournal({ kind: "message", agent, text: `to ${namesOf(recipients, roster)}: ${oneLine(text, 300)}`, team });
-  return `Sent to ${namesOf(recipients, roster)}. It arrives at the next prompt or tool call there${isBroadcast ? "" : ", and wakes an idle session"}.`;
+  const names = few(
+    recipients.map(({ name }) => name),
+    20,
+  );
+  noteInJournal({
+    kind: "message",
+    agent: caller.name,
+    text: `to ${names}: ${oneLine(text, 300)}`,
+    team: teamOf(place),
+  });
+  return `Sent to ${labelsOf(recipients)}. It arrives at the next prompt or tool call there${isEveryone(to) ? "" : ", and wakes an idle session"}.`;
 }
 
-export function watch(asker: Asker, to: string): string {
-  const self = sessionOf(asker, "watch a session");
-  const matches = isEveryone(to) ? sessionsAt(self, asker.roster) : addressed(asker.roster, to, "watch");
-  const others = matches.filter((entry) => entry.session_id !== self.session_id);
-  const reason = isEveryone(to) ? `no other session is in ${self.repo_key}` : "a session cannot watch itself";
-  if (others.length === 0) throw new Failure(`Cannot watch "${to}": ${reason}`);
-  const watched = others.filter((entry) => setWatching(asker.settings, self, entry, true));
+/** Starts or stops a subscription, and says whether the watched session was still there. */
+function setWatching(settings: Settings, watcher: Agent, watched: Session, isOn: boolean): boolean {
+  const changed = updateEntry(settings, watched.session_id, (entry) => {
+    const others = (entry?.watchers ?? []).filter((id) => !sessionIdsOf(watcher).includes(id));
+    return entry && { ...entry, watchers: isOn ? [...others, watcher.session_id] : others };
+  });
+  return changed !== undefined;
+}
+
+function watchedBy(settings: Settings, watcher: Agent, sessions: Session[]): Session[] {
+  return sessions.filter((session) => watchersOf(settings, session).some((id) => sessionIdsOf(watcher).includes(id)));
+}
+
+export function startWatching(caller: Caller, to: string, env: NodeJS.ProcessEnv): string {
+  const [self, settings] = [agentBehind(caller, "watch a session", env), readSettings(env)];
+  const others = othersNamed(caller, readRoster(settings).sessions, to, "watch");
+  const watched = others.filter((session) => setWatching(settings, self, session, true));
   if (watched.length === 0) throw new Failure(`Cannot watch "${to}": it has just ended`);
-  return `Watching ${namesOf(watched, asker.roster)}: you will hear when its summary changes or it ends.`;
+  return `Watching ${labelsOf(watched)}: you will hear when its summary changes or it ends.`;
 }
 
-export function stopWatching(asker: Asker, names: string[]): string {
-  const self = sessionOf(asker, "stop watching");
-  const matches = names.flatMap((to) => (isEveryone(to) ? asker.roster : addressed(asker.roster, to, "stop watching")));
-  const watched = [...new Set(matches)].filter((entry) => isWatching(self, entry));
-  for (const entry of watched) setWatching(asker.settings, self, entry, false);
-  return watched.length > 0
-    ? `Stopped watching ${namesOf(watched, asker.roster)}.`
-    : `You were not watching "${few(names)}".`;
+export function stopWatching(caller: Caller, names: string[], env: NodeJS.ProcessEnv): string {
+  const [self, settings] = [agentBehind(caller, "stop watching", env), readSettings(env)];
+  const { sessions } = readRoster(settings);
+  const matches = names.flatMap((to) => (isEveryone(to) ? sessions : addressed(sessions, to, self, "stop watching")));
+  const watched = watchedBy(settings, self, [...new Set(matches)]);
+  for (const session of watched) setWatching(settings, self, session, false);
+  return watched.length > 0 ? `Stopped watching ${labelsOf(watched)}.` : `You were not watching "${few(names)}".`;
 }
 
-export function listWatched(asker: Asker): string {
-  const self = sessionOf(asker, "list subscriptions");
-  const lines = asker.roster
-    .filter((entry) => isWatching(self, entry))
-    .map((entry) => `${nameOf(agentOf(entry), asker.roster)}  ${oneLine(entry.summary ?? entry.cwd ?? "", 280)}`);
-  return lines.join("\n") || "You are watching no session.";
+export function listWatched(caller: Caller, env: NodeJS.ProcessEnv): string {
+  const [self, settings] = [agentBehind(caller, "list subscriptions", env), readSettings(env)];
+  const watched = watchedBy(settings, self, readRoster(settings).sessions);
+  return (
+    watched.map((session) => `${labelOf(session)}  ${oneLine(session.doing ?? session.cwd, 280)}`).join("\n") ||
+    "You are watching no session."
+  );
+}
+
+// Claude Code's `/mw-status`, `/mw-send` and `/mw-watch`, answered inside the hook.
+
+async function carryOut({ agent, env, log }: Visit, name: string, line: string): Promise<string> {
+  const caller = { name: agent.name, agent, place: agent };
+  const [start = "", first = ""] = /^\s*(\S*)\s?/.exec(line) ?? [];
+  const rest = line.slice(start.length);
+  if (name === "status") return sessionsText(await readSessions(env, log), agent.id);
+  if (name === "send") {
+    if (!rest) throw new Failure("Usage: /mw-send <session|all> <message>");
+    return sendToSessions(caller, first, rest, env);
+  }
+  if (first === "" || first === "--list") return listWatched(caller, env);
+  return ["--stop", "--unwatch"].includes(first)
+    ? stopWatching(caller, rest.trim().split(/\s+/), env)
+    : startWatching(caller, first, env);
+}
+
+/** If the event is one of our slash commands, carries it out and gives what to show the person in place of a model's turn. */
+export async function answerSlashCommand(visit: Visit): Promise<string | undefined> {
+  const { payload } = visit.event;
+  const name = /^(?:watch-hooks:)?mw-(status|send|watch)$/.exec(String(payload.command_name))?.[1];
+  return name && carryOut(visit, name, String(payload.command_args ?? "")).catch(describeError);
 }

@@ -1,122 +1,207 @@
-/** Who is there, who is whose sibling, and what each is called. */
-import { hostname } from "node:os";
-import { FRONT_DOOR } from "../agents/home.ts";
-import { isClientGone } from "../agents/record.ts";
-import { findCheckout, realPath } from "../base/checkout.ts";
-import { oneLine } from "../base/display.ts";
-import { Failure } from "../base/errors.ts";
-import { invocation } from "../base/executables.ts";
-import { selfCommand } from "../base/launch.ts";
-import { SECOND } from "../base/time.ts";
-import { worktreeRoots } from "../work/git-files.ts";
-import { agentOf, type Entry, idsOf, listEntries } from "./registry.ts";
+import { resolveName } from "../agents/names.ts";
+import { type Place, teamOf, whereIs } from "../agents/place.ts";
+import {
+  type Agent,
+  findAgent,
+  isGone,
+  liveAgents,
+  readAgent,
+  STALE_SESSION_MS,
+  sessionIdsOf,
+} from "../agents/record.ts";
+import { isInTurn } from "../agents/turn.ts";
+import { branchOf } from "../base/checkout.ts";
+import { few, oneLine } from "../base/display.ts";
+import { attempt, Failure, type Log } from "../base/errors.ts";
+import { formatAge, SECOND, timestamp } from "../base/time.ts";
+import { hostNamed } from "../clients/all.ts";
+import { type Claim, describeClaim } from "../locks/claims.ts";
+import { type Entry, listEntryIds, readEntry, shortHostname, silenceOf } from "./registry.ts";
 import type { Settings } from "./settings.ts";
-import { PART_NAME } from "./settings.ts";
-import { withStated } from "./stated-summaries.ts";
 
-export type Place = Pick<Entry, "repo_key" | "git_dir" | "repository">;
+/** Who is there: our own agents, by their records, and the strangers that only the shared roster knows. */
 
 /** Codex's ids start with the time, whose first 8 characters stay the same for a minute. */
 const TIME_ORDERED_ID = /^[\da-f]{8}-[\da-f]{4}-7/;
 
-export function shortHostname(): string {
-  return hostname().replace(/\..*/, "");
+/** A line of the roster. */
+export interface Session {
+  /** An agent's id, or a stranger's session id. */
+  id: string;
+  session_id: string;
+  name: string;
+  /** The start of its session id, long enough to reach nobody else. */
+  prefix: string;
+  place: Place;
+  cwd: string;
+  client: string;
+  machine: string | undefined;
+  startedAt: string | undefined;
+  seenAt: number;
+  doing: string | undefined;
+  /** Absent for a stranger. */
+  agent?: Agent;
 }
 
-export function placeOf(folder: string): Place {
-  const checkout = findCheckout(folder);
-  return { repo_key: checkout?.root ?? realPath(folder), git_dir: checkout?.gitDir, repository: checkout?.commonDir };
+export interface Roster {
+  /** Oldest first. */
+  sessions: Session[];
+  /** The ids of the entries whose sessions have gone, and of those that do not parse. */
+  gone: string[];
+  unreadable: string[];
 }
 
-export function silenceOf(entry: Entry): number {
-  return Math.abs(Date.now() - entry.last_heartbeat_epoch * SECOND);
+function sessionOfAgent(agent: Agent): Omit<Session, "prefix"> {
+  const { id, session_id, name, cwd, host: client, doing, seen_at: seenAt } = agent;
+  return {
+    id,
+    session_id,
+    name,
+    place: agent,
+    cwd,
+    client,
+    machine: shortHostname(),
+    startedAt: timestamp(agent.started_at),
+    seenAt,
+    doing,
+    agent,
+  };
 }
 
-/** Whether the session's client is gone. A shared client says nothing of one session, so there the heartbeat decides. */
-export function hasLeft({ staleMs }: Settings, entry: Entry): boolean {
-  const silence = silenceOf(entry);
-  return (
-    isClientGone(entry.client_process ?? "", silence, staleMs) || (entry.client_is_shared === true && silence > staleMs)
-  );
+function sessionOfEntry(entry: Entry): Omit<Session, "prefix"> {
+  const { session_id, repo_key: root } = entry;
+  return {
+    id: session_id,
+    session_id,
+    name: "",
+    place: { ...whereIs(root), root },
+    cwd: entry.cwd ?? root,
+    client: hostNamed(entry.client).name,
+    machine: entry.host ?? undefined,
+    startedAt: entry.started_at ?? undefined,
+    seenAt: entry.last_heartbeat_epoch * SECOND,
+    doing: entry.summary ?? undefined,
+  };
 }
 
-/** The sessions that are there, oldest first. */
-export function readRoster(settings: Settings): Entry[] {
-  return withStated(settings, listEntries(settings).entries)
-    .filter((entry) => !hasLeft(settings, entry))
-    .sort((a, b) => (`${a.started_at}${a.session_id}` < `${b.started_at}${b.session_id}` ? -1 : 1));
+/** Whether the session behind `entry` has gone: by its record if it is ours, and else by its heartbeat. */
+export function hasLeft(entry: Entry): boolean {
+  const agent = entry.agent_id ? findAgent(entry.agent_id) : undefined;
+  return agent ? isGone(agent) : silenceOf(entry) > STALE_SESSION_MS;
+}
+
+/** `agents` are the live ones. */
+export function readRoster(settings: Settings, agents = liveAgents()): Roster {
+  const ours = new Set(agents.flatMap(sessionIdsOf));
+  const roster: Roster = { sessions: [], gone: [], unreadable: [] };
+  const all = agents.map(sessionOfAgent);
+  for (const id of listEntryIds(settings).filter((other) => !ours.has(other))) {
+    const entry = readEntry(settings, id);
+    if (!entry) roster.unreadable.push(id);
+    else if (hasLeft(entry)) roster.gone.push(id);
+    else if (!(entry.agent_id && readAgent(entry.agent_id))) all.push(sessionOfEntry(entry));
+  }
+  roster.sessions = all.map((session) => {
+    const { session_id: id } = session;
+    let length = TIME_ORDERED_ID.test(id) ? 13 : 8;
+    while (
+      length < id.length &&
+      all.some((other) => other !== session && other.session_id.startsWith(id.slice(0, length)))
+    )
+      length++;
+    return { ...session, name: session.name || id.slice(0, length), prefix: id.slice(0, length) };
+  });
+  return roster;
 }
 
 /** The sessions in any worktree of the repository at `place`. */
-export function sessionsAt(place: Place, roster: Entry[]): Entry[] {
-  let roots: string[] | undefined;
-  return roster.filter(({ repo_key, repository }) => {
-    if (repo_key === place.repo_key) return true;
-    if (!place.repository || repository) return Boolean(repository) && repository === place.repository;
-    // multi-agent-watch records only the checkout.
-    roots ??= worktreeRoots(place.repository);
-    return roots.includes(repo_key);
-  });
+export function sessionsAt(place: Place, sessions: Session[]): Session[] {
+  return sessions.filter((session) => teamOf(session.place) === teamOf(place));
 }
 
-export function siblingsOf(self: Entry, roster: Entry[]): Entry[] {
-  return sessionsAt(self, roster).filter((entry) => entry.session_id !== self.session_id);
+/** Every id under which `session` may have mail, oldest first. */
+export function mailIdsOf({ agent, session_id }: Pick<Session, "agent" | "session_id">): string[] {
+  return agent ? sessionIdsOf(agent) : [session_id];
 }
 
-export function findAgent(roster: Entry[], agent: string): Entry | undefined {
-  return roster.find((entry) => agentOf(entry) === agent);
+/** A name, with the start of the session id beside it as multi-agent-watch shows that. */
+export function labelOf({ name, prefix }: Session): string {
+  return name === prefix ? name : `${name} (${prefix})`;
 }
 
-function answersTo(entry: Entry, prefix: string): boolean {
-  return [entry.label ?? agentOf(entry), ...idsOf(entry)].some((id) =>
-    id.toLowerCase().startsWith(prefix.toLowerCase()),
-  );
-}
-
-/** What others call `agent`: its one name, or the start of its id, long enough to reach nobody else in `roster`. */
-export function nameOf(agent: string, roster: Entry[]): string {
-  const { name, label: id = agent } = findAgent(roster, agent) ?? {};
-  if (name) return name;
-  let length = TIME_ORDERED_ID.test(id) ? 13 : 8;
-  const rivals = roster.filter((entry) => answersTo(entry, id.slice(0, length)) && agentOf(entry) !== agent);
-  while (length < id.length && rivals.some((entry) => answersTo(entry, id.slice(0, length)))) length++;
-  return id.slice(0, length);
-}
-
-/** The command line by which `self` sends `other` a message. */
-export function sendLine(self: Entry, other: Entry, roster: Entry[], env: NodeJS.ProcessEnv): string {
-  const program = self.name && other.name ? invocation(FRONT_DOOR, env) : commandFor(self, env);
-  return `${program} send ${nameOf(agentOf(other), roster)} 'TEXT'`;
-}
-
-/** What `self` types to run watch-hooks. */
-export function commandFor(self: Entry, env: NodeJS.ProcessEnv): string {
-  return self.name ? `${invocation(FRONT_DOOR, env)} ${PART_NAME}` : invocation(PART_NAME, env);
-}
-
-/** The words by which a hook that serves `self` runs watch-hooks again. */
-export function ownCommand(self: Entry): string[] {
-  return [...selfCommand(), ...(self.name ? [PART_NAME] : [])];
+export function whoIsThere(sessions: Session[]): string {
+  const lines = sessions.map((session) => `\n  ${labelOf(session)}  ${oneLine(session.cwd)}`);
+  return lines.length > 0 ? `these are running:${lines.join("")}` : "none is running";
 }
 
 /**
- * The session with exactly this id, or else all whose id starts with it.
+ * The session with this name or exactly this id, or else all whose id starts with it.
  *
  * @throws {Failure} Listing who is there, if there is none. `action` completes "Cannot …".
  */
-export function addressed(roster: Entry[], prefix: string, action: string): [Entry, ...Entry[]] {
-  const exact = roster.filter((entry) =>
-    [entry.session_id, entry.label ?? agentOf(entry), entry.name].includes(prefix),
+export function addressed(sessions: Session[], typed: string, place: Place, action: string): Session[] {
+  const word = typed.trim().toLowerCase();
+  const ids = word ? resolveName(word, place, 1).map(({ id }) => id) : [];
+  const matches = sessions.filter(({ id, agent }) =>
+    agent ? ids.includes(id) : word && id.toLowerCase().startsWith(word),
   );
-  const [first, ...others] =
-    exact.length > 0
-      ? exact
-      : roster.filter((entry) => prefix && (answersTo(entry, prefix) || entry.other_names?.includes(prefix)));
-  if (first) return [first, ...others];
-  throw new Failure(`Cannot ${action} "${oneLine(prefix)}": no such session; ${whoIsThere(roster)}`);
+  const exact = matches.filter(({ session_id, name }) => [session_id.toLowerCase(), name].includes(word));
+  if (matches.length > 0) return exact.length > 0 ? exact : matches;
+  throw new Failure(`Cannot ${action} "${oneLine(typed)}": no such session; ${whoIsThere(sessions)}`);
 }
 
-export function whoIsThere(roster: Entry[]): string {
-  const lines = roster.map((entry) => `\n  ${nameOf(agentOf(entry), roster)}  ${oneLine(entry.cwd ?? entry.repo_key)}`);
-  return lines.length > 0 ? `these are running:${lines.join("")}` : "none is running";
+/** A session with what it holds. */
+export interface Profile extends Session {
+  branch: string | undefined;
+  /** Its uncommitted files, the latest first. */
+  edited: string[];
+  claims: Claim[];
+}
+
+/** Git runs at most once for each checkout with edits, and `report` hears of what cannot be read. */
+export async function profilesOf(sessions: Session[], env: NodeJS.ProcessEnv, report: Log): Promise<Profile[]> {
+  const [{ editedFiles }, { listClaims }] = await Promise.all([
+    import("../work/versions/observe.ts"),
+    import("../locks/claims.ts"),
+  ]);
+  const [editedBy, claims] = [editedFiles(env), attempt(report, listClaims) ?? []];
+  return sessions.map((session) => {
+    const { agent, place } = session;
+    return {
+      ...session,
+      branch: place.git_dir && branchOf(place.git_dir),
+      edited: (agent && attempt(report, () => editedBy(agent))) || [],
+      claims: claims.filter(({ owner }) => owner.is_agent && owner.id === session.id),
+    };
+  });
+}
+
+/** An idle session has a stale heartbeat and a living process. */
+export function isResting({ seenAt, agent }: Session): boolean {
+  return Date.now() - (agent && !isInTurn(agent) ? agent.phase_at : seenAt) > STALE_SESSION_MS;
+}
+
+/** A line that says who the session is, then indented lines on its work. `root` is the reader's own checkout. */
+export function describeSession(profile: Profile, root: string, label = labelOf(profile)): string {
+  const { client, machine, place, cwd, branch, startedAt, seenAt, agent, doing, edited, claims } = profile;
+  const facts = [
+    `${hostNamed(client).title}${machine ? ` on ${machine}` : ""}`,
+    `${place.root === root ? "in" : "in another checkout,"} ${cwd}`,
+    branch && `branch ${branch}`,
+    startedAt && `started ${startedAt}`,
+    isResting(profile) && `idle for ${formatAge(Date.now() - (agent?.phase_at ?? seenAt))}`,
+  ];
+  return [
+    `${label}: ${facts.flatMap((fact) => (fact ? oneLine(fact) : [])).join(", ")}`,
+    doing && `  doing: ${oneLine(doing, 280)}`,
+    edited.length > 0 && `  uncommitted: ${few(edited)}`,
+    claims.length > 0 && `  claims: ${few(claims.map(describeClaim), 3)}`,
+  ]
+    .filter(Boolean)
+    .join("\n");
+}
+
+/** Watchers are listed on the entry of the session that they watch. */
+export function watchersOf(settings: Settings, { session_id }: Session): string[] {
+  return readEntry(settings, session_id)?.watchers ?? [];
 }

@@ -1,127 +1,125 @@
-/** The report of `status` and `/mw-status`. */
-import { counted, oneLine } from "../base/display.ts";
-import { eachReporting } from "../base/errors.ts";
-import { timestamp } from "../base/time.ts";
-import { DEFAULT_HOST } from "../clients/all.ts";
+import { teamOf, whereIs } from "../agents/place.ts";
+import { currentFolder } from "../base/checkout.ts";
+import { counted, few, oneLine } from "../base/display.ts";
+import { attempt, type Log, withoutRepeats } from "../base/errors.ts";
+import { SECOND, timestamp } from "../base/time.ts";
+import { type Claim, describeClaim, listClaims } from "../locks/claims.ts";
 import { listLocks } from "../locks/list.ts";
-import { describeClaim, listClaims } from "../work/guards/claims.ts";
-import type { Claim } from "../work/guards/work-records.ts";
+import { workSettingProblems } from "../work/notes.ts";
 import { listMail } from "./mailbox.ts";
-import { personOf } from "./person.ts";
-import { type Profile, profilesOf } from "./profile.ts";
-import { agentOf, idsOf, listEntries } from "./registry.ts";
-import { placeOf, readRoster } from "./roster.ts";
-import type { Settings } from "./settings.ts";
-import { isWatching } from "./subscriptions.ts";
-import { describeSession, few } from "./wording.ts";
+import {
+  describeSession,
+  isResting,
+  labelOf,
+  mailIdsOf,
+  type Profile,
+  profilesOf,
+  readRoster,
+  watchersOf,
+} from "./roster.ts";
+import { readSettings } from "./settings.ts";
+
+/** The report of `status` and `/mw-status`. */
 
 interface SessionStatus extends Profile {
-  watchers: number;
+  watchers: string[];
   pending: number;
   /** The names of the locks that it holds. */
   locks: string[];
-  /** Another session works in the same checkout. */
-  collides: boolean;
 }
 
-interface Status {
+interface SessionsReport {
   sessions: SessionStatus[];
   /** Those who hold something from a plain shell. */
   people: { name: string; claims: Claim[]; locks: string[] }[];
 }
 
-/** People's claims are those in the repositories of `cwd` and of the sessions. */
-export async function readStatus(settings: Settings, cwd: string, report: (problem: string) => void): Promise<Status> {
-  const roster = readRoster(settings);
-  for (const problem of settings.problems) report(problem);
-  for (const id of listEntries(settings).unreadable)
-    report(`Cannot read the entry of session ${id}: it does not parse`);
-  const locks = eachReporting([settings], listLocks, report).flat();
-  const sessions = (await profilesOf(settings, roster, roster, report)).map((profile) => ({
-    ...profile,
-    watchers: roster.filter((other) => isWatching(other, profile.entry)).length,
-    pending: listMail(settings, idsOf(profile.entry)).length,
-    locks: locks.flatMap(({ name, holders }) =>
-      holders.some(({ agent }) => agent === agentOf(profile.entry)) ? name : [],
-    ),
-    collides: roster.some((other) => other !== profile.entry && other.repo_key === profile.entry.repo_key),
-  }));
-  const places = new Map(
-    [placeOf(cwd), ...sessions.map(({ place }) => place)].map((place) => [place.repository ?? place.repo_key, place]),
+/** People's claims are those in the repositories of the current folder and of the sessions. */
+export async function readSessions(env: NodeJS.ProcessEnv, reportAll: Log): Promise<SessionsReport> {
+  const [settings, report] = [readSettings(env), withoutRepeats(reportAll)];
+  const { sessions, unreadable } = readRoster(settings);
+  for (const problem of [...settings.problems, ...workSettingProblems(env)]) report(problem);
+  for (const id of unreadable) report(`Cannot read the entry of session ${id}: it does not parse`);
+  const held = (attempt(report, listLocks) ?? []).flatMap((lock) =>
+    lock.holders.map((holder) => ({ ...holder, lock: lock.name })),
   );
-  // A file of claims that does not parse has been reported with its sessions.
-  const claims = eachReporting(
-    [...places.values()],
-    (place) => listClaims(settings, place, roster),
-    () => {},
-  )
-    .flat()
-    .filter(({ agent }) => personOf(agent));
-  const held = locks.flatMap((lock) =>
-    lock.holders.flatMap(({ agent, name }) => (agent ? [] : { name, lock: lock.name })),
+  const teams = [whereIs(currentFolder()), ...sessions.map(({ place }) => place)].map(teamOf);
+  const claims = (attempt(report, listClaims) ?? []).filter(
+    ({ owner, team = "" }) => !owner.is_agent && teams.includes(team),
   );
-  const people = [...new Set([...claims, ...held].map(({ name }) => name))].map((name) => ({
-    name,
-    claims: claims.filter((claim) => claim.name === name),
-    locks: held.flatMap((holder) => (holder.name === name ? holder.lock : [])),
-  }));
-  return { sessions, people };
+  const people = new Set([
+    ...claims.map(({ owner }) => owner.name),
+    ...held.flatMap(({ agent, name }) => (agent ? [] : name)),
+  ]);
+  return {
+    sessions: (await profilesOf(sessions, env, report)).map((profile) => ({
+      ...profile,
+      watchers: watchersOf(settings, profile),
+      pending: listMail(settings, mailIdsOf(profile)).length,
+      locks: held.flatMap(({ agent, lock }) => (agent === profile.id ? lock : [])),
+    })),
+    people: [...people].map((name) => ({
+      name,
+      claims: claims.filter(({ owner }) => owner.name === name),
+      locks: held.flatMap((holder) => (!holder.agent && holder.name === name ? holder.lock : [])),
+    })),
+  };
 }
 
 function claimJson({ glob, why, until }: Claim): object {
   return { glob, why, until: timestamp(until) };
 }
 
-export function statusJson({ sessions, people }: Status): object {
+export function sessionsJson({ sessions, people }: SessionsReport): object {
   return {
-    sessions: sessions.map(({ entry, name, state, place, branch, edited, claims, locks, pending, collides }) => ({
-      session_id: entry.session_id,
-      name,
-      state,
-      client: entry.client ?? DEFAULT_HOST.name,
-      host: entry.host ?? null,
-      cwd: entry.cwd ?? null,
-      repo_key: entry.repo_key,
-      repository: place.repository ?? null,
-      branch: branch ?? null,
-      started_at: entry.started_at ?? null,
-      last_heartbeat_epoch: entry.last_heartbeat_epoch,
-      summary: entry.summary ?? null,
-      collision: collides,
-      edited,
-      claims: claims.map(claimJson),
-      locks,
-      watchers: entry.watchers ?? [],
-      pending_messages: pending,
+    sessions: sessions.map((session) => ({
+      session_id: session.session_id,
+      name: session.name,
+      state: isResting(session) ? "idle" : "active",
+      client: session.client,
+      host: session.machine ?? null,
+      cwd: session.cwd,
+      repo_key: session.place.root,
+      repository: session.place.repository ?? null,
+      branch: session.branch ?? null,
+      started_at: session.startedAt ?? null,
+      last_heartbeat_epoch: Math.floor(session.seenAt / SECOND),
+      summary: session.doing ?? null,
+      collision: sessions.some((other) => other !== session && other.place.root === session.place.root),
+      edited: session.edited,
+      claims: session.claims.map(claimJson),
+      locks: session.locks,
+      watchers: session.watchers,
+      pending_messages: session.pending,
     })),
     ...(people.length > 0 && { people: people.map((person) => ({ ...person, claims: person.claims.map(claimJson) })) }),
   };
 }
 
 function sessionText(session: SessionStatus, ownId: string | undefined): string {
-  const { entry, name, watchers, pending, locks } = session;
+  const { id, place, watchers, pending, locks } = session;
   const counts = [
     locks.length > 0 && `locks: ${few(locks)}`,
-    watchers > 0 && counted(watchers, "watcher"),
+    watchers.length > 0 && counted(watchers.length, "watcher"),
     pending > 0 && counted(pending, "pending message"),
   ].filter(Boolean);
-  const labelled = { ...session, name: entry.session_id === ownId ? `${name} (you)` : name };
-  const lines = [describeSession(labelled, entry.repo_key), ...(counts.length > 0 ? [`  ${counts.join(", ")}`] : [])];
-  return lines.join("\n").replace(/^/gm, "  ");
+  const description = describeSession(session, place.root, `${labelOf(session)}${id === ownId ? " (you)" : ""}`);
+  return [description, ...(counts.length > 0 ? [`  ${counts.join(", ")}`] : [])].join("\n").replace(/^/gm, "  ");
 }
 
 /** The sessions under their checkouts, with the worktrees of one repository together. */
-export function statusText({ sessions, people }: Status, ownId: string | undefined): string {
-  const order = ({ place }: SessionStatus) => `${place.repository ?? place.repo_key}\0${place.git_dir}`;
+export function sessionsText({ sessions, people }: SessionsReport, ownId: string | undefined): string {
+  const order = ({ place }: SessionStatus) => `${teamOf(place)}\0${place.git_dir}`;
   const checkouts = new Map(
-    sessions.toSorted((a, b) => (order(a) < order(b) ? -1 : 1)).map(({ place }) => [place.repo_key, place]),
+    sessions.toSorted((a, b) => (order(a) < order(b) ? -1 : 1)).map(({ place }) => [place.root, place]),
   );
   const groups = [...checkouts].map(([root, { git_dir, repository }]) => {
-    const here = sessions.filter(({ entry }) => entry.repo_key === root);
+    const here = sessions.filter(({ place }) => place.root === root);
     const worktree = git_dir !== repository ? ` (worktree of ${repository?.replace(/\/\.git$/, "")})` : "";
     const collision = here.length > 1 ? `  COLLISION: ${here.length} sessions share this checkout` : "";
-    const heading = oneLine(root + worktree, 500) + collision;
-    return [heading, ...here.map((session) => sessionText(session, ownId))].join("\n");
+    return [oneLine(root + worktree, 500) + collision, ...here.map((session) => sessionText(session, ownId))].join(
+      "\n",
+    );
   });
   const holdings = people.map(({ name, claims, locks }) =>
     [

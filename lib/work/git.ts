@@ -1,7 +1,11 @@
 /** Runs git without disturbing anyone: it takes none of git's locks, and writes nothing in the repository. */
-import { statSync } from "node:fs";
-import { join } from "node:path";
-import { Failure } from "../base/errors.ts";
+
+import { closeSync, existsSync, fstatSync, openSync, readSync, statSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import type { Place } from "../agents/place.ts";
+import { realPath } from "../base/checkout.ts";
+import { Failure, ignoring } from "../base/errors.ts";
+import { listDirectory, readText } from "../base/files.ts";
 import { MIB } from "../base/input.ts";
 import { MINUTE } from "../base/time.ts";
 
@@ -20,11 +24,11 @@ export interface FileState {
   /** `ignored` files are untracked too, but most commands leave them alone. */
   kind: "tracked" | "untracked" | "ignored";
   isStaged: boolean;
-  /** The id of its content in HEAD. */
-  base?: string;
+  /** The id and mode of what git's index has, where that is neither committed nor in the file. */
+  only_staged?: { id: string; mode: number };
 }
 
-export interface Status {
+export interface GitStatus {
   /** The commit at HEAD, once there is one. */
   head?: string;
   /** What differs from it. An ignored folder stands for all that is in it, and ends in a slash. */
@@ -34,7 +38,7 @@ export interface Status {
 interface GitOptions {
   env?: NodeJS.ProcessEnv;
   okCode?: number;
-  input?: string;
+  input?: string | Buffer;
 }
 
 /** The exit code and output of git in the folder `root`. */
@@ -72,9 +76,9 @@ export function isSmallCheckout(gitDir: string): boolean {
 }
 
 /** What differs from HEAD in the checkout at `root`: all of it, or among `paths`. */
-export function readStatus(root: string, paths: string[] | undefined, hasIgnored: boolean): Status {
+export function readStatus(root: string, paths: string[] | undefined): GitStatus {
   const format = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=all"];
-  const listed = ["--untracked-files=all", `--ignored=${hasIgnored ? "matching" : "no"}`, "--", ...(paths ?? [])];
+  const listed = ["--untracked-files=all", "--ignored=matching", "--", ...(paths ?? [])];
   const output = git(root, ["status", ...format, ...listed]);
   const states = new Map<string, FileState>();
   for (const line of output.split("\0")) {
@@ -82,15 +86,16 @@ export function readStatus(root: string, paths: string[] | undefined, hasIgnored
     if (!count) continue;
     const fields = line.split(" ");
     const path = fields.slice(count).join(" ");
-    const base = count === 8 && /[^0]/.test(fields[6] ?? "") ? fields[6] : undefined;
-    if (count > 1) states.set(path, { kind: "tracked", isStaged: line[2] !== ".", base });
+    const isOnlyStaged = count === 8 && /^[MAT][MDT]$/.test(fields[1] ?? "");
+    const only_staged = isOnlyStaged ? { id: fields[7] ?? "", mode: Number.parseInt(fields[4] ?? "", 8) } : undefined;
+    if (count > 1) states.set(path, { kind: "tracked", isStaged: line[2] !== ".", only_staged });
     else if (!states.has(path)) states.set(path, { kind: line[0] === "?" ? "untracked" : "ignored", isStaged: false });
   }
   return { head: /^# branch\.oid ([\da-f]+)\0/.exec(output)?.[1], states };
 }
 
 /** The state of `path`, unless it is as committed. */
-export function stateIn({ states }: Status, path: string): FileState | undefined {
+export function stateIn({ states }: GitStatus, path: string): FileState | undefined {
   let state = states.get(path);
   for (let end = path.lastIndexOf("/"); !state && end > 0; end = path.lastIndexOf("/", end - 1)) {
     state = states.get(path.slice(0, end + 1));
@@ -124,4 +129,86 @@ export function askCommit(root: string, name: string): string | undefined {
 
 export function askBranch(root: string): string | undefined {
   return git(root, ["symbolic-ref", "--quiet", "HEAD"], { okCode: 1 }).trim().replace("refs/heads/", "") || undefined;
+}
+
+// What git's own files say of a repository. Reading them costs far less than starting git.
+
+const CHUNK_BYTES = 64 * 1024;
+const LINE_BYTES = 2048;
+
+function readLine(folder: string, name: string): string | undefined {
+  return ignoring(["ENOTDIR", "EISDIR", "EACCES"], () => readText(join(folder, name))?.trim());
+}
+
+/** The top folder of each worktree that the repository knows of, the main one first. */
+export function worktreeRoots(commonDir: string): string[] {
+  const linked = listDirectory(join(commonDir, "worktrees"))
+    .sort()
+    .flatMap((name) => {
+      const gitDir = join(commonDir, "worktrees", name);
+      const link = readLine(gitDir, "gitdir");
+      return link ? [realPath(dirname(resolve(gitDir, link)))] : [];
+    });
+  return basename(commonDir) === ".git" ? [dirname(commonDir), ...linked] : linked;
+}
+
+/** Finds `ref` in `packed-refs`, which may hold a million lines. */
+function findPacked(fd: number, ref: string): string | undefined {
+  const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
+  const readAt = (at: number, length = CHUNK_BYTES) =>
+    buffer.toString("latin1", 0, readSync(fd, buffer, 0, length, at));
+  const name = Buffer.from(ref).toString("latin1");
+  let [low, high] = [0, fstatSync(fd).size];
+  const isSorted = /^#.* sorted /.test(readAt(0, LINE_BYTES));
+  while (isSorted && high - low > CHUNK_BYTES / 2) {
+    const middle = Math.floor((low + high) / 2);
+    const found = /\n[\da-f]+ (.*)\n/.exec(readAt(middle, LINE_BYTES))?.[1];
+    if (found === undefined) break;
+    if (found < name) low = middle;
+    else high = middle + LINE_BYTES;
+  }
+  for (let at = low; at < high; at += CHUNK_BYTES - LINE_BYTES) {
+    const text = readAt(at);
+    const end = text.indexOf(` ${name}\n`);
+    const start = text.lastIndexOf("\n", end) + 1;
+    if (end >= 0 && (start > 0 || at === 0)) return text.slice(start, end);
+  }
+  return undefined;
+}
+
+/** The commit at `ref`, such as `refs/heads/main`. */
+export function readRef(commonDir: string, ref: string): string | undefined {
+  const loose = readLine(commonDir, ref);
+  const fd = loose ? undefined : ignoring(["ENOENT", "EACCES"], () => openSync(join(commonDir, "packed-refs"), "r"));
+  if (fd === undefined) return loose;
+  try {
+    return findPacked(fd, ref);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** In a repository whose refs only git can read, a text that changes whenever one of them does. */
+export function readReftableMark(gitDir: string, commonDir: string): string | undefined {
+  if (!existsSync(join(commonDir, "reftable"))) return undefined;
+  return [gitDir, commonDir].map((folder) => readLine(folder, "reftable/tables.list")?.slice(-40)).join(" ");
+}
+
+export function describeHead(branch: string | undefined, commit: string | undefined): string {
+  return `${branch ?? "a detached HEAD"} at ${commit?.slice(0, 10) ?? "no commit"}`;
+}
+
+/** Where HEAD stands, such as `main at 1a2b3c4d5e`, unless only git can tell. */
+export function readHead(gitDir: string, commonDir: string): string | undefined {
+  const head = readLine(gitDir, "HEAD");
+  if (!head?.startsWith("ref: ")) return head && describeHead(undefined, head);
+  const ref = head.slice("ref: ".length);
+  return ref.endsWith("/.invalid") ? undefined : describeHead(ref.replace("refs/heads/", ""), readRef(commonDir, ref));
+}
+
+/** What git leaves in its folder while an operation waits for conflicts to be resolved. */
+const MERGE_MARKS = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
+
+export function mergeMarkOf({ git_dir }: Place) {
+  return MERGE_MARKS.flatMap((name) => (git_dir && statSync(`${git_dir}/${name}`, { throwIfNoEntry: false })) || [])[0];
 }

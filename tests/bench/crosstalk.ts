@@ -21,7 +21,7 @@ async function crowd(count) {
   const unstamped = (command) => ({
     ...command,
     // This throws if there is no such stamp, so that the row cannot time the quick path unseen.
-    before: () => utimesSync(`${team.own}/calm/claude-${self.id}`, 0, 0),
+    before: () => utimesSync(`${team.own}/stamps/claude-${self.id}`, 0, 0),
   });
   return Object.assign(team, { self, hook, unstamped });
 }

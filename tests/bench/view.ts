@@ -39,8 +39,11 @@ function playHeartbeats(team, agents) {
   let beats = 0;
   return setInterval(() => {
     const agent = agents[beats++ % agents.length];
-    const draft = team.write(`${team.own}/sessions/.draft`, JSON.stringify({ ...agent.record(), seen_at: Date.now() }));
-    renameSync(draft, `${team.own}/sessions/claude-${agent.id}.json`);
+    const draft = team.write(
+      `${team.own}/agents/recent/.draft`,
+      JSON.stringify({ ...agent.record(), seen_at: Date.now() }),
+    );
+    renameSync(draft, `${team.own}/agents/recent/${agent.id}.json`);
   }, 60_000 / agents.length);
 }
 

@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { parseInstant } from "../../lib/base/time.ts";
 import {
   compareNames,
   messageIdOf,
@@ -9,7 +10,6 @@ import {
   stampOfMicros,
 } from "../../lib/chute/pool/dialect.ts";
 import { formatDocument, parseDocument } from "../../lib/chute/pool/frontmatter.ts";
-import { parseInstant } from "../../lib/chute/pool/instant.ts";
 import { seededRandom } from "../support/random.ts";
 
 test("any header and body survive being written and read", () => {

@@ -164,7 +164,7 @@ describe("identity", () => {
 });
 
 describe("waking", () => {
-  const hasWaiter = (store) => readdirSync(`${store.own}/locks`).some((name) => name.endsWith(".waiter"));
+  const hasWaiter = (store) => readdirSync(`${store.own}/locks`).some((name) => name.startsWith("waiter-"));
 
   test("only a message addressed by name wakes, and it then arrives with the rest", async () => {
     using store = await storeWithSession();

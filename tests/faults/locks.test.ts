@@ -1,10 +1,10 @@
 import { expect, test } from "bun:test";
 import { spawn } from "node:child_process";
 import { ignoring } from "../../lib/base/errors.ts";
+import { inSandbox, locksOf, whyNoSandbox } from "../locks/locks.ts";
 import { seededRandom } from "../support/random.ts";
 import { commandOf } from "../support/sandbox.ts";
 import { createTeam } from "../support/team.ts";
-import { inSandbox, locksOf, whyNoSandbox } from "../watch-hooks/locks.ts";
 import { IS_LONG, report } from "./support/size.ts";
 
 const WORKERS = 32;

@@ -1,7 +1,7 @@
 /** Twenty stand-in agents work a simulated day through `crosstalk`, with kills, a disk that fills, and clock steps. */
 import { afterAll, expect, test } from "bun:test";
 import { existsSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
-import { shellCommand } from "../../lib/base/shell.ts";
+import { shellCommand } from "../../lib/base/launch.ts";
 import { seededRandom } from "../support/random.ts";
 import { createTeam } from "../support/team.ts";
 import { canMount, onSmallDisk } from "./support/disk.ts";

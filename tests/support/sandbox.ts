@@ -12,7 +12,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { shellCommand } from "../../lib/base/shell.ts";
+import { shellCommand } from "../../lib/base/launch.ts";
 import { PROGRAMS, ROOT } from "../../scripts/toolchain.ts";
 import { until } from "./until.ts";
 

@@ -1,8 +1,8 @@
 /** A repository in which agents are played through `crosstalk hook`, each under a client process of its own. */
 import { spawn } from "node:child_process";
-import { mkdirSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, symlinkSync } from "node:fs";
 import { resolve } from "node:path";
-import { shellCommand, shellWord } from "../../lib/base/shell.ts";
+import { shellCommand, shellWord } from "../../lib/base/launch.ts";
 import { hostNamed } from "../../lib/clients/all.ts";
 import { commandOf, createSandbox } from "./sandbox.ts";
 import { until } from "./until.ts";
@@ -86,7 +86,11 @@ function createAgent(team, options) {
         prompt_id: `turn-${agent.turn}`,
         ...fields,
       }),
-    record: () => team.readJson(`${team.own}/sessions/${host}-${agent.id}.json`),
+    agentId() {
+      const link = `${team.own}/agents/sessions/${host}-${agent.id}`;
+      return existsSync(link) ? team.read(link) : agent.id;
+    },
+    record: () => team.readJson(`${team.own}/agents/recent/${agent.agentId()}.json`),
 
     /** Fires the hooks of `moment`. Gives their `context`, `refusal` and `notice`, each `""` if there is none. */
     async hook(moment, fields = {}, env = {}) {
@@ -121,7 +125,7 @@ function createAgent(team, options) {
     kill: () => client.kill(),
     /** Starts Claude Code's waiter. It finishes with exit 2 and the cue on stderr when it wakes the agent. */
     wait: () =>
-      team.start(programs[0], ["hook", "--host", host, "--wait"], {
+      team.start(programs.at(-1), ["hook", "--host", host, "--wait"], {
         cwd: agent.cwd,
         env: ownEnv,
         stdin: agent.payload("turnEnd"),

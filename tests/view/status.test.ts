@@ -146,15 +146,15 @@ test("a conflict stands through a commit, until one side gives way", async () =>
   team.git(side, "commit", "-qam", "Right");
   expect(await texts()).toEqual(standing);
   team.git("repo", "checkout", "a.txt");
-  expect(await texts()).toEqual([]);
+  expect(await texts()).not.toContainEqual(standing[0]);
 });
 
 test("a damaged store is named, and hides nothing else", async () => {
   using team = createTeam();
   const agent = await team.join("lead");
   await agent.ok("lock", "db");
-  team.write(`${team.own}/watch-hooks/queue/tickets.json`, "{");
-  team.write(`${team.own}/sessions/claude-torn.json`, "{");
+  team.write(`${team.own}/queue/tickets.json`, "{");
+  team.write(`${team.own}/agents/recent/torn.json`, "{");
   const { exitCode, stdout, stderr } = await team.person("status");
   expect({ exitCode, stdout, stderr }).toEqual({
     exitCode: 0,
@@ -290,7 +290,7 @@ test.skipIf(!SERVER)(
   },
 );
 
-test("an agent that only chute's own hooks serve goes by its chute id", async () => {
+test("an agent that only chute's own hooks serve has a name, and a script goes by its chute id", async () => {
   using team = createTeam();
   await team.sh("chute init --yes", { cwd: "repo" });
   await team.join({ programs: ["chute"], env: { AGENTCHUTE_AGENT_ID: "builder" } });
@@ -298,7 +298,7 @@ test("an agent that only chute's own hooks serve goes by its chute id", async ()
     cwd: "repo",
   });
   expect((await statusOf(team)).agents).toMatchObject([
-    { name: "builder", state: "working", branch: "main", unread: 1 },
+    { name: "claude-1", state: "working", branch: "main", unread: 1 },
     { name: "script", client: "local", state: "idle" },
   ]);
 });

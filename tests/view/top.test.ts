@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import stringWidth from "string-width";
-import { shellCommand } from "../../lib/base/shell.ts";
+import { shellCommand } from "../../lib/base/launch.ts";
 import { commandOf } from "../support/sandbox.ts";
 import { createTeam } from "../support/team.ts";
 import { createTmux } from "../support/tmux.ts";
@@ -108,8 +108,9 @@ inTmux("fifty agents and wide characters fit at any size (needs tmux)", async ()
       started_at: Date.now() + number,
       root: "/~",
       notes: {},
+      doing: undefined,
     };
-    team.write(`${team.own}/sessions/claude-s${number}.json`, JSON.stringify(copy));
+    team.write(`${team.own}/agents/recent/s${number}.json`, JSON.stringify(copy));
   }
   const top = await openTop(tmux);
   await top.shows(/1-\d+ of 50[\s\S]*Traffic/);

@@ -65,6 +65,6 @@ test("for Codex, install leaves trust to the user and adds the writable root onl
   expect(existsSync(world.path("home/.codex/config.toml"))).toBe(false);
   await world.person("install", "--host", "codex", "--writable-root");
   expect(Bun.TOML.parse(world.read("home/.codex/config.toml"))).toEqual({
-    sandbox_workspace_write: { writable_roots: [`${world.own}/watch-hooks`, world.state] },
+    sandbox_workspace_write: { writable_roots: [world.own, world.state] },
   });
 });

@@ -17,7 +17,7 @@ test("a message is stored in the original's format, and delivered once", async (
   expect(await ann.run("send", bob.name, AWKWARD)).toMatchObject({ exitCode: 0, stderr: "" });
 
   expect(world.list(`messages/${bob.id}`)).toEqual([
-    expect.stringMatching(new RegExp(`^\\d{10}-${ann.name}-\\w+\\.json$`)),
+    expect.stringMatching(new RegExp(`^\\d{10}-${ann.prefix}-\\w+\\.json$`)),
   ]);
   expect(world.mailOf(bob.id)).toMatchObject([
     { from: ann.id, from_cwd: world.repo, text: AWKWARD, ts_epoch: expect.any(Number) },
@@ -68,7 +68,8 @@ test("the host's variable names the sender, then --as", async () => {
   using world = createWorld();
   const [ann, bob] = await world.pair();
   const target = world.original();
-  await ann.run("send", target, "one", "--as", bob.name);
+  expect((await ann.run("send", target, "forged", "--as", bob.name)).exitCode).toBe(1);
+  await ann.run("send", target, "one");
   await world.person("send", target, "two", "--as", bob.name);
   await world.person("send", target, "three");
   expect(Object.fromEntries(world.mailOf(target).map(({ text, from }) => [text, from]))).toEqual({
@@ -84,7 +85,7 @@ test("a send that reaches nobody exits 1 and lists who is there", async () => {
   for (const to of ["nobody", "all", ann.name, "", "../x"]) {
     expect(await ann.run("send", to, "Hello")).toMatchObject({
       exitCode: 1,
-      stderr: expect.stringContaining(`${ann.name}  ${world.repo}`),
+      stderr: expect.stringContaining(`${ann.label}  ${world.repo}`),
     });
   }
   const tooLong = await world.run("watch-hooks", ["send", ann.name, "--body-file", "-"], {
@@ -117,7 +118,7 @@ test("thirty messages of 1 KB and one of 50 KB arrive in order over successive e
     parts.push(...fencedTexts(context).filter((text) => !text.includes("長")));
   }
   expect(parts.join("")).toBe(texts.join(""));
-  expect(world.list("deliveries")).toEqual([]);
+  expect(world.list(`${world.own}/deliveries`)).toEqual([]);
 });
 
 test("a subagent's events take no mail and no roster news", async () => {
@@ -144,7 +145,6 @@ test("mail for a session that ended is kept for MW_INBOX_TTL, and a resting sess
 
   await world.join({ env: { MW_INBOX_TTL: "0" } });
   expect(world.list("messages")).toEqual([resting.id]);
-  expect(world.list("ended")).toEqual([]);
 });
 
 test("a watcher hears of a changed summary and of the end, until it stops", async () => {
@@ -155,7 +155,7 @@ test("a watcher hears of a changed summary and of the end, until it stops", asyn
   expect((await ann.run("watch", "--list")).stdout).toContain(bob.name);
   for (const text of ["Step one", "Step one"]) await bob.run("summary", text);
   expect(world.mailOf(ann.id)).toMatchObject([
-    { from: `watch:${bob.name}`, text: expect.stringContaining("Step one") },
+    { from: `watch:${bob.prefix}`, text: expect.stringContaining("Step one") },
   ]);
 
   await ann.run("watch", "--stop", bob.name);

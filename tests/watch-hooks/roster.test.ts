@@ -41,13 +41,15 @@ test("joins and leaves are told once, and the commands only with the first", asy
   using world = createWorld();
   const ann = await world.join();
   const bob = await world.join({ host: "gemini" });
-  expect(await ann.news()).toMatch(new RegExp(`${bob.name}: Gemini CLI.*branch main[^]*watch-hooks send`));
+  expect(await ann.news()).toMatch(
+    new RegExp(`${bob.name} \\(${bob.prefix}\\): Gemini CLI.*branch main[^]*watch-hooks send`),
+  );
   expect(await ann.news()).toBe("");
 
   const cat = await world.join({ host: "codex" });
   for (let repeat = 0; repeat < 3; repeat++) await bob.hook("end");
   const news = await ann.news();
-  expect(news).toContain(`${cat.name}: Codex`);
+  expect(news).toContain(`${cat.label}: Codex`);
   expect(news).toContain(`Left this repository: ${bob.name}`);
   expect(news).not.toContain("watch-hooks send");
   expect(ann.entry().known_others_csv).toBe(cat.id);
@@ -70,7 +72,9 @@ test("another worktree is a sibling without the alarm, and another repository is
   const stranger = await world.join({ cwd: world.repository("other") });
   const { greeting } = await world.join();
 
-  expect(greeting.context).toMatch(new RegExp(`${ann.name}: .*in another checkout.*branch feature`));
+  expect(greeting.context).toMatch(
+    new RegExp(`${ann.name} \\(${ann.prefix}\\): .*in another checkout.*branch feature`),
+  );
   expect(greeting.context).toMatch(new RegExp(`${original.slice(0, 8)}: .*in another checkout.*branch old`));
   expect(greeting.context).not.toContain(stranger.name);
   expect(greeting.stderr).toBe("");
@@ -130,7 +134,7 @@ test("unknown fields, watchers and the summary survive racing heartbeats", async
   expect(ann.entry().watchers.toSorted()).toEqual(watchers.map(({ id }) => id).toSorted());
 });
 
-test("sessions whose ids start alike get names that tell them apart", async () => {
+test("sessions whose ids start alike are shown with prefixes that tell them apart", async () => {
   using world = createWorld();
   const ids = [
     "01a2acc2-9459-7c72-8b4d-72fa880c466d",
@@ -138,7 +142,7 @@ test("sessions whose ids start alike get names that tell them apart", async () =
     "01a2acc2-b001-7d00-8b4d-72fa880c466d",
   ];
   for (const id of ids) await world.join({ id, host: "codex" });
-  const names = (await world.status()).map(({ name }) => name);
+  const names = (await world.person("status")).stdout.match(/(?<=codex-\d \()[^)]+/g);
   expect(names).toEqual(["01a2acc2-9459", "01a2acc2-b001-7c", "01a2acc2-b001-7d"]);
   await world.person("send", names[1], "Only you");
   expect(ids.map((id) => world.mailOf(id).length)).toEqual([0, 1, 0]);
@@ -163,7 +167,7 @@ test("/clear and resume carry over the name, mail, edits, claims and subscriptio
 
   await bob.run("send", ann.name, "Before the exit");
   await cleared.hook("end");
-  expect(await bob.news()).toContain(`Session ${ann.name} has ended`);
+  expect(await bob.news()).toContain(`Session ${cleared.label} has ended`);
   const resumed = await world.join({ id: cleared.id, source: "resume" });
   expect(await resumed.news()).toContain("Before the exit");
   expect(await world.status()).toContainEqual(
@@ -179,8 +183,8 @@ test("resuming a cleared conversation beside its successor leaves each with a na
   const successor = await world.join({ pid: client.pid, source: "clear" });
   const resumed = await world.join({ id: ann.id, source: "resume" });
 
-  expect((await world.status()).map(({ name }) => name).sort()).toEqual([ann.name, successor.name].sort());
-  await world.person("send", ann.name, "For the resumed one");
+  expect((await world.status()).map(({ name }) => name).sort()).toEqual([ann.name, resumed.name].sort());
+  await world.person("send", resumed.name, "For the resumed one");
   expect(await successor.news()).not.toContain("For the resumed one");
   expect(await resumed.news()).toContain("For the resumed one");
 });
@@ -194,7 +198,7 @@ test("status groups by checkout, flags collisions and keeps control codes off th
   const { stdout } = await ann.run("status");
 
   expect(stdout.match(/COLLISION/g)).toHaveLength(1);
-  expect(stdout).toContain(`${ann.name} (you)`);
+  expect(stdout).toContain(`${ann.label} (you)`);
   expect(stdout).toContain("1 watcher, 1 pending message");
   expect(stdout).toContain(`(worktree of ${world.repo})`);
   expect(stdout).toContain("doing: \\x1b[2Jwiping");
@@ -235,5 +239,5 @@ test("a setting that makes no sense is named, and its default applies", async ()
   world.original({ age: 300 });
   const { stdout, stderr } = await world.person("status");
   expect(stdout).toContain("Claude Code on desk");
-  expect(stderr).toMatch(/MW_GUARD="maybe"[\s\S]*MW_STALE_SEC="soon"/);
+  expect(stderr).toMatch(/MW_STALE_SEC="soon"[\s\S]*MW_GUARD="maybe"/);
 });

@@ -39,6 +39,7 @@ function createSummarising(body, env = {}) {
     calls: () => (existsSync(world.path("calls")) ? world.read("calls").trim().split("\n") : []),
     isSettled: () => !world.list("locks").some((name) => name.startsWith("summary-")),
     async talker(host = "claude", lines = TRANSCRIPTS[host]) {
+      world.original();
       const session = await world.join({ host });
       world.write(session.transcript, lines.map((line) => `${JSON.stringify(line)}\n`).join(""));
       return session;
@@ -66,7 +67,7 @@ test("the summary is made once, in the background, with the one-shot flags", asy
 test("under crosstalk the hook starts the summariser too", async () => {
   using team = createTeam({ env: { MW_CLAUDE_BIN: "summariser" } });
   team.script("summariser", "echo Fixing the lexer");
-  const ann = await team.join("ann");
+  const [ann] = await team.gather("ann", "bob");
   await ann.hook("turnEnd", { transcript_path: team.write("ann.jsonl", `${JSON.stringify(TRANSCRIPTS.claude[0])}\n`) });
   await until(async () => (await team.ok("status")).includes("Fixing the lexer"));
 });
@@ -130,4 +131,18 @@ test("the summariser's own hooks do nothing", async () => {
   using world = createWorld({ env: { MW_SUMMARY_CHILD: "1" } });
   await world.join();
   expect(existsSync(world.state)).toBe(false);
+});
+
+test("a lone session's transcript goes nowhere, and later goes with its credentials masked", async () => {
+  using world = createSummarising("echo Working");
+  const ann = await world.join();
+  const said = "Deploy with STRIPE_KEY=sk_live_51Habc and ghp_0123456789abcdefghijABCDEFGHIJ012345";
+  world.write(ann.transcript, `${JSON.stringify({ type: "user", message: { content: said } })}\n`);
+  await world.run("watch-hooks", ["summarize", ann.id, ann.transcript]);
+  expect(world.calls()).toEqual([]);
+
+  await world.join();
+  await world.run("watch-hooks", ["summarize", ann.id, ann.transcript]);
+  expect(world.read("digest")).toContain("Deploy with");
+  expect(world.read("digest")).not.toMatch(/51Habc|0123456789/);
 });

@@ -1,6 +1,7 @@
 /** A sandbox with a repository, in which sessions are played by feeding the hook the payloads that the hosts send. */
 import { existsSync, readdirSync } from "node:fs";
 import { resolve } from "node:path";
+import { hashOf } from "../../lib/base/hash.ts";
 import { hostNamed } from "../../lib/clients/all.ts";
 import { createSandbox } from "../support/sandbox.ts";
 
@@ -24,13 +25,23 @@ function createSession(
   const session = {
     id,
     name: id.slice(0, 8),
+    prefix: id.slice(0, 8),
+
+    /** How the roster shows it. */
+    get label() {
+      return `${session.name} (${session.prefix})`;
+    },
     cwd: world.path(cwd),
     turn: 0,
     path: `${world.state}/sessions/${id}.json`,
     transcript: world.path(`${id}.jsonl`),
     entry: () => world.readJson(session.path),
     editEntry: (fields) => world.write(session.path, JSON.stringify({ ...session.entry(), ...fields })),
-    age: (seconds) => session.editEntry({ last_heartbeat_epoch: Math.floor(Date.now() / 1000) - seconds }),
+    age(seconds) {
+      const [path, at] = [`${world.own}/agents/recent/${session.entry().agent_id}.json`, Date.now() - seconds * 1000];
+      world.write(path, JSON.stringify({ ...world.readJson(path), seen_at: at, phase_at: at }));
+      session.editEntry({ last_heartbeat_epoch: Math.floor(at / 1000) });
+    },
 
     /** The command that fires the hook at `moment`. */
     hookCommand(moment, fields = {}, moreEnv = {}) {
@@ -92,7 +103,9 @@ export function createWorld({ files = {}, env = {} } = {}) {
     /** A session whose start has been seen, with that hook's result as `greeting`. */
     async join(options = {}) {
       const session = createSession(world, options);
-      return Object.assign(session, { greeting: await session.hook("start", { source: options.source ?? "startup" }) });
+      session.greeting = await session.hook("start", { source: options.source ?? "startup" });
+      if (existsSync(session.path)) session.name = session.entry().name;
+      return session;
     },
     /** Two sessions that know of each other. */
     async pair(first = {}, second = {}) {
@@ -127,8 +140,11 @@ export function createWorld({ files = {}, env = {} } = {}) {
     person: (...args) => sandbox.run("watch-hooks", args, { cwd: "repo" }),
     status: async () => JSON.parse((await world.person("status", "--json")).stdout).sessions,
     losses: async (...flags) => JSON.parse((await world.person("lost", "--json", ...flags)).stdout),
-    /** The path of something that watch-hooks stores: in its own folder if it is `repositories/…` or `kept/…`. */
-    stored: (path) => (/^(repositories|kept)/.test(path) ? `${sandbox.own}/watch-hooks/${path}` : `${state}/${path}`),
+    /** The path of something that watch-hooks stores. One that starts with `work/` is in the repository's work folder. */
+    stored: (path) =>
+      resolve(state, path.replace(/^work(?=\/|$)/, `${sandbox.own}/work/${hashOf(`${world.repo}/.git`)}`)),
+    /** The path of one of the main checkout's files in that folder. */
+    ofCheckout: (name) => world.stored(`work/checkouts/${hashOf(world.repo)}/${name}`),
     list: (folder) => (existsSync(world.stored(folder)) ? readdirSync(world.stored(folder)).sort() : []),
     mailOf: (id) =>
       world

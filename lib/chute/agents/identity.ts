@@ -1,14 +1,47 @@
 /** Settles which agent a command acts as. */
+
+import { existsSync } from "node:fs";
 import { basename } from "node:path";
-import { currentFolder, findCheckout } from "../../base/checkout.ts";
+import { agentOfShell, type Caller, findShell, whoAmI } from "../../agents/client.ts";
+import { FRONT_DOOR } from "../../agents/home.ts";
+import { namesOfAgent, personsName } from "../../agents/names.ts";
+import { whereIs } from "../../agents/place.ts";
+import { updateAgent, withNotes } from "../../agents/record.ts";
+import { currentFolder, findCheckout, realPath } from "../../base/checkout.ts";
 import { Failure } from "../../base/errors.ts";
-import { HOSTS } from "../../clients/all.ts";
-import { POOL_FLAGS, type PoolChoice, requirePool } from "../pool/discovery.ts";
-import { checkedId, type Pool } from "../pool/pool.ts";
-import { type Wrapper, wrapperNamed, wrapperOfAgent } from "../pool/vendors.ts";
-import { isLively, isOnThisHost, listRegistrations, type Registration } from "./registration.ts";
-import type { Actor } from "./sessions.ts";
-import { isRemote } from "./transit.ts";
+import { hostNamed } from "../../clients/all.ts";
+import { type Wrapper, wrapperNamed, wrapperOfAgent } from "../pool/choices.ts";
+import {
+  choiceFromEnv,
+  findPool,
+  listHomePools,
+  listProjectPools,
+  POOL_FLAGS,
+  type PoolChoice,
+  requirePool,
+} from "../pool/discovery.ts";
+import { checkedId, hasInbox, isAgentId, type Pool } from "../pool/pool.ts";
+import {
+  enrol,
+  isLively,
+  isOnThisHost,
+  isRemote,
+  listRegistrations,
+  PERSON_VENDOR,
+  type Registration,
+  readUsableRegistration,
+  requireRegistration,
+} from "./registration.ts";
+import {
+  type Actor,
+  idIn,
+  lastAgentOf,
+  mailboxesOf,
+  mailNotesOf,
+  PART_NAME,
+  pointAt,
+  storedMailbox,
+} from "./sessions.ts";
 
 const IDENTITY_FLAGS = {
   as: { type: "string", value: "ID", help: "The agent to act as; default: this session's, or $AGENTCHUTE_AGENT_ID" },
@@ -51,11 +84,11 @@ export async function findIdentity(
 ): Promise<string | undefined> {
   if (choice.as?.trim()) return choice.as.trim();
   const stated = env.AGENTCHUTE_AGENT_ID?.trim();
-  if (pool && HOSTS.some(({ shellVariable }) => env[shellVariable])) {
-    const caller = await (await import("./sessions.ts")).findCallingSession(pool, env);
-    // A subagent that read its parent's mail would take it from the parent.
-    if (caller && (!stated || stated === caller.inheritedId)) return caller.isSubagent ? undefined : caller.id;
-  }
+  const shell = pool && (await findShell(env));
+  const agent = shell && agentOfShell(shell);
+  const own = pool && idIn(pool, agent);
+  // A subagent that read its parent's mail would take it from the parent.
+  if (own && (!stated || stated === mailNotesOf(agent)?.inherited_id)) return shell?.isKnownSubagent ? undefined : own;
   if (stated) return stated;
 
   const wrapper = wrapperNamed(choice.vendor);
@@ -82,4 +115,73 @@ export async function requireIdentity(
 export async function requireActor(flags: IdentityChoice & PoolChoice, env: NodeJS.ProcessEnv): Promise<Actor> {
   const pool = requirePool(flags);
   return { pool, id: checkedId(await requireIdentity(pool, flags, env)) };
+}
+
+// Who runs a command of the front door: an agent or a person, with the inboxes that are theirs.
+
+/** An agent or a person, with the pool of its place, if that has one yet. */
+export type PoolCaller = Caller & { pool: Pool | undefined };
+
+/** As `whoAmI`, where `as` may also be an agent's id in this pool. @throws {Failure} If its hooks bring no mail. */
+export async function findMailCaller(as: string | undefined, env: NodeJS.ProcessEnv): Promise<PoolCaller> {
+  const [name, here] = [as?.trim().toLowerCase(), () => findPool(choiceFromEnv(env))];
+  const pool = name && isAgentId(name) && here();
+  const holder = pool && lastAgentOf({ pool, id: name });
+  const caller = await whoAmI(holder && !namesOfAgent(holder).includes(name) ? holder.given_name : name, env);
+  const [own] = caller.agent ? mailboxesOf(caller.agent) : [];
+  if (own) return { ...caller, pool: own.pool };
+  if (caller.agent || (caller.shell && !name)) {
+    const who = caller.agent?.name ?? `this ${caller.shell?.host.title} session`;
+    throw new Failure(
+      `Cannot tell which agent you are: our hooks do not serve ${who} with mail; run "${FRONT_DOOR} doctor" to see why`,
+    );
+  }
+  return { ...caller, name: checkedId(caller.name), pool: here() };
+}
+
+/** As `findMailCaller`, by chute's own rules for the pool and the id. */
+export async function findPoolCaller(flags: IdentityChoice & PoolChoice, env: NodeJS.ProcessEnv): Promise<PoolCaller> {
+  const pool = requirePool(flags);
+  const id = await findIdentity(pool, flags, env);
+  if (id) requireRegistration(pool, id);
+  return { name: id ?? personsName(env), shell: await findShell(env), place: whereIs(currentFolder()), pool };
+}
+
+/** The pools in which anyone on this machine has had mail. */
+export function knownPools(own?: Pool): Pool[] {
+  const pools = [own ?? [], listHomePools(), listProjectPools()].flat();
+  return [...new Map(pools.map((pool) => [realPath(pool.loopDir), pool])).values()].filter(({ loopDir }) =>
+    existsSync(loopDir),
+  );
+}
+
+/** The inboxes that `member` reads. A person has one wherever they have written or been written to. */
+export function inboxesOf({ agent, name, pool: own }: PoolCaller): Actor[] {
+  if (agent) return mailboxesOf(agent);
+  const isTheirs = (pool: Pool) => {
+    const vendor = readUsableRegistration(pool, name)?.vendor;
+    return vendor === PERSON_VENDOR || (vendor !== undefined && pool.loopDir === own?.loopDir);
+  };
+  return knownPools(own).flatMap((pool) => (isTheirs(pool) ? { pool, id: name } : []));
+}
+
+/** The inbox of the person called `name`, who needs no registering. */
+export function personIn(pool: Pool, name: string): Actor {
+  if (!readUsableRegistration(pool, name) || !hasInbox(pool, name)) enrol(pool, name, { vendor: PERSON_VENDOR });
+  return { pool, id: name };
+}
+
+/** The inbox from which `member` writes in `pool`, so that answers find their way back from another repository too. */
+export function senderIn(pool: Pool, { agent, name }: PoolCaller): Actor {
+  if (!agent) return personIn(pool, name);
+  const known = mailboxesOf(agent).find((mailbox) => mailbox.pool.loopDir === pool.loopDir);
+  if (known) return known;
+
+  const actor = { pool, id: agent.given_name };
+  enrol(pool, actor.id, { vendor: hostNamed(agent.host).vendor });
+  pointAt(actor, agent);
+  updateAgent(agent.id, (latest) =>
+    withNotes(latest, PART_NAME, { others: [...(mailNotesOf(latest)?.others ?? []), storedMailbox(actor)] }),
+  );
+  return actor;
 }

@@ -1,14 +1,27 @@
 /** `agents/<id>.md`: what an agent publishes about itself. */
+
 import { hostname } from "node:os";
 import { join } from "node:path";
+import { logProblem } from "../../agents/home.ts";
+import { didYouMean } from "../../base/display.ts";
 import { CorruptFile, Failure } from "../../base/errors.ts";
-import { listDirectory, makeDirectory, replaceFile } from "../../base/files.ts";
-import { didYouMean } from "../../base/suggest.ts";
-import { MINUTE, timestamp } from "../../base/time.ts";
+import { listDirectory, makeDirectory, replaceFile, syncDirectory } from "../../base/files.ts";
+import { MINUTE, parseInstant, timestamp } from "../../base/time.ts";
+import { wrapperOfAgent } from "../pool/choices.ts";
+import { OWN_VERSION } from "../pool/dialect.ts";
 import { type Fields, fieldOf, formatDocument, parseDocument, textOf } from "../pool/frontmatter.ts";
-import { parseInstant } from "../pool/instant.ts";
-import { readPlainFile } from "../pool/plain-file.ts";
-import { checkedId, hasInbox, isAgentId, type Pool, poolFolder, withStateLock } from "../pool/pool.ts";
+import {
+  checkedId,
+  endDormancy,
+  hasInbox,
+  inboxDir,
+  isAgentId,
+  type Pool,
+  poolFolder,
+  readPlainFile,
+  stateDir,
+  withStateLock,
+} from "../pool/pool.ts";
 
 /** An agent unseen for this long may be gone. */
 export const STALE_MS = 30 * MINUTE;
@@ -218,4 +231,105 @@ export function idNamed(pool: Pool, name: string): string {
   if (!isAgentId(name) || hasInbox(pool, name)) return name;
   const known = listRegistrations(pool).filter((agent) => nameIn(agent) === name);
   return known.sort((a, b) => b.lastSeen - a.lastSeen)[0]?.id ?? name;
+}
+
+// Makes an agent a member of a pool, or refreshes its membership.
+
+/** Whatever is left out stays as it was. */
+export interface Enrolment {
+  vendor?: string;
+  /** The dialect, if the agent is new. Default: ours. */
+  version?: string;
+  /** Default: this machine's name. */
+  host?: string;
+  bio?: string;
+  workingRepos?: string[];
+  /** What the agent is called, where that is not its id. `""` takes that back. */
+  name?: string;
+  /** Chooses the wake fields, given the registration as it stands under the lock. */
+  wake?(current: Registration | undefined): Pick<Registration, "wakeMethod" | "wakeTarget">;
+}
+
+function refreshed(pool: Pool, id: string, enrolment: Enrolment, current: Registration | undefined): Registration {
+  const vendor = enrolment.vendor?.trim() || current?.vendor || wrapperOfAgent(id)?.vendor;
+  if (!vendor) throw new Failure(`Cannot register "${id}": say who makes it with --vendor, such as --vendor local`);
+  const extra = new Map([...(current?.extra ?? [])].filter(([key]) => key !== RELAYED_KEY));
+  if (enrolment.name === "" || enrolment.name === id) extra.delete(NAME_KEY);
+  else if (enrolment.name) extra.set(NAME_KEY, enrolment.name);
+  return {
+    // An existing agent keeps its dialect, since agentchute may still be reading its inbox.
+    ...(current ?? { version: enrolment.version ?? OWN_VERSION, wakeMethod: "", wakeTarget: "" }),
+    ...enrolment.wake?.(current),
+    id,
+    vendor,
+    controlRepo: pool.controlRepo,
+    workingRepos: enrolment.workingRepos ?? current?.workingRepos ?? [],
+    host: enrolment.host ?? hostname(),
+    lastSeen: Date.now(),
+    status: "active",
+    restartAt: undefined,
+    bio: enrolment.bio ?? current?.bio ?? "",
+    extra,
+  };
+}
+
+/** Creates the inbox of `id` and publishes it as active. A corrupt registration of its own is replaced. */
+export function enrol(pool: Pool, id: string, enrolment: Enrolment): Registration {
+  // A refused enrolment must leave no inbox behind, for mail to go to.
+  refreshed(pool, id, enrolment, readUsableRegistration(pool, id));
+  if (!hasInbox(pool, id)) {
+    makeDirectory(inboxDir(pool, id));
+    syncDirectory(poolFolder(pool, "inbox"));
+  }
+  endDormancy(pool, id);
+  return updateRegistration(pool, id, (current) => refreshed(pool, id, enrolment, current));
+}
+
+// Who wakes an agent. Its registration decides, so that one message never gets two cues.
+
+export const RUNNER_METHOD = "agentchute-run";
+export const TMUX_METHOD = "tmux";
+
+/** Set to 1 for a run that a poller starts. */
+export const UNATTENDED_VARIABLE = "CHUTE_UNATTENDED";
+
+export type WakeFields = Pick<Registration, "wakeMethod" | "wakeTarget">;
+export const NO_WAKE: WakeFields = { wakeMethod: "", wakeTarget: "" };
+
+/** Whether `agent` is woken by typing. If not, its session's waiter wakes it through the host. */
+export function isWokenByTyping(agent: WakeFields | undefined): boolean {
+  return agent?.wakeMethod === RUNNER_METHOD || agent?.wakeMethod === TMUX_METHOD;
+}
+
+/** The flags that make a process of ours act as `id` in `pool`, wherever it starts. */
+export function actorFlags(pool: Pool, id: string): string[] {
+  return ["--as", id, "--control-repo", pool.controlRepo, "--loop-dir", pool.loopDir];
+}
+
+/** Where hooks, waiters and runners report, since none of them may write to the agent's terminal. */
+export function wakeLogPath(pool: Pool): string {
+  return join(poolFolder(pool, "state"), "wake.log");
+}
+
+export function logWakeProblem(pool: Pool, id: string, problem: string): void {
+  logProblem(`${id}: ${problem}`, () => wakeLogPath(pool));
+}
+
+// What a pool with a relay holds beside its usual files: stand-ins for remote agents, and mail on its way to them.
+
+/** The registration key that marks a stand-in. Its value is the id of the relay on the agent's own machine. */
+export const RELAYED_KEY = "relayed_from";
+
+export function isRemote(agent: Registration | undefined): boolean {
+  return agent?.extra.has(RELAYED_KEY) ?? false;
+}
+
+/** The relay's own folder. No agent id starts with a dot. */
+export function relayDir(pool: Pool): string {
+  return join(poolFolder(pool, "state"), ".relay");
+}
+
+/** Mail for the remote agent `id` that the server has, kept until word comes that it was read. */
+export function transitDir(pool: Pool, id: string): string {
+  return join(stateDir(pool, id), "in-transit");
 }

@@ -1,16 +1,14 @@
 /** What chute remembers of each agent that its hooks serve, and which of them speaks for each id in a pool. */
-import { join } from "node:path";
-import { agentOfCaller, findCaller } from "../../agents/client.ts";
-import type { ReleasedSession, Visit } from "../../agents/part.ts";
-import { type Agent, isGone, keyOf, notesOf, readAgent, sessionIdsOf, withNotes } from "../../agents/record.ts";
-import { listReleased, readReleased, releasedKeyOf } from "../../agents/released.ts";
+
+import type { Visit } from "../../agents/part.ts";
+import { type Agent, findAgent, isGone, notesOf, withNotes } from "../../agents/record.ts";
 import { realPath } from "../../base/checkout.ts";
-import { makeDirectory, readText, replaceFile } from "../../base/files.ts";
+import { isPresent, makeDirectory, readText, replaceFile } from "../../base/files.ts";
 import { livenessOf } from "../../base/processes.ts";
 import { type Parsed, schema } from "../../base/schema.ts";
-import { hostNamed } from "../../clients/all.ts";
-import { isAgentId, type Pool, poolFolder, sessionPointerPath, stateDir } from "../pool/pool.ts";
-import { nameOfId } from "./registration.ts";
+import { isAgentId, type Pool, sessionPointerPath, stateDir } from "../pool/pool.ts";
+import { isPolled } from "./presence.ts";
+import { nameOfId, readUsableRegistration } from "./registration.ts";
 
 export const PART_NAME = "chute";
 
@@ -33,10 +31,7 @@ const notesSchema = schema((z) => {
     /** The asks in hand at its last real work, and the state of its ledgers at that time. */
     worked_on: z._default(z.array(z.string()), []),
     worked_with: z._default(z.string(), ""),
-    /** The tasks in `working` of which it has been reminded. */
-    reminded: z._default(z.array(z.string()), []),
-    /** Its asks that it has been told are abandoned, each with the mark of that departure. */
-    abandoned: z._default(z.array(z.string()), []),
+
     /** Whether the client's sandbox let the last command write the pool. */
     can_write: z.optional(z.boolean()),
   });
@@ -72,20 +67,16 @@ const pointerPath = ({ pool, id }: Actor) => sessionPointerPath(pool, id);
 /** Notes which session speaks for `actor`, so that finding it takes no listing. */
 export function pointAt(actor: Actor, agent: Agent): void {
   makeDirectory(stateDir(actor.pool, actor.id));
-  replaceFile(pointerPath(actor), `${keyOf(agent)}\n`);
+  replaceFile(pointerPath(actor), `${agent.id}\n`);
 }
 
-/** The key of the session that last spoke for `actor`. */
-export function sessionKeyOf(actor: Actor): string | undefined {
-  const key = readText(pointerPath(actor))?.trim();
-  return key && /^\w[\w.-]*$/.test(key) ? key : undefined;
+/** The id of the agent that last spoke for `actor`. */
+export function speakerOf(actor: Actor): string | undefined {
+  return (isPresent(pointerPath(actor)) && readText(pointerPath(actor))?.trim()) || undefined;
 }
 
-/** Whether `agent` is the last that spoke for `actor`, under any of its session ids. */
 export function speaksFor(agent: Agent, actor: Actor): boolean {
-  const keys = sessionIdsOf(agent).map((session_id) => keyOf({ ...agent, session_id }));
-  const released = releasedKeyOf({ host: hostNamed(agent.host), sessionId: agent.session_id, process: agent.client });
-  return [...keys, released].includes(sessionKeyOf(actor) ?? "");
+  return speakerOf(actor) === agent.id;
 }
 
 /** The inboxes that `agent` reads, the one that it sends from first. */
@@ -100,24 +91,9 @@ export function heardOf(agent: Agent): string[] {
   return notes && !notes.awaits_prompt ? notes.told : [];
 }
 
-function releasedFolder(pool: Pool): string {
-  return join(poolFolder(pool, "state"), ".sessions");
-}
-
-const placeFields = (pool: Pool) => ({ control_repo: pool.controlRepo, loop_dir: pool.loopDir });
-
-export function releasedSessionsIn(pool: Pool): ReleasedSession[] {
-  return listReleased(releasedFolder(pool), PART_NAME, placeFields(pool));
-}
-
 /** The agent that last spoke for `actor`, whether or not it is still there. */
 export function lastAgentOf(actor: Actor): Agent | undefined {
-  const key = sessionKeyOf(actor);
-  if (!key) return undefined;
-  const shared = readAgent(key) ?? readAgent(key, "ended");
-  const agent = mailNotesOf(shared)
-    ? shared
-    : readReleased(releasedFolder(actor.pool), key, PART_NAME, placeFields(actor.pool));
+  const agent = findAgent(speakerOf(actor) ?? "");
   return agent && mailboxesOf(agent).some((mailbox) => isSameMailbox(mailbox, actor)) ? agent : undefined;
 }
 
@@ -140,23 +116,34 @@ export function hasClientExited(pool: Pool, id: string, since: number): boolean 
   return agent !== undefined && !agent.is_headless && agent.phase_at >= since && livenessOf(agent.client) === "dead";
 }
 
-/** The id in `pool` of the session whose shell tool ran this command. */
-export async function findCallingSession(pool: Pool, env: NodeJS.ProcessEnv) {
-  const caller = await findCaller(env);
-  if (!caller) return undefined;
-  const released = () => readReleased(releasedFolder(pool), releasedKeyOf(caller), PART_NAME, placeFields(pool));
-  const agent = [agentOfCaller(caller)].find(mailNotesOf) ?? released();
-  const mailbox = agent && mailboxesOf(agent).find((actor) => realPath(actor.pool.loopDir) === realPath(pool.loopDir));
-  return (
-    mailbox && { id: mailbox.id, inheritedId: mailNotesOf(agent)?.inherited_id, isSubagent: caller.isKnownSubagent }
-  );
-}
-
-/** Some clients would let a hook refuse the end of a turn for ever. */
-export const MAX_REFUSALS = 3;
-
 export function noteMail(visit: Visit, fields: Partial<MailNotes>): void {
   const notes: Record<string, unknown> = mailNotesOf(visit.agent) ?? {};
   const isNews = Object.entries(fields).some(([key, value]) => JSON.stringify(notes[key]) !== JSON.stringify(value));
   if (isNews) visit.change((agent) => withNotes(agent, PART_NAME, fields));
+}
+
+/** The id of `agent` in `pool`, however the path to that was spelled. */
+export function idIn(pool: Pool, agent: Agent | undefined): string | undefined {
+  return agent && mailboxesOf(agent).find((actor) => realPath(actor.pool.loopDir) === realPath(pool.loopDir))?.id;
+}
+
+// Whether the agent behind an id has gone, leaving nobody to read its mail.
+
+export interface Departure {
+  /** Differs from one departure to the next. A death has no time, and the clock may have been set back. */
+  mark: string;
+  /** When the agent was last known to be there. */
+  at: number;
+}
+
+export function departureOf(actor: Actor): Departure | undefined {
+  const [agent, registration] = [lastAgentOf(actor), readUsableRegistration(actor.pool, actor.id)];
+  const seenAt = agent ? Math.max(agent.phase_at, agent.seen_at) : (registration?.lastSeen ?? 0);
+  // Something without hooks, such as a script, may have taken the id over.
+  const isTakenOver = agent?.phase === "ended" && registration?.status === "active" && registration.lastSeen > seenAt;
+  // From a sandbox no client can be seen, but its waiter signs a dead one off.
+  const isSignedOff = registration?.status === "offline" && (!agent || livenessOf(agent.client) === "unseen");
+  const isAway = isSignedOff || (agent && isGone(agent) && !isTakenOver);
+  if (!isAway || isPolled(actor.pool, actor.id)) return undefined;
+  return { mark: agent ? `${agent.id} ${agent.run}` : `offline ${seenAt}`, at: seenAt };
 }

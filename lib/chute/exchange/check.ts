@@ -1,20 +1,19 @@
 /** What a reader does around `receive`: it shows that it is alive, sends corrections, says what was left, and can wait. */
 
-import { requireOutput, watchAudience } from "../../base/audience.ts";
 import { counted, oneLine } from "../../base/display.ts";
 import { describeError, Failure } from "../../base/errors.ts";
 import { changes } from "../../base/follow.ts";
-import { warn } from "../../base/output.ts";
+import { awaitHandover, requireOutput, warn, watchAudience } from "../../base/output.ts";
 import { markSeen, type Registration, requireRegistration, staySeen } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
+import type { Quarantined } from "../mail/archive.ts";
 import { listInbox } from "../mail/inbox.ts";
 import { post } from "../mail/post.ts";
-import type { Quarantined } from "../mail/quarantine.ts";
-import { type Batch, type Outlet, receive, type Selection } from "../mail/receive.ts";
+import { type Batch, type OpenBatch, type Outlet, type Selection, takeBatch } from "../mail/receive.ts";
 import { hasInbox, inboxDir } from "../pool/pool.ts";
-import { nudge } from "../wake/nudge.ts";
+import { nudge } from "../wake/poke.ts";
 
-export function requireReader({ pool, id }: Actor): Registration {
+function requireReader({ pool, id }: Actor): Registration {
   const agent = requireRegistration(pool, id);
   if (hasInbox(pool, id)) return agent;
   throw new Failure(`Cannot read the mail of "${id}": it has no inbox; run "chute boot --as ${id}"`);
@@ -30,7 +29,7 @@ async function reportQuarantine({ pool }: Actor, { path, reason, correction }: Q
 }
 
 /** Shows that the `agent` has read `batch`, and says what was set aside or left. */
-export async function reportBatch(
+async function reportBatch(
   actor: Actor,
   agent: Registration,
   batch: Batch,
@@ -45,37 +44,34 @@ export async function reportBatch(
   }
 }
 
-/** Reads one batch of the actor's mail. */
+/** Reads one batch of mail from each of `inboxes`, and consumes it once all is written out. Gives their sum. */
 export async function checkMail(
-  actor: Actor,
+  inboxes: Actor[],
   outlet: Outlet,
   selection: Selection,
   env: NodeJS.ProcessEnv,
 ): Promise<Batch> {
-  const agent = requireReader(actor);
   if (!selection.isPeek) requireOutput();
-  const batch = receive(actor.pool, actor.id, outlet, selection);
-  await reportBatch(actor, agent, batch, selection, env);
-  if (batch.ledgerProblem) throw batch.ledgerProblem;
-  return batch;
-}
-
-/** `outlet`, left open for as long as nothing has been written to it. */
-function patient(outlet: Outlet): Outlet {
-  let hasWritten = false;
-  return {
-    prepare(delivery) {
-      const write = outlet.prepare(delivery);
-      return (
-        write &&
-        (() => {
-          write();
-          hasWritten = true;
-        })
-      );
-    },
-    close: () => (hasWritten ? outlet.close() : undefined),
-  };
+  const held: OpenBatch[] = [];
+  const sum: Batch = { shown: 0, remaining: 0, quarantined: [], skipped: [] };
+  try {
+    for (const actor of inboxes) {
+      const agent = requireReader(actor);
+      const taken = takeBatch(actor.pool, actor.id, outlet, selection);
+      held.push(taken);
+      await reportBatch(actor, agent, taken.batch, selection, env);
+      sum.shown += taken.batch.shown;
+      sum.remaining += taken.batch.remaining;
+      sum.ledgerProblem ??= taken.batch.ledgerProblem;
+    }
+    outlet.close?.(sum);
+    if (sum.shown > 0) awaitHandover(env);
+    for (const { commit } of held) commit();
+  } finally {
+    for (const { release } of held) release();
+  }
+  if (sum.ledgerProblem) throw sum.ledgerProblem;
+  return sum;
 }
 
 /**
@@ -91,13 +87,14 @@ export async function waitForMail(
   env: NodeJS.ProcessEnv,
 ): Promise<Batch | undefined> {
   const confirmAudience = watchAudience();
+  const patient: Outlet = { ...outlet, close: (batch) => batch.shown > 0 && outlet.close?.(batch) };
   for await (const _ of changes([inboxDir(actor.pool, actor.id)], { timeoutMs })) {
     confirmAudience();
     requireReader(actor);
     staySeen(actor.pool, actor.id);
     const { unread, misnamed } = listInbox(actor.pool, actor.id);
     if (unread.length === 0 && (misnamed.length === 0 || selection.isPeek)) continue;
-    const batch = await checkMail(actor, patient(outlet), selection, env);
+    const batch = await checkMail([actor], patient, selection, env);
     if (batch.shown > 0) return batch;
   }
   return undefined;

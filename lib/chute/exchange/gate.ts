@@ -4,13 +4,13 @@ import { counted } from "../../base/display.ts";
 import { formatAge, MINUTE, SECOND } from "../../base/time.ts";
 import { listRegistrations, STALE_MS, unseenMs } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
-import { readStanding, type Standing } from "../mail/standing.ts";
-import { tasksAskedBy } from "../tasks/list.ts";
+import { type MailState, readMailState } from "../mail/state.ts";
 import type { Task } from "../tasks/task.ts";
-import { livenessOfAgent } from "../wake/liveness.ts";
+import { tasksAskedBy } from "../tasks/task.ts";
+import { livenessOfAgent } from "../wake/routes.ts";
 
 /** What stands between an agent and the end of its turn, as sentences that name the way out and hold no peer's text. */
-export function blockers({ id, needsBoot, unread, misnamed, owed, ledgerProblem }: Standing): string[] {
+export function blockers({ id, needsBoot, unread, misnamed, owed, ledgerProblem }: MailState): string[] {
   const check = `run "chute check --as ${id}"`;
   return [
     needsBoot && `${id} is not registered: run "chute boot --as ${id} --vendor NAME"`,
@@ -42,15 +42,15 @@ export async function judge(
   env: NodeJS.ProcessEnv,
   usualReplyMs = Infinity,
 ) {
-  const standing = readStanding(pool, id);
-  const { registration } = standing;
+  const mail = readMailState(pool, id);
+  const { registration } = mail;
   const age = registration && (phase === "commit" || phase === "release") ? Date.now() - registration.lastSeen : 0;
   const isStale = age > STALE_MS;
   const liveness = registration && (await livenessOfAgent(pool, registration, env));
   const peers = phase === "release" ? listRegistrations(pool).filter((peer) => peer.id !== id) : [];
   const absent = peers.filter((peer) => peer.wakeTarget && unseenMs(peer) > STALE_MS);
 
-  const reasons = blockers(standing);
+  const reasons = blockers(mail);
   if (isStale && !acceptsStale) reasons.push(`${id} was last seen ${formatAge(age)} ago: run "chute boot --as ${id}"`);
   const warnings = absent.map((peer) => `${peer.id} was last seen ${formatAge(unseenMs(peer))} ago`);
   if (liveness?.isLive === false) warnings.push(`Nothing will wake ${id} for new mail: ${liveness.detail}`);
@@ -61,13 +61,13 @@ export async function judge(
   return {
     agent: id,
     phase,
-    unread_count: standing.unread.length,
-    malformed_count: standing.misnamed.length,
-    replies_pending: standing.owed.length,
+    unread_count: mail.unread.length,
+    malformed_count: mail.misnamed.length,
+    replies_pending: mail.owed.length,
     owed_outstanding: awaited.length || undefined,
     owed_expired: overdue.length || undefined,
     stale_reg: isStale,
-    missing_reg: standing.needsBoot || undefined,
+    missing_reg: mail.needsBoot || undefined,
     stale_reg_age: `${Math.max(0, Math.floor(age / SECOND))}s`,
     wake_stale: absent.length > 0,
     wake_stale_count: absent.length || undefined,

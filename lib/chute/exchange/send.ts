@@ -1,19 +1,30 @@
 /** An agent's own message: delivery, and the book-keeping on both sides of it. */
+
+import { agentOfShell, findShell } from "../../agents/client.ts";
+import { oneLine } from "../../base/display.ts";
 import { describeError, Failure } from "../../base/errors.ts";
 import { isPresent } from "../../base/files.ts";
-import { DAY, timestamp } from "../../base/time.ts";
-import { markSeen, nameIn, readUsableRegistration, requireRegistration } from "../agents/registration.ts";
-import { UNATTENDED_VARIABLE } from "../agents/routes.ts";
-import { type Draft, shortIdOf, subjectOf } from "../mail/message.ts";
-import { post, type Receipt, requireRecipient } from "../mail/post.ts";
-import { tellPeople, trafficOf } from "../mail/traffic.ts";
+import { requireOutput, warn } from "../../base/output.ts";
+import { DAY, parseDuration, parseInstant, timestamp } from "../../base/time.ts";
+import {
+  markSeen,
+  type Registration,
+  registeredIds,
+  requireRegistration,
+  UNATTENDED_VARIABLE,
+} from "../agents/registration.ts";
+import { type Actor, currentNameOf, departureOf, speaksFor } from "../agents/sessions.ts";
+import { DEFERRAL_TASK, type Draft, shortIdOf, subjectOf } from "../mail/message.ts";
+import { isInHand, markDeferred, type Obligation, readLedger } from "../mail/owed.ts";
+import { post, type Receipt, requireRecipient, tellPeople, trafficOf } from "../mail/post.ts";
 import { timeOfStamp } from "../pool/dialect.ts";
-import { ledgerPath, type Pool, sessionPointerPath } from "../pool/pool.ts";
-import { nudge, type WakeReport } from "../wake/nudge.ts";
+import { endDormancy, hasInbox, ledgerPath, type Pool } from "../pool/pool.ts";
+import { nudge, type WakeReport } from "../wake/poke.ts";
 
 const LONGEST_DEADLINE_MS = 36_500 * DAY;
 
 export interface Sent extends Receipt {
+  sender: Actor;
   wake: WakeReport;
   /** A sentence on the obligation that this message answers, if it answers one. */
   cleared?: string;
@@ -38,6 +49,7 @@ async function postAsk(pool: Pool, draft: Draft, sentAfter: string, { replyWithi
   const { beginAsk, confirmAsk } = await import("../mail/asked.ts");
   const { from, to, task = "", body } = draft;
   const warnings = from === to ? ["You asked yourself, so you will owe yourself a reply"] : [];
+  endDormancy(pool, from);
   const receipt = post(pool, draft, ({ filename, stamp }, message_id) => {
     const reply_by = replyWithinMs ? timestamp(Date.now() + Math.min(replyWithinMs, LONGEST_DEADLINE_MS)) : undefined;
     const times = { sent_at: timeOfStamp(stamp), reply_by, sent_after: sentAfter };
@@ -77,29 +89,41 @@ function settleLedger(pool: Pool, draft: Draft, sent: Sent, ledger: typeof impor
   }
 }
 
-/** Most recipients have no session and are not offline, and then a send need not load the code that looks further. */
-async function departureIfAny(pool: Pool, id: string) {
-  const mayHaveGone = isPresent(sessionPointerPath(pool, id)) || readUsableRegistration(pool, id)?.status === "offline";
-  return mayHaveGone ? (await import("../agents/departure.ts")).departureOf({ pool, id }) : undefined;
+/** The agent whose shell this is, if it writes under an id that is not its own, as `--as` allows. */
+async function trueSender({ pool, id }: Actor, env: NodeJS.ProcessEnv): Promise<string | undefined> {
+  const shell = await findShell(env);
+  const agent = shell && agentOfShell(shell);
+  return agent && !speaksFor(agent, { pool, id }) ? agent.name : undefined;
 }
 
 /**
  * Sends `chosen` from a registered agent. Whatever fails after delivery is only a warning, since a caller that saw a
  * failure would send again.
  */
-export async function sendMessage(pool: Pool, chosen: Draft, env: NodeJS.ProcessEnv, options: SendOptions = {}) {
-  const draft = { ...chosen, isUnattended: env[UNATTENDED_VARIABLE] === "1" };
+export async function sendMessage(
+  actor: Actor,
+  chosen: Omit<Draft, "from">,
+  env: NodeJS.ProcessEnv,
+  options: SendOptions = {},
+) {
+  const { pool, id: from } = actor;
+  const draft = {
+    ...chosen,
+    from,
+    sentBy: await trueSender(actor, env),
+    isUnattended: env[UNATTENDED_VARIABLE] === "1",
+  };
   const sender = requireRegistration(pool, draft.from);
   markSeen(pool, sender);
   requireRecipient(pool, draft.to);
-  const departure = await departureIfAny(pool, draft.to);
+  const departure = departureOf({ pool, id: draft.to });
   const ledger = isPresent(ledgerPath(pool, draft.from)) ? await import("../mail/owed.ts") : undefined;
   if (ledger && draft.inReplyTo && !draft.progress) {
-    draft.hasWorked = (await import("../tasks/effort.ts")).hasWorkedOn(pool, sender, draft.inReplyTo);
+    draft.hasWorked = (await import("../tasks/progress.ts")).hasWorkedOn(pool, sender, draft.inReplyTo);
   }
   const posted = draft.replyRequired ? await postAsk(pool, draft, departure?.mark ?? "", options) : post(pool, draft);
-  const name = posted.recipient ? nameIn(posted.recipient) : draft.to;
-  const sent: Sent = { warnings: [], ...posted, name, wake: NOT_WOKEN };
+  const name = currentNameOf(pool, draft.to);
+  const sent: Sent = { warnings: [], ...posted, sender: actor, name, wake: NOT_WOKEN };
 
   if (!sent.recipient) sent.warnings.push(`${name} has an inbox but no usable registration, so it may never read this`);
   if (departure) sent.warnings.push(`${name} has ended; the message is stored, and waits for its return`);
@@ -110,8 +134,8 @@ export async function sendMessage(pool: Pool, chosen: Draft, env: NodeJS.Process
 }
 
 /** @throws {Failure} Naming those who have the message already, if it could not be stored for all. */
-export async function sendToEach<To, Result extends Sent>(recipients: To[], send: (to: To) => Promise<Result>) {
-  const sent: Result[] = [];
+export async function sendToEach<To>(recipients: To[], send: (to: To) => Promise<Sent>) {
+  const sent: Sent[] = [];
   try {
     for (const to of recipients) sent.push(await send(to));
   } catch (error) {
@@ -119,4 +143,90 @@ export async function sendToEach<To, Result extends Sent>(recipients: To[], send
     throw new Failure(`${describeError(error)}. Only ${sent.map(({ name }) => name).join(", ")} got the message`);
   }
   return sent;
+}
+
+/** @throws {Failure} If the flags of a send ask for a wait that makes no sense, or whose result nobody would see. */
+export function checkWaitFlags({
+  ask = true,
+  wait,
+  timeout,
+}: {
+  ask?: boolean;
+  wait: boolean;
+  timeout?: number;
+}): void {
+  if (timeout !== undefined && !wait) throw new Failure("Cannot use --timeout without --wait");
+  if (wait && !ask) throw new Failure("Cannot use --wait without --ask");
+  if (wait) requireOutput();
+}
+
+/** Introduces `agent` to every peer. One that cannot be reached does not stop the rest. */
+export async function announce(pool: Pool, agent: Registration, env: NodeJS.ProcessEnv) {
+  const body = `${agent.id} (${agent.vendor}) has joined the pool.\n\n${agent.bio}`;
+  const peers = registeredIds(pool).filter((id) => id !== agent.id);
+  const problems: string[] = [];
+  for (const to of peers) {
+    try {
+      await nudge(pool, post(pool, { from: agent.id, to, task: "enrolled", status: "info", body }), env);
+    } catch (error) {
+      problems.push(describeError(error));
+    }
+  }
+  return { told: peers.length - problems.length, problems };
+}
+
+// Puts off a reply, and tells the asker.
+
+const LONGEST_MS = 36_500 * DAY;
+
+function futureTime(text: string): string {
+  const length = parseDuration(text) ?? (parseInstant(text) ?? 0) - Date.now();
+  if (length > 0 && length < LONGEST_MS) return timestamp(parseInstant(text) ?? Date.now() + length);
+  throw new Failure(
+    `Cannot use "${text}" for --until: expected a duration, or a future time such as 2040-01-31T09:00:00Z`,
+  );
+}
+
+function findOpenAsk({ pool, id }: Actor, reference: string): Obligation {
+  const named = readLedger(pool, id).filter((entry) =>
+    [entry.message_id, entry.original_filename, shortIdOf(entry.original_filename)].includes(reference),
+  );
+  const [ask, ...others] = named.filter(isInHand);
+  const refuse = (reason: string) => new Failure(`Cannot defer "${reference}": ${reason}`);
+  if (!ask)
+    throw refuse(
+      named[0] ? `it is already ${named[0].status}` : 'you owe no such reply; unread mail needs "chute check" first',
+    );
+  const rival = others.find(({ from }) => from !== ask.from);
+  if (rival) throw refuse(`two senders used that id; name ${ask.original_filename} or ${rival.original_filename}`);
+  return ask;
+}
+
+/** Defers the ask that `reference`, an id or a file name, stands for, and returns it. */
+export async function deferReply(
+  actor: Actor,
+  reference: string,
+  { reason, until }: { reason: string; until?: string },
+  env: NodeJS.ProcessEnv,
+): Promise<Obligation> {
+  const { pool, id } = actor;
+  const time = until ? futureTime(until) : undefined;
+  const ask = findOpenAsk(actor, reference);
+  const body = [
+    `${id} has put off its reply.`,
+    "",
+    `reason: ${oneLine(reason, 2000)}`,
+    time && `deferred_until: ${time}`,
+  ];
+  const notice = { from: id, to: ask.from, task: DEFERRAL_TASK, status: "info", inReplyTo: ask.message_id };
+  // The notice goes first: after a crash the ask is still owed, rather than settled with nobody told.
+  const receipt = hasInbox(pool, ask.from) ? post(pool, { ...notice, body: body.join("\n") }) : undefined;
+  markDeferred(pool, id, ask, reason.slice(0, 2000), time);
+  if (receipt) {
+    await tellPeople(pool, trafficOf({ ...notice, body: reason }, receipt.filename), env);
+    await nudge(pool, receipt, env);
+  } else {
+    warn(`${ask.from} has no inbox, so it was not told`);
+  }
+  return ask;
 }

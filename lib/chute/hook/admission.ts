@@ -1,9 +1,8 @@
 /** Gives a session its id in a pool, and publishes it. */
+
 import { existsSync } from "node:fs";
 import {
   type Agent,
-  hasNoTerminalLeft,
-  keyOf,
   listAgents,
   liveAgents,
   readAgent,
@@ -14,10 +13,20 @@ import {
 import { isSameProcess } from "../../base/processes.ts";
 import { MINUTE } from "../../base/time.ts";
 import { hostNamed } from "../../clients/all.ts";
-import { enrol } from "../agents/enrol.ts";
 import { contextualId, isReserved } from "../agents/identity.ts";
-import { isOnThisHost, type Registration, readUsableRegistration, unseenMs } from "../agents/registration.ts";
-import { isWokenByTyping, NO_WAKE, RUNNER_METHOD, TMUX_METHOD, type WakeFields } from "../agents/routes.ts";
+import { hasLiveRunner } from "../agents/presence.ts";
+import {
+  enrol,
+  isOnThisHost,
+  isWokenByTyping,
+  NO_WAKE,
+  type Registration,
+  RUNNER_METHOD,
+  readUsableRegistration,
+  TMUX_METHOD,
+  unseenMs,
+  type WakeFields,
+} from "../agents/registration.ts";
 import {
   type Actor,
   isSameMailbox,
@@ -27,16 +36,14 @@ import {
   mailNotesOf,
   PART_NAME,
   pointAt,
-  sessionKeyOf,
+  speakerOf,
   speaksFor,
   storedMailbox,
 } from "../agents/sessions.ts";
-import { hasLiveRunner } from "../agents/writers.ts";
-import { choiceFromEnv, findPool, findProjectPool } from "../pool/discovery.ts";
-import { ensureHomePool, findHomePool, isHomePool } from "../pool/home-pool.ts";
+import { readWakeMode } from "../pool/choices.ts";
+import { isHomePool, noteProjectPool } from "../pool/discovery.ts";
 import { isAgentId, type Pool } from "../pool/pool.ts";
-import { readWakeMode } from "../pool/setup-state.ts";
-import { NO_CUES, writeCueRecord } from "../wake/cue-record.ts";
+import { NO_CUES, writeCueRecord } from "../wake/hold.ts";
 
 /** A session's waiter, runner or typist refreshes `last_seen` twice a minute. */
 const FOREIGN_PATIENCE_MS = 5 * MINUTE;
@@ -48,29 +55,21 @@ export function startFolderOf({ host, cwd }: Pick<Agent, "host" | "cwd">, env: N
   return env[hostNamed(host).projectVariable ?? ""] || cwd;
 }
 
-/** The pool of `agent`. Under the front door there always is one. */
-export function poolFor(agent: Agent, env: NodeJS.ProcessEnv): Pool | undefined {
-  const folder = startFolderOf(agent, env);
-  if (!agent.name && !agent.given_name) return findPool(choiceFromEnv(env), folder);
-  return findProjectPool(choiceFromEnv(env), folder) ?? (agent.name ? ensureHomePool(agent) : findHomePool(folder));
-}
-
 /**
- * The first of these that no other session has: the id that the client was started with or the agent's chosen name, the
- * one that it had before, and those for its folder. In a pool of the front door's, its name is its id. Call it while enrolling.
+ * The first of these that no other session has: the id that the client was started with, the
+ * one that it had before, and those for its folder. With `followsName`, its name comes first, and in a pool of our own even a given one. Call it while enrolling.
  */
-function chooseId(pool: Pool, agent: Agent, env: NodeJS.ProcessEnv): string {
+function chooseId(pool: Pool, agent: Agent, followsName: boolean, env: NodeJS.ProcessEnv): string {
   const notes = mailNotesOf(agent);
   const before = notes?.loop_dir === pool.loopDir ? notes : undefined;
-  const others = liveAgents().filter((other) => other.id !== agent.id && !hasNoTerminalLeft(other));
+  const others = liveAgents().filter((other) => other.id !== agent.id);
   const stated = statedId(env);
   const isRunners = (id: string) => env.AGENTCHUTE_RUNNER === "1" && id === stated;
   function isHeld(id: string): boolean {
     const actor = { pool, id };
     // A runner has its id before its client's first hook.
     if (hasLiveRunner(pool, id) && !isRunners(id)) return true;
-    const key = sessionKeyOf(actor);
-    if (!key || speaksFor(agent, actor)) return false;
+    if (!speakerOf(actor) || speaksFor(agent, actor)) return false;
     const holder = others.find((other) => speaksFor(other, actor));
     if (holder) return agent.is_shared === true || !isSameProcess(holder.client, agent.client);
     // A session with another home folder shares the pool, but not the records.
@@ -82,7 +81,7 @@ function chooseId(pool: Pool, agent: Agent, env: NodeJS.ProcessEnv): string {
   // A client started by another agent inherits that agent's id, as does every session under a shared client. So a
   // session that has an id gives it up only for one that is newly stated for its own client.
   const isNewlyStated = stated !== before?.inherited_id && !agent.is_shared;
-  const ownName = agent.name && (isHomePool(pool) ? agent.name : agent.chosen_name);
+  const ownName = followsName && (isHomePool(pool) ? agent.name : agent.chosen_name);
   if (ownName && !(stated && isRunners(stated) && !isHeld(stated))) return ownName;
   const wishes = isNewlyStated ? [stated, before?.id] : [before?.id, stated];
   const granted = wishes.find((id) => id !== undefined && isAgentId(id) && !isHeld(id));
@@ -93,7 +92,7 @@ function chooseId(pool: Pool, agent: Agent, env: NodeJS.ProcessEnv): string {
     const registered = readUsableRegistration(pool, id);
     if (!registered || !isReserved(registered)) return false;
     // A killed session leaves its pane registered, and a client that restarts in a pane is the same agent.
-    const wasOurs = sessionKeyOf({ pool, id }) !== undefined || registered.wakeTarget === env.TMUX_PANE;
+    const wasOurs = speakerOf({ pool, id }) !== undefined || registered.wakeTarget === env.TMUX_PANE;
     return !(wasOurs && registered.wakeTarget && isOnThisHost(registered));
   });
 }
@@ -117,21 +116,26 @@ export async function publish(actor: Actor, agent: Agent, env: NodeJS.ProcessEnv
   }
   if (pane) writeCueRecord(pool, id, NO_CUES);
   const vendor = readUsableRegistration(pool, id)?.vendor ?? hostNamed(agent.host).vendor;
-  enrol(pool, id, { vendor, wake, name: agent.name ?? "" });
+  enrol(pool, id, { vendor, wake, name: agent.name });
 }
 
 /** Gives `agent` its id in `pool`: the one that it had, or another if that was taken while it was away. Returns its notes. */
-export async function admitToPool(pool: Pool, agent: Agent, env: NodeJS.ProcessEnv): Promise<Partial<MailNotes>> {
+export async function admitToPool(
+  pool: Pool,
+  agent: Agent,
+  followsName: boolean,
+  env: NodeJS.ProcessEnv,
+): Promise<Partial<MailNotes>> {
   const { actor, others, fields } = whileEnrolling(() => {
-    const latest = readAgent(keyOf(agent)) ?? agent;
-    const actor = { pool, id: chooseId(pool, latest, env) };
+    const latest = readAgent(agent.id) ?? agent;
+    const actor = { pool, id: chooseId(pool, latest, followsName, env) };
     const isKept = (mailbox: Actor) =>
       !isSameMailbox(mailbox, actor) && speaksFor(latest, mailbox) && existsSync(mailbox.pool.loopDir);
     // Mail to an earlier name still arrives.
-    const given = latest.given_name ? [{ pool, id: latest.given_name }] : [];
+    const given = [{ pool, id: latest.given_name }];
     const earlier = mailboxesOf(latest);
     const all = [...earlier, ...given.filter((one) => !earlier.some((other) => isSameMailbox(one, other)))];
-    const others = latest.name ? all.filter(isKept) : [];
+    const others = followsName ? all.filter(isKept) : [];
     for (const mailbox of [actor, ...others]) pointAt(mailbox, latest);
     const fields = {
       ...storedMailbox(actor),
@@ -140,9 +144,10 @@ export async function admitToPool(pool: Pool, agent: Agent, env: NodeJS.ProcessE
       // Under a new id it must be told who it is.
       ...(actor.id !== mailNotesOf(latest)?.id && { is_briefed: false }),
     };
-    updateAgent(keyOf(agent), (current) => withNotes(current, PART_NAME, fields));
+    updateAgent(agent.id, (current) => withNotes(current, PART_NAME, fields));
     return { actor, others, fields };
   });
+  noteProjectPool(pool);
   await publish(actor, agent, env);
   for (const { pool: other, id } of others)
     enrol(other, id, { vendor: hostNamed(agent.host).vendor, name: agent.name });

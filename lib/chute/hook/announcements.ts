@@ -1,15 +1,16 @@
 /** What `chute hook` tells the model when it runs alone: senders and subjects, and how to read the rest. */
 
-import type { Offer, Visit } from "../../agents/part.ts";
+import { type App, type News, URGENCY, type Visit } from "../../agents/part.ts";
 import { counted, fenced, oneLine } from "../../base/display.ts";
-import { invocation } from "../../base/executables.ts";
-import { registeredIds } from "../agents/registration.ts";
-import { type Actor, MAX_REFUSALS, mailNotesOf, noteMail } from "../agents/sessions.ts";
-import type { InboxEntry } from "../mail/inbox.ts";
-import { listInbox } from "../mail/inbox.ts";
-import { peekMessages, readStanding } from "../mail/standing.ts";
-import { pressingAmong } from "../mail/urgency.ts";
-import { whyCannotCheck } from "./write-access.ts";
+import { invocation } from "../../base/launch.ts";
+import { registeredIds, wakeLogPath } from "../agents/registration.ts";
+import { type Actor, mailNotesOf, noteMail, PART_NAME } from "../agents/sessions.ts";
+import { blockers } from "../exchange/gate.ts";
+import { type InboxEntry, listInbox } from "../mail/inbox.ts";
+import { peekMessages, pressingAmong, readMailState } from "../mail/state.ts";
+import { choiceFromEnv, findPool } from "../pool/discovery.ts";
+import { startFolderOf } from "./admission.ts";
+import { type Duties, type MailStyle, mailPart, whyCannotCheck } from "./part.ts";
 
 const PEERS_NAMED = 8;
 const MESSAGES_NAMED = 8;
@@ -17,7 +18,7 @@ const MESSAGES_NAMED = 8;
 /** How to use chute, said once to an agent that has `peers`. */
 function introduction(id: string, peers: string[], env: NodeJS.ProcessEnv): string {
   const others = peers.length > PEERS_NAMED ? ` and ${peers.length - PEERS_NAMED} more` : "";
-  const typed = invocation("chute", env);
+  const typed = invocation(env, PART_NAME);
   return [
     `[chute] You are "${id}" and can exchange mail with other agents: ${peers.slice(0, PEERS_NAMED).join(", ")}${others}.`,
     "Read: chute check. Write: chute send --to ID --task 'SUBJECT' --body 'TEXT', with --ask if you need an answer.",
@@ -59,36 +60,45 @@ function findNews({ pool, id }: Actor, { agent, event }: Visit) {
   return { fresh, peers, after };
 }
 
-export async function offerAnnouncement(actor: Actor, visit: Visit): Promise<Offer> {
-  const glance = findNews(actor, visit);
-  // The hooks of parallel tool calls run at once, and only one of them may tell it.
-  const hasNews = glance.fresh.length + glance.peers.length > 0;
-  if (hasNews) visit.lock();
-  const { fresh, peers, after } = hasNews ? findNews(actor, visit) : glance;
+async function announce(actor: Actor, visit: Visit): Promise<News[]> {
+  if (!visit.takesContext) return [];
+  const first = findNews(actor, visit);
+  if (first.fresh.length + first.peers.length === 0) {
+    noteMail(visit, first.after);
+    return [];
+  }
+  visit.lock();
+  const { fresh, peers, after } = findNews(actor, visit);
   const lines = [
     peers.length > 0 && introduction(actor.id, peers, visit.env),
     fresh.length > 0 && announcement(actor.id, fresh, !(await whyCannotCheck(actor, visit))),
   ];
-  return { context: lines.filter(Boolean).join("\n"), commit: () => noteMail(visit, after) };
+  return [{ urgency: URGENCY.mail, text: lines.filter(Boolean).join("\n"), commit: () => noteMail(visit, after) }];
 }
 
-/** Refuses the turn's end while there is something that the agent can and must do first. */
-export async function offerGate(actor: Actor, visit: Visit): Promise<Offer | undefined> {
-  const whole = readStanding(actor.pool, actor.id);
-  const standing = { ...whole, unread: pressingAmong(actor, whole.unread) };
-  const { unread, misnamed, owed, ledgerProblem } = standing;
-  if (unread.length + misnamed.length + owed.length === 0 && !ledgerProblem) return undefined;
-
-  const problem = await whyCannotCheck(actor, visit);
-  const refusals = mailNotesOf(visit.agent)?.refusals ?? 0;
-  if (problem || refusals >= MAX_REFUSALS) {
-    return { notice: `chute: ${actor.id} stops with mail unread or unanswered${problem ? `. ${problem}` : ""}` };
-  }
-  const { blockers } = await import("../exchange/gate.ts");
+function dutiesOf(actor: Actor): Duties {
+  const whole = readMailState(actor.pool, actor.id);
+  const mail = { ...whole, needsBoot: false, unread: pressingAmong(actor, whole.unread) };
   // `check` takes no ask that it cannot record, so the replies owed come first.
-  const reasons = blockers(ledgerProblem ? { ...standing, unread: [], misnamed: [] } : standing);
-  return {
-    refusal: ["[chute] Before you finish:", ...reasons].join("\n- "),
-    commit: () => noteMail(visit, { refusals: refusals + 1, told: unread.map(({ filename }) => filename) }),
-  };
+  const lines = blockers(mail.ledgerProblem ? { ...mail, unread: [], misnamed: [] } : mail);
+  return { lines, told: mail.unread.map(({ filename }) => filename) };
 }
+
+/** As agentchute does it: a project's own pool, the seed's ids, and mail that is read with `check`. */
+const ANNOUNCED: MailStyle = {
+  poolFor: (agent, env) => findPool(choiceFromEnv(env), startFolderOf(agent, env)),
+  followsName: false,
+  news: announce,
+  dutiesOf,
+  cue: '[chute] You have new mail: run "chute check".',
+  program: PART_NAME,
+  replyWords: (id) => `reply ${id} --body 'TEXT'`,
+};
+
+export const CHUTE: App = {
+  parts: [mailPart(ANNOUNCED)],
+  logPath(env, cwd) {
+    const pool = findPool(choiceFromEnv(env), cwd);
+    return pool && wakeLogPath(pool);
+  },
+};

@@ -1,53 +1,89 @@
-/** What each event of a session means for its agent's mail. */
-import { existsSync } from "node:fs";
-import { type App, type Lookout, type News, type Part, URGENCY, type Visit } from "../../agents/part.ts";
-import { type Agent, isGone } from "../../agents/record.ts";
+/**
+ * What each event of a session means for its agent's mail: it is enrolled in its pool, told what has come, and kept from
+ * ending a turn while it owes a reply.
+ *
+ * A worker has read an ask and tries to stop, say. The gate finds the ask in its ledger and refuses the stop, with the
+ * command that answers it. After three refusals it lets go, and tells the person instead.
+ */
+
+import { accessSync, constants, existsSync } from "node:fs";
+import { FRONT_DOOR } from "../../agents/home.ts";
+import { markTold, wasTold } from "../../agents/notices.ts";
+import { type Lookout, type News, type Part, tag, URGENCY, type Visit } from "../../agents/part.ts";
+import { type Agent, isSwitching } from "../../agents/record.ts";
+import type { Signs } from "../../agents/stamp.ts";
+import { ourCommandsIn } from "../../agents/tool-calls.ts";
 import { isInTurn, isPersonsPrompt } from "../../agents/turn.ts";
-import { describeError, eachReporting } from "../../base/errors.ts";
+import { isWithin } from "../../base/checkout.ts";
+import { counted, fenced } from "../../base/display.ts";
+import { attempt, describeError, eachReporting, succeeds } from "../../base/errors.ts";
 import { ageOfFile } from "../../base/files.ts";
+import { invocation, programName } from "../../base/launch.ts";
+import { livenessOf, pidOf } from "../../base/processes.ts";
 import { MINUTE } from "../../base/time.ts";
-import { markOffline, presenceKeeper } from "../agents/presence.ts";
+import { ensurePaneTypist, markOffline, presenceKeeper } from "../agents/presence.ts";
 import {
   idNamed,
   isLively,
+  isWokenByTyping,
   markSeen,
   PERSON_VENDOR,
   readUsableRegistration,
   registrationPath,
+  TMUX_METHOD,
 } from "../agents/registration.ts";
-import { isWokenByTyping, TMUX_METHOD, wakeLogPath } from "../agents/routes.ts";
 import {
   type Actor,
   actorOf,
-  isSameMailbox,
   lastAgentOf,
+  liveSessionOf,
   mailboxesOf,
   mailNotesOf,
   noteMail,
   PART_NAME,
-  releasedSessionsIn,
   speaksFor,
 } from "../agents/sessions.ts";
-import { ensurePaneTypist } from "../agents/writers.ts";
 import { shelveClosedAsks } from "../mail/asked.ts";
-import { mailWakes } from "../mail/urgency.ts";
-import { choiceFromEnv, findPool, findProjectPool } from "../pool/discovery.ts";
-import { takePruningTurn } from "../pool/home-pool.ts";
-import { hasInbox, inboxDir } from "../pool/pool.ts";
-import { abandonmentWakes } from "../tasks/abandonment.ts";
-import { noteEffort } from "../tasks/effort.ts";
-import { admitToPool, poolFor, publish, startFolderOf } from "./admission.ts";
-import { offerAnnouncement, offerGate } from "./announcements.ts";
-import { mailSigns, taskNews } from "./task-news.ts";
-import { noteWriteAccess } from "./write-access.ts";
+import { mailWakes } from "../mail/state.ts";
+import { choiceFromEnv, findPool, isHomePool, takePruningTurn } from "../pool/discovery.ts";
+import { hasInbox, inboxDir, type Pool } from "../pool/pool.ts";
+import { noticeAbandonments, openAsksOf } from "../tasks/abandonment.ts";
+import { awaitsEffort, noteEffort } from "../tasks/progress.ts";
+import { markDormantIfDone, taskLine, tasksInHand } from "../tasks/task.ts";
+import { admitToPool, publish, startFolderOf } from "./admission.ts";
+
+/** Some clients would let a hook refuse the end of a turn for ever. */
+const MAX_REFUSALS = 3;
+const MOST_LISTED = 10;
+
+/** What an agent must do before its turn may end, and the unread files that it hears of by that. */
+export interface Duties {
+  lines: string[];
+  told?: string[];
+}
+
+/** Where an agent's mail is, and how it reaches the model: announced, or whole. */
+export interface MailStyle {
+  poolFor(agent: Agent, env: NodeJS.ProcessEnv): Pool | undefined;
+  /** Whether an inbox is called after its agent, which goes on reading those of its earlier names. */
+  followsName: boolean;
+  /** The mail to give as context or, at the end of a turn, as the reason to go on. */
+  news(actor: Actor, visit: Visit): Promise<News[]>;
+  dutiesOf(actor: Actor, visit: Visit): Duties;
+  /** What wakes an idle agent. */
+  cue: string;
+  /** The program that has the mail commands, and its words for closing the task `id`. */
+  program: string;
+  replyWords(id: string): string;
+}
 
 /** The agent's own mailbox, enrolled if it has just arrived. Outside a pool it has none. */
-async function findMailbox(visit: Visit): Promise<Actor | undefined> {
+async function findMailbox(visit: Visit, style: MailStyle): Promise<Actor | undefined> {
   const { agent, env } = visit;
   const notes = mailNotesOf(agent);
   if (notes && !visit.hasArrived(PART_NAME) && existsSync(notes.loop_dir)) return actorOf(notes);
-  const pool = poolFor(agent, env);
-  if (pool) noteMail(visit, await admitToPool(pool, agent, env));
+  const pool = style.poolFor(agent, env);
+  if (pool) noteMail(visit, await admitToPool(pool, agent, style.followsName, env));
   return pool && mailboxesOf(visit.agent)[0];
 }
 
@@ -61,27 +97,65 @@ async function stayRegistered(actor: Actor, { agent, env }: Visit): Promise<void
 
 async function tidy({ pool, id }: Actor, { log }: Visit): Promise<void> {
   shelveClosedAsks(pool, id);
-  if (takePruningTurn(pool)) (await import("../upkeep/home-pools.ts")).pruneHomePools(pool, log);
+  if (takePruningTurn(pool)) (await import("../upkeep/prune.ts")).pruneHomePools(pool, log);
 }
 
 function signOff(agent: Agent): void {
-  for (const actor of mailboxesOf(agent)) if (speaksFor(agent, actor)) markOffline(actor.pool, actor.id);
+  for (const actor of mailboxesOf(agent).filter((mailbox) => speaksFor(agent, mailbox))) {
+    markOffline(actor.pool, actor.id);
+    markDormantIfDone(actor);
+  }
 }
 
-/** How mail reaches the model: announced by chute alone, or whole under the front door. */
-export interface MailStyle {
-  news(actor: Actor, visit: Visit): News[];
-  /** What wakes an idle agent that is not woken by typing. */
-  cue: string;
+/** At a start, the tasks in hand, which a new context has not heard of. At the end of a turn, each in `working`, once. */
+function taskNews({ agent, event, env }: Visit, { program, replyWords }: MailStyle): News[] {
+  if (event.moment !== "start" && event.moment !== "turnEnd") return [];
+  const tasks = mailboxesOf(agent).flatMap(tasksInHand);
+  const reply = (id: string) => `${invocation(env, program)} ${replyWords(id)}`;
+  if (event.moment === "start" && tasks.length > 0) {
+    const list = fenced("tasks", tasks.slice(0, MOST_LISTED).map(taskLine).join("\n"));
+    return [
+      {
+        urgency: URGENCY.ask,
+        text: `${tag()} You have ${counted(tasks.length, "open task")}. Close each with: ${reply("ID")}\n${list}`,
+      },
+    ];
+  }
+  const due = tasks
+    .filter(({ id, stage }) => stage === "working" && !wasTold(agent.id, `working ${id}`))
+    .slice(0, MOST_LISTED);
+  if (due.length === 0) return [];
+  const lines = due.map(({ id, from }) => `${from} takes you to be working on ${id}. If it is done: ${reply(id)}`);
+  const text = `${tag()} ${lines.join("\n")}\nAdd --blocked if you need something first. You are reminded only once.`;
+  return [{ urgency: URGENCY.ask, text, commit: () => due.map(({ id }) => markTold(agent.id, `working ${id}`)) }];
+}
+
+/** Refuses the turn's end with the mail that has just come, and with what the agent can and must do first. */
+async function gate(actor: Actor, visit: Visit, style: MailStyle): Promise<News[]> {
+  const { lines, told } = style.dutiesOf(actor, visit);
+  const refusals = mailNotesOf(visit.agent)?.refusals ?? 0;
+  const problem = lines.length > 0 && (await whyCannotCheck(actor, visit));
+  const isLettingGo = refusals >= MAX_REFUSALS;
+  // Mail that comes after that is left to the waiter, and so to its limit on wakes.
+  const mail = isLettingGo ? [] : await style.news(actor, visit);
+  if (lines.length + mail.length === 0) return [];
+  const text =
+    lines.length > 0 && !problem && !isLettingGo ? [`${tag()} Before you finish:`, ...lines].join("\n- ") : "";
+  const name = style.followsName ? visit.agent.name : actor.id;
+  const notice = `${programName()}: ${name} stops with mail unread or unanswered${problem ? `. ${problem}` : ""}`;
+  const isRefused = text !== "" || mail.some((item) => item.text);
+  const commit = () => isRefused && noteMail(visit, { refusals: refusals + 1, ...(told && { told }) });
+  return [...mail, { urgency: URGENCY.refusal, text, notice: lines.length > 0 && !text ? notice : undefined, commit }];
 }
 
 async function attend(visit: Visit, style: MailStyle): Promise<News[]> {
   const { agent, event, env } = visit;
   const { moment } = event;
-  if (moment === "end") signOff(agent);
+  // After a switch, as by `/clear`, the agent goes on under another session id.
+  if (moment === "end" && !isSwitching({ phase: "ended", end_cause: event.cause })) signOff(agent);
   eachReporting([visit], noteEffort, visit.log);
   if (moment === "end" || (moment === "beforeTool" && !visit.hasArrived(PART_NAME))) return [];
-  const actor = await findMailbox(visit);
+  const actor = await findMailbox(visit, style);
   if (!actor) return [];
   await stayRegistered(actor, visit);
   noteWriteAccess(visit);
@@ -91,9 +165,12 @@ async function attend(visit: Visit, style: MailStyle): Promise<News[]> {
   if (isBetweenTurns) await tidy(actor, visit).catch((error) => visit.log(describeError(error)));
   if (isBetweenTurns && readUsableRegistration(actor.pool, actor.id)?.wakeMethod === TMUX_METHOD) {
     await ensurePaneTypist(actor.pool, actor.id, env);
+    visit.change((latest) => ({ ...latest, typist: latest.typist ?? TMUX_METHOD }));
   }
-  if (!visit.takesContext && (moment !== "turnEnd" || visit.isAside)) return [];
-  return [...eachReporting([visit], taskNews, visit.log).flat(), ...style.news(actor, visit)];
+  if (!visit.takesContext && (moment !== "turnEnd" || visit.isSubagent)) return [];
+  attempt(visit.log, () => noticeAbandonments(visit.agent, () => invocation(env, style.program)));
+  const tasks = attempt(visit.log, () => taskNews(visit, style)) ?? [];
+  return [...tasks, ...(await (visit.takesContext ? style.news(actor, visit) : gate(actor, visit, style)))];
 }
 
 const keepers = new Map<string, () => void>();
@@ -101,8 +178,7 @@ const keepers = new Map<string, () => void>();
 function lookout(agent: Agent, env: NodeJS.ProcessEnv, style: MailStyle): Lookout | undefined {
   const mailboxes = mailboxesOf(agent);
   const [own] = mailboxes;
-  // The waiter may start before the hook that enrols the session.
-  if (!own) return poolFor(agent, env) && { paths: [], wakes: () => [] };
+  if (!own) return undefined;
   const inbox = inboxDir(own.pool, own.id);
   const isTyped = () => isWokenByTyping(readUsableRegistration(own.pool, own.id));
   return {
@@ -110,8 +186,10 @@ function lookout(agent: Agent, env: NodeJS.ProcessEnv, style: MailStyle): Lookou
     keepAlive() {
       if (!keepers.has(inbox)) keepers.set(inbox, presenceKeeper(own.pool, own.id));
       keepers.get(inbox)?.();
+      noticeAbandonments(agent, () => invocation(env, style.program));
     },
-    wakes: () => [...(isTyped() ? [] : mailWakes(agent, style.cue)), ...abandonmentWakes(agent)],
+    // A typist of chute's finds the mail by itself.
+    wakes: () => (isTyped() ? [] : mailWakes(agent, style.cue)),
     onDeath: () => signOff(agent),
   };
 }
@@ -120,44 +198,61 @@ function knowsName(name: string, agent: Agent, isNow: boolean, env: NodeJS.Proce
   const pool = findPool(choiceFromEnv(env), startFolderOf(agent, env));
   const known = pool && readUsableRegistration(pool, idNamed(pool, name));
   if (!pool || !known || !isNow) return known !== undefined;
-  // Just after a `/clear`, its own inbox still points at its earlier session.
-  const actor = { pool, id: known.id };
-  if (mailboxesOf(agent).some((own) => isSameMailbox(own, actor)) && speaksFor(agent, actor)) return false;
-  const holder = lastAgentOf(actor);
-  // The session layer knows of the agents that have names.
-  if (holder) return holder.id !== agent.id && !holder.name && !isGone(holder);
+  // The records say what our own agents are called, but not which ids they have.
+  if (lastAgentOf({ pool, id: known.id }))
+    return known.id === name && (liveSessionOf(pool, name) ?? agent).id !== agent.id;
   return known.vendor === PERSON_VENDOR || isLively(known);
+}
+
+/** What shows new mail, and the end or return of anyone whom `agent` has asked. */
+function mailSigns(agent: Agent): Signs {
+  const assignees = openAsksOf(agent).map(({ pool, assigneeId }) => ({ pool, id: assigneeId }));
+  const clients = assignees.map(({ pool, id }) => liveSessionOf(pool, id)?.client ?? "");
+  return {
+    paths: [
+      ...mailboxesOf(agent).map(({ pool, id }) => inboxDir(pool, id)),
+      ...assignees.map(({ pool, id }) => registrationPath(pool, id)),
+    ],
+    pids: clients.filter((client) => livenessOf(client) === "alive").map(pidOf),
+    isUrgent: awaitsEffort(agent),
+  };
 }
 
 export function mailPart(style: MailStyle): Part {
   return {
     name: PART_NAME,
-    hooks: [],
-    isGate: true,
     attend: (visit) => attend(visit, style),
     lookout: (agent, env) => lookout(agent, env, style),
-    released({ host, cwd }, env) {
-      const pool = findProjectPool(choiceFromEnv(env), startFolderOf({ host: host.name, cwd }, env));
-      return pool ? releasedSessionsIn(pool) : [];
-    },
     signs: mailSigns,
     knowsName,
-    addressesOf: (agent) => mailboxesOf(agent).map(({ id }) => id),
   };
 }
 
-const ANNOUNCED: MailStyle = {
-  news: (actor, visit) => [
-    { urgency: URGENCY.mail, offer: () => (visit.takesContext ? offerAnnouncement : offerGate)(actor, visit) },
-  ],
-  cue: '[chute] You have new mail: run "chute check".',
-};
+// Whether an agent's own commands can write the pool. Hooks run outside any sandbox, so they cannot simply try.
 
-export const CHUTE: App = {
-  name: PART_NAME,
-  parts: [mailPart(ANNOUNCED)],
-  logPath(env, cwd) {
-    const pool = findPool(choiceFromEnv(env), cwd);
-    return pool && wakeLogPath(pool);
-  },
-};
+/** Learns from the outcome of one of our commands whether the sandbox lets the agent write the pool. */
+export function noteWriteAccess(visit: Visit): void {
+  const { host, moment, tool, payload } = visit.event;
+  if (!host.sandbox?.isOnByDefault || moment !== "afterTool") return;
+  const writes = ["check", "send", "reply", "defer", "inbox"];
+  if (!ourCommandsIn(tool).some(([name = ""]) => writes.includes(name))) return;
+  const output = String(payload.tool_response);
+  const isRefused = /^error: .*\n.*'s sandbox needs/m.test(output);
+  if (isRefused || !/^error: /m.test(output)) noteMail(visit, { can_write: !isRefused });
+}
+
+/** Why reading mail would fail in the agent's shell, with the remedy. What has been seen outranks the settings. */
+export async function whyCannotCheck({ pool, id }: Actor, { agent, event, env }: Visit): Promise<string | undefined> {
+  if (!succeeds(["EACCES", "EPERM", "EROFS"], () => accessSync(inboxDir(pool, id), constants.W_OK))) {
+    return `"${inboxDir(pool, id)}" cannot be written; check its owner and mode`;
+  }
+  const { host } = event;
+  const canWrite = mailNotesOf(agent)?.can_write;
+  if (!host.sandbox?.isOnByDefault || canWrite) return undefined;
+  const isOpen = [agent.cwd, "/tmp", env.TMPDIR || "/tmp"].some((folder) => isWithin(pool.loopDir, folder));
+  const isGranted = async () =>
+    (await import("../../install/settings.ts")).readGrant(host, pool.loopDir, env).isGranted;
+  if (canWrite === undefined && (isOpen || (await isGranted()))) return undefined;
+  const remedy = isHomePool(pool) ? `${FRONT_DOOR} install` : "chute setup --writable-root";
+  return `${host.title}'s sandbox cannot write "${pool.loopDir}"; run "${remedy}" and restart ${host.title}`;
+}

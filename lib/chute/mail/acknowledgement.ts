@@ -1,4 +1,5 @@
 /** What a `check` by agentchute 1.6.1 leaves until the turn ends: mail in `.claimed/`, and `state/<id>/guard.latch`. */
+
 import { join } from "node:path";
 import { readDisposableJson, removeFile } from "../../base/files.ts";
 import { checkJson, schema } from "../../base/schema.ts";
@@ -6,9 +7,8 @@ import type { Actor } from "../agents/sessions.ts";
 import { stateDir } from "../pool/pool.ts";
 import { shelveNow } from "./archive.ts";
 import { noteAnswer } from "./asked.ts";
-import { listInbox } from "./inbox.ts";
+import { awaitsAcknowledgement, listInbox } from "./inbox.ts";
 import { readMessage } from "./message.ts";
-import { awaitsAcknowledgement } from "./reading.ts";
 
 const latchSchema = schema((z) => z.object({ session: z.string() }));
 

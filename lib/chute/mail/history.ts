@@ -9,7 +9,7 @@ import { listShelf, shelvedName } from "./archive.ts";
 import { listInbox } from "./inbox.ts";
 import { type Message, readMessage, shortIdOf } from "./message.ts";
 import { readLedger } from "./owed.ts";
-import { peekMessages } from "./standing.ts";
+import { peekMessages } from "./state.ts";
 
 const batchSchema = schema((z) => z.array(z.string()));
 

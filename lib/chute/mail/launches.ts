@@ -2,15 +2,15 @@
  * `state/<id>/poller-backoff.json`: keeps a launch that leaves the work undone from being repeated at every tick, and two
  * polled agents from answering each other for ever.
  */
+
 import { join } from "node:path";
 import { readDisposableJson, replaceJson } from "../../base/files.ts";
 import { type Parsed, schema } from "../../base/schema.ts";
 import { HOUR } from "../../base/time.ts";
-import { isPolled } from "../agents/heartbeat.ts";
+import { isPolled } from "../agents/presence.ts";
 import { type Actor, lastAgentOf, liveSessionOf, mailNotesOf } from "../agents/sessions.ts";
 import { stateDir } from "../pool/pool.ts";
-import { peekMessages, readStanding, type Standing } from "./standing.ts";
-import { pressingAmong } from "./urgency.ts";
+import { type MailState, peekMessages, pressingAmong, readMailState } from "./state.ts";
 
 export const MAX_LAUNCHES = 5;
 /** Runs in a row that only other unattended runs asked for, and that led to no real work. */
@@ -40,7 +40,7 @@ export function backoffPath({ pool, id }: Actor): string {
 }
 
 /** Sums up the work, or is empty if there is none. An ask is the same work before and after it is read. */
-function fingerprint({ unread, owed, working, misnamed }: Standing): string {
+function fingerprint({ unread, owed, working, misnamed }: MailState): string {
   const names = [
     ...unread.map(({ filename }) => filename),
     ...[...owed, ...working].map((ask) => ask.original_filename),
@@ -50,7 +50,7 @@ function fingerprint({ unread, owed, working, misnamed }: Standing): string {
 }
 
 /** Whether all of the unread mail comes from unattended runs, and none of it reports real work. */
-function isChatter({ pool, id }: Actor, { unread }: Standing): boolean {
+function isChatter({ pool, id }: Actor, { unread }: MailState): boolean {
   return peekMessages(id, unread.slice(-MOST_OPENED)).messages.every(
     ({ from, isUnattended, hasWorked }) =>
       !hasWorked && (isUnattended || (isPolled(pool, from) && !liveSessionOf(pool, from))),
@@ -69,9 +69,9 @@ export function whyPollerHolds(actor: Actor): string | undefined {
  * twice as long each time, and gets `MAX_LAUNCHES` in all. Call it only while holding the poller's lock.
  */
 export function takeLaunch(actor: Actor, intervalMs: number): number | undefined {
-  const whole = readStanding(actor.pool, actor.id);
-  const standing = { ...whole, unread: pressingAmong(actor, whole.unread) };
-  const [path, work, now] = [backoffPath(actor), fingerprint(standing), Date.now()];
+  const whole = readMailState(actor.pool, actor.id);
+  const mail = { ...whole, unread: pressingAmong(actor, whole.unread) };
+  const [path, work, now] = [backoffPath(actor), fingerprint(mail), Date.now()];
   if (!work) return undefined;
   const last = readDisposableJson(path, backoffSchema) ?? NO_LAUNCHES;
   const launches = last.work === work ? last.launches + 1 : 1;
@@ -81,7 +81,7 @@ export function takeLaunch(actor: Actor, intervalMs: number): number | undefined
   const effort = mailNotesOf(lastAgentOf(actor))?.worked_on.join() || last.effort;
   const hasPaused = !last.is_held && Math.abs(now - last.launched_at) > Math.max(PAUSE_MS, 10 * intervalMs);
   const earlier = hasPaused || effort !== last.effort ? 0 : last.empty_launches;
-  const empty_launches = launches > 1 ? earlier : isChatter(actor, standing) ? earlier + 1 : 0;
+  const empty_launches = launches > 1 ? earlier : isChatter(actor, mail) ? earlier + 1 : 0;
   if (empty_launches > MAX_EMPTY_LAUNCHES) {
     if (!last.is_held) replaceJson(path, { ...last, is_held: true });
     return undefined;

@@ -1,4 +1,5 @@
 /** A message file: its header's keys and its body. */
+
 import { statSync } from "node:fs";
 import { oneLine } from "../../base/display.ts";
 import { hashOf } from "../../base/hash.ts";
@@ -6,7 +7,7 @@ import type { Checked } from "../../base/schema.ts";
 import { timestamp } from "../../base/time.ts";
 import { isFirstGeneration, type MessageName, messageIdOf, timeOfStamp } from "../pool/dialect.ts";
 import { type Fields, formatDocument, parseDocument, textOf } from "../pool/frontmatter.ts";
-import { readPlainFile } from "../pool/plain-file.ts";
+import { isAgentId, readPlainFile } from "../pool/pool.ts";
 
 /** The `task` of the notice that `defer` sends. */
 export const DEFERRAL_TASK = "deferred-reply";
@@ -41,6 +42,8 @@ export interface Draft {
   hasWorked?: boolean;
   /** The id of an ask that this message withdraws. */
   cancels?: string;
+  /** The agent that really sent it, where that is not the one that `from` names. */
+  sentBy?: string;
   /** Its sender was started by a poller. */
   isUnattended?: boolean;
 }
@@ -63,6 +66,7 @@ export function formatMessage(id: string, draft: Draft): string {
   const header = {
     message_id: id,
     from: draft.from,
+    sent_by: draft.sentBy || undefined,
     to: draft.to,
     in_reply_to: draft.inReplyTo || undefined,
     task: draft.task || undefined,
@@ -111,6 +115,7 @@ export function readMessage(path: string, name: MessageName, to: string): Checke
     progress: PROGRESS.find((known) => known === textOf(fields, "task_state").toLowerCase()) ?? "",
     hasWorked: isSet(fields, "worked"),
     cancels: textOf(fields, "cancels"),
+    sentBy: [textOf(fields, "sent_by")].find(isAgentId) ?? "",
     isUnattended: isSet(fields, "unattended"),
     body,
     text: file.value,
@@ -123,6 +128,7 @@ export function summaryJson(message: Envelope) {
   return {
     message_id: message.id,
     from: message.from,
+    sent_by: message.sentBy || undefined,
     task: message.task || undefined,
     filename: message.filename,
     timestamp: message.sentAt,

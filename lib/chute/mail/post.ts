@@ -1,14 +1,34 @@
 /** Turns a draft into a file in its recipient's inbox. */
+
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { noteInJournal } from "../../agents/journal.ts";
+import { didYouMean } from "../../base/display.ts";
 import { Failure } from "../../base/errors.ts";
+import { isPresent, readText, replaceFile } from "../../base/files.ts";
 import { MAX_BODY_BYTES } from "../../base/input.ts";
-import { didYouMean } from "../../base/suggest.ts";
-import { type Registration, readUsableRegistration } from "../agents/registration.ts";
-import { type MessageName, messageIdOf, newName, OWN_VERSION } from "../pool/dialect.ts";
-import { hasInbox, inboxDir, isAgentId, type Pool } from "../pool/pool.ts";
-import { deliver, inboxOwners } from "./inbox.ts";
-import { type Draft, formatMessage, whyUnfitForHeader } from "./message.ts";
-import { hasAcknowledgementFolder } from "./reading.ts";
-import { hasIssuedStamps, nextStamp } from "./stamp.ts";
+import { isRemote, nameIn, PERSON_VENDOR, type Registration, readUsableRegistration } from "../agents/registration.ts";
+import {
+  type MessageName,
+  messageIdOf,
+  microsOfStamp,
+  newName,
+  OWN_VERSION,
+  type Stamp,
+  stampOfMicros,
+} from "../pool/dialect.ts";
+import { teamOfPool } from "../pool/discovery.ts";
+import { hasInbox, inboxDir, isAgentId, type Pool, stateDir, withStateLock } from "../pool/pool.ts";
+import { deliver, hasAcknowledgementFolder, inboxOwners, listInbox } from "./inbox.ts";
+import {
+  type Draft,
+  formatMessage,
+  type Message,
+  outcomeOf,
+  plainBody,
+  shortIdOf,
+  whyUnfitForHeader,
+} from "./message.ts";
 
 export interface Receipt extends MessageName {
   id: string;
@@ -63,4 +83,100 @@ export function post(pool: Pool, draft: Draft, onNamed?: (name: MessageName, id:
     const path = deliver(pool, to, name.filename, text);
     if (path) return { ...name, id, path, to, recipient };
   }
+}
+
+// `state/<id>/send.floor`: the last stamp that a sender used, which keeps its mail in order when the clock steps back.
+
+/** Past this a stamp would need a fifth digit for its year, so a floor there can only be damage. */
+const LATEST_FLOOR = "9999";
+
+function floorPath(pool: Pool, id: string): string {
+  return join(stateDir(pool, id), "send.floor");
+}
+
+export function hasIssuedStamps(pool: Pool, id: string): boolean {
+  return isPresent(floorPath(pool, id));
+}
+
+function lastUnreadStamp(pool: Pool, from: string, to: string): Stamp {
+  return listInbox(pool, to).unread.findLast((entry) => entry.from === from)?.stamp ?? "";
+}
+
+/** A stamp later than any that `from` has used. If the floor was lost, it is rebuilt from what `to` has yet to read. */
+export function nextStamp(pool: Pool, from: string, to: string): Stamp {
+  const path = floorPath(pool, from);
+  return withStateLock(pool, from, "send", (lock) => {
+    const stored = readText(path) ?? "";
+    const last = /"last_issued":\s*"(\w+)"/.exec(stored)?.[1] ?? lastUnreadStamp(pool, from, to);
+    const floor = (last < LATEST_FLOOR && microsOfStamp(last)) || 0n;
+    // The wall clock has only milliseconds, so the last three digits come from the monotonic one.
+    const now = BigInt(Date.now()) * 1000n + ((process.hrtime.bigint() / 1000n) % 1000n);
+    const stamp = stampOfMicros(now > floor ? now : floor + 1n);
+    const text = `${JSON.stringify({ v: 1, last_issued: stamp }, null, 2)}\n`;
+    // One short write cannot be torn by a kill, and a rename over the old file would make ext4 flush the new one.
+    const isInPlace = text.length === Buffer.byteLength(stored);
+    if (isInPlace) lock.confirm();
+    if (isInPlace) writeFileSync(path, text, { flag: "r+" });
+    else replaceFile(path, text, { lock });
+    return stamp;
+  });
+}
+
+// What people hear of mail: its line in the journal, and an alert if it is for them.
+
+/** A message, with only the start of its text. */
+export interface Traffic extends Omit<Draft, "body"> {
+  filename: string;
+  words: string;
+  /** Default: now. */
+  at?: number;
+}
+
+export function trafficOf({ body, ...draft }: Draft, filename: string): Traffic {
+  return { ...draft, filename, words: body.slice(0, 1000) || (draft.task ?? "") };
+}
+
+/** As `trafficOf`, for a message that another program stored. */
+export function trafficOfStored(message: Message): Traffic {
+  const { text: _text, ...draft } = message;
+  const at = Math.min(Date.parse(message.sentAt), Date.now());
+  return { ...trafficOf({ ...draft, body: plainBody(message) }, message.filename), at };
+}
+
+/** Whether its sender has journalled `message`. Scripts and agentchute 0.3.5 keep no stamps, and 1.6.1 declares no id. */
+export function isJournalled(pool: Pool, { from, text }: Message): boolean {
+  return text.startsWith("---\nmessage_id: ") && hasIssuedStamps(pool, from);
+}
+
+/** The registrations of a message's two ends, where the caller has read them already. */
+interface Ends {
+  sender?: Registration;
+  reader?: Registration;
+}
+
+/** Never fails, and a message that is noted twice is shown once. Gives the title of the alert, if one is due. */
+export function journalMail(pool: Pool, traffic: Traffic, ends: Ends = {}): string | undefined {
+  const { filename, from, to, replyRequired, inReplyTo, cancels, words, at, sentBy } = traffic;
+  const verb = replyRequired ? "asks" : cancels ? "cancels a task of" : inReplyTo ? "answers" : "to";
+  const outcome = inReplyTo ? outcomeOf(traffic) : "done";
+  try {
+    const { sender = readUsableRegistration(pool, from), reader = readUsableRegistration(pool, to) } = ends;
+    const named = sender ? nameIn(sender) : from;
+    const agent = sentBy || named;
+    const text = `${sentBy ? `as ${named}, ` : ""}${verb} ${reader ? nameIn(reader) : to}: ${outcome === "done" ? "" : `(${outcome}) `}${words}`;
+    const key = `${shortIdOf(filename)} ${to}`;
+    noteInJournal({ kind: verb === "to" ? "message" : "task", agent, text, team: teamOfPool(pool), key, at });
+    const isForPerson = reader?.vendor === PERSON_VENDOR && !isRemote(reader) && sender?.vendor !== PERSON_VENDOR;
+    return isForPerson && outcome !== "working" ? `${agent} wrote to you` : undefined;
+  } catch {
+    // The message is stored or read either way, and a failure would have it sent again.
+    return undefined;
+  }
+}
+
+/** Journals mail that has just been delivered, and alerts a person who gets it from an agent. */
+export async function tellPeople(pool: Pool, traffic: Traffic, env: NodeJS.ProcessEnv, ends?: Ends): Promise<void> {
+  const title = journalMail(pool, traffic, ends);
+  if (!title) return;
+  await (await import("../../agents/alerts.ts")).alertPerson(`mail ${traffic.filename}`, title, traffic.words, env);
 }

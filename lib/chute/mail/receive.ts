@@ -2,19 +2,19 @@
  * Consumes mail. Each message is taken, then written out; only when the whole batch is out are its obligations recorded
  * and its files archived. Every step can be repeated, so a reader killed anywhere costs at most a second showing.
  */
+
 import { CorruptFile } from "../../base/errors.ts";
 import { inboxDir, type Pool } from "../pool/pool.ts";
-import { shelfPath, shelve } from "./archive.ts";
+import { type Quarantined, quarantine, shelfPath, shelve } from "./archive.ts";
 import { noteAnswer } from "./asked.ts";
 import { saveLastBatch } from "./history.ts";
-import { type InboxEntry, listInbox } from "./inbox.ts";
+import { clearReading, type InboxEntry, listInbox, openReading, type Reading } from "./inbox.ts";
 import { type Envelope, type Message, readMessage } from "./message.ts";
 import { entryCancelledBy, markCancelled, readLedger, recordObligations } from "./owed.ts";
-import { type Quarantined, quarantine } from "./quarantine.ts";
-import { clearReading, openReading, type Reading } from "./reading.ts";
-import { isJournalled, journalMail, type Traffic, trafficOfStored } from "./traffic.ts";
+import { isJournalled, journalMail, type Traffic, trafficOfStored } from "./post.ts";
 
 export interface Delivery {
+  pool: Pool;
   message: Message;
   isRedelivered: boolean;
   /** Where the whole message can be read afterwards. */
@@ -25,7 +25,7 @@ export interface Delivery {
 export interface Outlet {
   /** The function that writes `delivery`, or `undefined` if there is no room for it. */
   prepare(delivery: Delivery): (() => void) | undefined;
-  close(): void;
+  close?(batch: Batch): void;
 }
 
 export interface Selection {
@@ -102,7 +102,7 @@ export interface OpenBatch {
 }
 
 /** Gives the unread mail of `id` to `outlet`, oldest first, and holds it. */
-export function takeBatch(pool: Pool, id: string, outlet: Pick<Outlet, "prepare">, selection: Selection): OpenBatch {
+export function takeBatch(pool: Pool, id: string, outlet: Outlet, selection: Selection): OpenBatch {
   const { limit = Infinity, only, filenames, isPeek } = selection;
   const startedAt = Date.now();
   const inbox = listInbox(pool, id);
@@ -130,7 +130,7 @@ export function takeBatch(pool: Pool, id: string, outlet: Pick<Outlet, "prepare"
       if (message.replyRequired) batch.ledgerProblem = ledgerProblem;
       const archivePath = isPeek ? entry.path : shelfPath(pool, "archive", id, entry.filename, startedAt);
       const mayGoOn = batch.shown < limit && !batch.ledgerProblem;
-      const write = mayGoOn && outlet.prepare({ message, isRedelivered: entry.isRedelivered, archivePath });
+      const write = mayGoOn && outlet.prepare({ pool, message, isRedelivered: entry.isRedelivered, archivePath });
       if (!write) {
         batch.remaining = unread.length - at;
         break;
@@ -169,7 +169,7 @@ export function takeBatch(pool: Pool, id: string, outlet: Pick<Outlet, "prepare"
 export function receive(pool: Pool, id: string, outlet: Outlet, selection: Selection): Batch {
   const { batch, commit, release } = takeBatch(pool, id, outlet, selection);
   try {
-    outlet.close();
+    outlet.close?.(batch);
     commit();
     return batch;
   } finally {
@@ -179,6 +179,5 @@ export function receive(pool: Pool, id: string, outlet: Outlet, selection: Selec
 
 /** Consumes the unread `filenames`, which their reader has seen by other means. */
 export function consumeUnseen({ pool, id }: { pool: Pool; id: string }, filenames: string[]): void {
-  if (filenames.length > 0)
-    receive(pool, id, { prepare: () => () => {}, close() {} }, { filenames: new Set(filenames) });
+  if (filenames.length > 0) receive(pool, id, { prepare: () => () => {} }, { filenames: new Set(filenames) });
 }

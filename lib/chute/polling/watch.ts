@@ -8,7 +8,7 @@ import { print, printDiagnostic, warn } from "../../base/output.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { listInbox } from "../mail/inbox.ts";
 import type { Message } from "../mail/message.ts";
-import { peekMessages } from "../mail/standing.ts";
+import { peekMessages } from "../mail/state.ts";
 import { inboxDir } from "../pool/pool.ts";
 
 export interface WatchActions {

@@ -2,8 +2,10 @@
  * The one place where agentchute's two protocols meet. v1 (0.3.5) and v2.5 (1.6.1) name their files differently, refer
  * to a message differently, and each quarantines the other's mail. We read both, and write what the recipient declares.
  */
-import { parseInstant } from "./instant.ts";
-import { ID_PATTERN } from "./pool.ts";
+
+import { join } from "node:path";
+import { parseInstant } from "../../base/time.ts";
+import { ID_PATTERN, type Pool, PROTOCOL_FILE, readPlainFile } from "./pool.ts";
 
 /** The `v` of a new registration of ours. */
 export const OWN_VERSION = "3";
@@ -85,4 +87,14 @@ export function stampOfId(messageId: string): Stamp | undefined {
 /** The sender that a badly formed `filename` seems to name. */
 export function guessSender(filename: string): string | undefined {
   return new RegExp(`(?:^|_)from-(${ID_PATTERN})_(?:msg-|r|seq-)`).exec(filename.toLowerCase())?.[1];
+}
+
+/**
+ * The `v` for a new agent. One for which `AGENTCHUTE_BIN` has chute stand in behind the hooks of 0.3.5 is still told to
+ * read with that release, which would set the newer names aside.
+ */
+export function versionForNewcomer({ controlRepo }: Pool, env: NodeJS.ProcessEnv): string {
+  if (!env.AGENTCHUTE_BIN || env.AGENTCHUTE_SERVE_TOKEN) return OWN_VERSION;
+  const isLaterPool = readPlainFile(join(controlRepo, PROTOCOL_FILE))?.value?.includes("<!-- agentchute-spec");
+  return isLaterPool ? OWN_VERSION : "";
 }

@@ -1,12 +1,24 @@
 /** Finds the pool that a command works in. */
-import { lstatSync, readdirSync, statSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+
+import { existsSync, lstatSync, readdirSync, statSync } from "node:fs";
+import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import { homePath } from "../../agents/home.ts";
+import { type Place, teamOf, whereIs } from "../../agents/place.ts";
 import { currentFolder, findCheckout, foldersUpFrom } from "../../base/checkout.ts";
-import { Failure, ignoring } from "../../base/errors.ts";
-import { isPresent } from "../../base/files.ts";
-import { findHomePool } from "./home-pool.ts";
-import { pointerPath, readPointer } from "./pointer.ts";
-import { type Pool, PROTOCOL_FILE } from "./pool.ts";
+import { CorruptFile, Failure, ignoring } from "../../base/errors.ts";
+import {
+  ageOfFile,
+  createFile,
+  isPresent,
+  listDirectory,
+  makeDirectory,
+  readText,
+  replaceFile,
+} from "../../base/files.ts";
+import { hashOf } from "../../base/hash.ts";
+import { HOUR } from "../../base/time.ts";
+import { DEFAULT_NAMESPACE, POOL_FOLDERS, type Pool, PROTOCOL_FILE, poolFolder } from "./pool.ts";
+import { protocolText } from "./texts.ts";
 
 export const CONTROL_REPO_FLAG = {
   type: "string",
@@ -125,4 +137,111 @@ export function requirePool(choice: PoolChoice, cwd: string = currentFolder()): 
   if (pool) return pool;
   const start = resolve(cwd, choice["control-repo"] ?? "");
   throw new Failure(`Cannot find a pool from "${start}": run "chute setup" or "chute init" in the project first`);
+}
+
+// The pointer file, by which a folder elsewhere joins a control repo's pool.
+
+export function pointerPath(folder: string): string {
+  return join(folder, ".agentchute-control-repo");
+}
+
+/**
+ * The absolute path that the pointer at `path` names, or `undefined` if there is no such file.
+ *
+ * @throws {CorruptFile} Unless it holds exactly one path.
+ */
+export function readPointer(path: string): string | undefined {
+  const lines = readText(path)?.split(/[\r\n]/);
+  if (!lines) return undefined;
+  const [target, ...others] = lines.map((line) => line.trim()).filter((line) => line && !line.startsWith("#"));
+  if (target?.includes("\0")) throw new CorruptFile(path, "it is not UTF-8 text");
+  if (!target || others.length > 0) throw new CorruptFile(path, "it must hold exactly one path");
+  return resolve(dirname(path), target);
+}
+
+/** A pointer from `folder` to `controlRepo`: relative, so that the two can move together, unless they share only `/`. */
+export function formatPointer(folder: string, controlRepo: string): string {
+  const isNear = folder.split(sep)[1] === controlRepo.split(sep)[1];
+  const path = isNear ? relative(folder, controlRepo) : controlRepo;
+  return `${/^[#\s]/.test(path) ? "./" : ""}${path}\n`;
+}
+
+// The pool that a repository without one of its own gets, outside every working tree.
+
+function homePoolAt(controlRepo: string): Pool {
+  const foundBy = { controlRepo: "having none in this repository", loopDir: "being the only one" };
+  return { controlRepo, loopDir: join(controlRepo, `.${DEFAULT_NAMESPACE}`, "loop"), foundBy };
+}
+
+function homePoolOf(team: string): Pool {
+  const label = basename(team.replace(/\/\.(git|bare)$/, ""))
+    .replace(/[^\w-]/g, "_")
+    .slice(0, 40);
+  return homePoolAt(homePath("pools", `${label}-${hashOf(team)}`));
+}
+
+function exists({ controlRepo }: Pool): boolean {
+  return existsSync(join(controlRepo, PROTOCOL_FILE));
+}
+
+export function isHomePool({ controlRepo }: Pool): boolean {
+  return dirname(controlRepo) === homePath("pools");
+}
+
+/** Whether `pool` is one that prunes itself, and is due. It is due once an hour, for the one caller that is told so. */
+export function takePruningTurn(pool: Pool): boolean {
+  const path = join(pool.controlRepo, "pruned");
+  if (!isHomePool(pool) || (ageOfFile(path) ?? Infinity) < HOUR) return false;
+  replaceFile(path, "");
+  return true;
+}
+
+function teamPath({ controlRepo }: Pool): string {
+  return join(controlRepo, "team");
+}
+
+/** The team that `pool` serves, as `teamOf` gives it. */
+export function teamOfPool(pool: Pool): string {
+  return (isHomePool(pool) && readText(teamPath(pool))?.replace(/\n$/, "")) || teamOf(whereIs(pool.controlRepo));
+}
+
+/** The pool of the repository that holds `cwd`, or outside git of the nearest folder that has one. */
+export function findHomePool(cwd: string): Pool | undefined {
+  const { root, repository } = whereIs(cwd);
+  return (repository ? [repository] : foldersUpFrom(root)).map(homePoolOf).find(exists);
+}
+
+export function listHomePools(): Pool[] {
+  return listDirectory(homePath("pools"))
+    .map((name) => homePoolAt(homePath("pools", name)))
+    .filter(exists);
+}
+
+/** The pool of the team at `place`, created if need be. */
+export function ensureHomePool(place: Place): Pool {
+  const pool = homePoolOf(teamOf(place));
+  if (exists(pool)) return pool;
+  for (const name of POOL_FOLDERS) makeDirectory(poolFolder(pool, name));
+  createFile(teamPath(pool), `${teamOf(place)}\n`);
+  createFile(join(pool.controlRepo, PROTOCOL_FILE), protocolText(relative(pool.controlRepo, pool.loopDir)), {
+    durable: true,
+  });
+  return pool;
+}
+
+/** Lists a project's own pool among those of this machine, so that a person's mail there is found from anywhere. */
+export function noteProjectPool({ controlRepo, loopDir }: Pick<Pool, "controlRepo" | "loopDir">): void {
+  const path = homePath("project-pools", hashOf(loopDir));
+  if (dirname(controlRepo) === homePath("pools") || existsSync(path)) return;
+  makeDirectory(dirname(path));
+  createFile(path, `${controlRepo}\0${loopDir}`);
+}
+
+export function listProjectPools(): Pool[] {
+  return listDirectory(homePath("project-pools")).flatMap((name) => {
+    const [controlRepo, loopDir] = readText(homePath("project-pools", name))?.split("\0") ?? [];
+    return controlRepo && loopDir
+      ? { controlRepo, loopDir, foundBy: { controlRepo: "a session", loopDir: "a session" } }
+      : [];
+  });
 }

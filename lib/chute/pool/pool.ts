@@ -1,10 +1,12 @@
 /** A pool's folders, and the ids that name agents within them. */
-import { lstatSync } from "node:fs";
+
+import { closeSync, constants, fstatSync, lstatSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { Failure } from "../../base/errors.ts";
-import { makeDirectory } from "../../base/files.ts";
-import { MAX_NAME_BYTES } from "../../base/input.ts";
+import { Failure, hasCode, ignoring } from "../../base/errors.ts";
+import { isPresent, listDirectory, makeDirectory, removeFile } from "../../base/files.ts";
+import { decodeUtf8, MAX_BODY_BYTES, MAX_NAME_BYTES } from "../../base/input.ts";
 import { type Lock, withLock } from "../../base/lock.ts";
+import type { Checked } from "../../base/schema.ts";
 
 export interface Pool {
   /** The folder that holds `AGENTCHUTE.md`. */
@@ -83,4 +85,41 @@ export function hasInbox(pool: Pool, id: string): boolean {
   if (!stats || stats.isDirectory()) return stats !== undefined;
   const kind = stats.isSymbolicLink() ? "a symlink" : "a file";
   throw new Failure(`Cannot use the inbox "${inboxDir(pool, id)}": it is ${kind}; put a real folder in its place`);
+}
+
+/** Marks an id whose agent has gone with nothing open, so that listings need not look at thousands of those. */
+export function dormantPath(pool: Pool, id = ""): string {
+  return join(pool.loopDir, "state", ".dormant", id);
+}
+
+export function endDormancy(pool: Pool, id: string): void {
+  if (isPresent(dormantPath(pool, id))) removeFile(dormantPath(pool, id));
+}
+
+export function withoutDormant(pool: Pool, ids: string[]): string[] {
+  const dormant = new Set(listDirectory(dormantPath(pool)));
+  return ids.filter((id) => !dormant.has(id));
+}
+
+/**
+ * The text of a file that a peer may have put at `path`, or `undefined` if it is gone. A symlink is never followed, a
+ * FIFO never waited on, and nothing over the limit is read.
+ */
+export function readPlainFile(path: string): Checked<string> | undefined {
+  let fd: number | undefined;
+  try {
+    fd = ignoring(["ENOENT"], () => openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK));
+    if (fd === undefined) return undefined;
+    const stats = fstatSync(fd);
+    if (!stats.isFile()) return { problem: "it is not a regular file" };
+    if (stats.size > MAX_BODY_BYTES) return { problem: "it is over the 4 MiB limit" };
+    const text = decodeUtf8(readFileSync(fd));
+    return text === undefined ? { problem: "it is not UTF-8 text" } : { value: text };
+  } catch (error) {
+    if (hasCode(error, "ELOOP")) return { problem: "it is a symlink" };
+    if (hasCode(error, "EACCES")) return { problem: "its permissions forbid reading it" };
+    throw error;
+  } finally {
+    if (fd !== undefined) closeSync(fd);
+  }
 }

@@ -6,18 +6,19 @@ import { branchOf } from "../../base/checkout.ts";
 import { oneLine } from "../../base/display.ts";
 import { makeDirectory } from "../../base/files.ts";
 import { SECOND, timestamp } from "../../base/time.ts";
-import type { Registration } from "../agents/registration.ts";
 import {
+  isRemote,
   listRegistrations,
   NAME_KEY,
   nameIn,
   PERSON_VENDOR,
+  RELAYED_KEY,
+  type Registration,
   readUsableRegistration,
   STALE_MS,
   updateRegistration,
 } from "../agents/registration.ts";
 import { lastAgentOf, mailboxesOf } from "../agents/sessions.ts";
-import { isRemote, RELAYED_KEY } from "../agents/transit.ts";
 import { inboxDir, type Pool } from "../pool/pool.ts";
 import type { AnnouncedAgent, Memory } from "./format.ts";
 

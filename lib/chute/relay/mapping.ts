@@ -2,26 +2,23 @@
  * How a pool maps to a stream. Mail in a remote agent's stand-in inbox is sent on, and kept in transit until the reader's
  * machine says that it was read. So it can be sent again if that machine missed it, or the agent has moved.
  */
+
 import { join } from "node:path";
 import { eachReporting, ignoring } from "../../base/errors.ts";
 import { listDirectory, makeDirectory, removeFile } from "../../base/files.ts";
 import { MIB } from "../../base/input.ts";
 import { MINUTE } from "../../base/time.ts";
 import type { Link, Mapping } from "../../relay/link.ts";
-import { readUsableRegistration } from "../agents/registration.ts";
-import { isRemote, relayDir, transitDir } from "../agents/transit.ts";
+import { isRemote, readUsableRegistration, relayDir, transitDir } from "../agents/registration.ts";
 import { listShelf, shelve, shelveNow } from "../mail/archive.ts";
-import { deliver, type InboxEntry, inboxOwners, listInbox } from "../mail/inbox.ts";
+import { deliver, type InboxEntry, inboxOwners, isReadingFolder, listInbox } from "../mail/inbox.ts";
 import { readMessage } from "../mail/message.ts";
-import { isReadingFolder } from "../mail/reading.ts";
-import { tellPeople, trafficOfStored } from "../mail/traffic.ts";
+import { tellPeople, trafficOfStored } from "../mail/post.ts";
 import { parseName } from "../pool/dialect.ts";
-import { readPlainFile } from "../pool/plain-file.ts";
-import { checkedId, hasInbox, inboxDir, isAgentId, type Pool, poolFolder } from "../pool/pool.ts";
-import { nudge } from "../wake/nudge.ts";
+import { checkedId, hasInbox, inboxDir, isAgentId, type Pool, poolFolder, readPlainFile } from "../pool/pool.ts";
+import { nudge } from "../wake/poke.ts";
 import { agentsToAnnounce, describeClashes, remoteIds, storeAgent } from "./agents.ts";
-import { addressOf, type Entry, entrySchema, type Memory, memorySchema } from "./format.ts";
-import { withWireIds } from "./wire-ids.ts";
+import { addressOf, type Entry, entrySchema, type Memory, memorySchema, withWireIds } from "./format.ts";
 
 const BATCH = { count: 200, bytes: MIB };
 /** While an agent lives and has not read its mail, that mail is sent again this often. */

@@ -1,4 +1,5 @@
 /** Works out what `init` and `prepare-pool` must change. */
+
 import { lstatSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { findCheckout, foldersUpFrom, realPath } from "../../base/checkout.ts";
@@ -6,10 +7,8 @@ import { Failure } from "../../base/errors.ts";
 import { isPresent, listDirectory, makeDirectory, removeIfEmpty } from "../../base/files.ts";
 import { blockText, type MarkedBlock, planBlock, planBlockRemoval } from "../../install/marked-block.ts";
 import { type Plan, planEdit } from "../../install/plan.ts";
-import { loopDirsIn } from "../pool/discovery.ts";
-import { readPlainFile } from "../pool/plain-file.ts";
-import { formatPointer, pointerPath, readPointer } from "../pool/pointer.ts";
-import { checkedId, DEFAULT_NAMESPACE, POOL_FOLDERS, PROTOCOL_FILE } from "../pool/pool.ts";
+import { formatPointer, loopDirsIn, pointerPath, readPointer } from "../pool/discovery.ts";
+import { checkedId, DEFAULT_NAMESPACE, POOL_FOLDERS, PROTOCOL_FILE, readPlainFile } from "../pool/pool.ts";
 import { ENROLMENT_TEXT, ignoreText, isOwnProtocolText, protocolText } from "../pool/texts.ts";
 
 const INSTRUCTION_FILES = ["CLAUDE.md", "CODEX.md", "GEMINI.md", "AGENTS.md"];

@@ -1,8 +1,8 @@
 /** Files with which a scheduler polls for an agent. Each tick is one shell line, in which every value is a literal word. */
+
 import { Failure } from "../../base/errors.ts";
-import { selfCommand } from "../../base/launch.ts";
-import { shellCommand, shellWord } from "../../base/shell.ts";
-import { actorFlags } from "../agents/routes.ts";
+import { selfCommand, shellCommand, shellWord } from "../../base/launch.ts";
+import { actorFlags } from "../agents/registration.ts";
 import type { ServiceKind } from "../pool/choices.ts";
 import type { Pool } from "../pool/pool.ts";
 

@@ -1,27 +1,23 @@
 /** `setup` and its undoing. A client whose settings do not parse is reported, and does not stop the others. */
+
+import { renameSync } from "node:fs";
 import { join } from "node:path";
-import { currentFolder, findCheckout, realPath } from "../../base/checkout.ts";
-import { Failure } from "../../base/errors.ts";
-import { findPrograms } from "../../base/executables.ts";
-import { isPresent } from "../../base/files.ts";
-import { confirm } from "../../base/input.ts";
+import { currentFolder, findCheckout, isWithin, realPath } from "../../base/checkout.ts";
+import { CorruptFile, Failure } from "../../base/errors.ts";
+import { isPresent, listDirectory } from "../../base/files.ts";
+import { findPrograms } from "../../base/launch.ts";
 import { print } from "../../base/output.ts";
-import { HOSTS } from "../../clients/all.ts";
+import { HOSTS, isHookOf } from "../../clients/all.ts";
 import type { Host } from "../../clients/host.ts";
-import { hostsPresent, planAppHooksRemoval } from "../../install/hooks.ts";
-import { carryOut, newPlan, type Plan, planApart } from "../../install/plan.ts";
+import { type HookPlace, hostsPresent, planProgramHooks, planProgramHooksRemoval } from "../../install/hooks.ts";
+import { carryOut, newPlan, type Plan, planApart, saysYes } from "../../install/plan.ts";
 import { planGrants, planGrantsRemoval, wantsGrants } from "../../install/settings.ts";
-import { CHUTE } from "../hook/part.ts";
-import { needsShim, WAKE_MODES, type WakeMode, wrappersNamed } from "../pool/choices.ts";
-import { findPool, hasOwnPool, loopDirsIn } from "../pool/discovery.ts";
-import { pointerPath } from "../pool/pointer.ts";
+import { PART_NAME } from "../agents/sessions.ts";
+import { needsShim, readPoolState, readWakeMode, WAKE_MODES, type WakeMode, wrappersNamed } from "../pool/choices.ts";
+import { findPool, hasOwnPool, loopDirsIn, pointerPath } from "../pool/discovery.ts";
 import { PROTOCOL_FILE } from "../pool/pool.ts";
-import { readPoolState, readWakeMode } from "../pool/setup-state.ts";
-import { planInstallHooks } from "./hook-files.ts";
-import { hasLinkedWorktrees } from "./projects.ts";
 import { planInit, planUninit } from "./scaffold.ts";
-import { planSharedFiles, type ShimChoice } from "./shared-files.ts";
-import { planPoolState } from "./state-edits.ts";
+import { planPoolState, planSharedFiles, type ShimChoice } from "./shims.ts";
 
 const PROJECT_SIGNS = [
   PROTOCOL_FILE,
@@ -60,7 +56,7 @@ function locate(choice: SetupChoice): { project: string; controlRepo: string } {
 function requireProject(folder: string, choice: SetupChoice): void {
   if (!isPresent(folder)) throw new Failure(`Cannot set up "${folder}": no such folder`);
   if (choice.init || choice["dry-run"] || PROJECT_SIGNS.some((name) => isPresent(join(folder, name)))) return;
-  if (!choice.yes && confirm(`${folder} does not look like a project. Set it up anyway?`)) return;
+  if (!choice.yes && saysYes(`${folder} does not look like a project. Set it up anyway?`)) return;
   throw new Failure(`Cannot set up "${folder}": it does not look like a project; add --init if it is one`);
 }
 
@@ -90,7 +86,7 @@ function planProjectHooks(plan: Plan, projects: string[], hosts: Host[], env: No
       planApart(plan, () =>
         hosts.includes(host)
           ? planInstallHooks(plan, { host, project }, env)
-          : planAppHooksRemoval(plan, CHUTE.name, { host, project }, env),
+          : planProgramHooksRemoval(plan, PART_NAME, { host, project }, env),
       );
     }
   }
@@ -151,4 +147,55 @@ export function uninstall(choice: SetupChoice, env: NodeJS.ProcessEnv): void {
   }
   const isDone = carryOut(plan, choice);
   for (const loopDir of isDone ? loopDirsIn(controlRepo) : []) print(`The pool and its mail remain in ${loopDir}.`);
+}
+
+// The folders in which a pool's agents start. Each has its own client settings, and its own Codex sandbox.
+
+/** The project that `cwd` is in, given that it leads to the pool of `controlRepo`. */
+export function projectAt(cwd: string, controlRepo: string): string {
+  const root = findCheckout(cwd)?.root;
+  if (!root) return isWithin(cwd, controlRepo) ? controlRepo : cwd;
+  return isWithin(controlRepo, root) ? controlRepo : root;
+}
+
+export function hasLinkedWorktrees(folder: string): boolean {
+  const commonDir = findCheckout(folder)?.commonDir;
+  return commonDir !== undefined && listDirectory(join(commonDir, "worktrees")).length > 0;
+}
+
+// chute's entries in a client's settings, and those that agentchute left there.
+
+const ORIGINAL_HOOK =
+  /^\$\{AGENTCHUTE_BIN:-agentchute\} (self-check|poller ensure|boot|pending|gate|guard|turn-end) --[\w -]+$/;
+
+export function isOwnHook(line: string): boolean {
+  return isHookOf(PART_NAME, line);
+}
+
+export function isOriginalHook(line: string): boolean {
+  return ORIGINAL_HOOK.test(line);
+}
+
+/** Puts our hooks in `place`, instead of any older ones and of agentchute's. Says whether that changes the file. */
+export function planInstallHooks(plan: Plan, place: HookPlace, env: NodeJS.ProcessEnv): boolean {
+  return planProgramHooks(plan, PART_NAME, place, env, isOriginalHook);
+}
+
+/** As `planInstallHooks`, but a file that does not parse is moved to a new backup and started afresh. */
+export function planForceHooks(plan: Plan, place: HookPlace, env: NodeJS.ProcessEnv): void {
+  try {
+    planInstallHooks(plan, place, env);
+  } catch (error) {
+    if (!(error instanceof CorruptFile)) throw error;
+    const { path } = error;
+    let backup = `${path}.bak`;
+    for (let number = 2; isPresent(backup); number++) backup = `${path}.bak${number}`;
+    const apply = () => {
+      renameSync(path, backup);
+      const afresh = newPlan();
+      planInstallHooks(afresh, place, env);
+      carryOut(afresh, { yes: true, quiet: true });
+    };
+    plan.steps.push({ summary: `replace ${path}, keeping it as ${backup}`, apply });
+  }
 }

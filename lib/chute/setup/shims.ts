@@ -1,11 +1,40 @@
 /** Where chute's shims are, and the script of each. They start a client under `chute run` inside a pool. */
+
+import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { become } from "../../base/children.ts";
 import { Failure } from "../../base/errors.ts";
+import { createFile, isPresent } from "../../base/files.ts";
+import { pathFolders, selfCommand } from "../../base/launch.ts";
+import { warn } from "../../base/output.ts";
+import { checkJson, schema } from "../../base/schema.ts";
+import { timestamp } from "../../base/time.ts";
+import { HOSTS } from "../../clients/all.ts";
 import type { Host } from "../../clients/host.ts";
-import type { Plan } from "../../install/plan.ts";
-import { planShim } from "../../install/shims.ts";
-import { wrapperNamed } from "../pool/vendors.ts";
+import { type Plan, planEdit } from "../../install/plan.ts";
+import {
+  defaultProfile,
+  findRealProgram,
+  isShim,
+  opensSession,
+  planProfile,
+  planRemoveProfile,
+  planRemoveShim,
+  planShim,
+} from "../../install/shims.ts";
+import {
+  needsShim,
+  type PoolState,
+  poolStatePath,
+  readUserState,
+  readWakeMode,
+  type UserState,
+  userStatePath,
+  wrapperNamed,
+} from "../pool/choices.ts";
+import { choiceFromEnv, findPool } from "../pool/discovery.ts";
+import type { Pool } from "../pool/pool.ts";
 
 export function shimDir(chosen: string | undefined): string {
   const folder = resolve(chosen ?? join(homedir(), ".agentchute", "bin"));
@@ -25,4 +54,118 @@ export function shimPaths(folder: string, hosts: Host[]): string[] {
 export function planChuteShim(plan: Plan, path: string, isForced: boolean): void {
   const writer = { name: "chute", remover: "chute shims uninstall", overrideVariable: "AGENTCHUTE_BIN" };
   planShim(plan, path, writer, isForced);
+}
+
+/** The pool whose runner should hold this session, if any. A broken pool never keeps the client from starting. */
+function poolForSession(name: string, args: string[], env: NodeJS.ProcessEnv): Pool | undefined {
+  if (!opensSession(args) || env.AGENTCHUTE_SHIM_BYPASS === "1" || env.AGENTCHUTE_RUNNER === "1") return undefined;
+  try {
+    const pool = findPool(choiceFromEnv(env));
+    const mode = pool && readWakeMode(pool);
+    const wrapper = HOSTS.find((host) => host === wrapperNamed(name));
+    // Shims are shared, so this one may be here for another pool's sake.
+    return mode && wrapper && !needsShim(mode, wrapper) ? undefined : pool;
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    return void warn(`${name} is starting outside any pool. ${error.message}`);
+  }
+}
+
+export function execShim(name: string, folder: string, args: string[], env: NodeJS.ProcessEnv): Promise<number> {
+  const real = findRealProgram([name, ...namesOf(name)], folder, env);
+  const pool = poolForSession(name, args, env);
+  if (pool && !process.versions.bun) warn(`${name} will not be woken for mail: the runner needs Bun or chute's binary`);
+  if (!pool || !process.versions.bun) return become([real, ...args], env);
+  const place = ["--control-repo", pool.controlRepo, "--loop-dir", pool.loopDir];
+  return become(
+    [...selfCommand(), "run", "--vendor", wrapperNamed(name)?.vendor ?? name, ...place, "--", real, ...args],
+    env,
+  );
+}
+
+// The shims and the profile block, which all of a user's pools share. They go only when no pool needs them.
+
+export interface ShimChoice {
+  "shim-dir"?: string;
+  profile?: string;
+  "no-profile": boolean;
+}
+
+const PROFILE_OWNER = "agentchute";
+
+/** Puts the shims first on PATH, after copying the profile to a backup that is never overwritten. */
+function planBackedUpProfile(plan: Plan, profile: string, folder: string): void {
+  if (!planProfile(plan, profile, { owner: PROFILE_OWNER, folder }) || !isPresent(profile)) return;
+  const backup = `${profile}.agentchute-backup-${timestamp().replace(/[-:]/g, "")}`;
+  const apply = () => createFile(backup, readFileSync(profile), { durable: true });
+  plan.steps.unshift({ summary: `copy ${profile} to ${backup}`, apply });
+}
+
+/** Gives the pool at `loopDir` shims for just these `hosts`. */
+export function planSharedFiles(
+  plan: Plan,
+  loopDir: string,
+  { mode, hosts }: { mode: string; hosts: Host[] },
+  choice: ShimChoice,
+  env: NodeJS.ProcessEnv,
+): void {
+  const state = readUserState(env);
+  const folder = shimDir(choice["shim-dir"] ?? state?.shim_dir);
+  const wanted = shimPaths(folder, hosts);
+  const { [loopDir]: previous = [], ...others } = state?.pools ?? {};
+  if (wanted.length + previous.length === 0) return;
+
+  const living = Object.entries(others).filter(([path]) => isPresent(path));
+  const pools = Object.fromEntries(wanted.length > 0 ? [...living, [loopDir, wanted]] : living);
+  const needed = Object.values(pools).flat();
+  const dropped = Object.values(state?.pools ?? {})
+    .flat()
+    .filter((path) => !needed.includes(path));
+  for (const path of wanted) planChuteShim(plan, path, false);
+  for (const path of dropped) planRemoveShim(plan, path);
+
+  // agentchute's own shims, and those installed by hand, need the block as well.
+  const remaining = shimPaths(folder, HOSTS).filter((path) => !dropped.includes(path));
+  if (needed.length === 0 && !remaining.some(isShim)) {
+    if (state?.profile) planRemoveProfile(plan, state.profile, PROFILE_OWNER);
+    planUserState(plan, env, undefined);
+    return;
+  }
+
+  const isOffPath = wanted.length > 0 && !pathFolders(env).includes(folder);
+  const chosen = choice.profile ? resolve(choice.profile) : state?.profile || defaultProfile(env);
+  const edited = isOffPath && !choice["no-profile"] ? chosen : undefined;
+  const profile = edited ?? state?.profile;
+  if (edited && state?.profile && state.profile !== edited) planRemoveProfile(plan, state.profile, PROFILE_OWNER);
+  if (edited) planBackedUpProfile(plan, edited, folder);
+  const latest = wanted.length > 0 ? { wake: mode, wrappers: hosts.map(({ longName }) => longName) } : {};
+  const next = { ...latest, shim_dir: folder, profile, path_block: Boolean(profile), shims_installed: true, pools };
+  const advice = edited ? "Open a new terminal, so that the shims are on PATH." : `Put ${folder} first on your PATH.`;
+  planUserState(plan, env, next);
+  if (isOffPath) plan.advice.push(advice);
+}
+
+// Plans the files in which `setup` records what it did.
+
+const anyObject = schema((z) => z.looseObject({}));
+
+function planState(plan: Plan, path: string, fields: object | undefined): void {
+  const edit = (text: string | undefined) => {
+    if (!fields) return undefined;
+    const current = checkJson(text ?? "", anyObject).value ?? {};
+    const next: Record<string, unknown> = { version: 1, ...current, ...fields };
+    const isSame = Object.keys(next).every((key) => JSON.stringify(next[key]) === JSON.stringify(current[key]));
+    return isSame ? text : `${JSON.stringify({ ...next, updated_at: timestamp() }, null, 2)}\n`;
+  };
+  planEdit(plan, path, edit, { mode: 0o600 });
+}
+
+/** Stores `state` beside any unknown fields; `undefined` removes the file. */
+export function planPoolState(plan: Plan, loopDir: string, state: PoolState | undefined): void {
+  planState(plan, poolStatePath(loopDir), state);
+}
+
+/** As `planPoolState`, for the user's file. */
+export function planUserState(plan: Plan, env: NodeJS.ProcessEnv, state: UserState | undefined): void {
+  planState(plan, userStatePath(env), state);
 }

@@ -1,7 +1,14 @@
+import { statSync } from "node:fs";
+import type { Visit } from "../../agents/part.ts";
+import type { Agent } from "../../agents/record.ts";
+import { isOnlyMessaging } from "../../agents/tool-calls.ts";
 import { Failure } from "../../base/errors.ts";
-import type { Actor } from "../agents/sessions.ts";
+import { PERSON_VENDOR, type Registration } from "../agents/registration.ts";
+import { type Actor, lastAgentOf, mailboxesOf, mailNotesOf, noteMail } from "../agents/sessions.ts";
 import { type Progress, shortIdOf } from "../mail/message.ts";
 import { readLedger, stateOfEntry } from "../mail/owed.ts";
+import { ledgerPath, type Pool } from "../pool/pool.ts";
+import { isOpen } from "./task.ts";
 
 /**
  * What the flags of a reply to `original` say of its task.
@@ -22,4 +29,34 @@ export function chooseProgress(
   if (state === "cancelled") throw new Failure(`Cannot go on with ${task}: it was cancelled, so stop work on it`);
   if (state === "done") throw new Failure(`Cannot use --${progress}: ${task} is done; reply without the flag`);
   return progress;
+}
+
+// Whether an agent has done more about an ask than exchange messages. Only then is its answer sure to wake the asker.
+
+const MOST_KEPT = 200;
+
+function stateOfLedgers(agent: Agent): string {
+  const ledgers = mailboxesOf(agent).map(({ pool, id }) => statSync(ledgerPath(pool, id), { throwIfNoEntry: false }));
+  return ledgers.flatMap((stats) => (stats ? `${stats.mtimeMs} ${stats.size}` : [])).join();
+}
+
+/** Whether the asks of `agent` have changed since its last real work. */
+export function awaitsEffort(agent: Agent): boolean {
+  return stateOfLedgers(agent) !== (mailNotesOf(agent)?.worked_with ?? "");
+}
+
+/** Notes that a tool call is work on the agent's open asks. It writes once for each change of them. */
+export function noteEffort(visit: Visit): void {
+  const { agent, event } = visit;
+  if (!event.tool || (event.moment !== "beforeTool" && event.moment !== "afterTool")) return;
+  if (!awaitsEffort(agent) || isOnlyMessaging(event.tool)) return;
+  const worked_with = stateOfLedgers(agent);
+  const entries = mailboxesOf(agent).flatMap(({ pool, id }) => readLedger(pool, id));
+  const open = entries.filter((entry) => isOpen({ stage: stateOfEntry(entry) }));
+  noteMail(visit, { worked_with, worked_on: open.map(({ message_id }) => message_id).slice(-MOST_KEPT) });
+}
+
+/** A person's answer is never chatter between agents. */
+export function hasWorkedOn(pool: Pool, { id, vendor }: Registration, messageId: string): boolean {
+  return vendor === PERSON_VENDOR || (mailNotesOf(lastAgentOf({ pool, id }))?.worked_on.includes(messageId) ?? false);
 }

@@ -1,12 +1,20 @@
 /** An ask seen as a task. Nothing stores its state, which follows from the mail, the ledgers and the sessions. */
 
 import { oneLine } from "../../base/display.ts";
-import type { Departure } from "../agents/departure.ts";
-import type { Ask } from "../mail/asked.ts";
-import { outcomeOf, type Progress, shortIdOf } from "../mail/message.ts";
-import { stateOfEntry, timeOfEntry } from "../mail/owed.ts";
-import type { Pool } from "../pool/pool.ts";
-import type { Evidence } from "./evidence.ts";
+import { eachReporting } from "../../base/errors.ts";
+import { createFile, isPresent, listDirectory, makeDirectory } from "../../base/files.ts";
+import { memoized } from "../../base/memo.ts";
+import { readUsableRegistration, transitDir } from "../agents/registration.ts";
+import { type Actor, currentNameOf, type Departure, departureOf } from "../agents/sessions.ts";
+import { listShelf, type Shelf } from "../mail/archive.ts";
+import { type Ask, listAsks, readAsk } from "../mail/asked.ts";
+import { readArchived } from "../mail/history.ts";
+import { awaitsAcknowledgement, inboxOwners, listInbox } from "../mail/inbox.ts";
+import { type Envelope, outcomeOf, type Progress, readMessage, shortIdOf, titleOf } from "../mail/message.ts";
+import { type Obligation, readLedger, stateOfEntry, timeOfEntry } from "../mail/owed.ts";
+import { parseName, timeOfStamp } from "../pool/dialect.ts";
+import { isHomePool } from "../pool/discovery.ts";
+import { dormantPath, endDormancy, isAgentId, ledgerPath, type Pool, withoutDormant } from "../pool/pool.ts";
 
 /** How far the assignee had got, whether or not it is still there. */
 export type Stage = "unread" | "read" | Progress | "deferred" | "done" | "cancelled";
@@ -114,4 +122,147 @@ export function taskJson({ id, from, to, title, state, since, askedAt, ask }: Ta
 /** One line on `task`, which holds a peer's text. */
 export function taskLine({ id, from, to, stage, title }: Task): string {
   return `${id} ${from} to ${to} (${stage}): ${oneLine(title, 80)}`;
+}
+
+// What a pool's files show of the asks that its agents got. Each file is read once, when it is first needed.
+
+export type Unread = Envelope & { title: string };
+export type Evidence = ReturnType<typeof gatherEvidence>;
+
+/** An agent whose files cannot be read is reported, and does not stop the rest. */
+export function gatherEvidence(pool: Pool, report: (problem: string) => void) {
+  const tried = <Value>(read: (id: string) => Value) => memoized((id: string) => eachReporting([id], read, report)[0]);
+  const inbox = tried((id) => listInbox(pool, id).unread);
+  const unread = memoized((id: string) =>
+    (inbox(id) ?? []).flatMap((entry): Unread | [] => {
+      const message = readMessage(entry.path, entry, id)?.value;
+      if (!message) return [];
+      const { body: _body, text: _text, ...envelope } = message;
+      return { ...envelope, title: titleOf(message) };
+    }),
+  );
+  return {
+    pool,
+    unread,
+    name: memoized((id: string) => currentNameOf(pool, id)),
+    departure: tried((id) => departureOf({ pool, id })),
+    ledger: tried((id) => new Map(readLedger(pool, id).map((entry) => [entry.original_filename, entry]))),
+    /** The names of the files that `id` has not been shown, or `undefined` if its inbox cannot be listed. */
+    unshown: tried((id) => {
+      const names = inbox(id)?.flatMap(({ path, filename }) => (awaitsAcknowledgement(path) ? [] : filename));
+      return names && new Set([...names, ...listDirectory(transitDir(pool, id))]);
+    }),
+    /** The unread replies in the inbox of `id`, oldest first, by sender and the id that they answer. */
+    replies: memoized((id: string) => {
+      const replies = new Map<string, Unread[]>();
+      for (const message of unread(id).filter(({ inReplyTo }) => inReplyTo)) {
+        const key = `${message.from} ${message.inReplyTo}`;
+        replies.set(key, [...(replies.get(key) ?? []), message]);
+      }
+      return replies;
+    }),
+    shelved: memoized((shelf: Shelf) => new Map(listShelf(pool, shelf).map((file) => [file.filename, file.path]))),
+  };
+}
+
+// Finds a pool's tasks. The open ones cost nothing for the history, and finding them changes nothing.
+
+export interface ListOptions {
+  /** The closed ones too. */
+  isAll?: boolean;
+  /** Hears of each agent whose files cannot be read. */
+  report?(problem: string): void;
+}
+
+function wasDelivered(evidence: Evidence, { to, filename }: Ask): boolean {
+  return (
+    evidence.unread(to).some((message) => message.filename === filename) ||
+    evidence.unshown(to)?.has(filename) ||
+    evidence.ledger(to)?.has(filename) ||
+    evidence.shelved("malformed").has(filename) ||
+    evidence.shelved("archive").has(filename)
+  );
+}
+
+function notedBy(evidence: Evidence, id: string, isAll: boolean): Task[] {
+  return listAsks(evidence.pool, id, isAll).flatMap(({ ask, isUnconfirmed }) =>
+    isUnconfirmed && !wasDelivered(evidence, ask) ? [] : traceTask(evidence, id, ask, true),
+  );
+}
+
+function askOfEntry(to: string, entry: Obligation): Ask {
+  const { message_id, task, original_filename: filename } = entry;
+  const [archived] = task ? [] : readArchived(to, [entry.archive_path]);
+  const stamp = parseName(filename)?.stamp;
+  const sent_at = stamp ? timeOfStamp(stamp) : entry.recorded_at;
+  return { message_id, to, task, title: archived && titleOf(archived.message), filename, sent_at };
+}
+
+/** The asks that `id` got, but for the files that are `known`. A script or another machine leaves no note of its own. */
+function givenTo(evidence: Evidence, id: string, isAll: boolean, known: Set<string>): Task[] {
+  const ledger = evidence.ledger(id) ?? new Map<string, Obligation>();
+  const read = [...ledger.values()]
+    .filter((entry) => !known.has(entry.original_filename) && (isAll || isOpen({ stage: stateOfEntry(entry) })))
+    .map((entry) => ({ from: entry.from, ask: askOfEntry(id, entry) }));
+  const unread = evidence
+    .unread(id)
+    .filter(({ replyRequired, filename }) => replyRequired && !known.has(filename) && !ledger.has(filename))
+    .map(({ from, id: message_id, title, filename, sentAt }) => ({
+      from,
+      ask: { message_id, to: id, task: title, filename, sent_at: sentAt },
+    }));
+  return [...read, ...unread].map(({ from, ask }) => {
+    const noted = readAsk(evidence.pool, from, ask.message_id);
+    const isNoted = noted?.filename === ask.filename;
+    return traceTask(evidence, from, isNoted ? noted : ask, isNoted);
+  });
+}
+
+function sorted(tasks: Task[], isAll: boolean): Task[] {
+  const order = ({ ask }: Task) => Date.parse(ask.sent_at) || 0;
+  return tasks.filter((task) => isAll || isOpen(task)).sort((a, b) => order(a) - order(b));
+}
+
+/** The tasks in `pool`, oldest first. Open ones include the deferred and the abandoned. */
+export function listTasks(pool: Pool, { isAll = false, report = () => {} }: ListOptions = {}): Task[] {
+  const evidence = gatherEvidence(pool, report);
+  const owners = inboxOwners(pool);
+  const ids = (isAll ? owners : withoutDormant(pool, owners)).filter(isAgentId);
+  const noted = eachReporting(ids, (id) => notedBy(evidence, id, isAll), report).flat();
+  const known = new Set(noted.map(({ ask }) => ask.filename));
+  const others = eachReporting(ids, (id) => givenTo(evidence, id, isAll, known), report).flat();
+  return sorted([...noted, ...others], isAll);
+}
+
+/** The asks that `actor` sent through chute, oldest first. No mail but its own is opened. */
+export function tasksAskedBy({ pool, id }: Actor, { isAll = false, report = () => {} }: ListOptions = {}): Task[] {
+  return sorted(notedBy(gatherEvidence(pool, report), id, isAll), isAll);
+}
+
+/** The asks that `actor` was sent, oldest first. */
+export function tasksGivenTo({ pool, id }: Actor, { isAll = false, report = () => {} }: ListOptions = {}): Task[] {
+  return sorted(givenTo(gatherEvidence(pool, report), id, isAll, new Set()), isAll);
+}
+
+/** The output of `sent --json`, in whose terms any reply makes an ask `replied`. */
+export function sentJson({ ask, stage, state, isSetAside }: Task) {
+  const isReplied = stage === "working" || stage === "blocked" || stage === "done";
+  const { sent_after: _mark, ...note } = ask;
+  return { ...note, state: isReplied ? "replied" : stage, task_state: state, set_aside: isSetAside || undefined };
+}
+
+/** The asks that `actor` has read, and has neither closed nor put off. */
+export function tasksInHand(actor: Actor): Task[] {
+  const isHeld = ({ stage }: Task) => stage !== "unread" && stage !== "deferred";
+  return isPresent(ledgerPath(actor.pool, actor.id)) ? tasksGivenTo(actor).filter(isHeld) : [];
+}
+
+/** Lets listings skip `actor`, if it is offline with no open task. Only in a pool of our own, where no stranger writes. */
+export function markDormantIfDone(actor: Actor): void {
+  const { pool, id } = actor;
+  if (!isHomePool(pool) || readUsableRegistration(pool, id)?.status !== "offline") return;
+  makeDirectory(dormantPath(pool));
+  // The mark comes first, so that mail which arrives meanwhile takes it away.
+  createFile(dormantPath(pool, id), "");
+  if (tasksAskedBy(actor).length + tasksGivenTo(actor).length > 0) endDormancy(pool, id);
 }

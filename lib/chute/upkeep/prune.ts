@@ -1,18 +1,38 @@
 /** Finds what is old and no longer needed. Unread mail, and the mail behind a reply still owed, never is. */
-import { lstatSync } from "node:fs";
+
+import { lstatSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { eachReporting } from "../../base/errors.ts";
+import { eachReporting, succeeds } from "../../base/errors.ts";
 import { DRAFT_PREFIX, isPresent, listDirectory, removeFile, removeIfEmpty } from "../../base/files.ts";
-import { HOUR } from "../../base/time.ts";
-import { listShelf, type Shelf, type ShelvedFile } from "../mail/archive.ts";
-import type { Ask } from "../mail/asked.ts";
-import { forgetAsk, listAsks, shelveClosedAsks } from "../mail/asked.ts";
+import { MIB } from "../../base/input.ts";
+import { DAY, HOUR, SECOND } from "../../base/time.ts";
+import { hasLiveRunner, isPolled } from "../agents/presence.ts";
+import {
+  PERSON_VENDOR,
+  readRegistration,
+  registeredIds,
+  registrationPath,
+  transitDir,
+} from "../agents/registration.ts";
+import { type Actor, liveSessionOf } from "../agents/sessions.ts";
+import { listShelf, type Shelf, type ShelvedFile, shelveNow } from "../mail/archive.ts";
+import { type Ask, forgetAsk, listAsks, shelveClosedAsks } from "../mail/asked.ts";
+import { clearReading, isAbandonedReading, isReadingFolder, listInbox } from "../mail/inbox.ts";
 import { isInHand, readLedger } from "../mail/owed.ts";
-import { clearReading, isAbandonedReading, isReadingFolder } from "../mail/reading.ts";
-import { inboxDir, type Pool, poolFolder } from "../pool/pool.ts";
-import { tasksAskedBy } from "../tasks/list.ts";
-import { isOpen } from "../tasks/task.ts";
-import { ownersOf, retireAbsent } from "./retire.ts";
+import { listHomePools } from "../pool/discovery.ts";
+import {
+  dormantPath,
+  endDormancy,
+  hasInbox,
+  inboxDir,
+  isAgentId,
+  POOL_FOLDERS,
+  type Pool,
+  poolFolder,
+  stateDir,
+  withoutDormant,
+} from "../pool/pool.ts";
+import { isOpen, markDormantIfDone, tasksAskedBy } from "../tasks/task.ts";
 
 export interface Pruned {
   archived: number;
@@ -124,4 +144,105 @@ export function prune(pool: Pool, retention: Retention, isDryRun: boolean, repor
   }
   const agents = retireAbsent(pool, { idleMs: olderThanMs, busyMs: absenceMs }, isDryRun, report);
   return { archived: archived.length, malformed: malformed.length, temporary: drafts.length, asks, agents };
+}
+
+// Forgets agents that have long gone: their registration, their inbox and their own files.
+
+/** However short the age that was asked for, an agent that was here today may be back. */
+const SHORTEST_ABSENCE_MS = DAY;
+
+export interface Absence {
+  /** For an agent with no mail unread, in transit or owed an answer. */
+  idleMs: number;
+  /** For any other. Its unread mail is archived. */
+  busyMs: number;
+}
+
+/** The ids that have a real folder in `folder`. */
+export function ownersOf(pool: Pool, folder: "inbox" | "state"): string[] {
+  const isFolder = (id: string) => lstatSync(join(poolFolder(pool, folder), id)).isDirectory();
+  return listDirectory(poolFolder(pool, folder)).filter((id) => isAgentId(id) && isFolder(id));
+}
+
+function absenceOf({ pool, id }: Actor): number {
+  const agent = readRegistration(pool, id);
+  if ((agent?.restartAt ?? 0) > Date.now() || liveSessionOf(pool, id) || isPolled(pool, id) || hasLiveRunner(pool, id))
+    return 0;
+  // A date in the future counts as now: nothing is deleted on the word of a clock that was set back.
+  const seenAt = agent?.lastSeen ?? Math.max(...[inboxDir(pool, id), stateDir(pool, id)].map(timeOfChange));
+  return Date.now() - seenAt;
+}
+
+function timeOfChange(path: string): number {
+  return statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+}
+
+function isDue(actor: Actor, { idleMs, busyMs }: Absence): boolean {
+  const { pool, id } = actor;
+  const absence = absenceOf(actor);
+  if (absence < Math.max(idleMs, SHORTEST_ABSENCE_MS)) return false;
+  const { unread, misnamed, skipped } = listInbox(pool, id);
+  const waiting = unread.length + misnamed.length + listDirectory(transitDir(pool, id)).length;
+  if (skipped.length > 0) return false;
+  if (waiting === 0 && !readLedger(pool, id).some(isInHand)) return true;
+  return absence >= busyMs && readRegistration(pool, id)?.vendor !== PERSON_VENDOR;
+}
+
+/** Says whether it did. The inbox goes first and only if it is empty, so mail that has just come stops the rest. */
+function retire({ pool, id }: Actor, mayArchive: boolean): boolean {
+  const { unread, misnamed, abandonedReadings } = listInbox(pool, id);
+  for (const path of mayArchive ? [...unread.map((entry) => entry.path), ...misnamed] : [])
+    shelveNow(pool, "archive", id, path);
+  abandonedReadings.forEach(removeIfEmpty);
+  if (hasInbox(pool, id) && !succeeds(["ENOTEMPTY", "EEXIST"], () => rmdirSync(inboxDir(pool, id)))) return false;
+  removeFile(registrationPath(pool, id));
+  rmSync(stateDir(pool, id), { recursive: true, force: true });
+  return true;
+}
+
+/** Gives the number of agents that were forgotten, or with `isDryRun` would be. */
+export function retireAbsent(
+  pool: Pool,
+  absence: Absence,
+  isDryRun: boolean,
+  report: (problem: string) => void,
+): number {
+  const ids = new Set([...registeredIds(pool), ...ownersOf(pool, "inbox"), ...ownersOf(pool, "state")]);
+  function attend(id: string): boolean {
+    const actor = { pool, id };
+    return isDue(actor, absence) && (isDryRun || retire(actor, absenceOf(actor) >= absence.busyMs));
+  }
+  return eachReporting(ids, attend, report).filter(Boolean).length;
+}
+
+// Keeps the pools in our own folder within bounds. Nobody will run `gc` there, so hooks do.
+
+const RETENTION: Retention = { olderThanMs: 30 * DAY, absenceMs: 90 * DAY, cap: { files: 20_000, bytes: 256 * MIB } };
+/** An agent is waiting for the hook. The pools that are left get their turn another time. */
+const BUDGET_MS = SECOND;
+
+function removeIfDeserted(pool: Pool): void {
+  const folders = POOL_FOLDERS.map((name) => poolFolder(pool, name));
+  const changedAt = statSync(poolFolder(pool, "agents"), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  if (Date.now() - changedAt < RETENTION.olderThanMs || folders.some((folder) => listDirectory(folder).length > 0))
+    return;
+  // This fails if an agent has just arrived.
+  const isEmpty = succeeds(["ENOTEMPTY", "EEXIST", "ENOENT"], () => rmdirSync(poolFolder(pool, "inbox")));
+  if (isEmpty) rmSync(pool.controlRepo, { recursive: true, force: true });
+}
+
+/** Prunes `own` and then, as time allows, the others. */
+export function pruneHomePools(own: Pool, report: (problem: string) => void): void {
+  const deadline = performance.now() + BUDGET_MS;
+  const others = listHomePools().filter(({ loopDir }) => loopDir !== own.loopDir);
+  const first = Math.floor(Math.random() * others.length);
+  function attend(pool: Pool): void {
+    if (performance.now() > deadline) return;
+    prune(pool, RETENTION, false, report);
+    for (const id of withoutDormant(pool, registeredIds(pool))) markDormantIfDone({ pool, id });
+    for (const id of listDirectory(dormantPath(pool)))
+      if (!isPresent(join(poolFolder(pool, "inbox"), id))) endDormancy(pool, id);
+    removeIfDeserted(pool);
+  }
+  eachReporting([own, ...others.slice(first), ...others.slice(0, first)], attend, report);
 }

@@ -1,10 +1,10 @@
-/** Describes an agent's standing without consuming anything: a short text for its context, or JSON. */
+/** Describes an agent's mail without consuming anything: a short text for its context, or JSON. */
 import { counted, fenced, headWithin, oneLine } from "../../base/display.ts";
 import type { Registration } from "../agents/registration.ts";
 import { blockers } from "../exchange/gate.ts";
 import { type Message, summaryJson } from "../mail/message.ts";
 import type { Obligation } from "../mail/owed.ts";
-import { peekMessages, type Standing } from "../mail/standing.ts";
+import { type MailState, peekMessages } from "../mail/state.ts";
 import { referenceTo } from "./letters.ts";
 
 /** With lines of bounded length, this keeps the text within every host's cap on a hook's context. */
@@ -27,15 +27,17 @@ function listing(title: string, lines: string[], total: number): string[] {
 }
 
 /** Counts and next steps, then the first few senders and tasks. Empty if there is nothing to tell. */
-export function briefingText(standing: Standing, options: BriefingOptions = {}): string {
-  const { id, unread, owed, working, skipped } = standing;
+export function briefingText(mail: MailState, options: BriefingOptions = {}): string {
+  const { id, unread, owed, working, skipped } = mail;
   const line = (head: string, task: string) => headWithin(task ? `${head}: ${oneLine(task, 120)}` : head, LINE_BYTES);
-  const mail = peekMessages(id, options.showsBodies ? unread : unread.slice(0, MOST_LISTED)).messages.map((message) => {
-    const marks = [message.replyRequired && "reply required", isStale(message, options) && "stale", message.priority];
-    const note = marks.flatMap((mark) => (mark ? ` [${oneLine(mark, 20)}]` : [])).join("");
-    const head = line(`${message.sentAt} from ${message.from}${note}`, message.task);
-    return options.showsBodies ? `${head}\n${message.body.trim().replace(/^/gm, "    ")}` : head;
-  });
+  const peeked = peekMessages(id, options.showsBodies ? unread : unread.slice(0, MOST_LISTED)).messages.map(
+    (message) => {
+      const marks = [message.replyRequired && "reply required", isStale(message, options) && "stale", message.priority];
+      const note = marks.flatMap((mark) => (mark ? ` [${oneLine(mark, 20)}]` : [])).join("");
+      const head = line(`${message.sentAt} from ${message.from}${note}`, message.task);
+      return options.showsBodies ? `${head}\n${message.body.trim().replace(/^/gm, "    ")}` : head;
+    },
+  );
   const linesOf = (asks: Obligation[]) =>
     asks
       .slice(0, MOST_LISTED)
@@ -43,24 +45,24 @@ export function briefingText(standing: Standing, options: BriefingOptions = {}):
         line(`${referenceTo({ id: ask.message_id, filename: ask.original_filename })} from ${ask.from}`, ask.task),
       );
   return [
-    ...blockers(standing),
+    ...blockers(mail),
     ...(skipped.length > 0 ? [`${counted(skipped.length, "item")} in the inbox cannot be read as mail`] : []),
-    ...listing("unread mail", mail, unread.length),
+    ...listing("unread mail", peeked, unread.length),
     ...listing("replies owed", linesOf(owed), owed.length),
     ...listing("tasks that you are working on", linesOf(working.slice(0, 3)), working.length),
   ].join("\n");
 }
 
 /** The output of `pending --json`. */
-export function briefingJson(standing: Standing, options: BriefingOptions = {}) {
-  const { id, needsBoot, owed } = standing;
-  const { messages, malformed } = peekMessages(id, standing.unread);
+export function briefingJson(mail: MailState, options: BriefingOptions = {}) {
+  const { id, needsBoot, owed } = mail;
+  const { messages, malformed } = peekMessages(id, mail.unread);
   return {
     count: messages.length,
-    malformed_skipped: standing.misnamed.length + malformed,
+    malformed_skipped: mail.misnamed.length + malformed,
     replies_pending: owed.length,
     needs_boot: needsBoot || undefined,
-    boot_hint: needsBoot ? blockers(standing)[0] : undefined,
+    boot_hint: needsBoot ? blockers(mail)[0] : undefined,
     messages: messages.map((message) => ({
       ...summaryJson(message),
       stale: isStale(message, options) || undefined,
@@ -71,8 +73,8 @@ export function briefingJson(standing: Standing, options: BriefingOptions = {}) 
 }
 
 /** The output of `boot --json`. */
-export function bootJson(agent: Registration, standing: Standing, isBlocked: boolean) {
-  const { count, messages, malformed_skipped, replies_pending, pending_replies } = briefingJson(standing);
+export function bootJson(agent: Registration, mail: MailState, isBlocked: boolean) {
+  const { count, messages, malformed_skipped, replies_pending, pending_replies } = briefingJson(mail);
   return {
     agent: agent.id,
     vendor: agent.vendor,

@@ -1,7 +1,8 @@
+import { callingHost } from "../../agents/client.ts";
 import { fenced, headWithin, oneLine, safeJson, visible } from "../../base/display.ts";
+import { shellWord } from "../../base/launch.ts";
 import { print, printJson, writeAll } from "../../base/output.ts";
-import { shellWord } from "../../base/shell.ts";
-import { bareBody, summaryJson } from "../mail/message.ts";
+import { bareBody, type Message, summaryJson } from "../mail/message.ts";
 import type { Delivery, Outlet } from "../mail/receive.ts";
 
 /** Room for what surrounds a message's text, and for the closing note. */
@@ -9,7 +10,6 @@ const FRAME_BYTES = 2500;
 
 /** How much output reaches the caller uncut: an agent's shell tool drops the rest. */
 export async function outputBudget(env: NodeJS.ProcessEnv): Promise<number> {
-  const { callingHost } = await import("../../agents/client.ts");
   return (await callingHost(env))?.shellOutputBytes ?? Infinity;
 }
 
@@ -30,31 +30,51 @@ export function referenceTo({ id, filename }: { id: string; filename: string }):
   return id.length < 400 && /^\w[\w:.+@-]*$/.test(id) ? id : filename;
 }
 
-function letterText({ message, isRedelivered, archivePath }: Delivery, maxBytes: number, offersReply: boolean): string {
-  // The backslash keeps a body from imitating the line that opens a message.
-  const whole = visible(message.text)
-    .trimEnd()
-    .replace(/^(?=[^\S\n]*----+[^\S\n]+\S)/gm, "\\");
-  const shown = Buffer.byteLength(whole) > maxBytes ? headWithin(whole, maxBytes) : whole;
-  const reply = `chute reply ${referenceTo(message)} --as ${message.to} --body 'TEXT'`;
-  const lines = [
-    `---- ${message.filename} ----`,
-    isRedelivered && "Redelivered: an earlier check may have shown this already.",
-    fenced(`mail from ${message.from}`, shown),
-    shown !== whole && `Cut short to fit. Read the whole message in ${oneLine(shellWord(archivePath), 1000)}`,
-    offersReply && message.replyRequired && `A reply is required: ${reply}`,
-  ];
-  return `${lines.filter(Boolean).join("\n")}\n\n`;
+/** How a command shows a message. */
+export interface Letters {
+  json(delivery: Delivery): object;
+  /** The sender's text, and all that is printed around as much of it as is `shown`. */
+  wordsOf(message: Message): string;
+  text(delivery: Delivery, shown: string): string;
+}
+
+/** As agentchute shows mail: each file whole, under its name. */
+export function chuteLetters(offersReply: boolean): Letters {
+  return {
+    json: letterJson,
+    // The backslash keeps a body from imitating the line that opens a message.
+    wordsOf: ({ text }) =>
+      visible(text)
+        .trimEnd()
+        .replace(/^(?=[^\S\n]*----+[^\S\n]+\S)/gm, "\\"),
+    text({ message, isRedelivered }, shown) {
+      const reply = `chute reply ${referenceTo(message)} --as ${message.to} --body 'TEXT'`;
+      const lines = [
+        `---- ${message.filename} ----`,
+        isRedelivered && "Redelivered: an earlier check may have shown this already.",
+        fenced(`mail from ${message.from}${message.sentBy && `, really sent by ${message.sentBy}`}`, shown),
+        offersReply && message.replyRequired && `A reply is required: ${reply}`,
+      ];
+      return lines.filter(Boolean).join("\n");
+    },
+  };
+}
+
+function letterText(letters: Letters, delivery: Delivery, maxBytes: number): string {
+  const whole = letters.wordsOf(delivery.message);
+  if (Buffer.byteLength(whole) <= maxBytes) return `${letters.text(delivery, whole)}\n\n`;
+  const rest = `Cut short to fit. Read the whole message in ${oneLine(shellWord(delivery.archivePath), 1000)}`;
+  return `${letters.text(delivery, headWithin(whole, maxBytes))}\n${rest}\n\n`;
 }
 
 /** An outlet that takes messages until `budget` bytes are used. The first is always taken, and cut if it is text. */
-export function letterOutlet({ isJson = false, budget = Infinity, offersReply = true }): Outlet {
+export function letterOutlet(letters: Letters, isJson: boolean, budget = Infinity): Outlet & { close(): void } {
   let used = 0;
   return {
     prepare(delivery) {
       const text = isJson
-        ? `${used === 0 ? "[" : ","}${safeJson([letterJson(delivery)], 2).slice(1, -2)}`
-        : letterText(delivery, budget - FRAME_BYTES, offersReply);
+        ? `${used === 0 ? "[" : ","}${safeJson([letters.json(delivery)], 2).slice(1, -2)}`
+        : letterText(letters, delivery, budget - FRAME_BYTES);
       const bytes = Buffer.from(text);
       if (used > 0 && used + bytes.length > budget) return undefined;
       return () => {
@@ -78,7 +98,6 @@ export function replyOutlets(isList: boolean) {
   return {
     outletFor: (receipt: object): Outlet => ({
       prepare: (delivery) => () => write({ ...receipt, reply: letterJson(delivery) }),
-      close() {},
     }),
     close: () => (isList ? print(count === 0 ? "[]" : "\n]") : undefined),
   };

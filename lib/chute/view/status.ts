@@ -1,25 +1,25 @@
-/** The pool at a glance, from registrations, file names and ledgers. */
+/** The state of the pool, from registrations, file names and ledgers. */
+
 import { table, visible } from "../../base/display.ts";
 import { describeError, Failure } from "../../base/errors.ts";
-import { showLive } from "../../base/live-view.ts";
+import { showLive } from "../../base/follow.ts";
 import { formatAge, timestamp } from "../../base/time.ts";
-import { describeRelay, readRelayStatus } from "../../relay/status.ts";
-import { listRegistrations, type Registration, registeredIds } from "../agents/registration.ts";
-import { isRemote, relayDir } from "../agents/transit.ts";
-import { readStanding, type Standing } from "../mail/standing.ts";
+import { describeRelay, readRelayStatus } from "../../relay/state.ts";
+import { isRemote, listRegistrations, type Registration, registeredIds, relayDir } from "../agents/registration.ts";
+import { type MailState, readMailState } from "../mail/state.ts";
 import { inboxDir, type Pool, poolFolder } from "../pool/pool.ts";
 import { readWakeState, type WakeState } from "../wake/hold.ts";
 
-function agentJson(agent: Registration, standing?: Standing, wake?: WakeState) {
+function agentJson(agent: Registration, mail?: MailState, wake?: WakeState) {
   return {
     agent_id: agent.id,
     vendor: agent.vendor,
     status: wake?.isUnresponsive ? "unresponsive" : agent.status,
     declared_status: wake?.isUnresponsive ? agent.status : undefined,
-    unread_count: standing?.unread.length ?? 0,
-    malformed_count: standing?.misnamed.length ?? 0,
-    skipped_count: standing?.skipped.length ?? 0,
-    replies_pending: standing?.owed.length ?? 0,
+    unread_count: mail?.unread.length ?? 0,
+    malformed_count: mail?.misnamed.length ?? 0,
+    skipped_count: mail?.skipped.length ?? 0,
+    replies_pending: mail?.owed.length ?? 0,
     last_seen: timestamp(agent.lastSeen),
     host: agent.host,
     remote: isRemote(agent),
@@ -38,11 +38,11 @@ export function statusJson(pool: Pool) {
   const warnings: string[] = [];
   const agents = listRegistrations(pool, (problem) => warnings.push(problem)).map((agent) => {
     try {
-      const standing = readStanding(pool, agent.id);
-      if (standing.ledgerProblem) warnings.push(standing.ledgerProblem);
-      for (const path of standing.skipped.slice(0, 5)) warnings.push(`"${path}" cannot be read as mail`);
-      const unread = standing.unread.map(({ filename }) => filename);
-      return agentJson(agent, standing, readWakeState(pool, agent, unread));
+      const mail = readMailState(pool, agent.id);
+      if (mail.ledgerProblem) warnings.push(mail.ledgerProblem);
+      for (const path of mail.skipped.slice(0, 5)) warnings.push(`"${path}" cannot be read as mail`);
+      const unread = mail.unread.map(({ filename }) => filename);
+      return agentJson(agent, mail, readWakeState(pool, agent, unread));
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       warnings.push(describeError(error));

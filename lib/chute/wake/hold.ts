@@ -1,18 +1,20 @@
 /** How an agent is woken and why it is not being woken now, as `status` says it. */
 
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import type { Agent } from "../../agents/record.ts";
 import { areWakesHeld, isIdle, whyNotWoken } from "../../agents/turn.ts";
+import { readDisposableJson, replaceJson } from "../../base/files.ts";
+import { type Parsed, schema } from "../../base/schema.ts";
 import { SECOND } from "../../base/time.ts";
 import { hostNamed } from "../../clients/all.ts";
 import type { Phase } from "../../clients/host.ts";
-import type { Registration } from "../agents/registration.ts";
-import { isWokenByTyping } from "../agents/routes.ts";
+import { isWokenByTyping, type Registration } from "../agents/registration.ts";
 import { heardOf, liveSessionOf } from "../agents/sessions.ts";
 import { listInbox } from "../mail/inbox.ts";
 import { whyPollerHolds } from "../mail/launches.ts";
-import { pressingAmong } from "../mail/urgency.ts";
-import type { Pool } from "../pool/pool.ts";
-import { type CueRecord, readCueRecord } from "./cue-record.ts";
+import { pressingAmong } from "../mail/state.ts";
+import { type Pool, stateDir } from "../pool/pool.ts";
 
 export interface WakeState {
   /** The wake method, or `hooks` for a session's own waiter. Empty if nothing wakes the agent. */
@@ -60,8 +62,8 @@ export function readWakeState(pool: Pool, agent: Registration, unread: string[])
     : undefined;
   return {
     route: !typing && session && hostNamed(session.host).waking ? "hooks" : agent.wakeMethod,
-    // Scripts know these two as part of the turn.
-    phase: session?.phase === "held" || session?.phase === "stopping" ? "busy" : session?.phase,
+    // Scripts know this as part of the turn.
+    phase: session?.phase === "held" ? "busy" : session?.phase,
     held:
       whyHeld(session, typing, names) ??
       otherwise ??
@@ -69,4 +71,34 @@ export function readWakeState(pool: Pool, agent: Registration, unread: string[])
     isUnresponsive,
     typedAt: typing?.typed_at || undefined,
   };
+}
+
+// `state/<id>/cue.json`: what has been typed into an agent's terminal, and why a cue is being held back.
+
+const recordSchema = schema((z) =>
+  z.object({
+    /** The files that were unread when the last cue was typed, at `typed_at`. */
+    cued: z.array(z.string()),
+    typed_at: z.number(),
+    /** Cues in a row that were for nothing new. */
+    repeats: z.number(),
+    held: z.optional(z.string()),
+  }),
+);
+export type CueRecord = Parsed<typeof recordSchema>;
+
+export const NO_CUES: CueRecord = { cued: [], typed_at: 0, repeats: 0 };
+
+function recordPath(pool: Pool, id: string): string {
+  return join(stateDir(pool, id), "cue.json");
+}
+
+export function readCueRecord(pool: Pool, id: string): CueRecord {
+  const path = recordPath(pool, id);
+  return (existsSync(path) && readDisposableJson(path, recordSchema)) || NO_CUES;
+}
+
+/** Only the agent's one typist writes this. */
+export function writeCueRecord(pool: Pool, id: string, record: CueRecord): void {
+  replaceJson(recordPath(pool, id), record);
 }

@@ -2,11 +2,19 @@
  * `state/<id>/pane.json`: the tmux server and the process that an agent's pane stood for when it registered. A pane id
  * alone says little, since a new server reuses it and a shell inherits it.
  */
+
 import { spawnSync } from "node:child_process";
 import { basename, join } from "node:path";
-import { ignoring } from "../../base/errors.ts";
-import { makeDirectory, readDisposableJson, readText, removeFile, replaceJson } from "../../base/files.ts";
-import { type Ancestor, lineage, livenessOf, type ProcessTag, pidOf, processTag } from "../../base/processes.ts";
+import { makeDirectory, readDisposableJson, removeFile, replaceJson } from "../../base/files.ts";
+import {
+  type Ancestor,
+  lineage,
+  livenessOf,
+  type ProcessTag,
+  pidOf,
+  processTag,
+  readStat,
+} from "../../base/processes.ts";
 import { schema } from "../../base/schema.ts";
 import { SECOND } from "../../base/time.ts";
 import { inspectPane, type Pane, type PaneAddress } from "../../terminal/tmux.ts";
@@ -76,9 +84,7 @@ function isInForeground(pid: number): boolean {
       "+",
     );
   }
-  const stat = ignoring(["ESRCH"], () => readText(`/proc/${pid}/stat`)) ?? "";
-  const [, , group, , , foregroundGroup] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-  return group === foregroundGroup;
+  return readStat(pid)?.isInForeground ?? false;
 }
 
 export type Found = { pane: Pane; address: PaneAddress; problem?: undefined } | { pane?: undefined; problem: string };

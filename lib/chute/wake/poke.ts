@@ -1,8 +1,9 @@
 /** Tells an agent on this host that it has mail, by the route that its registration names. */
-import { Failure } from "../../base/errors.ts";
-import { isOnThisHost, type Registration } from "../agents/registration.ts";
-import { RUNNER_METHOD, TMUX_METHOD } from "../agents/routes.ts";
-import { ensurePaneTypist, hasLiveRunner, hasPaneTypist } from "../agents/writers.ts";
+
+import { describeError, Failure } from "../../base/errors.ts";
+import { ensurePaneTypist, hasLiveRunner, hasPaneTypist } from "../agents/presence.ts";
+import { isOnThisHost, type Registration, RUNNER_METHOD, TMUX_METHOD } from "../agents/registration.ts";
+import type { Receipt } from "../mail/post.ts";
 import type { Pool } from "../pool/pool.ts";
 
 async function pokeRunner(pool: Pool, { id, wakeTarget }: Registration): Promise<void> {
@@ -35,4 +36,27 @@ export async function poke(
   else if (recipient.wakeMethod === TMUX_METHOD) await pokePane(pool, recipient, env);
   else throw new Failure(`unknown wake method "${recipient.wakeMethod}"`);
   return { isAttempted: true, result: "ok" };
+}
+
+export interface WakeReport {
+  method: string;
+  isAttempted: boolean;
+  /** `ok`, `failed (<cause>)` or `skipped (<cause>)`. */
+  result: string;
+}
+
+/** Tells the recipient of delivered mail to look, if it has said how. Never throws: the mail is there either way. */
+export async function nudge(
+  pool: Pool,
+  { recipient }: Pick<Receipt, "recipient">,
+  env: NodeJS.ProcessEnv,
+): Promise<WakeReport> {
+  if (!recipient) return { method: "none", isAttempted: false, result: "skipped (recipient unregistered)" };
+  const method = recipient.wakeMethod;
+  if (!recipient.wakeTarget) return { method, isAttempted: false, result: "skipped (no method declared)" };
+  try {
+    return { method, ...(await poke(pool, recipient, env)) };
+  } catch (error) {
+    return { method, isAttempted: true, result: `failed (${describeError(error)})` };
+  }
 }

@@ -1,34 +1,37 @@
 /** `chute run`: a client on a terminal of our own, registered for as long as it runs, and cued when it has mail. */
-import { basename } from "node:path";
+
+import { basename, join } from "node:path";
 import { isatty } from "node:tty";
+import { typeCues } from "../../agents/typist.ts";
 import { currentFolder } from "../../base/checkout.ts";
 import { exitCodeOf, runAttached, STOP_SIGNALS } from "../../base/children.ts";
-import { describeError, Failure } from "../../base/errors.ts";
-import { removeFile } from "../../base/files.ts";
-import { changes } from "../../base/follow.ts";
+import { attempt, describeError, Failure } from "../../base/errors.ts";
+import { readDisposableJson, removeFile, replaceJson } from "../../base/files.ts";
 import { selfCommand } from "../../base/launch.ts";
 import type { Lock } from "../../base/lock.ts";
-import { SECOND, timestamp } from "../../base/time.ts";
+import { processTag } from "../../base/processes.ts";
+import { type Parsed, schema } from "../../base/schema.ts";
+import { timestamp } from "../../base/time.ts";
 import { HOSTS } from "../../clients/all.ts";
 import { type PtyChild, startOnPty } from "../../terminal/pty.ts";
 import type { CueOptions } from "../../terminal/typing.ts";
-import { enrol } from "../agents/enrol.ts";
 import { contextualId, type IdentityChoice, isReserved } from "../agents/identity.ts";
-import { markOffline, presenceKeeper } from "../agents/presence.ts";
-import { isOnThisHost, readUsableRegistration } from "../agents/registration.ts";
-import { actorFlags, logWakeProblem, problemLogger, RUNNER_METHOD } from "../agents/routes.ts";
-import { liveSessionOf } from "../agents/sessions.ts";
-import { lockWriter } from "../agents/writers.ts";
-import { versionForNewcomer } from "../pool/generation.ts";
-import { checkedId, type Pool } from "../pool/pool.ts";
-import { wrapperNamed } from "../pool/vendors.ts";
-import { NO_CUES, readCueRecord, writeCueRecord } from "./cue-record.ts";
+import { lockWriter, markOffline, presenceKeeper } from "../agents/presence.ts";
+import {
+  actorFlags,
+  enrol,
+  isOnThisHost,
+  logWakeProblem,
+  RUNNER_METHOD,
+  readUsableRegistration,
+} from "../agents/registration.ts";
+import { liveSessionOf, PART_NAME } from "../agents/sessions.ts";
+import { wrapperNamed } from "../pool/choices.ts";
+import { versionForNewcomer } from "../pool/dialect.ts";
+import { checkedId, type Pool, stateDir } from "../pool/pool.ts";
+import { NO_CUES, readCueRecord, writeCueRecord } from "./hold.ts";
 import { callRunner, listen, socketPath, targetOf } from "./runner-socket.ts";
-import { NEVER, type RunnerState, readRunnerState, writeRunnerState } from "./runner-state.ts";
-import { attendUntilTyped, createTypist } from "./typist.ts";
-
-/** Often enough that a sender in a sandbox, which cannot see our process, finds the lock renewed. */
-const RENEW_MS = 3 * SECOND;
+import { mailTyping } from "./typist.ts";
 
 export interface Launch extends IdentityChoice {
   words: string[];
@@ -88,16 +91,14 @@ async function supervise(
   launch: Launch,
   lock: Lock,
   stop: AbortSignal,
-  env: NodeJS.ProcessEnv,
 ) {
   const id = state.agent_id;
-  const typist = createTypist(pool, id, child, launch.cueing, env);
+
   const keepPresent = presenceKeeper(pool, id);
-  const logProblem = problemLogger(pool, id);
+
   let polledAt = 0;
   let written = "";
   function report(): boolean {
-    if (stop.aborted) return false;
     lock.confirm();
     keepPresent();
     if (Math.abs(Date.now() - polledAt) >= launch.intervalMs) polledAt = Date.now();
@@ -109,17 +110,16 @@ async function supervise(
     return true;
   }
 
-  for await (const _ of changes(typist.paths, { stop, rescanMs: RENEW_MS })) {
-    try {
-      await attendUntilTyped(typist, SECOND / 2, report);
-      report();
-    } catch (error) {
-      logProblem(error);
-    }
-  }
+  await typeCues(mailTyping({ pool, id }, child, launch.cueing, report), stop);
 }
 
-async function runAs(pool: Pool, id: string, lock: Lock, launch: Launch, env: NodeJS.ProcessEnv): Promise<number> {
+async function runEnrolled(
+  pool: Pool,
+  id: string,
+  lock: Lock,
+  launch: Launch,
+  env: NodeJS.ProcessEnv,
+): Promise<number> {
   let child: PtyChild | undefined;
   let stoppedBy: NodeJS.Signals | null = null;
   function stop(signal: NodeJS.Signals): void {
@@ -127,7 +127,7 @@ async function runAs(pool: Pool, id: string, lock: Lock, launch: Launch, env: No
     child?.stop(signal);
   }
   const host = HOSTS.find(({ name }) => name === basename(launch.words[0] ?? ""));
-  const words = (await host?.inOwnProcess?.(launch.words, env)) ?? launch.words;
+  const words = host?.inOwnProcess?.(launch.words, env) ?? launch.words;
   for (const signal of STOP_SIGNALS) process.on(signal, () => stop(signal));
 
   // The inbox is watched, so `wake` and `status` ask for nothing that is not already under way.
@@ -142,8 +142,8 @@ async function runAs(pool: Pool, id: string, lock: Lock, launch: Launch, env: No
     enrol(pool, id, { version: versionForNewcomer(pool, env), vendor, workingRepos: [pool.controlRepo], wake });
     isEnrolled = true;
     writeCueRecord(pool, id, NO_CUES);
-    child = startOnPty(words, { ...env, AGENTCHUTE_AGENT_ID: id }, [
-      ...selfCommand(),
+    child = startOnPty(words, { ...env, AGENTCHUTE_AGENT_ID: id, CROSSTALK_TYPIST: processTag() }, [
+      ...selfCommand(PART_NAME),
       "run-ended",
       ...actorFlags(pool, id),
     ]);
@@ -160,8 +160,11 @@ async function runAs(pool: Pool, id: string, lock: Lock, launch: Launch, env: No
       pending_wake: false,
       status: "active",
     };
-    const ending = new AbortController();
-    supervise(pool, state, child, launch, lock, ending.signal, env).catch(problemLogger(pool, id));
+    const [started, ending] = [child, new AbortController()];
+    void attempt(
+      (problem) => logWakeProblem(pool, id, problem),
+      () => supervise(pool, state, started, launch, lock, ending.signal),
+    );
     const code = await child.ended;
     ending.abort();
     return exitCodeOf(code, stoppedBy);
@@ -188,8 +191,37 @@ export async function runWrapper(pool: Pool, launch: Launch, env: NodeJS.Process
   if (!Bun.which(program)) throw new Failure(`Cannot start "${program}": no such program`);
   const { id, lock } = await lockFreeId(pool, launch);
   try {
-    return await runAs(pool, id, lock, launch, childEnv);
+    return await runEnrolled(pool, id, lock, launch, childEnv);
   } finally {
     lock.release();
   }
+}
+
+// `state/<id>/runner.json`: what an agent's runner says of itself.
+
+export const NEVER = "0001-01-01T00:00:00Z";
+
+const stateSchema = schema((z) =>
+  z.looseObject({
+    agent_id: z.string(),
+    runner_pid: z.number(),
+    child_pid: z.number(),
+    socket_path: z.string(),
+    started_at: z.string(),
+    last_poll: z.string(),
+    last_injection: z.string(),
+    pending_wake: z.boolean(),
+    status: z.enum(["active", "offline"]),
+  }),
+);
+export type RunnerState = Parsed<typeof stateSchema>;
+
+const statePath = (pool: Pool, id: string) => join(stateDir(pool, id), "runner.json");
+
+export function readRunnerState(pool: Pool, id: string): RunnerState | undefined {
+  return readDisposableJson(statePath(pool, id), stateSchema);
+}
+
+export function writeRunnerState(pool: Pool, state: RunnerState): void {
+  replaceJson(statePath(pool, state.agent_id), state);
 }

@@ -1,13 +1,13 @@
 /** Pokes peers that have sat on their mail, going by registrations and file names alone. */
+
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { describeError } from "../../base/errors.ts";
 import { appendLog, readDisposableJson, replaceJson } from "../../base/files.ts";
 import { schema } from "../../base/schema.ts";
 import { formatAge, HOUR, MINUTE, SECOND, timestamp } from "../../base/time.ts";
-import { isOnThisHost, listRegistrations, type Registration, unseenMs } from "../agents/registration.ts";
+import { isOnThisHost, isRemote, listRegistrations, type Registration, unseenMs } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
-import { isRemote } from "../agents/transit.ts";
 import { type InboxEntry, listInbox } from "../mail/inbox.ts";
 import { timeOfStamp } from "../pool/dialect.ts";
 import { type Pool, stateDir, withStateLock } from "../pool/pool.ts";

@@ -1,4 +1,5 @@
 /** The whole screen: a header, the team or a page, and a last line of keys or questions. */
+
 import { basename } from "node:path";
 import { visible } from "../../base/display.ts";
 import { endWithin, widthOf } from "../../base/width.ts";
@@ -7,8 +8,7 @@ import type { Size } from "./console.ts";
 import { BINDINGS } from "./keys.ts";
 import { cell, type Line, lengthOf, rule, spread, wrapped } from "./line.ts";
 import { lossesIn, type Model, type Page, selectedIn } from "./model.ts";
-import { attentionLines, detailLines, messageLines, titleOf, trafficLines, trafficOf } from "./panels.ts";
-import { tableOf } from "./table.ts";
+import { attentionLines, detailLines, messageLines, tableOf, titleOf, trafficLines, trafficOf } from "./panels.ts";
 
 function header({ overview }: Model, columns: number): Line {
   const { place } = overview.scope;

@@ -1,5 +1,5 @@
 /** A line of the screen, as pieces of text with their styles. Whatever goes in is made safe, so peers' text can. */
-import type { Paint, Style } from "../../base/colour.ts";
+import type { Paint, Style } from "../../base/display.ts";
 import { visible } from "../../base/display.ts";
 import { clipped, padded, startWithin, widthOf } from "../../base/width.ts";
 

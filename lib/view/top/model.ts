@@ -1,7 +1,8 @@
 /** All that `top` shows, which its keys change. */
-import type { Attention } from "../../agents/snapshot.ts";
-import type { Row } from "../overview.ts";
-import type { Reading } from "./feed.ts";
+
+import type { Dated } from "../../agents/journal.ts";
+import type { Overview, Row } from "../overview.ts";
+import type { Attention } from "../scope.ts";
 import type { Line } from "./line.ts";
 
 export type Loss = NonNullable<Attention["loss"]>;
@@ -15,7 +16,9 @@ export type Page = { scroll: number; isAtEnd?: boolean } & (
 /** What the last line asks for. */
 export type Question = { kind: "message"; to: Row; isTask: boolean; text: string } | { kind: "restore"; loss: Loss };
 
-export interface Model extends Reading {
+export interface Model {
+  overview: Overview;
+  traffic: Dated[];
   /** The `id` of a row, so that the choice stays with its agent as others come and go. */
   selectedId?: string;
   /** The first row of the table, and how many the table or the page last had room for. */

@@ -1,12 +1,25 @@
 /** The parts of the screen that both the main view and the pages show. */
 
+import { basename } from "node:path";
 import type { Dated } from "../../agents/journal.ts";
 import { namesOfAgent } from "../../agents/names.ts";
-import type { Attention } from "../../agents/snapshot.ts";
-import { oneLine } from "../../base/display.ts";
+import { oneLine, type Style } from "../../base/display.ts";
 import { widthOf } from "../../base/width.ts";
 import type { Row } from "../overview.ts";
-import { ageOf, clockTime, detailsOf, doingOf, sentence, styleOfAttention, styleOfKind, whereOf } from "../wording.ts";
+import type { Attention } from "../scope.ts";
+import {
+  ageOf,
+  clockTime,
+  detailsOf,
+  doingOf,
+  holdingsOf,
+  listed,
+  STATE_LOOKS,
+  sentence,
+  styleOfAttention,
+  styleOfKind,
+  whereOf,
+} from "../wording.ts";
 import { cell, type Line, lengthOf, wrapped } from "./line.ts";
 
 const LABEL_COLUMNS = 11;
@@ -75,4 +88,80 @@ export function detailLines(row: Row, wrapAt?: number): Line[] {
   return [...(doing ? [["doing", doing]] : []), ...details].flatMap(([label = "", text = ""]) =>
     hanging([["  "], cell(label, LABEL_COLUMNS, "dim")], oneLine(text, 2000), wrapAt),
   );
+}
+
+// The agents, one a line, in as many columns as the terminal has room for.
+
+const LEAST_FOR_DOING = 18;
+
+interface Column {
+  title: string;
+  textOf(row: Row): string;
+  styleOf?(row: Row): Style | undefined;
+  least?: number;
+  most?: number;
+  /** Of the columns that may go for want of room, the lowest goes first. */
+  worth?: number;
+}
+
+function counter(title: string, worth: number, countOf: (row: Row) => number, style?: Style): Column {
+  const textOf = (row: Row) => String(countOf(row) || "").padStart(title.length);
+  return { title, textOf, styleOf: () => style, worth };
+}
+
+function columnsFor(isAll: boolean): Column[] {
+  const checkoutOf = ({ machine, checkout }: Row) => `${machine ? `${machine}:` : ""}${basename(checkout)}`;
+  return [
+    { title: "AGENT", textOf: ({ name }) => name, styleOf: () => "bold", most: 20 },
+    { title: "CLIENT", textOf: ({ client }) => client, most: 10, worth: 3 },
+    {
+      title: "STATE",
+      textOf: ({ state }) => `${STATE_LOOKS[state].mark} ${state}`,
+      styleOf: ({ state }) => STATE_LOOKS[state].style,
+      // Fixed, so that the table stands still as states change.
+      least: 11,
+    },
+    { title: "FOR", textOf: ({ since }) => ageOf(since).padStart(3), worth: 7 },
+    { title: "CHECKOUT", textOf: checkoutOf, most: 18, worth: isAll ? 6 : 1 },
+    { title: "BRANCH", textOf: ({ branch = "" }) => branch, styleOf: () => "magenta", most: 16, worth: 5 },
+    counter("MAIL", 4, ({ unread }) => unread, "yellow"),
+    counter("OWES", 4, ({ owed }) => owed.length, "yellow"),
+    counter("EDITS", 2, ({ edited }) => edited.length),
+  ];
+}
+
+/** What it is doing, then what it waits for and holds. Its files stand in for a summary that it has not given. */
+function lastCell(row: Row): Line {
+  const holdings = holdingsOf(row).map(([label, items]) => `${label} ${listed(items, 2)}`);
+  const doing = doingOf(row);
+  if (!doing) return [[holdings.join("; "), "dim"]];
+  return [
+    [oneLine(doing, 300)],
+    [holdings.flatMap((text) => (text.startsWith("edited") ? [] : `; ${text}`)).join(""), "dim"],
+  ];
+}
+
+/** The line of titles, then one for each of `shown`. Columns are sized for all `rows`, so that scrolling moves none. */
+export function tableOf(rows: Row[], shown: Row[], selected: Row | undefined, isAll: boolean, room: number): Line[] {
+  let columns = columnsFor(isAll).map((column) => {
+    const widths = rows.map((row) => widthOf(column.textOf(row).slice(0, 200)));
+    return {
+      ...column,
+      width: Math.min(column.most ?? Infinity, Math.max(column.title.length, column.least ?? 0, ...widths)),
+    };
+  });
+  const gap = room >= 100 ? 2 : 1;
+  const used = () => columns.reduce((sum, { width }) => sum + width + gap, 2);
+  for (let worth = 1; worth <= 7 && used() + LEAST_FOR_DOING > room; worth++) {
+    columns = columns.filter((column) => column.worth !== worth);
+  }
+  const spaced = (cells: Line): Line => cells.map(([text, style]) => [text + " ".repeat(gap), style]);
+  const titles = spaced(columns.map(({ title, width }) => cell(title, width, "dim")));
+  const lines = shown.map((row): Line => {
+    const cells = spaced(columns.map(({ textOf, styleOf, width }) => cell(textOf(row), width, styleOf?.(row))));
+    const line: Line = [[row === selected ? "› " : "  "], ...cells, ...lastCell(row)];
+    if (row === selected) return [cell(line.map(([text]) => text).join(""), room, "inverse")];
+    return row.state === "ended" ? line.map(([text]) => [text, "dim"]) : line;
+  });
+  return [[["  "], ...titles, ["DOING", "dim"]], ...lines];
 }

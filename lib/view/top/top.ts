@@ -1,25 +1,60 @@
 /** `top`: the overview, live, until the person quits. */
+
+import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { alertOfDialog } from "../../agents/alerts.ts";
+import type { Dated } from "../../agents/journal.ts";
+import type { Place } from "../../agents/place.ts";
+import { recordsFolder } from "../../agents/record.ts";
 import { describeError } from "../../base/errors.ts";
-import { stopSignal } from "../../base/follow.ts";
-import { MINUTE, SECOND } from "../../base/time.ts";
+import { changes, stopSignal } from "../../base/follow.ts";
+import { SECOND } from "../../base/time.ts";
+import { takeOverview } from "../overview.ts";
 import { placeToShow } from "../scope.ts";
+import { openTimeline, RECENT_BYTES } from "../timeline.ts";
+import type { Press } from "./console.ts";
 import { openConsole } from "./console.ts";
-import { follow, type Reading } from "./feed.ts";
 import { act } from "./keys.ts";
 import { screenOf } from "./layout.ts";
 import type { Model } from "./model.ts";
-import type { Press } from "./presses.ts";
 
 const NOTICE_MS = 8 * SECOND;
-/** How often the screen is drawn only for its ages: while some count in seconds, and once all count in minutes. */
-const AGEING_MS = { young: 2 * SECOND, old: 10 * SECOND };
+
+/** What no watch tells, such as a death, shows within this time. */
+const REFRESH_MS = 2 * SECOND;
+/** The rest after a reading, in which a burst of changes gathers into one. */
+const REST_MS = 250;
+const KEPT_ENTRIES = 500;
+
+type Reading = Pick<Model, "overview" | "traffic">;
+
+/** Calls `onReading` at once and whenever something may have changed, until `stop` aborts. */
+async function follow(
+  place: Place | undefined,
+  onReading: (reading: Reading) => void,
+  stop: AbortSignal,
+  env: NodeJS.ProcessEnv,
+): Promise<void> {
+  let overview = await takeOverview(place, env);
+  let traffic: Dated[] = [];
+  const timeline = openTimeline(() => overview.scope, RECENT_BYTES);
+  const paths = () => [recordsFolder(), ...timeline.paths(), ...overview.paths].filter((path) => existsSync(path));
+  for await (const _ of changes(paths, { stop, rescanMs: REFRESH_MS })) {
+    overview = await takeOverview(place, env);
+    traffic = [...traffic, ...timeline.read()].slice(-KEPT_ENTRIES);
+    if (stop.aborted) return;
+    onReading({ overview, traffic });
+    for (const { agent, state } of overview.rows) if (agent && state === "needs-you") await alertOfDialog(agent, env);
+    await sleep(REST_MS);
+  }
+}
 
 export async function runTop(startsWithAll: boolean, env: NodeJS.ProcessEnv): Promise<void> {
   let model: Model | undefined;
   let [isAll, isOver] = [startsWithAll, false];
   let feed = new AbortController();
-  let [drawnAt, noticeAt] = [0, 0];
-  /** Keys wait for the first reading, and then each for the errand of the one before. */
+  let noticeAt = 0;
+  /** Keys wait for the first reading, and then each for the action of the one before. */
   let begin = () => {};
   let pressed = new Promise<void>((resolve) => {
     begin = resolve;
@@ -36,7 +71,7 @@ export async function runTop(startsWithAll: boolean, env: NodeJS.ProcessEnv): Pr
   }
   function draw(): void {
     const shown = model;
-    drawnAt = performance.now();
+
     if (shown) terminal.draw((size) => screenOf(shown, size));
   }
   async function serve(press: Press): Promise<void> {
@@ -59,22 +94,15 @@ export async function runTop(startsWithAll: boolean, env: NodeJS.ProcessEnv): Pr
   function onReading(reading: Reading): void {
     model = Object.assign(model ?? { ...reading, offset: 0, room: 1 }, reading);
     if (model.page?.kind === "log" && model.page.isAtEnd) model.page.scroll = Infinity;
+    if (performance.now() - noticeAt > NOTICE_MS) model.notice = undefined;
     draw();
     begin();
-  }
-  function onTick(): void {
-    const { rows = [], attention = [] } = model?.overview ?? {};
-    const times = [...[...rows, ...attention].map(({ since }) => since), model?.traffic.at(-1)?.at ?? 0];
-    const hasSeconds = times.some((time) => Math.abs(Date.now() - time) < MINUTE + SECOND);
-    const isNoticeOld = model?.notice && performance.now() - noticeAt > NOTICE_MS;
-    if (model && isNoticeOld) model.notice = undefined;
-    if (isNoticeOld || performance.now() - drawnAt > AGEING_MS[hasSeconds ? "young" : "old"]) draw();
   }
 
   stopSignal().addEventListener("abort", quit);
   using terminal = openConsole({ onPress, onUpset: draw, onClosed: quit }, env);
   while (!isOver) {
     feed = new AbortController();
-    await follow(placeToShow(isAll), { onReading, onTick }, feed.signal, env);
+    await follow(placeToShow(isAll), onReading, feed.signal, env);
   }
 }

@@ -1,19 +1,22 @@
 /** The siblings' uncommitted files that a git command or an `rm` would discard, move or tidy up. */
+
 import { existsSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
+import { type Place, whereIs } from "../../agents/place.ts";
+import { liveAgents } from "../../agents/record.ts";
 import { realPath } from "../../base/checkout.ts";
+import { ignoring } from "../../base/errors.ts";
+import { listDirectory } from "../../base/files.ts";
 import { covers, expandBraces } from "../../base/glob.ts";
+import { shellWord } from "../../base/launch.ts";
 import type { Run } from "../../base/shell-runs.ts";
 import { UNKNOWN } from "../../base/shell-syntax.ts";
-import { type Place, placeOf } from "../../watch-hooks/roster.ts";
-import { askBranch, askCommit, git } from "../git.ts";
-import { isAtOrBelow, type Line, readArguments, scopeOf } from "../git-arguments.ts";
-import type { GitCall } from "../git-calls.ts";
-import { worktreeRoots } from "../git-files.ts";
+import { askBranch, askCommit, git, mergeMarkOf, worktreeRoots } from "../git.ts";
+import { type GitCall, type GitLine, isAtOrBelow, pathspecTest, readArguments } from "../git-calls.ts";
+import { MAX_PATH_LENGTH } from "../versions/calls.ts";
+import type { Work } from "../versions/present.ts";
 import type { GuardedCall } from "./call.ts";
-import { type Facts, type Harm, type Hazard, hazardsOf, lineOf, reaches } from "./git-hazards.ts";
-import { readInventory, type Work } from "./inventory.ts";
-import { MAX_PATH_LENGTH } from "./targets.ts";
+import { type CheckoutFacts, gitLineOf, type Harm, type Hazard, hazardsOf, reaches } from "./git-hazards.ts";
 import type { Threat } from "./threat.ts";
 
 const HARMS: Record<Harm, { verb: string; instead: string }> = {
@@ -26,10 +29,7 @@ const HARMS: Record<Harm, { verb: string; instead: string }> = {
     verb: "switch the branch under",
     instead: "take a checkout of your own: git worktree add ../NAME -b BRANCH",
   },
-  narrow: {
-    verb: "leave out the folder of",
-    instead: "take a checkout of your own: git worktree add ../NAME -b BRANCH",
-  },
+
   move: { verb: "move", instead: "move those files once they are committed" },
 };
 
@@ -38,7 +38,7 @@ function harmOf(harm: Harm): Pick<Threat, "harm" | "instead"> {
 }
 
 /** Asks git what a `clean` would remove. Only options that are known to select files are passed on. */
-export function cleanedBy({ has, valuesOf, paths }: Line, cwd: string, root: string): string[] | undefined {
+export function cleanedBy({ has, valuesOf, paths }: GitLine, cwd: string, root: string): string[] | undefined {
   const [excluded, typed] = [valuesOf("-e", "--exclude"), paths.flatMap(({ text }) => expandBraces(text) ?? UNKNOWN)];
   if (!existsSync(cwd) || [...excluded, ...typed].some((text) => text.includes(UNKNOWN))) return undefined;
   const options = [
@@ -59,10 +59,10 @@ export function cleanedBy({ has, valuesOf, paths }: Line, cwd: string, root: str
   );
 }
 
-function factsAt({ settings }: GuardedCall, here: Place, cwd: string): Facts {
-  const root = here.repo_key;
-  const isEdited = (file: string) => readInventory(settings, here).files.some(({ path }) => join(root, path) === file);
-  const cleaned = new Map<Line, string[] | undefined>();
+function factsAt(guarded: GuardedCall, here: Place, cwd: string): CheckoutFacts {
+  const root = here.root;
+  const isEdited = (file: string) => guarded.workAt(here, ({ path }) => join(root, path) === file).length > 0;
+  const cleaned = new Map<GitLine, string[] | undefined>();
   return {
     branch: () => askBranch(root),
     isBranch: (name) => askCommit(root, `refs/heads/${name}`) !== undefined,
@@ -77,8 +77,8 @@ function factsAt({ settings }: GuardedCall, here: Place, cwd: string): Facts {
 /** The linked worktrees that `name` may mean. Git knows one by its path, or by the end of that. */
 export function worktreesNamed(guarded: GuardedCall, name: string, here: Place, cwd: string): Place[] {
   const isNamed = (root: string) =>
-    name.includes(UNKNOWN) ? guarded.isWary : root.endsWith(`/${name}`) || root === realPath(resolve(cwd, name));
-  const places = (here.repository ? worktreeRoots(here.repository) : []).filter(isNamed).map(placeOf);
+    name.includes(UNKNOWN) ? guarded.isStrict : root.endsWith(`/${name}`) || root === realPath(resolve(cwd, name));
+  const places = (here.repository ? worktreeRoots(here.repository) : []).filter(isNamed).map((root) => whereIs(root));
   return places.filter(({ git_dir, repository }) => git_dir !== repository);
 }
 
@@ -89,7 +89,7 @@ function stakesAt(
   isNamed: (path: string) => boolean,
   isReached: (work: Work) => boolean,
 ) {
-  const holdersOf = ({ editors }: Work) => editors.flatMap((editor) => guarded.holderOf(editor) ?? []);
+  const holdersOf = ({ authors }: Work) => authors.flatMap((editor) => guarded.holderOf(editor) ?? []);
   return guarded
     .workAt(place, (work) => holdersOf(work).length > 0 && isNamed(work.path))
     .filter(isReached)
@@ -97,7 +97,7 @@ function stakesAt(
 }
 
 function stakesOf(guarded: GuardedCall, hazard: Hazard, place: Place, cwd: string): Threat["stakes"] {
-  const isNamed = scopeOf(hazard.paths, cwd, place.repo_key, guarded.isWary);
+  const isNamed = pathspecTest(hazard.paths, cwd, place.root, guarded.isStrict);
   return stakesAt(
     guarded,
     place,
@@ -107,7 +107,7 @@ function stakesOf(guarded: GuardedCall, hazard: Hazard, place: Place, cwd: strin
 }
 
 export function threatToFiles(guarded: GuardedCall, call: GitCall, here: Place): Threat | undefined {
-  if (!lineOf(call) || (call.subcommand !== "worktree" && !guarded.mayHoldWork(here))) return undefined;
+  if (!gitLineOf(call) || (call.subcommand !== "worktree" && !guarded.mayHoldWork(here))) return undefined;
   for (const hazard of hazardsOf(call, factsAt(guarded, here, call.cwd))) {
     const places = hazard.worktree === undefined ? [here] : worktreesNamed(guarded, hazard.worktree, here, call.cwd);
     const stakes = places.flatMap((place) => stakesOf(guarded, hazard, place, call.cwd));
@@ -119,18 +119,39 @@ export function threatToFiles(guarded: GuardedCall, call: GitCall, here: Place):
       stakes,
       ...harmOf(hazard.harm),
       ...(isAutostash && { instead: "pass --no-autostash, and git will refuse to touch that work" }),
+      // Git takes no list of files for the commit that ends a merge.
+      ...(hazard.harm === "commit" &&
+        guarded.presentAt(here).merge && {
+          instead: "unstage those files, then try again: git restore --staged -- FILE...",
+        }),
     };
   }
   return undefined;
 }
 
+/** Whatever is staged while another agent's merge waits on its conflicts becomes part of that merge, or ends it. */
+export function threatToMerge(guarded: GuardedCall, call: GitCall, here: Place): Threat | undefined {
+  const isStaging =
+    /^(add|stage|commit|rm|mv|stash|merge|rebase|cherry-pick|revert)$/.test(call.subcommand) && gitLineOf(call);
+  const agent = isStaging && mergeMarkOf(here) && guarded.presentAt(here).merge?.agent;
+  const holder = agent && guarded.sibling(agent);
+  if (!holder) return undefined;
+  return {
+    command: `git ${call.subcommand}`,
+    isOverridden: call.isOverridden,
+    harm: "change % unfinished merge",
+    instead: "go on editing, and stage and commit once that merge is committed",
+    stakes: [{ holder, what: "the merge, rebase or cherry-pick that it has under way in this checkout" }],
+  };
+}
+
 /** The absolute paths and globs that `run` deletes, if it is an `rm`. One that is not known is `UNKNOWN`. */
-export function removedBy({ program, args, cwd, isAstray }: Run) {
+export function removedBy({ program, args, cwd, isUnknown }: Run) {
   const line = readArguments(program === "rm" || program === "unlink" ? args : [], []);
   const isRecursive = line.has("-r", "-R", "--recursive");
   return (line.has("--help") ? [] : line.paths.filter(({ text }) => text !== "" && !/(^|\/)\.\.?\/?$/.test(text))).map(
     ({ text, isGlob }) => {
-      const isUnsure = text.includes(UNKNOWN) || text.length > MAX_PATH_LENGTH || (isAstray && !text.startsWith("/"));
+      const isUnsure = text.includes(UNKNOWN) || text.length > MAX_PATH_LENGTH || (isUnknown && !text.startsWith("/"));
       const file = resolve(cwd, isUnsure ? "" : text);
       // A symlink itself is removed, not what it leads to.
       return { file: isUnsure ? UNKNOWN : join(realPath(dirname(file)), basename(file)), isGlob, isRecursive };
@@ -141,14 +162,12 @@ export function removedBy({ program, args, cwd, isAstray }: Run) {
 export function threatOfRemoval(guarded: GuardedCall, run: Run): Threat | undefined {
   const targets = removedBy(run);
   const folders = new Set(targets.map(({ file }) => (file === UNKNOWN ? run.cwd : dirname(file))));
-  const inCheckout = (place: Place) => (place.repository ? place : guarded.self());
-  const places = new Map(
-    [...folders].map((folder) => inCheckout(placeOf(folder))).map((place) => [place.repo_key, place]),
-  );
+  const inCheckout = (place: Place) => (place.repository ? place : guarded.agent);
+  const places = new Map([...folders].map((folder) => inCheckout(whereIs(folder))).map((place) => [place.root, place]));
   const stakes = [...places.values()].flatMap((place) => {
     const takes = ({ file, isGlob, isRecursive }: (typeof targets)[number], path: string) => {
-      if (file === UNKNOWN) return guarded.isWary;
-      const spec = relative(place.repo_key, file);
+      if (file === UNKNOWN) return guarded.isStrict;
+      const spec = relative(place.root, file);
       const [wanted, names] = [spec.split("/"), path.split("/")];
       if (!isRecursive && names.length !== wanted.length) return false;
       // The shell's wildcards pass over hidden files.
@@ -159,10 +178,63 @@ export function threatOfRemoval(guarded: GuardedCall, run: Run): Threat | undefi
       guarded,
       place,
       (path) => targets.some((target) => takes(target, path)),
-      ({ seen }) => seen?.mode !== 0,
+      ({ mode }) => mode !== 0,
     );
   });
   return stakes.length > 0
     ? { command: run.program, isOverridden: run.isOverridden, stakes, ...harmOf("delete") }
+    : undefined;
+}
+
+// Commands that would take away the worktree in which a session works, or the pool that holds its mail.
+
+function evicting(
+  guarded: GuardedCall,
+  command: string,
+  isOverridden: boolean,
+  isTaken: (root: string) => boolean,
+): Threat | undefined {
+  const stakes = liveAgents()
+    .filter(({ root }) => isTaken(root))
+    .flatMap(({ id, root }) => {
+      const holder = guarded.sibling(id);
+      return holder ? { holder, what: root } : [];
+    });
+  const instead = "wait until that session has ended or moved on";
+  return stakes.length > 0 ? { command, isOverridden, harm: "take away % working folder", instead, stakes } : undefined;
+}
+
+export function threatToWorktree(guarded: GuardedCall, call: GitCall, here: Place): Threat | undefined {
+  const [action, name] = (call.subcommand === "worktree" && gitLineOf(call)?.paths) || [];
+  if (!name || (action?.text !== "remove" && action?.text !== "move")) return undefined;
+  const roots = worktreesNamed(guarded, name.text, here, call.cwd).map(({ root }) => root);
+  return evicting(guarded, "git worktree", call.isOverridden, (root) => roots.includes(root));
+}
+
+export function threatOfRemovingWorktree(guarded: GuardedCall, run: Run): Threat | undefined {
+  const folders = removedBy(run).filter(({ isRecursive }) => isRecursive);
+  const isTaken = (root: string) =>
+    folders.some(({ file, isGlob }) => (isGlob ? covers(file, root.slice(1)) : isAtOrBelow(root, file)));
+  return folders.length > 0 ? evicting(guarded, run.program, run.isOverridden, isTaken) : undefined;
+}
+
+/** The unread messages in the mail pools at the top of a checkout, which lie in `.NAME/loop/inbox/AGENT/`. */
+function unreadMailIn(root: string): string[] {
+  const below = (folder: string) =>
+    (ignoring(["ENOTDIR", "EACCES"], () => listDirectory(join(root, folder))) ?? []).map((name) => join(folder, name));
+  const inboxes = below("").flatMap((name) =>
+    name.startsWith(".") && name !== ".git" ? below(`${name}/loop/inbox`) : [],
+  );
+  return inboxes.flatMap(below).filter((path) => /\/[^./][^/]*\.md$/.test(path));
+}
+
+export function threatToMail(call: GitCall, { root }: Place): Threat | undefined {
+  const line = call.subcommand === "clean" ? gitLineOf(call) : undefined;
+  const mail = line?.has("-f", "--force") && !line.has("-n") ? unreadMailIn(root) : [];
+  const cleaned = (line && mail.length > 0 && cleanedBy(line, call.cwd, root)) || [];
+  const stakes = mail.filter((path) => cleaned.some((gone) => isAtOrBelow(path, gone))).map((what) => ({ what }));
+  const instead = `name the folders to clean, or spare the pool with -e ${shellWord(stakes[0]?.what.split("/")[0] ?? "")}`;
+  return stakes.length > 0
+    ? { command: "git clean", isOverridden: call.isOverridden, harm: "delete agents' unread mail", instead, stakes }
     : undefined;
 }

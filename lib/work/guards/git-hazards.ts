@@ -2,10 +2,10 @@
 
 import { ANYTHING, UNKNOWN, type Word } from "../../base/shell-syntax.ts";
 import type { FileState } from "../git.ts";
-import { isAtOrBelow, type Line, readArguments } from "../git-arguments.ts";
 import type { GitCall } from "../git-calls.ts";
+import { type GitLine, isAtOrBelow, readArguments } from "../git-calls.ts";
 
-export type Harm = "discard" | "stash" | "delete" | "stage" | "commit" | "switch" | "move" | "narrow";
+export type Harm = "discard" | "stash" | "delete" | "stage" | "commit" | "switch" | "move";
 
 type Reach = (FileState["kind"] | "staged")[];
 
@@ -22,19 +22,19 @@ export interface Hazard {
 }
 
 /** What is known of the checkout in which a command runs. */
-export interface Facts {
+export interface CheckoutFacts {
   branch(): string | undefined;
   isBranch(name: string): boolean;
   /** Whether a file or folder of this name is in the command's folder, or was until a session deleted it. */
   isFile(name: string): boolean;
   /** What git says that this `clean` would remove. */
-  cleaned(line: Line): string[] | undefined;
+  cleaned(line: GitLine): string[] | undefined;
 }
 
 interface Rule {
   /** The options whose value is the next word. */
   valued?: string;
-  hazards(line: Line, facts: Facts): Hazard[];
+  hazards(line: GitLine, facts: CheckoutFacts): Hazard[];
 }
 
 const HERE: Word = { text: ".", isGlob: false };
@@ -45,7 +45,7 @@ function when(condition: unknown, harm: Harm, reach: Reach, paths: Word[] = []):
   return condition ? [{ harm, reach, paths }] : [];
 }
 
-function switching({ has, operands: [target] }: Line, { branch }: Facts, creating: string[]): Hazard[] {
+function switching({ has, operands: [target] }: GitLine, { branch }: CheckoutFacts, creating: string[]): Hazard[] {
   if (has("-f", "--force", "--discard-changes")) return when(true, "discard", ["tracked"]);
   if (has(...creating, "--orphan", "--detach")) return when(true, "switch", NOT_IGNORED);
   const unsure = target?.text.includes(UNKNOWN) ? [ANYTHING] : [];
@@ -53,13 +53,13 @@ function switching({ has, operands: [target] }: Line, { branch }: Facts, creatin
 }
 
 /** `git checkout docs` means the branch, if there is one, even beside a folder of that name. */
-function isPath({ text }: Word, { isBranch, isFile }: Facts): boolean {
+function isPath({ text }: Word, { isBranch, isFile }: CheckoutFacts): boolean {
   if (/^:|[*?[]/.test(text)) return true;
   return !text.includes(UNKNOWN) && isFile(text) && !isBranch(text);
 }
 
 /** The paths that a `checkout` restores. */
-function checkedOutPaths({ operands, afterDashes }: Line, facts: Facts): Word[] {
+function checkedOutPaths({ operands, afterDashes }: GitLine, facts: CheckoutFacts): Word[] {
   if (afterDashes.length > 0) return afterDashes;
   const [first, ...rest] = operands;
   return first && isPath(first, facts) ? operands : rest;
@@ -74,7 +74,7 @@ const add: Rule = {
   },
 };
 
-function stashReach({ has }: Line): Reach {
+function stashReach({ has }: GitLine): Reach {
   if (has("-S", "--staged")) return ["staged"];
   if (has("-a", "--all")) return EVERY_FILE;
   return has("-u", "--include-untracked") ? NOT_IGNORED : ["tracked"];
@@ -153,27 +153,6 @@ const RULES: Record<string, Rule> = {
         : [];
     },
   },
-  "sparse-checkout": {
-    hazards({ has, operands: [action, ...folders] }) {
-      if (action?.text !== "set" && action?.text !== "init") return [];
-      // A cone keeps the folders that it names, and the files in every folder above them.
-      const keeps = (path: string, folder: string) =>
-        isAtOrBelow(path, folder) || isAtOrBelow(folder, path.replace(/\/?[^/]*$/, ""));
-      const kept = has("--no-cone") ? [] : folders.map(({ text }) => text.replace(/^\.\/|\/$/g, ""));
-      const spares = (path: string) =>
-        !has("--no-cone") && (!path.includes("/") || kept.some((folder) => keeps(path, folder)));
-      const isUnsure = has("--stdin") || folders.some(({ text }) => text.includes(UNKNOWN));
-      return [{ harm: "narrow", reach: EVERY_FILE, paths: isUnsure ? [ANYTHING] : [], spares }];
-    },
-  },
-  bisect: {
-    hazards: ({ has, operands: [action] }) =>
-      when(
-        /^(start|good|bad|old|new|skip|run|next|replay)$/.test(action?.text ?? "") && !has("--no-checkout"),
-        "switch",
-        NOT_IGNORED,
-      ),
-  },
   rm: {
     hazards: ({ has, paths }) =>
       when(has("-f", "--force") && !has("-n", "--cached") && paths.length > 0, "delete", ["tracked"], paths),
@@ -197,10 +176,6 @@ const RULES: Record<string, Rule> = {
   am: integrating,
   revert: integrating,
   "cherry-pick": integrating,
-  "read-tree": { hazards: ({ has }) => when(has("--reset") && has("-u"), "discard", ["tracked"]) },
-  "checkout-index": {
-    hazards: ({ has, paths }) => when(has("-f", "--force") && !has("--prefix"), "discard", ["tracked"], paths),
-  },
   worktree: {
     hazards({ has, operands: [action, worktree] }) {
       if (action?.text !== "remove" || !worktree) return [];
@@ -211,19 +186,19 @@ const RULES: Record<string, Rule> = {
   },
 };
 
-export function ruleOf({ subcommand }: GitCall): Rule | undefined {
+function ruleOf({ subcommand }: GitCall): Rule | undefined {
   return Object.hasOwn(RULES, subcommand) ? RULES[subcommand] : undefined;
 }
 
 /** The arguments of `call`, unless they make it do nothing. */
-export function lineOf(call: GitCall): Line | undefined {
+export function gitLineOf(call: GitCall): GitLine | undefined {
   const line = readArguments(call.args, ruleOf(call)?.valued?.split(" ") ?? []);
   return line.has("-h", "--help", "--dry-run") ? undefined : line;
 }
 
 /** What `call` would do to uncommitted work. */
-export function hazardsOf(call: GitCall, facts: Facts): Hazard[] {
-  const line = lineOf(call);
+export function hazardsOf(call: GitCall, facts: CheckoutFacts): Hazard[] {
+  const line = gitLineOf(call);
   return (line && ruleOf(call)?.hazards(line, facts)) ?? [];
 }
 

@@ -1,17 +1,16 @@
 /** Commands that would rewrite or drop a live sibling's commit, or take its entry off the stash. */
+
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import type { Place } from "../../agents/place.ts";
 import { UNKNOWN } from "../../base/shell-syntax.ts";
-import type { Place } from "../../watch-hooks/roster.ts";
+import { readCommitLog } from "../commit-log.ts";
 import { askBranch, askCommit, git, readStatus } from "../git.ts";
-import type { Line } from "../git-arguments.ts";
-import type { GitCall } from "../git-calls.ts";
+import type { GitLine } from "../git-calls.ts";
+import { type GitCall, movesHead } from "../git-calls.ts";
 import type { GuardedCall } from "./call.ts";
-import { readDeeds } from "./deeds.ts";
-import { lineOf } from "./git-hazards.ts";
-import { movesHead } from "./git-kinds.ts";
+import { gitLineOf } from "./git-hazards.ts";
 import type { Threat } from "./threat.ts";
-import { workRecordsOf } from "./work-records.ts";
 
 const CHANGES_HISTORY = /^(commit|reset|rebase|branch|checkout|switch|update-ref|stash)$/;
 
@@ -21,7 +20,7 @@ interface Rewrite {
   keeps: string[];
 }
 
-function rewritesOfRebase({ has, operands, valuesOf }: Line, root: string): Rewrite[] {
+function rewritesOfRebase({ has, operands, valuesOf }: GitLine, root: string): Rewrite[] {
   if (has("--continue", "--abort", "--skip", "--quit", "--edit-todo", "--show-current-patch")) return [];
   const [upstream = "@{upstream}", branch] = has("--root") ? [] : operands.map(({ text }) => text);
   const isForced =
@@ -33,7 +32,7 @@ function rewritesOfRebase({ has, operands, valuesOf }: Line, root: string): Rewr
   return isForced || !isUpToDate() ? [{ branch, keeps: has("--root") ? [] : [upstream] }] : [];
 }
 
-function rewritesOf({ subcommand, cwd }: GitCall, line: Line, root: string): Rewrite[] {
+function rewritesOf({ subcommand, cwd }: GitCall, line: GitLine, root: string): Rewrite[] {
   const { has, valuesOf, afterDashes } = line;
   const words = line.operands.map(({ text }) => text);
   const [first, second = "HEAD"] = words;
@@ -76,19 +75,21 @@ function droppedBy({ branch, keeps }: Rewrite, root: string): string[] {
 }
 
 function isPush(call: GitCall): boolean {
-  return call.subcommand === "stash" && /^(push|save)$/.test(lineOf(call)?.operands[0]?.text ?? "push");
+  return call.subcommand === "stash" && /^(push|save)$/.test(gitLineOf(call)?.operands[0]?.text ?? "push");
 }
 
 /** The stash entries that `line` takes. After a push earlier on the line that is the new one, if there is anything to push. */
-function takenFromStash({ operands }: Line, root: string, earlier: GitCall[], isAllGit: boolean): string[] {
+function takenFromStash({ operands }: GitLine, root: string, earlier: GitCall[], isAllGit: boolean): string[] {
   const [action = "", ...rest] = operands.map(({ text }) => text);
   if (action === "clear") return git(root, ["stash", "list", "--format=%H"]).split("\n");
   const named = rest[action === "branch" ? 1 : 0] ?? "0";
   if (!/^(pop|drop|branch)$/.test(action) || named.includes(UNKNOWN)) return [];
   const push = earlier.findLast(isPush);
-  const takesAny = push && lineOf(push)?.has("-u", "--include-untracked", "-a", "--all");
+  const takesAny = push && gitLineOf(push)?.has("-u", "--include-untracked", "-a", "--all");
   const hasWork = () =>
-    [...readStatus(root, undefined, false).states.values()].some(({ kind }) => takesAny || kind === "tracked");
+    [...readStatus(root, undefined).states.values()].some(
+      ({ kind }) => kind === "tracked" || (takesAny && kind !== "ignored"),
+    );
   if (push && (!isAllGit || hasWork())) return [];
   return [askCommit(root, /^\d+$/.test(named) ? `stash@{${named}}` : named) ?? ""];
 }
@@ -101,25 +102,24 @@ export function threatToHistory(
   earlier: GitCall[],
   isAllGit: boolean,
 ): Threat | undefined {
-  const line = CHANGES_HISTORY.test(call.subcommand) ? lineOf(call) : undefined;
-  const deeds = line ? readDeeds(workRecordsOf(guarded.settings, here)) : [];
-  const theirs = deeds.filter(({ what, agent }) => !what.startsWith("[") && guarded.sibling(agent));
+  const line = CHANGES_HISTORY.test(call.subcommand) ? gitLineOf(call) : undefined;
+  const theirs = (line ? readCommitLog(here) : []).filter(({ agent }) => guarded.sibling(agent));
   if (!line || theirs.length === 0) return undefined;
 
-  const root = here.repo_key;
+  const root = here.root;
   const isStash = call.subcommand === "stash";
   // Once the line has moved HEAD, only running it would tell which commits are meant.
   const rewrites = isStash
     ? []
-    : rewritesOf(call, line, root).filter(({ branch }) => branch || guarded.isWary || !earlier.some(movesHead));
+    : rewritesOf(call, line, root).filter(({ branch }) => branch || guarded.isStrict || !earlier.some(movesHead));
   const taken = isStash
     ? takenFromStash(line, root, earlier, isAllGit)
     : rewrites.flatMap((rewrite) => droppedBy(rewrite, root));
   const stakes = theirs
-    .filter(({ what }) => taken.includes(what))
-    .map(({ what, agent }) => ({
+    .filter(({ id }) => taken.includes(id))
+    .map(({ id, agent }) => ({
       holder: guarded.sibling(agent),
-      what: `${isStash ? "stash entry" : "commit"} ${what.slice(0, 10)}`,
+      what: `${isStash ? "stash entry" : "commit"} ${id.slice(0, 10)}`,
     }));
   const wording = isStash
     ? {

@@ -1,115 +1,215 @@
-/** What the net needs to know of a tool call: whether it may write, in which checkouts, and how to know it again. */
-import { relative, resolve } from "node:path";
-import { realPath } from "../../base/checkout.ts";
+import { dirname, relative, resolve } from "node:path";
+import { type Place, submoduleFolders, whereIs } from "../../agents/place.ts";
+import type { Agent } from "../../agents/record.ts";
+import { onlyReads } from "../../agents/tool-calls.ts";
+import { foldersUpFrom, realPath } from "../../base/checkout.ts";
 import { oneLine } from "../../base/display.ts";
-import { hashOf } from "../../base/hash.ts";
+import { quickHashOf } from "../../base/hash.ts";
+import { memoized } from "../../base/memo.ts";
+import { describeRuns } from "../../base/secrets.ts";
 import { type Run, runsOf } from "../../base/shell-runs.ts";
 import { UNKNOWN } from "../../base/shell-syntax.ts";
-import type { HookEvent } from "../../clients/host.ts";
-import { agentOf, type Entry } from "../../watch-hooks/registry.ts";
-import { type Place, placeOf } from "../../watch-hooks/roster.ts";
-import { gitCallOf } from "../git-calls.ts";
-import { lineOf } from "../guards/git-hazards.ts";
-import type { Call } from "../guards/inventory.ts";
-import { MAX_PATH_LENGTH } from "../guards/targets.ts";
-import { onlyReads } from "./reading.ts";
+import { SECOND } from "../../base/time.ts";
+import type { HookEvent, ToolCall } from "../../clients/host.ts";
+import { worktreeRoots } from "../git.ts";
+import { gitCallOf, gitCallsOf, isAtOrBelow } from "../git-calls.ts";
+import type { Witness } from "./log.ts";
+import type { Stat } from "./present.ts";
 
-const MAX_PLACES = 40;
-const MAX_NAMED_LENGTH = 2000;
-const MAX_CLEARED = 20;
-const MAX_GLOB_LENGTH = 256;
-const INSTANT = new Set(["git", "rm", "mv", "cp", "sed", "tee", "touch", "mkdir", "ln", "chmod", "truncate", "patch"]);
+/** What the net knows of a tool call: the checkouts that it reaches, the files that it aims at, and the changes that it may have made. */
+
+export const MAX_PATH_LENGTH = 4096;
+const MAX_PLACES = 60;
+const MAX_WORDS = 200;
+/** During a longer call, a person may well have saved a file. */
+const SHORT_CALL_MS = 5 * SECOND;
+/** A call that has been open for longer may be waiting at a dialog. */
+const FIRST_MOMENTS_MS = 2 * SECOND;
 const TEST_WORD =
   /^(tests?|test[:_-].*|check|e2e|pytest|unittest|jest|vitest|mocha|rspec|phpunit|tox|ctest|(.*\/)?(run[_-])?tests?\.sh)$/;
 /** The word after one of these is a script to run or a message, and names nothing that is written. */
 const BEFORE_NO_TARGET = /^(node|bun|deno|tsx|ts-node|python[\d.]*|ruby|perl|php|sh|bash|zsh|source|run|-[a-z]*m)$/;
 
+export interface Call extends Witness {
+  key: string;
+  subagent?: string;
+  /** `edit`: an edit tool, which changes only what it aims at. `idle`: a test run, or a call in another checkout. */
+  kind?: "edit" | "idle";
+  /** Hashes of the files and folders that it names, since any argument may be a secret. */
+  aims: number[];
+  /** It runs git's hooks, which may set work aside and bring it back. */
+  commits?: boolean;
+  /** The small ignored files that it may destroy, as they were before it. */
+  held?: (Stat & { path: string; hash: string; at: number; is_missed: boolean })[];
+  started_at: number;
+  ended_at?: number;
+}
+
+/** Files by their checkout, and their paths from the top of that. */
+export interface Targets {
+  place: Place;
+  paths: string[];
+}
+
 /** Tells a call from the agent's others. Where the client gives it no id, its input has to. */
-export function keyOf({ tool, subagent }: HookEvent): string {
-  return `${subagent} ${tool?.id || hashOf(`${tool?.name} ${tool?.line ?? tool?.paths.join()}`.slice(0, 500))}`;
+export function keyOfCall({ tool, subagent }: HookEvent): string {
+  return `${subagent} ${tool?.id || quickHashOf(`${tool?.name} ${tool?.line ?? tool?.paths.join()}`.slice(0, 500))}`;
+}
+
+/** The files that an edit tool's call changes. One that is in no repository counts only under the session's folder. */
+export function targetsOf({ tool, cwd }: HookEvent): Targets[] {
+  const placeAround = memoized((folder: string) => whereIs(folder));
+  const targets = new Map<string, Targets>();
+  for (const name of tool?.paths ?? []) {
+    if (name.length > MAX_PATH_LENGTH || name.includes("\0")) continue;
+    const file = realPath(resolve(cwd, name));
+    const place = placeAround(dirname(file)).repository ? placeAround(dirname(file)) : { root: realPath(cwd) };
+    const path = relative(place.root, file);
+    if (/^(\.\.|\.git)?(\/|$)/.test(path)) continue;
+    if (!targets.has(place.root)) targets.set(place.root, { place, paths: [] });
+    targets.get(place.root)?.paths.push(path);
+  }
+  return [...targets.values()];
+}
+
+function writingRuns(tool: ToolCall | undefined): Run[] {
+  return runsOf(tool)
+    .runs.filter((run) => !onlyReads(run))
+    .slice(0, MAX_WORDS);
 }
 
 function runsTests({ program, args }: Run): boolean {
   const words = [program, ...args.slice(0, 2).map(({ text }) => text)];
-  return (
-    !INSTANT.has(program) && !onlyReads({ program, args, outputs: [] }) && words.some((word) => TEST_WORD.test(word))
+  return !/^(git|rm|mv|cp|sed|echo|mkdir|touch)$/.test(program) && words.some((word) => TEST_WORD.test(word));
+}
+
+/** The absolute paths and globs that the shell line of `tool` may write or delete by name. */
+export function namedBy(tool: ToolCall | undefined): string[] {
+  return writingRuns(tool).flatMap((run) => {
+    const { program, args, outputs, assignments } = run;
+    const namesNone = onlyReads({ ...run, outputs: [] }) || runsTests(run);
+    const operands = args.filter((_, at) => !namesNone && !BEFORE_NO_TARGET.test(args[at - 1]?.text ?? program));
+    const folder = realPath(gitCallOf(run)?.cwd ?? run.cwd);
+    return [...[...outputs, ...operands.slice(0, MAX_WORDS)].map(({ text }) => text), ...assignments]
+      .filter((text) => /^[^\0\n]+$/.test(text) && text.length < MAX_PATH_LENGTH)
+      .map((text) => resolve(folder, text.replace(/^[\w-]+=/, "")));
+  });
+}
+
+function hasGit(tool: ToolCall | undefined, pattern: RegExp): boolean {
+  return gitCallsOf(tool).some(({ subcommand, args }) =>
+    pattern.test([subcommand, ...args.slice(0, 20).map(({ text }) => text)].join(" ")),
   );
 }
 
-function argumentsOf({ program, args }: Run): string[] {
-  return args.flatMap(({ text }, at) => (BEFORE_NO_TARGET.test(args[at - 1]?.text ?? program) ? [] : text));
+/** Whether `tool` deletes files that git ignores, without naming them. */
+export function cleansIgnored(tool: ToolCall | undefined): boolean {
+  return hasGit(tool, /^(clean .*-\w*[xX]|stash .*(-a\b|--all)|worktree remove)/);
 }
 
-/** The absolute folders and globs whose files `run` is meant to delete or revert, in the checkout at `root`. */
-function clearedBy(run: Run, root: string): string[] {
-  const call = run.program === "git" ? gitCallOf(run) : undefined;
-  const line = call && /^(stash|reset|clean|checkout|restore|rm)$/.test(call.subcommand) ? lineOf(call) : undefined;
-  const isWhole =
-    line?.has("--hard") ||
-    (call?.subcommand === "clean" && line?.paths.length === 0) ||
-    (call?.subcommand === "stash" && line?.paths.every(({ text }) => text === "push" || text === "save"));
-  const { cwd } = call ?? run;
-  if (isWhole) return placeOf(cwd).repo_key === root ? [root] : [];
-  const words = run.program === "rm" ? run.args : (line?.paths ?? []);
-  return words
-    .slice(0, MAX_CLEARED)
-    .flatMap(({ text }) =>
-      text.length > MAX_GLOB_LENGTH || /^(-|$)/.test(text) || text.includes(UNKNOWN)
-        ? []
-        : resolve(realPath(cwd), text),
-    );
-}
-
-export function callOf(event: HookEvent, self: Entry, { repo_key }: Place, paths?: string[]): Call {
+/** The call in `event`, as the checkout at `place` is to know it. `paths` are an edit tool's. */
+export function callOf(event: HookEvent, agent: Agent, { root }: Place, paths?: string[]): Call {
   const { tool, subagent } = event;
-  const who = { agent: agentOf(self), name: self.name, subagent: subagent || undefined };
-  const call = { ...who, key: keyOf(event), how: oneLine(tool?.line ?? tool?.name ?? ""), started_at: Date.now() };
-  if (paths) return { ...call, paths };
-  const writing = runsOf(event.tool).runs.filter((run) => !onlyReads(run));
-  const isPlain = (run: Run) => onlyReads({ ...run, outputs: [] });
-  const named = writing
-    .slice(0, 100)
-    .flatMap((run) => [
-      ...run.outputs.map(({ text }) => text),
-      ...(isPlain(run) || runsTests(run) ? [] : [...argumentsOf(run), run.input ?? ""]),
-    ])
-    .map((text) => text.slice(0, MAX_NAMED_LENGTH));
-  const isInstant = writing.length > 0 && writing.every((run) => INSTANT.has(run.program) || isPlain(run));
-  const pace = writing.some(runsTests) ? "idle" : isInstant ? "instant" : undefined;
-  const clears = writing
-    .slice(0, MAX_CLEARED)
-    .flatMap((run) => (run.isAstray ? [] : clearedBy(run, repo_key)))
-    .map((path) => relative(repo_key, path) || "**");
-  return { ...call, named: named.join(" ").slice(0, MAX_NAMED_LENGTH), clears: clears.slice(0, MAX_CLEARED), pace };
+  const call = {
+    agent: agent.id,
+    name: agent.name,
+    subagent: subagent || undefined,
+    key: keyOfCall(event),
+    started_at: Date.now(),
+  };
+  if (paths) return { ...call, how: oneLine(tool?.name ?? ""), kind: "edit", aims: paths.map(quickHashOf) };
+  const runs = writingRuns(tool);
+  // A glob aims at its folder, and so do the commands that clear a whole checkout.
+  const named = namedBy(tool).map((path) => relative(root, path.replace(/\/[^/]*[*?{].*/, "")));
+  const clearsAll = hasGit(tool, /^(reset .*--hard|clean( -\S+)*$|stash( push| save| -\S+)*$)/);
+  const isHere = [tool?.cwd ?? event.cwd, agent.root, ...runs.map(({ cwd }) => cwd)].some(
+    (folder) => whereIs(folder).root === root,
+  );
+  return {
+    ...call,
+    how: tool?.kind === "shell" ? describeRuns(runs) : oneLine(tool?.name ?? ""),
+    kind: runs.some(runsTests) || !isHere ? "idle" : undefined,
+    aims: [...new Set([...named, ...(clearsAll && isHere ? [""] : [])])].slice(0, MAX_WORDS).map(quickHashOf),
+    commits: hasGit(tool, /^(commit|push|merge|pull|rebase)\b/) || undefined,
+  };
 }
 
-/** The checkouts that a call runs in, and the others that its words lead to. `roster` has those that a path may lie above. */
-export function placesOf(event: HookEvent, self: Entry, roster: Entry[]): { place: Place; isAfar: boolean }[] {
-  const runs = runsOf(event.tool)
-    .runs.filter((run) => !onlyReads(run) || run.program === "" || run.program === "for")
-    .slice(0, 200);
-  const folders = [event.tool?.cwd ?? event.cwd, ...runs.map(({ cwd }) => cwd)];
-  const paths = runs.flatMap(({ cwd, args, outputs, assignments }) =>
-    [...[...args.slice(0, 50), ...outputs].map(({ text }) => text), ...assignments]
-      .filter((text) => text.length < MAX_PATH_LENGTH && !text.includes(UNKNOWN) && !text.includes("\n"))
-      .map((text) => resolve(cwd, text.replace(/^[\w-]+=/, ""))),
+/** The checkouts that a shell call runs in, those that its words lead to, and the submodules of all these. */
+export function placesOf({ tool, cwd }: HookEvent, agent: Agent): Place[] {
+  const { runs } = runsOf(tool);
+  const loose = runs.filter(({ program }) => program === "" || program === "for").slice(0, MAX_WORDS);
+  const words = loose.flatMap((run) =>
+    [...run.args.slice(0, 50).map(({ text }) => text), ...run.assignments].map((text) => [
+      run.cwd,
+      text.replace(/^\w+=/, ""),
+    ]),
   );
-  const roots = [...new Set(roster.map(({ repo_key }) => repo_key))].filter((root) => root !== self.repo_key);
-  const isBelow = (path: string, folder: string) => `${path}/`.startsWith(`${folder}/`);
-  const outside = paths.filter((path) => !isBelow(path, self.repo_key));
-  // A worktree may lie inside this checkout, and a folder that is removed may hold one.
-  const touched = roots.filter((root) =>
-    paths.some(
-      (path) =>
-        (isBelow(root, path) && path !== self.repo_key) || (isBelow(path, root) && !isBelow(self.repo_key, root)),
-    ),
-  );
-  const found = new Map<string, { place: Place; isAfar: boolean }>();
-  for (const folder of [...new Set([...folders, self.repo_key, ...touched, ...outside])].slice(0, MAX_PLACES)) {
-    const place = placeOf(folder);
-    const isAfar = !folders.includes(folder) && place.repo_key !== self.repo_key;
-    if ((place.repository || place.repo_key === self.repo_key) && !found.has(place.repo_key))
-      found.set(place.repo_key, { place, isAfar });
+  const paths = [
+    ...namedBy(tool),
+    ...words.flatMap(([from = "", text = ""]) => (/^[^\0\n]{1,4096}$/.test(text) ? resolve(from, text) : [])),
+  ];
+  // Which worktree such a command removes is often known only by running it.
+  const mayRemoveAny =
+    hasGit(tool, /^(worktree (remove|move).*\0|clean .*f.*f)/) ||
+    runs.some(
+      ({ program, args }) =>
+        program === "rm" && args.some(({ text, isGlob }) => text.includes(UNKNOWN) || (isGlob && text.includes(".."))),
+    );
+  const mayRemove = mayRemoveAny || runs.some(({ program }) => /^(rm|mv|git)$/.test(program));
+  const isReached = (root: string) =>
+    mayRemoveAny || paths.some((path) => (path !== agent.root && isAtOrBelow(root, path)) || isAtOrBelow(path, root));
+  const worktrees = agent.repository && mayRemove ? worktreeRoots(agent.repository).filter(isReached) : [];
+  const folders = [
+    tool?.cwd ?? cwd,
+    agent.root,
+    ...writingRuns(tool).map((run) => run.cwd),
+    ...worktrees,
+    ...paths.filter((path) => !isAtOrBelow(path, agent.root)),
+  ];
+  const places = new Map<string, Place>();
+  const pending = [...new Set(folders)].slice(0, MAX_PLACES);
+  for (const folder of pending) {
+    const place = whereIs(folder);
+    if (places.has(place.root) || !(place.repository || place.root === agent.root) || places.size >= MAX_PLACES)
+      continue;
+    places.set(place.root, place);
+    pending.push(...submoduleFolders(place.root));
   }
-  return [...found.values()];
+  return [...places.values()];
+}
+
+export function aimsAt({ aims, kind }: Call, path: string): boolean {
+  if (kind === "edit") return aims.includes(quickHashOf(path));
+  return foldersUpFrom(`/${path}`).some((folder) => aims.includes(quickHashOf(folder.slice(1))));
+}
+
+/** The first of `calls`, if they are all one agent's. */
+export function soleCallerOf(calls: Call[]): Call | undefined {
+  return calls.every(({ agent }) => agent === calls[0]?.agent) ? calls.at(-1) : undefined;
+}
+
+/** Those of the `open` calls that most likely changed `path`. With none, a person did. */
+export function suspectsAmong(open: Call[], path: string): Call[] {
+  const hasRun = (call: Call) => call.ended_at || Date.now() - call.started_at < FIRST_MOMENTS_MS;
+  const shells = open.filter(({ kind }) => kind !== "edit");
+  const tiers = [
+    open.filter((call) => call.kind === "edit" && hasRun(call)),
+    shells.filter((call) => hasRun(call) && aimsAt(call, path)),
+    shells.filter((call) => call.kind !== "idle" || aimsAt(call, path)),
+    shells,
+  ];
+  return tiers.find((calls) => calls.length > 0) ?? open;
+}
+
+/** The call whose work a change of `path` is. Where that is in doubt, it is nobody's. */
+export function makerAmong(calls: Call[], path: string): Call | undefined {
+  // An edit tool that has really run shows that by ending.
+  const open = calls.filter(
+    ({ kind, ended_at }) => kind !== "edit" || ended_at || !calls.some((other) => other.ended_at),
+  );
+  const [first] = suspectsAmong(open, path);
+  if (first?.kind === "edit") return first;
+  const isShort = ({ kind, started_at, ended_at = Date.now() }: Call) => !kind && ended_at - started_at < SHORT_CALL_MS;
+  const maker = soleCallerOf(open) && (open.findLast((call) => aimsAt(call, path)) ?? open.findLast(isShort));
+  return maker && open.some(({ subagent }) => subagent !== maker.subagent) ? { ...maker, subagent: undefined } : maker;
 }

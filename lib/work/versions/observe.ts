@@ -1,221 +1,233 @@
-/** Follows an agent's calls, in the checkouts in which someone else's work is at stake. */
-import { join } from "node:path";
+import { relative } from "node:path";
+import { notify } from "../../agents/notices.ts";
 import type { Visit } from "../../agents/part.ts";
+import type { Place } from "../../agents/place.ts";
+import { type Agent, liveAgent } from "../../agents/record.ts";
+import { fenced, few } from "../../base/display.ts";
+import { attempt, type Log } from "../../base/errors.ts";
+import { memoized } from "../../base/memo.ts";
+import { runsOf } from "../../base/shell-runs.ts";
 import { MINUTE } from "../../base/time.ts";
-import { GUARD, post } from "../../watch-hooks/mailbox.ts";
-import { notesFor, remember } from "../../watch-hooks/notes.ts";
-import { agentOf, type Entry } from "../../watch-hooks/registry.ts";
-import { findAgent, type Place } from "../../watch-hooks/roster.ts";
-import { attempt, type Settings } from "../../watch-hooks/settings.ts";
-import { few } from "../../watch-hooks/wording.ts";
-import { isSmallCheckout } from "../git.ts";
-import { gitCallsOf } from "../git-calls.ts";
-import { readHead } from "../git-files.ts";
-import { changesCheckout } from "../guards/git-kinds.ts";
+import { mergeMarkOf } from "../git.ts";
+import { isAtOrBelow } from "../git-calls.ts";
+import { keepsCopies } from "../notes.ts";
 import {
   type Call,
-  hasCall,
-  type Inventory,
-  isBehind,
-  NOBODY,
-  readInventory,
-  updateInventory,
-  withEditors,
-} from "../guards/inventory.ts";
-import { type Targets, targetsOf } from "../guards/targets.ts";
-import { callOf, keyOf, placesOf } from "./calls.ts";
-import { isNewerThanLook, type Question } from "./changes.ts";
-import { isOutOfDate, look } from "./look.ts";
-import type { Loss } from "./losses.ts";
-import { mayWrite } from "./reading.ts";
-import { versionOf } from "./versions.ts";
+  callOf,
+  cleansIgnored,
+  keyOfCall,
+  makerAmong,
+  namedBy,
+  soleCallerOf,
+  suspectsAmong,
+} from "./calls.ts";
+import { type Keeper, MAX_USAGE_BYTES, openKeeper, statOf } from "./copies.ts";
+import { adoptDestroyed, dropHeld, holdIgnored } from "./ignored.ts";
+import { judgeChanges, type Verdict } from "./judge.ts";
+import { appendVersions, workFolder } from "./log.ts";
+import { callsOpenAt, type Findings, isBehind, isOutOfDate, look, type Question } from "./look.ts";
+import { type Loss, lossesOf, recordLosses } from "./losses.ts";
+import { type Author, type Present, readPresent, updatePresent } from "./present.ts";
+import { pruneCopies } from "./prune.ts";
+
+/** Follows an agent's calls: when to look at which checkout, and what to do with what each look finds. */
 
 /** A call that was refused or cancelled has no closing event, and must not put all later changes in doubt. */
 const LONGEST_CALL_MS = 30 * MINUTE;
 const MAX_CALLS = 100;
-
-export interface Observer {
-  settings: Settings;
-  visit: Visit;
-  self: Entry;
-  /** Who is there. Only their ids and places can be relied on. */
-  present: Entry[];
-  /** Gathers what is found to be lost during this event. */
+const MAX_ENDED_CALLS = 20;
+/** What a look leaves for its caller to do, once the checkout is unlocked. */
+export interface Observation extends Pick<Findings, "unkept" | "isUnfinished"> {
+  present: Present;
   losses: Loss[];
+  /** The files that calls have changed, with the agent of each. */
+  made: { path: string; agent: string }[];
 }
 
-/** Whether `place` is to be watched. One that no longer is says so, lest unseen changes pass for losses. */
-function isToWatch(observer: Observer, place: Place): boolean {
-  const { settings, self, present } = observer;
-  const isBeside = (entry: Entry) => entry.repo_key === place.repo_key && entry.session_id !== self.session_id;
-  if (settings.keep === "always" || present.some(isBeside)) return true;
-  const { is_watched, files, calls } = readInventory(settings, place);
-  const isOther = ({ agent }: { agent: string }) => agent !== NOBODY && agent !== agentOf(self);
-  if (calls.some(isOther) || files.some(({ editors }) => editors.some(isOther))) return true;
-  if (is_watched) {
-    updateInventory(settings, place, (latest) => {
-      look(settings, place, latest, { asksGit: isBehind(latest) });
-      const files = withEditors(latest.files, ({ agent }) => agent !== NOBODY);
-      Object.assign(latest, { is_watched: undefined, files, calls: [] });
+export function openKeeperAt(place: Place): Keeper {
+  return openKeeper(workFolder(place), (spared) =>
+    pruneCopies(workFolder(place), { bytes: MAX_USAGE_BYTES * 0.8, spared }),
+  );
+}
+
+function noteMerge(present: Present): void {
+  const mark = mergeMarkOf(present.place);
+  const stamp = mark && `${mark.ino} ${mark.birthtimeMs}`;
+  if (stamp === present.merge?.stamp) return;
+  const calls = mark ? callsOpenAt(present.calls, mark.ctimeMs - (present.skew ?? 0)) : [];
+  present.merge = stamp
+    ? { stamp, agent: soleCallerOf(calls.filter(({ commits, kind }) => commits || !kind))?.agent }
+    : undefined;
+}
+
+/** Tells both agents when one's call has committed the other's file, however the commit was made. */
+function tellOfTaken(present: Present, { formerHead }: Findings, verdicts: Verdict[]): void {
+  const taken = new Map<string, { taker: Call; owner: Author; paths: string[] }>();
+  for (const { before, change, isCommitted } of formerHead === present.head ? [] : verdicts) {
+    const shells = change.calls.filter(({ kind }) => kind !== "edit");
+    const committing = shells.filter(({ commits }) => commits);
+    const taker = isCommitted && soleCallerOf(committing.length > 0 ? committing : suspectsAmong(shells, change.path));
+    for (const owner of taker ? before.authors.filter(({ agent }) => agent !== taker.agent) : []) {
+      const key = `${taker ? taker.agent : ""} ${owner.agent}`;
+      if (taker && liveAgent(owner.agent))
+        taken.set(key, { taker, owner, paths: [...(taken.get(key)?.paths ?? []), change.path] });
+    }
+  }
+  for (const { taker, owner, paths } of taken.values()) {
+    const [commit, files] = [present.head?.slice(0, 10), fenced("files", few(paths, 10))];
+    const key = `commit ${present.head} ${owner.agent}`;
+    notify(owner.agent, {
+      key,
+      text: `${taker.name} committed your uncommitted work, in ${commit}:\n${files}\nCheck that it was ready.`,
+    });
+    notify(taker.agent, {
+      key,
+      subagent: taker.subagent,
+      text: `Your commit ${commit} took uncommitted work of ${owner.name}, who has been told:\n${files}`,
     });
   }
-  return false;
 }
 
-/** Looks at `place` with the question that `prepare` gives, and opens a call. Gives what the agent has changed there. */
-function watch(observer: Observer, place: Place, prepare: (inventory: Inventory) => Question, opened?: Call): Targets {
-  const { settings, self, present } = observer;
-  const found = updateInventory(settings, place, (inventory) => {
-    const isLive = (call: Call) => call.ended_at || Math.abs(Date.now() - call.started_at) < LONGEST_CALL_MS;
-    inventory.keeps = settings.keep !== "off";
-    inventory.calls = inventory.calls.filter(isLive);
-    const question = prepare(inventory);
-    const found = look(
-      settings,
-      place,
-      inventory,
-      inventory.is_watched ? question : { ...question, paths: undefined, asksGit: true },
-    );
-    const stays = (call: Call) =>
-      call.ended_at || (findAgent(present, call.agent) && (call.agent !== opened?.agent || call.key !== opened.key));
-    const calls = [...inventory.calls.filter(stays), ...(opened ? [{ ...opened, started_at: Date.now() }] : [])];
-    Object.assign(inventory, { is_watched: true, calls: calls.slice(-MAX_CALLS) });
+/** Drops the calls that cannot be open any more, and all but the latest of those that a look has dealt with. */
+function tidyCalls(present: Present, folder: string): void {
+  const isStale = (call: Call) =>
+    !call.ended_at && (Math.abs(Date.now() - call.started_at) > LONGEST_CALL_MS || !liveAgent(call.agent));
+  const done = present.calls.filter(
+    ({ ended_at = Infinity, kind }) => ended_at <= present.looked_at || (kind === "edit" && ended_at < Infinity),
+  );
+  const dropped = [
+    ...present.calls.filter(isStale),
+    ...done.filter(({ kind }) => kind === "edit"),
+    ...done.filter(({ kind }) => kind !== "edit").slice(0, -MAX_ENDED_CALLS),
+  ];
+  for (const call of done) call.aims = [];
+  for (const call of dropped) dropHeld(folder, call);
+  present.calls = present.calls.filter((call) => !dropped.includes(call)).slice(-MAX_CALLS);
+}
+
+/** Looks at a checkout whose lock the caller holds: records first, and judges afterwards. */
+export function recordLook(present: Present, folder: string, question: Question, env: NodeJS.ProcessEnv) {
+  const keeper = keepsCopies(env) ? openKeeperAt(present.place) : undefined;
+  // A dead agent's call is over, and what it destroyed must be kept all the same.
+  const over = present.calls.filter((call) => call.held && (call.ended_at || !liveAgent(call.agent)));
+  const destroyed = keeper ? over.flatMap((call) => adoptDestroyed(present, folder, call, keeper)) : [];
+  const findings = look(
+    present,
+    { ...question, asksGit: question.asksGit || (destroyed.length > 0 && !question.paths) },
+    keeper,
+  );
+  appendVersions(folder, [...destroyed, ...findings.versions]);
+  keeper?.close();
+  for (const call of over) dropHeld(folder, call);
+
+  const verdicts = judgeChanges(present, findings);
+  const losses = recordLosses(present, folder, keeper ? lossesOf(verdicts) : [], findings.changes);
+  tellOfTaken(present, findings, verdicts);
+  if (findings.status) noteMerge(present);
+  tidyCalls(present, folder);
+  const made = findings.changes.flatMap(({ path, calls, after }) => {
+    const agent = after && makerAmong(calls, path)?.agent;
+    return agent ? { path, agent } : [];
+  });
+  return { ...findings, present, losses, made };
+}
+
+export function observe(place: Place, question: Question, env: NodeJS.ProcessEnv): Observation {
+  return updatePresent(place, (present, folder) => recordLook(present, folder, question, env));
+}
+
+/** The checkout as it is now, and what a look would find lost. It writes nothing. */
+export function peek(place: Place, paths?: string[]): { present: Present; losses: Loss[] } {
+  const present = readPresent(place);
+  const findings = look(present, { asksGit: true, paths: isBehind(present) ? undefined : paths }, undefined);
+  return { present, losses: lossesOf(judgeChanges(present, findings)) };
+}
+
+/** The checkout as it is now. Where the look cannot be recorded, as in a sandbox, `report` hears why. */
+export function catchUp(
+  present: Present,
+  env: NodeJS.ProcessEnv,
+  report: Log = () => {},
+): { present: Present; unrecorded: Loss[] } {
+  if (!isOutOfDate(present)) return { present, unrecorded: [] };
+  const recorded = attempt(report, () => observe(present.place, { asksGit: true }, env));
+  if (recorded) return { present: recorded.present, unrecorded: [] };
+  const seen = peek(present.place);
+  return { present: seen.present, unrecorded: seen.losses };
+}
+
+const isOpenCallOf = (agent: Agent, isIt: (call: Call) => boolean) => (call: Call) =>
+  call.agent === agent.id && !call.ended_at && isIt(call);
+
+/** Keeps what the call in `event` could destroy at `place`, and opens the call. `paths` are an edit tool's. */
+export function openCall({ agent, event, env }: Visit, place: Place, paths: string[] | undefined): Observation {
+  const call = callOf(event, agent, place, paths);
+  return updatePresent(place, (present, folder) => {
+    const known = new Map(paths && present.files.map((work) => [work.path, work]));
+    // Of a file that is new, or that is the agent's own already, git has nothing to tell.
+    const isOwn = (path: string) =>
+      known.get(path)?.authors.every((author) => author.agent === agent.id && author.subagent === call.subagent) ??
+      !statOf(`${place.root}/${path}`);
+    const found = recordLook(present, folder, { paths, asksGit: !paths?.every(isOwn) }, env);
+    const named = paths ?? [
+      ...namedBy(event.tool).map((path) => (isAtOrBelow(place.root, path) ? "" : relative(place.root, path))),
+      ...(cleansIgnored(event.tool) ? [""] : []),
+    ];
+    const removesAll = cleansIgnored(event.tool) || runsOf(event.tool).runs.some(({ program }) => program === "rm");
+    if (found.status && keepsCopies(env))
+      holdIgnored(
+        present,
+        folder,
+        call,
+        found.status,
+        named.filter((path) => (path ? !path.startsWith("..") : removesAll)),
+      );
+    present.calls = [
+      ...present.calls.filter((other) => !isOpenCallOf(agent, ({ key }) => key === call.key)(other)),
+      { ...call, started_at: Date.now() },
+    ];
     return found;
   });
-  observer.losses.push(...found.losses);
-  if (found.unkept.length > 0) {
-    const text = `No copy is kept of ${few(found.unkept)}: too large (the limits are 5 MiB a file, 500 MiB and 20,000 files in all). A loss there cannot be undone.`;
-    post(settings, self.session_id, GUARD, text);
-  }
-  return { place, paths: found.made.flatMap(({ path, agent }) => (agent === agentOf(self) ? path : [])) };
-}
-
-/** Keeps the work that the call in `event` could destroy, and opens the call. Gives the checkouts that git has just listed. */
-export function beforeCall(observer: Observer): string[] {
-  const { settings, visit, self, present } = observer;
-  const { event } = visit;
-  const reached: { place: Place; paths?: string[]; isAfar?: boolean }[] =
-    event.tool?.kind === "edit" ? targetsOf(event) : mayWrite(event.tool) ? placesOf(event, self, present) : [];
-  return reached.flatMap(({ place, paths, isAfar }) => {
-    const isListed = attempt(settings, () => {
-      if (!isToWatch(observer, place)) return false;
-      const call = callOf(event, self, place, paths);
-      // A file that git listed as committed, and that nothing has touched since, holds nobody's work.
-      const mayHoldWork = (inventory: Inventory, known: Set<string>) => (path: string) =>
-        !known.has(path) && isNewerThanLook(inventory, path);
-      const prepare = (inventory: Inventory) => {
-        const known = new Set(inventory.files.map(({ path }) => path));
-        const wanted = new Set(paths);
-        const isShared = inventory.files.some(
-          ({ path, editors }) => wanted.has(path) && editors.some(({ agent }) => agent !== call.agent),
-        );
-        return { paths, asksGit: !paths || isShared || paths.some(mayHoldWork(inventory, known)) };
-      };
-      watch(observer, place, prepare, isAfar ? { ...call, pace: "idle" } : call);
-      remember(visit, "places", { repo_key: place.repo_key, git_dir: place.git_dir, repository: place.repository });
-      return !paths;
-    });
-    return isListed ? place.repo_key : [];
-  });
-}
-
-/** Runs `close` on each inventory in which the agent has open calls that `isOver` picks. */
-function withOpenCalls<T>(
-  observer: Observer,
-  isOver: (call: Call) => boolean,
-  close: (place: Place, isIt: (call: Call) => boolean) => T,
-): T[] {
-  const { settings, visit, self } = observer;
-  const isIt = (call: Call) => call.agent === agentOf(self) && !call.ended_at && isOver(call);
-  return notesFor(visit).places.flatMap(
-    (place) => attempt(settings, () => (hasCall(settings, place, isIt) ? [close(place, isIt)] : [])) ?? [],
-  );
 }
 
 /** Takes back the call in `event`, which changed nothing. */
-export function cancelCall(observer: Observer): void {
-  withOpenCalls(
-    observer,
-    ({ key }) => key === keyOf(observer.visit.event),
-    (place, isIt) =>
-      updateInventory(observer.settings, place, (inventory) =>
-        Object.assign(inventory, { calls: inventory.calls.filter((call) => !isIt(call)) }),
-      ),
-  );
-}
-
-function endCalls(observer: Observer, isOver: (call: Call) => boolean, asksGit: (place: Place) => boolean): Targets[] {
-  return withOpenCalls(observer, isOver, (place, isIt) =>
-    watch(observer, place, (inventory) => {
-      const ending = inventory.calls.filter(isIt);
-      // The call had ended when this hook was started.
-      for (const call of ending) call.ended_at = Math.max(performance.timeOrigin, call.started_at);
-      return { ending, asksGit: asksGit(place) };
-    }),
-  );
-}
-
-/** Records an edit where nothing is watched, with no process and no copy. */
-function noteEdit({ settings }: Observer, place: Place, { agent, name, subagent, paths = [] }: Call): void {
-  const editor = {
-    agent,
-    name,
-    subagent,
-    at: Date.now(),
-    head: (place.git_dir && readHead(place.git_dir, place.repository ?? "")) || undefined,
-  };
-  updateInventory(settings, place, (inventory) => {
-    const files = new Map(inventory.files.map((work) => [work.path, work]));
-    for (const path of paths) {
-      const others =
-        files.get(path)?.editors.filter((other) => other.agent !== agent || other.subagent !== subagent) ?? [];
-      files.set(path, {
-        path,
-        editors: [...others, editor],
-        seen: versionOf(join(inventory.root, path)),
-        by_tool: true,
-      });
-    }
-    inventory.files = [...files.values()];
+export function cancelCall({ agent, event }: Visit, place: Place): void {
+  updatePresent(place, (present, folder) => {
+    const own = present.calls.filter(isOpenCallOf(agent, ({ key }) => key === keyOfCall(event)));
+    for (const call of own) dropHeld(folder, call);
+    present.calls = present.calls.filter((call) => !own.includes(call));
   });
 }
 
-/** Closes the call in `event`, and gives the files that it changed. */
-export function afterCall(observer: Observer): Targets[] {
-  const { event } = observer.visit;
-  if (event.tool?.kind !== "edit") {
-    if (!mayWrite(event.tool)) return [];
-    // In a large checkout, the files that the call has newly changed are left to the next look.
-    const isWorthAsking = ({ git_dir }: Place) =>
-      !git_dir || isSmallCheckout(git_dir) || gitCallsOf(event.tool).some(changesCheckout);
-    return endCalls(observer, ({ key }) => key === keyOf(event), isWorthAsking);
-  }
-  if (event.tool.hasFailed) cancelCall(observer);
-  return (event.tool.hasFailed ? [] : targetsOf(event)).map(({ place, paths }) => {
-    const call = callOf(event, observer.self, place, paths);
-    const isIt = ({ agent, key }: Call) => agent === call.agent && key === call.key;
-    if (!isToWatch(observer, place)) noteEdit(observer, place, call);
-    else {
-      watch(observer, place, (inventory) => {
-        const writer = inventory.calls.find(isIt) ?? call;
-        inventory.calls = inventory.calls.filter((other) => !isIt(other));
-        return { paths, writer };
-      });
+/** Ends the agent's calls at `place` that `isOver` picks, and looks. `unseen` stands for a call whose start no hook saw there. */
+export function endCalls(
+  { agent, env }: Visit,
+  place: Place,
+  isOver: (call: Call) => boolean,
+  question: Question,
+  unseen?: Call,
+): Observation {
+  return updatePresent(place, (present, folder) => {
+    const ending = present.calls.filter(isOpenCallOf(agent, isOver));
+    if (ending.length === 0 && unseen) {
+      ending.push(unseen);
+      present.calls.push(unseen);
     }
-    return { place, paths };
+    // The call had ended when this hook was started.
+    for (const call of ending) call.ended_at = Math.max(performance.timeOrigin, call.started_at, present.looked_at + 1);
+    return recordLook(present, folder, { ...question, ending }, env);
   });
 }
 
-/** At the edges of a turn: no call outlasts it, and a person may have been at work. */
-export function betweenCalls(observer: Observer): void {
-  const { settings, visit, self } = observer;
-  const { moment, subagent } = visit.event;
-  endCalls(
-    observer,
-    (call) => moment === "end" || (call.subagent ?? "") === subagent,
-    () => true,
-  );
-  if (moment === "subagentEnd" || !isToWatch(observer, self)) return;
-  if (moment === "start" || isOutOfDate(readInventory(settings, self)))
-    watch(observer, self, () => ({ asksGit: true }));
+/** Gives a function that lists an agent's uncommitted files, the latest first. Git runs at most once for each checkout. */
+export function editedFiles(env: NodeJS.ProcessEnv): (agent: Agent) => string[] {
+  const presents = new Map<string, Present>();
+  return memoized((agent: Agent) => {
+    const present = presents.get(agent.root) ?? catchUp(readPresent(agent), env).present;
+    presents.set(agent.root, present);
+    const edits = present.files.flatMap(({ path, authors }) =>
+      authors.flatMap(({ agent: id, at }) => (id === agent.id ? { path, at } : [])),
+    );
+    return [...new Set(edits.sort((a, b) => b.at - a.at).map(({ path }) => path))];
+  });
 }

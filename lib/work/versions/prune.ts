@@ -1,14 +1,24 @@
-/** Holds the store to its limits of age and size, and deletes copies on request. */
-import { existsSync, statSync } from "node:fs";
-import { ageOfFile, listDirectory, removeFile, removeOld, removeOldDrafts, replaceFile } from "../../base/files.ts";
+import { existsSync, rmSync } from "node:fs";
+import { homePath } from "../../agents/home.ts";
+import type { Place } from "../../agents/place.ts";
+import { ageOfFile, listDirectory, removeFile, removeOld, removeOldDrafts, takeChore } from "../../base/files.ts";
 import { HOUR } from "../../base/time.ts";
-import type { Settings } from "../../watch-hooks/settings.ts";
-import { allInventories, listInventories, updateInventoryAt, type Work } from "../guards/inventory.ts";
-import { listWorkRecords } from "../guards/work-records.ts";
-import { copyPath, footprintOf, keptPath, updateUsage } from "./copies.ts";
-import { hasExpired, KEEP_MS, type Loss, listLosses, listRestorable, lossesFolder, removeLoss } from "./losses.ts";
+import { copyPath, footprintOf, hasCopy, statOf, updateUsage } from "./copies.ts";
+import {
+  byPath,
+  checkoutFolder,
+  checkoutFoldersIn,
+  KEEP_MS,
+  listWorkFolders,
+  readVersions,
+  rewriteVersions,
+  type Version,
+} from "./log.ts";
+import { isOutOfDate } from "./look.ts";
+import { closeLosses, readLosses } from "./losses.ts";
+import { listPresents, type Present, placeOfFolder, readPresent, updatePresent } from "./present.ts";
 
-const MAX_RECORDS = { losses: 20_000, changes: 2000 };
+/** Holds each repository's store to its limits of age and size, and deletes copies on request. */
 
 interface Room {
   /** Evict until the copies take no more than this. */
@@ -19,91 +29,94 @@ interface Room {
   graceMs?: number;
 }
 
-function hashesOf({ content, left }: Loss): string[] {
-  return [content ?? [], left ?? []].flat();
-}
-
-/** The records that stay, in the order in which they give way to newer work. */
-function pruneRecords(settings: Settings): Loss[] {
-  // A record that is closed meanwhile moves from the first folder to the second.
-  const records = (["losses", "changes"] as const).flatMap((folder) => {
-    removeOldDrafts(lossesFolder(settings, folder));
-    return listLosses(settings, undefined, folder).filter((loss, at) => {
-      const stays = at < MAX_RECORDS[folder] && !hasExpired(settings, loss);
-      if (!stays) removeLoss(settings, loss);
-      return stays;
+/** Deletes the copies that no version needs. For room, the oldest versions go next, then losses, and never uncommitted work. */
+export function pruneCopies(work: string, { bytes = Infinity, spared = new Set(), graceMs = HOUR }: Room = {}): void {
+  updateUsage(work, (_, now) => {
+    // Work enters the log before it leaves the present, so in this order one of the two has it.
+    const live = new Set(listPresents(work).flatMap(({ files }) => files.map(({ hash, no_copy }) => !no_copy && hash)));
+    const folders = checkoutFoldersIn(work);
+    const lost = new Set(folders.flatMap(readLosses).map(({ hash }) => hash));
+    const logged = new Set(folders.flatMap(readVersions).map(({ hash }) => hash));
+    const copies = listDirectory(copyPath(work)).flatMap((hash) => {
+      const stats = statOf(copyPath(work, hash));
+      const worth = lost.has(hash) ? 2 : Number(logged.has(hash));
+      return stats ? { hash, worth, size: footprintOf(stats.size), age: Math.abs(now - stats.mtimeMs) } : [];
     });
-  });
-  return records.reverse();
-}
-
-/** Deletes what is too old or no longer needed. Work that is still uncommitted is the last to go, and never for room. */
-export function prune(settings: Settings, { bytes = Infinity, spared, graceMs = HOUR }: Room = {}): void {
-  updateUsage(settings, (_, now) => {
-    // Work that is lost meanwhile gets its record before it leaves the inventory, so in this order one of the two has it.
-    const works = allInventories(settings).flatMap(({ files }) => files);
-    const records = pruneRecords(settings);
-    const live = new Set([...(spared ?? []), ...works.flatMap(({ seen }) => (!seen?.no_copy && seen?.hash) || [])]);
-    const steps = new Set(works.flatMap(({ editors }) => editors.flatMap(({ spans = [] }) => spans.flat())));
-    const uses = new Map<string, number>();
-    for (const hash of records.flatMap(hashesOf)) uses.set(hash, (uses.get(hash) ?? 0) + 1);
-
-    const copies = new Map<string, { size: number; age: number }>();
-    for (const name of listDirectory(copyPath(settings))) {
-      const stats = statSync(copyPath(settings, name), { throwIfNoEntry: false });
-      if (stats) copies.set(name, { size: footprintOf(stats.size), age: Math.abs(now - stats.mtimeMs) });
-    }
-    let usage = [...copies.values()].reduce((sum, { size }) => sum + size, 0);
-    const drop = (hash: string) => {
-      if (live.has(hash) || uses.get(hash)) return;
-      removeFile(copyPath(settings, hash));
-      usage -= copies.get(hash)?.size ?? 0;
-      copies.delete(hash);
-    };
-    for (const [hash, { age }] of [...copies].sort(([, a], [, b]) => b.age - a.age)) {
-      if (usage > bytes || age >= (steps.has(hash) && graceMs > 0 ? KEEP_MS : graceMs)) drop(hash);
-    }
-    for (const loss of records) {
-      if (usage <= bytes || hashesOf(loss).every((hash) => live.has(hash))) continue;
-      removeLoss(settings, loss);
-      for (const hash of hashesOf(loss)) uses.set(hash, (uses.get(hash) ?? 1) - 1);
-      hashesOf(loss).forEach(drop);
+    let usage = copies.reduce((sum, { size }) => sum + size, 0);
+    for (const { hash, worth, size, age } of copies.sort((a, b) => a.worth - b.worth || b.age - a.age)) {
+      if (live.has(hash) || spared.has(hash) || (usage <= bytes && (worth > 0 || age < graceMs))) continue;
+      removeFile(copyPath(work, hash));
+      usage -= size;
     }
     return usage;
   });
-  removeOld(keptPath(settings, "untold"), KEEP_MS, () => true);
-  removeOldDrafts(keptPath(settings));
-  replaceFile(keptPath(settings, "pruned"), "");
 }
 
-/** Prunes, if there is a store and that was last done over an hour ago. */
-export function pruneIfDue(settings: Settings, spared?: Set<string>): void {
-  if (existsSync(keptPath(settings)) && (ageOfFile(keptPath(settings, "pruned")) ?? Infinity) > HOUR)
-    prune(settings, { spared });
+/** Takes the versions that `choose` picks out of a checkout's log and off its list of losses. */
+function dropVersions(place: Place, choose: (versions: Version[], present: Present) => Version[]): void {
+  updatePresent(place, (present, folder) => {
+    const versions = readVersions(folder);
+    const dropped = new Set(choose(versions, present).map(({ id }) => id));
+    if (dropped.size > 0)
+      rewriteVersions(
+        folder,
+        versions.filter(({ id }) => !dropped.has(id)),
+      );
+    closeLosses(folder, ({ id }) => dropped.has(id));
+  });
+}
+
+/** A version's days count from when another took its place. */
+function expiredAmong(versions: Version[], { files }: Present): Version[] {
+  const live = new Set(files.map(({ id }) => id));
+  return [...byPath(versions).values()].flatMap((chain) =>
+    chain.filter(
+      ({ id, at }, index) =>
+        !live.has(id) && Date.now() - (chain[index + 1]?.seen_at ?? chain[index + 1]?.at ?? at) > KEEP_MS,
+    ),
+  );
+}
+
+function pruneCheckout(folder: string): void {
+  const place = placeOfFolder(folder);
+  // Nothing has been done there for as long as anything is kept.
+  const isUnused = (ageOfFile(`${folder}/present.json`) ?? ageOfFile(folder) ?? 0) > KEEP_MS;
+  if (isUnused && (!place || !isOutOfDate(readPresent(place)))) {
+    rmSync(folder, { recursive: true, force: true });
+    return;
+  }
+  removeOldDrafts(folder);
+  removeOld(`${folder}/held`, HOUR, () => true);
+  if (place && expiredAmong(readVersions(folder), readPresent(place)).length > 0) dropVersions(place, expiredAmong);
+}
+
+/** Prunes every repository, if that was last done over an hour ago. */
+export function pruneIfDue(): void {
+  if (!existsSync(homePath("work")) || !takeChore(homePath("work-pruned"), HOUR)) return;
+  for (const work of listWorkFolders()) {
+    checkoutFoldersIn(work).forEach(pruneCheckout);
+    if (checkoutFoldersIn(work).length > 0) pruneCopies(work);
+    else if ((ageOfFile(work) ?? 0) > HOUR) rmSync(work, { recursive: true, force: true });
+  }
 }
 
 /**
- * Deletes the `losses`, the copies of the uncommitted files that `isNamed` picks, and every other trace of that content.
- * Such a file is not copied again until it changes. Gives the number of copies that went.
+ * Deletes the versions that `isNamed` picks, and every other trace of their content. A file that still has it is not copied
+ * again until it changes. Gives the number of copies that went.
  */
-export function forget(settings: Settings, losses: Loss[], isNamed: (root: string, path: string) => boolean): number {
-  if (!existsSync(keptPath(settings))) return 0;
-  const before = listDirectory(copyPath(settings));
-  const named = allInventories(settings).flatMap(({ root, files }) => files.filter(({ path }) => isNamed(root, path)));
-  const doomed = new Set(
-    [...losses.map(({ content }) => content), ...named.map(({ seen }) => seen?.hash)].filter(Boolean),
+export function forgetVersions(work: string, isNamed: (root: string, version: Version) => boolean): number {
+  const before = listDirectory(copyPath(work));
+  const places = checkoutFoldersIn(work).flatMap((folder) => placeOfFolder(folder) ?? []);
+  const named = places.flatMap((place) =>
+    readVersions(checkoutFolder(place)).filter((version) => isNamed(place.root, version)),
   );
-  for (const work of listWorkRecords(settings)) {
-    const isDoomed = ({ seen }: Work) => doomed.has(seen?.hash);
-    for (const { root } of listInventories(work).filter(({ files }) => files.some(isDoomed))) {
-      updateInventoryAt(work, root, ({ files }) => {
-        for (const { seen } of files.filter(isDoomed)) if (seen) seen.no_copy = "forgotten";
-      });
-    }
+  const doomed = new Set(named.flatMap(({ hash }) => hash ?? []));
+  for (const place of named.length > 0 ? places : []) {
+    dropVersions(place, (versions, { files }) => {
+      for (const file of files) if (doomed.has(file.hash ?? "")) file.no_copy = "forgotten";
+      return versions.filter((version) => doomed.has(version.hash ?? "") || isNamed(place.root, version));
+    });
   }
-  for (const loss of [...losses, ...listRestorable(settings).filter(({ content }) => doomed.has(content))])
-    removeLoss(settings, loss);
-  for (const hash of doomed) removeFile(copyPath(settings, hash));
-  prune(settings, { graceMs: 0 });
-  return before.filter((hash) => !existsSync(copyPath(settings, hash))).length;
+  if (named.length > 0) pruneCopies(work, { graceMs: 0 });
+  return before.filter((hash) => !hasCopy(work, hash)).length;
 }

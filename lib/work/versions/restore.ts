@@ -1,73 +1,102 @@
-/** Puts lost work back. */
 import { chmodSync, existsSync, mkdirSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import type { Caller } from "../../agents/client.ts";
 import { noteInJournal } from "../../agents/journal.ts";
-import { personsName } from "../../agents/names.ts";
+import { notify } from "../../agents/notices.ts";
+import { type Place, teamOf } from "../../agents/place.ts";
+import { liveAgent } from "../../agents/record.ts";
 import { realPath } from "../../base/checkout.ts";
-import { oneLine, visible } from "../../base/display.ts";
-import { Failure, hasCode } from "../../base/errors.ts";
-import { createFile, DRAFT_PREFIX, removeFile } from "../../base/files.ts";
-import { handOver, handOverFolders } from "../../base/ownership.ts";
-import { GUARD, post } from "../../watch-hooks/mailbox.ts";
-import { agentOf } from "../../watch-hooks/registry.ts";
-import { nameOf, placeOf, readRoster } from "../../watch-hooks/roster.ts";
-import { attempt, type Settings } from "../../watch-hooks/settings.ts";
-import { git, readObjects, runGit } from "../git.ts";
-import { type Editor, type Inventory, nextOrder, updateInventory, type Version } from "../guards/inventory.ts";
-import { copyPath, hasCopy, keptPath, readCopy } from "./copies.ts";
-import { isOutOfDate, look } from "./look.ts";
-import { addLoss, closeLoss, type Loss, readLoss } from "./losses.ts";
-import { contentOf, isLink, type Keeper, openKeeper, statOf, versionOf } from "./versions.ts";
+import { few, oneLine, visible } from "../../base/display.ts";
+import { eachReporting, Failure, hasCode, type Log } from "../../base/errors.ts";
+import { createFile, DRAFT_PREFIX, handOver, handOverFolders, removeFile } from "../../base/files.ts";
+import { git, runGit } from "../git.ts";
+import {
+  contentOf,
+  copyPath,
+  hasCopy,
+  hashOfContent,
+  isLink,
+  type Keeper,
+  readCopy,
+  stampOfFile,
+  statOf,
+} from "./copies.ts";
+import { appendVersions, checkoutFolder, newVersionId, type Version, workFolder } from "./log.ts";
+import { closeLosses, type Loss } from "./losses.ts";
+import { openKeeperAt } from "./observe.ts";
+import { isRemovedCheckout, NOBODY, type Present, type Stat, updatePresent, type Work } from "./present.ts";
 
-/** How the record of a restore, by which it can be undone, says what happened. */
-export const RESTORE = "restore";
+/** Puts versions back. What was in their place is a version too, so a restore can be undone. */
 
-function refusal({ path }: Loss, reason: string): Failure {
-  return new Failure(`Cannot restore "${oneLine(path)}": ${reason}`);
+/** A version, with where it was and what became of it. */
+export interface Kept {
+  place: Place;
+  version: Version;
+  /** The version that took its place, if any has. */
+  next?: Version;
+  /** Set if it is on the list of losses. The edits made since are then kept. */
+  loss?: Loss;
 }
 
-function wayOut({ id }: Loss): string {
+function refusal({ version }: Kept, reason: string): Failure {
+  return new Failure(`Cannot restore "${oneLine(version.path)}": ${reason}`);
+}
+
+function wayOut({ version: { id } }: Kept): string {
   return `nothing was changed. "restore ${id} --diff" shows the copy beside the file, and "restore ${id} --to FILE" writes it out`;
 }
 
-/** The kept content, or `undefined` where the work was to delete the file. */
-function keptOf(settings: Settings, loss: Loss): Buffer | undefined {
-  const bytes = readCopy(settings, loss.content);
-  if (bytes || loss.mode === 0) return bytes;
+/** The file as the commit `base` has it, and as a checkout would write it. */
+function committedBytes({ place, version }: Kept, base = version.base): Buffer | undefined {
+  const folder = isRemovedCheckout(place) ? place.repository : place.root;
+  const shown =
+    base && folder && existsSync(folder) && runGit(folder, ["cat-file", "--filters", `${base}:${version.path}`]);
+  return shown && shown.status === 0 ? shown.stdout : undefined;
+}
+
+/** The kept content, or `undefined` where there was no file. */
+function bytesOf(kept: Kept): Buffer | undefined {
+  const { hash, mode, kind } = kept.version;
+  const bytes =
+    readCopy(workFolder(kept.place), hash) ?? (kind === "committed" && mode !== 0 ? committedBytes(kept) : undefined);
+  if (bytes || mode === 0) return bytes;
   throw refusal(
-    loss,
-    loss.content ? "its copy has been deleted or damaged" : "no copy was kept, as for any file over 5 MiB",
+    kept,
+    hash
+      ? "its copy has been deleted or damaged, or there was no room for one"
+      : "no copy was kept, as for any file over 5 MiB",
   );
 }
 
-/** The kept content with the edits that `now` has had since the loss. */
-function merged(settings: Settings, keeper: Keeper, loss: Loss, now: Version): Buffer {
-  const committed = () => {
-    const bytes =
-      loss.base && attempt(settings, () => readObjects(loss.checkout, [loss.base ?? ""]).get(loss.base ?? ""));
-    return bytes ? keeper.put(bytes) : undefined;
-  };
+/** The lost content with the edits that the file has had since. */
+function merged(kept: Kept, keeper: Keeper, now: Stat & { hash?: string }): Buffer {
+  const { place, version, next, loss } = kept;
+  const work = workFolder(place);
+  function committed(): string | undefined {
+    const bytes = committedBytes(kept, next?.base ?? version.base);
+    return bytes && keeper.put(hashOfContent(bytes), bytes) ? hashOfContent(bytes) : undefined;
+  }
   // The file has been edited from what the loss left, or else was first put back as committed.
-  for (const baseOf of loss.mode === 0 || isLink(loss.mode) || isLink(now.mode) ? [] : [() => loss.left, committed]) {
+  for (const baseOf of version.mode === 0 || isLink(version.mode) || isLink(now.mode)
+    ? []
+    : [() => loss?.left ?? next?.hash, committed]) {
     const base = baseOf();
-    if (!hasCopy(settings, base)) continue;
-    const sides = [now.hash, base, loss.content].map((hash) => copyPath(settings, hash));
+    if (!hasCopy(work, base)) continue;
+    const sides = [now.hash, base, version.hash].map((hash) => copyPath(work, hash));
     const { status, stdout } =
-      base === now.hash
-        ? { status: 0, stdout: keptOf(settings, loss) }
-        : runGit("/", ["merge-file", "-p", "-q", ...sides]);
+      base === now.hash ? { status: 0, stdout: bytesOf(kept) } : runGit("/", ["merge-file", "-p", "-q", ...sides]);
     if (status === 0 && stdout) return stdout;
   }
-  throw refusal(loss, `it conflicts with edits made since; ${wayOut(loss)}`);
+  throw refusal(kept, `it conflicts with edits made since; ${wayOut(kept)}`);
 }
 
 /** Replaces `file` whole. The draft lies in `draftFolder` if it can, so that a kill leaves nothing in the checkout. */
 function write(file: string, bytes: Buffer, mode: number, draftFolder: string): void {
-  const draft = join(draftFolder, `${DRAFT_PREFIX}restore-${crypto.randomUUID()}`);
+  const draft = join(draftFolder, `${DRAFT_PREFIX}restore-${newVersionId()}`);
   handOverFolders(mkdirSync(dirname(file), { recursive: true }), dirname(file));
   try {
     if (isLink(mode)) symlinkSync(bytes, draft);
-    else writeFileSync(draft, bytes, { flag: "wx", mode: 0o600, flush: true });
+    else writeFileSync(draft, bytes, { flag: "wx", mode: 0o600 });
     if (!isLink(mode)) chmodSync(draft, mode & 0o777);
     handOver(draft);
     renameSync(draft, file);
@@ -78,130 +107,133 @@ function write(file: string, bytes: Buffer, mode: number, draftFolder: string): 
   }
 }
 
-/** Tells the live agents among `editors`, other than the `aware` ones, that `undo` holds their version. Gives their names. */
-function tellDisplaced(settings: Settings, editors: Editor[], undo: Loss, aware: (string | null)[]): string[] {
-  const roster = readRoster(settings);
-  return roster.flatMap((entry) => {
-    const name = nameOf(agentOf(entry), roster);
-    if (aware.includes(name) || !editors.some(({ agent }) => agent === agentOf(entry))) return [];
-    const text = `${undo.by ?? "Your user"} restored ${oneLine(undo.path)} to how it was before your change. Read it again; "restore ${undo.id} --diff" shows your version.`;
-    post(settings, entry.session_id, GUARD, text);
-    return oneLine(name);
-  });
-}
+/** Keeps and logs what `kept` is about to replace, and gives the step that replaces it and reports that. */
+function prepare(
+  kept: Kept,
+  present: Present,
+  known: Map<string, Work>,
+  keeper: Keeper,
+  caller: Caller,
+  log: Version[],
+): () => string {
+  const { place, version, next, loss } = kept;
+  const { path, mode } = version;
+  const [file, name, whole] = [join(place.root, path), oneLine(path), bytesOf(kept)];
+  const stat = stampOfFile(file);
+  if (stat.mode === 0 && statOf(file)) throw refusal(kept, `a folder is in its place; ${wayOut(kept)}`);
+  if (realPath(dirname(file)) !== dirname(file)) throw refusal(kept, `its folder is now a symlink; ${wayOut(kept)}`);
+  const there = contentOf(file, stat);
+  const now = { ...stat, hash: there && hashOfContent(there) };
+  if (stat.mode !== 0 && !(there && keeper.put(hashOfContent(there), there)))
+    throw refusal(kept, `what is there now cannot be kept; ${wayOut(kept)}`);
 
-function putBack(settings: Settings, inventory: Inventory, loss: Loss, by: string | null): string {
-  const file = join(loss.checkout, loss.path);
-  const name = oneLine(loss.path);
-  const kept = keptOf(settings, loss);
-  const now = versionOf(file);
-  if (now.mode === 0 && statOf(file)) throw refusal(loss, `a folder is in its place; ${wayOut(loss)}`);
-  if (realPath(dirname(file)) !== dirname(file)) throw refusal(loss, `its folder is now a symlink; ${wayOut(loss)}`);
-
-  const keeper = openKeeper(settings, true);
-  const present = contentOf(file, now);
-  now.hash = present && keeper.put(present);
-  if (now.mode !== 0 && !hasCopy(settings, now.hash))
-    throw refusal(loss, `what is there now cannot be kept; ${wayOut(loss)}`);
-  const isUntouched = now.mode === 0 || now.hash === loss.left || now.hash === loss.content;
-  const bytes = isUntouched ? kept : merged(settings, keeper, loss, now);
-  const hash = bytes && keeper.put(bytes);
-  keeper.close();
-  if (hash === now.hash && loss.mode === now.mode) return `${name} already has that work.`;
-
-  const before = inventory.files.find(({ path }) => path === loss.path);
-  const editors = before?.editors.map((editor) => ({ ...editor })) ?? [];
-  const facts = {
-    path: loss.path,
-    checkout: loss.checkout,
-    team: loss.team,
-    owner: null,
-    by,
-    how: `${RESTORE} ${loss.id}`,
+  const isExact = !loss || now.mode === 0 || now.hash === (loss.left ?? next?.hash) || now.hash === version.hash;
+  const bytes = isExact ? whole : merged(kept, keeper, now);
+  const hash = bytes && hashOfContent(bytes);
+  if (hash === now.hash && mode === now.mode) return () => `${name} already has that work.`;
+  if (bytes && hash) keeper.put(hash, bytes);
+  const before = known.get(path);
+  const facts = { at: Date.now(), path, base: present.head };
+  const undo = before?.stamp === now.stamp && before.no_copy !== "forgotten" ? before.id : newVersionId();
+  if (undo !== before?.id)
+    log.push({ ...facts, id: undo, hash: now.hash, mode: now.mode, size: now.size, calls: [], kind: "committed" });
+  const calls = [{ agent: caller.agent?.id ?? NOBODY, name: caller.name, how: "restore" }];
+  const restored = {
+    ...facts,
+    id: newVersionId(),
+    hash,
+    mode,
+    size: bytes?.length ?? 0,
+    calls,
+    author: version.author,
   };
-  const undo = addLoss(
-    settings,
-    {
-      ...facts,
-      size: now.size,
-      mode: now.mode,
-      content: now.hash,
-      left: hash,
-      order: nextOrder(inventory),
-      base: loss.base,
-      editors,
-    },
-    "changes",
-  );
-  if (bytes) write(file, bytes, loss.mode, keptPath(settings));
-  else removeFile(file);
+  log.push(restored);
 
-  const isLater = ({ agent, at }: Editor) => !loss.editors.some((editor) => editor.agent === agent && editor.at >= at);
-  const displaced = editors
-    .filter(isLater)
-    .filter(({ spans }) => isUntouched || spans?.some(([, to]) => to === loss.left));
-  const staying = isUntouched
-    ? []
-    : editors.filter(({ agent }) => !loss.editors.some((editor) => editor.agent === agent));
-  const work = {
-    ...before,
-    path: loss.path,
-    editors: [...staying, ...loss.editors],
-    seen: { ...versionOf(file), hash },
-    by_tool: true,
+  return () => {
+    if (bytes) write(file, bytes, mode, checkoutFolder(place));
+    else removeFile(file);
+    const own = loss?.authors ?? [{ agent: NOBODY, name: "", ...version.author, at: version.at }];
+    const others = before?.authors.filter(({ agent }) => !own.some((author) => author.agent === agent)) ?? [];
+    const authors = [...(isExact ? [] : others), ...own];
+    known.set(path, {
+      id: restored.id,
+      path,
+      ...stampOfFile(file),
+      hash,
+      authors,
+      state: before?.state,
+      by_tool: true,
+    });
+    // The agent that caused a loss has been asked to put it back itself.
+    const aware = [caller.agent?.id, ...(loss?.calls.map(({ agent }) => agent) ?? [])];
+    const displaced = others.filter(
+      ({ agent }) => (isExact || next?.author?.agent === agent) && !aware.includes(agent) && liveAgent(agent),
+    );
+    const text = `${caller.agent?.name ?? "Your user"} restored ${name} to how it was before your change. Read it again; "restore ${undo} --diff" shows your version.`;
+    for (const { agent } of displaced) notify(agent, { text });
+    const cost =
+      displaced.length > 0
+        ? ` That took back a change by ${few(displaced.map((author) => author.name))}, who will be told.`
+        : "";
+    const where = isRemovedCheckout(place) ? ` as ${oneLine(file, 1000)}, though that worktree has been removed` : "";
+    return `Restored ${name}${where}${isExact ? "" : ", keeping the edits made since"}.${cost} To undo that: restore ${undo}`;
   };
-  inventory.files = [
-    ...inventory.files.filter((other) => other !== before),
-    ...(work.editors.length > 0 ? [work] : []),
-  ];
-  noteInJournal({ kind: "restore", agent: by ?? personsName(process.env), text: name, team: loss.team });
-  // The agent that caused a loss has been asked to put it back itself.
-  const aware = [by, readLoss(settings, loss.id)?.by ?? null];
-  const told = attempt(settings, () => tellDisplaced(settings, displaced, undo, aware)) ?? [];
-  const cost = told.length > 0 ? ` That took back a change by ${told.join(" and ")}, who will be told.` : "";
-  return `Restored ${name}${isUntouched ? "" : ", keeping the edits made since"}.${cost} To undo that: restore ${undo.id}`;
 }
 
 /**
- * Puts the work back with its mode, keeping edits made since, and gives a line that says so.
- *
- * @throws {Failure} With nothing changed, if those edits conflict with it or there is no copy.
+ * Puts back the `chosen` versions of one checkout, each with its mode, and gives a line for each. One that conflicts with
+ * later edits, or has no copy, goes to `report` and is left as it is.
  */
-export function restore(settings: Settings, loss: Loss, by: string | null): string {
-  if (!existsSync(loss.checkout)) throw refusal(loss, `${oneLine(loss.checkout)} is gone; ${wayOut(loss)}`);
-  const found = placeOf(loss.checkout);
-  const place = found.repo_key === loss.checkout ? found : { repo_key: loss.checkout };
-  const report = updateInventory(settings, place, (inventory) => {
-    const file = inventory.files.filter(({ path }) => path === loss.path);
-    if (isOutOfDate({ ...inventory, files: file, calls: [] })) look(settings, place, inventory, { paths: [loss.path] });
-    return putBack(settings, inventory, loss, by);
+export function restoreVersions(place: Place, chosen: Kept[], caller: Caller, report: Log): string[] {
+  return updatePresent(place, (present, folder) => {
+    const [known, keeper, log] = [
+      new Map(present.files.map((work) => [work.path, work])),
+      openKeeperAt(place),
+      [] as Version[],
+    ];
+    const steps = eachReporting(
+      chosen,
+      (kept) => ({ kept, apply: prepare(kept, present, known, keeper, caller, log) }),
+      report,
+    );
+    keeper.close();
+    appendVersions(folder, log);
+    const done = eachReporting(steps, ({ kept, apply }) => ({ ...kept.version, line: apply() }), report);
+    present.files = [...known.values()];
+    const back = new Set(done.map(({ path, hash }) => `${hash} ${path}`));
+    closeLosses(folder, ({ path, hash }) => back.has(`${hash} ${path}`));
+    if (done.length > 0)
+      noteInJournal({
+        kind: "restore",
+        agent: caller.name,
+        text: few(done.map(({ path }) => path)),
+        team: teamOf(place),
+      });
+    return done.map(({ line }) => line);
   });
-  closeLoss(settings, loss);
-  return report;
 }
 
 /** Writes the copy to the new file `target`. */
-export function writeOut(settings: Settings, loss: Loss, target: string): void {
-  const bytes = keptOf(settings, loss);
-  if (!bytes) throw refusal(loss, "the work was to delete it, so there is nothing to write");
-  const mode = isLink(loss.mode) ? 0o600 : loss.mode & 0o777;
+export function writeOut(kept: Kept, target: string): void {
+  const bytes = bytesOf(kept);
+  if (!bytes) throw refusal(kept, "there was no such file then, so there is nothing to write");
+  const mode = isLink(kept.version.mode) ? 0o600 : kept.version.mode & 0o777;
   if (statOf(target)?.isCharacterDevice() || target === "/dev/stdout") writeFileSync(target, bytes);
   else if (!createFile(target, bytes, { mode }))
     throw new Failure(`Cannot write "${target}": it exists; name a new file`);
 }
 
 /** What the copy has that the file lacks now, as a diff that is safe in a terminal. */
-export function diffOf(settings: Settings, loss: Loss): string {
-  const file = join(loss.checkout, loss.path);
-  const sides = [
-    versionOf(file).mode ? file : "/dev/null",
-    keptOf(settings, loss) ? copyPath(settings, loss.content) : "/dev/null",
-  ];
+export function diffOfKept(kept: Kept): string {
+  const { id, path } = kept.version;
+  const file = join(kept.place.root, path);
+  const sides = [stampOfFile(file).mode ? file : "/dev/null", "-"];
   const diff = git("/", ["diff", "--no-index", "--no-color", "--no-ext-diff", "--no-textconv", "--", ...sides], {
     okCode: 1,
+    input: bytesOf(kept) ?? "",
   });
   const at = diff.search(/^@@ /m);
   const body =
     at >= 0 ? diff.slice(at).trimEnd() : /^Binary /m.test(diff) ? "The binary contents differ." : "They are the same.";
-  return visible(`--- ${oneLine(loss.path)} (now)\n+++ ${oneLine(loss.path)} (kept, ${loss.id})\n${body}`);
+  return visible(`--- ${oneLine(path)} (now)\n+++ ${oneLine(path)} (kept, ${id})\n${body}`);
 }

@@ -1,6 +1,6 @@
 /** Plays a client's side of `chute hook`: its payloads, its variables and a process that stands for it. */
 
-import { shellCommand } from "../../../lib/base/shell.ts";
+import { shellCommand } from "../../../lib/base/launch.ts";
 import { hostNamed } from "../../../lib/clients/all.ts";
 
 /** A Claude Code session, or with `host: "codex"` a Codex one whose process cannot be seen. */
@@ -24,7 +24,6 @@ export function playSession(
 
   return {
     id,
-    key: `${host}-${id}`,
     client,
     options,
     /** Fires the hook, and gives its `context`, `refusal` and `notice`, or `undefined` if it is silent. */

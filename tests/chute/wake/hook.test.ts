@@ -10,9 +10,9 @@ const identityOf = async (session, env = {}) => (await session.chute(["identity"
 const statusOf = async (pool, id = ID) =>
   (await pool.json(undefined, ["status"])).agents.find(({ agent_id }) => agent_id === id);
 
-const recordOf = (pool, session) => `${pool.sandbox.own}/sessions/${session.key}.json`;
+const recordOf = (pool, session) => `${pool.sandbox.own}/agents/recent/${session.id}.json`;
 const waiting = ({ sandbox }) =>
-  until(() => readdirSync(`${sandbox.own}/locks`).some((name) => name.endsWith(".waiter")));
+  until(() => readdirSync(`${sandbox.own}/locks`).some((name) => name.startsWith("waiter-")));
 const amend = (pool, session, fields) =>
   pool.sandbox.write(
     recordOf(pool, session),
@@ -222,7 +222,7 @@ describe("the waiter", () => {
     await session.fire("turnEnd");
     const waiter = session.wait();
     await waiting(pool);
-    const lock = acquireLock(`${pool.sandbox.own}/locks/${session.key}`);
+    const lock = acquireLock(`${pool.sandbox.own}/locks/agent-${session.id}`);
     await pool.send("alice", ID, "hello");
     await until(() => existsSync(pool.path("state/wake.log")));
     lock.release();
@@ -282,7 +282,7 @@ describe("the waiter", () => {
     const session = await started(pool, { host: "codex" });
     await session.fire("turnEnd");
     await pool.send("alice", "codex-repo", "hello");
-    pool.sandbox.start("chute", ["wait", session.key], { cwd: pool.repo });
+    pool.sandbox.start("chute", ["wait", session.id], { cwd: pool.repo });
     await until(() => existsSync(pool.path("state/wake.log")));
     expect(pool.sandbox.readJson(recordOf(pool, session))).toMatchObject({ phase: "woken", wakes: 0 });
   });

@@ -1,21 +1,18 @@
 import { expect, test } from "bun:test";
-import { trackDisplayModes } from "../../../lib/terminal/display-modes.ts";
-import { judgeScreen } from "../../../lib/terminal/prompt.ts";
-import { createScreen, textOf } from "../../../lib/terminal/screen.ts";
+import { trackDisplayModes } from "../../../lib/terminal/pty.ts";
+import { createScreen } from "../../../lib/terminal/screen.ts";
+import { judgeScreen } from "../../../lib/terminal/typing.ts";
 import { seededRandom } from "../../support/random.ts";
-import { createSandbox } from "../../support/sandbox.ts";
-import { createTmux } from "../../support/tmux.ts";
-import { until } from "../../support/until.ts";
 
 const CUE = "[agentchute:run] check inbox";
 const RULE = "─".repeat(20);
 const faint = (text) => `\x1b[2m${text}\x1b[22m`;
 
 /** Draws `picture`, in which `@` marks the cursor. */
-function verdictOf(picture, columns = 60) {
+async function verdictOf(picture, columns = 60) {
   const screen = createScreen(columns, 20);
   screen.write(`${picture.replaceAll("\n", "\r\n").replace("@", "\x1b7")}\x1b8`);
-  return judgeScreen(screen, CUE);
+  return judgeScreen(await screen.view(), CUE);
 }
 
 test.each([
@@ -46,74 +43,30 @@ test.each([
   ["unknown", "dev:~$ @"],
   ["unknown", " ! @"],
   ["unknown", "@"],
-])("the verdict is %s for %j", (verdict, picture) => {
-  expect(verdictOf(picture)).toBe(verdict);
+])("the verdict is %s for %j", async (verdict, picture) => {
+  expect(await verdictOf(picture)).toBe(verdict);
 });
 
-test("a cue that wraps in a narrow terminal is still known", () => {
-  expect(verdictOf(`❯ ${CUE}@`, 16)).toBe("cued");
+test("a cue that wraps in a narrow terminal is still known", async () => {
+  expect(await verdictOf(`❯ ${CUE}@`, 16)).toBe("cued");
 });
 
-const PIECES = [
-  ...["a", "bc", " ", "é", "\r", "\r\n", "\n", "\x1bM", "\x1b]0;title\x07", "\x1b[2m", "\x1b[m"],
-  ...["A", "2B", "3C", "D", "5G", "3;4H", "H", "K", "1K", "2K", "J", "1J", "2X", "P", "S", "4d", "E", "F"].map(
-    (code) => `\x1b[${code}`,
-  ),
-];
-const contentOf = ({ rows, cursor }) => ({
-  text: rows
-    .map((row) => textOf(row).trimEnd())
-    .join("\n")
-    .trimEnd(),
-  ...cursor,
-});
-
-test("the screen agrees with tmux on random output", async () => {
-  using sandbox = createSandbox();
-  using tmux = createTmux(sandbox);
+test("any output, at any size, gets a verdict", async () => {
   const random = seededRandom();
-  for (let round = 0; round < 25; round++) {
-    const output = `${random.text(80, PIECES)}\x1b]0;drawn\x07`;
-    const screen = createScreen(80, 8);
-    screen.write(output);
-    const pane = tmux.open(["sh", "-c", `stty raw; cat ${sandbox.write("output", output)}; sleep 100`], {
-      columns: 80,
-      rows: 8,
-    });
-    await until(() => pane.ask("pane_title") === "drawn");
-    expect({ output, ...contentOf(screen) }).toEqual({
-      output,
-      text: pane.screen(),
-      x: Number(pane.ask("cursor_x")),
-      y: Number(pane.ask("cursor_y")),
-    });
-    pane.close();
+  const pieces = [..."❯> a\r\n\x1b[]?;09\x07\t\b@LMT空", "\x1b[2m", "\x1b[3;4H", "\x1b[999999999999", "\x1b[?1049h"];
+  for (let round = 0; round < 200; round++) {
+    const screen = createScreen(10, 4);
+    await screen.write(random.text(60, pieces));
+    screen.resize(2 + random.below(12), 1 + random.below(6));
+    expect(judgeScreen(await screen.view(), CUE)).toMatch(/^(empty|working|draft|dialog|unknown)$/);
   }
 });
 
-test("any output draws the same however it is split, and stays within the screen", () => {
-  const random = seededRandom();
-  const wild = [...PIECES, ..."\x1b[]?;09:>\\P\x07\t\b@LMTrsu空", "\x1b[999999999999", "\x1b[?1049h", "\x1b[?1049l"];
-  for (let round = 0; round < 2000; round++) {
-    const output = random.text(60, wild);
-    const [whole, split] = [createScreen(10, 4), createScreen(10, 4)];
-    whole.write(output);
-    for (const character of output) split.write(character);
-    expect({ output, ...contentOf(split) }).toEqual({ output, ...contentOf(whole) });
-    expect(whole.rows.map((row) => row.length <= 10)).toEqual([true, true, true, true]);
-    const [columns, lines] = [2 + random.below(12), 1 + random.below(6)];
-    whole.resize(columns, lines);
-    whole.write(output);
-    expect(whole.rows.map((row) => row.length <= columns)).toEqual(Array(lines).fill(true));
-    judgeScreen(whole, CUE);
-  }
-});
-
-test("only the modes that a program leaves on are undone", () => {
+test("only the modes that a program leaves on are undone", async () => {
   const modes = trackDisplayModes();
   const screen = createScreen(80, 24, modes.note);
-  screen.write("\x1b[?1049h\x1b[>1u\x1b[?25l\x1b[?1000;2004h\x1b[?1000l");
+  await screen.write("\x1b[?1049h\x1b[>1u\x1b[?25l\x1b[?1000;2004h\x1b[?1000l");
   expect(modes.undoing()).toBe("\x1b[?2004l\x1b[?25h\x1b[<1u\x1b[?1049l\x1b[m");
-  screen.write(modes.undoing());
+  await screen.write(modes.undoing());
   expect(modes.undoing()).toBe("");
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
-import { shellCommand } from "../../../lib/base/shell.ts";
+import { shellCommand } from "../../../lib/base/launch.ts";
 import { findPeer } from "../../support/sandbox.ts";
 import { createTmux } from "../../support/tmux.ts";
 import { until } from "../../support/until.ts";
@@ -77,7 +77,7 @@ test("a typist that is holding a cue ends with the client", async () => {
   await bob.started();
   await pool.send("alice", "bob", "hello");
   await pool.held("bob", "dialog");
-  const record = `${pool.sandbox.own}/sessions/${pool.read("state/bob/session").trim()}.json`;
+  const record = `${pool.sandbox.own}/agents/recent/${pool.read("state/bob/session").trim()}.json`;
   pool.sandbox.write(record, JSON.stringify({ ...pool.sandbox.readJson(record), phase_at: Date.now() }));
   bob.signal("SIGKILL");
   await until(() => !existsSync(pool.path("state/bob/typist.lock")));

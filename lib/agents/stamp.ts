@@ -1,0 +1,119 @@
+/**
+ * `stamps/<host>-<session id>`: a stamp that says an agent had no news when it was written, and lists the paths whose
+ * change would show some. While none is newer, a call that only reads needs no look at any store. It is a cache: without
+ * it, or with a stale one, the next edit, writing command or end of turn is served in full.
+ *
+ * The first line is the agent's folder and the second the pids of those whose death would be news. A line of shell reads it too.
+ */
+
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { foldersUpFrom } from "../base/checkout.ts";
+import { succeeds } from "../base/errors.ts";
+import { makeDirectory, removeFile, replaceFile } from "../base/files.ts";
+import { launcherWords, shellWord } from "../base/launch.ts";
+import { rememberChecksIn } from "../base/schema.ts";
+import { SECOND } from "../base/time.ts";
+import type { HookEvent } from "../clients/host.ts";
+import { homePath } from "./home.ts";
+
+/** Heartbeats and leases are renewed only by a full look. */
+const STAMP_LIFE_MS = 20 * SECOND;
+/** The times of files come from a clock that runs up to a tick behind. */
+const CLOCK_TICK_MS = 12;
+
+/** What would show that a part has news for an agent. */
+export interface Signs {
+  paths: string[];
+  pids?: number[];
+  /** It must see every call for now, so no stamp is left. */
+  isUrgent?: boolean;
+}
+
+export function stampFolder(): string {
+  return homePath("stamps");
+}
+
+function stampPath({ host, sessionId }: HookEvent): string {
+  return join(stampFolder(), `${host.name}-${sessionId}`);
+}
+
+function isRunning(pid: number): boolean {
+  return succeeds(["ESRCH", "EPERM"], () => process.kill(pid, 0));
+}
+
+export function isStampFresh(event: HookEvent): boolean {
+  try {
+    const stampedAt = statSync(stampPath(event)).mtimeMs;
+    const age = Date.now() - stampedAt;
+    const [cwd, pids = "", ...paths] = readFileSync(stampPath(event), "utf8").trimEnd().split("\n");
+    return (
+      age >= 0 &&
+      age < STAMP_LIFE_MS &&
+      cwd === event.cwd &&
+      paths.length > 0 &&
+      paths.every((path) => statSync(path).ctimeMs < stampedAt) &&
+      (pids.match(/\d+/g) ?? []).map(Number).every(isRunning)
+    );
+  } catch {
+    return false;
+  }
+}
+
+/** Notes that the look at `event`, which began when this process did, found no news. */
+export function writeStamp(event: HookEvent, signs: Signs[]): void {
+  // What is not there yet will show in the folder that gets it.
+  const paths = signs.flatMap(({ paths }) => paths.map((path) => foldersUpFrom(path).find(existsSync) ?? path));
+  const lines = [event.cwd, signs.flatMap(({ pids = [] }) => pids).join(" "), ...new Set(paths)];
+  if (signs.some(({ isUrgent }) => isUrgent) || lines.some((line) => line.includes("\n"))) return;
+  makeDirectory(stampFolder());
+  const lookedAt = Date.now() - performance.now() - CLOCK_TICK_MS;
+  // On ext4, a rename over a file starts writing to the disk.
+  removeFile(stampPath(event));
+  replaceFile(stampPath(event), `${lines.join("\n")}\n`, { modifiedAt: lookedAt });
+}
+
+/** The start of a shell line that exits while the stamp of the session whose id is in `variable` is fresh. It leaves standard input alone. */
+export function exitIfStampFresh(hostName: string, variable: string): string {
+  const stamp = `${shellWord(join(stampFolder(), `${hostName}-`))}"$${variable}"`;
+  const compare = 'while IFS= read -r p; do [ -e "$p" ] && [ "$s" -nt "$p" ] || c=; done';
+  return `s=${stamp} c=1; [ -s "$s" ] && { read -r p; read -r p; ${compare}; } <"$s" && [ "$c" ] && exit; `;
+}
+
+// `stamps/<name>.checked`: the small files that a hook or a command last found valid, so that zod sees only what has changed.
+
+const MOST_KEPT = 24;
+
+/** Another build may have other schemas. */
+function buildStamp(): string {
+  return String(statSync(launcherWords().at(-1) ?? "").ctimeMs);
+}
+
+function load(path: string, stamp: string): [string, string][] {
+  try {
+    const [built, entries] = JSON.parse(readFileSync(path, "utf8"));
+    return built === stamp ? [...new Map<string, string>(entries)] : [];
+  } catch {
+    return [];
+  }
+}
+
+/** Runs `work` with the cache called `name`. Trouble with that costs only time. */
+export async function withCheckCache<T>(name: string, work: () => Promise<T>): Promise<T> {
+  const [path, stamp] = [join(stampFolder(), `${name}.checked`), buildStamp()];
+  const before = new Map(load(path, stamp));
+  const known = new Map(before);
+  rememberChecksIn(known);
+  const result = await work().finally(() => rememberChecksIn(undefined));
+  const kept = [...known].slice(-MOST_KEPT);
+  try {
+    // Where no session is on record, nothing of ours is to be created.
+    if (kept.some(([key]) => !before.has(key)) && existsSync(homePath("agents"))) {
+      makeDirectory(stampFolder());
+      replaceFile(path, JSON.stringify([stamp, kept]));
+    }
+  } catch {
+    // A sandbox or a full disk.
+  }
+  return result;
+}

@@ -1,0 +1,111 @@
+/** `tasks`: who has asked whom for what, and how far each has got. */
+
+import { forCaller } from "../../agents/client.ts";
+import { withdrawNotice } from "../../agents/notices.ts";
+import { didYouMean, oneLine, safeJson, table } from "../../base/display.ts";
+import { Failure } from "../../base/errors.ts";
+import { isPresent } from "../../base/files.ts";
+import { print, printJson, printReceipt, warn } from "../../base/output.ts";
+import { formatAge, timestamp } from "../../base/time.ts";
+import { inboxesOf, knownPools, type PoolCaller, senderIn } from "../agents/identity.ts";
+import { PERSON_VENDOR, readUsableRegistration } from "../agents/registration.ts";
+import { type Actor, speakerOf } from "../agents/sessions.ts";
+import { shelveNow } from "../mail/archive.ts";
+import { saveAsk } from "../mail/asked.ts";
+import { listInbox } from "../mail/inbox.ts";
+import { markCancelled } from "../mail/owed.ts";
+import { hasInbox, ledgerPath } from "../pool/pool.ts";
+import { abandonmentKey } from "../tasks/abandonment.ts";
+import { isOpen, listTasks, type Task, taskJson } from "../tasks/task.ts";
+import { sendMessage } from "./send.ts";
+
+/** The tasks of the caller's repository, and those elsewhere that it gave or got. */
+export function tasksSeenBy(caller: PoolCaller, isAll: boolean): Task[] {
+  const { pool: own } = caller;
+  const options = { isAll, report: warn };
+  const elsewhere = inboxesOf(caller)
+    .filter(({ pool }) => pool.loopDir !== own?.loopDir)
+    .flatMap(({ pool, id }) => listTasks(pool, options).filter((task) => [task.askerId, task.assigneeId].includes(id)));
+  const tasks = [...(own ? listTasks(own, options) : []), ...elsewhere];
+  return [...new Map(tasks.map((task) => [task.ask.filename, task])).values()];
+}
+
+export async function printTasks(caller: PoolCaller, flags: { all: boolean; json: boolean }) {
+  const tasks = tasksSeenBy(caller, flags.all);
+  if (flags.json) return printJson(tasks.map(taskJson));
+  if (tasks.length === 0) return print(flags.all ? "No tasks." : "No open tasks.");
+  const age = (time: string) => formatAge(Date.now() - Date.parse(time));
+  const rows = tasks.map((task) => [
+    task.id,
+    task.state,
+    age(task.since),
+    task.from,
+    task.to,
+    age(task.askedAt),
+    task.title,
+  ]);
+  const text = table([["ID", "STATE", "FOR", "FROM", "TO", "AGE", "TITLE"], ...rows]);
+  print(forCaller(caller, "tasks", text));
+}
+
+// `cancel`: withdraws a task, so that one that is handed on is not done twice.
+
+function isPerson({ agent, name, pool }: PoolCaller): boolean {
+  return !agent && ((pool && readUsableRegistration(pool, name)?.vendor) ?? PERSON_VENDOR) === PERSON_VENDOR;
+}
+
+function findTask(caller: PoolCaller, reference: string): Task {
+  const typed = reference.trim();
+  const isIt = ({ id, ask }: Task) => id === typed.toLowerCase() || ask.message_id === typed || ask.filename === typed;
+  const open = tasksSeenBy(caller, false);
+  // `status --all` shows a person the tasks of every repository.
+  const anywhere = () => (isPerson(caller) ? knownPools().flatMap((pool) => listTasks(pool)) : []);
+  const task = open.find(isIt) ?? tasksSeenBy(caller, true).find(isIt) ?? anywhere().find(isIt);
+  if (task) return task;
+  const ids = open.map(({ id }) => id);
+  throw new Failure(`Cannot cancel "${oneLine(reference)}": no such task${didYouMean(typed, ids) || '; see "tasks"'}`);
+}
+
+/** The inbox from which `caller` may cancel `task`: the asker's own, or a person's. */
+function cancellerOf(caller: PoolCaller, { pool, id, askerId, from }: Task): Actor {
+  const asker = inboxesOf(caller).find((actor) => actor.id === askerId && actor.pool.loopDir === pool.loopDir);
+  if (asker) return asker;
+  if (isPerson({ ...caller, pool })) return senderIn(pool, caller);
+  throw new Failure(`Cannot cancel ${id}: ${from} asked for it, and only the asker or a person can withdraw a task`);
+}
+
+/** Closes `task` in the asker's note and the assignee's ledger, and takes it out of the inbox if it is still unread. */
+function withdraw({ pool, askerId, assigneeId, ask }: Task): void {
+  saveAsk(pool, askerId, { ...ask, cancelled_at: timestamp() });
+  const unread = listInbox(pool, assigneeId).unread.find(({ filename }) => filename === ask.filename);
+  if (unread) shelveNow(pool, "archive", assigneeId, unread.path);
+  if (isPresent(ledgerPath(pool, assigneeId))) markCancelled(pool, assigneeId, { ...ask, from: askerId });
+}
+
+/** @throws {Failure} If the task is unknown, is done, or is not the caller's to withdraw. */
+export async function cancelTask(
+  caller: PoolCaller,
+  reference: string,
+  why: string,
+  isJson: boolean,
+  env: NodeJS.ProcessEnv,
+) {
+  const task = findTask(caller, reference);
+  const { id, to, pool, askerId, assigneeId } = task;
+  if (task.stage === "done") throw new Failure(`Cannot cancel ${id}: ${to} has done it already`);
+  const canceller = cancellerOf(caller, task);
+  if (isOpen(task)) {
+    const body = [`Task ${id} is cancelled: ${oneLine(task.title, 80)}`, why.trim()].filter(Boolean).join("\n");
+    const told = [...new Set([assigneeId, askerId])].filter((other) => other !== canceller.id && hasInbox(pool, other));
+    // The notices go first: after a crash the task is still open, rather than closed with nobody told.
+    for (const other of told) {
+      const cancels = other === assigneeId ? task.ask.message_id : undefined;
+      (await sendMessage(canceller, { to: other, body, cancels }, env)).warnings.forEach(warn);
+    }
+    withdraw(task);
+    withdrawNotice(speakerOf({ pool, id: askerId }) ?? "", abandonmentKey(task));
+  }
+  const text = isOpen(task) ? `Cancelled ${id}; ${to} is told.` : `${id} was cancelled already.`;
+  const cancelled = isOpen(task) ? { ...task, state: "cancelled" as const, since: timestamp() } : task;
+  printReceipt(isJson ? safeJson(taskJson(cancelled), 2) : text);
+}

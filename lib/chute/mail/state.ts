@@ -1,0 +1,92 @@
+/** Where an agent stands: what it has not read and what it owes. Reading this changes nothing. */
+
+import type { Wake } from "../../agents/part.ts";
+import type { Agent } from "../../agents/record.ts";
+import { CorruptFile, Failure } from "../../base/errors.ts";
+import { type Registration, readUsableRegistration } from "../agents/registration.ts";
+import { type Actor, heardOf, mailboxesOf } from "../agents/sessions.ts";
+import { hasInbox, type Pool } from "../pool/pool.ts";
+import { askAnsweredBy, isClosed } from "./asked.ts";
+import { type InboxEntry, listInbox } from "./inbox.ts";
+import { type Envelope, type Message, outcomeOf, readMessage } from "./message.ts";
+import { type Obligation, readLedger, stateOfEntry } from "./owed.ts";
+
+export interface MailState {
+  id: string;
+  registration: Registration | undefined;
+  /** It lacks a usable registration or an inbox. */
+  needsBoot: boolean;
+  unread: InboxEntry[];
+  misnamed: string[];
+  skipped: string[];
+  owed: Obligation[];
+  /** The asks that it has said it is working on. */
+  working: Obligation[];
+  /** Why the ledger cannot be read. What is owed is then unknown, not nothing. */
+  ledgerProblem?: string;
+}
+
+/** Opens no message, so it costs little however much is unread. */
+export function readMailState(pool: Pool, id: string): MailState {
+  const registration = readUsableRegistration(pool, id);
+  const mail = { id, registration, needsBoot: !registration || !hasInbox(pool, id), ...listInbox(pool, id) };
+  try {
+    const ledger = readLedger(pool, id);
+    const inState = (state: string) => ledger.filter((entry) => stateOfEntry(entry) === state);
+    return { ...mail, owed: inState("read"), working: inState("working") };
+  } catch (error) {
+    if (!(error instanceof CorruptFile)) throw error;
+    return { ...mail, owed: [], working: [], ledgerProblem: error.message };
+  }
+}
+
+/** Reads the `entries` of `id` without consuming them. Those that `check` would quarantine are only counted. */
+export function peekMessages(id: string, entries: InboxEntry[]): { messages: Message[]; malformed: number } {
+  const files = entries.flatMap((entry) => readMessage(entry.path, entry, id) ?? []);
+  const messages = files.flatMap(({ value }) => value ?? []);
+  return { messages, malformed: files.length - messages.length };
+}
+
+/** @throws {Failure} If the ledger could not be read, for output that has no way to say "unknown". */
+export function requireLedger({ ledgerProblem }: MailState): void {
+  if (ledgerProblem) throw new Failure(ledgerProblem);
+}
+
+/** The unread mail of `agent` that its model has not heard of, for each of its mailboxes. */
+export function unheardOf(agent: Agent): { actor: Actor; unread: InboxEntry[] }[] {
+  const heard = new Set(heardOf(agent));
+  return mailboxesOf(agent).map((actor) => ({
+    actor,
+    unread: listInbox(actor.pool, actor.id).unread.filter(({ filename }) => !heard.has(filename)),
+  }));
+}
+
+// Which unread mail is a reason to wake its reader or to hold its turn.
+
+/** Of a flood, only the newest are opened. */
+const MOST_OPENED = 100;
+const MOST_REASONS = 50;
+
+/** Word that a task is under way can wait for its reader's next turn. */
+export function isQuiet({ progress, replyRequired }: Envelope): boolean {
+  return progress === "working" && !replyRequired;
+}
+
+/** Those of the actor's `unread` that are not quiet. One `isUrgent` if it closes a task after real work. */
+export function pressingAmong({ pool, id }: Actor, unread: InboxEntry[]): (InboxEntry & { isUrgent: boolean })[] {
+  return unread.flatMap((entry, at) => {
+    const message = at < unread.length - MOST_OPENED ? undefined : readMessage(entry.path, entry, id)?.value;
+    if (message && isQuiet(message)) return [];
+    const ask = message?.hasWorked && outcomeOf(message) === "done" ? askAnsweredBy(pool, message) : undefined;
+    return { ...entry, isUrgent: ask !== undefined && !isClosed(ask) };
+  });
+}
+
+/** The wakes, with this `cue`, for the mail that `agent` has not heard of. */
+export function mailWakes(agent: Agent, cue: string): Wake[] {
+  const pressing = unheardOf(agent).flatMap(({ actor, unread }) => pressingAmong(actor, unread));
+  return [true, false].map((isUrgent) => {
+    const reasons = pressing.flatMap((entry) => (entry.isUrgent === isUrgent ? entry.filename : []));
+    return { cue, reasons: reasons.slice(-MOST_REASONS), isUrgent };
+  });
+}

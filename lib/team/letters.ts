@@ -1,0 +1,93 @@
+/** A message as the front door words it. */
+
+import { counted, fenced, visible } from "../base/display.ts";
+import { Failure } from "../base/errors.ts";
+import { invocation } from "../base/launch.ts";
+import { print, printDiagnostic } from "../base/output.ts";
+import { inboxesOf, type PoolCaller } from "../chute/agents/identity.ts";
+import { currentNameOf } from "../chute/agents/sessions.ts";
+import { checkMail } from "../chute/exchange/check.ts";
+import { askAnsweredBy } from "../chute/mail/asked.ts";
+import { DEFERRAL_TASK, type Message, outcomeOf, plainBody, shortIdOf, subjectOf } from "../chute/mail/message.ts";
+import type { Batch, Delivery } from "../chute/mail/receive.ts";
+import type { Pool } from "../chute/pool/pool.ts";
+import { taskLine, tasksInHand } from "../chute/tasks/task.ts";
+import { type Letters, letterOutlet, outputBudget } from "../chute/view/letters.ts";
+
+const VERBS = { working: "is working on", blocked: "is blocked on", deferred: "puts off", done: "answers" };
+
+/** The command that answers the ask in the file called `filename`. */
+export function replyLine(filename: string, program: string): string {
+  return `${program} reply ${shortIdOf(filename)} 'TEXT'`;
+}
+
+/** The line above a message. It holds none of the sender's text. */
+export function headingOf(pool: Pool, message: Message, program: string): string {
+  const from = `${currentNameOf(pool, message.from)}${message.sentBy && ` (really ${message.sentBy})`}`;
+  if (message.replyRequired) return `${from} asks. Answer with: ${replyLine(message.filename, program)}`;
+  if (message.cancels) return `${from} cancels a task of yours. Stop work on it; it needs no reply:`;
+  const ask = askAnsweredBy(pool, message);
+  return ask ? `${from} ${VERBS[outcomeOf(message)]} your ask ${shortIdOf(ask.filename)}:` : `${from} writes:`;
+}
+
+/** What the sender wrote, with the subject if the body does not begin with it. */
+export function wordsOf(message: Message): string {
+  const body = plainBody(message);
+  return message.task && ![subjectOf(body), DEFERRAL_TASK].includes(message.task)
+    ? `${message.task}\n\n${body}`.trimEnd()
+    : body;
+}
+
+/** `words` are by default the whole message. */
+export function letterOf(
+  { pool, message, isRedelivered }: Omit<Delivery, "archivePath">,
+  program: string,
+  words = wordsOf(message),
+): string {
+  const again = isRedelivered ? "(You may have seen this.) " : "";
+  return `${again}${headingOf(pool, message, program)}\n${fenced(currentNameOf(pool, message.from), words)}`;
+}
+
+// `inbox` of the front door.
+
+function itemOf({ pool, message }: Delivery) {
+  const { filename, from, replyRequired: ask, sentAt: at } = message;
+  return {
+    id: shortIdOf(filename),
+    from: currentNameOf(pool, from),
+    sent_by: message.sentBy || undefined,
+    body: plainBody(message),
+    ask,
+    subject: message.task || undefined,
+    at,
+  };
+}
+
+/** Prints the unread mail of `caller`, as much as its shell tool would show, and then the asks that it owes. */
+export async function readInbox(caller: PoolCaller, isJson: boolean, env: NodeJS.ProcessEnv): Promise<void> {
+  if (caller.shell?.isKnownSubagent)
+    throw new Failure("Cannot read mail in a subagent: it would be taken from the parent");
+  const [inboxes, program] = [inboxesOf(caller), invocation(env)];
+  const owed = new Map(inboxes.flatMap(tasksInHand).map((task) => [task.ask.message_id, task]));
+  const letters: Letters = {
+    json: itemOf,
+    wordsOf: (message) => visible(wordsOf(message)),
+    text: (delivery, shown) => letterOf(delivery, program, shown),
+  };
+  const outlet = letterOutlet(letters, isJson, await outputBudget(env));
+  function prepare(delivery: Delivery) {
+    const write = outlet.prepare(delivery);
+    if (write) owed.delete(delivery.message.cancels);
+    return write;
+  }
+  function close({ shown, remaining, ledgerProblem }: Batch): void {
+    outlet.close();
+    if (ledgerProblem) return;
+    const note = isJson ? printDiagnostic : print;
+    if (shown === 0 && !isJson) print("No unread mail.");
+    if (remaining > 0) note(`${counted(remaining, "more message")} to read: run "${program} inbox" again.`);
+    const lines = [...owed.values()].map(taskLine).join("\n");
+    if (lines) note(`You still owe an answer (${program} reply ID 'TEXT') to:\n${fenced("asks", lines)}`);
+  }
+  await checkMail(inboxes, { prepare, close }, {}, env);
+}

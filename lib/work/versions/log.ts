@@ -1,0 +1,122 @@
+import { appendFileSync } from "node:fs";
+import { basename } from "node:path";
+import { homePath, lockPath } from "../../agents/home.ts";
+import { type Place, teamOf } from "../../agents/place.ts";
+import { handOver, listDirectory, makeDirectory, readText, replaceFile } from "../../base/files.ts";
+import { hashOf } from "../../base/hash.ts";
+import { withLock } from "../../base/lock.ts";
+import { DAY } from "../../base/time.ts";
+
+/**
+ * The safety net's record. Each look at a checkout appends a line to that checkout's log for every version of an
+ * uncommitted file that it has not seen before, and keeps the content. Nothing here depends on a guess: a version can be
+ * restored whoever made it and whatever became of it.
+ *
+ * An agent edits `cart.ts`, and the look after the edit logs version `k3f9a1`. A script then reverts the file, and the next
+ * look logs it as committed. `judge.ts` guesses that this was a loss and tells those concerned. Whatever it guesses,
+ * `restore k3f9a1` works.
+ *
+ *     work/<repository>/copies/<sha256>
+ *     work/<repository>/checkouts/<checkout>/log.jsonl      this file's
+ *     work/<repository>/checkouts/<checkout>/present.json   where the log stands now
+ *     work/<repository>/checkouts/<checkout>/losses.json    the versions that someone should miss
+ */
+
+export const KEEP_MS = 7 * DAY;
+
+/** A call that was open when a file changed. `how` holds no argument of a shell command. */
+export interface Witness {
+  agent: string;
+  name: string;
+  how: string;
+}
+
+export interface Version {
+  id: string;
+  /** When the file came to be so. */
+  at: number;
+  /** When a look saw it, if that was much later. */
+  seen_at?: number;
+  /** From the top of the checkout. */
+  path: string;
+  /** Of its content. Absent if there is no file, or none that could be read. */
+  hash?: string;
+  /** Its type and permissions, or 0 if there is no file. */
+  mode: number;
+  size: number;
+  /** The commit from which it differs. */
+  base?: string;
+  calls: Witness[];
+  /** The agent that probably made it. */
+  author?: Pick<Witness, "agent" | "name">;
+  /** `committed`: the file is as `base` has it again. `staged`: this was in git's index, and not in the file. */
+  kind?: "committed" | "staged";
+}
+
+export function newVersionId(): string {
+  return Math.random().toString(36).slice(2, 10).padEnd(8, "0");
+}
+
+/** The folder of all that is kept of the repository at `place`. A submodule's work is its superproject's. */
+export function workFolder(place: Place): string {
+  return homePath("work", hashOf(teamOf(place).replace(/(?<=\/\.git)\/(worktrees\/[^/]+\/)?modules\/.*/, "")));
+}
+
+/** Replaces one of the repository's own files by what `make` gives, while nobody else can. */
+export function updateWorkFile(place: Place, name: string, make: () => unknown): void {
+  makeDirectory(workFolder(place));
+  withLock(lockPath(`work-${basename(workFolder(place))}`), (lock) =>
+    replaceFile(`${workFolder(place)}/${name}`, JSON.stringify(make()), { lock }),
+  );
+}
+
+export function listWorkFolders(): string[] {
+  return listDirectory(homePath("work")).map((name) => homePath("work", name));
+}
+
+export function checkoutFolder(place: Place): string {
+  return `${workFolder(place)}/checkouts/${hashOf(place.root)}`;
+}
+
+export function checkoutFoldersIn(work: string): string[] {
+  return listDirectory(`${work}/checkouts`).map((name) => `${work}/checkouts/${name}`);
+}
+
+/** What one of our own files holds. It has no schema, since it is read at every call that may write; a power cut may tear it. */
+export function parseOwn<T>(text: string | undefined): T | undefined {
+  try {
+    return JSON.parse(text ?? "") ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function linesOf(versions: Version[]): string {
+  // A line that a kill cut short has no end, so each begins by ending the one before.
+  return versions.map((version) => `\n${JSON.stringify(version)}`).join("");
+}
+
+/** The caller holds the checkout's lock. */
+export function appendVersions(folder: string, versions: Version[]): void {
+  if (versions.length === 0) return;
+  appendFileSync(`${folder}/log.jsonl`, linesOf(versions), { mode: 0o600 });
+  handOver(`${folder}/log.jsonl`);
+}
+
+/** The log of the checkout whose folder this is, oldest first. Its cost grows with history: not for hot paths. */
+export function readVersions(folder: string): Version[] {
+  const lines = readText(`${folder}/log.jsonl`)?.split("\n") ?? [];
+  return lines.flatMap((line) => (line.endsWith("}") && parseOwn<Version>(line)) || []).filter(({ path }) => path);
+}
+
+/** Only for forgetting. The caller holds the checkout's lock. */
+export function rewriteVersions(folder: string, versions: Version[]): void {
+  replaceFile(`${folder}/log.jsonl`, linesOf(versions));
+}
+
+/** The versions of each file, oldest first. */
+export function byPath(versions: Version[]): Map<string, Version[]> {
+  const chains = new Map<string, Version[]>();
+  for (const version of versions) chains.get(version.path)?.push(version) ?? chains.set(version.path, [version]);
+  return chains;
+}
