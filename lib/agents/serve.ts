@@ -2,7 +2,7 @@ import { existsSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { safeJson, visible } from "../base/display.ts";
 import { attempt, ignoring, type Log, succeeds } from "../base/errors.ts";
-import { whyUnwritable } from "../base/files.ts";
+import { handOver, whyUnwritable } from "../base/files.ts";
 import { programName } from "../base/launch.ts";
 import type { Lock } from "../base/lock.ts";
 import { awaitHandover, print, requireOutput } from "../base/output.ts";
@@ -29,13 +29,13 @@ import {
   whileEnrolling,
   writeAgent,
 } from "./record.ts";
-import { writeStamp } from "./stamp.ts";
+import { voidStamp, writeStamp } from "./stamp.ts";
 import { isGuest, settleAgent, tidyRecords } from "./succession.ts";
 import { afterEvent } from "./turn.ts";
 
 /** Serves one event for every part of an app: one look at the record, one answer, one write. */
 
-export interface Admitted {
+interface Admitted {
   agent: Agent;
   /** A second client of the session sent the event, or something left over from before its new id. */
   isGuest: boolean;
@@ -62,7 +62,7 @@ function hasOutlivedClient(agent: Agent, { host, moment }: HookEvent, env: NodeJ
   return !mayBeNew || Number(env[host.pidVariable ?? ""]) === pidOf(agent.client);
 }
 
-export interface Serving {
+interface Serving {
   event: HookEvent;
   env: NodeJS.ProcessEnv;
   parts: Part[];
@@ -170,6 +170,7 @@ export async function serve(admitted: Admitted, serving: Serving, mayStamp: bool
   const { agent, isGuest } = admitted;
   const { event, env, parts, hooks, log } = serving;
   if (isGuest && !event.tool && event.moment !== "slashCommand") return;
+  attempt(log, () => voidStamp(event, mayStamp));
   const { visit, close } = openVisit(admitted, serving);
   try {
     // A subagent may work in a worktree of its own, which does not move its parent.
@@ -254,9 +255,10 @@ function isFirstNotice(): boolean {
 }
 
 /** Call it when the disk has just been written. */
-export function noteDiskWell(): void {
+function noteDiskWell(): void {
   if (existsSync(homePath("disk-well"))) return;
   writeFileSync(homePath("disk-full"), "", { mode: 0o600 });
+  handOver(homePath("disk-full"));
   renameSync(homePath("disk-full"), homePath("disk-well"));
 }
 
@@ -282,7 +284,11 @@ export async function answer(
     });
     return {};
   }
-  const told = chosen.filter(({ take }) => !take || attempt(log, () => take(chosen)));
+  // A part's items may share a commit, which must not consume one that failed to be taken.
+  const taken = newsByPart.flatMap(
+    (news) => attempt(log, () => news.filter((item) => chosen.includes(item) && (item.take?.(chosen) ?? true))) ?? [],
+  );
+  const told = chosen.filter((item) => taken.includes(item));
   const texts = told.flatMap(({ text }) => text || []);
   const isCut = newsByPart.flat().some((item) => item.isCut || (item.text && !chosen.includes(item)));
   if (isCut && texts.length > 0) texts.push(`${tag()} More follows with your next tool call or prompt.`);

@@ -6,11 +6,12 @@
  * The first line is the agent's folder and the second the pids of those whose death would be news. A line of shell reads it too.
  */
 
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { foldersUpFrom } from "../base/checkout.ts";
 import { succeeds } from "../base/errors.ts";
-import { makeDirectory, removeFile, replaceFile } from "../base/files.ts";
+import { createFile, listDirectory, makeDirectory, removeFile, replaceFile } from "../base/files.ts";
+import { hashOf } from "../base/hash.ts";
 import { launcherWords, shellWord } from "../base/launch.ts";
 import { rememberChecksIn } from "../base/schema.ts";
 import { SECOND } from "../base/time.ts";
@@ -38,6 +39,27 @@ function stampPath({ host, sessionId }: HookEvent): string {
   return join(stampFolder(), `${host.name}-${sessionId}`);
 }
 
+/** Holds a file for each open shell call whose closing hook has work to do. */
+function openCallsFolder(event: HookEvent): string {
+  return `${stampPath(event)}.open`;
+}
+
+/** Call it for each event that is served in full. The hook after a shell call runs only where there is no fresh stamp. */
+export function voidStamp(event: HookEvent, isRoutine: boolean): void {
+  const { host, moment, tool, subagent } = event;
+  const folder = openCallsFolder(event);
+  if (!host.readingTools) return;
+  if (moment === "beforeTool" && tool?.kind === "shell") {
+    if (!isRoutine) makeDirectory(folder);
+    if (!isRoutine) createFile(join(folder, hashOf(tool.id)), "");
+    if (existsSync(stampPath(event))) removeFile(stampPath(event));
+  } else if (existsSync(folder)) {
+    // A call that was refused has no closing event, but none outlasts the turn.
+    if (moment === "turnEnd" && !subagent) rmSync(folder, { recursive: true, force: true });
+    else if (moment === "afterTool" && tool?.kind === "shell") removeFile(join(folder, hashOf(tool.id)));
+  }
+}
+
 function isRunning(pid: number): boolean {
   return succeeds(["ESRCH", "EPERM"], () => process.kill(pid, 0));
 }
@@ -61,12 +83,14 @@ export function isStampFresh(event: HookEvent): boolean {
 }
 
 /** Notes that the look at `event`, which began when this process did, found no news. */
-export function writeStamp(event: HookEvent, signs: Signs[]): void {
+export function writeStamp(event: HookEvent, ofParts: Signs[]): void {
+  const open = openCallsFolder(event);
+  makeDirectory(open);
+  const signs: Signs[] = [...ofParts, { paths: [open], isUrgent: listDirectory(open).length > 0 }];
   // What is not there yet will show in the folder that gets it.
   const paths = signs.flatMap(({ paths }) => paths.map((path) => foldersUpFrom(path).find(existsSync) ?? path));
   const lines = [event.cwd, signs.flatMap(({ pids = [] }) => pids).join(" "), ...new Set(paths)];
   if (signs.some(({ isUrgent }) => isUrgent) || lines.some((line) => line.includes("\n"))) return;
-  makeDirectory(stampFolder());
   const lookedAt = Date.now() - performance.now() - CLOCK_TICK_MS;
   // On ext4, a rename over a file starts writing to the disk.
   removeFile(stampPath(event));

@@ -100,9 +100,12 @@ export function hookGroups(host: Host, programs: string[], lineOf: (args: string
   return groups;
 }
 
-/** `groups`, with the hook after a tool that only reads put behind a test by which a session with no news starts no program. */
+/** `groups`, with the hook after a tool that may only have read put behind a test by which a session with no news starts no program. */
 export function withStampTest(host: Host, groups: HookGroups): HookGroups {
-  const [event = "", reading] = [host.events.afterTool[0], host.readingTools?.join("|")];
+  const [event = "", reading] = [
+    host.events.afterTool[0],
+    host.readingTools?.concat(host.tools.shell[0] ?? []).join("|"),
+  ];
   const [entry] = groups[event]?.[0]?.hooks ?? [];
   if (!reading || !entry) return groups;
   const tested = { ...entry, command: exitIfStampFresh(host.name, host.shellVariable) + entry.command };
@@ -116,7 +119,7 @@ export function withStampTest(host: Host, groups: HookGroups): HookGroups {
 // Hooks that have files to themselves in a client's folder, such as a plugin.
 
 /** The text of each such file, by its path. */
-export function ownFilesOf(host: Host, env: NodeJS.ProcessEnv): [path: string, text: string][] {
+function ownFilesOf(host: Host, env: NodeJS.ProcessEnv): [path: string, text: string][] {
   const groups = hookGroups(
     host,
     [FRONT_DOOR],

@@ -13,9 +13,9 @@ async function quietPair(team) {
   await worker.sh("comms join build");
   const [{ command }] = team
     .readJson("home/.claude/settings.json")
-    .hooks.PostToolUse.find(({ matcher }) => matcher === "Read|Grep|Glob").hooks;
-  async function read() {
-    const { stdout, stderr } = await worker.sh(`set -x; ${command}`, worker.payload("afterTool", READ));
+    .hooks.PostToolUse.find(({ matcher }) => matcher === "Read|Grep|Glob|Bash").hooks;
+  async function read(tool = READ) {
+    const { stdout, stderr } = await worker.sh(`set -x; ${command}`, worker.payload("afterTool", tool));
     return { stdout, hasStarted: stderr.includes("+ exec") };
   }
   const settle = () => until(async () => !(await read()).hasStarted);
@@ -63,4 +63,22 @@ test("a stamp from the future delays news only to the next shell call", async ()
   await lead.ok("send", "worker", "After the clock went back");
   expect((await read()).hasStarted).toBe(false);
   expect((await worker.shell("ls")).context).toContain("After the clock went back");
+});
+
+test("the hook after a shell call starts only if that call may have written, whatever ran beside it", async () => {
+  using team = createTeam();
+  const { worker, read, settle } = await quietPair(team);
+  const [listing, writing] = ["ls", "make"].map((command) => ({
+    tool_name: "Bash",
+    tool_use_id: command,
+    tool_input: { command },
+  }));
+  await worker.hook("beforeTool", listing);
+  expect((await read(listing)).hasStarted).toBe(false);
+
+  await worker.hook("beforeTool", writing);
+  team.write("repo/made.txt", "made\n");
+  for (const tool of [READ, READ, READ, writing]) expect((await read(tool)).hasStarted).toBe(true);
+  expect(await team.ok("lost", "--all")).toContain("made.txt");
+  await settle();
 });

@@ -46,13 +46,13 @@ async function quietRows({ table, floor }, team) {
       atMost,
       megabytes: command && peakMegabytes(team, command),
     });
-  row("`crosstalk hook` after a call, no news", afterMs, 2, after);
-  row("All hooks of a read-only shell call", beforeMs + afterMs, 3.6);
+  row("`crosstalk hook` before a call, no news", beforeMs, 2, before);
+  row("All hooks of a read-only shell call", beforeMs + afterMs, 2.4);
   row("All hooks of a Read, Grep or Glob call in Claude Code", readMs, 0.5, undefined, bareMs);
-  row("`crosstalk hook` after a call, with its shell, beside the bare floor", afterMs, undefined, undefined, bareMs);
+  row("`crosstalk hook` before a call, with its shell, beside the bare floor", beforeMs, undefined, undefined, bareMs);
 
   const [full, prompt] = [team.unstamped(after), team.hook("prompt", { prompt: "Go on" })];
-  for (const command of [before, after, full, prompt]) assertNoChildProcess(team, command, 1);
+  for (const command of [before, full, prompt]) assertNoChildProcess(team, command, 1);
   const [baseMs, fullMs, promptMs] = timeInTurn(team, [emptyHook(floor), full, prompt], 301);
   row("`crosstalk hook` after a call, no news, when its stamp is stale", fullMs, 2, full, baseMs);
   row("`crosstalk hook` at a prompt, no news", promptMs, 2, prompt, baseMs);
@@ -62,7 +62,7 @@ async function crowdRows({ table, scale }, pair) {
   const count = 500 * scale;
   using many = await crowd(count);
   const moments = {
-    "after a call": (team) => team.hook("afterTool", LISTING),
+    "before a call": (team) => team.hook("beforeTool", LISTING),
     "after a call, when its stamp is stale": (team) => team.unstamped(team.hook("afterTool", LISTING)),
     "at a prompt": (team) => team.hook("prompt", { prompt: "Go on" }),
     "before an edit": (team) => team.hook("beforeTool", EDIT(team)),
@@ -76,6 +76,31 @@ async function crowdRows({ table, scale }, pair) {
       baseMs,
       atMost: 1.5,
     });
+  }
+}
+
+async function endedRows({ table, scale }, pair) {
+  const count = 3000 * scale;
+  using many = await crowd(2);
+  const agent = many.agent();
+  for (let at = 0; at < count; at++) {
+    agent.id = crypto.randomUUID();
+    await agent.start();
+    await agent.end();
+  }
+  await many.self.news();
+  const command =
+    (...words) =>
+    () => ({ words: [...commandOf("crosstalk"), ...words], cwd: "repo" });
+  const works = {
+    "`crosstalk hook` at a prompt": (team) => team.hook("prompt", { prompt: "Go on" }),
+    "`crosstalk tasks`": command("tasks"),
+    "`crosstalk status --short`": command("status", "--short"),
+  };
+  for (const [work, commandIn] of Object.entries(works)) {
+    const within = (team) => ({ ...commandIn(team), cwd: team.repo, env: { ...team.env, ...commandIn(team).env } });
+    const [ms, baseMs] = timeInTurn(many, [within(many), within(pair)]);
+    table.ratio({ work: `${work}, beside ${count} ended sessions`, ms, beside: "among 2", baseMs, atMost: 1.5 });
   }
 }
 
@@ -100,7 +125,7 @@ async function mailRows({ table, floor }, team) {
 
 export default async function (bench) {
   using pair = await crowd(2);
-  for (const rows of [quietRows, crowdRows, mailRows]) await rows(bench, pair);
+  for (const rows of [quietRows, crowdRows, endedRows, mailRows]) await rows(bench, pair);
   // A hook that fails is silent too.
   if (readdirSync(pair.own).includes("crosstalk.log"))
     throw new Error(readFileSync(`${pair.own}/crosstalk.log`, "utf8"));

@@ -1,4 +1,4 @@
-import { appendFileSync } from "node:fs";
+import { appendFileSync, existsSync, rmSync } from "node:fs";
 import { commandOf } from "../support/sandbox.ts";
 import { createWorld } from "../watch-hooks/world.ts";
 import { peakMegabytes, timeInTurn } from "./support/measure.ts";
@@ -30,6 +30,42 @@ async function pairIn(world) {
   return sessions;
 }
 
+/** A model takes longer over its next call than the look in the background does. */
+function awaitLook(world) {
+  const isLooking = () => Bun.spawnSync(["pgrep", "-f", `look -- .* ${world.repo}`]).exitCode === 0;
+  while (isLooking()) Bun.sleepSync(2);
+}
+
+async function restoreRows(table, floor) {
+  const times = [];
+  for (const count of [150, 1500]) {
+    using world = createWorld();
+    const [ann, bob] = await pairIn(world);
+    const around = (session, act) => {
+      const call = session.shellTool("git apply ../change");
+      const hooks = [hookOf(session, "beforeTool", call), hookOf(session, "afterTool", call, act)];
+      timeInTurn(
+        world,
+        hooks.map((hook) => ({ ...hook, check: undefined })),
+        1,
+      );
+    };
+    around(ann, () => pathsOf(count).map((path) => world.write(`repo/${path}`, `${path}\n`)));
+    const before = () => around(bob, () => rmSync(world.path("repo/src"), { recursive: true }));
+    const check = ({ stdout }) => stdout.match(/^Restored/gm)?.length === count;
+    times.push(
+      timeInTurn(
+        world,
+        [{ words: [...commandOf("crosstalk"), "restore", "src"], cwd: "repo", before, check }, floor],
+        3,
+      ),
+    );
+  }
+  const [[fewMs], [ms, floorMs]] = times;
+  table.ratio({ work: "`restore` of 1,500 files", ms, beside: "of 150", baseMs: fewMs, atMost: 12 });
+  table.ratio({ work: "`restore` of 1,500 files", ms, beside: "floor", baseMs: floorMs, atMost: 200 });
+}
+
 export default async function ({ table, floor, scale }) {
   /** One row for the sum of `hooks`, against so many floors and so many runs of `git status`. */
   function measure(world, work, hooks, [floors, statuses], rounds = 41) {
@@ -45,7 +81,8 @@ export default async function ({ table, floor, scale }) {
       megabytes,
     });
     // A hook that fails is silent too.
-    if (world.log() !== "") throw new Error(`A hook failed: ${world.log()}`);
+    const log = `${world.own}/crosstalk.log`;
+    if (existsSync(log)) throw new Error(`A hook failed: ${world.read(log)}`);
   }
   const callOf = (world, session, tool, file) => [
     hookOf(session, "beforeTool", tool),
@@ -56,15 +93,16 @@ export default async function ({ table, floor, scale }) {
     using world = await worldOf(count);
     const [ann, bob] = await pairIn(world);
     timeInTurn(world, callOf(world, ann, ann.editTool("b.txt"), "repo/b.txt"), 1);
-    const hooks = callOf(world, bob, bob.shellTool("./generate"), "repo/a.txt");
-    measure(
-      world,
-      `Both hooks of a writing shell call beside a sibling, ${count} files`,
-      hooks,
-      [4, 1.5],
-      count > 50_000 ? 11 : 41,
+    const hooks = callOf(world, bob, bob.shellTool("./generate"), "repo/a.txt").map((hook, at) =>
+      at > 0 ? hook : { ...hook, before: () => awaitLook(world) },
     );
+    for (const company of ["beside a sibling", "alone"]) {
+      const work = `Both hooks of a writing shell call ${company}, ${count} files`;
+      measure(world, work, hooks, [4, 1.5], count > 50_000 ? 11 : 41);
+      timeInTurn(world, [hookOf(ann, "end"), { ...hookOf(bob, "prompt"), check: undefined }], 1);
+    }
   }
+  await restoreRows(table, floor);
 
   using world = await worldOf(5000 * scale);
   const [ann, bob] = await pairIn(world);
