@@ -37,6 +37,7 @@ import {
   requireIdentity,
 } from "./lib/chute/agents/identity.ts";
 import {
+  enrol,
   idNamed,
   logWakeProblem,
   markSeen,
@@ -374,7 +375,6 @@ async function enrolCaller(
   env: NodeJS.ProcessEnv,
   { workingRepos = [] as string[], dropsLostPane = false } = {},
 ) {
-  const { enrol } = await import("./lib/chute/agents/registration.ts");
   const { chooseWake } = await import("./lib/chute/wake/routes.ts");
   const { pool, id } = await requireActor(flags, env);
   const { pane, fields } = await chooseWake(pool, id, flags, dropsLostPane, env);
@@ -745,8 +745,7 @@ const pollerRun = command({
   example: "poller run --as reviewer --vendor openai",
   async run({ flags, env }) {
     const actor = await requireActor(flags, env);
-    const { launchCommand } = await import("./lib/chute/polling/poller.ts");
-    const { runPoller } = await import("./lib/chute/polling/poller.ts");
+    const { launchCommand, runPoller } = await import("./lib/chute/polling/poller.ts");
     const launch = { command: launchCommand(actor.pool, actor.id, flags), repo: launchFolder(flags.repo) };
     const output = flags.log ? "log" : flags.quiet ? "quiet" : "terminal";
     await runPoller(actor, { ...launch, intervalMs: flags.interval, isOnce: flags.once, output }, env);
@@ -767,8 +766,7 @@ const pollerEnsure = command({
       return say("No poller was started. To allow unattended launches, add --launch.");
     if (isStrayHook(flags.quiet, flags)) return;
     const actor = await requireActor(flags, env);
-    const { launchCommand } = await import("./lib/chute/polling/poller.ts");
-    const { ensurePoller } = await import("./lib/chute/polling/poller.ts");
+    const { ensurePoller, launchCommand } = await import("./lib/chute/polling/poller.ts");
     const launch = { command: launchCommand(actor.pool, actor.id, flags), repo: launchFolder(flags.repo) };
     say(await ensurePoller(actor, { ...launch, intervalMs: flags.interval }, env));
   },
@@ -1056,11 +1054,7 @@ export const program: Program = {
     pollerStatus,
     pollerStop,
   ],
-  async prepare(env) {
-    const { migrate, migratePool } = await import("./lib/migrate.ts");
-    if (!isMigrated(env)) migrate(env);
-    migratePool(env);
-  },
+  prepare: async (env) => isMigrated(env, currentFolder()) || (await import("./lib/migrate.ts")).migrateWithPool(env),
   refusalHint: sandboxHint("chute setup --writable-root"),
 };
 

@@ -498,8 +498,7 @@ export function migrate(env: NodeJS.ProcessEnv): void {
   const log = (problem: string) => void problems.push(problem);
   attempt(log, () => renameCursors(stores));
   attempt(log, () => {
-    // An unused home stays empty, so that `uninstall` can remove it.
-    const markDone = () => listIn(homePath()).length > 0 && problems.length === 0 && markMigrated(env);
+    const markDone = () => problems.length === 0 && markMigrated(env);
     if (oldFolders(stores).length === 0 && oldEntries(stores).length === 0) return markDone();
     return whileMigrating(() => {
       if (isMigrated(env)) return;
@@ -517,8 +516,15 @@ export function migrate(env: NodeJS.ProcessEnv): void {
     logProblem(`Cannot take over an earlier release's files yet: ${problem}`);
 }
 
-/** Format 1 kept a project's sessions in its pool, which is found only from within that project. */
-export function migratePool(env: NodeJS.ProcessEnv): void {
+/** As `migrate`. Format 1 kept a project's sessions in its pool, which is found only from within that project. */
+export function migrateWithPool(env: NodeJS.ProcessEnv): void {
+  if (!isMigrated(env)) migrate(env);
   const pool = projectPoolAt(currentFolder(), env);
-  if (pool && existsSync(oldSessionsOf(pool))) attempt(logProblem, () => whileMigrating(() => adoptPool(pool)));
+  attempt(
+    () => {},
+    () => {
+      if (pool && existsSync(oldSessionsOf(pool))) whileMigrating(() => adoptPool(pool));
+      if (isMigrated(env)) markMigrated(env, currentFolder());
+    },
+  );
 }

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { bin, name } from "../../package.json";
-import { appendLog, createFile, makeDirectory } from "../base/files.ts";
+import { appendLog, createFile, listDirectory, makeDirectory } from "../base/files.ts";
 import { quickHashOf } from "../base/hash.ts";
 
 /** The program that serves all parts at once, and every program of the product. */
@@ -48,17 +48,19 @@ export function logProblem(
   }
 }
 
-/** The stores that a migration takes over depend on these variables, so each choice of them has its own mark. */
-function migratedPath(env: NodeJS.ProcessEnv): string {
-  return homePath("format", `3-${quickHashOf(STORE_VARIABLES.map((variable) => env[variable]).join())}`);
+/** The stores that a migration takes over depend on these variables and, for a pool, on the `folder`, so each choice has its own mark. */
+function migratedPath(env: NodeJS.ProcessEnv, folder: string): string {
+  return homePath("format", `3-${quickHashOf([...STORE_VARIABLES.map((variable) => env[variable]), folder].join())}`);
 }
 
 /** Whether the files of earlier releases have been taken over, so that `migrate.ts` need not even be loaded. */
-export function isMigrated(env: NodeJS.ProcessEnv): boolean {
-  return existsSync(migratedPath(env));
+export function isMigrated(env: NodeJS.ProcessEnv, folder = ""): boolean {
+  return existsSync(migratedPath(env, folder));
 }
 
-export function markMigrated(env: NodeJS.ProcessEnv): void {
+export function markMigrated(env: NodeJS.ProcessEnv, folder = ""): void {
+  // An unused home stays empty, so that `uninstall` can remove it.
+  if (!existsSync(homePath()) || listDirectory(homePath()).length === 0) return;
   makeDirectory(homePath("format"));
-  createFile(migratedPath(env), "");
+  createFile(migratedPath(env, folder), "");
 }
