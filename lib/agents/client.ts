@@ -27,7 +27,7 @@ export interface Client {
 }
 
 /** The session that ran a shell command. */
-export interface Shell {
+interface Shell {
   host: Host;
   /** Empty where the client gives shell commands no session id; `process` stands for the session then. */
   sessionId: string;

@@ -35,7 +35,7 @@ function isWholeJson(bytes: Buffer): boolean {
   }
 }
 
-export interface HookOptions {
+interface HookOptions {
   host: Host;
   /** The programs that this hook was installed for. */
   programs: string[];

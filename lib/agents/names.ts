@@ -94,7 +94,7 @@ export async function isNameInherited(client: ProcessTag, env: NodeJS.ProcessEnv
 }
 
 /** What a client that starts has to say on its agent's name. */
-export interface NameWishes {
+interface NameWishes {
   /** Whether `CROSSTALK_NAME` was meant for someone else. */
   isInherited: boolean;
   /** What the client itself calls the session. */
@@ -135,7 +135,7 @@ export function renameAgent(agent: Agent, typed: string, parts: Part[], env: Nod
 }
 
 /** Whether `word` is the start of a session id that `agent` has had, and at least `shortest` characters long. */
-export function hasIdStarting(agent: Agent, word: string, shortest = SHORTEST_PREFIX): boolean {
+function hasIdStarting(agent: Agent, word: string, shortest = SHORTEST_PREFIX): boolean {
   return word.length >= shortest && sessionIdsOf(agent).some((id) => id.toLowerCase().startsWith(word));
 }
 

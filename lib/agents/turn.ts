@@ -21,7 +21,7 @@ export function isPersonsPrompt({ cue }: Agent, { host, moment, prompt }: HookEv
 }
 
 /** What the hook made of an event. */
-export interface TurnOutcome {
+interface TurnOutcome {
   isSubagent: boolean;
   refusal: string | undefined;
 }

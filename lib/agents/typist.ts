@@ -15,7 +15,7 @@ import { activityOf, afterWake, whyNotTyped } from "./turn.ts";
 const RESCAN_MS = 3 * SECOND;
 
 /** A reason to type, beside the wake that the agent's waiter has left in its record. */
-export interface OwnCue extends Pick<Attempt, "takeInterrupt"> {
+interface OwnCue extends Pick<Attempt, "takeInterrupt"> {
   isUrgent: boolean;
 }
 

@@ -30,7 +30,7 @@ class NotStarted extends Failure {
   }
 }
 
-export interface Attachments {
+interface Attachments {
   /** Open files that the child gets as its descriptors from 3 on. */
   inherited?: number[];
   onStart?(pid: number): void;

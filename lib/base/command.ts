@@ -8,7 +8,7 @@ import { parseDuration, type TimeUnit } from "./time.ts";
 // biome-ignore lint/suspicious/noConfusingVoidType: most handlers have no return statement
 type Outcome = number | void;
 
-export interface Invocation<F extends Flags, A extends Arguments> {
+interface Invocation<F extends Flags, A extends Arguments> {
   flags: FlagValues<F>;
   args: ArgumentValues<A>;
   env: NodeJS.ProcessEnv;
@@ -97,7 +97,7 @@ export interface Argument {
 }
 
 export type Flags = Record<string, Flag>;
-export type Arguments = Record<string, Argument>;
+type Arguments = Record<string, Argument>;
 
 type Text<F extends Flag> = F extends { choices: readonly (infer Choice)[] } ? Choice : string;
 type Scalar<F extends Flag> = F["type"] extends "string" ? Text<F> : number;
@@ -108,18 +108,18 @@ export type FlagValues<Table extends Flags> = {
       ? Text<Table[Name]>[]
       : Scalar<Table[Name]> | (Table[Name] extends { required: true } | { default: string } ? never : undefined);
 };
-export type ArgumentValues<Table extends Arguments> = {
+type ArgumentValues<Table extends Arguments> = {
   [Name in keyof Table]: Table[Name] extends { many: true }
     ? string[]
     : string | (Table[Name] extends { optional: true } | { orFlag: string } ? undefined : never);
 };
 
-export interface Grammar {
+interface Grammar {
   flags?: Flags;
   args?: Arguments;
 }
 
-export type CommandLine = { flags: Record<string, unknown>; args: Record<string, unknown> } | "help";
+type CommandLine = { flags: Record<string, unknown>; args: Record<string, unknown> } | "help";
 
 function convert(name: string, flag: Flag, text: string): string | number | boolean {
   const refuse = (expected: string): never => {

@@ -29,7 +29,7 @@ import { HOUR, timestamp } from "./time.ts";
 /** How drafts are named. One that is old was left by a killed process, and can be deleted. */
 export const DRAFT_PREFIX = ".tmp_";
 
-export interface WriteOptions {
+interface WriteOptions {
   /** Permissions of the new file. Default: 0600. */
   mode?: number;
   /** Whether the write must survive a power cut. Default: no, it survives only the death of a process. */

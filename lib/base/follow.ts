@@ -90,7 +90,7 @@ export function stopSignal({ withParent = false } = {}): AbortSignal {
 
 // Shows a report until stopped: redrawn in place on a terminal, else printed anew whenever it changes.
 
-export interface LiveView<State> {
+interface LiveView<State> {
   paths: string[];
   read(): State | Promise<State>;
   /** Without this, each new state is one line of JSON. */

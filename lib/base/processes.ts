@@ -10,7 +10,7 @@ import { hasCode, ignoring } from "./errors.ts";
 export type ProcessTag = string;
 
 /** `unseen`: the process is on another host or in another pid namespace, so only its age can tell. */
-export type Liveness = "alive" | "dead" | "unseen";
+type Liveness = "alive" | "dead" | "unseen";
 
 export interface Ancestor {
   pid: number;
@@ -85,7 +85,7 @@ export function livenessOf(tag: ProcessTag): Liveness {
 }
 
 /** `ps` joins arguments with spaces. Pieces that together name a file are put back together. */
-export function wordsOfCommandLine(line: string): string[] {
+function wordsOfCommandLine(line: string): string[] {
   const pieces = line.trim().split(" ");
   const words: string[] = [];
   while (pieces.length > 0) {

@@ -115,7 +115,7 @@ export function optionRows(entry: Command): [string, string][] {
   ];
 }
 
-export function commandHelp(program: Program, entry: Command): string {
+function commandHelp(program: Program, entry: Command): string {
   const options = optionRows(entry);
   return [
     entry.summary,
@@ -128,7 +128,7 @@ export function commandHelp(program: Program, entry: Command): string {
     .join("\n\n");
 }
 
-export function programHelp(program: Program): string {
+function programHelp(program: Program): string {
   const listed = program.commands.filter(({ hidden }) => !hidden);
   const inner = (program.programs ?? []).map(({ name, summary }) => [`${name} …`, `The whole program: ${summary}`]);
   const rows = [...listed.map(({ name, summary }) => [name, summary]), ...inner];
@@ -172,7 +172,7 @@ function rules(program: Program): [pattern: string, words: string][] {
 }
 
 /** The completion script of `program` for bash, zsh or fish. */
-export function completionScript(program: Program, shell: string): string {
+function completionScript(program: Program, shell: string): string {
   const handler = `_${program.name.replaceAll("-", "_")}`;
   const shellCases = () =>
     rules(program)

@@ -1,7 +1,7 @@
 import type * as z from "zod/mini";
 import { quickHashOf } from "./hash.ts";
 
-export type Zod = typeof import("./zod.ts");
+type Zod = typeof import("./zod.ts");
 
 /** A zod schema that is built on first use: loading zod and building one cost time that most commands need not pay. */
 export type Schema<T> = (() => z.ZodMiniType<T>) & { source?: () => unknown };

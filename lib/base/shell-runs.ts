@@ -58,7 +58,7 @@ export interface Run extends Folder, Omit<SimpleCommand, "words"> {
   isOverridden: boolean;
 }
 
-export interface ParsedLine {
+interface ParsedLine {
   runs: Run[];
   /** The line is past the parser's limits, so it may run more. */
   isCut: boolean;

@@ -16,7 +16,7 @@ import { requireRecipient } from "./mail/post.ts";
 import { type Outlet, receive } from "./mail/receive.ts";
 import type { Task } from "./tasks/task.ts";
 
-export const BODY_FLAGS = {
+const BODY_FLAGS = {
   body: { type: "string", help: "The text; default: standard input, if that is a pipe or a file" },
   "body-file": BODY_FILE_FLAG,
 } as const;
@@ -84,7 +84,7 @@ export async function compose(
 }
 
 /** The body that the values of `BODY_FLAGS` lead to. It may be empty. */
-export function chooseBody({ body, "body-file": path }: { body?: string; "body-file"?: string }): string {
+function chooseBody({ body, "body-file": path }: { body?: string; "body-file"?: string }): string {
   if (body && path) throw new Failure("Cannot use both --body and --body-file");
   if (body || path) return body || readBody(path ?? "-");
   const input = ignoring(["EBADF"], () => fstatSync(0));
@@ -92,7 +92,7 @@ export function chooseBody({ body, "body-file": path }: { body?: string; "body-f
 }
 
 /** The output of `send --json`. */
-export function receiptJson(sent: Sent) {
+function receiptJson(sent: Sent) {
   return {
     filename: sent.filename,
     path: sent.path,
@@ -106,7 +106,7 @@ export function receiptJson(sent: Sent) {
   };
 }
 
-export function receiptText({ id, to, wake, cleared }: Sent): string {
+function receiptText({ id, to, wake, cleared }: Sent): string {
   const lines = [`Sent to ${to} as ${id}`, wake.isAttempted && `Wake: ${oneLine(wake.result)}`, cleared];
   return lines.filter(Boolean).join("\n");
 }
@@ -138,7 +138,7 @@ function remedy({ assigneeId, ask }: Task): string {
  * @throws {Failure} Such as `TimedOut`, saying that the asks stand.
  * @throws {Unanswered} If one is blocked or cancelled, or in a deadlock.
  */
-export async function printAnswers(
+async function printAnswers(
   asks: Sent[],
   outletFor: (ask: Sent) => Outlet,
   timeoutMs: number | undefined,

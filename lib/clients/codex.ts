@@ -120,7 +120,7 @@ function hasEndedUnreported({ phase, phase_at, transcript }: Whereabouts): boole
   return Date.parse(endedAt ?? "") >= phase_at;
 }
 
-export async function openQueue(first: Whereabouts, env: NodeJS.ProcessEnv): Promise<Waker> {
+async function openQueue(first: Whereabouts, env: NodeJS.ProcessEnv): Promise<Waker> {
   const [running = "", ...rest] = await argumentsOf(pidOf(first.client));
   // An editor runs an app server of its own, and has no terminal.
   const isManaged = rest.includes("--managed-daemon") && process.platform === "linux";
@@ -159,7 +159,7 @@ export async function openQueue(first: Whereabouts, env: NodeJS.ProcessEnv): Pro
 }
 
 /** The shared daemon would give this terminal's variables to every later session, and an earlier one's to this. */
-export function outsideDaemon(words: string[], env: NodeJS.ProcessEnv): string[] {
+function outsideDaemon(words: string[], env: NodeJS.ProcessEnv): string[] {
   const [program = "", ...args] = words;
   if (args.some((word) => /^--(no-daemon|remote)\b/.test(word))) return words;
   const { stdout } = children().spawnSync(program, ["--help"], { env, encoding: "utf8", timeout: 10 * SECOND });

@@ -122,7 +122,7 @@ export type Setting =
 export type ReadSettings = (file: string) => Record<string, unknown>;
 
 /** What the files of ours in a client's folder are made of. */
-export interface Kit {
+interface Kit {
   /** The entries of our command hooks, by event. */
   hooks: Record<string, object[]>;
   /** The start of a JavaScript module; see plugin.ts. */
@@ -130,7 +130,7 @@ export interface Kit {
 }
 
 /** An MCP server, as a client starts it. */
-export interface McpServer {
+interface McpServer {
   name: string;
   command: string;
   args: string[];
@@ -141,7 +141,7 @@ export interface McpServer {
 export type Payload = Record<string, unknown>;
 
 /** Where the conversation stood at a tool call. */
-export interface Position {
+interface Position {
   call: string;
   transcript_bytes: number;
 }

@@ -22,7 +22,7 @@ const lineSchema = schema((z) => {
     payload: z.optional(z.object({ type: text, item: z.optional(z.object({ type: text, content })) })),
   });
 });
-export type TranscriptLine = Parsed<typeof lineSchema>;
+type TranscriptLine = Parsed<typeof lineSchema>;
 
 /** The last `count` lines of the transcript that start at byte `from` or later, or `undefined` if it cannot be read. */
 export function readTail(path: string, from = 0, count = DIGEST.lines): TranscriptLine[] | undefined {

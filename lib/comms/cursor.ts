@@ -28,7 +28,7 @@ const cursorSchema = schema((z) => {
   });
 });
 
-export type Cursor = Parsed<typeof cursorSchema>;
+type Cursor = Parsed<typeof cursorSchema>;
 type Range = [start: number, end: number];
 export type Unread = MessageLine & { isRepeat: boolean };
 

@@ -119,7 +119,7 @@ export function threadOf(log: Log, id: string): Message[] {
 // What the lines of a log add up to. A long log's sum is kept in a file, so that each look reads only what is new.
 
 const RECENT_COUNT = 10;
-export const LISTED_ATTENTION_COUNT = 50;
+const LISTED_ATTENTION_COUNT = 50;
 const KEPT_REQUESTS = 200;
 /** Addressed to a member by name, these ask something of it until they get a reply. */
 const REQUEST_TYPES = ["question", "proposal", "attention"];
@@ -157,7 +157,7 @@ const headSchema = schema((z) =>
   }),
 );
 
-export function emptyDigest(): Digest {
+function emptyDigest(): Digest {
   const [done, directed, requests, unanswered] = [new Map(), new Map(), new Map(), new Map()];
   return { end: 0, count: 0, recent: [], done, directed, requests, unanswered, earlier: undefined };
 }
@@ -190,7 +190,7 @@ function addWork({ done, directed, requests }: Digest, { message, start }: Messa
     requests.delete(oldest);
 }
 
-export function addLine(digest: Digest, line: MessageLine): void {
+function addLine(digest: Digest, line: MessageLine): void {
   const { message, start, end } = line;
   digest.end = end;
   digest.count++;
@@ -206,7 +206,7 @@ export function addLine(digest: Digest, line: MessageLine): void {
 }
 
 /** Whether the member with these `names` has said that it is done, and has been given nothing to do since. */
-export function isDone({ done, directed, requests }: Digest, names: string[]): boolean {
+function isDone({ done, directed, requests }: Digest, names: string[]): boolean {
   const latest = (places: Map<string, number>) => Math.max(...names.map((name) => places.get(name) ?? -1));
   const doneAt = latest(done);
   return (
@@ -215,7 +215,7 @@ export function isDone({ done, directed, requests }: Digest, names: string[]): b
 }
 
 /** The stored digest, or an empty one if there is none or it is that of an earlier log of this name. */
-export function loadDigest(log: Log): Digest {
+function loadDigest(log: Log): Digest {
   const bytes = ignoring(UNUSABLE, () => readFileSync(log.digestPath));
   const split = bytes?.indexOf("\n") ?? -1;
   const head = bytes && checkJson(bytes.toString("utf8", 0, split), headSchema).value;
@@ -231,7 +231,7 @@ export function loadDigest(log: Log): Digest {
 }
 
 /** Stores `digest` if it can: a line for all that every look needs, then one for the earlier unanswered messages. */
-export function storeDigest(log: Log, digest: Digest): void {
+function storeDigest(log: Log, digest: Digest): void {
   if (digest.unanswered.size > 4 * LISTED_ATTENTION_COUNT) unpackEarlier(digest);
   const unanswered = [...digest.unanswered];
   const packed = digest.earlier ? [] : unanswered.splice(0, unanswered.length - LISTED_ATTENTION_COUNT);

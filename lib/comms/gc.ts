@@ -18,7 +18,7 @@ import { cursorFolder, type Store } from "./store.ts";
 
 const UNCLAIMED_JOIN_MS = 30 * DAY;
 
-export interface Collected {
+interface Collected {
   removed: string[];
   /** Members marked `left` because their TTL ran out. */
   expired: { channel: string; name: string }[];
@@ -26,7 +26,7 @@ export interface Collected {
   months: string[];
 }
 
-export interface GcOptions {
+interface GcOptions {
   olderThanMs: number;
   /** When the command started. A log written to since then is kept, whatever its age. */
   startedAt: number;

@@ -203,7 +203,7 @@ function render({ message, isRepeat }: Unread, seat: Seat): { text: string; isWh
   };
 }
 
-export function earlierLine(store: Store, log: Log, seat: Seat): string[] {
+function earlierLine(store: Store, log: Log, seat: Seat): string[] {
   const cursor = readCursor(store, log, seat.name);
   let count = 0;
   for (const _ of unreadIn(log, cursor, seat.name, [0, cursor.hookFrom])) count++;
@@ -213,7 +213,7 @@ export function earlierLine(store: Store, log: Log, seat: Seat): string[] {
 }
 
 /** The unread messages of `seat`, as many as could fit an answer. With none, no lock is taken. */
-export function unreadNews(store: Store, visit: Visit, seat: Seat): News[] {
+function unreadNews(store: Store, visit: Visit, seat: Seat): News[] {
   const log = openLog(store, seat.channel, visit.log);
   const cursor = readCursor(store, log, seat.name);
   if (!mayHaveUnread(cursor, log, cursor.hookFrom)) return [];

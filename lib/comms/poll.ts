@@ -14,13 +14,13 @@ import type { Store } from "./store.ts";
 
 const BATCH_BYTES = 256 * 1024;
 
-export type Filter = (message: Message) => boolean;
+type Filter = (message: Message) => boolean;
 
 /**
  * Gives the matching messages that are there now, at most `limit`, in batches of JSON lines. Ask for the next batch only
  * once the last is written out, since that is what marks it as read.
  */
-export type Poller = (limit: number) => Generator<string[]>;
+type Poller = (limit: number) => Generator<string[]>;
 
 export function filterOf(wanted: { to: string[]; types: string[]; from: string[]; grep?: string }): Filter {
   let pattern: RegExp | undefined;
@@ -148,7 +148,7 @@ export async function stream(
 
 // Who reads a command's output. What an agent's shell prints enters its model's context, where peers' words must be marked.
 
-export interface Reader {
+interface Reader {
   paint: Paint;
   /** A report for people, as this reader should get it. */
   report(text: string): string;

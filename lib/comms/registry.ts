@@ -10,7 +10,7 @@ import { appendMessages, openLog, sizeOf } from "./log.ts";
 import { composeMessage, type Draft, type Message } from "./message.ts";
 import { checkChannelName, checkName, type Store } from "./store.ts";
 
-export const DEFAULT_TTL_SECONDS = 600;
+const DEFAULT_TTL_SECONDS = 600;
 
 export const memberSchema = schema((z) => {
   const text = z._default(z.string(), "");

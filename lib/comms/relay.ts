@@ -116,7 +116,7 @@ export function commsLink(store: Store, names: string[]): Link<Entry, Memory> {
 
 // A comms entry in the stream, and what the relay remembers of each channel.
 
-export const entrySchema = schema((z) => {
+const entrySchema = schema((z) => {
   const [text, link] = [z.string(), z.nullable(z.string())];
   const channel = z.object({ name: text.check(z.refine(isChannelName)), topic: text, created: text });
   const body = text.check(z.refine((value) => Buffer.byteLength(value) <= MAX_BODY_BYTES));
@@ -136,13 +136,13 @@ const progressSchema = schema((z) =>
   }),
 );
 
-export const memorySchema = schema((z) => z.object({ channels: z._default(z.array(progressSchema()), () => []) }));
+const memorySchema = schema((z) => z.object({ channels: z._default(z.array(progressSchema()), () => []) }));
 
-export type Entry = Parsed<typeof entrySchema>;
-export type Progress = Parsed<typeof progressSchema>;
-export type Memory = Parsed<typeof memorySchema>;
+type Entry = Parsed<typeof entrySchema>;
+type Progress = Parsed<typeof progressSchema>;
+type Memory = Parsed<typeof memorySchema>;
 
-export function progressOf(memory: Memory, channel: string): Progress {
+function progressOf(memory: Memory, channel: string): Progress {
   const known = memory.channels.find((progress) => progress.channel === channel);
   const progress = known ?? { channel, sentTo: 0, fingerprint: "", shared: [] };
   if (!known) memory.channels.push(progress);
@@ -150,13 +150,13 @@ export function progressOf(memory: Memory, channel: string): Progress {
 }
 
 /** Whether other machines have yet to hear of this record. What `gc` did is not theirs to hear. */
-export function isNews({ shared }: Progress, member: Member): boolean {
+function isNews({ shared }: Progress, member: Member): boolean {
   return (
     member.leftBy !== "gc" && JSON.stringify(shared.find(({ name }) => name === member.name)) !== JSON.stringify(member)
   );
 }
 
-export function noteShared(progress: Progress, members: Member[]): void {
+function noteShared(progress: Progress, members: Member[]): void {
   progress.shared = [...new Map([...progress.shared, ...members].map((member) => [member.name, member])).values()];
 }
 
@@ -189,7 +189,7 @@ function mergeMember(channel: Channel, incoming: Member, progress: Progress): bo
   return true;
 }
 
-export function storeArrivals(
+function storeArrivals(
   store: Store,
   log: Log,
   index: () => Set<string>,
@@ -229,7 +229,7 @@ export function storeArrivals(
 }
 
 /** Puts live remote members back into a channel that was removed here and made again, or its quorum would skip them. */
-export function restoreRemoteMembers(store: Store, known: Channel, progress: Progress): void {
+function restoreRemoteMembers(store: Store, known: Channel, progress: Progress): void {
   const absent = progress.shared.filter((member) => member.relayedFrom && !findMember(known, member.name));
   const live = absent.filter((member) => member.status !== "left" && !isExpired(member, Date.now()));
   if (live.length === 0) return;

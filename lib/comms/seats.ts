@@ -61,7 +61,7 @@ export function withSeats(seats: Seat[], added: Seat[]): Seat[] {
 }
 
 /** A shell knows its session by its id or, where the client gives it none, by the client's process. */
-export function joinsPath(store: Store, host: string, sessionId: string, process = ""): string {
+function joinsPath(store: Store, host: string, sessionId: string, process = ""): string {
   return join(store.joins, `${host}-${sessionId || process.split(".", 3).join(".")}.json`);
 }
 
@@ -74,7 +74,7 @@ export function newSeats(path: string): Seat[] {
   return (existsSync(path) && readDisposableJson(path, notesSchema)?.seats) || [];
 }
 
-export function leaveNewSeat(path: string, seat: Seat): void {
+function leaveNewSeat(path: string, seat: Seat): void {
   makeDirectory(dirname(path));
   withLock(`${path}.lock`, (lock) => replaceJson(path, { seats: withSeats(newSeats(path), [seat]) }, { lock }));
 }
@@ -121,7 +121,7 @@ export async function trueSender(
  * The agent's one name, for a channel that it has no seat in. A chosen name is unique only in its repository and a given
  * one only on its machine, so where another has it, the first free of the longer forms serves.
  */
-export function freeNameOf(store: Store, agent: Agent, channel: string): string {
+function freeNameOf(store: Store, agent: Agent, channel: string): string {
   const entry = findChannel(readRegistry(store), channel);
   const isFree = (name: string) =>
     !findMember(entry, name)?.relayedFrom && !isAnothersSeat(store, agent, channel, name);

@@ -13,7 +13,7 @@ import { PART_NAME, waiterNamed } from "./seats.ts";
 import type { Store } from "./store.ts";
 
 /** A member that waits in a channel. */
-export interface Waiter {
+interface Waiter {
   store: Store;
   log: Log;
   name: string;

@@ -5,7 +5,7 @@ import { print, printJson } from "../base/output.ts";
 /** One line of `doctor`'s report. Whatever is wrong names its fix. */
 export type Finding = { severity: "OK" | "SKIP"; message: string; fix?: undefined } | Problem;
 
-export interface Problem {
+interface Problem {
   severity: "WARN" | "BLOCKER";
   message: string;
   fix: string;

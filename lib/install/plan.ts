@@ -29,7 +29,7 @@ export interface FileOptions {
 }
 
 /** A change to something other than a file's text. */
-export interface Step {
+interface Step {
   summary: string;
   /** What has changed since the step was planned, if applying it would now destroy something. */
   whyOutdated?(): string | undefined;

@@ -19,7 +19,7 @@ export function isShim(path: string): boolean {
   return Boolean(stats?.isFile() && stats.size < MAX_SHIM_BYTES && readText(path)?.includes(SHIM_MARK));
 }
 
-export interface ShimWriter {
+interface ShimWriter {
   name: string;
   /** The command that removes the shim. */
   remover: string;
@@ -96,7 +96,7 @@ export function defaultProfile(env: NodeJS.ProcessEnv): string | undefined {
 }
 
 /** A folder of shims, and the program whose name the block's markers carry. */
-export interface PathEntry {
+interface PathEntry {
   owner: string;
   folder: string;
 }

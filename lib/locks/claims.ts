@@ -42,7 +42,7 @@ function fromTop(typed: string, cwd: string, root: string): string {
   return /^\.\.(\/|$)/.test(glob) ? refuse(`it is outside ${root}`) : glob || "**";
 }
 
-export interface ClaimRequest {
+interface ClaimRequest {
   globs: string[];
   lengthMs: number;
   why: string;

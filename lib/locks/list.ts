@@ -6,7 +6,7 @@ import { describeHolding, isCommand, isHolder, type Ticket, ticketsFor } from ".
 /** The locks that are held, for whatever shows them. */
 
 /** One who holds a lock or waits for it. */
-export interface Holding {
+interface Holding {
   /** The agent's id, or null for a person. */
   agent: string | null;
   name: string;
@@ -18,7 +18,7 @@ export interface Holding {
   command: boolean;
 }
 
-export interface LockState {
+interface LockState {
   name: string;
   /** The repository, as `teamOf` gives it, or null for a lock on the whole machine. */
   team: string | null;

@@ -245,7 +245,7 @@ function hasReader(path: string): boolean {
   return fd !== undefined;
 }
 
-export function isTicketRunning({ id, processes = [] }: Ticket): boolean {
+function isTicketRunning({ id, processes = [] }: Ticket): boolean {
   const [first = "", command] = processes;
   const livenesses = processes.map(livenessOf);
   if (livenesses.includes("alive")) return true;
@@ -259,7 +259,7 @@ export function isTicketRunning({ id, processes = [] }: Ticket): boolean {
 }
 
 /** Deletes what killed processes left. */
-export function removeLifelines(kept: Ticket[]): void {
+function removeLifelines(kept: Ticket[]): void {
   const isLeft = (name: string) => {
     const path = join(homePath("lifelines"), name);
     return (

@@ -39,7 +39,7 @@ class Interrupted extends Failure {
 }
 
 /** Takes the ticket `id` out of the queue, if it is still there. */
-export function leaveQueue(id: string): void {
+function leaveQueue(id: string): void {
   changeQueue((draft) => giveUp(draft, ...draft.tickets.filter((ticket) => ticket.id === id)));
 }
 

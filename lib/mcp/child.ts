@@ -5,7 +5,7 @@ import { foldersUpFrom } from "../base/checkout.ts";
 import { selfCommand } from "../base/launch.ts";
 import { END_MARK, HANDOVER_VARIABLE } from "../base/output.ts";
 
-export interface Ran {
+interface Ran {
   isDone: boolean;
   stdout: string;
   stderr: string;

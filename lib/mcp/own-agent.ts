@@ -14,7 +14,7 @@ import { CROSSTALK } from "../team/app.ts";
 import { type Handover, runSelf } from "./child.ts";
 import { type Identity, identityOf } from "./identity.ts";
 
-export interface OwnAgent {
+interface OwnAgent {
   /** Enrols the agent, unless it is. @throws {Failure} If that cannot be done. */
   identify(): Promise<Identity>;
   /** What to add to a result: that mail waits or, with the `handover` of `inbox`, the news that a hook would have brought. */

@@ -125,7 +125,7 @@ export async function serveMcp(commands: Command[], folder: string, env: NodeJS.
 
 // The SDK's stdio transport, which also tells when the answer to a request has left this process.
 
-export function tellingOfAnswers(transport: StdioServerTransport) {
+function tellingOfAnswers(transport: StdioServerTransport) {
   const awaited = new Map<RequestId, (isWritten: boolean) => void>();
   const send = transport.send.bind(transport);
   transport.send = async (message: JSONRPCMessage) => {

@@ -8,7 +8,7 @@ const BLOCK_MS = 5 * SECOND;
 /** A peer that vanishes without closing the connection is noticed only by its silence. */
 const SILENCE_MS = 30 * SECOND;
 
-export interface Server {
+interface Server {
   /** The address without its credentials, which is all that may be shown or stored. */
   label: string;
   connect(key: string): Promise<Stream>;

@@ -37,7 +37,7 @@ export const CROSSTALK_WIRING: Wiring = {
   folders: (env) => [homePath(), locateStore(env).root, ...WATCH_HOOKS_WIRING.folders(env)],
 };
 
-export interface Choice extends Consent {
+interface Choice extends Consent {
   host: string[];
 }
 
@@ -220,7 +220,7 @@ const installedSchema = schema((z) => {
     folders: z._default(texts, []),
   });
 });
-export type Installed = Parsed<typeof installedSchema>;
+type Installed = Parsed<typeof installedSchema>;
 
 function dataPath(name: string, env: NodeJS.ProcessEnv): string {
   return resolve(env.XDG_DATA_HOME || join(homedir(), ".local", "share"), FRONT_DOOR, name);
@@ -235,7 +235,7 @@ export function readInstalled(env: NodeJS.ProcessEnv): Installed {
   return stored ?? { v: 1, hosts: {}, user_folders: {}, profiles: [], folders: [] };
 }
 
-export function planInstalled(plan: Plan, installed: Installed, env: NodeJS.ProcessEnv): void {
+function planInstalled(plan: Plan, installed: Installed, env: NodeJS.ProcessEnv): void {
   const text = Object.keys(installed.hosts).length > 0 ? `${JSON.stringify(installed, null, 2)}\n` : undefined;
   planEdit(plan, dataPath("installed.json", env), () => text, { mode: 0o600, ownsFolder: true });
 }

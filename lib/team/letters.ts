@@ -22,7 +22,7 @@ export function replyLine(filename: string, program: string): string {
 }
 
 /** The line above a message. It holds none of the sender's text. */
-export function headingOf(pool: Pool, message: Message, program: string): string {
+function headingOf(pool: Pool, message: Message, program: string): string {
   const from = `${currentNameOf(pool, message.from)}${message.sentBy && ` (really ${message.sentBy})`}`;
   if (message.replyRequired) return `${from} asks. Answer with: ${replyLine(message.filename, program)}`;
   if (message.cancels) return `${from} cancels a task of yours. Stop work on it; it needs no reply:`;

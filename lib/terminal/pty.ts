@@ -144,7 +144,7 @@ const BRACKETED_PASTE = "2004";
 /** Line wrapping and the visible cursor. Every other private mode starts off. */
 const ON_BY_DEFAULT = ["7", "25"];
 
-export interface DisplayModes {
+interface DisplayModes {
   note(code: string, parameters: string): void;
   /** Whether the program wants pasted text marked as such. */
   takesPaste(): boolean;

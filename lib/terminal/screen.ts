@@ -18,7 +18,7 @@ export function textOfCells(cells: Cell[] = []): string {
   return cells.map(({ text }) => text).join("");
 }
 
-export interface Screen {
+interface Screen {
   /** Resolves once `output` has been drawn. */
   write(output: string | Uint8Array): Promise<void>;
   resize(columns: number, lines: number): void;

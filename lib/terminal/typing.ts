@@ -94,7 +94,7 @@ export async function typeCue(terminal: Terminal, cueing: CueOptions, attempt: A
   return isTyped ? undefined : "the screen changed while the cue was typed";
 }
 
-export interface Sight {
+interface Sight {
   view(): Promise<View>;
   /** Time since the screen last changed, and since the person last pressed a key. */
   stillMs: number;
@@ -111,7 +111,7 @@ export interface Terminal {
 // Judges from a screen whether a cue may be typed. Only an empty prompt under the cursor is a yes.
 
 /** `cued`: the prompt holds our cue and nothing else. `working`: it is empty, but a turn is under way. */
-export type Verdict = "empty" | "cued" | "working" | "draft" | "dialog" | "unknown";
+type Verdict = "empty" | "cued" | "working" | "draft" | "dialog" | "unknown";
 
 /** What stands before the cursor at an empty prompt: `❯ `, `› `, ` > `, `│ > `, ` * `, `aider> ` and the like. */
 const PROMPT_MARK = /^[\s│┃]*(?:[❯›»*]|[\w.-]{0,24}>{1,3})\s?$/;

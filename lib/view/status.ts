@@ -108,7 +108,7 @@ function attentionLines({ attention }: Overview, paint: Paint): string[] {
   return [paint("bold", "Needs attention"), ...lines, ...rest, ""];
 }
 
-export function fullReport(overview: Overview, env: NodeJS.ProcessEnv): string {
+function fullReport(overview: Overview, env: NodeJS.ProcessEnv): string {
   const [paint, { rows }] = [painter(env), overview];
   const column = (cellOf: (row: Row) => string) => {
     const width = Math.max(0, ...rows.map((row) => widthOf(oneLine(cellOf(row)))));
@@ -154,7 +154,7 @@ function briefLine(row: Row, self: Row | undefined): string {
 }
 
 /** `ownId` is that of the agent that reads it. */
-export function briefReport(overview: Overview, ownId: string | undefined): string {
+function briefReport(overview: Overview, ownId: string | undefined): string {
   const { rows, attention } = overview;
   if (rows.length + attention.length === 0) return nobodyIn(overview);
   const self = rows.find(({ id }) => id === ownId);

@@ -74,7 +74,7 @@ function journalReader(maxBytes: number): () => Dated[] {
 }
 
 /** The journal, from at most `maxBytes` before the end of each of its files. */
-export function journalHistory(maxBytes: number): History {
+function journalHistory(maxBytes: number): History {
   const readJournal = journalReader(maxBytes);
   const keys = new Set<string>();
   let isFirst = true;

@@ -38,7 +38,7 @@ const messageSchema = schema((z) => {
 });
 type Note = Parsed<typeof messageSchema>;
 
-export interface Sender {
+interface Sender {
   /** A session's id, or `user` or `watch:<id>`. */
   from: string;
   from_name?: string;

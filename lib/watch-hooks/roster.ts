@@ -43,7 +43,7 @@ export interface Session {
   agent?: Agent;
 }
 
-export interface Roster {
+interface Roster {
   /** Oldest first. */
   sessions: Session[];
   /** The ids of the entries whose sessions have gone, and of those that do not parse. */

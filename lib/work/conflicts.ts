@@ -15,12 +15,12 @@ import { MINUTE } from "../base/time.ts";
 import { git, worktreeRoots } from "./git.ts";
 
 /** The lines that one worktree has in a conflict. `first` counts from 1, and `text` is empty where it deleted them. */
-export interface Side {
+interface Side {
   first: number;
   text: string[];
 }
 
-export interface Conflict {
+interface Conflict {
   path: string;
   roots: [string, string];
   /** None if the conflict is over the file as a whole: it is binary, or one side deleted or renamed it. */

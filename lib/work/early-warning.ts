@@ -103,7 +103,7 @@ export async function warnOfConflicts(targets: Targets, self: Agent, mustBeQuick
   return [];
 }
 
-export interface OpenConflict {
+interface OpenConflict {
   path: string;
   pair: [Agent, Agent];
   at: number;

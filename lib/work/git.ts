@@ -177,7 +177,7 @@ function findPacked(fd: number, ref: string): string | undefined {
 }
 
 /** The commit at `ref`, such as `refs/heads/main`. */
-export function readRef(commonDir: string, ref: string): string | undefined {
+function readRef(commonDir: string, ref: string): string | undefined {
   const loose = readLine(commonDir, ref);
   const fd = loose ? undefined : ignoring(["ENOENT", "EACCES"], () => openSync(join(commonDir, "packed-refs"), "r"));
   if (fd === undefined) return loose;

@@ -10,7 +10,7 @@ const CPU_SECONDS = 10;
 const MEMORY_MIB = 512;
 
 /** A project in which alice and bob are members of a channel, agents of a pool, and sessions. */
-async function createProject(served = "") {
+async function createProject(served = "comms") {
   const pool = createPool();
   const store = await createStore({ sandbox: pool.sandbox });
   const env = {
@@ -34,9 +34,7 @@ async function createProject(served = "") {
     expect(Number(store.read(peak)) / 1024, line).toBeWithin(1, MEMORY_MIB);
     return result;
   }
-  // The other programs' hooks stand down for crosstalk's.
-  const installed = PROGRAMS.filter((program) => (program === "crosstalk") === (served === "crosstalk"));
-  for (const program of installed) await capped(`${program} hook`, payload("SessionStart"));
+  await capped(`${served} hook`, payload("SessionStart"));
   return Object.assign(store, { capped, payload });
 }
 

@@ -19,13 +19,14 @@ const WORK = {
   "logo.bin": "\0\x01\x02 drawn-0 \xff\n",
   "src/new.sh": linesOf("fresh"),
 };
+const LAYOUTS = ["shared", "worktrees", "alone"];
 const MAKERS = ["edit", "shell", "person"];
 
-const marksIn = (text) => text.match(/(theirs|noted|drawn|fresh)-\d/g) ?? [];
+const marksIn = (text) => text.toLowerCase().match(/(theirs|noted|drawn|fresh)-\d/g) ?? [];
 const bytesOf = (path) => Buffer.from(WORK[path], "latin1");
 const isFile = (path) => lstatSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
 
-async function stage() {
+async function stage(layout = "shared") {
   const world = createWorld({ files: COMMITTED });
   for (const subject of ["Second", "Third"])
     await world.sh(`echo ${subject} >>README.md && git commit -qam ${subject}`, { cwd: "repo" });
@@ -33,12 +34,18 @@ async function stage() {
   await world.sh(`${branch("other", "src/app.ts")} && ${branch("ahead", "b.txt")} && git switch -q main`, {
     cwd: "repo",
   });
+  const elsewhere = layout === "worktrees" ? world.worktree("elsewhere") : "repo";
   cpSync(world.repo, world.path("pristine"), { recursive: true });
-  const [ann, bob] = await world.pair({ host: "codex" });
+  const sibling = layout !== "alone" && (await world.join({ host: "codex", cwd: elsewhere }));
+  const bob = await world.join({ host: layout === "shared" ? "claude" : "codex" });
+  if (sibling) await sibling.news();
+  // With a checkout to itself, the agent's work at stake is its own.
+  const ann = layout === "shared" ? sibling : bob;
 
   /** Starts afresh, with the work made in the given way and a change of the caller's own. */
   async function reset(maker) {
-    for (const folder of [world.repo, `${world.own}/watch-hooks`]) rmSync(folder, { recursive: true, force: true });
+    for (const folder of [world.repo, `${world.own}/work`, `${world.own}/notices`])
+      rmSync(folder, { recursive: true, force: true });
     cpSync(world.path("pristine"), world.repo, { recursive: true });
     const patch = Object.keys(WORK).map((path) => `*** Update File: ${path}`);
     const call =
@@ -76,32 +83,36 @@ async function trial(world, maker, line) {
       .git("repo", "status", "--porcelain=v2", "--branch", "--", ...Object.keys(WORK))
       .replace(/.*branch\.oid.*/, "");
   const before = footprint();
+  const madeAt = new Date().toISOString();
   const isDenied = Boolean(await bob.tryShell(line));
   if (isDenied) await bob.tryShell(line, { MW_GUARD: "off" });
   await world.run("bash", ["-c", line], { cwd: "repo" });
   const told = (await bob.hook("afterTool", bob.shellTool(line))).context.includes("watch-hooks restore");
   const [gone, isTouched] = [await destroyed(world), footprint() !== before];
 
+  const lost = ann === bob && maker !== "person" ? [] : gone;
   const listed = (await world.losses()).map(({ path, owner, by }) => [path, owner, by]);
-  expect(listed.sort()).toEqual(gone.map((path) => [path, maker === "person" ? null : ann.name, bob.name]).sort());
-  expect(told).toBe(gone.length > 0);
+  expect(listed.sort()).toEqual(lost.map((path) => [path, maker === "person" ? null : ann.name, bob.name]).sort());
+  expect(told).toBe(lost.length > 0);
   if (gone.length === 0) return isDenied ? (isTouched ? "denied, touches" : "denied, harmless") : "silent";
 
-  expect((await ann.news()).includes("watch-hooks restore")).toBe(maker !== "person");
+  expect((await ann.news()).includes("watch-hooks restore")).toBe(ann !== bob && maker !== "person");
   for (const path of gone) if (!isFile(world.path(`repo/${path}`))) await world.run("rmdir", [`repo/${path}`]);
-  expect(await world.person("restore", ".")).toMatchObject({ exitCode: 0 });
+  const what = lost.length > 0 ? ["."] : [...gone, "--at", madeAt];
+  expect(await world.person("restore", ...what)).toMatchObject({ exitCode: 0 });
   for (const path of gone) expect(readFileSync(world.path(`repo/${path}`))).toEqual(bytesOf(path));
   if (gone.includes("src/new.sh")) expect(statSync(world.path("repo/src/new.sh")).mode & 0o777).toBe(0o750);
   return isDenied ? "denied, destroys" : "restored";
 }
 
-// Each command meets one kind of work, and in the long run all three.
-test.each(Object.keys(COMMANDS))(
-  "%s commands: what destroys work is denied or restored, and the rest is no loss",
-  async (group) => {
-    using world = await stage();
+// Each command meets one kind of work, in a shared checkout and in one other layout. In the long run it meets all.
+test.each(LAYOUTS.flatMap((layout) => Object.keys(COMMANDS).map((group) => [layout, group])))(
+  "%s, %s commands: what destroys work is denied or restored, and the rest is no loss",
+  async (layout, group) => {
+    using world = await stage(layout);
     const [counts, problems, needless] = [{}, [], new Set()];
     for (const [at, line] of COMMANDS[group].entries()) {
+      if (!IS_LONG && layout === LAYOUTS[1 + (at % 2)]) continue;
       for (const maker of IS_LONG ? MAKERS : [MAKERS[at % MAKERS.length]]) {
         const outcome = await trial(world, maker, line).catch(
           (error) => void problems.push(`${maker}: ${line}\n${error.message}`),
@@ -110,7 +121,7 @@ test.each(Object.keys(COMMANDS))(
         if (outcome === "denied, harmless") needless.add(line);
       }
     }
-    report(`net, ${COMMANDS[group].length} ${group} commands`, { ...counts, needless: [...needless] });
+    report(`net, ${layout}, ${COMMANDS[group].length} ${group} commands`, { ...counts, needless: [...needless] });
     expect([problems, world.log()]).toEqual([[], ""]);
   },
   600_000,
@@ -120,7 +131,7 @@ test("work is restorable whichever call of a hook fails, once a later hook has k
   using world = await stage();
   const { bob } = world;
   await world.reset("person");
-  rmSync(world.stored("kept"), { recursive: true });
+  rmSync(world.stored("work"), { recursive: true });
   const figures = await sweep(world, {
     state: world.own,
     command: bob.hookCommand("beforeTool", bob.shellTool("./job")),
@@ -173,18 +184,23 @@ test("restore leaves the file whole and no litter, and can be run again, whichev
   report("net, restore", figures);
 }, 900_000);
 
-test("the store stays under 500 MiB, and the newest work is still restorable", async () => {
+test("a repository's store stays under 500 MiB, and its newest work and another's oldest are still restorable", async () => {
   using world = createWorld();
   const [ann, bob] = await world.pair();
+  const other = await world.join({ cwd: world.repository("other") });
+  await other.edit("early.txt", "early\n");
+  await other.shell("rm early.txt");
   const versions = (round) =>
     Array.from({ length: 10 }, (_, at) => [`big-${at}`, Buffer.alloc(5_000_000, `${round} ${at}\n`)]);
   for (let round = 0; round < 12; round++) {
     await ann.tryShell("./generate");
     for (const [name, bytes] of versions(round)) world.write(`repo/${name}`, bytes);
     await ann.hook("afterTool", ann.shellTool("./generate"));
-    expect(Number.parseInt((await world.run("du", ["-sm", world.stored("kept")])).stdout, 10)).toBeLessThanOrEqual(500);
+    expect(Number.parseInt((await world.run("du", ["-sm", world.stored("work")])).stdout, 10)).toBeLessThanOrEqual(500);
   }
   await bob.shell("find . -name 'big-*' -delete");
   await world.person("restore", ".");
   for (const [name, bytes] of versions(11)) expect(readFileSync(world.path(`repo/${name}`)).equals(bytes)).toBe(true);
+  await other.run("restore", "early.txt");
+  expect(world.read("other/early.txt")).toBe("early\n");
 });

@@ -154,8 +154,8 @@ test("the hook exits 0 and drops nothing, whichever call fails", async () => {
 
 test("the audit catches a hook that deletes before it writes", async () => {
   using world = createWorld();
-  const early = "finished.push(path); removeFile(path);";
-  const program = compileMutant(world, "watch-hooks", "lib/watch-hooks/delivery.ts", "finished.push(path);", early);
+  const [take, early] = ["attempted.add(name) && save()", "removeFile(path) || true"];
+  const program = compileMutant(world, "watch-hooks", "lib/watch-hooks/mailbox.ts", take, early);
   await expect(sweepDelivery(world, program, Infinity)).rejects.toThrow("never shown");
 });
 
@@ -205,7 +205,7 @@ test("a watcher hears that a session ended, whichever call of its last hook fail
   const figures = await sweep(world, {
     state: world.state,
     command: ann.hookCommand("end"),
-    audit: async () => expect(await bob.news()).toContain(`Session ${ann.name} has ended`),
+    audit: async () => expect(await bob.news()).toContain(`Session ${ann.label} has ended`),
   });
   report("watch-hooks end", figures);
 });
@@ -270,8 +270,8 @@ test("sessions and status --follow carry on after the state folder is removed", 
   const follower = world.start("watch-hooks", ["status", "--follow", "--json"]);
   await follower.printed(ann.id);
   rmSync(world.state, { recursive: true });
-  await follower.printed('{"sessions":[]}');
   await ann.news();
   await ann.run("summary", "Back again");
   await follower.printed("Back again");
+  expect(ann.entry().summary).toBe("Back again");
 });

@@ -33,7 +33,7 @@ test.each([
   const run = await hosts.headless("codex", {
     trustsHooks,
     args: ["-c", "sandbox_workspace_write.writable_roots=[]"],
-    steps: [shell("crosstalk send pat 'Through the shell' --as pat"), SEND.codex],
+    steps: [shell(`crosstalk send pat 'Through the shell' --as ${from}`), SEND.codex],
   });
   expect(run.requests[1].news).toContain("writable roots");
   await expectSent(hosts, run, from);

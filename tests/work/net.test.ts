@@ -130,6 +130,7 @@ test("restore keeps later edits, can be undone, and on a conflict changes nothin
   world.write("repo/code.ts", `earlier\n${BASE}`);
   const { stdout } = await world.person("restore", "code.ts");
   expect(world.read("repo/code.ts")).toBe(`earlier\n${WORK}`);
+  expect(await world.person("restore", id)).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("already") });
   expect(await world.bob.tryShell("git checkout .")).toContain(world.ann.name);
   await world.person("restore", /restore (\w+)$/m.exec(stdout)[1]);
   expect(world.read("repo/code.ts")).toBe(`earlier\n${BASE}`);

@@ -43,7 +43,7 @@ export function markOffline(pool: Pool, id: string): void {
 /** The method of a poller that stays running, so that its death ends the heartbeat at once. */
 export const RESIDENT_METHOD = "poller-run";
 /** The method by which a session's waiter shows that its id is in use. */
-export const WAITER_METHOD = "chute-waiter";
+const WAITER_METHOD = "chute-waiter";
 const CLOCK_SKEW_MS = 2 * SECOND;
 
 const heartbeatSchema = schema((z) =>
@@ -58,7 +58,7 @@ const heartbeatSchema = schema((z) =>
     process: z.optional(z.string()),
   }),
 );
-export type Heartbeat = Parsed<typeof heartbeatSchema>;
+type Heartbeat = Parsed<typeof heartbeatSchema>;
 
 function heartbeatPath(pool: Pool, id: string): string {
   return join(stateDir(pool, id), "poller.json");

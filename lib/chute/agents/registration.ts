@@ -236,7 +236,7 @@ export function idNamed(pool: Pool, name: string): string {
 // Makes an agent a member of a pool, or refreshes its membership.
 
 /** Whatever is left out stays as it was. */
-export interface Enrolment {
+interface Enrolment {
   vendor?: string;
   /** The dialect, if the agent is new. Default: ours. */
   version?: string;

@@ -37,7 +37,7 @@ export interface Sent extends Receipt {
 
 const NOT_WOKEN = { method: "none", isAttempted: false, result: "skipped (--no-wake)" };
 
-export interface SendOptions {
+interface SendOptions {
   /** Do not poke the recipient's terminal or runner. */
   isQuiet?: boolean;
   /** For an ask: how soon the sender expects the answer. */

@@ -20,7 +20,7 @@ import { isOpen, listTasks, type Task, taskJson } from "../tasks/task.ts";
 import { sendMessage } from "./send.ts";
 
 /** The tasks of the caller's repository, and those elsewhere that it gave or got. */
-export function tasksSeenBy(caller: PoolCaller, isAll: boolean): Task[] {
+function tasksSeenBy(caller: PoolCaller, isAll: boolean): Task[] {
   const { pool: own } = caller;
   const options = { isAll, report: warn };
   const elsewhere = inboxesOf(caller)

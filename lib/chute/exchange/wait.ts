@@ -42,7 +42,7 @@ function whoIs({ pool, id }: Actor): string {
   return liveSessionOf(pool, id)?.id ?? `${pool.loopDir} ${id}`;
 }
 
-export interface WaitOptions {
+interface WaitOptions {
   timeoutMs: number | undefined;
   /** Deals with the asks that are still awaited, and gives those to go on waiting for. */
   settle(looks: Look[]): Look[];

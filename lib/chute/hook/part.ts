@@ -231,7 +231,7 @@ export function mailPart(style: MailStyle): Part {
 // Whether an agent's own commands can write the pool. Hooks run outside any sandbox, so they cannot simply try.
 
 /** Learns from the outcome of one of our commands whether the sandbox lets the agent write the pool. */
-export function noteWriteAccess(visit: Visit): void {
+function noteWriteAccess(visit: Visit): void {
   const { host, moment, tool, payload } = visit.event;
   if (!host.sandbox?.isOnByDefault || moment !== "afterTool") return;
   const writes = ["check", "send", "reply", "defer", "inbox"];

@@ -95,7 +95,7 @@ export function forgetAsk(pool: Pool, id: string, messageId: string): void {
   Object.values(pathsOf(pool, id, messageId)).forEach(removeFile);
 }
 
-export interface NotedAsk {
+interface NotedAsk {
   ask: Ask;
   /** Its sender may have died before delivering it. */
   isUnconfirmed: boolean;

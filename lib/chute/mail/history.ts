@@ -13,7 +13,7 @@ import { peekMessages } from "./state.ts";
 
 const batchSchema = schema((z) => z.array(z.string()));
 
-export interface Archived {
+interface Archived {
   message: Message;
   archivePath: string;
 }

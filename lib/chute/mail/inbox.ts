@@ -17,7 +17,7 @@ export interface InboxEntry extends MessageName {
   isRedelivered: boolean;
 }
 
-export interface Inbox {
+interface Inbox {
   /** Oldest first. What a live `check` holds is left out. */
   unread: InboxEntry[];
   /** The paths of files whose names are no message's. */

@@ -94,7 +94,7 @@ function floorPath(pool: Pool, id: string): string {
   return join(stateDir(pool, id), "send.floor");
 }
 
-export function hasIssuedStamps(pool: Pool, id: string): boolean {
+function hasIssuedStamps(pool: Pool, id: string): boolean {
   return isPresent(floorPath(pool, id));
 }
 
@@ -103,7 +103,7 @@ function lastUnreadStamp(pool: Pool, from: string, to: string): Stamp {
 }
 
 /** A stamp later than any that `from` has used. If the floor was lost, it is rebuilt from what `to` has yet to read. */
-export function nextStamp(pool: Pool, from: string, to: string): Stamp {
+function nextStamp(pool: Pool, from: string, to: string): Stamp {
   const path = floorPath(pool, from);
   return withStateLock(pool, from, "send", (lock) => {
     const stored = readText(path) ?? "";

@@ -53,7 +53,7 @@ export function requireLedger({ ledgerProblem }: MailState): void {
 }
 
 /** The unread mail of `agent` that its model has not heard of, for each of its mailboxes. */
-export function unheardOf(agent: Agent): { actor: Actor; unread: InboxEntry[] }[] {
+function unheardOf(agent: Agent): { actor: Actor; unread: InboxEntry[] }[] {
   const heard = new Set(heardOf(agent));
   return mailboxesOf(agent).map((actor) => ({
     actor,

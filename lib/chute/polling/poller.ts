@@ -35,7 +35,7 @@ import { livenessOfAgent } from "../wake/routes.ts";
 const RENEW_MS = 3 * SECOND;
 const KILL_GRACE_MS = 3 * SECOND;
 
-export interface PollerOptions {
+interface PollerOptions {
   command: string;
   repo: string;
   intervalMs: number;
@@ -48,11 +48,11 @@ function lockPath({ pool, id }: Actor): string {
   return join(stateDir(pool, id), "poller.lock");
 }
 
-export function pollerLogPath({ pool, id }: Actor): string {
+function pollerLogPath({ pool, id }: Actor): string {
   return join(stateDir(pool, id), "poller.log");
 }
 
-export function runningPoller(actor: Actor): ProcessTag | undefined {
+function runningPoller(actor: Actor): ProcessTag | undefined {
   return lockHolder(lockPath(actor));
 }
 

@@ -11,7 +11,7 @@ import type { Message } from "../mail/message.ts";
 import { peekMessages } from "../mail/state.ts";
 import { inboxDir } from "../pool/pool.ts";
 
-export interface WatchActions {
+interface WatchActions {
   notify: boolean;
   print: boolean;
   exec?: string;

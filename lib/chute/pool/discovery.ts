@@ -206,7 +206,7 @@ export function teamOfPool(pool: Pool): string {
 }
 
 /** The pool of the repository that holds `cwd`, or outside git of the nearest folder that has one. */
-export function findHomePool(cwd: string): Pool | undefined {
+function findHomePool(cwd: string): Pool | undefined {
   const { root, repository } = whereIs(cwd);
   return (repository ? [repository] : foldersUpFrom(root)).map(homePoolOf).find(exists);
 }

@@ -4,7 +4,7 @@ import type { Checked } from "../../base/schema.ts";
 
 export type Fields = Map<string, string | string[]>;
 
-export interface Document {
+interface Document {
   /** `undefined`: the text has no header. */
   fields: Fields | undefined;
   /** All that follows the closing line, with LF line ends. */

@@ -92,7 +92,7 @@ async function checkTarget(pool: Pool, agent: Registration, env: NodeJS.ProcessE
     : ok(`its ${wakeMethod} target ${wakeTarget} answers`);
 }
 
-export function agentChecks(pool: Pool, id: string, env: NodeJS.ProcessEnv): Checks {
+function agentChecks(pool: Pool, id: string, env: NodeJS.ProcessEnv): Checks {
   const agent = readUsableRegistration(pool, id);
   const boot = `start its client here, or run "chute boot --as ${id} --vendor ${agent?.vendor ?? "NAME"}"`;
   const ifRegistered = (check: (agent: Registration) => Finding | Promise<Finding>) => () =>
@@ -220,7 +220,7 @@ function checkPoolFiles(pool: Pool): Finding {
 }
 
 /** `first` comes before an agent's own checks, as in agentchute, and our additions come `last`. */
-export function installChecks(
+function installChecks(
   pool: Pool,
   project: string,
   id: string | undefined,

@@ -6,7 +6,7 @@ import { actorFlags } from "../agents/registration.ts";
 import type { ServiceKind } from "../pool/choices.ts";
 import type { Pool } from "../pool/pool.ts";
 
-export interface Service {
+interface Service {
   id: string;
   /** Without one, each tick finds the pool from `repo`. */
   pool: Pool | undefined;

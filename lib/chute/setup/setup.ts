@@ -33,7 +33,7 @@ const PROJECT_SIGNS = [
   "Makefile",
 ];
 
-export interface SetupChoice extends ShimChoice {
+interface SetupChoice extends ShimChoice {
   wake?: WakeMode;
   wrappers?: string;
   "control-repo"?: string;

@@ -42,7 +42,7 @@ export function shimDir(chosen: string | undefined): string {
   return folder;
 }
 
-export function namesOf(name: string): string[] {
+function namesOf(name: string): string[] {
   const wrapper = wrapperNamed(name);
   return [...new Set(wrapper ? [wrapper.name, wrapper.longName] : [name])];
 }
@@ -166,6 +166,6 @@ export function planPoolState(plan: Plan, loopDir: string, state: PoolState | un
 }
 
 /** As `planPoolState`, for the user's file. */
-export function planUserState(plan: Plan, env: NodeJS.ProcessEnv, state: UserState | undefined): void {
+function planUserState(plan: Plan, env: NodeJS.ProcessEnv, state: UserState | undefined): void {
   planState(plan, userStatePath(env), state);
 }

@@ -17,7 +17,7 @@ import { isHomePool } from "../pool/discovery.ts";
 import { dormantPath, endDormancy, isAgentId, ledgerPath, type Pool, withoutDormant } from "../pool/pool.ts";
 
 /** How far the assignee had got, whether or not it is still there. */
-export type Stage = "unread" | "read" | Progress | "deferred" | "done" | "cancelled";
+type Stage = "unread" | "read" | Progress | "deferred" | "done" | "cancelled";
 
 export interface Task {
   id: string;
@@ -127,7 +127,7 @@ export function taskLine({ id, from, to, stage, title }: Task): string {
 // What a pool's files show of the asks that its agents got. Each file is read once, when it is first needed.
 
 export type Unread = Envelope & { title: string };
-export type Evidence = ReturnType<typeof gatherEvidence>;
+type Evidence = ReturnType<typeof gatherEvidence>;
 
 /** An agent whose files cannot be read is reported, and does not stop the rest. */
 export function gatherEvidence(pool: Pool, report: (problem: string) => void) {
@@ -167,7 +167,7 @@ export function gatherEvidence(pool: Pool, report: (problem: string) => void) {
 
 // Finds a pool's tasks. The open ones cost nothing for the history, and finding them changes nothing.
 
-export interface ListOptions {
+interface ListOptions {
   /** The closed ones too. */
   isAll?: boolean;
   /** Hears of each agent whose files cannot be read. */

@@ -34,7 +34,7 @@ import {
 } from "../pool/pool.ts";
 import { isOpen, markDormantIfDone, tasksAskedBy } from "../tasks/task.ts";
 
-export interface Pruned {
+interface Pruned {
   archived: number;
   malformed: number;
   temporary: number;
@@ -83,7 +83,7 @@ function withoutOwed(pool: Pool, files: ShelvedFile[], report: (problem: string)
   return files.filter(({ to, filename }) => owed.get(to)?.has(filename) === false);
 }
 
-export interface Retention {
+interface Retention {
   olderThanMs: number;
   /** How long an agent is kept for the mail that it has left unread or unanswered. Default: for ever. */
   absenceMs?: number;
@@ -151,7 +151,7 @@ export function prune(pool: Pool, retention: Retention, isDryRun: boolean, repor
 /** However short the age that was asked for, an agent that was here today may be back. */
 const SHORTEST_ABSENCE_MS = DAY;
 
-export interface Absence {
+interface Absence {
   /** For an agent with no mail unread, in transit or owed an answer. */
   idleMs: number;
   /** For any other. Its unread mail is archived. */
@@ -159,7 +159,7 @@ export interface Absence {
 }
 
 /** The ids that have a real folder in `folder`. */
-export function ownersOf(pool: Pool, folder: "inbox" | "state"): string[] {
+function ownersOf(pool: Pool, folder: "inbox" | "state"): string[] {
   const isFolder = (id: string) => lstatSync(join(poolFolder(pool, folder), id)).isDirectory();
   return listDirectory(poolFolder(pool, folder)).filter((id) => isAgentId(id) && isFolder(id));
 }
@@ -201,12 +201,7 @@ function retire({ pool, id }: Actor, mayArchive: boolean): boolean {
 }
 
 /** Gives the number of agents that were forgotten, or with `isDryRun` would be. */
-export function retireAbsent(
-  pool: Pool,
-  absence: Absence,
-  isDryRun: boolean,
-  report: (problem: string) => void,
-): number {
+function retireAbsent(pool: Pool, absence: Absence, isDryRun: boolean, report: (problem: string) => void): number {
   const ids = new Set([...registeredIds(pool), ...ownersOf(pool, "inbox"), ...ownersOf(pool, "state")]);
   function attend(id: string): boolean {
     const actor = { pool, id };

@@ -11,7 +11,7 @@ import { referenceTo } from "./letters.ts";
 const MOST_LISTED = 10;
 const LINE_BYTES = 380;
 
-export interface BriefingOptions {
+interface BriefingOptions {
   showsBodies?: boolean;
   /** Mail older than this is marked stale. */
   staleAfterMs?: number;

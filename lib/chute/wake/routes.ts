@@ -18,7 +18,7 @@ import type { Pool } from "../pool/pool.ts";
 
 type WakeFlags = { "wake-method"?: string; "wake-target"?: string };
 
-export interface WakeChoice {
+interface WakeChoice {
   /** The tmux pane that this command runs in, if its server answers. */
   pane: string | undefined;
   /** `undefined` keeps what is published. */
@@ -60,7 +60,7 @@ export async function chooseWake(
 
 // Whether new mail would come to an agent's notice while it is idle.
 
-export interface Liveness {
+interface Liveness {
   isLive: boolean;
   /** The route that works, or why none does. */
   detail: string;

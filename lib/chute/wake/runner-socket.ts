@@ -17,7 +17,7 @@ const MAX_REQUEST_BYTES = 4096;
 export const WAKE_REQUEST = '{"op":"wake","reason":"new_mail"}\n';
 
 const requestSchema = schema((z) => z.object({ op: z.enum(["wake", "status", "shutdown"]) }));
-export type RunnerRequest = "wake" | "status" | "shutdown";
+type RunnerRequest = "wake" | "status" | "shutdown";
 
 export function socketPath(pool: Pool, id: string): string {
   const digest = createHash("sha256").update(`${pool.loopDir}\0${id}`).digest("hex").slice(0, 16);

@@ -33,7 +33,7 @@ import { NO_CUES, readCueRecord, writeCueRecord } from "./hold.ts";
 import { callRunner, listen, socketPath, targetOf } from "./runner-socket.ts";
 import { mailTyping } from "./typist.ts";
 
-export interface Launch extends IdentityChoice {
+interface Launch extends IdentityChoice {
   words: string[];
   cueing: CueOptions;
   intervalMs: number;
@@ -199,7 +199,7 @@ export async function runWrapper(pool: Pool, launch: Launch, env: NodeJS.Process
 
 // `state/<id>/runner.json`: what an agent's runner says of itself.
 
-export const NEVER = "0001-01-01T00:00:00Z";
+const NEVER = "0001-01-01T00:00:00Z";
 
 const stateSchema = schema((z) =>
   z.looseObject({
@@ -214,14 +214,14 @@ const stateSchema = schema((z) =>
     status: z.enum(["active", "offline"]),
   }),
 );
-export type RunnerState = Parsed<typeof stateSchema>;
+type RunnerState = Parsed<typeof stateSchema>;
 
 const statePath = (pool: Pool, id: string) => join(stateDir(pool, id), "runner.json");
 
-export function readRunnerState(pool: Pool, id: string): RunnerState | undefined {
+function readRunnerState(pool: Pool, id: string): RunnerState | undefined {
   return readDisposableJson(statePath(pool, id), stateSchema);
 }
 
-export function writeRunnerState(pool: Pool, state: RunnerState): void {
+function writeRunnerState(pool: Pool, state: RunnerState): void {
   replaceJson(statePath(pool, state.agent_id), state);
 }

@@ -12,7 +12,7 @@ import { type InboxEntry, listInbox } from "../mail/inbox.ts";
 import { timeOfStamp } from "../pool/dialect.ts";
 import { type Pool, stateDir, withStateLock } from "../pool/pool.ts";
 
-export interface Thresholds {
+interface Thresholds {
   /** How long a peer must have gone unseen, and its oldest message unread. */
   staleMs: number;
   messageAgeMs: number;

@@ -16,7 +16,7 @@ export interface Size {
   rows: number;
 }
 
-export interface Listeners {
+interface Listeners {
   onPress(press: Press): void;
   /** The screen must be drawn anew. */
   onUpset(): void;

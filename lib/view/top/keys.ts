@@ -18,7 +18,7 @@ const MOST_DIFF_LINES = 5000;
 const LAST_CHARACTER = /(?:\P{M}\p{M}*\u200d)*\P{M}\p{M}*$/u;
 const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
 
-export interface Controls {
+interface Controls {
   model: Model;
   env: NodeJS.ProcessEnv;
   quit(): void;
@@ -182,7 +182,7 @@ function run([file = "", ...args]: string[], env: NodeJS.ProcessEnv, folder = ""
   });
 }
 
-export async function sendTo(to: Row, text: string, isTask: boolean, env: NodeJS.ProcessEnv): Promise<string> {
+async function sendTo(to: Row, text: string, isTask: boolean, env: NodeJS.ProcessEnv): Promise<string> {
   const flags = ["--as", personsName(env), ...(isTask ? ["--ask"] : [])];
   // A chosen name means something only in its own repository.
   const receipt = await run([...selfCommand(), "send", ...flags, to.name, "-"], env, to.folder ?? to.checkout, text);
@@ -190,7 +190,7 @@ export async function sendTo(to: Row, text: string, isTask: boolean, env: NodeJS
   return `Sent ${isTask ? "task" : "message"} ${receipt.split(" ")[0]} to ${to.name}${later}`;
 }
 
-export function diffOf({ id, checkout }: Loss, env: NodeJS.ProcessEnv): Promise<string> {
+function diffOf({ id, checkout }: Loss, env: NodeJS.ProcessEnv): Promise<string> {
   return run([...selfCommand(), "restore", id, "--diff"], env, checkout);
 }
 
@@ -199,7 +199,7 @@ export function restore({ id, checkout }: Loss, env: NodeJS.ProcessEnv): Promise
 }
 
 /** Makes the agent's pane the one that its tmux session shows, and takes our own tmux client there. */
-export async function visit({ name, state, agent, machine }: Row, env: NodeJS.ProcessEnv): Promise<string> {
+async function visit({ name, state, agent, machine }: Row, env: NodeJS.ProcessEnv): Promise<string> {
   const socketOf = (variable = "") => variable.replace(/,\d+,-?\d+$/, "");
   const [socket, pane = ""] = [socketOf(agent?.tmux), agent?.pane];
   if (state === "ended") throw new Failure(`Cannot go to ${name}: it has ended`);

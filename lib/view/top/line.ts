@@ -3,7 +3,7 @@ import type { Paint, Style } from "../../base/display.ts";
 import { visible } from "../../base/display.ts";
 import { clipped, padded, startWithin, widthOf } from "../../base/width.ts";
 
-export type Span = [text: string, style?: Style];
+type Span = [text: string, style?: Style];
 export type Line = Span[];
 
 /** No terminal is wider, so no more of a text is ever looked at. */

@@ -38,7 +38,7 @@ function harmOf(harm: Harm): Pick<Threat, "harm" | "instead"> {
 }
 
 /** Asks git what a `clean` would remove. Only options that are known to select files are passed on. */
-export function cleanedBy({ has, valuesOf, paths }: GitLine, cwd: string, root: string): string[] | undefined {
+function cleanedBy({ has, valuesOf, paths }: GitLine, cwd: string, root: string): string[] | undefined {
   const [excluded, typed] = [valuesOf("-e", "--exclude"), paths.flatMap(({ text }) => expandBraces(text) ?? UNKNOWN)];
   if (!existsSync(cwd) || [...excluded, ...typed].some((text) => text.includes(UNKNOWN))) return undefined;
   const options = [
@@ -75,7 +75,7 @@ function factsAt(guarded: GuardedCall, here: Place, cwd: string): CheckoutFacts 
 }
 
 /** The linked worktrees that `name` may mean. Git knows one by its path, or by the end of that. */
-export function worktreesNamed(guarded: GuardedCall, name: string, here: Place, cwd: string): Place[] {
+function worktreesNamed(guarded: GuardedCall, name: string, here: Place, cwd: string): Place[] {
   const isNamed = (root: string) =>
     name.includes(UNKNOWN) ? guarded.isStrict : root.endsWith(`/${name}`) || root === realPath(resolve(cwd, name));
   const places = (here.repository ? worktreeRoots(here.repository) : []).filter(isNamed).map((root) => whereIs(root));
@@ -146,7 +146,7 @@ export function threatToMerge(guarded: GuardedCall, call: GitCall, here: Place):
 }
 
 /** The absolute paths and globs that `run` deletes, if it is an `rm`. One that is not known is `UNKNOWN`. */
-export function removedBy({ program, args, cwd, isUnknown }: Run) {
+function removedBy({ program, args, cwd, isUnknown }: Run) {
   const line = readArguments(program === "rm" || program === "unlink" ? args : [], []);
   const isRecursive = line.has("-r", "-R", "--recursive");
   return (line.has("--help") ? [] : line.paths.filter(({ text }) => text !== "" && !/(^|\/)\.\.?\/?$/.test(text))).map(

@@ -55,6 +55,8 @@ export function withoutReworded(dropped: Text["lines"], fresh: Text["lines"]): T
   return dropped.filter((line) => {
     const tokens = tokensOf(line);
     for (const candidate of unused) {
+      // Nearly any word is found in a line that is long enough.
+      if (candidate.size > 4 * tokens.length) continue;
       if (2 * tokens.filter((token) => candidate.has(token)).length >= tokens.length) return !unused.delete(candidate);
     }
     return true;

@@ -49,6 +49,8 @@ export interface Version {
   calls: Witness[];
   /** The agent that probably made it. */
   author?: Pick<Witness, "agent" | "name">;
+  /** The id of the lost version that a restore put back by this one. */
+  restores?: string;
   /** `committed`: the file is as `base` has it again. `staged`: this was in git's index, and not in the file. */
   kind?: "committed" | "staged";
 }

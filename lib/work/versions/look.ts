@@ -20,7 +20,7 @@ import { type Author, isRemovedCheckout, NOBODY, type Present, type Stat, type W
 /** One look at a checkout: finds what has changed since the last, copies it, and appends it to the log. It judges nothing. */
 
 /** A file's time comes from a coarser clock than ours. */
-export const CLOCK_SLACK_MS = 12;
+const CLOCK_SLACK_MS = 12;
 /** A folder with more untracked files than this is one that should have been ignored. */
 const CROWDED_FOLDER = 5000;
 const MAX_FILES = 20_000;
@@ -127,7 +127,7 @@ export function withMaker(authors: Author[], { path, calls, at }: Change): Autho
   return [...authors.filter((author) => author !== own), { agent, name, subagent, at, during }];
 }
 
-export function versionOfChange({ path, now, after, at, calls }: Change, base: string | undefined): Version {
+function versionOfChange({ path, now, after, at, calls }: Change, base: string | undefined): Version {
   const maker = makerAmong(calls, path);
   return {
     id: after?.id ?? newVersionId(),

@@ -54,11 +54,13 @@ function listKept({ works, unrecorded }: Store): Kept[] {
   return works.flatMap(checkoutFoldersIn).flatMap((folder) => {
     const place = placeOfFolder(folder);
     const versions = readVersions(folder);
+    const restored = new Set(versions.map(({ restores }) => restores));
     const later = new Map<string, Version>();
     return versions.toReversed().flatMap((version) => {
       const next = later.get(version.path);
       if (version.kind !== "staged") later.set(version.path, version);
-      return place ? { place, version, next, loss: losses.get(version.id) } : [];
+      const loss = losses.get(version.id);
+      return place ? { place, version, next, loss, wasLost: Boolean(loss) || restored.has(version.id) } : [];
     });
   });
 }
@@ -150,6 +152,7 @@ function versionsAt(named: Kept[], at: number): Kept[] {
   return firstOfEach([...inFiles.filter(({ version }) => version.at <= at), ...before]).map((kept) => ({
     ...kept,
     loss: undefined,
+    wasLost: false,
   }));
 }
 

@@ -106,7 +106,7 @@ function tidyCalls(present: Present, folder: string): void {
 }
 
 /** Looks at a checkout whose lock the caller holds: records first, and judges afterwards. */
-export function recordLook(present: Present, folder: string, question: Question, env: NodeJS.ProcessEnv) {
+function recordLook(present: Present, folder: string, question: Question, env: NodeJS.ProcessEnv) {
   const keeper = keepsCopies(env) ? openKeeperAt(present.place) : undefined;
   // A dead agent's call is over, and what it destroyed must be kept all the same.
   const over = present.calls.filter((call) => call.held && (call.ended_at || !liveAgent(call.agent)));

@@ -2,7 +2,15 @@ import { existsSync, statSync, symlinkSync } from "node:fs";
 import { lockPath } from "../../agents/home.ts";
 import type { Place } from "../../agents/place.ts";
 import { ignoring } from "../../base/errors.ts";
-import { isPresent, makeDirectory, readText, removeFile, replaceFile, replaceJson } from "../../base/files.ts";
+import {
+  handOver,
+  isPresent,
+  makeDirectory,
+  readText,
+  removeFile,
+  replaceFile,
+  replaceJson,
+} from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
 import { withLock } from "../../base/lock.ts";
 import { SECOND } from "../../base/time.ts";
@@ -138,7 +146,10 @@ export function updatePresent<T>(place: Place, change: (present: Present, folder
       if (!statOf(link)) {
         makeDirectory(folder);
         replaceJson(`${folder}/place.json`, present.place);
-        if (!isRemoved) symlinkSync(place.git_dir ? `${place.root}/.git` : place.root, link);
+        if (!isRemoved) {
+          symlinkSync(place.git_dir ? `${place.root}/.git` : place.root, link);
+          handOver(link);
+        }
       }
       const result = change(present, folder);
       present.settled = present.settled.slice(-MAX_SETTLED);

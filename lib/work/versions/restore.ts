@@ -34,8 +34,10 @@ export interface Kept {
   version: Version;
   /** The version that took its place, if any has. */
   next?: Version;
-  /** Set if it is on the list of losses. The edits made since are then kept. */
+  /** Set while it is on the list of losses. */
   loss?: Loss;
+  /** It is or was a loss, so the edits made since are kept, however many are sent to restore it. */
+  wasLost?: boolean;
 }
 
 function refusal({ version }: Kept, reason: string): Failure {
@@ -127,7 +129,8 @@ function prepare(
   if (stat.mode !== 0 && !(there && keeper.put(hashOfContent(there), there)))
     throw refusal(kept, `what is there now cannot be kept; ${wayOut(kept)}`);
 
-  const isExact = !loss || now.mode === 0 || now.hash === (loss.left ?? next?.hash) || now.hash === version.hash;
+  const isExact =
+    !kept.wasLost || now.mode === 0 || now.hash === (loss?.left ?? next?.hash) || now.hash === version.hash;
   const bytes = isExact ? whole : merged(kept, keeper, now);
   const hash = bytes && hashOfContent(bytes);
   if (hash === now.hash && mode === now.mode) return () => `${name} already has that work.`;
@@ -146,6 +149,7 @@ function prepare(
     size: bytes?.length ?? 0,
     calls,
     author: version.author,
+    restores: kept.wasLost ? version.id : undefined,
   };
   log.push(restored);
 
