@@ -3,16 +3,18 @@
  * store through a copy of its index, so no one's index, files, refs or stash change.
  */
 
-import { copyFileSync, mkdirSync, mkdtempSync, rmSync, statSync, utimesSync } from "node:fs";
+import { copyFileSync, mkdirSync, mkdtempSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { branchOf, findCheckout } from "../base/checkout.ts";
 import { oneLine } from "../base/display.ts";
 import { Failure, ignoring } from "../base/errors.ts";
-import { removeFile, removeOld } from "../base/files.ts";
+import { readText, removeFile, removeOld } from "../base/files.ts";
+import { memoized } from "../base/memo.ts";
 import { livenessOf, processTag } from "../base/processes.ts";
 import { MINUTE } from "../base/time.ts";
-import { git, worktreeRoots } from "./git.ts";
+import { askCommit, git, gitList, readObjects, worktreeRoots } from "./git.ts";
+import { trunkOf } from "./trunk.ts";
 
 /** The lines that one worktree has in a conflict. `first` counts from 1, and `text` is empty where it deleted them. */
 export interface Side {
@@ -29,6 +31,8 @@ export interface Conflict {
 
 const SCRATCH = /^watch-hooks-trial-(\d+)-/;
 const SIGNALS = ["SIGTERM", "SIGINT", "SIGHUP"];
+/** Longer than any marker that a file has of its own, from a merge or as a heading's underline. */
+const MARKER_SIZE = 41;
 const IDENTITY = {
   GIT_AUTHOR_NAME: "trial",
   GIT_AUTHOR_EMAIL: "trial",
@@ -39,13 +43,23 @@ const IDENTITY = {
 /** Stages everything in the worktree at `root`, or those of `paths` that git does not ignore. */
 function stage(root: string, paths: string[] | undefined, env: NodeJS.ProcessEnv): void {
   const list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"];
-  const files =
-    paths &&
-    git(root, [...list, ...paths], { env })
-      .split("\0")
-      .slice(0, -1);
+  const files = paths && gitList(root, [...list, ...paths], { env });
   if (files?.length === 0) return;
   git(root, ["add", "--all", "--ignore-errors", "--", ...(files ?? [])], { env, okCode: 1 });
+}
+
+/** A commit that only a trial merge will see. */
+export function trialCommit(root: string, tree: string, parents: string[], env: NodeJS.ProcessEnv = {}): string {
+  const args = ["commit-tree", "--no-gpg-sign", ...parents.flatMap((parent) => ["-p", parent]), "-m", "trial", tree];
+  return git(root, args, { env: { ...IDENTITY, ...env } }).trim();
+}
+
+/** The tree that merging two commits gives, and the paths that conflict in it. No checkout is touched. */
+export function mergeTrees(root: string, commits: string[], env: NodeJS.ProcessEnv = {}) {
+  const merge = ["merge-tree", "--write-tree", "--allow-unrelated-histories", "--name-only", "--no-messages", "-z"];
+  const [tree, ...conflicted] = gitList(root, [...merge, ...commits], { env, okCode: 129 });
+  if (tree && /^[\da-f]+$/.test(tree)) return { tree, conflicted };
+  throw new Failure(`Cannot trial-merge in "${root}": "git merge-tree" failed; it needs git 2.38 or later`);
 }
 
 /** A commit of all that is in the worktree at `root`, or of its index and `paths`. None before its first commit. */
@@ -58,7 +72,8 @@ function snapshot(
   const head = git(root, ["rev-parse", "--quiet", "--verify", "HEAD"], { okCode: 1 }).trim();
   if (!head) return undefined;
   const env = { ...scratchEnv, GIT_INDEX_FILE: index };
-  const original = join(findCheckout(root)?.gitDir ?? root, "index");
+  const gitDir = findCheckout(root)?.gitDir ?? root;
+  const original = join(gitDir, "index");
   const stats = statSync(original, { throwIfNoEntry: false });
   removeFile(index);
   if (stats) {
@@ -66,9 +81,12 @@ function snapshot(
     copyFileSync(original, index);
     utimesSync(index, stats.atime, stats.mtime);
   }
+  // A file that waits to be resolved holds both sides, and counts as HEAD has it. Once none does, the merge counts as made.
+  const unmerged = gitList(root, ["diff-files", "-z", "--name-only", "--diff-filter=U"], { env });
+  const merged = (unmerged.length === 0 && readText(join(gitDir, "MERGE_HEAD"))?.match(/[\da-f]+/g)) || [];
   stage(root, paths, env);
-  const tree = git(root, ["write-tree"], { env }).trim();
-  return git(root, ["commit-tree", "--no-gpg-sign", "-p", head, "-m", "trial", tree], { env }).trim();
+  if (unmerged.length > 0) git(root, ["reset", "--quiet", head, "--", ...unmerged], { env });
+  return trialCommit(root, git(root, ["write-tree"], { env }).trim(), [head, ...merged], env);
 }
 
 /** The line in `file` at which `text` starts, the nearest to `guess`: the other side's clean changes shift the merged text. */
@@ -87,13 +105,15 @@ function hunksIn(merged: string, commits: string[], files: string[][]): Conflict
   const taken = [0, 0];
   let texts: [string[], string[]] = [[], []];
   let into = common;
+  let divider = "";
   for (const line of merged.split(/\r?\n/)) {
-    if (line.startsWith(`<<<<<<< ${commits[0]}`)) {
+    if (/^<{7,} /.test(line) && line.includes(`< ${commits[0]}`)) {
+      divider = "=".repeat(line.indexOf(" "));
       texts = [[], []];
       into = texts[0];
-    } else if (line === "=======" && into === texts[0]) {
+    } else if (line === divider && into === texts[0]) {
       into = texts[1];
-    } else if (line.startsWith(`>>>>>>> ${commits[1]}`)) {
+    } else if (line.startsWith(`${">".repeat(divider.length)} ${commits[1]}`)) {
       const side = (at: 0 | 1): Side => {
         const guess = common.length + (taken[at] ?? 0) + 1;
         taken[at] = (taken[at] ?? 0) + texts[at].length;
@@ -108,28 +128,32 @@ function hunksIn(merged: string, commits: string[], files: string[][]): Conflict
   return hunks;
 }
 
+/** Those of `conflicted` that the trunk has not resolved: they conflict even when the two `commits` meet by way of it. */
+function unresolved(folder: string, conflicted: string[], commits: string[], trunk: string, env: NodeJS.ProcessEnv) {
+  const [one = "", other = ""] = commits;
+  const first = mergeTrees(folder, [one, trunk], env);
+  const second = mergeTrees(folder, [trialCommit(folder, first.tree, [one, trunk], env), other], env);
+  const left = [...first.conflicted, ...second.conflicted];
+  // If the trunk has renamed a file, it conflicts under another name.
+  const isRenamed = (path: string) => left.length > 0 && readObjects(folder, [`${trunk}:${path}`]).size === 0;
+  return conflicted.filter((path) => left.includes(path) || isRenamed(path));
+}
+
 function mergePair(
   folder: string,
   roots: [string, string],
   commits: string[],
-  paths: string[] | undefined,
-  env: NodeJS.ProcessEnv,
+  { paths, trunk, env }: { paths: string[] | undefined; trunk(): string | undefined; env: NodeJS.ProcessEnv },
 ): Conflict[] {
-  const run = (args: string[], okCode = 0) => git(folder, args, { env, okCode });
-  const merge = ["merge-tree", "--write-tree", "--allow-unrelated-histories", "--name-only", "--no-messages", "-z"];
-  const [tree, ...conflicted] = run([...merge, ...commits], 129)
-    .split("\0")
-    .filter(Boolean);
-  if (!tree || !/^[\da-f]+$/.test(tree))
-    throw new Failure(`Cannot trial-merge in "${folder}": "git merge-tree" failed; it needs git 2.38 or later`);
-  return conflicted
-    .filter((path) => paths?.includes(path) ?? true)
-    .map((path) => {
-      // A side that deleted the file has nothing to show.
-      const [merged = "", ...files] = [tree, ...commits].map((id) => run(["cat-file", "blob", `${id}:${path}`], 128));
-      const lines = files.map((text) => text.split(/\r?\n/));
-      return { path, roots, hunks: hunksIn(merged, commits, lines) };
-    });
+  const { tree, conflicted } = mergeTrees(folder, commits, env);
+  const wanted = conflicted.filter((path) => paths?.includes(path) ?? true);
+  const landed = wanted.length > 0 && trunk();
+  return (landed ? unresolved(folder, wanted, commits, landed, env) : wanted).map((path) => {
+    // A side that deleted the file has nothing to show.
+    const show = (id: string) => git(folder, ["cat-file", "blob", `${id}:${path}`], { env, okCode: 128 });
+    const lines = commits.map((id) => show(id).split(/\r?\n/));
+    return { path, roots, hunks: hunksIn(show(tree), commits, lines) };
+  });
 }
 
 /** Runs `work` in a folder of its own. A signal to stop waits until that is deleted, and what a kill left is swept. */
@@ -153,11 +177,18 @@ export function trialMerge(commonDir: string, pairs: [string, string][], paths?:
   return inScratchFolder((scratch) => {
     mkdirSync(join(scratch, "objects"));
     const env = {
-      ...IDENTITY,
       GIT_OBJECT_DIRECTORY: join(scratch, "objects"),
       GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(commonDir, "objects")),
       GIT_CONFIG_PARAMETERS: "'core.splitIndex=false' 'core.safecrlf=false' 'merge.conflictStyle=merge'",
     };
+    writeFileSync(join(scratch, "attributes"), `* conflict-marker-size=${MARKER_SIZE}\n`);
+    const attributes = `'core.attributesFile=${join(scratch, "attributes").replaceAll("'", "'\\''")}'`;
+    const mergeEnv = { ...env, GIT_CONFIG_PARAMETERS: `${env.GIT_CONFIG_PARAMETERS} ${attributes}` };
+    const trunkAt = memoized((repository: string) => {
+      const name = trunkOf({ root: repository, repository });
+      return name && askCommit(repository, HEADS + name);
+    });
+    const merging = { paths, trunk: () => trunkAt(commonDir), env: mergeEnv };
     const commitAt = (side: string) =>
       isAbsolute(side)
         ? snapshot(side, paths, join(scratch, "index"), env)
@@ -166,7 +197,7 @@ export function trialMerge(commonDir: string, pairs: [string, string][], paths?:
     return pairs.flatMap((pair) => {
       const commits = pair.flatMap((side) => commitOf.get(side) ?? []);
       const folder = pair.find((side) => isAbsolute(side)) ?? commonDir;
-      return commits.length === 2 ? mergePair(folder, pair, commits, paths, env) : [];
+      return commits.length === 2 ? mergePair(folder, pair, commits, merging) : [];
     });
   });
 }

@@ -1,4 +1,4 @@
-/** Runs git without disturbing anyone: it takes none of git's locks, and writes nothing in the repository. */
+/** Runs git without disturbing anyone: it runs no hook, and a command that only reads takes none of git's locks. */
 
 import { closeSync, existsSync, fstatSync, openSync, readSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
@@ -39,18 +39,24 @@ interface GitOptions {
   env?: NodeJS.ProcessEnv;
   okCode?: number;
   input?: string | Buffer;
+  /** Open files that git gets as its descriptors from 3 on. */
+  inherited?: number[];
+}
+
+/** Our environment, less what would point git elsewhere. */
+export function gitEnvironment(): NodeJS.ProcessEnv {
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !REDIRECTING.test(name)));
 }
 
 /** The exit code and output of git in the folder `root`. */
-export function runGit(root: string, args: string[], { env = {}, input }: GitOptions = {}) {
+export function runGit(root: string, args: string[], { env = {}, input, inherited = [] }: GitOptions = {}) {
   // Loaded here, since most hooks start no process and would pay for the module all the same.
   const { spawnSync }: typeof import("node:child_process") = require("node:child_process");
-  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !REDIRECTING.test(name)));
   return spawnSync("git", [...UNOBTRUSIVE, ...args], {
     cwd: root,
-    env: { ...inherited, GIT_LITERAL_PATHSPECS: "1", ...env },
+    env: { ...gitEnvironment(), GIT_LITERAL_PATHSPECS: "1", ...env },
     input,
-    stdio: [input === undefined ? "ignore" : "pipe", "pipe", "pipe"],
+    stdio: [input === undefined ? "ignore" : "pipe", "pipe", "pipe", ...inherited],
     maxBuffer: 256 * MIB,
     timeout: MINUTE,
   });
@@ -71,13 +77,24 @@ export function git(root: string, args: string[], options: GitOptions = {}): str
   return outputOf(root, args, options).toString();
 }
 
+/** As `git`, for a command that ends each item with a NUL. */
+export function gitList(root: string, args: string[], options: GitOptions = {}): string[] {
+  return git(root, args, options).split("\0").filter(Boolean);
+}
+
+/** The paths that differ between two commits or trees. A rename counts under both its names. */
+export function changedPaths(root: string, from: string, to: string): string[] {
+  return gitList(root, ["diff-tree", "-r", "-z", "--name-only", "--no-renames", from, to]);
+}
+
 export function isSmallCheckout(gitDir: string): boolean {
   return (statSync(join(gitDir, "index"), { throwIfNoEntry: false })?.size ?? 0) < SMALL_INDEX_BYTES;
 }
 
 /** What differs from HEAD in the checkout at `root`: all of it, or among `paths`. */
-export function readStatus(root: string, paths: string[] | undefined): GitStatus {
-  const format = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=all"];
+export function readStatus(root: string, paths: string[] | undefined, seesSubmodules = false): GitStatus {
+  const format = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"];
+  if (!seesSubmodules) format.push("--ignore-submodules=all");
   const listed = ["--untracked-files=all", "--ignored=matching", "--", ...(paths ?? [])];
   const output = git(root, ["status", ...format, ...listed]);
   const states = new Map<string, FileState>();
