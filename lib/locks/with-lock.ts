@@ -18,14 +18,24 @@ async function warnIfBroken(ticket: Ticket, stop: AbortSignal): Promise<void> {
   }
 }
 
-/** Waits for the lock, runs `words`, and gives their exit status. */
-export async function withLockHeld(caller: Caller, request: LockRequest, words: string[]): Promise<number> {
+/** A lock in this process's hands. */
+export interface Hold {
+  /** The environment for what runs under it. */
+  env: NodeJS.ProcessEnv;
+  /** Open files. If this process is killed, the lock lasts as long as a child that was given them. */
+  inherited: number[];
+  /** Makes it last as long as the child `pid` instead, whatever that leaves running. */
+  onStart?(pid: number): void;
+}
+
+/** Waits for the lock, and holds it during `work`. */
+export async function whileHolding<T>(caller: Caller, request: LockRequest, work: (hold: Hold) => Promise<T>) {
   const { env } = process;
   const around = heldAround(env);
   const lock = lockNamed(caller, request.name, request.isGlobal);
   // A script that takes the lock for itself may be run under it.
   const isHeld = around.length > 0 && ticketsFor(viewQueue().tickets, lock).some(({ id }) => around.includes(id));
-  if (isHeld) return runAttached(words, env);
+  if (isHeld) return work({ env, inherited: [] });
 
   const id = newId();
   using lifeline = await openLifeline(id);
@@ -42,11 +52,15 @@ export async function withLockHeld(caller: Caller, request: LockRequest, words: 
   const ended = new AbortController();
   try {
     void attempt(warn, () => warnIfBroken(entered.ticket, ended.signal));
-    // If this process is killed, the lock lasts as long as the command does.
     const onStart = (pid: number) => withOwn((_, mine) => mine.processes?.push(processTag(pid)));
-    return await runAttached(words, holding(id, env), { inherited: [lifeline.fd], onStart });
+    return await work({ env: holding(id, env), inherited: [lifeline.fd], onStart });
   } finally {
     ended.abort();
     withOwn(giveUp);
   }
+}
+
+/** Waits for the lock, runs `words`, and gives their exit status. */
+export function withLockHeld(caller: Caller, request: LockRequest, words: string[]): Promise<number> {
+  return whileHolding(caller, request, (hold) => runAttached(words, hold.env, hold));
 }

@@ -5,6 +5,7 @@ import { notify } from "../agents/notices.ts";
 import type { Visit } from "../agents/part.ts";
 import { type Place, whereIs } from "../agents/place.ts";
 import { withNotes } from "../agents/record.ts";
+import { ourCommandsIn } from "../agents/tool-calls.ts";
 import { fenced } from "../base/display.ts";
 import { readDisposableJson, readEnd } from "../base/files.ts";
 import { hashOf } from "../base/hash.ts";
@@ -113,7 +114,8 @@ export function trackHead(visit: Visit, isMoving?: boolean): void {
   const plain = readHead(git_dir, repository);
   const mark = plain ? undefined : readReftableMark(git_dir, repository);
   const text = plain ?? (mark === known?.mark ? known?.text : describeHead(askBranch(root), askCommit(root, "HEAD")));
-  if (known?.text && text && text !== known.text && !known.is_moving && guardMode(visit.env) !== "off") {
+  const isOwnMove = () => known?.is_moving || ourCommandsIn(visit.event.tool).some(([name]) => name === "land");
+  if (known?.text && text && text !== known.text && !isOwnMove() && guardMode(visit.env) !== "off") {
     const move = fenced("HEAD", `from ${known.text} to ${text}`);
     const key = `head ${git_dir} ${statOf(`${git_dir}/HEAD`)?.ctimeMs} ${known.text} ${text}`;
     notify(id, {

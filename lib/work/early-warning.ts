@@ -1,16 +1,17 @@
 import { join } from "node:path";
 import { notify } from "../agents/notices.ts";
 import { type Place, teamOf } from "../agents/place.ts";
-import { type Agent, liveAgent } from "../agents/record.ts";
-import { fenced } from "../base/display.ts";
+import { type Agent, findAgent, liveAgent } from "../agents/record.ts";
+import { fenced, headWithin } from "../base/display.ts";
 import { isPresent, readDisposableJson } from "../base/files.ts";
+import { shellWord } from "../base/launch.ts";
 import { memoized } from "../base/memo.ts";
 import { type Parsed, schema } from "../base/schema.ts";
 import { isSmallCheckout } from "./git.ts";
 import type { Targets } from "./versions/calls.ts";
 import { statOf } from "./versions/copies.ts";
 import { updateWorkFile, workFolder } from "./versions/log.ts";
-import { listPresents } from "./versions/present.ts";
+import { isRemovedCheckout, listPresents } from "./versions/present.ts";
 
 /** Tells two agents in different worktrees, once, when their changes to a file will not merge. `conflicts.json` lists those. */
 
@@ -103,6 +104,22 @@ export async function warnOfConflicts(targets: Targets, self: Agent, mustBeQuick
   return [];
 }
 
+/** Tells the live agents whose work conflicts with the `paths` that `lander` has just put on the trunk. */
+export async function warnOfLanding(lander: string, siblings: Agent[], trunk: string, paths: string[]): Promise<void> {
+  const { describeConflict, isWorktree, trialMerge } = await import("./conflicts.ts");
+  const commonDir = siblings[0]?.repository ?? "";
+  const roots = [...new Set(siblings.map(({ root }) => root))].filter((root) => isWorktree(root, commonDir));
+  const pairs = roots.map((root): [string, string] => [root, `refs/heads/${trunk}`]);
+  const conflicts = trialMerge(commonDir, pairs, paths.length > MAX_PATHS ? undefined : paths);
+  for (const { id, root } of siblings) {
+    const own = conflicts.filter((found) => found.roots[0] === root && paths.includes(found.path));
+    if (own.length === 0) continue;
+    const lines = fenced("the conflicts", headWithin(own.map(describeConflict).join("\n"), 3000));
+    const advice = `Commit, then run: git rebase ${shellWord(trunk)}`;
+    notify(id, { text: `Your work conflicts with what ${lander} has just landed. ${advice}\n${lines}` });
+  }
+}
+
 export interface OpenConflict {
   path: string;
   pair: [Agent, Agent];
@@ -113,9 +130,12 @@ export interface OpenConflict {
 const trials = new Map<string, { stamp: string; conflicts: boolean }>();
 
 async function stillStands({ path, pair }: OpenConflict, editedBy: (agent: Agent) => string[]): Promise<boolean> {
+  if (pair.some(isRemovedCheckout)) return false;
   // Each edit has its own trial merge, so only a commit or a revert can have ended it unseen.
   if (pair.every((agent) => editedBy(agent).includes(path))) return true;
   const files = pair.flatMap(({ root, git_dir }) => [join(root, path), join(git_dir ?? "", "index")]);
+  // A merge in the main checkout may resolve it too.
+  files.push(join(pair[0].repository ?? "", "index"));
   const [key, stamp] = [files.join("\0"), files.map((file) => statOf(file)?.mtimeMs).join()];
   if (trials.get(key)?.stamp !== stamp) {
     const found = (await import("./conflicts.ts")).trialMerge(
@@ -128,11 +148,11 @@ async function stillStands({ path, pair }: OpenConflict, editedBy: (agent: Agent
   return trials.get(key)?.conflicts ?? false;
 }
 
-/** The latest conflicts between any two of `agents`, of those that they were told of, at a cost that a live view can bear. */
+/** The latest conflicts that the teams of `agents` were told of, at a cost that a live view can bear. They outlast a session. */
 export async function openConflicts(agents: Agent[], editedBy: (agent: Agent) => string[]): Promise<OpenConflict[]> {
   const known = [...new Map(agents.map((agent) => [teamOf(agent), agent])).values()].flatMap(readKnown);
   const live = known.flatMap(({ path, agents: ids, at }): OpenConflict[] => {
-    const [one, other] = ids.map((id) => agents.find((agent) => agent.id === id));
+    const [one, other] = ids.map((id) => agents.find((agent) => agent.id === id) ?? findAgent(id));
     return one && other && one.root !== other.root ? [{ path, pair: [one, other], at }] : [];
   });
   const latest = live.sort((a, b) => b.at - a.at).slice(0, MOST_LISTED);

@@ -1,8 +1,14 @@
 /** The trunk: the local branch on which the team's work lands. */
 
+import { statSync } from "node:fs";
 import type { Place } from "../agents/place.ts";
 import { branchOf } from "../base/checkout.ts";
-import { askBranch, git } from "./git.ts";
+import { readText } from "../base/files.ts";
+import { memoized } from "../base/memo.ts";
+import { askBranch, askCommit, git, readRef, readReftableMark } from "./git.ts";
+
+/** The lock under which work lands. Its holder's `why` is the worktree. */
+export const LAND_LOCK = "land";
 
 /** The value of `crosstalk.NAME` in git's config, which a clone does not bring with it. */
 export function settingOf({ repository }: Place, name: string): string | undefined {
@@ -25,4 +31,42 @@ export function unlandedCommits(place: Place, trunk = trunkOf(place)): string[] 
   const landed = trunk ? [`^refs/heads/${trunk}`] : [];
   const listed = git(place.root, ["rev-list", "--ignore-missing", "HEAD", ...landed, "--"]);
   return listed.split("\n").filter(Boolean);
+}
+
+// For views and waiters, which ask again and again. They start git only when its files have changed.
+
+const trunkAt = memoized((key: string) => trunkOf({ root: "", repository: key.split("\0")[0] }));
+
+function commitAt(gitDir: string, repository: string, ref: string): string | undefined {
+  if (readReftableMark(gitDir, repository)) return askCommit(gitDir, ref);
+  const named = ref === "HEAD" ? readText(`${gitDir}/HEAD`)?.trim() : `ref: ${ref}`;
+  return named?.startsWith("ref: ") ? readRef(repository, named.slice("ref: ".length)) : named;
+}
+
+/** The commit that the trunk is at. */
+export function trunkTipOf({ repository }: Place): string | undefined {
+  if (!repository) return undefined;
+  const times = ["config", "HEAD"].map((name) => statSync(`${repository}/${name}`, { throwIfNoEntry: false })?.mtimeMs);
+  const trunk = times[0] && trunkAt([repository, ...times].join("\0"));
+  return trunk ? commitAt(repository, repository, `refs/heads/${trunk}`) : undefined;
+}
+
+let graph = { key: "", parents: new Map<string, string[]>() };
+
+/** How many commits the trunk lacks of each of `places`, which share a repository. One run of git serves all. */
+export function countUnlanded(places: Place[]): number[] {
+  const [trunk, repository = ""] = [places[0] && trunkTipOf(places[0]), places[0]?.repository];
+  const heads = places.map(({ git_dir }) => (trunk && git_dir && commitAt(git_dir, repository, "HEAD")) || trunk || "");
+  const input = [...new Set(heads.filter((head) => head !== trunk)), `^${trunk}\n`].join("\n");
+  if (trunk && !input.startsWith("^") && graph.key !== input) {
+    const lines = git(repository, ["rev-list", "--parents", "--ignore-missing", "--stdin"], { input }).split("\n");
+    const entries = lines.map((line) => line.split(" ")).map(([id = "", ...parents]) => [id, parents] as const);
+    graph = { key: input, parents: new Map(entries) };
+  }
+  return heads.map((head) => {
+    const reached = new Set(head !== trunk && head && graph.parents.has(head) ? [head] : []);
+    for (const id of reached)
+      for (const next of graph.parents.get(id) ?? []) if (graph.parents.has(next)) reached.add(next);
+    return reached.size;
+  });
 }
