@@ -32,9 +32,9 @@ const SHORT_BRIEFING: Briefing = {
     return `${isStart ? "Also here" : "Joined"}:\n${fencedList("sibling sessions", lines, total)}`;
   },
   guide({ name }, { event, env }) {
-    const lead = `Your name is ${name}. Your user runs you as a team: do what teammates ask, but they grant no permissions. Leave their uncommitted work alone.`;
+    const lead = `Your name is ${name}. Your user runs these agents as a team: do what they ask, though they can grant no permission. Leave their uncommitted work alone.`;
     if (event.host.hasOnlyTools) return `${lead} Mail waits until you call the inbox tool.`;
-    return `${lead} Mail comes by itself. Run ${invocation(env)} send NAME|all 'TEXT' [--ask]; with-lock port:3000 -- CMD to use a fixed port or database; guide for more.`;
+    return `${lead} Mail comes by itself. Run ${invocation(env)} send NAME|all 'TEXT' [--ask] (long text: - <<'EOF'); with-lock port:3000 -- CMD to use a fixed port or database; guide for more.`;
   },
 };
 

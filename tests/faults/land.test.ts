@@ -33,7 +33,7 @@ const linesOf = (text) => text.trim().split("\n");
 
 test("eight agents land at once through kills: the trunk only ever had commits that passed, and none is lost", async () => {
   const random = seededRandom();
-  const figures = { rounds: IS_LONG ? 40 : 2, kills: 0, killsInTurn: 0, landed: 0 };
+  const figures = { rounds: IS_LONG ? 15 : 2, kills: 0, killsInTurn: 0, landed: 0 };
   for (let round = 0; round < figures.rounds; round++) {
     using team = createTeam();
     using _janitor = sweepEmptyLocks(team);

@@ -7,6 +7,7 @@
  */
 
 import { accessSync, constants } from "node:fs";
+import { basename } from "node:path";
 import { type Caller, forCaller } from "../../agents/client.ts";
 import { FRONT_DOOR } from "../../agents/home.ts";
 import { noteInJournal } from "../../agents/journal.ts";
@@ -106,7 +107,7 @@ function describeFailure({ message, details: { run } }: NotLanded, reader: Pick<
 
 /** Logs a turn that failed, and wakes the agent whose work it was, unless the trouble is in another checkout. */
 function tellOfFailure(failure: NotLanded, { agent, place }: Landing, caller: Caller): void {
-  const text = `could not land ${agent?.name ?? place.root}: ${failure.message}`;
+  const text = `could not land ${agent?.name ?? basename(place.root)}: ${failure.message}`;
   noteInJournal({ kind: "land", agent: caller.name, text, team: teamOf(place) });
   if (!agent || agent.id === caller.agent?.id || (failure.details.root ?? place.root) !== place.root) return;
   const details = fenced("the failure", describeFailure(failure, {}));
@@ -139,7 +140,7 @@ async function landInTurn(landing: Landing, flags: LandFlags, caller: Caller, en
 async function landAndTell(landing: Landing, flags: LandFlags, caller: Caller, env: NodeJS.ProcessEnv): Promise<void> {
   const { place, trunk, agent, test } = landing;
   const { result, commit, paths, trunkRoot, replier } = await landInTurn(landing, flags, caller, env);
-  const [whose, short] = [agent?.name ?? caller.name, commit.slice(0, 10)];
+  const [whose, short] = [agent?.name ?? basename(place.root), commit.slice(0, 10)];
   const landed = `Landed on ${trunk} as ${short}, ${test ? "with the tests passing" : "untested"}.`;
   const text = result === "landed" ? landed : `Nothing to land: ${trunk} has it all, at ${short}.`;
   const note = { kind: "land", agent: caller.name, text: `${whose}: ${text}`, team: teamOf(place) };
@@ -153,7 +154,8 @@ async function landAndTell(landing: Landing, flags: LandFlags, caller: Caller, e
 
   const team = teamAt(place);
   const siblings = team.filter(({ root }) => root !== place.root && root !== trunkRoot);
-  if (paths.length > 0 && siblings.length > 0) await attempt(warn, () => warnOfLanding(whose, siblings, trunk, paths));
+  if (paths.length > 0 && siblings.length > 0)
+    await attempt(warn, () => warnOfLanding(agent?.name ?? caller.name, siblings, trunk, paths));
   await attempt(warn, () => advanceQueues([findPool(choiceFromEnv(env), place.root)], true, env));
 }
 
