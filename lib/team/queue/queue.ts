@@ -28,10 +28,10 @@ import type { Sent } from "../../chute/exchange/send.ts";
 import { beginAsk, confirmAsk, saveAsk } from "../../chute/mail/asked.ts";
 import { deliver, listInbox } from "../../chute/mail/inbox.ts";
 import { formatMessage, shortIdOf, subjectOf } from "../../chute/mail/message.ts";
-import { forgetObligation, readLedger } from "../../chute/mail/owed.ts";
+import { forgetEntry, readLedger } from "../../chute/mail/owed.ts";
 import { nextStamp, tellPeople } from "../../chute/mail/post.ts";
 import { ANY, holdQueue, queueLockPath } from "../../chute/mail/queued.ts";
-import { messageIdOf, newName, timeOfStamp } from "../../chute/pool/dialect.ts";
+import { messageIdOf, newName, parseName, timeOfStamp } from "../../chute/pool/dialect.ts";
 import { teamOfPool } from "../../chute/pool/discovery.ts";
 import { endDormancy, inboxDir, type Pool } from "../../chute/pool/pool.ts";
 import { listTasks, type Task } from "../../chute/tasks/task.ts";
@@ -97,7 +97,7 @@ function takeBack(task: Task): void {
     deliver(pool, ANY, ask.filename, text.replace(ADVICE, "\n"));
   }
   if (unread) removeFile(unread.path);
-  if (read) forgetObligation(pool, assigneeId, ask.filename);
+  if (read) forgetEntry(pool, assigneeId, ask.filename);
   saveAsk(pool, askerId, { ...ask, to: ANY, answer: undefined });
 }
 
@@ -118,7 +118,10 @@ function handOut(task: Task, to: string): void {
   )[0];
   const text = (readText(queuedPath(task)) ?? "").replace(ADVICE, "\n").replace(/^to: .*$/m, `to: ${to}`);
   replaceFile(queuedPath(task), advice ? `${text.trimEnd()}\n\n${advice}\n` : text, { durable: true });
-  saveAsk(pool, askerId, { ...ask, to, handed_at: new Date().toISOString() });
+  // In the later dialect, a message's id names its recipient.
+  const name = parseName(ask.filename);
+  const message_id = name ? messageIdOf(name, to, ask.message_id) : ask.message_id;
+  saveAsk(pool, askerId, { ...ask, to, message_id, handed_at: new Date().toISOString() });
   endDormancy(pool, to);
   makeDirectory(inboxDir(pool, to));
   renameSync(queuedPath(task), join(inboxDir(pool, to), ask.filename));
@@ -128,6 +131,7 @@ function handOut(task: Task, to: string): void {
 function freeAgents(pool: Pool, open: Task[], env: NodeJS.ProcessEnv) {
   return liveAgents().flatMap((agent) => {
     const [own, ...others] = mailboxesOf(agent);
+    // `spawn` leaves a note in the record of each agent that it starts.
     if (own?.pool.loopDir !== pool.loopDir || (agent.has_prompted && !agent.notes.spawn)) return [];
     const ids = [own, ...others].map(({ id }) => id);
     const rests = isIdle(agent) && trueStateOf(agent, env).state === "idle" && canBeWoken(agent) && !whyNotWoken(agent);
@@ -185,7 +189,7 @@ function settle(pool: Pool, env: NodeJS.ProcessEnv): (() => Promise<unknown>)[] 
       const trouble = troubleOf(task, obstacle, invocation(env));
       // An agent that is still in its turn may be about to land.
       if (!trouble || (obstacle.unlandedIn && isInTurn(obstacle.unlandedIn) && !hasLeft(obstacle.earlier))) continue;
-      tellAsker(task, `${trouble.text} ${trouble.since}`, `${trouble.text}. ${trouble.remedy}`);
+      tellAsker(task, `${trouble.kind} ${trouble.text} ${trouble.since}`, `${trouble.text}. ${trouble.remedy}`);
     }
     if (!to) continue;
     handOut(task, to);
