@@ -46,11 +46,12 @@ const send = command({
   name: "send",
   summary: "Send a message; it reaches a busy agent at its next tool call, and wakes an idle one",
   args: {
-    to: { help: "A name, several with commas between, or all for this repository's other agents" },
+    to: { help: "A name, several with commas between, all for this repository's others, or any for the first free" },
     text: TEXT_ARGUMENT,
   },
   flags: {
     ask: { type: "boolean", help: "Require a reply" },
+    after: { type: "list", value: "ID,ID", help: "Hold the ask until these tasks are done and their commits landed" },
     wait: { type: "boolean", help: "With --ask: wait for the answers, and print them" },
     timeout: TIMEOUT_FLAG,
     json: JSON_FLAG,
@@ -82,13 +83,37 @@ const reply = command({
   flags: { ...PROGRESS_FLAGS, json: JSON_FLAG, as: AS_FLAG },
   example: "reply 5c1f09ab 'Yes, and its tests pass'",
   async run({ args, flags, env }) {
-    const { printReceipts, replyTo, textFrom } = await import("./lib/team/sending.ts");
+    const { replyTo, textFrom } = await import("./lib/team/sending.ts");
+    const { printReceipts } = await import("./lib/team/receipts.ts");
     const caller = await findCaller(flags, env);
     printReceipts([await replyTo(caller, args.id, textFrom(args.text), flags, env)], flags.json);
   },
 });
 const findCaller = async ({ as }: { as?: string }, env: NodeJS.ProcessEnv) =>
   (await import("./lib/chute/agents/identity.ts")).findMailCaller(as, env);
+
+const land = command({
+  name: "land",
+  summary: "Put a worktree's commits on the trunk, in turn and tested",
+  args: { name: { help: "A resting or ended agent, whose worktree to land; default: this worktree", optional: true } },
+  flags: {
+    test: { type: "string", value: "CMD", help: "The test command; default: git config crosstalk.test" },
+    "no-test": { type: "boolean", help: "Land without running tests" },
+    timeout: { type: "duration", help: "The tests' time limit; default: git config crosstalk.testTimeout, or 10m" },
+    onto: {
+      type: "string",
+      value: "BRANCH",
+      help: "Default: git config crosstalk.trunk, or the main checkout's branch",
+    },
+    commit: { type: "string", value: "MESSAGE", help: "First commit the uncommitted work" },
+    reply: { type: "string", value: "ID", help: "Close this task with the commit" },
+    json: JSON_FLAG,
+    as: AS_FLAG,
+  },
+  exits: { 0: "Landed, or nothing to land", 1: "A conflict, failing tests or a refusal; the trunk has not moved" },
+  example: "land --reply 5c1f09ab",
+  run: async ({ args, flags, env }) => (await import("./lib/team/landing/land.ts")).land(args.name, flags, env),
+});
 
 const ALL_FLAG = { type: "boolean", help: "The whole machine, as outside a repository" } as const;
 
@@ -232,6 +257,7 @@ const own: Program = {
     inbox,
     reply,
     ...taskCommands({ as: AS_FLAG }, findCaller),
+    land,
     status,
     top,
     log,

@@ -34,7 +34,8 @@ export function onlyReads({ program, args, outputs }: Pick<Run, "program" | "arg
   const texts = args.map(({ text }) => text);
   if (program === "" || PLAIN.has(program)) return true;
   // `restore` accounts for its own change.
-  if (PROGRAM_NAMES.includes(program)) return !texts.includes("--") && !texts.includes("with-lock");
+  if (PROGRAM_NAMES.includes(program))
+    return !texts.includes("--") && !texts.includes("with-lock") && texts[0] !== "land";
   if (program === "uniq") return texts.filter((text) => !text.startsWith("-")).length < 2;
   if (program === "gh") return /^(view|list|diff|checks|status)$/.test(texts[1] ?? "");
   if (program !== "git")

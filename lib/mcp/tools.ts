@@ -16,7 +16,7 @@ interface Offered {
 
 /** Every session pays for each of these in tokens. */
 const OFFERED: Record<string, Offered> = {
-  send: { flags: ["ask"], piped: "text" },
+  send: { flags: ["ask", "after"], piped: "text" },
   inbox: { consumes: true },
   reply: { flags: ["working", "blocked"], piped: "text" },
   tasks: { flags: ["all"], isReadOnly: true },

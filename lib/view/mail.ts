@@ -27,6 +27,7 @@ import { listTasks, type Task } from "../chute/tasks/task.ts";
 import { readWakeState } from "../chute/wake/hold.ts";
 import { HOSTS } from "../clients/all.ts";
 import { readRelayStatus } from "../relay/state.ts";
+import { troublesAmong } from "../team/queue/finished.ts";
 import { type Attention, emptySnapshot, type Facts, type Identity, type Scope, type Snapshot } from "./scope.ts";
 
 /** A pool, with who is behind each of its ids. */
@@ -186,7 +187,9 @@ function surveyRoom(survey: Survey): void {
   if (isOwn) meetOthers(survey);
   eachReporting(agents, ([id, identity]) => addInbox(survey, id, identity), scope.report);
   snapshot.attention.push(...eachReporting(people, (id) => mailForPerson(survey, id), scope.report).flat());
-  for (const task of listTasks(pool, { report: scope.report })) addTask(survey, task);
+  const tasks = listTasks(pool, { report: scope.report });
+  for (const task of tasks) addTask(survey, task);
+  if (isOwn) snapshot.attention.push(...troublesAmong(pool, tasks, survey.program));
   snapshot.paths.push(poolFolder(pool, "inbox"), ...[...agents.keys(), ...people].map((id) => inboxDir(pool, id)));
   // Our own agents' heartbeats are written there too, so it is watched only if others' news can appear in it.
   if (existsSync(relayDir(pool)) || snapshot.strangers.length > 0) snapshot.paths.push(poolFolder(pool, "agents"));

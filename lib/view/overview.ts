@@ -42,6 +42,8 @@ function sumOf(all: Partial<Facts>[]): Facts {
   return {
     branch: all.find(({ branch }) => branch)?.branch,
     doing: all.find(({ doing }) => doing)?.doing,
+    ahead: all.find(({ ahead }) => ahead)?.ahead,
+    isLanding: all.some(({ isLanding }) => isLanding),
     unread: all.reduce((sum, { unread = 0 }) => sum + unread, 0),
     owed: all.flatMap(({ owed = [] }) => owed),
     awaited: all.flatMap(({ awaited = [] }) => awaited),

@@ -45,6 +45,7 @@ export const ATTENTION_KINDS = [
   "blocked",
   "deadlock",
   "abandoned",
+  "unlanded",
   "mail",
   "wake-held",
   "conflict",
@@ -77,6 +78,9 @@ export interface OpenTask {
 export interface Facts {
   branch?: string;
   doing?: string;
+  /** Its commits that the trunk lacks, and whether they are being landed. */
+  ahead?: number;
+  isLanding?: boolean;
   unread: number;
   owed: OpenTask[];
   awaited: OpenTask[];

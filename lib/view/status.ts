@@ -39,6 +39,8 @@ export function statusJson({ rows, attention }: Overview) {
       edited: row.edited,
       claims: row.claims,
       locks: row.locks,
+      ahead: row.ahead ?? 0,
+      landing: row.isLanding ?? false,
       machine: row.machine ?? null,
     })),
     attention: attention.map(({ kind, agent, text, remedy, since }) => ({

@@ -75,6 +75,7 @@ export function waitingOn({ waitsFor, queued }: Row): string[] {
 export function holdingsOf(row: Row): [label: string, items: string[]][] {
   const all: [string, string[]][] = [
     ["waits for", waitingOn(row)],
+    [row.isLanding ? "landing" : "unlanded", row.ahead || row.isLanding ? [counted(row.ahead ?? 0, "commit")] : []],
     ["locks", row.locks],
     ["claims", row.claims],
     ["edited", row.edited],

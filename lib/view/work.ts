@@ -3,7 +3,7 @@
 import { teamOf } from "../agents/place.ts";
 import type { Agent } from "../agents/record.ts";
 import { branchOf } from "../base/checkout.ts";
-import { counted } from "../base/display.ts";
+import { counted, oneLine } from "../base/display.ts";
 import { attempt, eachReporting } from "../base/errors.ts";
 import { invocation, shellWord } from "../base/launch.ts";
 import { listLocks } from "../locks/list.ts";
@@ -12,6 +12,7 @@ import { listMail } from "../watch-hooks/mailbox.ts";
 import { isResting, mailIdsOf, type Profile, profilesOf, readRoster, sessionsAt } from "../watch-hooks/roster.ts";
 import { readSettings, type Settings } from "../watch-hooks/settings.ts";
 import { openConflicts } from "../work/early-warning.ts";
+import { countUnlanded, LAND_LOCK } from "../work/trunk.ts";
 import { listWorkFolders, workFolder } from "../work/versions/log.ts";
 import { blameOf, listLosses, ownerOfLoss } from "../work/versions/losses.ts";
 import { catchUp } from "../work/versions/observe.ts";
@@ -53,6 +54,18 @@ function addLocks({ facts, waits }: Snapshot, { place, shown, env }: Scope): voi
   }
 }
 
+function addLandings({ facts }: Snapshot, { shown }: Scope): void {
+  const landing = listLocks().flatMap(({ name, holders }) => (name === LAND_LOCK ? holders.map(({ why }) => why) : []));
+  const agents = [...shown.values()].map(({ agent }) => agent);
+  for (const team of new Set(agents.map(teamOf))) {
+    const members = agents.filter((agent) => teamOf(agent) === team);
+    const counts = countUnlanded(members);
+    for (const [at, { id, root }] of members.entries()) {
+      facts.set(id, { ...facts.get(id), ahead: counts[at], isLanding: landing.includes(oneLine(root)) });
+    }
+  }
+}
+
 function lostWork({ place, env, report }: Scope): Attention[] {
   const works = place ? [workFolder(place)] : listWorkFolders();
   // A client removes its own worktrees outside any hook.
@@ -74,11 +87,11 @@ function lostWork({ place, env, report }: Scope): Attention[] {
   ];
 }
 
-async function conflictsAmong(profiles: Profile[], env: NodeJS.ProcessEnv): Promise<Attention[]> {
+async function conflictsAmong(profiles: Profile[], { shown, env }: Scope): Promise<Attention[]> {
   const editedBy = ({ id }: Agent) => profiles.find((profile) => profile.id === id)?.edited ?? [];
   return (
     await openConflicts(
-      profiles.flatMap(({ agent }) => agent ?? []),
+      [...shown.values()].map(({ agent }) => agent),
       editedBy,
     )
   ).map(({ path, pair: [one, other], at }) => ({
@@ -101,9 +114,10 @@ export async function workSnapshot(scope: Scope): Promise<Snapshot> {
     if (agent.git_dir && !snapshot.facts.has(id)) snapshot.facts.set(id, { branch: branchOf(agent.git_dir) });
   }
   attempt(report, () => addLocks(snapshot, scope));
+  attempt(report, () => addLandings(snapshot, scope));
   snapshot.attention.push(
     ...(attempt(report, () => lostWork(scope)) ?? []),
-    ...((await attempt(report, () => conflictsAmong(profiles, env))) ?? []),
+    ...((await attempt(report, () => conflictsAmong(profiles, scope))) ?? []),
   );
   return snapshot;
 }

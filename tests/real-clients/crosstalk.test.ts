@@ -35,7 +35,7 @@ test("after one install, a lead asks all across three clients and three worktree
   for (const folder of ["repo", "early", "late"])
     expect(hosts.git(folder, "status", "--porcelain", "--ignored")).toBe("");
   const ours =
-    /\[crosstalk\][^\n]*(\n--- peer text[\s\S]*?--- end of peer text \w+ ---)?|You are [\w-]+\. Leave[^\n]*/g;
+    /\[crosstalk\][^\n]*(\n--- peer text[\s\S]*?--- end of peer text \w+ ---)?|Your name is [\w-]+\. [^\n]*/g;
   const costs = [lead, codex, gemini].map(
     (session) => `${session.host} ${Buffer.byteLength(session.text().match(ours).join("\n"))}`,
   );

@@ -23,12 +23,13 @@ test("a start beside three peers costs at most 700 bytes, and names them and the
     "claude-1",
     "codex-1",
     "gemini-1",
-    "You are claude-2",
+    "Your name is claude-2",
     "feature-branch-1",
     "rate limits",
     "crosstalk send",
     "--ask",
-    "claim",
+    "with-lock",
+    "guide",
   ]) {
     expect(heard).toContain(word);
   }
@@ -73,7 +74,7 @@ test("all reaches the live agents of every worktree, wakes them, and spares othe
   await worker.stop();
   const waiter = worker.wait();
 
-  expect(await lead.ok("send", "ALL", "Rebase now")).toMatch(/^\w{8} worker$/);
+  expect(await lead.ok("send", "ALL", "Rebase now")).toMatch(/^\w{8} worker - sent; no answer is due$/);
   const { exitCode, stderr } = await waiter.finished;
   expect(exitCode).toBe(2);
   expect(await worker.prompt(stderr)).toContain("Rebase now");
@@ -209,7 +210,7 @@ test("a chosen name outlasts /clear, and a new one is used from the moment that 
   expect(await lead.ok("name")).toBe("lead");
   await lead.sh("crosstalk name boss && crosstalk send worker 'Hello'");
   expect(await worker.news()).toContain("boss writes");
-  expect(await worker.ok("send", "lead", "Hello")).toEndWith(" boss");
+  expect(await worker.ok("send", "lead", "Hello")).toContain(" boss ");
 });
 
 test("a reply to an ask that was never read shows that ask first", async () => {

@@ -51,7 +51,7 @@ describe("crosstalk mcp", () => {
     const names = list.tools.map(({ name }) => name);
     expect(names).toEqual(expect.arrayContaining(["send", "inbox", "reply", "status", "claim"]));
     expect(HARMLESS_COMMANDS).toEqual(expect.arrayContaining(names));
-    expect(Object.keys(list.tools[0].inputSchema.properties)).toEqual(["to", "text", "ask"]);
+    expect(Object.keys(list.tools[0].inputSchema.properties)).toEqual(["to", "text", "ask", "after"]);
     expect(Buffer.byteLength(JSON.stringify({ jsonrpc: "2.0", id: 1, result: list }))).toBeLessThan(4000);
     expect((await server.call("name")).text).toBe("desk");
   });
@@ -174,7 +174,7 @@ describe("crosstalk mcp", () => {
     await anna.ok("watch-hooks", "send", "desk", "Mind the lockfile");
     const { text } = await server.call("inbox");
     expect(text).toContain("Mind the lockfile");
-    expect(text).toMatch(/You are desk\..*call the inbox tool/);
+    expect(text).toMatch(/Your name is desk\..*call the inbox tool/);
     expect(text).not.toContain("Shell:");
     expect((await server.call("inbox")).text).toBe("No unread mail.");
   });

@@ -14,6 +14,7 @@ import { shelveNow } from "../mail/archive.ts";
 import { saveAsk } from "../mail/asked.ts";
 import { listInbox } from "../mail/inbox.ts";
 import { markCancelled } from "../mail/owed.ts";
+import { ANY, hasQueue, holdQueue } from "../mail/queued.ts";
 import { hasInbox, ledgerPath } from "../pool/pool.ts";
 import { abandonmentKey } from "../tasks/abandonment.ts";
 import { isOpen, listTasks, type Task, taskJson } from "../tasks/task.ts";
@@ -42,7 +43,7 @@ export async function printTasks(caller: PoolCaller, flags: { all: boolean; json
     task.from,
     task.to,
     age(task.askedAt),
-    task.title,
+    task.state === "queued" && task.ask.after?.length ? `(after ${task.ask.after.join()}) ${task.title}` : task.title,
   ]);
   const text = table([["ID", "STATE", "FOR", "FROM", "TO", "AGE", "TITLE"], ...rows]);
   print(forCaller(caller, "tasks", text));
@@ -90,22 +91,26 @@ export async function cancelTask(
   isJson: boolean,
   env: NodeJS.ProcessEnv,
 ) {
+  const { pool } = findTask(caller, reference);
+  using _queue = hasQueue(pool) ? holdQueue(pool) : undefined;
   const task = findTask(caller, reference);
-  const { id, to, pool, askerId, assigneeId } = task;
+  const { id, to, askerId, assigneeId } = task;
   if (task.stage === "done") throw new Failure(`Cannot cancel ${id}: ${to} has done it already`);
   const canceller = cancellerOf(caller, task);
   if (isOpen(task)) {
     const body = [`Task ${id} is cancelled: ${oneLine(task.title, 80)}`, why.trim()].filter(Boolean).join("\n");
     const told = [...new Set([assigneeId, askerId])].filter((other) => other !== canceller.id && hasInbox(pool, other));
     // The notices go first: after a crash the task is still open, rather than closed with nobody told.
-    for (const other of told) {
+    for (const other of told.filter((inbox) => inbox !== ANY)) {
       const cancels = other === assigneeId ? task.ask.message_id : undefined;
       (await sendMessage(canceller, { to: other, body, cancels }, env)).warnings.forEach(warn);
     }
     withdraw(task);
     withdrawNotice(speakerOf({ pool, id: askerId }) ?? "", abandonmentKey(task));
   }
-  const text = isOpen(task) ? `Cancelled ${id}; ${to} is told.` : `${id} was cancelled already.`;
+  const text = isOpen(task)
+    ? `Cancelled ${id}${assigneeId === ANY ? "" : `; ${to} is told`}.`
+    : `${id} was cancelled already.`;
   const cancelled = isOpen(task) ? { ...task, state: "cancelled" as const, since: timestamp() } : task;
   printReceipt(isJson ? safeJson(taskJson(cancelled), 2) : text);
 }

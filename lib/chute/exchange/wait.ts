@@ -30,7 +30,7 @@ export function lookAt(awaited: Sent): Look {
   const noted = readAsk(sender.pool, sender.id, id);
   const ask = noted ?? { message_id: id, to, task: "", filename, sent_at: timeOfStamp(stamp) };
   const task = traceTask(evidence, sender.id, ask, noted !== undefined);
-  const unread = evidence.replies(sender.id).get(`${to} ${id}`) ?? [];
+  const unread = evidence.replies(sender.id).get(`${ask.to} ${id}`) ?? [];
   if (task.stage === "working") return { awaited, task, unread };
   const waiting = unread.find((reply) => outcomeOf(reply) === task.stage);
   const archivePath = ask.answer && stageOfAnswer(ask.answer) === task.stage ? ask.answer.archive_path : "";

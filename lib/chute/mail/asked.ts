@@ -33,6 +33,10 @@ const askSchema = schema((z) => {
     /** The mark of the recipient's departure if it had gone already, and otherwise empty. */
     sent_after: unset,
     cancelled_at: unset,
+    /** For an ask that was queued: the inbox that it is for, the tasks that it waits for, and when it was delivered. */
+    queued_for: z.optional(text.check(z.refine(isAgentId))),
+    after: z.optional(z.array(text)),
+    handed_at: unset,
     /** The last answer that the asker has read. */
     answer: z.optional(
       z.looseObject({
@@ -66,7 +70,7 @@ export function isClosed({ answer, cancelled_at }: Ask): boolean {
 
 function write(path: string, ask: Ask): void {
   makeDirectory(dirname(path));
-  replaceJson(path, ask);
+  replaceJson(path, ask, { durable: ask.queued_for !== undefined });
 }
 
 /** Notes `ask` ahead of its delivery, so that no kill can leave it delivered and unknown to its sender. */

@@ -161,3 +161,8 @@ export function entryCancelledBy(pool: Pool, notice: Envelope): Obligation | und
   const named = readLedger(pool, notice.to).filter(({ message_id }) => message_id === notice.cancels);
   return named.find(({ from }) => from === notice.from) ?? named[0];
 }
+
+/** Drops the ask in the file called `filename`, which is no longer that of `id`, and may be again. */
+export function forgetEntry(pool: Pool, id: string, filename: string): void {
+  updateLedger(pool, id, (entries) => entries.filter((entry) => entry.original_filename !== filename));
+}

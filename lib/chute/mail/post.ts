@@ -103,7 +103,7 @@ function lastUnreadStamp(pool: Pool, from: string, to: string): Stamp {
 }
 
 /** A stamp later than any that `from` has used. If the floor was lost, it is rebuilt from what `to` has yet to read. */
-function nextStamp(pool: Pool, from: string, to: string): Stamp {
+export function nextStamp(pool: Pool, from: string, to: string): Stamp {
   const path = floorPath(pool, from);
   return withStateLock(pool, from, "send", (lock) => {
     const stored = readText(path) ?? "";

@@ -12,6 +12,7 @@ import { readArchived } from "../mail/history.ts";
 import { awaitsAcknowledgement, inboxOwners, listInbox } from "../mail/inbox.ts";
 import { type Envelope, outcomeOf, type Progress, readMessage, shortIdOf, titleOf } from "../mail/message.ts";
 import { type Obligation, readLedger, stateOfEntry, timeOfEntry } from "../mail/owed.ts";
+import { ANY } from "../mail/queued.ts";
 import { parseName, timeOfStamp } from "../pool/dialect.ts";
 import { isHomePool } from "../pool/discovery.ts";
 import { dormantPath, endDormancy, isAgentId, ledgerPath, type Pool, withoutDormant } from "../pool/pool.ts";
@@ -26,7 +27,7 @@ export interface Task {
   to: string;
   /** A peer's text. */
   title: string;
-  state: Stage | "abandoned";
+  state: Stage | "abandoned" | "queued";
   /** When it took that state, and when it was asked. */
   since: string;
   askedAt: string;
@@ -93,14 +94,16 @@ export function traceTask(evidence: Evidence, askerId: string, ask: Ask, isNoted
   // In this order, an assignee that answers and then exits is never seen to exit without its answer.
   const left = evidence.departure(ask.to);
   const { stage, at, isSetAside = false } = findStage(evidence, askerId, ask);
-  const departure = left && isOpen({ stage }) && hasLeftSince(ask, stage, left) ? left : undefined;
+  // A task for any agent goes back to the queue when its assignee ends.
+  const isQueued = isOpen({ stage }) && (ask.to === ANY || (left !== undefined && ask.queued_for === ANY));
+  const departure = left && !isQueued && isOpen({ stage }) && hasLeftSince(ask, stage, left) ? left : undefined;
   const askedAt = secondsOf(ask.sent_at, ask.sent_at);
   return {
     id: shortIdOf(ask.filename),
     from: evidence.name(askerId),
-    to: evidence.name(ask.to),
+    to: evidence.name(isQueued || ask.to === ANY ? (ask.queued_for ?? ANY) : ask.to),
     title: ask.task || ask.title || "",
-    state: departure ? "abandoned" : stage,
+    state: isQueued ? "queued" : departure ? "abandoned" : stage,
     since: secondsOf(departure ? Math.max(departure.at, Date.parse(at) || 0) : at, askedAt),
     askedAt,
     stage,
@@ -116,7 +119,8 @@ export function traceTask(evidence: Evidence, askerId: string, ask: Ask, isNoted
 
 /** The form of `tasks --json`. */
 export function taskJson({ id, from, to, title, state, since, askedAt, ask }: Task) {
-  return { id, from, to, title, state, since, asked_at: askedAt, reply_by: ask.reply_by };
+  const { reply_by, after = [] } = ask;
+  return { id, from, to: to === ANY ? null : to, title, state, since, asked_at: askedAt, reply_by, after };
 }
 
 /** One line on `task`, which holds a peer's text. */
