@@ -57,12 +57,13 @@ function teammatesOf(agent: Agent): Agent[] {
 }
 
 /** Why `agent` cannot be called `name`, if it cannot. */
-function whyNotNamed(agent: Agent, name: string, parts: Part[], env: NodeJS.ProcessEnv): string | undefined {
-  if (name === agent.given_name) return undefined;
+export function whyNotNamed(agent: Agent, name: string, parts: Part[], env: NodeJS.ProcessEnv): string | undefined {
+  if (name && name === agent.given_name) return undefined;
   if (Buffer.byteLength(name) > MAX_NAME_BYTES) return `it is over the limit of ${MAX_NAME_BYTES} bytes`;
   if (!NAME.test(name)) return "expected letters, digits and inner dashes";
   if (name === EVERYONE_NAME) return "it stands for everyone";
-  if (name === personsName(env)) return "it is the person's";
+  if (name === "any") return "it stands for whoever is free";
+  if (name === "user" || name === personsName(env)) return "it is the person's";
   if (isPresent(homePath("names", name))) return "it was given to another agent";
   const isHolder = (other: Agent) => other.name === name && !isGone(other);
   const isHeld = teammatesOf(agent).some(isHolder) || parts.some((part) => part.knowsName?.(name, agent, true, env));

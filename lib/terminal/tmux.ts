@@ -1,10 +1,12 @@
-/** One tmux pane: what runs in it, what it shows, and typing into it. Every call has a time limit. */
+/** One tmux pane: opening it, what runs in it, what it shows, and typing into it. Every call has a time limit. */
 
 import { spawnSync } from "node:child_process";
 import { SECOND } from "../base/time.ts";
 import type { View } from "./screen.ts";
 
 const CALL_LIMIT_MS = 2 * SECOND;
+/** A new server first reads the user's configuration, with its plugins. */
+const OPEN_LIMIT_MS = 20 * SECOND;
 const NUMBERS = [
   "pid",
   "start_time",
@@ -43,8 +45,8 @@ export interface Pane {
   view(): Promise<View>;
 }
 
-function tmux({ socket, env }: PaneAddress, args: string[], input?: string): string | undefined {
-  const options = { env, input, encoding: "utf8", timeout: CALL_LIMIT_MS, killSignal: "SIGKILL" } as const;
+function tmux({ socket, env }: Omit<PaneAddress, "target">, args: string[], input?: string, timeout = CALL_LIMIT_MS) {
+  const options = { env, input, encoding: "utf8", timeout, killSignal: "SIGKILL" } as const;
   const { status, stdout } = spawnSync("tmux", ["-u", ...(socket ? ["-S", socket] : []), ...args], options);
   return status === 0 ? stdout : undefined;
 }
@@ -77,4 +79,31 @@ export function pasteInPane(address: PaneAddress, text: string): void {
 
 export function pressInPane(address: PaneAddress, key: string): void {
   tmux(address, ["send-keys", "-t", address.target, key]);
+}
+
+/**
+ * Runs the shell script at `path` in a new window called `name`, which takes no focus. Outside tmux the window is in the
+ * detached `session`. The script gets only the variables that tmux sets, and its pane stays readable if it fails.
+ */
+export function openWindow(name: string, session: string, path: string, env: NodeJS.ProcessEnv) {
+  const line = `tmux set -p remain-on-exit failed; exec env -i TERM="$TERM" TMUX="$TMUX" TMUX_PANE="$TMUX_PANE" /bin/sh "$0"`;
+  const format = "#{pane_id}\n#{pane_pid}\n#{socket_path}\n#{pid}";
+  const open = (...place: string[]) =>
+    tmux({ env }, [...place, "-dP", "-F", format, "-n", name, "/bin/sh", "-c", line, path], undefined, OPEN_LIMIT_MS);
+  const beside = env.TMUX && open("new-window");
+  const opened =
+    beside || (open("new-window", "-t", `=${session}:`) ?? open("new-session", "-s", session, "-x", "160", "-y", "50"));
+  const [id, pid, socket = "", serverPid] = opened?.split("\n") ?? [];
+  return id ? { id, pid: Number(pid), socket, server: `${socket},${serverPid},`, isDetached: !beside } : undefined;
+}
+
+/** The last lines that the pane has shown, as plain text. */
+export function lastLinesOf(address: PaneAddress, count: number): string {
+  const lines = tmux(address, ["capture-pane", "-pJ", "-S", `-${count}`, "-t", address.target])?.match(/.*\S/g);
+  return lines?.slice(-count).join("\n") ?? "";
+}
+
+/** Closes the pane, if it is still the one that was opened for `pid`: a new server gives out the same ids again. */
+export function closePane(address: PaneAddress, pid: number): void {
+  if (inspectPane(address)?.pid === pid) tmux(address, ["kill-pane", "-t", address.target]);
 }

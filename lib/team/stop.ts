@@ -1,0 +1,88 @@
+/** `stop`: ends clients, and tidies away what `spawn` made for them. */
+
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Place } from "../agents/place.ts";
+import { type Agent, isGone } from "../agents/record.ts";
+import { oneLine, visible } from "../base/display.ts";
+import { Failure, succeeds } from "../base/errors.ts";
+import { removeFile } from "../base/files.ts";
+import { invocation } from "../base/launch.ts";
+import { print } from "../base/output.ts";
+import { livenessOf, type ProcessTag, pidOf } from "../base/processes.ts";
+import { SECOND } from "../base/time.ts";
+import { findMailCaller, type PoolCaller, senderIn } from "../chute/agents/identity.ts";
+import { lastAgentOf, mailboxesOf } from "../chute/agents/sessions.ts";
+import { sendMessage } from "../chute/exchange/send.ts";
+import { cancelTask, tasksSeenBy } from "../chute/exchange/tasks.ts";
+import { abandonmentText } from "../chute/tasks/abandonment.ts";
+import { tasksGivenTo } from "../chute/tasks/task.ts";
+import { hostNamed } from "../clients/all.ts";
+import { closePane } from "../terminal/tmux.ts";
+import { isAgentOf, listSpawned, type Spawned, spawnedPath, spawnOf } from "./spawned.ts";
+import { addressOf, exitCodeOfAll, findByName, withTeam } from "./starting.ts";
+import { removeWorktree, whyKept } from "./worktrees.ts";
+
+const GRACE_MS = 5 * SECOND;
+
+async function endProcesses(tags: ProcessTag[]): Promise<void> {
+  const living = () => [...new Set(tags)].filter((tag) => livenessOf(tag) === "alive");
+  for (const signal of ["SIGTERM", "SIGKILL"]) {
+    for (const tag of living()) succeeds(["ESRCH"], () => process.kill(pidOf(tag), signal));
+    for (const end = performance.now() + GRACE_MS; living().length > 0 && performance.now() < end; ) await sleep(20);
+  }
+  if (living().length > 0) throw new Failure(`Cannot end process ${living().map(pidOf).join(", ")}`);
+}
+
+/** Askers that are agents hear of it from their own waiters, as after any end. */
+async function tellAskers(caller: PoolCaller, agent: Agent, env: NodeJS.ProcessEnv): Promise<void> {
+  for (const task of mailboxesOf(agent).flatMap((actor) => tasksGivenTo(actor))) {
+    const [{ pool, askerId }, body] = [task, abandonmentText(task, invocation(env))];
+    print(body);
+    if (task.from === caller.name || lastAgentOf({ pool, id: askerId })) continue;
+    await sendMessage(senderIn(pool, caller), { to: askerId, body }, env);
+  }
+}
+
+/** Ends the client of the agent called `typed`, and gives what `spawn` made for it. */
+async function stopAgent(caller: PoolCaller, typed: string, env: NodeJS.ProcessEnv) {
+  const found = findByName(typed, caller.place);
+  const named = listSpawned(caller.place, env).find(({ name }) => name === typed.trim().toLowerCase());
+  const live = found && !isGone(found) ? found : undefined;
+  // A client at a dialog has no agent yet, and the one that is found only had its name before.
+  const agent = live ?? (named && found && !isAgentOf(named, found) ? undefined : found);
+  const spawned = agent ? spawnOf(agent, env) : named;
+  const name = agent?.name ?? spawned?.name;
+  const refuse = (reason: string) => new Failure(`Cannot stop "${oneLine(typed, 140)}": ${reason}`);
+  if (!name) throw refuse("no such agent");
+  if (caller.shell && spawned?.by !== caller.agent?.id) throw refuse("an agent may stop only those that it spawned");
+  if (live && (live.is_shared || !hostNamed(live.host).starting || livenessOf(live.client) !== "alive")) {
+    throw refuse("its process is shared with other sessions, or cannot be seen; end it in its own terminal");
+  }
+
+  await endProcesses([live?.client, spawned?.pane.process].flatMap((tag) => tag ?? []));
+  if (spawned) closePane(addressOf(spawned.pane, env), pidOf(spawned.pane.process));
+  print(live || !agent ? `${name} is stopped.` : `${name} had ended already.`);
+  if (agent) await tellAskers(caller, agent, env);
+  else if (spawned?.task && tasksSeenBy(caller, false).some(({ id }) => id === spawned.task)) {
+    await cancelTask(caller, spawned.task, "Its agent was stopped before it had joined.", false, env);
+  }
+  return { place: agent ?? caller.place, spawned };
+}
+
+function tidy(place: Place, { name, worktree }: Spawned, env: NodeJS.ProcessEnv): void {
+  if (!worktree) return;
+  const [what, reason] = [`${worktree.root} and the branch ${worktree.branch}`, whyKept(place, worktree)];
+  if (!reason) removeWorktree(place, worktree);
+  if (!reason) removeFile(spawnedPath(place, `${name}.json`, env));
+  print(visible(reason ? `Kept ${what}: ${reason}.` : `Removed ${what}.`));
+}
+
+export async function stopAgents(names: string[], env: NodeJS.ProcessEnv): Promise<number> {
+  const caller = await findMailCaller(undefined, env);
+  return withTeam(caller, env, async () => {
+    const stops = [...new Set(names)].map((name) => stopAgent(caller, name, env));
+    // One of them may be in another's worktree.
+    await Promise.allSettled(stops);
+    return exitCodeOfAll(stops.map((stop) => stop.then(({ place, spawned }) => spawned && tidy(place, spawned, env))));
+  });
+}

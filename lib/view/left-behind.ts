@@ -1,0 +1,34 @@
+/** What the view shows of agents that have ended, however long ago: the files that they left uncommitted. */
+
+import { existsSync } from "node:fs";
+import { teamAt } from "../agents/place.ts";
+import { findAgent, isGone } from "../agents/record.ts";
+import { few } from "../base/display.ts";
+import { eachReporting } from "../base/errors.ts";
+import { invocation } from "../base/launch.ts";
+import { MAX_PATHSPECS, readStatus } from "../work/git.ts";
+import { listWorkFolders, workFolder } from "../work/versions/log.ts";
+import { listPresents, type Present } from "../work/versions/present.ts";
+import { type Attention, emptySnapshot, type Scope, type Snapshot } from "./scope.ts";
+
+function leftIn({ place, files }: Present, env: NodeJS.ProcessEnv): Attention[] {
+  const ids = new Set(files.flatMap(({ authors }) => authors.at(-1)?.agent || []));
+  return [...ids].flatMap((id) => {
+    const agent = findAgent(id);
+    if (!agent || !isGone(agent) || !place.git_dir || !existsSync(place.root)) return [];
+    const own = files.flatMap(({ path, authors }) => (authors.at(-1)?.agent === id ? path : []));
+    // No hook has seen what a person has committed since.
+    const { states } = readStatus(place.root, own.length > MAX_PATHSPECS ? undefined : own);
+    const paths = own.filter((path) => (states.get(path)?.kind ?? "ignored") !== "ignored");
+    if (paths.length === 0) return [];
+    const name = teamAt(agent).some((other) => other.name === agent.name) ? agent.given_name : agent.name;
+    const text = `${name} has ended, and left uncommitted in ${place.root}: ${few(paths, 3)}`;
+    const remedy = `Commit them, or bring it back with: ${invocation(env)} resume ${name}`;
+    return { kind: "abandoned", agent: name, text, remedy, since: Math.max(agent.seen_at, agent.phase_at) };
+  });
+}
+
+export function leftBehindSnapshot({ place, env, report }: Scope): Snapshot {
+  const presents = (place ? [workFolder(place)] : listWorkFolders()).flatMap((work) => listPresents(work));
+  return { ...emptySnapshot([]), attention: eachReporting(presents, (present) => leftIn(present, env), report).flat() };
+}
