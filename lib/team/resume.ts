@@ -38,7 +38,8 @@ import {
 
 /** Those that were last seen this close to each other went together, as when a person closes their terminals in turn. */
 const SAME_END_MS = 10 * MINUTE;
-const CUE = "You are resumed. Go on with any open tasks; with none, end your turn.";
+const CUE =
+  "You are resumed. Go on with any open tasks, which crosstalk show ID prints whole; with none, end your turn.";
 const PROMPT = `[crosstalk] ${CUE}`;
 
 const lastSignOf = ({ seen_at, phase_at }: Agent) => Math.max(seen_at, phase_at);
@@ -93,7 +94,8 @@ async function reopen(agent: Agent, env: NodeJS.ProcessEnv): Promise<() => Promi
   if (spawned) requireRoom(agent, name, env);
   const trust = spawned?.worktree ? trustFlags(host, agent, env) : [];
   const args = [...trust, ...(spawned?.args ?? []), ...(host.starting?.resume(agent.session_id, PROMPT) ?? [])];
-  const launch = { name, host, args, place: agent, folder: folderOf(agent) };
+  const variables = args.includes(PROMPT) ? { CROSSTALK_CUED: "1" } : {};
+  const launch = { name, host, args, place: agent, folder: folderOf(agent), variables };
   // A prompt costs a request with the whole history, so a client that can join without one gets it only if there is work.
   const hasWork = mailboxesOf(agent).flatMap(tasksInHand).length > 0;
   if (hasWork && !host.startsAtPrompt) notify(agent.id, { key: `resumed ${agent.run}`, text: CUE, cue: CUE });

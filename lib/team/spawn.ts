@@ -111,7 +111,7 @@ export async function spawnAgent(request: Request, env: NodeJS.ProcessEnv): Prom
     const task = body && (await leaveTask(caller, { to: name, body, vendor: host.vendor }, undo, env));
     const prompt = firstPrompt(name, caller.name, invocation(env));
     const words = [...(worktree ? trustFlags(host, place, env) : []), ...args, ...(host.starting?.begin(prompt) ?? [])];
-    const [folder, variables] = [worktree?.root ?? place.root, { CROSSTALK_NAME: name }];
+    const [folder, variables] = [worktree?.root ?? place.root, { CROSSTALK_NAME: name, CROSSTALK_CUED: "1" }];
     const pane = await openClient({ name, host, args: words, place, folder, variables }, env);
     const spawned = { name, by: caller.agent?.id, task, args, worktree, pane };
     replaceJson(path, spawned);

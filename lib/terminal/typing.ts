@@ -7,6 +7,7 @@ import { type Cell, textOfCells, type View } from "./screen.ts";
 /** Gemini CLI takes an Enter that comes sooner for part of the paste. */
 const PASTE_PAUSE_MS = 300;
 
+const ECHO_LIMIT_MS = 10 * SECOND;
 const ENTER_TRIES = 3;
 
 /** Gemini CLI fires no hook on Esc. A working client animates, so a screen this still outranks the hooks. */
@@ -60,6 +61,10 @@ async function submit(
     return typeof sight === "string" ? "unknown" : judgeScreen(await sight.view(), cueing.cue, cueing.promptMark);
   };
   if (!isPasted) terminal.paste(cueing.cue);
+  // A client that is still starting reads the paste late, and would get the Enter with it.
+  for (const end = performance.now() + ECHO_LIMIT_MS; (await verdictNow()) === "empty" && performance.now() < end; ) {
+    await sleep(50);
+  }
   await sleep(PASTE_PAUSE_MS);
   if (!["cued", "empty"].includes(await verdictNow())) return false;
   onEnter();

@@ -6,10 +6,19 @@ import { findAgent, isGone } from "../agents/record.ts";
 import { few } from "../base/display.ts";
 import { eachReporting } from "../base/errors.ts";
 import { invocation } from "../base/launch.ts";
+import { memoized } from "../base/memo.ts";
 import { MAX_PATHSPECS, readStatus } from "../work/git.ts";
+import { stampOfFile } from "../work/versions/copies.ts";
 import { listWorkFolders, workFolder } from "../work/versions/log.ts";
 import { listPresents, type Present } from "../work/versions/present.ts";
 import { type Attention, emptySnapshot, type Scope, type Snapshot } from "./scope.ts";
+
+/** No hook has seen what a person has committed since. `top` asks every second, so git runs only when a stamp has changed. */
+const stillUncommitted = memoized((question: string) => {
+  const [root, paths]: [string, string[]] = JSON.parse(question);
+  const { states } = readStatus(root, paths.length > MAX_PATHSPECS ? undefined : paths);
+  return paths.filter((path) => (states.get(path)?.kind ?? "ignored") !== "ignored");
+});
 
 function leftIn({ place, files }: Present, env: NodeJS.ProcessEnv): Attention[] {
   const ids = new Set(files.flatMap(({ authors }) => authors.at(-1)?.agent || []));
@@ -17,9 +26,8 @@ function leftIn({ place, files }: Present, env: NodeJS.ProcessEnv): Attention[] 
     const agent = findAgent(id);
     if (!agent || !isGone(agent) || !place.git_dir || !existsSync(place.root)) return [];
     const own = files.flatMap(({ path, authors }) => (authors.at(-1)?.agent === id ? path : []));
-    // No hook has seen what a person has committed since.
-    const { states } = readStatus(place.root, own.length > MAX_PATHSPECS ? undefined : own);
-    const paths = own.filter((path) => (states.get(path)?.kind ?? "ignored") !== "ignored");
+    const stamps = [`${place.git_dir}/index`, ...own.map((path) => `${place.root}/${path}`)].map(stampOfFile);
+    const paths = stillUncommitted(JSON.stringify([place.root, own, stamps]));
     if (paths.length === 0) return [];
     const name = teamAt(agent).some((other) => other.name === agent.name) ? agent.given_name : agent.name;
     const text = `${name} has ended, and left uncommitted in ${place.root}: ${few(paths, 3)}`;

@@ -20,8 +20,10 @@ async function prepareHelper(hosts, model, host) {
   CLIENTS[host].trustFolder(hosts, hosts.path("repo"), script.url);
   if (host === "codex") await trustCodexHooks(hosts, hosts.path("repo"));
   Object.assign(hosts.env, CLIENTS[host].env(script.url));
-  script.otherwise = ({ news }) => {
-    const id = /Answer with: crosstalk reply (\w{8})/.exec(news)?.[1];
+  const answered = new Set();
+  script.otherwise = ({ text }) => {
+    const id = text.match(/(?<=Answer with: crosstalk reply )\w{8}/g)?.find((one) => !answered.has(one));
+    answered.add(id);
     return id ? shell(`crosstalk reply ${id} "Done in $PWD"`) : say("Resting now.");
   };
   return script;
@@ -50,6 +52,7 @@ test.each(ALL_HOSTS.map(({ name }) => name))(
     await expectAnswer();
     expect(JSON.stringify(helper.requests[0].body)).toContain("crosstalk-agent-team");
     expect(helper.requests[0].text).toContain("Count the zebras");
+    expect(helper.requests[0].text).toContain("You are helper, started by pat");
     const { session_id, client, has_prompted } = hosts.record("helper");
     expect(has_prompted).toBeUndefined();
 
@@ -60,7 +63,8 @@ test.each(ALL_HOSTS.map(({ name }) => name))(
     expect(hosts.record("helper").session_id).toBe(session_id);
     await hosts.send("helper", "Now the lions", "--ask");
     await expectAnswer();
-    expect(helper.text()).toMatch(/Count the zebras[\s\S]*Now the lions/);
+    expect(helper.text()).toContain("Now the lions");
+    expect(helper.text()).toContain("You are helper, started by pat");
 
     await hosts.sh("rm repo.helper/draft.txt");
     expect(await hosts.ok("stop", "helper")).toContain("Removed");
@@ -75,7 +79,7 @@ test("a Claude Code lead spawns a Codex helper, which cannot spawn, is woken by 
   using model = useModel();
   const helper = await prepareHelper(hosts, model, "codex");
   const lead = await hosts.interactive("claude");
-  helper.steps.push(shell("env; crosstalk spawn deeper"), () => helper.otherwise(helper.requests[0]));
+  helper.steps.push(shell("env; crosstalk spawn deeper"));
   lead.otherwise = ({ news }) => (news.includes("Done in") ? shell("crosstalk stop helper") : say("Waiting."));
   lead.steps.push(shell("crosstalk spawn helper 'Count the zebras' --client codex"));
   await lead.submit("Get a helper");

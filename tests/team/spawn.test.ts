@@ -224,6 +224,9 @@ describe("resume", () => {
       expect.stringContaining("guide.md"),
       expect.stringContaining("Write the docs"),
     ]);
+    team.git("repo.docs", "add", "guide.md");
+    team.git("repo.docs", "commit", "-qm", "By the person");
+    expect(await team.ok("status")).not.toContain("guide.md");
     expect((await team.ok("resume", "--all")).split("\n").sort()).toEqual([
       `docs (Claude Code) is back in ${team.path("repo.docs")}.`,
       `lead (Claude Code) is back in ${team.repo}.`,
