@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { teamAt } from "../agents/place.ts";
-import { findAgent, isGone } from "../agents/record.ts";
+import { type Agent, findAgent, isGone } from "../agents/record.ts";
 import { few } from "../base/display.ts";
 import { eachReporting } from "../base/errors.ts";
 import { invocation } from "../base/launch.ts";
@@ -20,7 +20,14 @@ const stillUncommitted = memoized((question: string) => {
   return paths.filter((path) => (states.get(path)?.kind ?? "ignored") !== "ignored");
 });
 
-function leftIn({ place, files }: Present, env: NodeJS.ProcessEnv): Attention[] {
+/** The sentence with the command that brings `agent` back, if one can. Only a given name works from any folder. */
+export function resumeAdvice(agent: Agent | undefined, { place, env }: Scope): string {
+  if (!agent || !existsSync(agent.root)) return "";
+  const isClear = place && !teamAt(place).some(({ name }) => name === agent.name);
+  return `"${invocation(env)} resume ${isClear ? agent.name : agent.given_name}" brings it back. `;
+}
+
+function leftIn({ place, files }: Present, scope: Scope): Attention[] {
   const ids = new Set(files.flatMap(({ authors }) => authors.at(-1)?.agent || []));
   return [...ids].flatMap((id) => {
     const agent = findAgent(id);
@@ -29,14 +36,17 @@ function leftIn({ place, files }: Present, env: NodeJS.ProcessEnv): Attention[] 
     const stamps = [`${place.git_dir}/index`, ...own.map((path) => `${place.root}/${path}`)].map(stampOfFile);
     const paths = stillUncommitted(JSON.stringify([place.root, own, stamps]));
     if (paths.length === 0) return [];
-    const name = teamAt(agent).some((other) => other.name === agent.name) ? agent.given_name : agent.name;
-    const text = `${name} has ended, and left uncommitted in ${place.root}: ${few(paths, 3)}`;
-    const remedy = `Commit them, or bring it back with: ${invocation(env)} resume ${name}`;
-    return { kind: "abandoned", agent: name, text, remedy, since: Math.max(agent.seen_at, agent.phase_at) };
+    const text = `${agent.name} has ended, and left uncommitted in ${place.root}: ${few(paths, 3)}`;
+    const remedy = `${resumeAdvice(agent, scope)}Otherwise, commit or discard them`;
+    return { kind: "abandoned", agent: agent.name, text, remedy, since: Math.max(agent.seen_at, agent.phase_at) };
   });
 }
 
-export function leftBehindSnapshot({ place, env, report }: Scope): Snapshot {
+export function leftBehindSnapshot(scope: Scope): Snapshot {
+  const { place, report } = scope;
   const presents = (place ? [workFolder(place)] : listWorkFolders()).flatMap((work) => listPresents(work));
-  return { ...emptySnapshot([]), attention: eachReporting(presents, (present) => leftIn(present, env), report).flat() };
+  return {
+    ...emptySnapshot([]),
+    attention: eachReporting(presents, (present) => leftIn(present, scope), report).flat(),
+  };
 }
