@@ -31,6 +31,7 @@ and knows nothing of your conversation: commit what it needs, and put the goal, 
 6. \`crosstalk stop NAME...\` ends your helpers, and removes each worktree unless it holds work.
 
 \`spawn\`, \`stop\`, \`resume\` and \`land\` do not work inside a sandbox: ask for approval to run them outside it.
+Give \`land\` a time limit that is long enough for the tests.
 
 ## Working
 - Do a task in your own folder, commit, and close it: \`crosstalk reply ID 'what was done'\`. If it is to go on the trunk,

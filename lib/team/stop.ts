@@ -9,11 +9,13 @@ import { removeFile } from "../base/files.ts";
 import { invocation } from "../base/launch.ts";
 import { print } from "../base/output.ts";
 import { livenessOf, type ProcessTag, pidOf } from "../base/processes.ts";
-import { SECOND } from "../base/time.ts";
+import { SECOND, timestamp } from "../base/time.ts";
 import { findMailCaller, type PoolCaller, senderIn } from "../chute/agents/identity.ts";
 import { lastAgentOf, mailboxesOf } from "../chute/agents/sessions.ts";
 import { sendMessage } from "../chute/exchange/send.ts";
-import { cancelTask, tasksSeenBy } from "../chute/exchange/tasks.ts";
+import { tasksSeenBy } from "../chute/exchange/tasks.ts";
+import { saveAsk } from "../chute/mail/asked.ts";
+import { inboxDir } from "../chute/pool/pool.ts";
 import { abandonmentText } from "../chute/tasks/abandonment.ts";
 import { tasksGivenTo } from "../chute/tasks/task.ts";
 import { hostNamed } from "../clients/all.ts";
@@ -43,6 +45,18 @@ async function tellAskers(caller: PoolCaller, agent: Agent, env: NodeJS.ProcessE
   }
 }
 
+/** For an agent that never joined. `cancel` would leave word of it for the next agent of that name. */
+async function withdrawTask(caller: PoolCaller, id: string | undefined, env: NodeJS.ProcessEnv): Promise<void> {
+  const task = tasksSeenBy(caller, false).find((open) => open.id === id && open.stage === "unread");
+  if (!task) return;
+  const { pool, askerId, assigneeId, ask } = task;
+  const body = `Task ${id} is cancelled: ${task.to} was stopped before it had joined.`;
+  if (task.from !== caller.name) await sendMessage(senderIn(pool, caller), { to: askerId, body }, env);
+  saveAsk(pool, askerId, { ...ask, cancelled_at: timestamp() });
+  removeFile(`${inboxDir(pool, assigneeId)}/${ask.filename}`);
+  print(body);
+}
+
 /** Ends the client of the agent called `typed`, and gives what `spawn` made for it. */
 async function stopAgent(caller: PoolCaller, typed: string, env: NodeJS.ProcessEnv) {
   const found = findByName(typed, caller.place);
@@ -63,9 +77,7 @@ async function stopAgent(caller: PoolCaller, typed: string, env: NodeJS.ProcessE
   if (spawned) closePane(addressOf(spawned.pane, env), pidOf(spawned.pane.process));
   print(live || !agent ? `${name} is stopped.` : `${name} had ended already.`);
   if (agent) await tellAskers(caller, agent, env);
-  else if (spawned?.task && tasksSeenBy(caller, false).some(({ id }) => id === spawned.task)) {
-    await cancelTask(caller, spawned.task, "Its agent was stopped before it had joined.", false, env);
-  }
+  else await withdrawTask(caller, spawned?.task, env);
   return { place: agent ?? caller.place, spawned };
 }
 

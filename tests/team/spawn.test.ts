@@ -1,6 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { existsSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { wholeProgram } from "../../crosstalk.ts";
+import { gemini } from "../../lib/clients/gemini.ts";
 import { createCrew } from "./crew.ts";
 
 const refusal = (pattern) => ({ exitCode: 1, stderr: expect.stringMatching(pattern) });
@@ -87,9 +88,13 @@ describe("spawn", () => {
 
     team.tmux.run("send-keys", "-t", "crosstalk-repo:late", "Enter");
     expect((await team.started("late")).heard).toContain("Task of late");
-    await lead.ok("stop", "late", "never");
+    await team.ok("stop", "late", "never");
+    expect(await lead.news()).toContain("never was stopped before it had joined");
     expect(await team.json("tasks")).toMatchObject([{ to: "late", state: "abandoned" }]);
     expect([team.branches(), await team.windows()]).toEqual([["main"], []]);
+    rmSync(team.path("mode"));
+    await lead.ok("spawn", "never");
+    expect((await team.started("never")).heard).not.toMatch(/Task of never|cancel/);
   });
 
   test("refuses what is unsafe or unclear, and changes nothing", async () => {
@@ -137,6 +142,15 @@ describe("spawn", () => {
       expect((await team.started(name)).args.includes("--approve")).toBe(isTrusted);
     }
   });
+});
+
+test("Gemini CLI's trust goes by the longest rule that covers the main checkout", () => {
+  const flagBy = (rules) => gemini.starting.trustFlag("/src/shop", {}, () => rules);
+  expect([{ "/src": "TRUST_FOLDER" }, { "/src/other": "TRUST_PARENT" }].map(flagBy)).toEqual(
+    Array(2).fill("--skip-trust"),
+  );
+  const untrusted = [{}, { "/src/other": "TRUST_FOLDER" }, { "/src": "TRUST_FOLDER", "/src/shop": "DO_NOT_TRUST" }];
+  expect(untrusted.filter(flagBy)).toEqual([]);
 });
 
 describe("stop", () => {
