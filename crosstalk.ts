@@ -160,6 +160,49 @@ const log = command({
     }),
 });
 
+const spawn = command({
+  name: "spawn",
+  summary: "Start an agent in a new worktree and tmux window, and give it a task",
+  args: {
+    name: { help: "What to call the agent, its branch and its window" },
+    task: { help: "Its task, in single quotes; - reads it from standard input", optional: true },
+    args: { help: "For the client; only a person may give them", many: true, optional: true, afterDashes: true },
+  },
+  flags: {
+    client: { type: "string", choices: ALL_HOSTS.map(({ name }) => name), help: "Default: yours, or the only one" },
+    model: { type: "string", value: "NAME", help: "The model, as that client spells it" },
+    here: { type: "boolean", help: "Share this checkout, and make no worktree" },
+    json: JSON_FLAG,
+  },
+  exits: { 0: "It has joined", 1: "Refused or failed, or it has not joined in 30 s and its window is kept" },
+  example: "spawn coupons 'Add coupon codes' --client codex",
+  run: async ({ args, flags, env }) => (await import("./lib/team/spawn.ts")).spawnAgent({ ...args, ...flags }, env),
+});
+
+const stop = command({
+  name: "stop",
+  summary: "End agents, and remove the worktrees that spawn made if they hold no work",
+  args: { names: { help: "The agents; an agent may stop only those that it spawned", many: true } },
+  example: "stop coupons vat",
+  run: async ({ args, env }) => (await import("./lib/team/stop.ts")).stopAgents(args.names, env),
+});
+
+const resume = command({
+  name: "resume",
+  summary: "Reopen ended sessions, each in its own folder and a tmux window",
+  args: { names: { help: "The agents", many: true, optional: true } },
+  flags: { all: { type: "boolean", help: "Those that were live when the team last ran" } },
+  example: "resume --all",
+  run: async ({ args, flags, env }) => (await import("./lib/team/resume.ts")).resumeAgents(args.names, flags.all, env),
+});
+
+const guide = command({
+  name: "guide",
+  summary: "Print how to lead a team of agents, and how to work in one",
+  example: "guide",
+  run: async () => print((await import("./lib/team/guide.ts")).GUIDE),
+});
+
 const ALL_HOSTS_FLAG = { ...HOSTS_FLAG, choices: ALL_HOSTS.map(({ name }) => name) };
 
 const install = command({
@@ -262,6 +305,10 @@ const own: Program = {
     top,
     log,
     name,
+    spawn,
+    stop,
+    resume,
+    guide,
     install,
     uninstall,
     doctor,

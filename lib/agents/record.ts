@@ -73,6 +73,10 @@ export const agentSchema = schema((z) => {
     terminal_closed_at: z.optional(number),
 
     cwd: text,
+    /** Where its session began, and so where its client can reopen it. */
+    start_folder: z.optional(text),
+    /** The process that is bringing it back from its end. */
+    resumed_by: z.optional(text),
     /** The top of its checkout, or outside git its folder; that checkout's git folder; the one that worktrees share. */
     root: z._default(text, ""),
     git_dir: z.optional(text),

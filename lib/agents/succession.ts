@@ -115,6 +115,8 @@ function findRecord(event: HookEvent, client: Client | undefined): Agent {
 function begin(agent: Agent, event: HookEvent, client: Client | undefined, env: NodeJS.ProcessEnv): Agent {
   const ownEnv = client?.isShared ? {} : env;
   const isNewClient = client && !isSameProcess(agent.client, client.process);
+  // A wake for the mail that waits would overtake the prompt that the client was started with.
+  const atStart = isNewClient && ownEnv.CROSSTALK_CUED ? "woken" : "idle";
   return {
     ...agent,
     ...whereIs(event.cwd, agent),
@@ -135,9 +137,11 @@ function begin(agent: Agent, event: HookEvent, client: Client | undefined, env: 
     pane: ownEnv.TMUX_PANE,
     typist: ownEnv.CROSSTALK_TYPIST,
     terminals: undefined,
+    start_folder: env[event.host.projectVariable ?? ""] || event.cwd,
+    resumed_by: undefined,
     cwd: event.cwd,
     transcript: event.transcript || undefined,
-    phase: event.moment === "start" && !event.host.startsAtPrompt ? "idle" : "busy",
+    phase: event.moment === "start" && !event.host.startsAtPrompt ? atStart : "busy",
     phase_at: Date.now(),
     seen_at: Date.now(),
     end_cause: undefined,

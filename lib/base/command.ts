@@ -89,6 +89,8 @@ export interface Argument {
   optional?: true;
   /** Takes all that remain. */
   many?: true;
+  /** Takes the words that follow `--`, and no others. */
+  afterDashes?: true;
   /** In its own place on the line, it is text even if it looks like a flag. */
   verbatim?: true;
   /** The flag that can be given in its place. */
@@ -157,6 +159,7 @@ function read(grammar: Grammar, words: string[], env: NodeJS.ProcessEnv, textAt:
   const { flags: flagTable = {}, args: argumentTable = {} } = grammar;
   const given = new Map(Object.keys(flagTable).map((name): [string, string[]] => [name, []]));
   const loose: string[] = [];
+  const passedOn = Object.values(argumentTable).some(({ afterDashes }) => afterDashes) ? [] : loose;
   // Unquoted text may mention any flag. After quoted text, a long flag or a near miss of one of ours is a slip.
   const textSlot = Object.values(argumentTable).findIndex(({ many, verbatim }) => many && verbatim);
   const isSlip = (word: string, name: string) =>
@@ -169,7 +172,7 @@ function read(grammar: Grammar, words: string[], env: NodeJS.ProcessEnv, textAt:
     const word = words[at] ?? "";
     const [, name, inline] = (at !== textAt && /^--?([a-z][^=\s]*)(?:=(.*))?$/is.exec(word)) || [];
     if (word === "--" && at !== textAt) {
-      loose.push(...words.slice(at + 1));
+      passedOn.push(...words.slice(at + 1));
       break;
     }
     const isInText = textSlot >= 0 && loose.length > textSlot && !given.has(name ?? "");
@@ -190,14 +193,14 @@ function read(grammar: Grammar, words: string[], env: NodeJS.ProcessEnv, textAt:
   }
 
   const args: Record<string, unknown> = {};
-  for (const [name, { many, optional, orFlag, env: variable }] of Object.entries(argumentTable)) {
+  for (const [name, { many, optional, afterDashes, orFlag, env: variable }] of Object.entries(argumentTable)) {
     if (orFlag && given.get(orFlag)?.length) continue;
     const value = loose[0] ?? ((variable && env[variable]) || undefined);
     if (value === undefined && !optional) {
       const other = orFlag ? `--${orFlag}` : variable;
       throw new Failure(`Missing ${name.toUpperCase()}${other ? ` (or ${other})` : ""}`);
     }
-    const taken = loose.splice(0, many ? loose.length : 1);
+    const taken = afterDashes ? passedOn : loose.splice(0, many ? loose.length : 1);
     args[name] = many ? taken : value;
   }
   if (loose.length > 0) throw new Failure(`Unexpected argument "${loose[0]}"; quote text that has spaces`);

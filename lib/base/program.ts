@@ -74,8 +74,8 @@ function spellFlag(name: string, flag: Flag): string {
   return `--${name} ${flag.value ?? flag.choices?.join("|") ?? PLACEHOLDERS[flag.type]}`;
 }
 
-function spellArgument(name: string, { many, optional }: Argument): string {
-  const spelled = name.toUpperCase() + (many ? "..." : "");
+function spellArgument(name: string, { many, optional, afterDashes }: Argument): string {
+  const spelled = (afterDashes ? "-- " : "") + name.toUpperCase() + (many ? "..." : "");
   return optional ? `[${spelled}]` : spelled;
 }
 

@@ -129,6 +129,12 @@ export const claude: Host = {
     exitCode: 2,
     open: async () => ({ send: async (cue) => void writeAll(2, `${cue}\n`) }),
   },
+  starting: {
+    begin: (prompt) => ["--", prompt],
+    resume: (id) => ["--resume", id],
+    sessionVariables:
+      /^CLAUDE(CODE$|_(PID|EFFORT|JOB_|PROJECT_|ENV_FILE)|_CODE_(SESSION|CHILD|MESSAGING|ENTRYPOINT|EXECPATH|STARTER|PERSONS|SSE_))/,
+  },
   oneShot: "claude -p",
   allowOnce: (prefixes) => ["--allowedTools", prefixes.map((prefix) => `Bash(${prefix}:*)`).join(",")],
   // It runs each call as it streams in, so results lie among the calls of one response.

@@ -82,6 +82,11 @@ export const codex: Host = {
     startedBy: "hook",
     open: openQueue,
   },
+  starting: {
+    begin: (prompt) => ["--", prompt],
+    resume: (id, prompt) => ["resume", id, prompt],
+    sessionVariables: /^CODEX_(SESSION|THREAD|TOOL_CALL|SANDBOX|MANAGED|APPLY_PATCH|VERSION$|CI$)/,
+  },
   oneShot: "codex exec",
   async hasAnswered({ transcript }, denial) {
     const lines = (await import("./transcript.ts")).readTail(transcript, denial.transcript_bytes);

@@ -124,5 +124,10 @@ export const copilot: Host = {
         : { problem: "it loads no extensions", fix };
     },
   },
+  starting: {
+    begin: (prompt) => ["-i", prompt],
+    resume: (id, prompt) => [`--resume=${id}`, "-i", prompt],
+    sessionVariables: /^COPILOT_(AGENT_SESSION|PROJECT_DIR|CLI$|CLI_(RESOLVED|BINARY))/,
+  },
   oneShot: "copilot -p",
 };

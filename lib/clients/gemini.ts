@@ -1,6 +1,7 @@
 /** Gemini CLI. */
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { isWithin } from "../base/checkout.ts";
 import { scriptOf } from "../base/processes.ts";
 import type { Host } from "./host.ts";
 
@@ -67,6 +68,20 @@ priority = 100
   holdsSessionId: false,
 
   switchesSession: "silently",
+  starting: {
+    begin: (prompt) => ["-i", prompt],
+    // A prompt given here would go out without the history.
+    resume: (id) => ["--resume", id],
+    trustFlag(main, env, read) {
+      const rules = read(env.GEMINI_CLI_TRUSTED_FOLDERS_PATH || join(userFolder(env), "trustedFolders.json"));
+      const covers = (path: string) => isWithin(main, rules[path] === "TRUST_PARENT" ? join(path, "..") : path);
+      const [longest = ""] = Object.keys(rules)
+        .filter(covers)
+        .sort((a, b) => b.length - a.length);
+      return /^TRUST_/.test(String(rules[longest])) ? "--skip-trust" : undefined;
+    },
+    sessionVariables: /^GEMINI_(CLI(_IN_SHELL|_NO_RELAUNCH|_TRUST_WORKSPACE)?|SESSION_ID|PROJECT_DIR)$/,
+  },
   oneShot: "gemini -p",
   allowOnce: (prefixes) => prefixes.flatMap((prefix) => ["--allowed-tools", `run_shell_command(${prefix})`]),
   // It writes a batch's results as one user line, as it sends them.

@@ -146,6 +146,19 @@ interface Position {
   transcript_bytes: number;
 }
 
+/** How `spawn` and `resume` start a client. All of them take `--model`. */
+export interface Starting {
+  /** The words that end its command line: for a new session, and to reopen one. */
+  begin(prompt: string): string[];
+  resume(id: string, prompt: string): string[];
+  /** Set if a reopened session must have its prompt typed: what stands before the cursor at an empty one. */
+  promptMark?: RegExp;
+  /** The flag that trusts a folder for one run, if it needs that in a worktree and trusts the `main` checkout already. */
+  trustFlag?(main: string, env: NodeJS.ProcessEnv, read: ReadSettings): string | undefined;
+  /** The variables that tie a command to one of its sessions, as opposed to the user's settings. */
+  sessionVariables: RegExp;
+}
+
 export interface Host {
   /** The value of `--host`, the name of its program, and the start of its agents' given names. */
   name: string;
@@ -245,6 +258,7 @@ export interface Host {
   automaticPrompt?: RegExp;
   /** Without this, only typing into its terminal wakes it. */
   waking?: Waking;
+  starting?: Starting;
   /** The command that runs one unattended turn, before the prompt. */
   oneShot: string;
   /** What follows that prompt, so that the run may use commands with these prefixes unasked. */

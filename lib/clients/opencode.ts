@@ -211,5 +211,12 @@ export const opencode: Host = {
   startsAtPrompt: true,
   switchesSession: "start",
   waking: PLUGIN_WAKING,
+  starting: {
+    begin: (prompt) => ["--prompt", prompt],
+    // With a session, it ignores --prompt.
+    resume: (id) => ["--session", id],
+    promptMark: /^\s*┃\s+$/,
+    sessionVariables: /^(OPENCODE(_PID)?|AGENT)$/,
+  },
   oneShot: "opencode run",
 };

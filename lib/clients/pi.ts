@@ -1,6 +1,7 @@
 /** Pi. An extension hands the hook each event as `{event, ctx}`. */
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { foldersUpFrom } from "../base/checkout.ts";
 import { scriptOf } from "../base/processes.ts";
 import { textOf, USUAL_EVENTS } from "./event.ts";
 import type { Host, Payload } from "./host.ts";
@@ -147,5 +148,15 @@ export const pi: Host = {
 
   switchesSession: "cause",
   waking: PLUGIN_WAKING,
+  starting: {
+    begin: (prompt) => ["--", prompt],
+    resume: (id) => ["--session", id],
+    trustFlag(main, env, read) {
+      const saved = read(join(userFolder(env), "trust.json"));
+      const decisions = foldersUpFrom(main).flatMap((folder) => saved[folder] ?? []);
+      return decisions[0] === true ? "--approve" : undefined;
+    },
+    sessionVariables: /^PI_(SESSION_|(CODING_AGENT|PROVIDER|MODEL|REASONING_LEVEL)$)/,
+  },
   oneShot: "pi -p",
 };

@@ -104,5 +104,11 @@ export const qwen: Host = {
       return key ? { problem: "it takes no message from another process", fix } : undefined;
     },
   },
+  starting: {
+    begin: (prompt) => ["-i", prompt],
+    resume: (id) => ["--resume", id],
+    sessionVariables:
+      /^QWEN_(PROJECT_DIR|CODE$|CODE_(SESSION|PROMPT|AGENT|MESSAGING|PROJECT|LAUNCHER|MANAGED|MODEL|STARTUP|PRIVATE|NO_RELAUNCH|CLI$))/,
+  },
   oneShot: "qwen -p",
 };

@@ -18,10 +18,11 @@ import { planSlashCommands, planWiring } from "../install/program.ts";
 import { isSamePlace, isSet, parseSettings, planGrants, planSetting, planSettingRemoval } from "../install/settings.ts";
 import { defaultProfile, planProfile, planRemoveProfile, planRemoveShim, planShim } from "../install/shims.ts";
 import { WATCH_HOOKS_WIRING } from "../watch-hooks/wiring.ts";
+import { planSkill } from "./guide.ts";
 
 /** These run no program, and read or write no path that the caller chooses, whatever their flags. */
 export const HARMLESS_COMMANDS =
-  "name send inbox reply tasks cancel claim release conflicts summary lock unlock status log".split(" ");
+  "name send inbox reply tasks cancel claim release conflicts summary lock unlock status log guide".split(" ");
 
 /** What tells the MCP server where the stores are, whether it is off, and what to call an agent of its own. */
 const SERVER_VARIABLES =
@@ -103,6 +104,7 @@ function planHost(plan: Plan, host: Host, wants: Wants, installed: Installed, en
   });
   if (!installed.hosts[host.name]) return;
   installed.user_folders[host.name] = userFoldersOf(host, installed, env);
+  planApart(plan, () => planSkill(plan, host, true, env));
   if (wants.allow) add((known) => allowancesOf(host, env).flatMap((setting) => planSetting(plan, setting, known)));
   if (host.sandbox) add(() => planGrants(plan, host, foldersToGrant(host, env), env));
   add(() => {
@@ -165,6 +167,7 @@ function hasOwnHook(host: Host, env: NodeJS.ProcessEnv): boolean {
 
 function planHooksRemoval(plan: Plan, host: Host, env: NodeJS.ProcessEnv): void {
   if (hasOwnHook(host, env)) planSlashCommands(plan, CROSSTALK_WIRING, { host }, false, env);
+  planSkill(plan, host, false, env);
   if (host.ownFiles) planOwnFiles(plan, host, false, env);
   else planProgramHooksRemoval(plan, FRONT_DOOR, { host }, env);
 }
@@ -222,7 +225,7 @@ const installedSchema = schema((z) => {
 });
 type Installed = Parsed<typeof installedSchema>;
 
-function dataPath(name: string, env: NodeJS.ProcessEnv): string {
+export function dataPath(name: string, env: NodeJS.ProcessEnv): string {
   return resolve(env.XDG_DATA_HOME || join(homedir(), ".local", "share"), FRONT_DOOR, name);
 }
 

@@ -17,7 +17,7 @@ import {
   relayDir,
   STALE_MS,
 } from "../chute/agents/registration.ts";
-import { mailboxesOf, speakerOf } from "../chute/agents/sessions.ts";
+import { lastAgentOf, mailboxesOf, speakerOf } from "../chute/agents/sessions.ts";
 import { type InboxEntry, listInbox } from "../chute/mail/inbox.ts";
 import { plainBody, readMessage } from "../chute/mail/message.ts";
 import { choiceFromEnv, findPool, listHomePools } from "../chute/pool/discovery.ts";
@@ -28,6 +28,7 @@ import { readWakeState } from "../chute/wake/hold.ts";
 import { HOSTS } from "../clients/all.ts";
 import { readRelayStatus } from "../relay/state.ts";
 import { troublesAmong } from "../team/queue/finished.ts";
+import { resumeAdvice } from "./left-behind.ts";
 import { type Attention, emptySnapshot, type Facts, type Identity, type Scope, type Snapshot } from "./scope.ts";
 
 /** A pool, with who is behind each of its ids. */
@@ -154,7 +155,8 @@ function attentionOf(survey: Survey, task: Task): Attention[] {
   if (state === "blocked") {
     return item("blocked", to, `${to} is blocked on a task from ${from}`, `Help it with: ${program} send ${to} 'TEXT'`);
   }
-  const remedy = `Resume ${to}, or hand the task on after: ${program} cancel ${id}`;
+  const resume = resumeAdvice(lastAgentOf({ pool: task.pool, id: assigneeId }), survey.scope);
+  const remedy = `${resume}Hand the task on after: ${program} cancel ${id}`;
   return state === "abandoned" ? item("abandoned", to, `${to} has gone, with a task from ${from} open`, remedy) : [];
 }
 

@@ -9,6 +9,7 @@ import { oneLine } from "../base/display.ts";
 import { attempt, describeError } from "../base/errors.ts";
 import { readQueue } from "../locks/tickets.ts";
 import { channelsSnapshot } from "./channels.ts";
+import { leftBehindSnapshot } from "./left-behind.ts";
 import { mailSnapshot } from "./mail.ts";
 import {
   ATTENTION_KINDS,
@@ -105,7 +106,7 @@ export async function takeOverview(place: Place | undefined, env: NodeJS.Process
   };
   const blocking = () => ({ ...emptySnapshot([homePath("waits")]), waits: listWaits() });
   const snapshots = await Promise.all(
-    [blocking, workSnapshot, mailSnapshot, channelsSnapshot].map((take) =>
+    [blocking, workSnapshot, mailSnapshot, channelsSnapshot, leftBehindSnapshot].map((take) =>
       Promise.resolve(scope).then(take).catch(failed),
     ),
   );

@@ -144,6 +144,6 @@ export function departureOf(actor: Actor): Departure | undefined {
   // From a sandbox no client can be seen, but its waiter signs a dead one off.
   const isSignedOff = registration?.status === "offline" && (!agent || livenessOf(agent.client) === "unseen");
   const isAway = isSignedOff || (agent && isGone(agent) && !isTakenOver);
-  if (!isAway || isPolled(actor.pool, actor.id)) return undefined;
+  if (!isAway || livenessOf(agent?.resumed_by ?? "") === "alive" || isPolled(actor.pool, actor.id)) return undefined;
   return { mark: agent ? `${agent.id} ${agent.run}` : `offline ${seenAt}`, at: seenAt };
 }
