@@ -318,6 +318,14 @@ const own: Program = {
     shimsExec,
     ...hookCommands(async (programs) => (await import("./lib/team/app.ts")).loadApp(programs)),
   ],
+  groups: {
+    "See the team": "status top log guide",
+    "Mail and tasks": "send inbox reply tasks show reassign cancel",
+    "Start agents, and land their work": "spawn stop resume land conflicts name summary",
+    "Take turns": "with-lock lock unlock claim release",
+    "Get work back": "lost restore",
+    "Set up": "install doctor uninstall off on",
+  },
   prepare: async (env) => isMigrated(env) || (await import("./lib/migrate.ts")).migrate(env),
   refusalHint: sandboxHint("crosstalk install"),
 };

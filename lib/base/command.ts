@@ -35,6 +35,8 @@ export interface Program {
   name: string;
   summary: string;
   commands: Command[];
+  /** How `--help` lists the commands: their names, with spaces between, under each heading. */
+  groups?: Record<string, string>;
   /** Whole programs that it runs as subcommands. */
   programs?: Program[];
   /** Runs before any command. */

@@ -131,12 +131,16 @@ function commandHelp(program: Program, entry: Command): string {
 function programHelp(program: Program): string {
   const listed = program.commands.filter(({ hidden }) => !hidden);
   const inner = (program.programs ?? []).map(({ name, summary }) => [`${name} …`, `The whole program: ${summary}`]);
-  const rows = [...listed.map(({ name, summary }) => [name, summary]), ...inner];
+  const groups = Object.entries(program.groups ?? {}).map(([heading, names]) => ({ heading, names: names.split(" ") }));
+  const rowsOf = (names: string[]) =>
+    names.flatMap((name) => listed.filter((entry) => entry.name === name).map(({ summary }) => [name, summary]));
+  const rest = listed.map(({ name }) => name).filter((name) => !groups.some(({ names }) => names.includes(name)));
   const examples = listed.slice(0, 3).map(({ example }) => `  ${program.name} ${example}`);
   return [
     `${program.name}: ${program.summary}`,
     `Usage: ${program.name} COMMAND [flags]`,
-    table(rows, "  "),
+    ...groups.map(({ heading, names }) => `${heading}:\n${table(rowsOf(names), "  ")}`),
+    `${groups.length > 0 ? "More:\n" : ""}${table([...rowsOf(rest), ...inner], "  ")}`,
     `Examples:\n${examples.join("\n")}`,
     `"${program.name} COMMAND --help" describes one command. Durations read like 90s, 5m, 2h or 7d.`,
   ].join("\n\n");

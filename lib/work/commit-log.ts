@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { notify } from "../agents/notices.ts";
 import type { Visit } from "../agents/part.ts";
 import { type Place, whereIs } from "../agents/place.ts";
-import { withNotes } from "../agents/record.ts";
+import { type Agent, withNotes } from "../agents/record.ts";
 import { ourCommandsIn } from "../agents/tool-calls.ts";
 import { fenced } from "../base/display.ts";
 import { readDisposableJson, readEnd } from "../base/files.ts";
@@ -13,8 +13,11 @@ import { type Parsed, schema } from "../base/schema.ts";
 import { askBranch, askCommit, describeHead, git, readHead, readReftableMark } from "./git.ts";
 import { gitCallsOf, makesCommits } from "./git-calls.ts";
 import { guardMode, type KnownHead, keepNotes, remember, WORK_PART, workNotesOf } from "./notes.ts";
+import { soleCallerOf } from "./versions/calls.ts";
 import { statOf } from "./versions/copies.ts";
 import { updateWorkFile, workFolder } from "./versions/log.ts";
+import { callsOpenAt } from "./versions/look.ts";
+import { readPresent } from "./versions/present.ts";
 
 const TAIL_BYTES = 16 * 1024;
 const MAKING =
@@ -106,6 +109,16 @@ export function noteCommits(visit: Visit, key: string): void {
   keepNotes(visit, "tips", (tip) => tip.key !== key);
 }
 
+/** Who moved the HEAD of the checkout of `agent`, and by what, as far as the open calls and git's log of it tell. */
+function describeMove(agent: Agent, from: string, to: string): string {
+  const { calls, skew = 0 } = readPresent(agent);
+  const movedAt = (statOf(`${agent.git_dir}/logs/HEAD`)?.ctimeMs ?? 0) - skew;
+  const mover = soleCallerOf(callsOpenAt(calls, movedAt).filter(({ kind }) => kind !== "edit"));
+  const who = !mover ? "Someone outside your calls" : mover.agent === agent.id ? "A command of yours" : mover.name;
+  const cause = logsAt(agent).head[0]?.replace(/^\w+ /, ", by ") ?? "";
+  return `${who} moved HEAD in your checkout, so files may have changed:\n${fenced("HEAD", `from ${from} to ${to}${cause}`)}`;
+}
+
 /** Tells the agent if HEAD has moved, unless a git command of its own was under way. `isMoving`: one is from now on. */
 export function trackHead(visit: Visit, isMoving?: boolean): void {
   const { id, git_dir, repository, root } = visit.agent;
@@ -115,14 +128,13 @@ export function trackHead(visit: Visit, isMoving?: boolean): void {
   const mark = plain ? undefined : readReftableMark(git_dir, repository);
   const text = plain ?? (mark === known?.mark ? known?.text : describeHead(askBranch(root), askCommit(root, "HEAD")));
   const isOwnMove = () => known?.is_moving || ourCommandsIn(visit.event.tool).some(([name]) => name === "land");
-  if (known?.text && text && text !== known.text && !isOwnMove() && guardMode(visit.env) !== "off") {
-    const move = fenced("HEAD", `from ${known.text} to ${text}`);
+  const { moment } = visit.event;
+  const mayBeMisled = moment !== "start" && known?.has_acted && guardMode(visit.env) !== "off";
+  if (mayBeMisled && known.text && text && text !== known.text && !isOwnMove()) {
     const key = `head ${git_dir} ${statOf(`${git_dir}/HEAD`)?.ctimeMs} ${known.text} ${text}`;
-    notify(id, {
-      key,
-      text: `HEAD moved in your checkout, by no git command of yours:\n${move}\nFiles may have changed; "git reflog" says how.`,
-    });
+    notify(id, { key, text: describeMove(visit.agent, known.text, text) });
   }
-  const head: KnownHead = { git_dir, text, mark, is_moving: (isMoving ?? known?.is_moving) || undefined };
+  const has_acted = (moment !== "start" && (known?.has_acted || moment === "afterTool")) || undefined;
+  const head: KnownHead = { git_dir, text, mark, has_acted, is_moving: (isMoving ?? known?.is_moving) || undefined };
   if (JSON.stringify(head) !== JSON.stringify(known)) visit.change((agent) => withNotes(agent, WORK_PART, { head }));
 }

@@ -21,6 +21,8 @@ export interface KnownHead {
   git_dir: string;
   text?: string;
   mark?: string;
+  /** It has made a tool call since its start, and so may have read a file. */
+  has_acted?: boolean;
   /** A git command of its own is under way. */
   is_moving?: boolean;
 }

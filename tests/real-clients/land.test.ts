@@ -27,5 +27,5 @@ test("two free agents are woken for queued tasks, and the second builds on what 
   expect((await tasks()).map(({ to }) => to)).toEqual(["ann", "bob"]);
   expect(hosts.read("repo/second.txt")).toBe("one\n");
   await workers.bob.received("Landed on main");
-  for (const worker of Object.values(workers)) expect(worker.text()).not.toMatch(/HEAD moved|was lost/);
+  for (const worker of Object.values(workers)) expect(worker.text()).not.toMatch(/moved HEAD|was lost/);
 });

@@ -142,8 +142,12 @@ test("a session is told once when HEAD moves by someone else's act, and never of
   using world = createWorld();
   const [ann, bob] = await world.pair();
   await ann.edit("a.txt");
+  await bob.news();
+  const newcomer = await world.join();
+  await ann.news();
   expect(await ann.shell("git commit -qam Mine")).toBe("");
-  expect(await bob.news()).toMatch(/HEAD moved.*\n.*\nfrom main at \w+ to main at \w+/);
+  expect(await bob.news()).toMatch(/claude-1 moved HEAD.*\n.*\nfrom main at \w+ to main at \w+, by commit: Mine/);
+  expect(await newcomer.news()).toBe("");
   expect(await bob.news()).toBe("");
 
   world.git("repo", "pack-refs", "--all");

@@ -161,7 +161,7 @@ test.skipIf(!HAS_REFTABLE)(
     const [ann, bob] = await world.pair();
     await ann.edit("a.txt");
     await ann.shell("git commit -q --allow-empty -m Ann && git stash -q && git stash apply");
-    expect(await bob.news()).toMatch(/HEAD moved.*from main at \w+ to main at \w+/);
+    expect(await bob.news()).toMatch(/moved HEAD.*\n.*\nfrom main at \w+ to main at \w+/);
     const harmful = ["git commit --amend", "git stash drop", "git checkout -b topic"];
     expect(await denied(bob, ...harmful, "git checkout main")).toEqual(harmful);
   },
