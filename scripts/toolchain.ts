@@ -1,4 +1,4 @@
-import { spawnSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { join } from "node:path";
 
 export const ROOT = join(import.meta.dir, "..");
@@ -14,4 +14,8 @@ export function runBun(args: string[]): string {
 /** Compiles `entry` to a native binary at `path`. The benchmark's empty program is compiled by this too. */
 export function compile(entry: string, path: string): void {
   process.stderr.write(runBun([join(ROOT, "scripts/compile.ts"), entry, path]));
+  if (process.platform !== "darwin") return;
+  // macOS kills a binary whose signature is wrong, as Bun's often is, and such a one cannot always be signed over.
+  spawnSync("codesign", ["--remove-signature", path]);
+  execFileSync("codesign", ["--force", "--sign", "-", path]);
 }

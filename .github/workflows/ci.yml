@@ -15,7 +15,7 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
-        # The upgrade test builds the released commit.
+        # The upgrade test builds the released commits.
         with: { fetch-depth: 0 }
       - uses: actions/setup-node@v4
         # Pi and Qwen Code need it.
@@ -36,9 +36,13 @@ jobs:
       - uses: actions/setup-node@v4
         with: { node-version: 20 }
       - if: runner.os == 'macOS'
-        run: brew install tmux
+        run: brew install tmux jq
       - run: npm test
       - run: npm run release -- --base-url "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/v$(node -p 'require("./package.json").version')"
+      - name: Install the release, and verify its signature
+        run: |
+          sh dist/release/install.sh --from dist/release --to "$RUNNER_TEMP/bin" --no-setup
+          [ "$RUNNER_OS" != macOS ] || codesign --verify --strict --verbose "$RUNNER_TEMP/bin/crosstalk"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}

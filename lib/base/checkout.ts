@@ -25,10 +25,10 @@ export function foldersUpFrom(start: string): string[] {
   return parent === start ? [start] : [start, ...foldersUpFrom(parent)];
 }
 
-/** `path` with symlinks resolved as far as it exists. */
+/** `path` with symlinks resolved, and spelled in the case that it has on the disk, as far as it exists. */
 export function realPath(path: string): string {
   const absolute = resolve(path);
-  const real = ignoring(["ENOENT", "ENOTDIR", "EACCES", "ELOOP", "ENAMETOOLONG"], () => realpathSync(absolute));
+  const real = ignoring(["ENOENT", "ENOTDIR", "EACCES", "ELOOP", "ENAMETOOLONG"], () => realpathSync.native(absolute));
   return real ?? join(realPath(dirname(absolute)), basename(absolute));
 }
 

@@ -23,9 +23,10 @@ export class CorruptFile extends Failure {
   }
 }
 
-/** Whether `error` is a system error with one of `codes`, such as `ENOENT`. */
+/** Whether `error` is a system error with one of `codes`, such as `ENOENT`. `EACCES` includes `EPERM`, by which macOS refuses. */
 export function hasCode(error: unknown, ...codes: string[]): error is NodeJS.ErrnoException {
-  return error instanceof Error && "code" in error && codes.includes(String(error.code));
+  const code = error instanceof Error && "code" in error ? String(error.code) : "";
+  return codes.includes(code) || (code === "EPERM" && codes.includes("EACCES"));
 }
 
 /** Runs `action`, giving `undefined` if it fails with one of the system error `codes`. */

@@ -1,7 +1,8 @@
-import { type FSWatcher, watch } from "node:fs";
+import { type FSWatcher, statSync, watch } from "node:fs";
 import { safeJson } from "./display.ts";
-import { TimedOut } from "./errors.ts";
+import { ignoring, TimedOut } from "./errors.ts";
 import { print } from "./output.ts";
+import { IS_MAC } from "./platform.ts";
 import { livenessOf, processTag } from "./processes.ts";
 import { SECOND, timerDelay } from "./time.ts";
 
@@ -25,6 +26,12 @@ function subscribe(path: string, onEvent: () => void): FSWatcher[] {
   }
 }
 
+/** Changes when one of `paths` is replaced. macOS, which reuses no inode, loses events whenever a watch is closed. */
+function identityOf(paths: string[]): string {
+  const inodeOf = (path: string) => ignoring(["ENOENT", "ENOTDIR", "EACCES", "ELOOP"], () => statSync(path).ino);
+  return IS_MAC ? paths.map(inodeOf).join() : String(performance.now());
+}
+
 /**
  * Yields at once, then whenever something in the `watched` paths may have changed, for the caller to scan. fs.watch is only a hint:
  * it is subscribed before the first scan so that nothing falls between the two, and a slow timer backs it up.
@@ -36,7 +43,7 @@ export async function* changes(
   const { stop, timeoutMs = Infinity, rescanMs = 2 * SECOND } = options;
   const deadline = performance.now() + timeoutMs;
   let watchers: FSWatcher[] = [];
-  let subscribed = "";
+  let [subscribed, identity] = ["", ""];
   let resubscribeAt = 0;
   let hasEvent = false;
   let resume = () => {};
@@ -51,9 +58,12 @@ export async function* changes(
       const paths = Array.isArray(watched) ? watched : watched();
       // A watch dies silently with its directory, so it is renewed on the timer.
       if (performance.now() >= resubscribeAt || paths.join("\0") !== subscribed) {
-        subscribed = paths.join("\0");
-        for (const watcher of watchers) watcher.close();
-        watchers = paths.flatMap((path) => subscribe(path, onEvent));
+        const earlier = identity;
+        [subscribed, identity] = [paths.join("\0"), identityOf(paths)];
+        if (identity !== earlier) {
+          for (const watcher of watchers) watcher.close();
+          watchers = paths.flatMap((path) => subscribe(path, onEvent));
+        }
         resubscribeAt = performance.now() + (watchers.length === paths.length ? rescanMs : UNWATCHED_RESCAN_MS);
       }
       hasEvent = false;

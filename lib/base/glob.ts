@@ -2,6 +2,8 @@
  * Globs, for claims and git pathspecs. Claims must know whether two globs can match one path, which no matcher answers.
  * Matching is the case in which one of the two is a plain path. Neither backtracks.
  */
+import { platform } from "./platform.ts";
+
 const MAX_ALTERNATIVES = 64;
 const STAR = "star";
 
@@ -80,12 +82,15 @@ export function expandBraces(glob: string): string[] | undefined {
 }
 
 function plainPath(path: string): Pattern {
-  return path.split("/").map((name) => [...name].map(exactly));
+  return platform
+    .foldPath(path)
+    .split("/")
+    .map((name) => [...name].map(exactly));
 }
 
 /** A glob stands for what it matches, and for everything under a folder that it names. */
 function patternsOf(glob: string): Pattern[] {
-  return (expandBraces(glob) ?? ["**"]).flatMap((text) => {
+  return (expandBraces(platform.foldPath(glob)) ?? ["**"]).flatMap((text) => {
     const names = text.split("/").filter((name) => name !== "" && name !== ".");
     const pattern: Pattern = names.map((name) => (name === "**" ? STAR : parseName(name)));
     // `*.ts` is taken for files. If it could be a folder, it would overlap `**/*.md`.

@@ -1,5 +1,7 @@
 import { accessSync, constants, existsSync, readlinkSync, realpathSync, statSync } from "node:fs";
+import { homedir } from "node:os";
 import { basename, delimiter, dirname, extname, isAbsolute, join, resolve } from "node:path";
+import { currentFolder, findCheckout, isWithin, realPath } from "./checkout.ts";
 import { ignoring } from "./errors.ts";
 
 /** The program that this process is: the name that its user typed, and the words that choose it within this file. */
@@ -65,6 +67,16 @@ export function findPrograms(name: string, env: NodeJS.ProcessEnv): string[] {
   return (name.includes("/") ? [name] : pathFolders(env).map((folder) => join(folder, name))).filter(isExecutable);
 }
 
+/** `words`, to be stored. Package managers keep each version of a binary in its own folder, and only its link on PATH lasts. */
+export function lastingCommand([file = "", ...args]: string[], env: NodeJS.ProcessEnv): string[] {
+  const root = findCheckout(currentFolder())?.root;
+  const isLasting = (path: string) =>
+    realPath(path) === file && !(root && isWithin(dirname(path), root) && !isWithin(homedir(), root));
+  // A version manager for Node may give each shell a folder of links of its own.
+  const links = args.some(isAbsolute) ? [] : findPrograms(basename(file), env);
+  return [links.find(isLasting) ?? file, ...args];
+}
+
 /** What an agent must type to run this program, or the `program` within it. Off PATH, that is its whole command line. */
 export function invocation(env: NodeJS.ProcessEnv, program = programName()): string {
   return findPrograms(programName(), env).length > 0 ? commandOf(program) : shellCommand(selfCommand(program));
@@ -94,6 +106,12 @@ export function* namesCalledBy(env: NodeJS.ProcessEnv): Generator<string> {
 /** `word` as one literal word of a shell command. */
 export function shellWord(word: string): string {
   return /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
+/** As `shellWord`, with a path in the home folder spelled so that it holds for a home of another name. */
+export function homeWord(word: string): string {
+  const home = [homedir(), realPath(homedir())].find((folder) => word.startsWith(`${folder}/`));
+  return home ? `~/${shellWord(word.slice(home.length + 1))}` : shellWord(word);
 }
 
 /** `words` as a shell command in which nothing is expanded. */

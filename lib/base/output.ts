@@ -2,7 +2,7 @@ import { constants, fstatSync, readSync, statSync, writeSync } from "node:fs";
 import { safeJson, visible } from "./display.ts";
 import { describeError, Failure, ignoring, succeeds } from "./errors.ts";
 import { readUpTo } from "./input.ts";
-import { readProc, readStat } from "./processes.ts";
+import { IS_MAC, platform, readProc } from "./platform.ts";
 import { pause } from "./time.ts";
 
 /**
@@ -77,7 +77,7 @@ function isOutputClosed(): boolean {
   const output = ignoring(["EBADF"], () => fstatSync(1));
   if (!output) return true;
   if (!output.isCharacterDevice() || output.rdev !== ignoring(HIDDEN, () => statSync("/dev/null"))?.rdev) return false;
-  const flags = /^flags:\s*([0-7]+)/m.exec(readProc("self", "fdinfo/1") ?? "")?.[1];
+  const flags = /^flags:\s*([0-7]+)/m.exec(readProc("self/fdinfo/1") ?? "")?.[1];
   if (!flags) return succeeds(["EBADF"], () => readSync(1, Buffer.alloc(1)));
   const reopened = constants.O_RDWR | CLOSE_ON_EXEC;
   return (Number.parseInt(flags, 8) & reopened) === reopened;
@@ -89,15 +89,11 @@ export function requireOutput(): void {
     throw new Failure("Cannot show anything: standard output is closed; nothing was marked as read");
 }
 
-function parentNow(): number {
-  return readStat("self")?.parent ?? process.ppid;
-}
-
 /** A process shares the session of whoever started it, unless it leads its own. One that adopted it is elsewhere. */
 function isAdopted(): boolean {
-  const own = readStat("self");
-  if (!own) return process.platform !== "linux" && process.ppid === 1;
-  return own.session !== process.pid && (readStat(own.parent) ?? own).session !== own.session;
+  const own = !IS_MAC && platform.factsOf(process.pid);
+  if (!own) return IS_MAC && process.ppid === 1;
+  return own.session !== process.pid && (platform.factsOf(own.parent) ?? own).session !== own.session;
 }
 
 /**
@@ -108,9 +104,9 @@ function isAdopted(): boolean {
  */
 export function watchAudience(): () => void {
   requireOutput();
-  const [parent, wasOrphan] = [parentNow(), isAdopted()];
+  const [parent, wasOrphan] = [process.ppid, isAdopted()];
   return () => {
-    if (!wasOrphan && parentNow() === parent) return;
+    if (!wasOrphan && process.ppid === parent) return;
     throw new Failure("Stopped waiting: the process that started this one has gone; nothing more was marked as read");
   };
 }

@@ -1,13 +1,13 @@
 /** Our hooks as a client's settings spell them: their shell lines and their entries. */
 
-import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { SCOPE_VARIABLE } from "../agents/election.ts";
 import { FRONT_DOOR } from "../agents/home.ts";
 import { exitIfStampFresh } from "../agents/stamp.ts";
+import { oneLine } from "../base/display.ts";
 import { Failure } from "../base/errors.ts";
-import { selfCommand, shellCommand, shellWord } from "../base/launch.ts";
-import { markOf } from "../clients/all.ts";
+import { homeWord, lastingCommand, selfCommand, shellCommand, shellWord } from "../base/launch.ts";
+import { markOf, programsOfHook } from "../clients/all.ts";
 import type { Host, Moment, ToolKind } from "../clients/host.ts";
 import { preludeOf } from "../clients/plugin.ts";
 import { type Plan, planEdit } from "./plan.ts";
@@ -54,29 +54,52 @@ export function runnerOf(programs: string[]): string {
 }
 
 /**
- * Makes the shell line of a hook for `programs`. Where its program is absent the line does nothing, since exit 127 would
- * block some clients. Without a `launcher` it looks on PATH, as a file that a team shares must. With `neverFails`, not
- * even a program that cannot start makes the line fail.
+ * Shell code that becomes the program `name` on PATH or in ~/.local/bin, with `args`, and else goes on. It passes over
+ * relative folders and those in the repository, whose author could have put anything there. The home folder may be a
+ * repository itself. Gemini CLI would replace a plain `$PATH` or `$PWD` in its settings by unquoted text.
+ */
+export function execFromPath(name: string, args: string): string {
+  const findTop = `r=$(pwd -P) t=//; while [ "$r" ]; do [ ! -e "$r/.git" ] || [ "$r" -ef ~ ] || t=$r; r=\${r%/*}; done`;
+  const tryFolder = `[ ! -x "$d/${name}" ] || case $(cd -P "$d"; pwd)/ in "$t"/*) ;; *) exec "$d/${name}" ${args};; esac`;
+  return `${findTop}; set -f; IFS=:; for d in \${PATH-} ~/.local/bin; do case $d in /*) ${tryFolder};; esac; done`;
+}
+
+/** Shell code that becomes `launcher` with `args` if its files are all there, and else goes on. */
+export function execIfPresent(launcher: string[], args: string): string {
+  const tests = launcher.filter(isAbsolute).map((path) => `[ ! -e ${homeWord(path)} ] || `);
+  return `${tests.join("")}exec ${launcher.map(homeWord).join(" ")} ${args}`;
+}
+
+/**
+ * Makes the shell line of a hook for `programs`. It runs `launcher`, or once that has moved, the program on PATH. A
+ * project's file is shared, so its line has no `launcher`. Where there is no program the line does nothing, since exit 127
+ * would block some clients. With `neverFails`, not even a program that cannot start makes the line fail.
  */
 export function hookLine(
   programs: string[],
   { launcher, isProjects, neverFails }: { launcher?: string[]; isProjects?: boolean; neverFails?: boolean },
 ): (args: string[]) => string {
-  const runner = runnerOf(programs);
-  const guard = launcher
-    ? launcher.flatMap((word) => (word.startsWith("/") ? `[ ! -e ${shellWord(word)} ] || ` : [])).join("")
-    : `PATH="$PATH:$HOME/.local/bin"; ! command -v ${runner} >/dev/null || ${isProjects ? `${SCOPE_VARIABLE}=project ` : ""}`;
-  const [before, after] = neverFails ? ["", " || true"] : ["exec ", ""];
   const parts = programs.length > 1 ? ["--parts", programs.join()] : [];
-  return (args) =>
-    `${guard}${before}${shellCommand([...(launcher ?? [runner]), ...args, ...parts])}${after}${markOf(programs)}`;
+  const scope = isProjects ? `export ${SCOPE_VARIABLE}=project; ` : "";
+  return (words) => {
+    const args = shellCommand([...words, ...parts]);
+    // The client's shell may be zsh or fish.
+    const search = `exec /bin/sh -c ${shellWord(scope + execFromPath(runnerOf(programs), args))}`;
+    const line = launcher ? `${execIfPresent(launcher, args)}; ${search}` : search;
+    return `${neverFails ? `(${line}) || true` : line}${markOf(programs)}`;
+  };
 }
 
-/** The files that a line from `hookLine` needs, and that are not there. */
-export function missingFilesOf(line: string): string[] {
-  return [...line.matchAll(/\[ ! -e ((?:'[^']*'|\\'|[^\s'])+) \]/g)]
-    .map(([, word = ""]) => word.replace(/'([^']*)'|\\(')/g, "$1$2"))
-    .filter((path) => !existsSync(path));
+/** Runs a hook's `line` so that its program gives its version and serves no event. Says what is wrong, if anything. */
+export function whyLineFails(line: string, env: NodeJS.ProcessEnv): string | undefined {
+  const { spawnSync }: typeof import("node:child_process") = require("node:child_process");
+  const asking = line.replace(/(?<= )hook(?= --host)/g, "--version");
+  const { stdout, stderr, status } = spawnSync("/bin/sh", ["-c", asking], { env, encoding: "utf8", timeout: 15_000 });
+  const runner = runnerOf(programsOfHook(line));
+  if (stdout?.startsWith(`${runner} `)) return undefined;
+  return status === 0 && !stdout && !stderr
+    ? `finds no ${runner}: it has moved, and is not on PATH`
+    : `cannot start ${runner}: ${oneLine(stderr || stdout || `exit ${status}`, 200)}`;
 }
 
 /** The hooks that serve `programs`, one blocking hook an event, in the form of `host`. */
@@ -117,17 +140,13 @@ export function withStampTest(host: Host, groups: HookGroups): HookGroups {
 
 /** The text of each such file, by its path. */
 export function ownFilesOf(host: Host, env: NodeJS.ProcessEnv): [path: string, text: string][] {
-  const groups = hookGroups(
-    host,
-    [FRONT_DOOR],
-    hookLine([FRONT_DOOR], { launcher: selfCommand(), neverFails: host.deniesOnFailure }),
-  );
+  const launcher = lastingCommand(selfCommand(), env);
+  const groups = hookGroups(host, [FRONT_DOOR], hookLine([FRONT_DOOR], { launcher, neverFails: host.deniesOnFailure }));
   const hooks = Object.entries(groups).map(([event, list]) => [
     event,
     list.flatMap(({ matcher, hooks = [] }) => hooks.map((entry) => ({ ...entry, matcher }))),
   ]);
-  const lineOf = (...flags: string[]) =>
-    hookLine([FRONT_DOOR], { launcher: selfCommand() })(["hook", "--host", host.name, ...flags]);
+  const lineOf = (...flags: string[]) => hookLine([FRONT_DOOR], { launcher })(["hook", "--host", host.name, ...flags]);
   const prelude = preludeOf(FRONT_DOOR, lineOf(), lineOf("--wait"), [...host.tools.edit, ...host.tools.shell]);
   const files = host.ownFiles?.({ hooks: Object.fromEntries(hooks), prelude }) ?? {};
   return Object.entries(files).map(([name, text]) => [join(host.userFolder(env), name), text]);

@@ -9,7 +9,7 @@ import { FRONT_DOOR } from "../agents/home.ts";
 import { isWithin } from "../base/checkout.ts";
 import { CorruptFile, Failure, ignoring } from "../base/errors.ts";
 import { listDirectory, readText } from "../base/files.ts";
-import { findPrograms, programName, selfCommand, siblingCommand } from "../base/launch.ts";
+import { findPrograms, lastingCommand, programName, selfCommand, siblingCommand } from "../base/launch.ts";
 import { check, schema } from "../base/schema.ts";
 import { DEFAULT_HOST, HOSTS, hooksIn, hooksPath, isHookOf, programsOfHook } from "../clients/all.ts";
 import type { Host } from "../clients/host.ts";
@@ -137,7 +137,8 @@ function fileOf({ host, project }: HookPlace, env: NodeJS.ProcessEnv) {
 }
 
 function launcherOf(program: string, env: NodeJS.ProcessEnv): string[] | undefined {
-  return program === programName() ? selfCommand() : siblingCommand(program, env);
+  const words = program === programName() ? selfCommand() : siblingCommand(program, env);
+  return words && lastingCommand(words, env);
 }
 
 /** Makes one hook for `programs` the only one of ours at `place`. */

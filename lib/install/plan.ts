@@ -2,6 +2,7 @@
 
 import { chmodSync, chownSync, lstatSync, mkdirSync, readFileSync, readlinkSync, readSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { forgetHooks } from "../agents/election.ts";
 import { realPath } from "../base/checkout.ts";
 import { visible } from "../base/display.ts";
@@ -11,6 +12,7 @@ import { decodeUtf8 } from "../base/input.ts";
 import { print, writeAll } from "../base/output.ts";
 import { pause } from "../base/time.ts";
 import type { Host } from "../clients/host.ts";
+import { parseJsonText } from "./json-text.ts";
 
 interface FileChange {
   path: string;
@@ -19,6 +21,7 @@ interface FileChange {
   /** `undefined`: the file is to be deleted. */
   after: string | undefined;
   options: FileOptions;
+  reasons?: string[];
 }
 
 export interface FileOptions {
@@ -31,6 +34,8 @@ export interface FileOptions {
 /** A change to something other than a file's text. */
 export interface Step {
   summary: string;
+  /** The headings under which the plan shows it. */
+  reasons?: string[];
   /** What has changed since the step was planned, if applying it would now destroy something. */
   whyOutdated?(): string | undefined;
   apply(): void;
@@ -83,15 +88,16 @@ export function planEdit(
   if (edited === plain) return false;
   const restored = isCrlf ? edited?.replaceAll("\n", "\r\n") : edited;
   const after = restored !== undefined && current?.startsWith(BOM) ? BOM + restored : restored;
-  const change = { path, before, after, options: { ...earlier?.options, ...options } };
+  const change = { path, before, after, options: { ...earlier?.options, ...options }, reasons: earlier?.reasons };
   plan.steps = [...plan.steps.filter((step) => step !== earlier), ...(after === before ? [] : [change])];
   return true;
 }
 
-/** Runs `work`. If it meets a file that it cannot use, nothing of it stays in the plan but the problem. */
-export function planApart(plan: Plan, work: () => void): void {
+/** Runs `work`, whose steps get the `reason`. If it meets a file that it cannot use, nothing of it stays but the problem. */
+export function planApart(plan: Plan, work: () => void, reason?: string): void {
   const [steps, advice] = [[...plan.steps], [...plan.advice]];
   eachReporting([work], work, (problem) => Object.assign(plan, { steps, advice }).problems.push(problem));
+  for (const step of plan.steps) if (reason && !steps.includes(step)) step.reasons = [...(step.reasons ?? []), reason];
 }
 
 export function filesWrittenBy({ steps }: Plan): string[] {
@@ -113,6 +119,39 @@ function describeChange({ path, before, after }: FileChange, isDetailed: boolean
   return isDetailed ? [summary, ...changedLines(before, after)].join("\n") : summary;
 }
 
+/** The steps under their reasons. A file that has several stands under each, with its lines under the first. */
+function describePlan({ steps }: Plan, isDryRun: boolean): string[] {
+  const reasonsOf = (step: Step | FileChange) => step.reasons ?? [""];
+  return [...new Set(steps.flatMap(reasonsOf))].flatMap((reason) => [
+    ...(reason ? [`${reason}:`] : []),
+    ...steps.flatMap((step) => {
+      if (!reasonsOf(step).includes(reason)) return [];
+      const text = "path" in step ? describeChange(step, isDryRun && reasonsOf(step)[0] === reason) : step.summary;
+      return `${reason && "  "}${isDryRun ? "would " : ""}${text}`;
+    }),
+  ]);
+}
+
+/** What `next` has that `old` lacks, or `undefined` if that is nothing. */
+function additions(old: unknown, next: unknown): unknown {
+  if (isDeepStrictEqual(old, next)) return undefined;
+  if (!old || !next || typeof old !== "object" || typeof next !== "object") return next;
+  const isNew = (item: unknown) => !Object.values(old).some((other) => isDeepStrictEqual(other, item));
+  const inner = Object.entries(next).map(([key, value]) => [key, additions(Object(old)[key], value)]);
+  const added = Array.isArray(next) ? next.filter(isNew) : Object.fromEntries(inner);
+  return Object.values(added).some((value) => value !== undefined) ? added : undefined;
+}
+
+/** What the user must do for a file that only they can change. Of its content, which may hold keys, only ours is shown. */
+function describeRefusal({ path, before, after }: FileChange): string {
+  const problem = `Cannot write "${path}": it is read-only. Wherever it is declared, as with home-manager,`;
+  if (!/\.jsonc?$/.test(path)) return `${problem} change these lines:\n${changedLines(before, after).join("\n")}`;
+  const [old, next] = [before, after].map((text = "") => parseJsonText(text.replace(BOM, "")));
+  const changes = Object.entries({ "take out": additions(next, old), add: additions(old, next) });
+  const told = changes.flatMap(([verb, value]) => (value ? `${verb}:\n${JSON.stringify(value, null, 2)}` : []));
+  return `${problem} ${told.join("\nand ")}`;
+}
+
 /** Makes `change` atomically. An existing file keeps its mode and owner, and a symlink keeps pointing where it did. */
 function applyChange({ path, after, options }: FileChange): void {
   if (after === undefined) {
@@ -124,6 +163,8 @@ function applyChange({ path, after, options }: FileChange): void {
   const target = isLink ? realPath(resolve(realPath(dirname(path)), readlinkSync(path))) : path;
   handOverFolders(mkdirSync(dirname(target), { recursive: true }), dirname(target));
   const kept = statSync(target, { throwIfNoEntry: false });
+  // A rename would replace it all the same.
+  if (kept && !(kept.mode & 0o200)) throw Object.assign(new Error("It is read-only"), { code: "EACCES" });
   replaceFile(target, after, { mode: kept?.mode ?? options.mode ?? 0o644, durable: true });
   if (!kept) return;
   // Only root may give a file away, and only root's run would have taken it.
@@ -146,9 +187,7 @@ export function carryOut(plan: Plan, choice: Consent): boolean {
   const { steps, problems } = plan;
   const isDryRun = choice["dry-run"] ?? false;
   const say = (text: string) => choice.quiet || print(visible(text));
-  for (const step of steps) {
-    say(`${isDryRun ? "would " : ""}${"path" in step ? describeChange(step, isDryRun) : step.summary}`);
-  }
+  describePlan(plan, isDryRun).forEach(say);
   if (steps.length + problems.length === 0) say("Nothing to change.");
 
   const isWanted = steps.length === 0 || (!isDryRun && (choice.yes || saysYes("Apply it?")));
@@ -156,13 +195,13 @@ export function carryOut(plan: Plan, choice: Consent): boolean {
   const outdated = isWanted && steps.map(whyOutdated).find(Boolean);
   if (outdated) throw new Failure(`Cannot apply the plan: ${outdated} since it was made; run the command again`);
   for (const step of isWanted ? steps : []) {
-    const apply = () => ("path" in step ? applyChange(step) : step.apply());
     try {
-      apply();
+      if ("path" in step) applyChange(step);
+      else step.apply();
     } catch (error) {
       // One client's read-only settings, as a package manager may keep them, do not stop the others.
       if (!isRefusal(error)) throw error;
-      problems.push(describeError(error));
+      problems.push("path" in step ? describeRefusal(step) : describeError(error));
     }
   }
   if (isWanted && plan.rewired.length > 0)
@@ -171,7 +210,7 @@ export function carryOut(plan: Plan, choice: Consent): boolean {
       () => forgetHooks(plan.rewired),
     );
   if (!isWanted && !isDryRun) say("Nothing was changed. To apply the plan without being asked, add --yes.");
-  if (isWanted && steps.length > 0) say("Done.");
+  if (isWanted && steps.length > 0) say(problems.length > 0 ? "Only part of the plan was applied." : "Done.");
   for (const line of isWanted ? new Set(plan.advice) : []) say(line);
   if (problems.length > 0) throw new Failure([...new Set(problems)].join("\n"));
   return isWanted;

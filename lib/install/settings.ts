@@ -36,7 +36,7 @@ export function parseSettings(path: string, text = readText(path) ?? ""): Record
   return blaming(path, () => (isToml(path) ? parseTomlText : parseJsonText)(text));
 }
 
-function valueIn(settings: Record<string, unknown>, path: string[]): unknown {
+export function valueIn(settings: Record<string, unknown>, path: string[]): unknown {
   return path.reduce<unknown>((value, key) => Object(value)[key], settings);
 }
 

@@ -6,7 +6,9 @@ import { isatty } from "node:tty";
 import { realPath } from "../base/checkout.ts";
 import { Failure } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
-import { findPrograms, launcherWords, selfCommand, shellCommand, shellWord } from "../base/launch.ts";
+import { findPrograms, homeWord, lastingCommand, selfCommand, shellCommand, shellWord } from "../base/launch.ts";
+import { IS_MAC } from "../base/platform.ts";
+import { execFromPath, execIfPresent } from "./hook-lines.ts";
 import { type MarkedBlock, planBlock, planBlockRemoval } from "./marked-block.ts";
 import { type FileOptions, type Plan, planEdit } from "./plan.ts";
 
@@ -29,15 +31,13 @@ export interface ShimWriter {
 
 function shimText(path: string, { name: writer, remover, overrideVariable: variable }: ShimWriter): string {
   const [folder, name] = [dirname(path), basename(path)];
-  const launcher = selfCommand();
-  const args = `${shellCommand(["shims", "exec", "--name", name, "--shim-dir", folder])} -- "$@"`;
+  const args = `${shellCommand(["shims", "exec", "--name", name])} --shim-dir ${homeWord(folder)} -- "$@"`;
   const override = variable ? `[ -z "\${${variable}:-}" ] || exec "$${variable}" ${args}\n` : "";
   return `#!/bin/sh
 # Written by ${writer}. "${remover}" removes it.
-${override}[ ! -e ${shellWord(launcherWords().at(-1) ?? "")} ] || exec ${shellCommand(launcher)} ${args}
+${override}${execIfPresent(lastingCommand(selfCommand(), process.env), args)}
+${execFromPath(writer, args)}
 # ${writer} is gone, so run the next ${name} on PATH.
-set -f
-IFS=:
 for folder in $PATH; do
   next=$folder/${name}
   if [ -x "$next" ] && ! grep -qF -e ${shellWord(SHIM_MARK)} "$next"; then exec "$next" "$@"; fi
@@ -90,7 +90,7 @@ function bashLoginProfile(): string {
 export function defaultProfile(env: NodeJS.ProcessEnv): string | undefined {
   const shell = basename(env.SHELL ?? "");
   if (shell === "zsh") return join(env.ZDOTDIR || homedir(), ".zshrc");
-  if (shell === "bash") return process.platform === "darwin" ? bashLoginProfile() : join(homedir(), ".bashrc");
+  if (shell === "bash") return IS_MAC ? bashLoginProfile() : join(homedir(), ".bashrc");
   if (shell === "fish") return join(env.XDG_CONFIG_HOME || join(homedir(), ".config"), "fish", "config.fish");
   return /(?<!c)sh$/.test(shell) ? join(homedir(), ".profile") : undefined;
 }
@@ -103,8 +103,8 @@ export interface PathEntry {
 
 function pathBlock(profile: string, { owner, folder }: PathEntry): MarkedBlock {
   const content = profile.endsWith(".fish")
-    ? `set -gx PATH '${folder.replace(/['\\]/g, "\\$&")}' $PATH`
-    : `case "$PATH" in ${shellWord(`${folder}:`)}*) ;; *) export PATH=${shellWord(folder)}:"$PATH" ;; esac`;
+    ? `set -gx PATH ${homeWord(folder.replaceAll("\\", "\\\\"))} $PATH`
+    : `case "$PATH" in ${homeWord(`${folder}:`)}*) ;; *) PATH=${homeWord(folder)}:"$PATH" ;; esac`;
   return { begin: `# >>> ${owner} setup PATH >>>`, end: `# <<< ${owner} setup PATH <<<`, content, place: "end" };
 }
 

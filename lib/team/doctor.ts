@@ -12,12 +12,13 @@ import { findPrograms } from "../base/launch.ts";
 import { ALL_HOSTS, hooksPath, isHookOf } from "../clients/all.ts";
 import type { Host, Setting } from "../clients/host.ts";
 import { blocker, type Checks, type Finding, ok, reportChecks, skip, warning } from "../install/finding.ts";
-import { hookLinesIn, missingFilesOf } from "../install/hook-lines.ts";
+import { hookLinesIn, whyLineFails } from "../install/hook-lines.ts";
 import { hookLines, planProgramHooks } from "../install/hooks.ts";
 import { newPlan } from "../install/plan.ts";
 import { leftoversOf } from "../install/program.ts";
 import { isSamePlace, isSet, parseSettings, readGrant } from "../install/settings.ts";
 import { isShim } from "../install/shims.ts";
+import { whyHooksOff } from "../install/switches.ts";
 import {
   CROSSTALK_WIRING,
   foldersToGrant,
@@ -34,12 +35,11 @@ function checkHooks(host: Host, env: NodeJS.ProcessEnv): Finding {
   const path = hooksPath(host, undefined, env);
   const lines = host.ownFiles ? hookLinesIn(readText(path) ?? "") : hookLines(path);
   const ours = lines.filter((line) => isHookOf(FRONT_DOOR, line));
-  if (ours.length === 0) return blocker(`${path} has none of our hooks`, INSTALL);
-  const [missing] = ours.flatMap(missingFilesOf);
-  if (missing) return blocker(`the hooks run ${missing}, which is gone`, INSTALL);
-  const settings = join(host.userFolder(env), "settings.json");
-  if (parseSettings(settings).disableAllHooks === true)
-    return blocker(`${settings} turns all hooks off`, 'remove "disableAllHooks" from it');
+  if (!ours[0]) return blocker(`${path} has none of our hooks`, INSTALL);
+  const failure = whyLineFails(ours[0], env);
+  if (failure) return blocker(`the hook in ${path} ${failure}`, INSTALL);
+  const off = whyHooksOff(host, currentFolder(), env);
+  if (off) return off;
 
   if (planProgramHooks(newPlan(), FRONT_DOOR, { host }, env)) {
     return warning(`the hooks in ${path} are not those that this program would write`, INSTALL);
@@ -47,7 +47,7 @@ function checkHooks(host: Host, env: NodeJS.ProcessEnv): Finding {
   const hasRun = () => [...listAgents(), ...listAgents("ended")].some((agent) => agent.host === host.name);
   return host.trustNote && !hasRun()
     ? warning("the hooks are installed, and have never run", host.trustNote)
-    : ok(`in ${path}`);
+    : ok(`in ${path}, and its line starts the program`);
 }
 
 function checkSandbox(host: Host, env: NodeJS.ProcessEnv): Finding {

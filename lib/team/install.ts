@@ -4,11 +4,13 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { FRONT_DOOR, homePath } from "../agents/home.ts";
-import { foldersUpFrom, isWithin } from "../base/checkout.ts";
+import { currentFolder, findCheckout, foldersUpFrom, isWithin } from "../base/checkout.ts";
+import { table, visible } from "../base/display.ts";
 import { makeDirectory, readDisposableJson, removeIfEmpty } from "../base/files.ts";
-import { findPrograms, pathFolders, selfCommand } from "../base/launch.ts";
+import { findPrograms, lastingCommand, launcherWords, pathFolders, selfCommand } from "../base/launch.ts";
+import { print } from "../base/output.ts";
 import { type Parsed, schema } from "../base/schema.ts";
-import { ALL_HOSTS, hooksIn, hooksPath, hostNamed } from "../clients/all.ts";
+import { ALL_HOSTS, HOSTS, hooksIn, hooksPath, hostNamed } from "../clients/all.ts";
 import type { Host, Setting } from "../clients/host.ts";
 import { locateStore } from "../comms/store.ts";
 import { planOwnFiles, type Wiring } from "../install/hook-lines.ts";
@@ -17,6 +19,8 @@ import { type Consent, carryOut, filesWrittenBy, newPlan, type Plan, planApart, 
 import { planSlashCommands, planWiring } from "../install/program.ts";
 import { isSamePlace, isSet, parseSettings, planGrants, planSetting, planSettingRemoval } from "../install/settings.ts";
 import { defaultProfile, planProfile, planRemoveProfile, planRemoveShim, planShim } from "../install/shims.ts";
+import { whyHooksOff } from "../install/switches.ts";
+import { readSettings } from "../watch-hooks/settings.ts";
 import { WATCH_HOOKS_WIRING } from "../watch-hooks/wiring.ts";
 
 /** These run no program, and read or write no path that the caller chooses, whatever their flags. */
@@ -28,6 +32,17 @@ const SERVER_VARIABLES =
   "CROSSTALK CROSSTALK_NAME CROSSTALK_HOME XDG_STATE_HOME CODEX_HOME MW_STATE CATALYST_COMMS_DIR CATALYST_DIR".split(
     " ",
   );
+
+/** The headings of the plan. */
+const REASONS = {
+  hooks: "Hooks and slash commands, which bring agents their mail and guard their work",
+  allow: "Permission rules, so that agents message without asking you",
+  sandbox: "Sandbox settings, so that agents can send from inside one",
+  waking: "Settings that let mail wake an idle agent",
+  mcp: "The MCP server, which gives agents our commands as tools",
+  shims: "A shim and its place on PATH, for a client that only typing can wake",
+  own: "Our own state, and the list by which uninstall takes all this back",
+};
 
 const SHIM_WRITER = { name: FRONT_DOOR, remover: `${FRONT_DOOR} uninstall` };
 
@@ -64,7 +79,7 @@ function allowancesOf(host: Host, env: NodeJS.ProcessEnv): Setting[] {
 
 /** What registers our MCP server with `host`. */
 export function mcpEntryOf(host: Host, env: NodeJS.ProcessEnv): Setting | undefined {
-  const [command = "", ...args] = [...selfCommand(), "mcp"];
+  const [command = "", ...args] = [...lastingCommand(selfCommand(), env), "mcp"];
   return host.mcpEntry?.({ name: FRONT_DOOR, command, args, variables: SERVER_VARIABLES }, env);
 }
 
@@ -91,21 +106,21 @@ function userFoldersOf(host: Host, installed: Installed, env: NodeJS.ProcessEnv)
 
 /** Plans everything for one client. Each step is planned apart, so that one bad file does not stop the rest. */
 function planHost(plan: Plan, host: Host, wants: Wants, installed: Installed, env: NodeJS.ProcessEnv): void {
-  const add = (work: (known: Setting[]) => Setting[]) =>
-    planApart(plan, () => {
-      const known = installed.hosts[host.name] ?? [];
-      const isNew = (setting: Setting) => !known.some((one) => isSamePlace(one, setting));
-      installed.hosts[host.name] = [...known, ...work(known).filter(isNew)];
-    });
-  add(() => {
+  function add(reason: string, work: (known: Setting[]) => Setting[]): void {
+    const known = installed.hosts[host.name] ?? [];
+    const isNew = (setting: Setting) => !known.some((one) => isSamePlace(one, setting));
+    planApart(plan, () => (installed.hosts[host.name] = [...known, ...work(known).filter(isNew)]), reason);
+  }
+  add(REASONS.hooks, () => {
     planWiring(plan, CROSSTALK_WIRING, { host }, env);
     return [];
   });
   if (!installed.hosts[host.name]) return;
   installed.user_folders[host.name] = userFoldersOf(host, installed, env);
-  if (wants.allow) add((known) => allowancesOf(host, env).flatMap((setting) => planSetting(plan, setting, known)));
-  if (host.sandbox) add(() => planGrants(plan, host, foldersToGrant(host, env), env));
-  add(() => {
+  if (wants.allow)
+    add(REASONS.allow, (known) => allowancesOf(host, env).flatMap((setting) => planSetting(plan, setting, known)));
+  if (host.sandbox) add(REASONS.sandbox, () => planGrants(plan, host, foldersToGrant(host, env), env));
+  add(REASONS.waking, () => {
     const { needs, whyOff } = host.waking ?? {};
     const [needed, snag] = [needs?.(env), whyOff?.(env, parseSettings)];
     const added = snag && needed ? planSetting(plan, needed.setting) : [];
@@ -117,7 +132,7 @@ function planHost(plan: Plan, host: Host, wants: Wants, installed: Installed, en
   const entry = mcpEntryOf(host, env);
   // A server that we registered follows the program when that moves.
   if (entry && (wants.mcp || installed.hosts[host.name]?.some((one) => isSamePlace(one, entry)))) {
-    add((known) => {
+    add(REASONS.mcp, (known) => {
       const added = planSetting(plan, entry, known);
       if (added.length === 0)
         plan.advice.push(`${host.title} has an MCP server called ${FRONT_DOOR} already, which stays.`);
@@ -134,27 +149,29 @@ export function install(choice: Choice & Wants, env: NodeJS.ProcessEnv): void {
   const mentionsAllow = !choice.allow && hosts.some((host) => host.allow && !installed.hosts[host.name]);
   for (const host of hosts) planHost(plan, host, choice, installed, env);
   const shimmed = hosts.filter((host) => needsShim(host) && installed.hosts[host.name]);
-  if (shimmed.length > 0) planApart(plan, () => planShims(plan, shimmed, installed, env));
-  // A sandbox can be granted only a folder that exists.
-  const stores = [...new Set([homePath(), ...hosts.flatMap((host) => foldersToGrant(host, env))])];
-  for (const folder of stores) {
-    if (!existsSync(folder)) plan.steps.push({ summary: `create ${folder}/`, apply: () => makeDirectory(folder) });
-  }
+  if (shimmed.length > 0) planApart(plan, () => planShims(plan, shimmed, installed, env), REASONS.shims);
+  // A sandbox writes a granted folder only once it exists. That of the channels is in plain sight, so a hook makes it when it is needed.
+  const granted = hosts.flatMap((host) => foldersToGrant(host, env));
+  const stores = [...new Set([homePath(), ...granted.filter((folder) => folder !== locateStore(env).root)])];
+  for (const folder of stores.filter((path) => !existsSync(path)))
+    plan.steps.push({ summary: `create ${folder}/`, reasons: [REASONS.own], apply: () => makeDirectory(folder) });
   const made = [...filesWrittenBy(plan).map(dirname), ...stores]
     .flatMap(foldersUpFrom)
     .filter((folder) => !existsSync(folder));
   installed.folders = [...new Set([...installed.folders, ...made])];
-  planInstalled(plan, installed, env);
+  planApart(plan, () => planInstalled(plan, installed, env), REASONS.own);
 
   if (findPrograms(FRONT_DOOR, env).length === 0)
     plan.advice.push(`Put ${FRONT_DOOR} on your PATH: agents will run it.`);
-  plan.advice.push(
-    `Agents that you start from now on in ${hosts.map(({ title }) => title).join(", ")} find each other.`,
-  );
-  if (mentionsAllow) {
-    plan.advice.push(`To let them message without asking you each time, run: ${FRONT_DOOR} install --allow`);
-  }
-  carryOut(plan, choice);
+  if (!carryOut(plan, choice)) return;
+  const served = hosts.filter((host) => {
+    const off = whyHooksOff(host, undefined, env);
+    if (off) print(visible(`${host.title} will run no hooks, since ${off.message}; ${off.fix}.`));
+    return !off;
+  });
+  const titles = served.map(({ title }) => title).join(", ");
+  if (titles) print(`Agents that you start from now on in ${titles} find each other.`);
+  if (mentionsAllow) print(`To let them message without asking you each time, run: ${FRONT_DOOR} install --allow`);
 }
 
 function hasOwnHook(host: Host, env: NodeJS.ProcessEnv): boolean {
@@ -193,11 +210,25 @@ export function uninstall(choice: Choice, env: NodeJS.ProcessEnv): void {
     for (const profile of profiles) planApart(plan, () => planRemoveProfile(plan, profile, FRONT_DOOR));
   }
   planInstalled(plan, installed, env);
-  if (plan.steps.length > 0) plan.advice.push(`Mail, claims and kept work stay in ${homePath()}.`);
   if (!carryOut(plan, choice)) return;
   // Inner folders first. One that has come to be used is not empty, and a sandbox's must exist for as long as it is granted.
   const granted = ALL_HOSTS.flatMap((host) => (installed.hosts[host.name] ? foldersToGrant(host, env) : []));
   for (const folder of installed.folders.toSorted().reverse()) if (!granted.includes(folder)) removeIfEmpty(folder);
+  if (Object.keys(installed.hosts).length === 0) print(visible(`Left in place:\n${table(leftBehind(env), "  ")}`));
+}
+
+/** What `uninstall` does not take away, each beside what it is. */
+function leftBehind(env: NodeJS.ProcessEnv): string[][] {
+  const { root } = findCheckout(currentFolder()) ?? {};
+  const hookFiles = HOSTS.flatMap((host) => [...new Set([undefined, root].map((at) => hooksPath(host, at, env)))]);
+  const rows = [
+    [homePath(), "mail, claims, locks and kept work"],
+    [locateStore(env).root, "channels"],
+    [readSettings(env).state, "the roster"],
+    ...hookFiles.flatMap((path) => (hooksIn(path).length > 0 ? [[path, `hooks of ${hooksIn(path).join()}`]] : [])),
+    [launcherWords().at(-1) ?? "", "the program; remove it the way that it came"],
+  ];
+  return rows.filter(([path = ""]) => existsSync(path));
 }
 
 // `installed.json`: what `install` added to the user's files beside hooks, so that `uninstall` takes out nothing that the

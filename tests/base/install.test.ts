@@ -52,11 +52,15 @@ describe("hooks", () => {
     const path = "home/.gemini/settings.json";
     await sandbox.run("comms", ["install", "--host", "gemini"]);
     const fresh = sandbox.read(path);
-    sandbox.write(path, fresh.replace(/(?<= )\/[^ ]*comms(\.ts)?(?= )/g, "/gone/comms"));
+    sandbox.write(path, fresh.replace(/(?<= )[~/][^ ]*comms(\.ts)?(?= )/g, "/gone/comms"));
 
     const [{ command, timeout }] = sandbox.readJson(path).hooks.AfterTool[0].hooks;
     expect([command.includes("/gone/comms"), timeout]).toEqual([true, 15_000]);
-    expect(await sandbox.sh(command)).toMatchObject({ exitCode: 0, stdout: "", stderr: "" });
+    expect(await sandbox.sh(command, { env: { PATH: "/usr/bin:/bin" } })).toMatchObject({
+      exitCode: 0,
+      stdout: "",
+      stderr: "",
+    });
     await sandbox.run("comms", ["install", "--host", "gemini"]);
     expect(sandbox.read(path)).toBe(fresh);
   });

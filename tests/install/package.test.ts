@@ -4,7 +4,7 @@ import { cpSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { ROOT } from "../support/sandbox.ts";
-import { createBareSandbox, doMainJobs } from "./user.ts";
+import { createBareSandbox, doMainJobs, moveAndUpgrade } from "./user.ts";
 
 /** The working tree as a fresh git repository, with nothing installed or built. */
 function cloneSource(sandbox) {
@@ -38,15 +38,34 @@ test("the packed tarball installs with only Node", async () => {
 
   expect(readdirSync(sandbox.path("prefix"), { recursive: true }).join()).not.toContain("bun.exe");
   await doMainJobs(sandbox, { PATH: `${sandbox.path("prefix/bin")}:${sandbox.env.PATH}` });
+  await moveAndUpgrade(sandbox, "prefix", "bin", () =>
+    npm(sandbox, ".", "install", "--global", "--prefix", sandbox.path("moved"), sandbox.path(tarball)),
+  );
 });
 
 test.each([
   ["into a project", [], "app/node_modules/.bin"],
-  ["globally", ["--global", "--prefix", "."], "app/bin"],
   ["globally, with --install-links", ["--global", "--install-links", "--prefix", "."], "app/bin"],
 ])("a git URL installs %s", async (_, flags, bin) => {
   using sandbox = createBareSandbox();
   sandbox.write("app/package.json", "{}");
   await npm(sandbox, "app", "install", ...flags, `git+file://${cloneSource(sandbox)}`);
   await doMainJobs(sandbox, { PATH: `${sandbox.path(bin)}:${sandbox.env.PATH}` });
+});
+
+test("a git URL installs globally, and its hooks outlast a move and an upgrade", async () => {
+  using sandbox = createBareSandbox();
+  const source = cloneSource(sandbox);
+  const install = (prefix) => npm(sandbox, ".", "install", "--global", "--prefix", prefix, `git+file://${source}`);
+  await install(sandbox.path("prefix"));
+  await doMainJobs(sandbox, { PATH: `${sandbox.path("prefix/bin")}:${sandbox.env.PATH}` });
+  await moveAndUpgrade(sandbox, "prefix", "bin", async (env) => {
+    sandbox.write(
+      "source/package.json",
+      JSON.stringify({ ...sandbox.readJson("source/package.json"), version: "9.0.0" }),
+    );
+    sandbox.git("source", "commit", "-qam", "Release");
+    await install(sandbox.path("moved"));
+    expect((await sandbox.sh("crosstalk --version", { env })).stdout).toBe("crosstalk 9.0.0\n");
+  });
 });

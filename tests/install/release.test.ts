@@ -4,10 +4,10 @@ import { copyFileSync, existsSync, readdirSync, readlinkSync, rmSync } from "nod
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { version } from "../../package.json";
-import { PROGRAMS, runBun } from "../../scripts/toolchain.ts";
+import { PROGRAMS } from "../../scripts/toolchain.ts";
 import { createSandbox, ROOT } from "../support/sandbox.ts";
 import { until } from "../support/until.ts";
-import { createBareSandbox, doMainJobs } from "./user.ts";
+import { buildRelease, createBareSandbox, doMainJobs, moveAndUpgrade } from "./user.ts";
 
 const built = createSandbox();
 const release = built.path("release");
@@ -31,7 +31,7 @@ const pipeInstaller = (sandbox, flags = "", options = {}) =>
 
 beforeAll(async () => {
   await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-  runBun([join(ROOT, "scripts/release.ts"), "--out", built.dir, "--base-url", url()]);
+  buildRelease(built.dir, "--base-url", url());
 });
 afterAll(() => {
   server.close();
@@ -46,6 +46,9 @@ describe("install.sh", () => {
     expect(readlinkSync(sandbox.path("home/it's here/chute"))).toBe("crosstalk");
     const PATH = (await sandbox.sh(`${/export PATH.*/.exec(stdout)[0]}; printf %s "$PATH"`)).stdout;
     await doMainJobs(sandbox, { PATH });
+    await moveAndUpgrade(sandbox, "home/it's here", ".", async (env) =>
+      expect((await pipeInstaller(sandbox, "", { env })).stdout).toContain(`in ${sandbox.path("moved")},`),
+    );
   });
 
   test.each([

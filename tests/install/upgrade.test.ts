@@ -1,4 +1,4 @@
-/** An upgrade from the released commit, built here, with a session open all the while. */
+/** An upgrade from each released commit, built here, with a session open all the while. */
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { execFileSync, spawnSync } from "node:child_process";
 import { readlinkSync, rmSync, symlinkSync } from "node:fs";
@@ -6,19 +6,20 @@ import { join } from "node:path";
 import { PROGRAMS, runBun } from "../../scripts/toolchain.ts";
 import { createSandbox, ROOT } from "../support/sandbox.ts";
 import { createTeam } from "../support/team.ts";
+import { buildRelease, createBareSandbox, expectAgentsMeet } from "./user.ts";
 
-const RELEASED = "fa4943068b4c44de5865f6e6f84a4903e110cd4a";
-const hasHistory = spawnSync("git", ["cat-file", "-e", RELEASED], { cwd: ROOT }).status === 0;
-if (!hasHistory) console.warn("note: this clone lacks the released commit, so the upgrade from it is not tested");
+const RELEASES = ["fa4943068b4c44de5865f6e6f84a4903e110cd4a", "bd07119f3928720d8e07dfa733d51167fa9b73af"];
+const hasHistory = RELEASES.every((commit) => spawnSync("git", ["cat-file", "-e", commit], { cwd: ROOT }).status === 0);
+if (!hasHistory) console.warn("note: this clone lacks the released commits, so the upgrade from them is not tested");
 
-describe.skipIf(!hasHistory)("an upgrade from the released commit", () => {
+describe.skipIf(!hasHistory).each(RELEASES)("an upgrade from %s", (commit) => {
   let built = null;
   beforeAll(() => {
     built = createSandbox();
-    execFileSync("sh", ["-c", `git archive --prefix=source/ ${RELEASED} | tar -x -C "$0"`, built.dir], { cwd: ROOT });
+    execFileSync("sh", ["-c", `git archive --prefix=source/ ${commit} | tar -x -C "$0"`, built.dir], { cwd: ROOT });
     symlinkSync(join(ROOT, "node_modules"), built.path("source/node_modules"));
     runBun([built.path("source/scripts/release.ts"), "--out", built.path("old")]);
-    runBun([join(ROOT, "scripts/release.ts"), "--out", built.path("new")]);
+    buildRelease(built.path("new"));
   });
   afterAll(() => built[Symbol.dispose]());
 
@@ -76,5 +77,19 @@ describe.skipIf(!hasHistory)("an upgrade from the released commit", () => {
     expect(await sh("chute identity", open)).toBe(id);
     expect(await fire(open, "beforeTool", write)).toBe("");
     expect(await sh("comms send build again && comms poll build", open)).toContain('"from":"builder"');
+  });
+
+  test.skipIf(commit === RELEASES[0])("keeps the hooks of its crosstalk install working", async () => {
+    using sandbox = createBareSandbox();
+    sandbox.repository();
+    await sandbox.sh(`sh ${built.path("old/release/install.sh")} --to ${sandbox.bin} --setup`);
+    const settings = sandbox.read("home/.claude/settings.json");
+    await sandbox.sh(`sh ${built.path("new/release/install.sh")} --no-setup`);
+    await expectAgentsMeet(sandbox);
+    expect(sandbox.read("home/.claude/settings.json")).toBe(settings);
+    expect(await sandbox.sh("crosstalk doctor")).toMatchObject({
+      exitCode: 0,
+      stdout: expect.stringContaining("not those that this program would write"),
+    });
   });
 });

@@ -88,6 +88,7 @@ export function createSandbox({ parent = tmpdir(), env: extraEnv = {} } = {}) {
     GIT_CONFIG_VALUE_0: "false",
     // Run from source, Bun would fill the scratch HOME with its cache.
     BUN_RUNTIME_TRANSPILER_CACHE_PATH: "0",
+    ...(process.env.CROSSTALK_MAC_TOOLS && { CROSSTALK_MAC_TOOLS: process.env.CROSSTALK_MAC_TOOLS }),
     ...extraEnv,
   };
   const started = [];

@@ -14,7 +14,8 @@ function startClient(team, host, args) {
   const folder = team.path(`clients/${crypto.randomUUID()}`);
   mkdirSync(folder, { recursive: true });
   symlinkSync("/bin/sh", `${folder}/${host}`);
-  const child = spawn(`${folder}/${host}`, ["-s", ...args], { env: team.env, stdio: ["pipe", "pipe", "ignore"] });
+  // A plain -s would read as a flag of Codex that takes a value.
+  const child = spawn(`${folder}/${host}`, ["-fs", ...args], { env: team.env, stdio: ["pipe", "pipe", "ignore"] });
   const exited = new Promise((done) => child.on("exit", done));
   const waiting = new Map();
   let heard = "";
