@@ -16,5 +16,7 @@ fi
 (while :; do for network in home cafe office; do hostname "mac.$network" && sleep 0.3; done; done) &
 HOME=$(mktemp -d)
 trap 'rm -rf "$HOME"' EXIT
-[ $# -gt 0 ] || set -- tests/agents/ tests/base/lock.test.ts tests/faults/locks.test.ts tests/faults/inline-mail.test.ts
-CROSSTALK_MAC_TOOLS=$PWD/tests/support/mac CROSSTALK_BIN_DIR=dist sh scripts/bun.sh test --timeout 120000 --parallel=3 "$@"
+[ $# -gt 0 ] || set -- tests/agents/succession.test.ts tests/agents/together.test.ts tests/base/lock.test.ts \
+  tests/faults/locks.test.ts tests/faults/inline-mail.test.ts
+export CROSSTALK_MAC_TOOLS="$PWD/tests/support/mac"
+PATH=$CROSSTALK_MAC_TOOLS:$PATH CROSSTALK_BIN_DIR=dist sh scripts/bun.sh test --timeout 120000 --parallel=3 "$@"

@@ -39,7 +39,11 @@ const SWITCHES: Record<string, Switches> = {
     keys: { "hooksConfig.enabled": false, "hooksConfig.disabled": listsOne((line) => programsOfHook(line).length > 0) },
     variables: ["GEMINI_RESTRICTED_MODE"],
   },
-  copilot: { project: SETTINGS.map((name) => `copilot/${name}`), keys: { disableAllHooks: true } },
+  copilot: {
+    user: [],
+    project: ["../.claude", "copilot"].flatMap((folder) => SETTINGS.map((name) => join(folder, name))),
+    keys: { disableAllHooks: true },
+  },
   opencode: { variables: ["OPENCODE_PURE"] },
   pi: { project: [], keys: { extensions: listsOne((pattern) => /^[-!].*crosstalk/.test(pattern)) } },
   qwen: { keys: { disableAllHooks: true }, variables: ["QWEN_CODE_SIMPLE", "QWEN_CODE_SAFE_MODE"] },
@@ -89,7 +93,11 @@ export function whyHooksOff(host: Host, folder: string | undefined, env: NodeJS.
     ...managed,
   ];
   for (const [key, off] of Object.entries(keys)) {
-    const set = files.map((file) => ({ file, value: valueIn(parseSettings(file), key.split(".")) }));
+    // Only an administrator can allow none but their own.
+    const set = (/managed/i.test(key) ? managed : files).map((file) => ({
+      file,
+      value: valueIn(parseSettings(file), key.split(".")),
+    }));
     // Lists are merged, and not overridden.
     const found = set.findLast(({ value }) => (typeof off === "function" ? off(value) : value !== undefined));
     if (found && (typeof off === "function" || found.value === off))

@@ -35,6 +35,7 @@ test.each([
   ["gemini", "repo/.gemini/settings.json", '{"hooksConfig": {"enabled": false}}'],
   ["gemini", "repo/.gemini/settings.json", '{"hooksConfig": {"disabled": ["x # crosstalk:crosstalk"]}}'],
   ["copilot", "repo/.github/copilot/settings.json", OFF],
+  ["copilot", "repo/.claude/settings.json", OFF],
   ["qwen", "repo/.qwen/settings.json", OFF],
   ["pi", "home/.pi/agent/settings.json", '{"extensions": ["-extensions/crosstalk.js"]}'],
 ])("the doctor fails where %s has its hooks switched off in %s", async (host, path, text) => {
