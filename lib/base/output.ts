@@ -78,7 +78,7 @@ function isOutputClosed(): boolean {
   if (!output) return true;
   if (!output.isCharacterDevice() || output.rdev !== ignoring(HIDDEN, () => statSync("/dev/null"))?.rdev) return false;
   const flags = /^flags:\s*([0-7]+)/m.exec(readProc("self/fdinfo/1") ?? "")?.[1];
-  if (!flags) return succeeds(["EBADF"], () => readSync(1, Buffer.alloc(1)));
+  if (!flags) return succeeds(["EBADF"], () => [readSync(1, Buffer.alloc(1)), writeSync(1, "\n")]);
   const reopened = constants.O_RDWR | CLOSE_ON_EXEC;
   return (Number.parseInt(flags, 8) & reopened) === reopened;
 }

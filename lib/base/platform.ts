@@ -41,8 +41,8 @@ interface Platform {
   ownStart(): number;
   /** By how much two readings of one process's `start` may differ. */
   startSlack: number;
-  /** The `start` of a process as last seen, where looking again costs much. It may have ended since. */
-  recentStartOf?(pid: number): number | undefined;
+  /** Where looking costs much: whether `pid` was so lately the process of this `start` that it cannot be another's. */
+  wasLately?(pid: number, start: number): boolean;
   /** The processes of the program called `name` that have a terminal, with their folder where that can be told. */
   onTerminals(name: string): { pid: number; cwd?: string }[];
   /** `path` as the file system compares it. */
@@ -187,15 +187,20 @@ const mac: Platform = {
   // Every lock needs this, so it starts no `ps`. It is late if another program ran in this process first.
   ownStart: () => Math.floor(performance.timeOrigin / SECOND),
   startSlack: 2,
-  recentStartOf: (pid) =>
-    cached<{ at: number; starts?: Record<number, number> }>(
+  wasLately(pid, start) {
+    const isRecent = (time: number) => Math.abs(Date.now() - time) < LIST_LIFE_MS;
+    // Whatever is too young to be listed, as most holders of locks are, needs no list.
+    if (isRecent(start * SECOND)) return true;
+    const list = cached<{ at: number; starts?: Record<number, number> }>(
       "processes",
-      ({ at }) => Math.abs(Date.now() - at) < LIST_LIFE_MS,
+      ({ at }) => isRecent(at),
       () => {
-        const starts = listProcesses("-A").flatMap(({ pid, start, isZombie }) => (isZombie ? [] : [[pid, start]]));
-        return { at: Date.now(), starts: Object.fromEntries(starts) };
+        const living = listProcesses("-A").filter(({ isZombie }) => !isZombie);
+        return { at: Date.now(), starts: Object.fromEntries(living.map((found) => [found.pid, found.start])) };
       },
-    )?.starts?.[pid],
+    );
+    return (list?.starts?.[pid] ?? Infinity) <= (start || Number.MAX_VALUE) + mac.startSlack;
+  },
   onTerminals: (name) => listProcesses("-A").filter(({ program, terminal }) => program === name && terminal[0] !== "?"),
   foldPath: (path) => path.normalize("NFC").toLowerCase(),
   managedFolder: (_, name) => `/Library/Application Support/${name}`,

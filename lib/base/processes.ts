@@ -59,11 +59,11 @@ export function livenessOf(tag: ProcessTag): Liveness {
   if (namespace !== here.namespace || !(isThisBoot || isOnThisMachine(tag)) || !(pid > 0 && pid < 2 ** 31))
     return "unseen";
   if ((boot && here.boot && !isThisBoot) || !exists(pid)) return "dead";
-  // Whoever gets a pid next starts after its earlier owner was seen.
-  const isIts = (found?: number) => found !== undefined && (start === 0 || found <= start + platform.startSlack);
-  if (isIts(platform.recentStartOf?.(pid))) return "alive";
+  if (platform.wasLately?.(pid, start)) return "alive";
   const facts = platform.factsOf(pid);
-  return (facts ? isIts(facts.start) && !facts.isZombie : exists(pid)) ? "alive" : "dead";
+  if (!facts) return exists(pid) ? "alive" : "dead";
+  // Whoever gets a pid next starts after its earlier owner.
+  return facts.isZombie || (start > 0 && facts.start > start + platform.startSlack) ? "dead" : "alive";
 }
 
 /** Whether two tags name one process, though the machine's name may have changed between them. */

@@ -5,7 +5,7 @@ import { findCheckout, isWithin } from "../base/checkout.ts";
 import { platform } from "../base/platform.ts";
 import { programsOfHook } from "../clients/all.ts";
 import type { Host } from "../clients/host.ts";
-import { blocker, type Problem, warning } from "./finding.ts";
+import { blocker, type Finding, warning } from "./finding.ts";
 import { parseSettings, valueIn } from "./settings.ts";
 
 interface Switches {
@@ -50,7 +50,7 @@ const SWITCHES: Record<string, Switches> = {
 };
 
 /** Gemini CLI goes by the longest rule that covers `folder`, and runs not even the user's hooks without trust. */
-function whyGeminiDistrusts(host: Host, folder: string, env: NodeJS.ProcessEnv): Problem | undefined {
+function whyGeminiDistrusts(host: Host, folder: string, env: NodeJS.ProcessEnv): Finding | undefined {
   const settings = parseSettings(join(host.userFolder(env), "settings.json"));
   const rules = parseSettings(env.GEMINI_CLI_TRUSTED_FOLDERS_PATH || join(host.userFolder(env), "trustedFolders.json"));
   const [, level = "DO_NOT_TRUST"] =
@@ -66,7 +66,7 @@ function whyGeminiDistrusts(host: Host, folder: string, env: NodeJS.ProcessEnv):
 }
 
 /** Codex notes under each hook's place whether the user has switched it off in `/hooks`. */
-function whyCodexSkips(host: Host, env: NodeJS.ProcessEnv): Problem | undefined {
+function whyCodexSkips(host: Host, env: NodeJS.ProcessEnv): Finding | undefined {
   const [config = "", file = ""] = ["config.toml", host.hooksFile].map((name) => join(host.userFolder(env), name));
   for (const [place, state] of Object.entries(Object(valueIn(parseSettings(config), ["hooks", "state"])))) {
     const [event = "", group = "", index = ""] = place.slice(file.length + 1).split(":");
@@ -80,7 +80,7 @@ function whyCodexSkips(host: Host, env: NodeJS.ProcessEnv): Problem | undefined 
 }
 
 /** Why `host` would not run our hooks if it were started in `folder`, or without one, wherever it were started. */
-export function whyHooksOff(host: Host, folder: string | undefined, env: NodeJS.ProcessEnv): Problem | undefined {
+export function whyHooksOff(host: Host, folder: string | undefined, env: NodeJS.ProcessEnv): Finding | undefined {
   const usual = ["settings.json"];
   const { user = usual, project = usual, managed = [], keys = {}, variables = [] } = SWITCHES[host.name] ?? {};
   const variable = variables.find((name) => /^(1|true|yes|on)$/i.test(env[name] ?? ""));

@@ -119,8 +119,11 @@ describe.if(process.platform === "linux")("on a Mac", () => {
 
   test("a hook among siblings starts none of the system's programs while their answers are fresh", async () => {
     using team = createMacTeam();
-    const [lead] = await team.gather("lead", "worker");
-    rmSync(`${team.cache}/processes`);
+    const [lead, worker] = await team.gather("lead", "worker");
+    // With no start to show that it is young, it must be looked up.
+    const client = worker.record().client.replace(/(?<=\.)\d+/, "0");
+    team.amend(worker, { client });
+    rmSync(`${team.cache}/processes`, { force: true });
     await team.living();
     for (const name of ["ps", "sysctl", "ioreg"]) team.tool(name, `touch ${team.path("started")}`);
     await lead.prompt();
