@@ -60,7 +60,7 @@ export function runnerOf(programs: string[]): string {
  */
 export function execFromPath(name: string, args: string): string {
   const findTop = `r=$(pwd -P) t=//; while [ "$r" ]; do [ ! -e "$r/.git" ] || [ "$r" -ef ~ ] || t=$r; r=\${r%/*}; done`;
-  const tryFolder = `[ ! -x "$d/${name}" ] || case $(cd -P "$d"; pwd)/ in "$t"/*) ;; *) exec "$d/${name}" ${args};; esac`;
+  const tryFolder = `[ ! -x "$d/${name}" ] || case $(cd -P "$d" && pwd)/ in "$t"/*) ;; *) exec "$d/${name}" ${args};; esac`;
   return `${findTop}; set -f; IFS=:; for d in \${PATH-} ~/.local/bin; do case $d in /*) ${tryFolder};; esac; done`;
 }
 

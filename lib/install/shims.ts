@@ -36,6 +36,7 @@ function shimText(path: string, { name: writer, remover, overrideVariable: varia
   return `#!/bin/sh
 # Written by ${writer}. "${remover}" removes it.
 ${override}${execIfPresent(lastingCommand(selfCommand(), process.env), args)}
+# shellcheck disable=SC3013
 ${execFromPath(writer, args)}
 # ${writer} is gone, so run the next ${name} on PATH.
 for folder in $PATH; do

@@ -72,7 +72,9 @@ describe.skipIf(!hasHistory).each(RELEASES)("an upgrade from %s", (commit) => {
     expect(await sh("chute identity", open)).toBe(id);
     expect(await fire(sibling, "beforeTool", write)).toContain('"deny"');
     expect((await sibling.sh("watch-hooks claim docs/guide.md")).exitCode).toBe(1);
-    const context = await fire(open, "afterTool", { tool_name: "Read" });
+    // Three hooks meet at the first call, and one that stands down then has its news told at the next.
+    const read = () => fire(open, "afterTool", { tool_name: "Read" });
+    const context = (await read()) + (await read());
     expect(context.match(/by-\w+/g).sort()).toEqual(["by-chute", "by-comms", "by-watch"]);
     expect(await sh("chute identity", open)).toBe(id);
     expect(await fire(open, "beforeTool", write)).toBe("");
