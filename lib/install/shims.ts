@@ -34,9 +34,9 @@ function shimText(path: string, { name: writer, remover, overrideVariable: varia
   const args = `${shellCommand(["shims", "exec", "--name", name])} --shim-dir ${homeWord(folder)} -- "$@"`;
   const override = variable ? `[ -z "\${${variable}:-}" ] || exec "$${variable}" ${args}\n` : "";
   return `#!/bin/sh
+# shellcheck disable=SC3013
 # Written by ${writer}. "${remover}" removes it.
 ${override}${execIfPresent(lastingCommand(selfCommand(), process.env), args)}
-# shellcheck disable=SC3013
 ${execFromPath(writer, args)}
 # ${writer} is gone, so run the next ${name} on PATH.
 for folder in $PATH; do
