@@ -12,7 +12,7 @@ import { foldersUpFrom } from "../base/checkout.ts";
 import { succeeds } from "../base/errors.ts";
 import { createFile, listDirectory, makeDirectory, removeFile, replaceFile } from "../base/files.ts";
 import { hashOf } from "../base/hash.ts";
-import { launcherWords, shellWord } from "../base/launch.ts";
+import { homeWord, launcherWords } from "../base/launch.ts";
 import { rememberChecksIn } from "../base/schema.ts";
 import { SECOND } from "../base/time.ts";
 import type { HookEvent } from "../clients/host.ts";
@@ -99,7 +99,7 @@ export function writeStamp(event: HookEvent, ofParts: Signs[]): void {
 
 /** The start of a shell line that exits while the stamp of the session whose id is in `variable` is fresh. It leaves standard input alone. */
 export function exitIfStampFresh(hostName: string, variable: string): string {
-  const stamp = `${shellWord(join(stampFolder(), `${hostName}-`))}"$${variable}"`;
+  const stamp = `${homeWord(join(stampFolder(), `${hostName}-`))}"$${variable}"`;
   const compare = 'while IFS= read -r p; do [ -e "$p" ] && [ "$s" -nt "$p" ] || c=; done';
   return `s=${stamp} c=1; [ -s "$s" ] && { read -r p; read -r p; ${compare}; } <"$s" && [ "$c" ] && exit; `;
 }

@@ -1,12 +1,12 @@
 /** Codex. */
 
-import { existsSync, readlinkSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, isAbsolute, join } from "node:path";
 import { foldersUpFrom } from "../base/checkout.ts";
-import { ignoring } from "../base/errors.ts";
-import { listDirectory, readEnd } from "../base/files.ts";
-import { argumentsOf, livenessOf, type ProcessTag, pidOf, processTag } from "../base/processes.ts";
+import { readEnd } from "../base/files.ts";
+import { IS_MAC, platform } from "../base/platform.ts";
+import { argumentsOf, fromSubcommand, livenessOf, type ProcessTag, pidOf, processTag } from "../base/processes.ts";
 import { SECOND } from "../base/time.ts";
 import { textOf, USUAL_EVENTS } from "./event.ts";
 import type { Host, Waker, Whereabouts } from "./host.ts";
@@ -26,6 +26,17 @@ function whyRootIgnored(settings: Record<string, unknown>, folder: string): stri
     ? `choose a profile of your own, with extends = "${profile}", and add ${rule} to its filesystem table`
     : `add ${rule} under [permissions.${profile}.filesystem]`;
   return `Codex ignores writable roots while default_permissions is set; in config.toml, ${fix}`;
+}
+
+const VALUED_FLAG =
+  /^-[acimpsC]$|^--(config|model|profile|sandbox|ask-for-approval|cd|image|add-dir|(en|dis)able|local-provider|remote(-auth-token-env)?)$/;
+
+const isShared = (args: string[]) => fromSubcommand(args, VALUED_FLAG)[0] === "app-server";
+
+function isHeadless(args: string[]): boolean {
+  const [subcommand, next = "-"] = fromSubcommand(args, VALUED_FLAG);
+  // macOS shows a prompt that begins with "review" just as it shows the subcommand.
+  return subcommand === "review" ? !IS_MAC || next.startsWith("-") : subcommand === "exec" || subcommand === "e";
 }
 
 /** It has no `allow`: a command inside its sandbox needs no prompt, and an allowing rule would run it outside. */
@@ -67,9 +78,9 @@ export const codex: Host = {
   shellOutputBytes: 9000,
 
   isProcess: ([program = ""]) => /^codex(-|$)/.test(basename(program)),
-  isShared: (args) => args.includes("app-server"),
+  isShared,
   inOwnProcess: outsideDaemon,
-  isHeadless: (args) => args.includes("exec") || args.includes("e"),
+  isHeadless,
   shellVariable: "CODEX_SESSION_ID",
   holdsSessionId: true,
   isSubagentShell: (env) => (env.CODEX_THREAD_ID ?? env.CODEX_SESSION_ID) !== env.CODEX_SESSION_ID,
@@ -100,19 +111,15 @@ export const codex: Host = {
 
 const TRANSCRIPT_TAIL_BYTES = 65_536;
 
-/** The Codex terminals among which is that of a session in `cwd`; the daemon does not say which. Needs /proc. */
+/** The Codex terminals among which is that of a session in `cwd`; the daemon does not say which. */
 async function possibleTerminals(cwd: string): Promise<ProcessTag[]> {
-  const link = (pid: number, name: string) =>
-    ignoring(["ENOENT", "EACCES", "EPERM", "ESRCH"], () => readlinkSync(`/proc/${pid}/${name}`)) ?? "";
   const all: ProcessTag[] = [];
   const nearby: ProcessTag[] = [];
-  for (const pid of listDirectory("/proc").map(Number)) {
-    const isCodex = pid > 0 && /\/codex( \(deleted\))?$/.test(link(pid, "exe"));
-    if (!isCodex || !link(pid, "fd/0").includes("/pts/")) continue;
+  for (const { pid, cwd: folder = cwd } of platform.onTerminals("codex")) {
     const args = await argumentsOf(pid);
-    if (args.includes("exec")) continue;
+    if (isHeadless(args) || isShared(args)) continue;
     all.push(processTag(pid));
-    if (link(pid, "cwd") === cwd || args.some((word) => /^(-C|--cd)/.test(word))) nearby.push(processTag(pid));
+    if (folder === cwd || args.some((word) => /^(-C|--cd)/.test(word))) nearby.push(processTag(pid));
   }
   return nearby.length > 0 ? nearby : all;
 }
@@ -128,7 +135,7 @@ function hasEndedUnreported({ phase, phase_at, transcript }: Whereabouts): boole
 async function openQueue(first: Whereabouts, env: NodeJS.ProcessEnv): Promise<Waker> {
   const [running = "", ...rest] = await argumentsOf(pidOf(first.client));
   // An editor runs an app server of its own, and has no terminal.
-  const isManaged = rest.includes("--managed-daemon") && process.platform === "linux";
+  const isManaged = rest.includes("--managed-daemon");
   /** The rest, by its `phase_at`, in which the terminals were last listed. */
   let listedFor = 0;
 

@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { fromSubcommand } from "../base/processes.ts";
 import { textOf, USUAL_EVENTS } from "./event.ts";
 import type { Host, Payload, ReadSettings, Setting } from "./host.ts";
 import { PLUGIN_WAKING } from "./plugin.ts";
@@ -201,7 +202,8 @@ export const opencode: Host = {
   pidVariable: "OPENCODE_PID",
   isProcess: ([program = ""]) => /(^|\/)\.?opencode(\.exe)?$/.test(program),
   isShared: (args) => ["serve", "web", "acp"].includes(args[1] ?? ""),
-  isHeadless: (args) => args.includes("run"),
+  isHeadless: (args) =>
+    fromSubcommand(args, /^-[ms]$|^--(log-level|model|agent|session|prompt|port|hostname)$/)[0] === "run",
   shellVariable: "OPENCODE",
   holdsSessionId: false,
   sessionVariable: "CROSSTALK_OPENCODE_SESSION",

@@ -2,11 +2,12 @@
 
 import { join } from "node:path";
 import { type App, type Lookout, type News, tag, URGENCY, type Visit } from "../agents/part.ts";
-import { type Agent, HOOK_LOCK_WAIT_MS, updateAgent, withNotes } from "../agents/record.ts";
+import { type Agent, HOOK_LOCK_WAIT_MS, readAgent, withNotes, writeAgent } from "../agents/record.ts";
 import type { Signs } from "../agents/stamp.ts";
 import { ourCommandsIn } from "../agents/tool-calls.ts";
 import { counted, FENCE_BYTES, fenced, headWithin, oneLine, visible } from "../base/display.ts";
 import { eachReporting } from "../base/errors.ts";
+import { makeDirectory } from "../base/files.ts";
 import { commandOf, invocation, programName, shellWord } from "../base/launch.ts";
 import { CONTEXT_BYTES } from "../clients/event.ts";
 import { mayHaveUnread, openReading, readCursor, type Unread, unreadIn } from "./cursor.ts";
@@ -45,7 +46,9 @@ function takeNewSeats(path: string, visit: Visit): void {
   if (!isSubagent) {
     const seat = (latest: Agent) =>
       withNotes(latest, PART_NAME, { seats: withSeats(seatNotesOf(latest).seats, seats) });
-    updateAgent(agent.id, seat);
+    // Stored before the join is forgotten. An earlier part may hold the lock already.
+    visit.lock();
+    writeAgent(seat(readAgent(agent.id) ?? agent));
     visit.change(seat);
   }
   forgetNewSeats(path, seats);
@@ -83,6 +86,8 @@ function keepSeats(store: Store, seats: Seat[], report: (problem: string) => voi
 async function attend(visit: Visit): Promise<News[]> {
   const { event, env } = visit;
   const store = locateStore(env);
+  // A sandbox writes the store only if it exists when the command starts.
+  if (event.moment === "beforeTool" && /\bcomms\b/.test(event.tool?.line ?? "")) makeDirectory(store.root);
   if (event.moment === "end" || event.moment === "beforeTool") return [];
   const hasArrived = visit.hasArrived(PART_NAME);
   for (const path of joinsPathsOf(store, visit.agent)) takeNewSeats(path, visit);

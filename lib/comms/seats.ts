@@ -4,7 +4,6 @@
  */
 
 import { existsSync } from "node:fs";
-import { hostname } from "node:os";
 import { dirname, join } from "node:path";
 import { agentOfShell, findShell } from "../agents/client.ts";
 import { namesOfAgent } from "../agents/names.ts";
@@ -15,6 +14,7 @@ import { currentFolder } from "../base/checkout.ts";
 import { Failure } from "../base/errors.ts";
 import { makeDirectory, readDisposableJson, removeFile, replaceJson } from "../base/files.ts";
 import { withLock } from "../base/lock.ts";
+import { thisMachine } from "../base/platform.ts";
 import { type Parsed, schema } from "../base/schema.ts";
 import { gapsIn, readCursor, withReading } from "./cursor.ts";
 import { openLog, readMessages, sizeOf } from "./log.ts";
@@ -125,7 +125,7 @@ function freeNameOf(store: Store, agent: Agent, channel: string): string {
   const entry = findChannel(readRegistry(store), channel);
   const isFree = (name: string) =>
     !findMember(entry, name)?.relayedFrom && !isAnothersSeat(store, agent, channel, name);
-  return [agent.name, agent.given_name].find(isFree) ?? `${agent.given_name}@${hostname()}`;
+  return [agent.name, agent.given_name].find(isFree) ?? `${agent.given_name}@${thisMachine().name}`;
 }
 
 /**

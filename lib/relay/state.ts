@@ -1,10 +1,10 @@
 /** `state.json`: a relay's id and its place in the stream. If it is lost, the relay starts over and drops the repeats. */
 
-import { hostname } from "node:os";
 import { join } from "node:path";
 import { oneLine } from "../base/display.ts";
 import { readDisposableJson, replaceFile, replaceJson } from "../base/files.ts";
 import { type Lock, lockHolder } from "../base/lock.ts";
+import { thisMachine } from "../base/platform.ts";
 import { check, type Parsed, schema } from "../base/schema.ts";
 import type { Arrival, Link } from "./link.ts";
 
@@ -33,7 +33,7 @@ export type State<Entry, Memory> = Omit<Parsed<typeof stateSchema>, "parked" | "
 };
 
 export function loadState<Entry, Memory>(link: Link<Entry, Memory>): State<Entry, Memory> {
-  const [home, scope] = [`${hostname()}:${link.directory}`, `${link.key} ${link.scope}`];
+  const [home, scope] = [`${thisMachine().name}:${link.directory}`, `${link.key} ${link.scope}`];
   const stored = readDisposableJson(join(link.directory, "state.json"), stateSchema);
   const parked = (stored?.parked ?? []).flatMap(({ origin, entry: data }) => {
     const entry = check(data, link.entry).value;

@@ -1,5 +1,4 @@
 import { renameSync } from "node:fs";
-import { hostname } from "node:os";
 import { join } from "node:path";
 import { type Agent, HOOK_LOCK_WAIT_MS, readAgent, STALE_SESSION_MS } from "../agents/record.ts";
 import { ignoring } from "../base/errors.ts";
@@ -13,6 +12,7 @@ import {
   replaceJson,
 } from "../base/files.ts";
 import { withLock } from "../base/lock.ts";
+import { thisMachine } from "../base/platform.ts";
 import { pidOf } from "../base/processes.ts";
 import { type Parsed, schema } from "../base/schema.ts";
 import { SECOND, timestamp } from "../base/time.ts";
@@ -92,7 +92,7 @@ export function updateEntry(
 }
 
 export function shortHostname(): string {
-  return hostname().replace(/\..*/, "");
+  return thisMachine().name.replace(/\..*/, "");
 }
 
 export function silenceOf(entry: Entry): number {

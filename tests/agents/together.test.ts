@@ -55,7 +55,7 @@ test("a step into a submodule is no departure", async () => {
   expect((await worker.edit("a.txt")).refusal).toContain("lead");
 });
 
-const canUnshare = Bun.spawnSync(["unshare", "--map-root-user", "--uts", "--pid", "--fork", "true"]).success;
+const canUnshare = Bun.spawnSync(["env", "unshare", "--map-root-user", "--uts", "--pid", "--fork", "true"]).success;
 if (!canUnshare)
   console.warn("note: user namespaces are not allowed here, so hooks in other namespaces are not tested");
 

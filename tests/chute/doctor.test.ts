@@ -51,7 +51,10 @@ test.each([
     "hook_content_sanity",
     "BLOCKER",
     "a moved binary",
-    addHook("[ ! -e /gone/chute ] || exec /gone/chute hook # crosstalk:chute"),
+    (pool) => {
+      const command = "[ ! -e /gone/chute ] || exec /gone/chute hook # crosstalk:chute";
+      pool.sandbox.write("home/.claude/settings.json", JSON.stringify({ hooks: { Stop: [{ hooks: [{ command }] }] } }));
+    },
   ],
   ["self_registration", "BLOCKER", "a corrupt registration", (pool) => pool.write(`agents/${ID}.md`, "")],
   [

@@ -211,7 +211,8 @@ test("on a terminal, a shim uses the runner inside a pool only", async () => {
 
 test("a shim still starts its client after chute is deleted", async () => {
   using project = await createShimmed();
-  project.write(`${SHIMS}/gemini`, project.read(`${SHIMS}/gemini`).replace("[ ! -e /", "[ ! -e /gone/"));
+  project.write(`${SHIMS}/gemini`, project.read(`${SHIMS}/gemini`).replace("[ ! -e ", "[ ! -e /gone/"));
+  project.write(`${SHIMS}/gemini`, project.read(`${SHIMS}/gemini`).replaceAll("$d/", "$d/gone-"));
   expect(await project.sh("gemini x", { env: project.shimmed })).toMatchObject({
     exitCode: 7,
     stdout: "real: x runner=\n",

@@ -163,7 +163,7 @@ describe("install", () => {
     });
 
     const plugin = "home/.config/opencode/plugins/crosstalk.js";
-    team.write(plugin, team.read(plugin).replaceAll("[ ! -e /", "[ ! -e /gone/"));
+    team.write(plugin, team.read(plugin).replaceAll("[ ! -e ", "[ ! -e /gone/").replaceAll("$d/", "$d/gone-"));
     const script = `const hooks = await (await import(process.argv[1])).Crosstalk({ client: {}, directory: "/" });
       await hooks["tool.execute.before"]({ tool: "bash", sessionID: "ses_1" }, { args: { command: "ls" } });`;
     const copy = team.write("plugin.mjs", team.read(plugin));
@@ -171,7 +171,7 @@ describe("install", () => {
       exitCode: 0,
       stderr: "",
     });
-    expect((await team.person("doctor")).stdout).toMatch(/BLOCKER opencode_hooks: .*\/gone\//);
+    expect((await team.person("doctor")).stdout).toMatch(/BLOCKER opencode_hooks: .*finds no crosstalk/);
   });
 
   test("the three programs' own installers pass these clients by, and their shells are a person's", async () => {

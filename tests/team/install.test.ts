@@ -182,7 +182,7 @@ describe("in a project", () => {
     await team.ok("chute", "setup", "--yes", "--wrappers", "claude-code");
     const text = team.read("repo/.claude/settings.json");
     expect(existsSync(team.path("repo/CLAUDE.md"))).toBe(false);
-    expect(text).not.toMatch(/turn-end|"\/| \/(?!dev)/);
+    expect(text).not.toMatch(/turn-end|"\/(?!\*)| \/(?!bin\/sh|\*)/);
     const [{ command }] = JSON.parse(text).hooks.Stop[0].hooks;
     expect(await team.run("/bin/sh", ["-c", command], { env: { PATH: "/usr/bin:/bin" } })).toMatchObject({
       exitCode: 0,

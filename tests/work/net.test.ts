@@ -93,8 +93,10 @@ test("lighter changes are silent and can be restored, and a formatter takes no s
   await world.person("restore", "code.ts");
   expect(world.read("repo/code.ts")).toBe(WORK);
 
-  expect(await bob.shell(`sed -i "s/ann's line 3/fixed/" code.ts && seq 100 200 >>code.ts`)).toBe("");
-  expect(await bob.shell("sed -i '/^[0-9]*$/d' code.ts")).toBe("");
+  expect(await bob.shell(`sed -i.bak "s/ann's line 3/fixed/" code.ts && rm code.ts.bak && seq 100 200 >>code.ts`)).toBe(
+    "",
+  );
+  expect(await bob.shell("sed -i.bak '/^[0-9]*$/d' code.ts && rm code.ts.bak")).toBe("");
   expect(await ann.news()).toBe("");
   expect(await world.job(bob, "git checkout -q code.ts")).toContain(`work of ${ann.name}`);
 });
@@ -257,7 +259,7 @@ test("a person who goes on working during a test run loses nothing, unless the f
 });
 
 test.each([
-  ["touched up", `sed -i "s/ann's line [12]/better/" code.ts && git commit -qam Work`],
+  ["touched up", `sed -i.bak "s/ann's line [12]/better/" code.ts && rm code.ts.bak && git commit -qam Work`],
   [
     "pushed from a branch that is then deleted",
     "git init -q --bare ../origin && git remote add origin ../origin && git switch -qc side && git commit -qam Work && " +

@@ -1,10 +1,10 @@
 /** Keeps an idle agent looking alive to its peers, and marks it offline once it has gone. */
 
-import { hostname } from "node:os";
 import { join } from "node:path";
 import { makeDirectory, readDisposableJson, removeFile, replaceJson } from "../../base/files.ts";
 import { selfCommand, startDetached } from "../../base/launch.ts";
 import { type Lock, lockHolder, tryLock } from "../../base/lock.ts";
+import { thisMachine } from "../../base/platform.ts";
 import { livenessOf, processTag } from "../../base/processes.ts";
 import { type Parsed, schema } from "../../base/schema.ts";
 import { formatAge, MINUTE, SECOND, timestamp } from "../../base/time.ts";
@@ -80,7 +80,7 @@ export function writeHeartbeat(
   replaceJson(heartbeatPath(pool, id), {
     agent_id: id,
     method,
-    host: hostname(),
+    host: thisMachine().name,
     pid: process.pid,
     interval_seconds: Math.ceil(intervalMs / SECOND),
     last_seen: timestamp(),
@@ -101,7 +101,7 @@ export function freshnessMs(heartbeat: Heartbeat): number {
 /** The tag of the process whose death ends `heartbeat`, if there is one. */
 export function writerOf({ process: tag, method, host, pid }: Heartbeat): string | undefined {
   // agentchute's own poller leaves only its pid.
-  return tag ?? (method === RESIDENT_METHOD && host === hostname() && pid ? processTag(pid) : undefined);
+  return tag ?? (method === RESIDENT_METHOD && host === thisMachine().name && pid ? processTag(pid) : undefined);
 }
 
 /** Why `heartbeat` is no sign of life, or `undefined` if it is fresh. */

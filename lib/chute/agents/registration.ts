@@ -6,6 +6,7 @@ import { logProblem } from "../../agents/home.ts";
 import { didYouMean } from "../../base/display.ts";
 import { CorruptFile, Failure } from "../../base/errors.ts";
 import { listDirectory, makeDirectory, replaceFile, syncDirectory } from "../../base/files.ts";
+import { thisMachine } from "../../base/platform.ts";
 import { MINUTE, parseInstant, timestamp } from "../../base/time.ts";
 import { wrapperOfAgent } from "../pool/choices.ts";
 import { OWN_VERSION } from "../pool/dialect.ts";
@@ -206,7 +207,7 @@ export function isLively(agent: Pick<Registration, "status" | "lastSeen">): bool
 
 /** Whether `agent` runs on this machine. One that names no host is taken to. */
 export function isOnThisHost({ host }: Registration): boolean {
-  return host === "" || host === hostname();
+  return ["", thisMachine().name, hostname()].includes(host);
 }
 
 /** The key that holds an agent's one name, where that is not its id. */
@@ -264,7 +265,7 @@ function refreshed(pool: Pool, id: string, enrolment: Enrolment, current: Regist
     vendor,
     controlRepo: pool.controlRepo,
     workingRepos: enrolment.workingRepos ?? current?.workingRepos ?? [],
-    host: enrolment.host ?? hostname(),
+    host: enrolment.host ?? thisMachine().name,
     lastSeen: Date.now(),
     status: "active",
     restartAt: undefined,

@@ -8,7 +8,7 @@ import { formatAge } from "../../base/time.ts";
 import { HOSTS, hooksPath } from "../../clients/all.ts";
 import type { Host } from "../../clients/host.ts";
 import { blocker, type Checks, type Finding, ok, reportChecks, skip, warning } from "../../install/finding.ts";
-import { missingFilesOf } from "../../install/hook-lines.ts";
+import { whyLineFails } from "../../install/hook-lines.ts";
 import { type HookPlace, hookLines } from "../../install/hooks.ts";
 import { newPlan } from "../../install/plan.ts";
 import { readGrant } from "../../install/settings.ts";
@@ -158,13 +158,12 @@ function checkPresence(files: HookFile[], id: string | undefined, env: NodeJS.Pr
 }
 
 function missingProgram(line: string, env: NodeJS.ProcessEnv): string | undefined {
-  if (isOriginalHook(line)) return [env.AGENTCHUTE_BIN || "agentchute"].find((name) => !findPrograms(name, env)[0]);
-  return isOwnHook(line) ? missingFilesOf(line)[0] : undefined;
+  return [env.AGENTCHUTE_BIN || "agentchute"].find((name) => isOriginalHook(line) && !findPrograms(name, env)[0]);
 }
 
 function checkContent(files: HookFile[], unreadable: string[], env: NodeJS.ProcessEnv): Finding {
   if (unreadable[0]) return blocker(unreadable[0], 'correct its JSON, or run "chute hooks install --force"');
-  for (const { path, lines } of files) {
+  for (const { path, lines, project } of files) {
     if (lines.some((line) => CONSUMES_MAIL.test(line))) {
       return blocker(
         `a hook in ${path} runs "check", which archives mail that the model may never see`,
@@ -173,6 +172,10 @@ function checkContent(files: HookFile[], unreadable: string[], env: NodeJS.Proce
     }
     const [missing] = lines.flatMap((line) => missingProgram(line, env) ?? []);
     if (missing) return blocker(`a hook in ${path} runs "${missing}", which is not there`, SETUP);
+    // A project's line is whatever its author wrote, so it is not run.
+    const own = !project && lines.find(isOwnHook);
+    const failure = own && whyLineFails(own, env);
+    if (failure) return blocker(`a hook in ${path} ${failure}`, SETUP);
   }
   return ok("every hook can run, and none consumes mail");
 }

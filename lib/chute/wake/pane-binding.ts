@@ -3,20 +3,11 @@
  * alone says little, since a new server reuses it and a shell inherits it.
  */
 
-import { spawnSync } from "node:child_process";
 import { basename, join } from "node:path";
 import { makeDirectory, readDisposableJson, removeFile, replaceJson } from "../../base/files.ts";
-import {
-  type Ancestor,
-  lineage,
-  livenessOf,
-  type ProcessTag,
-  pidOf,
-  processTag,
-  readStat,
-} from "../../base/processes.ts";
+import { platform } from "../../base/platform.ts";
+import { type Ancestor, lineage, livenessOf, type ProcessTag, pidOf, processTag } from "../../base/processes.ts";
 import { schema } from "../../base/schema.ts";
-import { SECOND } from "../../base/time.ts";
 import { inspectPane, type Pane, type PaneAddress } from "../../terminal/tmux.ts";
 import type { Registration } from "../agents/registration.ts";
 import { type Pool, stateDir } from "../pool/pool.ts";
@@ -78,16 +69,7 @@ export async function bindPane(
   return true;
 }
 
-function isInForeground(pid: number): boolean {
-  if (process.platform !== "linux") {
-    return spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8", timeout: SECOND }).stdout?.includes(
-      "+",
-    );
-  }
-  return readStat(pid)?.isInForeground ?? false;
-}
-
-type Found = { pane: Pane; address: PaneAddress; problem?: undefined } | { pane?: undefined; problem: string };
+export type Found = { pane: Pane; address: PaneAddress; problem?: undefined } | { pane?: undefined; problem: string };
 
 /** The pane that `agent` registered, if it is still that pane and the agent is what reads its keys. */
 export function findAgentsPane(pool: Pool, agent: Registration, env: NodeJS.ProcessEnv): Found {
@@ -101,7 +83,9 @@ export function findAgentsPane(pool: Pool, agent: Registration, env: NodeJS.Proc
   if (pane.isDead || (binding?.process && livenessOf(binding.process) === "dead")) {
     return { problem: `the agent in pane ${pane.id} has ended` };
   }
-  const isAgentInFront = binding?.process ? isInForeground(pidOf(binding.process)) : !SHELL.test(pane.command);
+  const isAgentInFront = binding?.process
+    ? platform.factsOf(pidOf(binding.process))?.isInForeground
+    : !SHELL.test(pane.command);
   if (!isAgentInFront) return { problem: `pane ${pane.id} is running ${pane.command}, not the agent` };
   return { pane, address: { socket: pane.socket, target: pane.id, env } };
 }
