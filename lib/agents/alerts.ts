@@ -1,11 +1,11 @@
 /**
- * The desktop notifications for the person, each shown once however many processes notice its cause. `alerts/` has a
+ * The notifications for the person, each shown once however many processes notice its cause. `alerts/` has a
  * file for each that was raised, and `alerts/pending/` those that could not be shown, as from inside a sandbox.
  */
 
 import { existsSync, unlinkSync } from "node:fs";
 import { areAlertsOff, notifyDesktop } from "../base/desktop.ts";
-import { oneLine } from "../base/display.ts";
+import { oneLine, safeJson } from "../base/display.ts";
 import { succeeds } from "../base/errors.ts";
 import {
   createFile,
@@ -16,30 +16,67 @@ import {
   removeOld,
 } from "../base/files.ts";
 import { hashOf } from "../base/hash.ts";
-import { schema } from "../base/schema.ts";
+import { type Parsed, schema } from "../base/schema.ts";
+import { withoutCredentials } from "../base/secrets.ts";
 import { DAY, MINUTE, SECOND } from "../base/time.ts";
 import { homePath } from "./home.ts";
 import type { Agent } from "./record.ts";
 import { trueStateOf } from "./state.ts";
+import { describeStop } from "./stop.ts";
 
 const DIALOG_PATIENCE_MS = 30 * SECOND;
 /** A notification that is later than this would only confuse. */
 const PENDING_KEPT_MS = 10 * MINUTE;
 const RAISED_KEPT_MS = 7 * DAY;
 
-const alertSchema = schema((z) => z.object({ title: z.string(), text: z.string() }));
+/** Runs the person's command in a process group that ends after ten seconds, whether or not we are still there. */
+const BOUNDED = '(sleep 10; kill -s KILL 0) & exec /bin/sh -c "$CROSSTALK_NOTIFY"';
 
-/** Tells the person, unless they were told under this `key` before. Never fails. */
-export async function alertPerson(key: string, title: string, text: string, env: NodeJS.ProcessEnv): Promise<void> {
-  const name = hashOf(key);
+const alertSchema = schema((z) => {
+  const text = z.string();
+  return z.object({ title: text, text, kind: z.optional(text), agent: z.optional(text) });
+});
+type Alert = Parsed<typeof alertSchema>;
+
+/** Says whether that seems to have worked. A command that has not failed within a second is left to finish. */
+async function show({ title, text, kind, agent }: Alert, env: NodeJS.ProcessEnv): Promise<boolean> {
+  if (!env.CROSSTALK_NOTIFY?.trim()) return notifyDesktop(title, text, env);
+  const { spawn } = await import("node:child_process");
+  const child = spawn("/bin/sh", ["-c", BOUNDED], {
+    cwd: "/",
+    env,
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+  });
+  const line = safeJson({ kind, agent: agent ?? null, text: withoutCredentials(`${title}: ${text}`) });
+  child.stdin.on("error", () => {}).end(`${line}\n`);
+  let timer: NodeJS.Timeout | undefined;
+  const isShown = await new Promise<boolean>((resolve) => {
+    timer = setTimeout(resolve, SECOND, true);
+    child.on("exit", (code) => resolve(code === 0)).on("error", () => resolve(false));
+  });
+  clearTimeout(timer);
+  child.unref();
+  return isShown;
+}
+
+/** Tells the person, unless they were told under this `key` before. Its first word is the default `kind`. Never fails. */
+export async function alertPerson(
+  key: string,
+  title: string,
+  text: string,
+  env: NodeJS.ProcessEnv,
+  about: Pick<Alert, "kind" | "agent"> = {},
+): Promise<void> {
+  const [name, alert] = [hashOf(key), { title, text: oneLine(text, 1000), kind: key.split(" ")[0], ...about }];
   if (areAlertsOff(env) || existsSync(homePath("alerts", name))) return;
   try {
     makeDirectory(homePath("alerts"));
     removeOld(homePath("alerts"), RAISED_KEPT_MS, () => true);
-    if (!createFile(homePath("alerts", name), "") || (await notifyDesktop(title, text, env))) return;
+    if (!createFile(homePath("alerts", name), "") || (await show(alert, env))) return;
     makeDirectory(homePath("alerts", "pending"));
     removeOld(homePath("alerts", "pending"), PENDING_KEPT_MS, () => true);
-    createFile(homePath("alerts", "pending", `${name}.json`), JSON.stringify({ title, text: oneLine(text) }));
+    createFile(homePath("alerts", "pending", `${name}.json`), JSON.stringify(alert));
   } catch {
     // With no record of it, it would be shown again at every look.
   }
@@ -53,7 +90,7 @@ export async function showPendingAlerts(env: NodeJS.ProcessEnv): Promise<void> {
   for (const name of listDirectory(folder).filter((file) => file.endsWith(".json"))) {
     const alert = readDisposableJson(`${folder}/${name}`, alertSchema);
     const isOurs = succeeds(["ENOENT"], () => unlinkSync(`${folder}/${name}`));
-    if (alert && isOurs) await notifyDesktop(alert.title, alert.text, env);
+    if (alert && isOurs) await show(alert, env);
   }
   removeIfEmpty(folder);
 }
@@ -63,6 +100,17 @@ export async function alertOfDialog(agent: Agent, env: NodeJS.ProcessEnv): Promi
   if (areAlertsOff(env)) return;
   const { state, since, isConfirmed } = trueStateOf(agent, env);
   if (state !== "needs-you" || !isConfirmed || Math.abs(Date.now() - since) < DIALOG_PATIENCE_MS) return;
-  const { name } = agent;
-  await alertPerson(`dialog ${agent.id} ${since}`, `${name} needs you`, `It waits at a dialog in ${agent.root}`, env);
+  const { name, root, asking } = agent;
+  const text = `It waits at a dialog in ${root}${asking ? `: ${asking}` : ""}`;
+  await alertPerson(`dialog ${agent.id} ${since}`, `${name} needs you`, text, env, { agent: name });
+}
+
+/** An agent that has stood still `since` some time makes one notification, for its stop and all its tasks together. */
+export function standstillKey(id: string, since: number): string {
+  return `stalled ${id} ${since}`;
+}
+
+export async function alertOfStop({ id, name, stop }: Agent, env: NodeJS.ProcessEnv): Promise<void> {
+  const about = { kind: "stopped", agent: name };
+  if (stop) await alertPerson(standstillKey(id, stop.at), `${name} is ${describeStop(stop)}`, stop.text, env, about);
 }

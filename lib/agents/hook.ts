@@ -18,7 +18,7 @@ import { FRONT_DOOR, logProblem } from "./home.ts";
 import { NOTICES_PART } from "./notices.ts";
 import type { App, LoadApp } from "./part.ts";
 import { isOffAt, isOffByVariable } from "./place.ts";
-import { agentOfSession, updateAgent } from "./record.ts";
+import { type Agent, agentOfSession, updateAgent } from "./record.ts";
 import { isStampFresh, withCheckCache } from "./stamp.ts";
 import { isRoutine } from "./tool-calls.ts";
 
@@ -58,6 +58,12 @@ function handOn(
   return isWaiter && status === host.waking?.exitCode ? status : 0;
 }
 
+/** An end of a turn that may be an error's is taken for that only if the model has done nothing since it was prompted. */
+function withSureStoppage(event: HookEvent, agent: Agent | undefined): HookEvent {
+  if (event.moment !== "turnEnd" || !event.stoppage) return event;
+  return agent?.given ? { ...event, moment: "interrupt" } : { ...event, stoppage: undefined };
+}
+
 async function serveEvent(
   options: HookOptions,
   event: HookEvent,
@@ -85,7 +91,7 @@ async function serveEvent(
   if (exitCode !== undefined) return exitCode;
 
   const [{ parts }, { admit, serve }] = await Promise.all([options.load(programs), import("./serve.ts")]);
-  const serving = { event, env, parts: [...parts, NOTICES_PART], hooks, log };
+  const serving = { event: withSureStoppage(event, known), env, parts: [...parts, NOTICES_PART], hooks, log };
   const admitted = await admit(serving, known, options.isWaiter);
   if (admitted && !options.isWaiter) await serve(admitted, serving, mayStamp);
   if (!admitted || !options.isWaiter || admitted.isGuest) return 0;

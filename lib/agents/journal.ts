@@ -12,13 +12,16 @@ export interface Happening {
   /** The name of whoever did it. */
   agent: string;
   text: string;
+  /** What `show` takes: the id of the task that it is about, or else of the message. */
+  id?: string;
   /** Where, as `teamOf` gives it. Absent for what concerns the whole machine. */
   team?: string;
   /** For what several processes may notice: of the lines with one key, only the first is shown. */
   key?: string;
 }
 
-export type Dated = Happening & { at: number };
+/** `whole` is all that was said, where the source has more than `text`. */
+export type Dated = Happening & { at: number; whole?: string };
 
 export function journalPath(): string {
   return homePath("journal.jsonl");

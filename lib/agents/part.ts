@@ -49,6 +49,8 @@ export interface News {
   take?(chosen: News[]): boolean;
   /** Consumes it, once the answer is written out. A function that several share runs once. */
   commit?(): unknown;
+  /** Where `commit` puts its file, and where that goes to be unread again. Without this, its text is what is given again. */
+  wayBack?(): [string, string] | undefined;
 }
 
 export interface Wake {
@@ -56,8 +58,12 @@ export interface Wake {
   cue: string;
   /** Names for the things that wait. Each wakes the agent once. */
   reasons: string[];
-  /** Neither counted towards the limit on wakes in a row, nor held by it. */
+  /** Neither counted towards the limit on exchanges, nor held by it. */
   isUrgent?: boolean;
+  /** A person wrote, so not even the hourly ceiling holds it. */
+  isPersons?: boolean;
+  /** The id of the agent that wrote, if it has a record. */
+  peer?: string;
 }
 
 export interface Lookout {
@@ -67,6 +73,10 @@ export interface Lookout {
   keepAlive?(): void;
   /** What waits for the idle agent. */
   wakes?(): Wake[];
+  /** Whether the agent has something in hand, so that it is worth waking once a stop is over. */
+  hasWork?(): boolean;
+  /** Tells the person what has come to a standstill. */
+  alert?(): Promise<unknown>;
   /** Runs if the client dies, which fires no hook. */
   onDeath?(): void;
 }

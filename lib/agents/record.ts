@@ -23,7 +23,7 @@ import { isOnThisMachine, livenessOf } from "../base/processes.ts";
 import { check, type Parsed, type Schema, schema, vouchFor } from "../base/schema.ts";
 import { DAY, MINUTE, parseDuration, SECOND } from "../base/time.ts";
 import { SESSION_ID } from "../clients/event.ts";
-import { PHASES } from "../clients/host.ts";
+import { PHASES, STOP_CAUSES } from "../clients/host.ts";
 import { homePath, lockPath } from "./home.ts";
 
 /** A hook gives up on a lock sooner than a command does: the agent is waiting, and the next hook can do the work. */
@@ -87,14 +87,41 @@ export const agentSchema = schema((z) => {
     is_parent_idle: flag,
     /** Open calls to a subagent whose events look like its parent's. */
     delegations: z._default(number, 0),
-    /** Wakes in a row in which the agent did nothing but message. */
+    /** To the minute, when a hook last ran for it, which `seen_at` does not tell from its waiter's heartbeat. */
+    acted_at: z.optional(number),
+    /** How its last turn ended, whether it left work running in the background, and what its open dialog asks. */
+    said: z.optional(text),
+    has_background: flag,
+    asking: z.optional(text),
+    /** Set from a turn that an error ended until the model answers again. Without `retry_at`, it waits for a person. */
+    stop: z.optional(
+      z.object({
+        cause: z.enum(STOP_CAUSES),
+        text,
+        at: number,
+        resets_at: z.optional(number),
+        retry_at: z.optional(number),
+        tries: number,
+      }),
+    ),
+    /** Set from a prompt until the model answers: what came with it, as text or as a file and the place to put that back. */
+    given: z.optional(z.array(z.union([text, z.tuple([text, text])]))),
+
+    /** When it last changed a file or made a commit. */
+    changed_at: z.optional(number),
+    /** Its wakes by each other agent, while the `changed_at` of both was as in `mark`; and by senders with no record. */
+    exchanges: z._default(z.record(text, z.object({ count: number, mark: text })), {}),
     wakes: number,
+    /** All its wakes in the hour that began `since`. */
+    hourly: z.optional(z.object({ since: number, count: number })),
     /** How the last cue or refusal began, and the reasons that have had their wake. */
     cue: z.optional(text),
     woken_for: texts,
 
     /** What its waiter wants typed, where only typing wakes it. */
-    due_wake: z.optional(z.object({ cue: text, reasons: z.array(text), isUrgent: flag })),
+    due_wake: z.optional(
+      z.object({ cue: text, reasons: z.array(text), isUrgent: flag, isPersons: flag, peer: z.optional(text) }),
+    ),
     /** The hooks of ours that its client runs, as `nameOfHook` spells them. */
     hooks: texts,
     /** The `run` that each part last saw. */

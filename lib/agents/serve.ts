@@ -148,7 +148,8 @@ function openVisit({ agent, isGuest }: Admitted, { event, env, log }: Serving) {
 
 function noteHappening({ agent, event, isSubagent }: Visit, refusal: string | undefined): void {
   const note = (kind: string, text: string) => noteInJournal({ kind, agent: agent.name, text, team: teamOf(agent) });
-  if (refusal && event.moment === "beforeTool") note("denial", refusal);
+  if (refusal && event.moment === "beforeTool")
+    note("denial", refusal.replace(/^(--- (end of )?peer text .*|\[[\w-]+\])/gm, ""));
   if (isSubagent) return;
   if (event.moment === "start" && event.cause !== "compact") {
     note("arrival", `${event.host.title} in ${agent.root} (${event.cause || "startup"})`);
@@ -159,8 +160,7 @@ function noteHappening({ agent, event, isSubagent }: Visit, refusal: string | un
 
 /** Leaves a stamp, if the next call that only reads would change nothing in its record either. */
 function leaveStamp({ agent, event, env, isSubagent }: Visit, parts: Part[]): void {
-  if (event.moment !== "afterTool" || isSubagent || agent.phase !== "busy" || agent.wakes + agent.delegations > 0)
-    return;
+  if (event.moment !== "afterTool" || isSubagent || agent.phase !== "busy" || agent.delegations > 0) return;
   const signs = parts.map((part) => part.signs?.(agent, env) ?? { paths: part.lookout?.(agent, env)?.paths ?? [] });
   writeStamp(event, [{ paths: [recordPath(agent.id)] }, ...signs]);
 }
@@ -188,15 +188,20 @@ export async function serve(admitted: Admitted, serving: Serving, mayStamp: bool
       log,
       async () => (await answer(visit, [...news.values()], stores, hasFailed)) ?? "nothing",
     );
-    const refusal = said === "nothing" ? undefined : said?.refusal;
+    const { refusal, given = [] } = (said !== "nothing" && said) || {};
     if (mayStamp && said === "nothing" && !hasFailed) attempt(log, () => leaveStamp(visit, parts));
     noteHappening(visit, refusal);
     if (isGuest) return;
+    const { stoppage } = event;
+    if (stoppage && !visit.isSubagent)
+      await attempt(log, async () => (await import("./failed-turn.ts")).noteStoppage(visit.agent, stoppage));
 
+    const renewed = (at = 0) => (Math.abs(Date.now() - at) > HEARTBEAT_MS ? Date.now() : at);
     const runs = Object.fromEntries([...news.keys()].map((name) => [name, agent.run]));
     visit.change((latest) => ({
-      ...afterEvent(latest, event, { isSubagent: visit.isSubagent, refusal }),
-      seen_at: Math.abs(Date.now() - latest.seen_at) > HEARTBEAT_MS ? Date.now() : latest.seen_at,
+      ...afterEvent(latest, event, { isSubagent: visit.isSubagent, refusal, given }),
+      seen_at: renewed(latest.seen_at),
+      acted_at: renewed(latest.acted_at),
       hooks: [...new Set([...latest.hooks, ...hooks])],
       runs_seen: { ...latest.runs_seen, ...runs },
     }));
@@ -269,7 +274,7 @@ export async function answer(
   newsByPart: News[][],
   stores: () => string[],
   hasFailed: boolean,
-): Promise<Answer | undefined> {
+): Promise<(Answer & Pick<Agent, "given">) | undefined> {
   const { event, log } = visit;
   const chosen = fitting(newsByPart);
   // A guard's denial and a slash command's answer need no record.
@@ -293,5 +298,12 @@ export async function answer(
   write(visit, said);
   for (const commit of new Set(told.flatMap((item) => item.commit ?? []))) await attempt(log, async () => commit());
   if (needsRecord) attempt(log, noteDiskWell);
-  return chosen.length > 0 ? said : undefined;
+  // A refusal comes again by itself, and who is here is no work.
+  const consumed = told.filter(
+    ({ commit, urgency }) => commit && urgency > URGENCY.roster && urgency < URGENCY.refusal,
+  );
+  const given = consumed
+    .map(({ text, wayBack }) => (wayBack ? wayBack() : text))
+    .flatMap((item) => (item ? [item] : []));
+  return chosen.length > 0 ? { ...said, given } : undefined;
 }

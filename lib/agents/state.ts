@@ -12,7 +12,7 @@ const REPORT_DELAY_MS = 5 * SECOND;
 /** A file's time comes from a coarse clock, which lags by up to this. */
 const FILE_CLOCK_LAG_MS = 4;
 
-export const STATES = ["needs-you", "working", "idle", "ended"] as const;
+export const STATES = ["needs-you", "stopped", "working", "idle", "ended"] as const;
 export type State = (typeof STATES)[number];
 
 const REPORTED: Record<OwnReport["phase"], State> = { dialog: "needs-you", busy: "working", idle: "idle" };
@@ -30,6 +30,11 @@ function stateByHooks(agent: Agent): State {
 }
 
 export function trueStateOf(agent: Agent, env: NodeJS.ProcessEnv): TrueState {
+  const found = stateOfTurn(agent, env);
+  return agent.stop && found.state === "idle" ? { state: "stopped", since: agent.stop.at, isConfirmed: true } : found;
+}
+
+function stateOfTurn(agent: Agent, env: NodeJS.ProcessEnv): TrueState {
   const { phase, phase_at, seen_at } = agent;
   if (isGone(agent)) {
     return { state: "ended", since: phase === "ended" ? phase_at : Math.max(phase_at, seen_at), isConfirmed: true };

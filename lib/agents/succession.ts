@@ -125,6 +125,8 @@ function begin(agent: Agent, event: HookEvent, client: Client | undefined, env: 
     doing: agent.session_id === event.sessionId || event.cause === "fork" ? agent.doing : undefined,
     hooks: isNewClient ? [] : agent.hooks,
     due_wake: undefined,
+    said: agent.session_id === event.sessionId ? agent.said : undefined,
+    has_background: isNewClient ? undefined : agent.has_background,
     // A name that was refused before may be asked for again.
     inherited_name: isNewClient && !agent.chosen_name ? undefined : agent.inherited_name,
     client: client?.process ?? "",

@@ -1,17 +1,19 @@
-/** Follows an agent through its turns, to know when it may be woken and to stop agents waking each other for ever. */
+/** Follows an agent through its turns, to know when it may be woken. */
 
 import { MINUTE, SECOND } from "../base/time.ts";
 import { hostNamed } from "../clients/all.ts";
 import type { HookEvent, Phase } from "../clients/host.ts";
+import { askedIn, lastWordsIn } from "./last-words.ts";
 import type { Wake } from "./part.ts";
 import type { Agent } from "./record.ts";
-import { isOnlyMessaging, isOurProgram } from "./tool-calls.ts";
+import { afterStoppage, afterTry, describeStop } from "./stop.ts";
+import { isOurProgram, mayWrite } from "./tool-calls.ts";
+import { afterChange, countsAfter, NO_WAKES, whyAnyLimited } from "./wake-limit.ts";
 
-const MAX_EMPTY_WAKES = 5;
 /** A shared client ends a session 60 s after its terminal, and until then would run a cue with nobody there. */
 const END_NOTICE_MS = 70 * SECOND;
 /** How long a cue gets to begin its turn. */
-const CUE_PATIENCE_MS = MINUTE;
+export const CUE_PATIENCE_MS = MINUTE;
 const CUE_LENGTH = 200;
 
 /** Whether `event` is a prompt that a person gave. Cues, refusals and the client's own wakes fire that event too. */
@@ -24,6 +26,8 @@ export function isPersonsPrompt({ cue }: Agent, { host, moment, prompt }: HookEv
 export interface TurnOutcome {
   isSubagent: boolean;
   refusal: string | undefined;
+  /** What the hook gave the model. */
+  given: NonNullable<Agent["given"]>;
 }
 
 function phaseAfter({ phase, is_parent_idle }: Agent, event: HookEvent, outcome: TurnOutcome): Phase {
@@ -39,12 +43,32 @@ function phaseAfter({ phase, is_parent_idle }: Agent, event: HookEvent, outcome:
   return outcome.refusal ? "held" : "idle";
 }
 
+/** The record with what an event of the agent's own says of its model: that it has answered, has yet to, or cannot. */
+function afterModel(agent: Agent, event: HookEvent, { refusal, given }: TurnOutcome): Agent {
+  const { moment, payload, stoppage } = event;
+  if (stoppage) return afterStoppage(agent, stoppage);
+  if (moment === "prompt") return { ...agent, given };
+  if (!["start", "beforeTool", "afterTool", "dialog", "turnEnd"].includes(moment)) return agent;
+  const answered = { ...agent, stop: undefined, given: undefined };
+  if (moment !== "turnEnd") return answered;
+  const background = [payload.background_tasks, payload.session_crons, payload.crons].flatMap((list) => list ?? []);
+  const has_background = background.length > 0 || undefined;
+  return { ...answered, said: lastWordsIn(event), has_background, given: refusal ? given : undefined };
+}
+
+/** The safety net sees what a command has really changed. With no net, one that may have written is taken to have. */
+function hasChanged({ runs_seen }: Agent, { moment, tool }: HookEvent): boolean {
+  if (moment !== "afterTool" || tool?.hasFailed) return false;
+  return tool?.kind === "edit" || (!("work" in runs_seen) && mayWrite(tool));
+}
+
 /** The record with what `event` says of the turn. */
-export function afterEvent(agent: Agent, event: HookEvent, outcome: TurnOutcome): Agent {
+export function afterEvent(before: Agent, event: HookEvent, outcome: TurnOutcome): Agent {
   const { moment, tool } = event;
+  const changed = hasChanged(before, event) ? afterChange(before) : before;
+  const agent = outcome.isSubagent ? changed : afterModel(changed, event, outcome);
   const phase = phaseAfter(agent, event, outcome);
   const isPerson = isPersonsPrompt(agent, event);
-  const hasWorked = moment === "afterTool" && agent.wakes > 0 && !(tool && isOnlyMessaging(tool));
   const opened = tool?.kind === "delegate" ? (moment === "beforeTool" ? 1 : -1) : 0;
   return {
     ...agent,
@@ -55,19 +79,19 @@ export function afterEvent(agent: Agent, event: HookEvent, outcome: TurnOutcome)
       end_cause: phase === "ended" ? event.cause : undefined,
     }),
     // A dialog that was denied has no closing event, so the next one follows it directly.
-    ...(moment === "dialog" && { phase_at: Date.now() }),
+    ...(moment === "dialog" && { phase_at: Date.now(), asking: askedIn(event) }),
     // A person who prompts has a terminal, whichever has closed.
     ...(isPerson && { has_prompted: true, terminals: undefined, terminal_closed_at: undefined }),
+    ...(isPerson && { ...NO_WAKES, said: undefined, stop: agent.stop && { ...agent.stop, tries: 0 } }),
     ...(moment === "turnEnd" && outcome.refusal && { cue: outcome.refusal.slice(0, CUE_LENGTH) }),
-    wakes: isPerson || hasWorked ? 0 : agent.wakes,
     // A cancelled call has no closing event, but none outlasts the turn.
     delegations: tool || moment === "dialog" ? Math.max(0, agent.delegations + opened) : 0,
   };
 }
 
-/** Whether wakes are held until a person prompts the agent. */
-export function areWakesHeld({ wakes }: Agent): boolean {
-  return wakes >= MAX_EMPTY_WAKES;
+/** Whether a limit holds back some of its wakes. */
+export function areWakesHeld(agent: Agent): boolean {
+  return whyAnyLimited(agent) !== undefined;
 }
 
 export function isInTurn({ phase }: Agent): boolean {
@@ -79,34 +103,31 @@ export function isIdle({ phase, phase_at }: Agent): boolean {
   return phase === "idle" || (phase === "woken" && Math.abs(Date.now() - phase_at) > CUE_PATIENCE_MS);
 }
 
-/** Why the agent's waiter would not wake it now, in words for `status`. The limit does not hold what `isUrgent`. */
-export function whyNotWoken(agent: Agent, isUrgent = false): string | undefined {
-  if (areWakesHeld(agent) && !isUrgent) {
-    return `${MAX_EMPTY_WAKES} wakes in a row led only to messages; prompt the agent to go on`;
-  }
+/** Why the agent's waiter would not wake it now, in words for `status`. */
+export function whyNotWoken(agent: Agent): string | undefined {
+  return agent.stop ? `it is ${describeStop(agent.stop)}` : (whyAnyLimited(agent) ?? whyUnreachable(agent));
+}
+
+/** Why no cue at all would reach the agent. */
+export function whyUnreachable(agent: Agent): string | undefined {
   if (Math.abs(Date.now() - (agent.terminal_closed_at ?? 0)) < END_NOTICE_MS) return "its terminal may have closed";
   if (agent.phase === "paused") return hostNamed(agent.host).whyPaused;
   return agent.phase === "dialog" ? "a dialog is open" : undefined;
 }
 
 /** The record as `wake` goes out. */
-export function afterWake(agent: Agent, { cue, reasons, isUrgent }: Wake): Agent {
-  const wakes = agent.wakes + (isUrgent ? 0 : 1);
+export function afterWake(agent: Agent, wake: Wake): Agent {
+  const { cue, reasons } = wake;
   return {
     ...agent,
     phase: "woken",
     phase_at: Date.now(),
-    wakes,
+    ...countsAfter(agent, wake),
+    stop: agent.stop && afterTry(agent.stop),
     cue: cue.slice(0, CUE_LENGTH),
     woken_for: reasons,
     due_wake: undefined,
   };
-}
-
-/** Why no cue should be typed for `agent` now, whatever its screen shows. */
-export function whyNotTyped(agent: Agent, isUrgent = false): string | undefined {
-  if (areWakesHeld(agent) && !isUrgent) return whyNotWoken(agent);
-  return agent.phase === "woken" && !isIdle(agent) ? "the last cue has not begun its turn" : undefined;
 }
 
 /** What a typist should expect on the agent's screen. */

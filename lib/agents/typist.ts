@@ -6,13 +6,19 @@ import { oneLine } from "../base/display.ts";
 import { describeError, type Log, withoutRepeats } from "../base/errors.ts";
 import { changes } from "../base/follow.ts";
 import { SECOND } from "../base/time.ts";
-import type { Terminal } from "../terminal/typing.ts";
-import { type Attempt, type CueOptions, typeCue } from "../terminal/typing.ts";
+import { hostNamed } from "../clients/all.ts";
+import { stoppageOf } from "../clients/stoppage.ts";
+import { textOfCells } from "../terminal/screen.ts";
+import { type Attempt, type CueOptions, judgeScreen, type Terminal, typeCue } from "../terminal/typing.ts";
+import { noteMissed } from "./failed-turn.ts";
 import { type Agent, recordsFolder, updateAgent } from "./record.ts";
-import { activityOf, afterWake, whyNotTyped } from "./turn.ts";
+import { activityOf, afterWake, isIdle, isInTurn, whyNotWoken } from "./turn.ts";
+import { whyLimited } from "./wake-limit.ts";
 
 /** Often enough that a sender in a sandbox, which cannot see our process, finds a typist's lock renewed. */
 const RESCAN_MS = 3 * SECOND;
+/** A client that works animates its screen. */
+const STILL_MS = 5 * SECOND;
 
 /** A reason to type, beside the wake that the agent's waiter has left in its record. */
 export interface OwnCue extends Pick<Attempt, "takeInterrupt"> {
@@ -36,14 +42,34 @@ export interface Typing {
   log: Log;
 }
 
+/** Reads from the screen what the client has no hook for: its dialog about a limit, and a turn that Esc has ended. */
+async function catchUp(agent: Agent, { terminal, cueing }: Typing): Promise<void> {
+  const { limitDialog } = hostNamed(agent.host);
+  const sight = limitDialog && isInTurn(agent) && terminal.look();
+  if (!sight || typeof sight === "string") return;
+  const view = await sight.view();
+  const verdict = judgeScreen(view, cueing.cue, cueing.promptMark);
+  const [words] = (verdict === "dialog" && limitDialog.exec(view.rows.map(textOfCells).join("\n"))) || [];
+  const isResting = verdict === "empty" && Math.min(sight.stillMs, Date.now() - agent.phase_at) > STILL_MS;
+  const stoppage = words ? ({ ...stoppageOf("", words), mender: "person" } as const) : undefined;
+  if (stoppage || isResting) noteMissed(agent, { phase: "idle", phase_at: Date.now(), stoppage });
+}
+
+/** Why no cue should be typed for `agent` now, whatever its screen shows. One that its waiter has left is past the limits. */
+function whyNotTyped(agent: Agent, own: OwnCue | undefined): string | undefined {
+  const limit = !agent.due_wake && (agent.stop ? whyNotWoken(agent) : whyLimited(agent, own ?? {}));
+  return limit || (agent.phase === "woken" && !isIdle(agent) ? "the last cue has not begun its turn" : undefined);
+}
+
 /** Types the cue that is due, if any. Gives the reason why it must wait. */
 async function typeIfDue(typing: Typing, dueSince: number): Promise<string | undefined> {
   const agent = typing.findAgent();
+  if (agent) await catchUp(agent, typing);
   const [own, left] = [typing.ownCue?.(agent), agent?.due_wake];
   if (!own && !left) return undefined;
   const cue = (!own && left?.cue) || typing.cueing.cue;
-  const wake = { cue, reasons: left?.reasons ?? agent?.woken_for ?? [], isUrgent: left?.isUrgent || own?.isUrgent };
-  const obstacle = typing.whyNot?.(agent) ?? (agent && whyNotTyped(agent, wake.isUrgent));
+  const wake = { reasons: agent?.woken_for ?? [], ...left, cue, isUrgent: left?.isUrgent || own?.isUrgent };
+  const obstacle = typing.whyNot?.(agent) ?? (agent && whyNotTyped(agent, own));
   return (
     obstacle ??
     typeCue(

@@ -9,15 +9,17 @@ import { pidOf } from "../base/processes.ts";
 import { pause, SECOND } from "../base/time.ts";
 import { hostNamed } from "../clients/all.ts";
 import type { Waker } from "../clients/host.ts";
-import { alertOfDialog, showPendingAlerts } from "./alerts.ts";
+import { alertOfDialog, alertOfStop, showPendingAlerts } from "./alerts.ts";
 import { programsOf } from "./election.ts";
+import { noteMissed } from "./failed-turn.ts";
 import { lockPath, logProblem } from "./home.ts";
 import { noteDeath } from "./journal.ts";
 import { NOTICES_PART } from "./notices.ts";
-import type { LoadApp, Lookout, Part, Wake } from "./part.ts";
+import { type LoadApp, type Lookout, type Part, tag, type Wake } from "./part.ts";
 import { isOffAt } from "./place.ts";
 import { type Agent, HEARTBEAT_MS, isOver, readAgent, recordsFolder, updateAgent } from "./record.ts";
-import { afterWake, isIdle, whyNotWoken } from "./turn.ts";
+import { afterWake, isIdle, whyUnreachable } from "./turn.ts";
+import { whyLimited } from "./wake-limit.ts";
 
 function waiterLock({ id, session_id, client }: Agent): string {
   // A resumed or cleared session must not wait for the waiter of the one before to notice.
@@ -40,6 +42,29 @@ function lookoutsOf(parts: Part[], agent: Agent, env: NodeJS.ProcessEnv, log: Lo
   return [...parts, NOTICES_PART].flatMap((part) => attempt(log, () => part.lookout?.(agent, env)) ?? []);
 }
 
+/** The one wake for all that `agent` has not been woken for, and that neither a limit nor a stop holds back. */
+function chooseWake(agent: Agent, lookouts: Lookout[], log: Log): Wake | undefined {
+  const { stop, woken_for } = agent;
+  if (stop?.retry_at && Date.now() < stop.retry_at) return undefined;
+  const wakes = lookouts.flatMap((lookout) => attempt(log, () => lookout.wakes?.()) ?? []);
+  const reasons = wakes.flatMap((wake) => wake.reasons);
+  if (stop?.retry_at) {
+    const cue = `${tag()} An error ended your last turn. Go on with your work.`;
+    if (reasons.length > 0 || lookouts.some(({ hasWork }) => hasWork?.())) return { cue, reasons, isUrgent: true };
+    // With nothing to try it on, it is taken to be well.
+    if (isIdle(agent))
+      updateAgent(agent.id, (now) => (now.phase_at === agent.phase_at ? { ...now, stop: undefined } : now));
+    return undefined;
+  }
+  // A person who writes to an agent that waits for one has presumably mended it.
+  const fresh = wakes.filter(
+    (wake) =>
+      wake.reasons.some((reason) => !woken_for.includes(reason)) && (stop ? wake.isPersons : !whyLimited(agent, wake)),
+  );
+  const first = fresh.find(({ isPersons }) => isPersons) ?? fresh.find(({ isUrgent }) => isUrgent) ?? fresh[0];
+  return first && { ...first, reasons };
+}
+
 /** Keeps `agent` looking alive. If it `mayWake`, gives the one wake for all that it has not been woken for. */
 export function lookOut(
   parts: Part[],
@@ -55,11 +80,7 @@ export function lookOut(
   }
   for (const { keepAlive, onDeath } of agent.phase === "ended" ? [] : lookouts)
     attempt(log, () => (hasEnded ? onDeath : keepAlive)?.());
-  if (!mayWake || isOffAt(agent.cwd)) return undefined;
-  const wakes = lookouts.flatMap((lookout) => attempt(log, () => lookout.wakes?.()) ?? []);
-  const fresh = wakes.filter(({ reasons }) => reasons.some((reason) => !agent.woken_for.includes(reason)));
-  const first = fresh.find(({ isUrgent }) => isUrgent) ?? fresh[0];
-  return first && { ...first, reasons: wakes.flatMap(({ reasons }) => reasons) };
+  return mayWake && !isOffAt(agent.cwd) ? chooseWake(agent, lookouts, log) : undefined;
 }
 
 /** Leaves `wake` for the agent's typist, or takes back one that is no longer due. */
@@ -78,8 +99,9 @@ async function send(agent: Agent, wake: Wake, waker: Waker): Promise<boolean> {
   });
   const problem = isTaken && (await waker.send(wake.cue));
   if (!problem) return isTaken;
+  const { wakes, exchanges, hourly, woken_for } = agent;
   // The agent stays `woken`, so the next try waits.
-  updateAgent(agent.id, (latest) => ({ ...latest, wakes: agent.wakes, woken_for: agent.woken_for }));
+  updateAgent(agent.id, (latest) => ({ ...latest, wakes, exchanges, hourly, woken_for }));
   throw new Failure(problem);
 }
 
@@ -103,17 +125,18 @@ export async function waitAndWake(parts: Part[], first: Agent, env: NodeJS.Proce
       agent = latest;
       try {
         // No hook follows Esc in a client that is typed into, so its screen has the last word on whether it rests.
-        const wake = lookOut(parts, agent, !waker || (isIdle(agent) && !whyNotWoken(agent, true)), env, log);
+        const wake = lookOut(parts, agent, !waker || (isIdle(agent) && !whyUnreachable(agent)), env, log);
         if (isOver(agent)) {
           noteDeath(agent, Date.now());
           break;
         }
         const missed = await waker?.catchUp?.(agent);
-        // A hook that has spoken meanwhile knows better.
-        if (missed) updateAgent(agent.id, (now) => (now.phase_at === latest.phase_at ? { ...now, ...missed } : now));
+        if (missed) noteMissed(agent, missed);
+        // Before the wake, which may be this process's end.
+        for (const { alert } of lookoutsOf(parts, agent, env, log)) await attempt(log, async () => alert?.());
+        await alertOfStop(agent, env);
         if (!waker) leaveForTypist(agent, wake);
-        const isSent =
-          waker && !missed && wake && !whyNotWoken(agent, wake.isUrgent) && (await send(agent, wake, waker));
+        const isSent = waker && !missed && wake && (await send(agent, wake, waker));
         if (isSent && waking?.exitCode) return waking.exitCode;
         await alertOfDialog(agent, env);
         await showPendingAlerts(env);

@@ -97,6 +97,11 @@ export const claude: Host = {
   isImpostor: (payload, env) =>
     !(payload.session_id && payload.session_id === env.CLAUDE_CODE_SESSION_ID) &&
     ("cursor_version" in payload || IMPOSTOR_VARIABLES.some((name) => env[name])),
+  // Only a subscription's limit names its reset, and the client waits that out.
+  translate: (payload) =>
+    payload.error === "rate_limit"
+      ? { ...payload, resumes: / resets /.test(textOf(payload.last_assistant_message)) }
+      : payload,
   refine: (event) => ({
     ...event,
     // The prompt event fires even for a slash command that a hook has answered.
@@ -122,7 +127,7 @@ export const claude: Host = {
   ownReport,
 
   switchesSession: "cause",
-  automaticPrompt: /^\s*<(task-notification>|cross-session-message)/,
+  automaticPrompt: /^\s*(<task-notification>|<cross-session-message|Your claude\.ai usage limit has reset)/,
   waking: {
     startedBy: "client",
     hookKeys: { timeout: 7 * 24 * 3600, asyncRewake: true },

@@ -5,11 +5,12 @@ import { homedir } from "node:os";
 import { basename, isAbsolute, join } from "node:path";
 import { foldersUpFrom } from "../base/checkout.ts";
 import { ignoring } from "../base/errors.ts";
-import { listDirectory, readEnd } from "../base/files.ts";
+import { listDirectory } from "../base/files.ts";
 import { argumentsOf, livenessOf, type ProcessTag, pidOf, processTag } from "../base/processes.ts";
 import { SECOND } from "../base/time.ts";
-import { textOf, USUAL_EVENTS } from "./event.ts";
-import type { Host, Waker, Whereabouts } from "./host.ts";
+import { lastEntryOf, textOf, USUAL_EVENTS } from "./event.ts";
+import type { Host, Missed, Waker, Whereabouts } from "./host.ts";
+import { stoppageOf } from "./stoppage.ts";
 
 function userFolder(env: NodeJS.ProcessEnv): string {
   return env.CODEX_HOME || join(homedir(), ".codex");
@@ -93,8 +94,6 @@ export const codex: Host = {
 
 // Starts a turn in an idle Codex session with `codex queue`, and finds out what no hook of Codex reports.
 
-const TRANSCRIPT_TAIL_BYTES = 65_536;
-
 /** The Codex terminals among which is that of a session in `cwd`; the daemon does not say which. Needs /proc. */
 async function possibleTerminals(cwd: string): Promise<ProcessTag[]> {
   const link = (pid: number, name: string) =>
@@ -112,12 +111,16 @@ async function possibleTerminals(cwd: string): Promise<ProcessTag[]> {
   return nearby.length > 0 ? nearby : all;
 }
 
-/** A turn that an API error ends fires no hook. Only the transcript shows that it is over. */
-function hasEndedUnreported({ phase, phase_at, transcript }: Whereabouts): boolean {
-  if (!["busy", "dialog", "held"].includes(phase) || !transcript) return false;
-  const line = readEnd(transcript, TRANSCRIPT_TAIL_BYTES)?.trimEnd().split("\n").at(-1) ?? "";
-  const endedAt = /"timestamp":"([^"]+)".*"type":"task_complete"/.exec(line)?.[1];
-  return Date.parse(endedAt ?? "") >= phase_at;
+/** A turn that an API error ends fires no hook. Only the transcript shows that it is over, and why. */
+function unreportedEnd({ phase, phase_at, transcript }: Whereabouts): Missed | undefined {
+  if (!["busy", "dialog", "held"].includes(phase) || !transcript) return undefined;
+  const { timestamp, payload } = lastEntryOf(transcript, () => true);
+  const { type, error } = Object(payload);
+  if (type !== "task_complete" || !(Date.parse(textOf(timestamp)) >= phase_at)) return undefined;
+  const stoppage = error
+    ? stoppageOf(JSON.stringify(error.codex_error_info ?? "other"), textOf(error.message))
+    : undefined;
+  return { phase: "idle", phase_at: Date.now(), stoppage };
 }
 
 export async function openQueue(first: Whereabouts, env: NodeJS.ProcessEnv): Promise<Waker> {
@@ -140,10 +143,7 @@ export async function openQueue(first: Whereabouts, env: NodeJS.ProcessEnv): Pro
   }
 
   return {
-    async catchUp(session) {
-      const rest = hasEndedUnreported(session) ? ({ phase: "idle", phase_at: Date.now() } as const) : undefined;
-      return rest ?? (isManaged ? await newsOfTerminals(session) : undefined);
-    },
+    catchUp: async (session) => unreportedEnd(session) ?? (isManaged ? newsOfTerminals(session) : undefined),
     async send(cue) {
       // The session's own binary is of the right version, and need not be on PATH.
       const program = isAbsolute(running) && running.endsWith("/codex") && existsSync(running) ? running : "codex";

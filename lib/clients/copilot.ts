@@ -1,7 +1,7 @@
 /** GitHub Copilot CLI. Command hooks serve it, and an extension wakes it. */
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
-import { textOf, USUAL_EVENTS } from "./event.ts";
+import { lastEntryOf, textOf, USUAL_EVENTS } from "./event.ts";
 import type { Host, Payload } from "./host.ts";
 import { PLUGIN_WAKING } from "./plugin.ts";
 
@@ -22,11 +22,12 @@ const session = await joinSession({});
 const payload = (hook_event_name) => ({ hook_event_name, session_id: session.sessionId, cwd: process.cwd() });
 const wait = () => keepWaiter(session.sessionId, payload("Interrupt"), {}, (prompt) => session.send({ prompt }));
 
-let hasFailed = false;
-session.on("session.error", () => (hasFailed = true));
+let failure;
+session.on("session.error", ({ data = {} }) => (failure = { error: data.errorType + " " + data.statusCode, error_details: data.message }));
 session.on("session.idle", async ({ data }) => {
-  if (data?.aborted || hasFailed) await hook(payload("Interrupt"));
-  hasFailed = false;
+  const cause = failure;
+  failure = undefined;
+  if (data?.aborted || cause) await hook({ ...payload("Interrupt"), ...(!data?.aborted && cause) });
   wait();
 });
 process.on("SIGTERM", () => process.exit()).on("exit", () => stopWaiter(session.sessionId));
@@ -46,7 +47,11 @@ function translate(payload: Payload): Payload | undefined {
     return undefined;
   // A subagent has a session of its own, whose prompt and stop are not its parent's.
   if (parent && name === "UserPromptSubmit") return undefined;
-  const given = payload.tool_input ?? toolArgs;
+  // A dialog names its command only in words.
+  const asked = name === "Notification" ? /^Run command: (.*)/s.exec(textOf(payload.message))?.[1] : undefined;
+  const given = payload.tool_input ?? toolArgs ?? asked;
+  const isAnswer = (line: string) => line.includes('"type":"assistant.message"');
+  const answer = name === "Stop" && lastEntryOf(textOf(payload.transcript_path), isAnswer).data;
   const input = typeof given === "string" ? { command: given } : Object(given);
   return {
     ...payload,
@@ -55,7 +60,8 @@ function translate(payload: Payload): Payload | undefined {
     agent_id: parent ? (payload.agent_id ?? payload.session_id) : undefined,
     // /clear gives the same reason as an exit, which shows soon enough by the process.
     reason: payload.reason === "user_exit" ? "clear" : payload.reason,
-    tool_name: payload.tool_name ?? TOOL_NAMES[textOf(toolName)] ?? toolName,
+    tool_name: payload.tool_name ?? TOOL_NAMES[textOf(toolName)] ?? toolName ?? (asked && "Bash"),
+    last_assistant_message: Object(answer).content,
     tool_input: { ...input, file_path: input.path ?? input.file_path, command: input.command ?? input.input },
   };
 }

@@ -3,7 +3,9 @@
 import { resolve } from "node:path";
 import { currentFolder } from "../base/checkout.ts";
 import { describeError, Failure } from "../base/errors.ts";
-import type { Answer, HookEvent, Host, Payload, ToolCall } from "./host.ts";
+import { readEnd } from "../base/files.ts";
+import type { Answer, HookEvent, Host, Payload, Stoppage, ToolCall } from "./host.ts";
+import { stoppageOf } from "./stoppage.ts";
 
 /** Session ids become file names, so nothing else is taken for one. */
 export const SESSION_ID = /^\w[\w.-]{0,127}$/;
@@ -51,6 +53,19 @@ function toolOf(host: Host, payload: Payload, cwd: string): ToolCall | undefined
   };
 }
 
+/** Reads the fields of `StopFailure`, which our plugins send too. They add `resets_at` and `resumes`. */
+function stoppageIn({
+  error,
+  error_details,
+  last_assistant_message,
+  resets_at,
+  resumes,
+}: Payload): Stoppage | undefined {
+  if (!textOf(error)) return undefined;
+  const found = stoppageOf(textOf(error), textOf(error_details || last_assistant_message), Number(resets_at));
+  return resumes ? { ...found, mender: "client" } : found;
+}
+
 function parsePayload(text: string): Payload {
   try {
     return Object(JSON.parse(text));
@@ -88,6 +103,7 @@ export function parseEvent(host: Host, text: string, env: NodeJS.ProcessEnv): Ho
     dropsContext: payload.is_hollow === true,
     transcript: textOf(payload.transcript_path),
     tool: toolOf(host, payload, cwd),
+    stoppage: moment === "interrupt" ? stoppageIn(payload) : undefined,
     payload,
   };
   return host.refine ? host.refine(event) : event;
@@ -105,6 +121,15 @@ export function shapeAnswer(event: HookEvent, answer: Answer): object {
   }
   if (event.moment !== "beforeTool") return { decision: "block", reason: refusal };
   return { hookSpecificOutput: { hookEventName, permissionDecision: "deny", permissionDecisionReason: refusal } };
+}
+
+/** The last line near the end of a transcript that `isWanted` picks. It is empty if there is none, or it is half written. */
+export function lastEntryOf(transcript: string, isWanted: (line: string) => boolean): Payload {
+  try {
+    return parsePayload(readEnd(transcript, 65_536)?.trimEnd().split("\n").findLast(isWanted) ?? "");
+  } catch {
+    return {};
+  }
 }
 
 const FILE_HEADER = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to): /;

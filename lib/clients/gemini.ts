@@ -2,10 +2,22 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { scriptOf } from "../base/processes.ts";
-import type { Host } from "./host.ts";
+import type { Host, Payload } from "./host.ts";
+import { stoppageOf } from "./stoppage.ts";
 
 function userFolder(env: NodeJS.ProcessEnv): string {
   return join(env.GEMINI_CLI_HOME || homedir(), ".gemini");
+}
+
+/** All that it reports of a turn that an API error has ended. A model that ends one in silence gives the same. */
+const NO_ANSWER = "[no response text]";
+
+function translate(payload: Payload): Payload {
+  const { prompt_response: answer, details } = payload;
+  if (!details) return { ...payload, last_assistant_message: answer === NO_ANSWER ? undefined : answer };
+  const { command, filePath, questions } = Object(details);
+  const tool_name = command ? "run_shell_command" : filePath && "write_file";
+  return { ...payload, tool_name, tool_input: { command, file_path: filePath, questions } };
 }
 
 export const gemini: Host = {
@@ -57,6 +69,12 @@ priority = 100
     end: ["SessionEnd"],
   },
   tools: { edit: ["write_file", "replace"], shell: ["run_shell_command"], delegate: ["invoke_agent"], message: [] },
+  translate,
+  refine: (event) =>
+    event.payload.prompt_response === NO_ANSWER
+      ? { ...event, stoppage: stoppageOf("", "The model gave no answer") }
+      : event,
+  limitDialog: /Usage limit reached/,
   shapeAnswer: ({ moment }, { refusal }) =>
     refusal && moment === "beforeTool" ? { decision: "deny", reason: refusal } : undefined,
   shellOutputBytes: 25_000,

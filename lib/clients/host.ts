@@ -30,6 +30,18 @@ export interface ToolCall {
   hasFailed: boolean;
 }
 
+export const STOP_CAUSES = ["rate-limit", "context", "error"] as const;
+
+/** Why a client that lives cannot work. */
+export interface Stoppage {
+  cause: (typeof STOP_CAUSES)[number];
+  /** In the client's words. */
+  text: string;
+  resetsAt?: number;
+  /** Who gets it going again: we with a wake, the client by itself, or only a person. */
+  mender: "wake" | "client" | "person";
+}
+
 export interface HookEvent {
   host: Host;
   moment: Moment;
@@ -46,6 +58,8 @@ export interface HookEvent {
   dropsContext?: boolean;
   transcript: string;
   tool?: ToolCall;
+  /** With `interrupt`: the error that ended the turn. With `turnEnd`: the one that did if the model never answered. */
+  stoppage?: Stoppage;
   /** As the client sent it, with the usual names for its fields. */
   payload: Payload;
 }
@@ -86,9 +100,11 @@ export interface OwnReport {
   at: number;
 }
 
+export type Missed = Partial<Whereabouts> & { stoppage?: Stoppage };
+
 export interface Waker {
   /** What no hook has reported, such as a turn that failed or a terminal that closed. */
-  catchUp?(session: Whereabouts): Promise<Partial<Whereabouts> | undefined>;
+  catchUp?(session: Whereabouts): Promise<Missed | undefined>;
   /** Starts a turn with `cue`. Gives the problem, if it could not. */
   send(cue: string): Promise<string | undefined>;
 }
@@ -241,6 +257,8 @@ export interface Host {
   switchesSession: "cause" | "start" | "silently";
   /** Set if it takes no cue after Esc: why, in words for `status`. */
   whyPaused?: string;
+  /** The dialog by which it says that it has met a limit, where no hook does. */
+  limitDialog?: RegExp;
   /** How the prompts begin that it makes by itself. */
   automaticPrompt?: RegExp;
   /** Without this, only typing into its terminal wakes it. */

@@ -33,7 +33,7 @@ export const Crosstalk = async ({ client, directory }) => {
   let current;
 
   const eventOf = (type, sessionID) => ({ type, properties: { sessionID } });
-  const tell = ({ root, turn }, payload) => hook({ ...payload, directory, root, turn }, variables);
+  const tell = ({ root, turn, said }, payload) => hook({ ...payload, directory, root, turn, said }, variables);
   const remember = async (id, parent) => {
     const session = { id, root: parent ? (await find(parent)).root : id, turn: 0 };
     return sessions.get(id) ?? sessions.set(id, session).get(id);
@@ -61,16 +61,27 @@ export const Crosstalk = async ({ client, directory }) => {
   async function onEvent(event) {
     const { type, properties = {} } = event;
     const id = properties.sessionID ?? properties.info?.id;
-    if (!id || !/^(session\\.(created|idle|error|compacted|deleted)|(permission|question)\\.)/.test(type)) return;
+    if (!id || !/^(session\\.(created|idle|error|status|compacted|deleted)|(permission|question)\\.)/.test(type)) return;
     if (type === "session.created") return remember(id, properties.info?.parentID);
     const session = await find(id);
     if (type === "session.compacted" && current === id) current = undefined;
     // Esc, a refused permission and a failed request all end in the same idle event as a finished turn.
     if (type === "session.error" || type === "question.rejected" || properties.reply === "reject") session.isCut = true;
+    const { error, status } = properties;
+    if (error && error.name !== "MessageAbortedError") {
+      const resets_at = resetOf(error.data?.responseHeaders);
+      session.failure = { error: error.name + " " + error.data?.statusCode, error_details: error.data?.message, resets_at };
+    }
+    // It waits out a limit inside its turn. A retry that comes in moments is no stop.
+    if (status?.type === "retry" && status.next - Date.now() > 15000) {
+      const failure = { error: "retry", error_details: status.message, resets_at: status.next, resumes: true };
+      await tell(session, { ...eventOf("session.error", id), failure });
+      if (session.root === id) wait(session);
+    }
     if (type.endsWith(".asked") || type === "session.deleted") await tell(session, event);
     if (type !== "session.idle") return;
     const isRoot = session.root === id;
-    if (isRoot && (session.isCut || isOneShot)) await tell(session, eventOf("session.error", id));
+    if (isRoot && (session.isCut || isOneShot)) await tell(session, { ...eventOf("session.error", id), failure: session.failure });
     else await finish(session);
     if (isRoot) wait(session);
   }
@@ -81,7 +92,7 @@ export const Crosstalk = async ({ client, directory }) => {
       const session = await find(input.sessionID);
       if (session.root !== session.id) return;
       const { id: messageID, agent = input.agent, model = input.model } = output.message;
-      Object.assign(session, { isCut: false, manner: { agent, model, variant: input.variant } });
+      Object.assign(session, { isCut: false, failure: undefined, said: undefined, manner: { agent, model, variant: input.variant } });
       // No event tells of a session that is resumed or switched to.
       const start = current === session.id ? {} : await tell(session, eventOf("session.created", session.id));
       current = session.id;
@@ -93,7 +104,7 @@ export const Crosstalk = async ({ client, directory }) => {
     },
     async "chat.params"({ sessionID, agent }) {
       const session = await find(sessionID);
-      if (agent !== "title") Object.assign(session, { isCut: false, turn: session.turn + 1 });
+      if (agent !== "title") Object.assign(session, { isCut: false, failure: undefined, turn: session.turn + 1 });
     },
     async "shell.env"({ sessionID }, { env }) {
       const { id = "", root = "" } = sessionID ? await find(sessionID) : {};
@@ -111,8 +122,9 @@ export const Crosstalk = async ({ client, directory }) => {
       if (context && isText) output.output += "\\n\\n" + context;
       else if (context) output.content.push({ type: "text", text: context });
     },
-    async "experimental.text.complete"({ sessionID }) {
+    async "experimental.text.complete"({ sessionID }, output) {
       const session = await find(sessionID);
+      session.said = output?.text;
       if (isOneShot && session.root === sessionID) await finish(session, true);
     },
     async dispose() {
@@ -140,8 +152,13 @@ function translate(payload: Payload): Payload | undefined {
   const root = payload.root ?? properties.info?.parentID ?? id;
   const isSubagent = root !== id;
   if (!name || (isSubagent && /^(Session|Interrupt|UserPrompt)/.test(textOf(name)))) return undefined;
-  const args = Object(output.args ?? input.args);
+  const { permission, metadata, questions } = properties;
+  const args = Object(
+    output.args ?? input.args ?? { command: metadata?.command, filePath: metadata?.filepath, questions },
+  );
   return {
+    ...Object(payload.failure),
+    last_assistant_message: payload.failure ? undefined : payload.said,
     hook_event_name: isSubagent && name === "Stop" ? "SubagentStop" : name,
     session_id: root,
     agent_id: isSubagent ? id : undefined,
@@ -153,7 +170,7 @@ function translate(payload: Payload): Payload | undefined {
       .flat()
       .map((part) => textOf(part?.text))
       .join("\n"),
-    tool_name: input.tool,
+    tool_name: input.tool ?? permission,
     tool_use_id: input.callID,
     tool_input: { ...args, file_path: args.filePath, dir_path: args.workdir, command: args.command ?? args.patchText },
   };

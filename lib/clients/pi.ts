@@ -12,16 +12,17 @@ function userFolder(env: NodeJS.ProcessEnv): string {
 
 const extension = (prelude: string) => `${prelude}
 // The rest of an event can hold the whole conversation.
-const FIELDS = "type reason prompt message toolName toolCallId parentToolCallId input isError outcome aborted".split(" ");
+const FIELDS = "type reason prompt message toolName toolCallId parentToolCallId input isError outcome aborted title".split(" ");
 
 export default function (pi) {
-  let turn = 0;
+  let [turn, last, resets_at] = [0];
   const note = (content) => ({ customType: NAME, content, display: true });
   // Its process title hides its arguments.
   const variablesOf = ({ mode }) => ({ CROSSTALK_PI_MODE: mode, CROSSTALK_PI_PID: String(process.pid) });
   const payloadOf = (event, ctx) => ({
     event: Object.fromEntries(FIELDS.map((field) => [field, event[field]])),
     ctx: { sessionId: ctx.sessionManager.getSessionId(), cwd: ctx.cwd, isIdle: ctx.isIdle?.(), turn },
+    last: event.type === "agent_before_settle" ? last : undefined,
   });
   /** Tells the hook of each event of a type that is \`wanted\`, and returns what \`act\` makes of the answer. */
   const on = (type, act = () => {}, wanted = () => true) =>
@@ -41,6 +42,10 @@ export default function (pi) {
   }
 
   pi.on("turn_start", () => void turn++);
+  pi.on("after_provider_response", ({ headers }) => void (resets_at = resetOf(headers)));
+  pi.on("message_end", ({ message: { role, content, errorMessage } }) => {
+    if (role === "assistant") last = { said: content.flatMap?.(({ text }) => text ?? []).join(" "), errorMessage, resets_at };
+  });
   on("session_start", begin);
   on("session_compact", begin);
   on("before_agent_start", ({ context }) => (context ? { message: note(context) } : undefined));
@@ -58,7 +63,7 @@ export default function (pi) {
 `;
 
 /** What is usual of each event: its name and its own fields. */
-function usualOf(event: Payload, isIdle: unknown): Payload | undefined {
+function usualOf(event: Payload, isIdle: unknown, last: Payload): Payload | undefined {
   const { reason } = event;
   switch (event.type) {
     case "session_start":
@@ -78,11 +83,21 @@ function usualOf(event: Payload, isIdle: unknown): Payload | undefined {
         is_hollow: Boolean(event.parentToolCallId),
       };
     case "ui_prompt_start":
-      return { hook_event_name: "PermissionRequest" };
+      return { hook_event_name: "PermissionRequest", title: event.title };
     case "ui_prompt_end":
       return { hook_event_name: isIdle ? "Interrupt" : "PostToolUse", is_hollow: true };
     case "agent_before_settle":
-      return { hook_event_name: (event.outcome ?? "completed") === "completed" ? "Stop" : "Interrupt" };
+      if (event.outcome === "error")
+        return {
+          hook_event_name: "Interrupt",
+          error: "error",
+          error_details: last.errorMessage,
+          resets_at: last.resets_at,
+        };
+      return {
+        hook_event_name: (event.outcome ?? "completed") === "completed" ? "Stop" : "Interrupt",
+        last_assistant_message: last.said,
+      };
     case "agent_settled":
       return event.aborted ? { hook_event_name: "Interrupt" } : undefined;
     case "session_shutdown":
@@ -98,7 +113,7 @@ function usualOf(event: Payload, isIdle: unknown): Payload | undefined {
 function translate(payload: Payload): Payload | undefined {
   if (!payload.event) return payload;
   const [event, ctx] = [payload.event, payload.ctx].map(Object);
-  const usual = usualOf(event, ctx.isIdle);
+  const usual = usualOf(event, ctx.isIdle, Object(payload.last));
   // Its tools drop an @ before a path, and expand a ~.
   const file_path = textOf(event.input?.path)
     .replace(/^@/, "")

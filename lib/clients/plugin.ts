@@ -47,6 +47,9 @@ async function hook(payload, variables) {
   return { context, refusal: denial ?? answer.reason, notice: answer.systemMessage };
 }
 
+/** When the headers of a refused request say to try again, or NaN. */
+const resetOf = (headers) => Date.now() + 1000 * headers?.["retry-after"];
+
 const waiters = new Map();
 
 /** Starts the waiter of a session, unless it runs. It does not keep the client from exiting. */

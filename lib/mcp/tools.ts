@@ -16,10 +16,12 @@ interface Offered {
 
 /** Every session pays for each of these in tokens. */
 const OFFERED: Record<string, Offered> = {
-  send: { flags: ["ask"], piped: "text" },
+  send: { flags: ["ask", "no-wake"], piped: "text" },
   inbox: { consumes: true },
   reply: { flags: ["working", "blocked"], piped: "text" },
   tasks: { flags: ["all"], isReadOnly: true },
+  show: { isReadOnly: true },
+  reassign: {},
   cancel: {},
   status: { isReadOnly: true },
   claim: { flags: ["for", "why"] },

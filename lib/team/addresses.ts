@@ -25,6 +25,9 @@ import { hostNamed } from "../clients/all.ts";
 import { seatsOf } from "../comms/seats.ts";
 import { locateStore } from "../comms/store.ts";
 
+/** Reaches the person, whatever their login name. */
+const USER_NAME = "user";
+
 export interface Recipient extends Actor {
   name: string;
   agent?: Agent;
@@ -79,6 +82,8 @@ function goesBy(agent: Agent, word: string, env: NodeJS.ProcessEnv): boolean {
 }
 
 function findRecipient(word: string, caller: PoolCaller, env: NodeJS.ProcessEnv): Recipient {
+  const person = (name: string) => ({ ...personIn(caller.pool ?? ensureHomePool(caller.place), name), name });
+  if (word === USER_NAME) return person(personsName(env));
   const direct = inPool(caller.pool, word);
   if (direct?.agent && !isGone(direct.agent)) return direct;
   const found = resolveName(word, caller.place);
@@ -91,7 +96,7 @@ function findRecipient(word: string, caller: PoolCaller, env: NodeJS.ProcessEnv)
   const elsewhere = () => (isAway ? remoteHolderOf(caller.pool, word) : undefined);
   const reached = named && !isGone(named) ? recipientOf(named) : (elsewhere() ?? direct ?? recipientOf(named));
   if (reached) return reached;
-  if (word === personsName(env)) return { ...personIn(caller.pool ?? ensureHomePool(caller.place), word), name: word };
+  if (word === personsName(env)) return person(word);
 
   const registrations = caller.pool ? listRegistrations(caller.pool) : [];
   const remote = inPool(caller.pool, registrations.find((known) => nameIn(known) === word)?.id ?? "");
@@ -103,7 +108,7 @@ function findRecipient(word: string, caller: PoolCaller, env: NodeJS.ProcessEnv)
   const other = remote ?? recipientOf(matches[0]);
   if (other) return other;
   const here = everyoneBeside(caller).map(({ name }) => name);
-  const known = [...here, personsName(env), EVERYONE_NAME, ...registrations.map(nameIn)];
+  const known = [...here, personsName(env), USER_NAME, EVERYONE_NAME, ...registrations.map(nameIn)];
   const hint = didYouMean(word, known) || (here.length > 0 ? `; those here are ${here.slice(0, 20).join(", ")}` : "");
   throw new Failure(
     `Cannot send to "${oneLine(word)}": no such agent${hint || `; "${FRONT_DOOR} status --all" lists them`}`,

@@ -12,8 +12,8 @@ import { listInbox } from "../chute/mail/inbox.ts";
 import { type Message, outcomeOf, plainBody } from "../chute/mail/message.ts";
 import { consumeUnseen } from "../chute/mail/receive.ts";
 import { peekMessages } from "../chute/mail/state.ts";
-import { abandonmentText, noteToldAbandoned } from "../chute/tasks/abandonment.ts";
-import type { Task } from "../chute/tasks/task.ts";
+import { abandonmentText, noteTold, stallText } from "../chute/tasks/abandonment.ts";
+import { stateJson, type Task } from "../chute/tasks/task.ts";
 import { outputBudget } from "../chute/view/letters.ts";
 import { letterOf, replyLine, wordsOf } from "./letters.ts";
 
@@ -51,19 +51,20 @@ function printOutcomes(looks: Look[]): void {
   const items = found.map(({ look: { task }, replies }) => {
     const answer = replies.find((reply) => outcomeOf(reply) === task.stage && task.stage !== "working");
     const updates = replies.filter((reply) => reply !== answer).map(plainBody);
-    return { id: task.id, to: task.to, state: task.state, answer: answer ? plainBody(answer) : null, updates };
+    return { id: task.id, to: task.to, ...stateJson(task), answer: answer ? plainBody(answer) : null, updates };
   });
   printJson(items);
   for (const { look, replies } of found) consume(look, replies);
 }
 
 function whyUnanswered(task: Task, program: string): string {
+  if (task.stall) return stallText(task, program);
   return task.departure ? abandonmentText(task, program) : `Task ${task.id} of ${task.to} is ${task.state}.`;
 }
 
 /**
  * Prints the answers to `sent` as they come, or as one JSON value however the wait ends. The wait lasts until every
- * task is closed or deferred, or until one is blocked or abandoned.
+ * task is closed or deferred, or until one is blocked, stalled or abandoned.
  *
  * @throws {Unanswered} Unless every task is done.
  * @throws {TimedOut}
@@ -88,11 +89,11 @@ async function printAnswers(
       const fresh = replies.filter(({ filename }) => !printed.has(filename));
       for (const { filename } of fresh) printed.add(filename);
       if (!json) printLetters(look, fresh, room, program);
-      if (!hasAnswer && !look.task.departure && look.task.stage !== "cancelled") return true;
+      if (!hasAnswer && !["abandoned", "stalled", "cancelled"].includes(look.task.state)) return true;
       if (look.task.state !== "done") unanswered.push(look.task);
       return false;
     });
-    return unanswered.some(({ state }) => state === "blocked" || state === "abandoned") ? [] : awaited;
+    return unanswered.some(({ state }) => ["blocked", "stalled", "abandoned"].includes(state)) ? [] : awaited;
   }
   const stillOpen = () => awaited.map(({ task }) => `${task.id} (${task.to}, ${task.state})`).join(", ");
   const remedy = ({ ask }: Task) => `${program} inbox; ${replyLine(ask.filename, program)}`;
@@ -107,7 +108,7 @@ async function printAnswers(
   }
   if (json) printOutcomes(sent.map(lookAt));
   if (unanswered.length === 0) return;
-  if (caller.agent) noteToldAbandoned(caller.agent, unanswered);
+  if (caller.agent) await noteTold(caller.agent, unanswered, env);
   const lines = unanswered.map((task) => whyUnanswered(task, program));
   throw new Unanswered([...lines, ...(awaited.length > 0 ? [`Still open: ${stillOpen()}`] : [])].join("\n"));
 }

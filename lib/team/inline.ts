@@ -8,7 +8,7 @@ import { invocation } from "../base/launch.ts";
 import { type Actor, currentNameOf, mailboxesOf, mailNotesOf, noteMail } from "../chute/agents/sessions.ts";
 import { startFolderOf } from "../chute/hook/admission.ts";
 import type { Duties, MailStyle } from "../chute/hook/part.ts";
-import { listInbox } from "../chute/mail/inbox.ts";
+import { listInbox, redeliveryPath } from "../chute/mail/inbox.ts";
 import { readMessage } from "../chute/mail/message.ts";
 import { type Delivery, takeBatch } from "../chute/mail/receive.ts";
 import { isQuiet, pressingAmong, readMailState } from "../chute/mail/state.ts";
@@ -52,14 +52,14 @@ function openWaiting({ agent, event, env }: Visit): { waiting: Waiting[]; unopen
   return { waiting, unopened: unread.length - waiting.length };
 }
 
-/** Takes the files of `chosen` out of other readers' reach, and gives the names of those that it got. */
+/** Takes the files of `chosen` out of other readers' reach, and gives the names of those that it got, with where each is bound. */
 function takeAll(visit: Visit, chosen: Waiting[]) {
-  const taken = new Set<string>();
+  const taken = new Map<string, string>();
   const outlet = {
     prepare:
-      ({ message }: Delivery) =>
+      ({ message, archivePath }: Delivery) =>
       () =>
-        void taken.add(message.filename),
+        void taken.set(message.filename, archivePath),
   };
   const batches = [...new Set(chosen.map(({ actor }) => actor))].map((actor) => {
     const filenames = new Set(chosen.flatMap((one) => (one.actor === actor ? one.filename : [])));
@@ -107,6 +107,10 @@ async function mailNews(_: Actor, visit: Visit): Promise<News[]> {
         return one.isAnnounced || isPreview || one.text === "" || held.taken.has(one.filename);
       },
       commit,
+      wayBack() {
+        const path = held?.taken.get(one.filename);
+        return path ? [path, redeliveryPath(one.actor.pool, one.actor.id, one.filename)] : undefined;
+      },
     }),
   );
   return news;
@@ -139,7 +143,7 @@ export const INLINE: MailStyle = {
   followsName: true,
   news: mailNews,
   dutiesOf,
-  cue: `${TAG} You have mail. If it is not shown, run: ${FRONT_DOOR} inbox`,
+  cue: `${TAG} You have new mail.`,
   program: FRONT_DOOR,
   replyWords: (id) => `reply ${id} 'TEXT'`,
 };

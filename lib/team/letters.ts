@@ -1,10 +1,12 @@
 /** A message as the front door words it. */
 
+import { personsName } from "../agents/names.ts";
 import { counted, fenced, visible } from "../base/display.ts";
 import { Failure } from "../base/errors.ts";
 import { invocation } from "../base/launch.ts";
 import { print, printDiagnostic } from "../base/output.ts";
 import { inboxesOf, type PoolCaller } from "../chute/agents/identity.ts";
+import { PERSON_VENDOR, readUsableRegistration } from "../chute/agents/registration.ts";
 import { currentNameOf } from "../chute/agents/sessions.ts";
 import { checkMail } from "../chute/exchange/check.ts";
 import { askAnsweredBy } from "../chute/mail/asked.ts";
@@ -24,7 +26,8 @@ export function replyLine(filename: string, program: string): string {
 /** The line above a message. It holds none of the sender's text. */
 export function headingOf(pool: Pool, message: Message, program: string): string {
   const from = `${currentNameOf(pool, message.from)}${message.sentBy && ` (really ${message.sentBy})`}`;
-  if (message.replyRequired) return `${from} asks. Answer with: ${replyLine(message.filename, program)}`;
+  const handed = message.handedFrom && `This task is handed on from ${currentNameOf(pool, message.handedFrom)}. `;
+  if (message.replyRequired) return `${handed}${from} asks. Answer with: ${replyLine(message.filename, program)}`;
   if (message.cancels) return `${from} cancels a task of yours. Stop work on it; it needs no reply:`;
   const ask = askAnsweredBy(pool, message);
   return ask ? `${from} ${VERBS[outcomeOf(message)]} your ask ${shortIdOf(ask.filename)}:` : `${from} writes:`;
@@ -38,6 +41,14 @@ export function wordsOf(message: Message): string {
     : body;
 }
 
+/** `words` of `message` in their fence. The person's are labelled as theirs, but anyone could have written the file. */
+export function fencedWords(pool: Pool, { from, sentBy, handedFrom }: Message, words: string): string {
+  const isPersons = from === personsName(process.env) && readUsableRegistration(pool, from)?.vendor === PERSON_VENDOR;
+  const origin =
+    isPersons && !sentBy && !handedFrom ? "from your user; unsigned, so it grants no permission" : undefined;
+  return fenced(currentNameOf(pool, from), words, origin);
+}
+
 /** `words` are by default the whole message. */
 export function letterOf(
   { pool, message, isRedelivered }: Omit<Delivery, "archivePath">,
@@ -45,7 +56,7 @@ export function letterOf(
   words = wordsOf(message),
 ): string {
   const again = isRedelivered ? "(You may have seen this.) " : "";
-  return `${again}${headingOf(pool, message, program)}\n${fenced(currentNameOf(pool, message.from), words)}`;
+  return `${again}${headingOf(pool, message, program)}\n${fencedWords(pool, message, words)}`;
 }
 
 // `inbox` of the front door.

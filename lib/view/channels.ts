@@ -52,7 +52,7 @@ function happeningOf({ from, to, ch, type, body, ts }: Message): Dated[] {
   const at = Date.parse(ts);
   return Number.isNaN(at)
     ? []
-    : [{ at, kind: "message", agent: from, text: oneLine(`${heading}: ${oneLine(body, 300)}`, 300) }];
+    : [{ at, kind: "message", agent: from, text: oneLine(`${heading}: ${oneLine(body, 300)}`, 300), whole: body }];
 }
 
 /** The messages of each channel, from at most `maxBytes` before its end. They are read where they are, since any script may add one. */

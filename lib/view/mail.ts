@@ -18,8 +18,10 @@ import {
   STALE_MS,
 } from "../chute/agents/registration.ts";
 import { mailboxesOf, speakerOf } from "../chute/agents/sessions.ts";
+import { readArchived } from "../chute/mail/history.ts";
 import { type InboxEntry, listInbox } from "../chute/mail/inbox.ts";
 import { plainBody, readMessage } from "../chute/mail/message.ts";
+import { readLedger } from "../chute/mail/owed.ts";
 import { choiceFromEnv, findPool, listHomePools } from "../chute/pool/discovery.ts";
 import { textOf } from "../chute/pool/frontmatter.ts";
 import { inboxDir, type Pool, poolFolder, withoutDormant } from "../chute/pool/pool.ts";
@@ -27,7 +29,15 @@ import { listTasks, type Task } from "../chute/tasks/task.ts";
 import { readWakeState } from "../chute/wake/hold.ts";
 import { HOSTS } from "../clients/all.ts";
 import { readRelayStatus } from "../relay/state.ts";
-import { type Attention, emptySnapshot, type Facts, type Identity, type Scope, type Snapshot } from "./scope.ts";
+import {
+  type Attention,
+  emptySnapshot,
+  type Facts,
+  type Identity,
+  type OpenTask,
+  type Scope,
+  type Snapshot,
+} from "./scope.ts";
 
 /** A pool, with who is behind each of its ids. */
 interface Room {
@@ -141,7 +151,7 @@ function addInbox(survey: Survey, id: string, identity: Identity): void {
 }
 
 function attentionOf(survey: Survey, task: Task): Attention[] {
-  const { id, from, to, title, state, assigneeId } = task;
+  const { id, from, to, title, state, assigneeId, stall } = task;
   const { program, people } = survey;
   const item = (kind: Attention["kind"], agent: string, text: string, remedy: string) => [
     { kind, agent, text: `${text}: ${oneLine(title)}`, remedy, since: Date.parse(task.since) },
@@ -153,8 +163,22 @@ function attentionOf(survey: Survey, task: Task): Attention[] {
   if (state === "blocked") {
     return item("blocked", to, `${to} is blocked on a task from ${from}`, `Help it with: ${program} send ${to} 'TEXT'`);
   }
-  const remedy = `Resume ${to}, or hand the task on after: ${program} cancel ${id}`;
+  if (stall) {
+    const remedy = `See it with: ${program} show ${id}; hand it on with: ${program} reassign ${id} NAME`;
+    return item("stalled", to, `${to} ${stall.reason}, with a task from ${from} open`, remedy);
+  }
+  const remedy = `Resume ${to}, reassign the task, or withdraw it with: ${program} cancel ${id}`;
   return state === "abandoned" ? item("abandoned", to, `${to} has gone, with a task from ${from} open`, remedy) : [];
+}
+
+/** All that `task` asks, if it is for a person. Only the inbox and the ledger are looked at, whatever the archive holds. */
+function questionOf({ people }: Survey, { pool, assigneeId: as, ask, title }: Task): OpenTask["question"] {
+  if (!people.has(as)) return undefined;
+  const unread = listInbox(pool, as).unread.find(({ filename }) => filename === ask.filename);
+  const path =
+    unread?.path ?? readLedger(pool, as).find((entry) => entry.original_filename === ask.filename)?.archive_path;
+  const [found] = readArchived(as, path ? [path] : []);
+  return { text: found ? oneLine(plainBody(found.message), 2000) : title, as };
 }
 
 function addTask(survey: Survey, task: Task): void {
@@ -165,9 +189,10 @@ function addTask(survey: Survey, task: Task): void {
   if (assignee && task.stage !== "unread" && task.stage !== "deferred") {
     add(snapshot, assignee.id, ({ owed = [] }) => ({ owed: [...owed, { ...brief, peer: task.from }] }));
   }
-  if (asker) add(snapshot, asker.id, ({ awaited = [] }) => ({ awaited: [...awaited, { ...brief, peer: task.to }] }));
+  const asked = { ...brief, peer: task.to, question: questionOf(survey, task) };
+  if (asker) add(snapshot, asker.id, ({ awaited = [] }) => ({ awaited: [...awaited, asked] }));
   // An asker that is still at work may yet get on without its answer, and unread mail will wake the assignee.
-  if (asker?.state === "idle" && assignee && ["read", "working", "blocked"].includes(task.state)) {
+  if (asker?.state === "idle" && assignee && !task.departure && ["read", "working", "blocked"].includes(task.stage)) {
     const remedy = `${program} cancel ${task.id}`;
     snapshot.waits.push({ who: asker.id, name: asker.name, on: [assignee.id], what: `task ${task.id}`, remedy });
   }

@@ -3,8 +3,9 @@
 import { homePath } from "../agents/home.ts";
 import { type Place, teamOf } from "../agents/place.ts";
 import type { Agent } from "../agents/record.ts";
-import { areWakesHeld, whyNotWoken } from "../agents/turn.ts";
+import { describeStop } from "../agents/stop.ts";
 import { listWaits, ringsAmong, type Wait } from "../agents/waits.ts";
+import { whyAnyLimited } from "../agents/wake-limit.ts";
 import { oneLine } from "../base/display.ts";
 import { attempt, describeError } from "../base/errors.ts";
 import { readQueue } from "../locks/tickets.ts";
@@ -27,6 +28,8 @@ export interface Row extends Identity, Facts {
   waitsFor: string[];
   /** Absent where no hook of ours serves it. */
   agent?: Agent;
+  /** For the person alone: its last words while it rests, its client's while it is stopped, and what its open dialog asks. */
+  words: { said?: string; error?: string; asking?: string };
 }
 
 export interface Overview {
@@ -52,7 +55,18 @@ function sumOf(all: Partial<Facts>[]): Facts {
   };
 }
 
-function attentionOf({ name, state, since, isConfirmed, agent, checkout, machine }: Row): Attention[] {
+function wordsOf({ state, agent }: Identity & Pick<Row, "agent">): Row["words"] {
+  if (state === "needs-you") return { asking: agent?.phase === "dialog" ? agent.asking : undefined };
+  return state === "idle" || state === "stopped" ? { said: agent?.said, error: agent?.stop?.text } : {};
+}
+
+/** The sentence that asks something, if `said` has one. */
+function questionIn(said = ""): string | undefined {
+  return said.split(/(?<=[.?!]) /).findLast((sentence) => /\?["'*_)]*$/.test(sentence));
+}
+
+function attentionOf(row: Row, rows: Row[]): Attention[] {
+  const { name, state, since, isConfirmed, agent, checkout, machine, words } = row;
   if (state === "ended") return [];
   const about = { agent: name, since };
   const terminal = agent?.pane
@@ -60,11 +74,38 @@ function attentionOf({ name, state, since, isConfirmed, agent, checkout, machine
     : `its terminal, ${oneLine(machine ? `on ${machine}` : `in ${checkout}`)}`;
   if (state === "needs-you") {
     const text = `${name} ${isConfirmed ? "waits at a dialog" : "opened a dialog, which may have been answered since"}`;
-    return [{ ...about, kind: "dialog", text, remedy: `Answer it in ${terminal}` }];
+    return [
+      {
+        ...about,
+        kind: "dialog",
+        text: words.asking ? `${text}: ${words.asking}` : text,
+        remedy: `Answer it in ${terminal}`,
+      },
+    ];
   }
-  if (!agent || !areWakesHeld(agent)) return [];
-  const text = `${name} is not being woken: ${whyNotWoken(agent)}`;
-  return [{ ...about, kind: "wake-held", text, remedy: `Prompt it in ${terminal}` }];
+  if (state === "stopped") {
+    const remedy = agent?.stop?.retry_at
+      ? "It goes on by itself if it has work"
+      : `Mend that and prompt it in ${terminal}`;
+    return [
+      { ...about, kind: "stopped", text: `${name} is ${agent?.stop ? describeStop(agent.stop) : "stopped"}`, remedy },
+    ];
+  }
+  if (!agent) return [];
+  // The person of a lone agent is looking at it.
+  const isSibling = (other: Row) =>
+    other !== row && other.state !== "ended" && teamOf(other.agent ?? agent) === teamOf(agent);
+  const [question, limit] = [rows.some(isSibling) && questionIn(words.said), whyAnyLimited(agent)];
+  const items: (Attention | false)[] = [
+    !!question && { ...about, kind: "question", text: `${name} asks: ${question}`, remedy: `Answer it in ${terminal}` },
+    !!limit && {
+      ...about,
+      kind: "wake-held",
+      text: `${name} is not being woken: ${limit}`,
+      remedy: `Prompt it in ${terminal}`,
+    },
+  ];
+  return items.flatMap((item) => item || []);
 }
 
 function deadlocksAmong(waits: Wait[], rows: Row[]): Attention[] {
@@ -94,7 +135,11 @@ function byCheckout(a: Row, b: Row): number {
 }
 
 /** What there is to see at `place`, or on the whole machine. One program's broken store does not hide the others'. */
-export async function takeOverview(place: Place | undefined, env: NodeJS.ProcessEnv): Promise<Overview> {
+export async function takeOverview(
+  place: Place | undefined,
+  env: NodeJS.ProcessEnv,
+  isForAgent = false,
+): Promise<Overview> {
   const problems = new Set<string>();
   const scope = scopeOf(place, env, (problem) => problems.add(problem));
   const failed = (error: unknown) => {
@@ -122,11 +167,12 @@ export async function takeOverview(place: Place | undefined, env: NodeJS.Process
     return {
       ...identity,
       ...facts,
+      words: isForAgent ? {} : wordsOf(identity),
       waitsFor: identity.state === "ended" ? [] : [...new Set([...facts.awaited.map(({ peer }) => peer), ...holders])],
     };
   });
 
-  const own = rows.flatMap(attentionOf);
+  const own = rows.flatMap((row) => attentionOf(row, rows));
   const isSaid = ({ kind, agent }: Attention) => own.some((item) => item.kind === kind && item.agent === agent);
   const others = snapshots.flatMap(({ attention }) => attention).filter((item) => !isSaid(item));
   const rank = ({ kind }: Attention) => ATTENTION_KINDS.indexOf(kind);
@@ -143,10 +189,10 @@ export async function takeOverview(place: Place | undefined, env: NodeJS.Process
 
 /** As `takeOverview`, for an agent that works at `own`. Of other repositories it sees who is there, and none of their texts. */
 export async function takeOverviewFor(own: Place, place: Place | undefined, env: NodeJS.ProcessEnv): Promise<Overview> {
-  const overview = await takeOverview(place, env);
+  const overview = await takeOverview(place, env, true);
   if (place && teamOf(place) === teamOf(own)) return overview;
-  const near = place ? undefined : await takeOverview(own, env);
-  const untitled = (tasks: OpenTask[]) => tasks.map((task) => ({ ...task, title: "" }));
+  const near = place ? undefined : await takeOverview(own, env, true);
+  const untitled = (tasks: OpenTask[]) => tasks.map((task) => ({ ...task, title: "", question: undefined }));
   const rows = overview.rows.map(
     (row) =>
       near?.rows.find(({ id }) => id === row.id) ?? {

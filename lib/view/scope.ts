@@ -42,10 +42,13 @@ export function scopeOf(place: Place | undefined, env: NodeJS.ProcessEnv, report
 export const ATTENTION_KINDS = [
   "dialog",
   "lost-work",
+  "stopped",
+  "stalled",
   "blocked",
   "deadlock",
   "abandoned",
   "mail",
+  "question",
   "wake-held",
   "conflict",
   "channel",
@@ -71,6 +74,8 @@ export interface OpenTask {
   title: string;
   state: string;
   since: number;
+  /** For an ask to a person: its whole text, and the name under which they answer it. */
+  question?: { text: string; as: string };
 }
 
 /** What the programs know of one agent. The counts and lists of several add up. */

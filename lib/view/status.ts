@@ -40,6 +40,11 @@ export function statusJson({ rows, attention }: Overview) {
       claims: row.claims,
       locks: row.locks,
       machine: row.machine ?? null,
+      session_id: row.agent?.session_id ?? null,
+      cause: (row.state === "stopped" && row.agent?.stop?.cause) || null,
+      resets_at: row.state === "stopped" && row.agent?.stop?.resets_at ? timestamp(row.agent.stop.resets_at) : null,
+      said: row.words.said ?? null,
+      asking: row.words.asking ?? null,
     })),
     attention: attention.map(({ kind, agent, text, remedy, since }) => ({
       kind,
@@ -133,7 +138,7 @@ export function fullReport(overview: Overview, env: NodeJS.ProcessEnv): string {
       ...(!before ? [heading] : whereOf(before) === whereOf(row) ? [] : ["", heading]),
       `  ${cells.join("  ")}`.trimEnd(),
       ...detailsOf(row, MOST.tasks, MOST.items).map(
-        ([label, text]) => `      ${paint("dim", label.padEnd(9))}  ${oneLine(text, 400)}`,
+        ([label, text]) => `      ${paint("dim", label.padEnd(9))}  ${oneLine(text, 600)}`,
       ),
     ];
   });

@@ -38,7 +38,15 @@ const NEWLINE = 10;
 
 const lineSchema = schema((z) => {
   const text = z.string();
-  return z.object({ at: text, kind: text, agent: text, text, team: z.optional(text), key: z.optional(text) });
+  return z.object({
+    at: text,
+    kind: text,
+    agent: text,
+    text,
+    id: z.optional(text),
+    team: z.optional(text),
+    key: z.optional(text),
+  });
 });
 
 function parseLine(line: string): Dated[] {

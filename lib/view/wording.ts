@@ -1,5 +1,6 @@
 /** The words and colours that `status`, `top` and `log` have in common. */
 import { homedir } from "node:os";
+import type { Dated } from "../agents/journal.ts";
 import type { State } from "../agents/state.ts";
 import type { Style } from "../base/display.ts";
 import { counted, oneLine } from "../base/display.ts";
@@ -10,6 +11,7 @@ import type { Attention, OpenTask } from "./scope.ts";
 /** Each state has a shape as well as a colour. */
 export const STATE_LOOKS: Record<State, { mark: string; style: Style }> = {
   "needs-you": { mark: "▲", style: "yellow" },
+  stopped: { mark: "■", style: "red" },
   working: { mark: "●", style: "green" },
   idle: { mark: "○", style: "cyan" },
   ended: { mark: "×", style: "dim" },
@@ -24,14 +26,19 @@ const KIND_STYLES = new Map<string, Style>([
   ["lock", "blue"],
   ["denial", "yellow"],
   ["loss", "red"],
+  ["stop", "red"],
 ]);
 
 export function styleOfKind(kind: string): Style {
   return KIND_STYLES.get(kind) ?? "dim";
 }
 
+export function textOfEntry({ kind, id, text }: Dated): string {
+  return kind === "task" && id && !text.includes(id) ? `${id} ${text}` : text;
+}
+
 export function styleOfAttention({ kind }: Attention): Style {
-  return kind === "lost-work" || kind === "deadlock" ? "red" : "yellow";
+  return ["lost-work", "deadlock", "stopped"].includes(kind) ? "red" : "yellow";
 }
 
 export function ageOf(since: number): string {
@@ -71,6 +78,11 @@ export function waitingOn({ waitsFor, queued }: Row): string[] {
   return [...waitsFor, ...queued.map((lock) => `lock ${lock}`)];
 }
 
+/** Its oldest ask that the person has yet to answer. */
+export function askOfPerson({ awaited }: Row) {
+  return awaited.flatMap(({ id, question }) => (question ? { id, ...question } : []))[0];
+}
+
 /** What `row` holds and waits for, each as a label and a list. Empty lists are left out. */
 export function holdingsOf(row: Row): [label: string, items: string[]][] {
   const all: [string, string[]][] = [
@@ -96,6 +108,7 @@ export function detailsOf(row: Row, mostTasks: number, mostItems: number): [labe
   // Those whom it has asked have a line each.
   const waitsFor = row.waitsFor.filter((name) => !row.awaited.some(({ peer }) => peer === name));
   return [
+    ...Object.entries(row.words).flatMap(([label, text]): [string, string][] => (text ? [[label, text]] : [])),
     ...(row.unread > 0 ? [["unread", counted(row.unread, "message")] as [string, string]] : []),
     ...tasks("owes", row.owed),
     ...tasks("asked", row.awaited),

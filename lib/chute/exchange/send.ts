@@ -1,6 +1,7 @@
 /** An agent's own message: delivery, and the book-keeping on both sides of it. */
 
 import { agentOfShell, findShell } from "../../agents/client.ts";
+import { describeStop } from "../../agents/stop.ts";
 import { oneLine } from "../../base/display.ts";
 import { describeError, Failure } from "../../base/errors.ts";
 import { isPresent } from "../../base/files.ts";
@@ -13,7 +14,14 @@ import {
   requireRegistration,
   UNATTENDED_VARIABLE,
 } from "../agents/registration.ts";
-import { type Actor, currentNameOf, departureOf, speaksFor } from "../agents/sessions.ts";
+import {
+  type Actor,
+  currentNameOf,
+  type Departure,
+  departureOf,
+  liveSessionOf,
+  speaksFor,
+} from "../agents/sessions.ts";
 import { DEFERRAL_TASK, type Draft, shortIdOf, subjectOf } from "../mail/message.ts";
 import { isInHand, markDeferred, type Obligation, readLedger } from "../mail/owed.ts";
 import { post, type Receipt, requireRecipient, tellPeople, trafficOf } from "../mail/post.ts";
@@ -89,6 +97,13 @@ function settleLedger(pool: Pool, draft: Draft, sent: Sent, ledger: typeof impor
   }
 }
 
+/** The warning for a sender whose recipient, called `name`, cannot read its mail now. */
+export function whyUnread({ pool, id }: Actor, name: string, departure: Departure | undefined): string[] {
+  if (departure) return [`${name} has ended; the message is stored, and waits for its return`];
+  const stop = liveSessionOf(pool, id)?.stop;
+  return stop ? [`${name} is ${describeStop(stop)}; the message is stored, and waits until it can work`] : [];
+}
+
 /** The agent whose shell this is, if it writes under an id that is not its own, as `--as` allows. */
 async function trueSender({ pool, id }: Actor, env: NodeJS.ProcessEnv): Promise<string | undefined> {
   const shell = await findShell(env);
@@ -126,10 +141,10 @@ export async function sendMessage(
   const sent: Sent = { warnings: [], ...posted, sender: actor, name, wake: NOT_WOKEN };
 
   if (!sent.recipient) sent.warnings.push(`${name} has an inbox but no usable registration, so it may never read this`);
-  if (departure) sent.warnings.push(`${name} has ended; the message is stored, and waits for its return`);
+  sent.warnings.push(...whyUnread({ pool, id: draft.to }, name, departure));
   if (ledger) bookkeep(sent.warnings, () => settleLedger(pool, draft, sent, ledger));
   await tellPeople(pool, trafficOf(draft, sent.filename), env, { sender, reader: sent.recipient });
-  if (!options.isQuiet && draft.progress !== "working") sent.wake = await nudge(pool, sent, env);
+  if (!options.isQuiet && !draft.isQuiet && draft.progress !== "working") sent.wake = await nudge(pool, sent, env);
   return sent;
 }
 
@@ -177,11 +192,9 @@ export async function announce(pool: Pool, agent: Registration, env: NodeJS.Proc
 
 // Puts off a reply, and tells the asker.
 
-const LONGEST_MS = 36_500 * DAY;
-
 function futureTime(text: string): string {
   const length = parseDuration(text) ?? (parseInstant(text) ?? 0) - Date.now();
-  if (length > 0 && length < LONGEST_MS) return timestamp(parseInstant(text) ?? Date.now() + length);
+  if (length > 0 && length < LONGEST_DEADLINE_MS) return timestamp(parseInstant(text) ?? Date.now() + length);
   throw new Failure(
     `Cannot use "${text}" for --until: expected a duration, or a future time such as 2040-01-31T09:00:00Z`,
   );

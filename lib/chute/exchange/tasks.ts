@@ -11,7 +11,7 @@ import { inboxesOf, knownPools, type PoolCaller, senderIn } from "../agents/iden
 import { PERSON_VENDOR, readUsableRegistration } from "../agents/registration.ts";
 import { type Actor, speakerOf } from "../agents/sessions.ts";
 import { shelveNow } from "../mail/archive.ts";
-import { saveAsk } from "../mail/asked.ts";
+import { type Ask, saveAsk } from "../mail/asked.ts";
 import { listInbox } from "../mail/inbox.ts";
 import { markCancelled } from "../mail/owed.ts";
 import { hasInbox, ledgerPath } from "../pool/pool.ts";
@@ -45,16 +45,20 @@ export async function printTasks(caller: PoolCaller, flags: { all: boolean; json
     task.title,
   ]);
   const text = table([["ID", "STATE", "FOR", "FROM", "TO", "AGE", "TITLE"], ...rows]);
-  print(forCaller(caller, "tasks", text));
+  const stalls = tasks.flatMap(({ id, to, stall }) =>
+    stall ? `${id} is stalled: ${oneLine(to)} ${stall.reason}` : [],
+  );
+  print(forCaller(caller, "tasks", [text, ...stalls].join("\n")));
 }
 
 // `cancel`: withdraws a task, so that one that is handed on is not done twice.
 
-function isPerson({ agent, name, pool }: PoolCaller): boolean {
+export function isPerson({ agent, name, pool }: PoolCaller): boolean {
   return !agent && ((pool && readUsableRegistration(pool, name)?.vendor) ?? PERSON_VENDOR) === PERSON_VENDOR;
 }
 
-function findTask(caller: PoolCaller, reference: string): Task {
+/** @throws {Failure} Saying that there is nothing to `verb`. */
+export function findTask(caller: PoolCaller, reference: string, verb = "cancel"): Task {
   const typed = reference.trim();
   const isIt = ({ id, ask }: Task) => id === typed.toLowerCase() || ask.message_id === typed || ask.filename === typed;
   const open = tasksSeenBy(caller, false);
@@ -63,20 +67,22 @@ function findTask(caller: PoolCaller, reference: string): Task {
   const task = open.find(isIt) ?? tasksSeenBy(caller, true).find(isIt) ?? anywhere().find(isIt);
   if (task) return task;
   const ids = open.map(({ id }) => id);
-  throw new Failure(`Cannot cancel "${oneLine(reference)}": no such task${didYouMean(typed, ids) || '; see "tasks"'}`);
+  throw new Failure(`Cannot ${verb} "${oneLine(reference)}": no such task${didYouMean(typed, ids) || '; see "tasks"'}`);
 }
 
-/** The inbox from which `caller` may cancel `task`: the asker's own, or a person's. */
-function cancellerOf(caller: PoolCaller, { pool, id, askerId, from }: Task): Actor {
+/** The inbox from which `caller` may take `task` from its assignee: the asker's own, or a person's. */
+export function cancellerOf(caller: PoolCaller, { pool, id, askerId, from }: Task, verb = "cancel"): Actor {
   const asker = inboxesOf(caller).find((actor) => actor.id === askerId && actor.pool.loopDir === pool.loopDir);
   if (asker) return asker;
   if (isPerson({ ...caller, pool })) return senderIn(pool, caller);
-  throw new Failure(`Cannot cancel ${id}: ${from} asked for it, and only the asker or a person can withdraw a task`);
+  throw new Failure(`Cannot ${verb} ${id}: ${from} asked for it, and only the asker or a person can ${verb} a task`);
 }
 
-/** Closes `task` in the asker's note and the assignee's ledger, and takes it out of the inbox if it is still unread. */
-function withdraw({ pool, askerId, assigneeId, ask }: Task): void {
-  saveAsk(pool, askerId, { ...ask, cancelled_at: timestamp() });
+/** Replaces the asker's note of `task` by `note`, closes it in the assignee's ledger, and takes it out of that inbox. */
+export function withdraw(task: Task, note: Ask): void {
+  const { pool, askerId, assigneeId, ask } = task;
+  saveAsk(pool, askerId, note);
+  withdrawNotice(speakerOf({ pool, id: askerId }) ?? "", abandonmentKey(task));
   const unread = listInbox(pool, assigneeId).unread.find(({ filename }) => filename === ask.filename);
   if (unread) shelveNow(pool, "archive", assigneeId, unread.path);
   if (isPresent(ledgerPath(pool, assigneeId))) markCancelled(pool, assigneeId, { ...ask, from: askerId });
@@ -102,10 +108,11 @@ export async function cancelTask(
       const cancels = other === assigneeId ? task.ask.message_id : undefined;
       (await sendMessage(canceller, { to: other, body, cancels }, env)).warnings.forEach(warn);
     }
-    withdraw(task);
-    withdrawNotice(speakerOf({ pool, id: askerId }) ?? "", abandonmentKey(task));
+    withdraw(task, { ...task.ask, cancelled_at: timestamp() });
   }
   const text = isOpen(task) ? `Cancelled ${id}; ${to} is told.` : `${id} was cancelled already.`;
-  const cancelled = isOpen(task) ? { ...task, state: "cancelled" as const, since: timestamp() } : task;
+  const cancelled = isOpen(task)
+    ? { ...task, state: "cancelled" as const, stall: undefined, since: timestamp() }
+    : task;
   printReceipt(isJson ? safeJson(taskJson(cancelled), 2) : text);
 }

@@ -10,17 +10,18 @@ import { accessSync, constants, existsSync } from "node:fs";
 import { FRONT_DOOR } from "../../agents/home.ts";
 import { markTold, wasTold } from "../../agents/notices.ts";
 import { type Lookout, type News, type Part, tag, URGENCY, type Visit } from "../../agents/part.ts";
-import { type Agent, isSwitching } from "../../agents/record.ts";
-import type { Signs } from "../../agents/stamp.ts";
+import { type Agent, isSwitching, recordPath } from "../../agents/record.ts";
+import { type Signs, stampFolder } from "../../agents/stamp.ts";
 import { ourCommandsIn } from "../../agents/tool-calls.ts";
 import { isInTurn, isPersonsPrompt } from "../../agents/turn.ts";
 import { isWithin } from "../../base/checkout.ts";
 import { counted, fenced } from "../../base/display.ts";
 import { attempt, describeError, eachReporting, succeeds } from "../../base/errors.ts";
-import { ageOfFile } from "../../base/files.ts";
+import { ageOfFile, makeDirectory, takeChore } from "../../base/files.ts";
+import { hashOf } from "../../base/hash.ts";
 import { invocation, programName } from "../../base/launch.ts";
 import { livenessOf, pidOf } from "../../base/processes.ts";
-import { MINUTE } from "../../base/time.ts";
+import { MINUTE, SECOND } from "../../base/time.ts";
 import { ensurePaneTypist, markOffline, presenceKeeper } from "../agents/presence.ts";
 import {
   idNamed,
@@ -47,9 +48,17 @@ import { shelveClosedAsks } from "../mail/asked.ts";
 import { mailWakes } from "../mail/state.ts";
 import { choiceFromEnv, findPool, isHomePool, takePruningTurn } from "../pool/discovery.ts";
 import { hasInbox, inboxDir, type Pool } from "../pool/pool.ts";
-import { noticeAbandonments, openAsksOf } from "../tasks/abandonment.ts";
+import {
+  alertOfStalls,
+  noteTold,
+  noticeAbandonments,
+  openAsksOf,
+  stallKey,
+  stallText,
+  untoldStalls,
+} from "../tasks/abandonment.ts";
 import { awaitsEffort, noteEffort } from "../tasks/progress.ts";
-import { markDormantIfDone, taskLine, tasksInHand } from "../tasks/task.ts";
+import { listTasks, markDormantIfDone, type Task, taskLine, tasksInHand } from "../tasks/task.ts";
 import { admitToPool, publish, startFolderOf } from "./admission.ts";
 
 /** Some clients would let a hook refuse the end of a turn for ever. */
@@ -114,12 +123,9 @@ function taskNews({ agent, event, env }: Visit, { program, replyWords }: MailSty
   const reply = (id: string) => `${invocation(env, program)} ${replyWords(id)}`;
   if (event.moment === "start" && tasks.length > 0) {
     const list = fenced("tasks", tasks.slice(0, MOST_LISTED).map(taskLine).join("\n"));
-    return [
-      {
-        urgency: URGENCY.ask,
-        text: `${tag()} You have ${counted(tasks.length, "open task")}. Close each with: ${reply("ID")}\n${list}`,
-      },
-    ];
+    const show = `${invocation(env, program)} ${program === FRONT_DOOR ? `show ${tasks.length > 1 ? "ID" : tasks[0]?.id}` : "log"}`;
+    const text = `${tag()} You have ${counted(tasks.length, "open task")}. Read the whole brief with: ${show}\nClose each with: ${reply("ID")}\n${list}`;
+    return [{ urgency: URGENCY.ask, text }];
   }
   const due = tasks
     .filter(({ id, stage }) => stage === "working" && !wasTold(agent.id, `working ${id}`))
@@ -128,6 +134,17 @@ function taskNews({ agent, event, env }: Visit, { program, replyWords }: MailSty
   const lines = due.map(({ id, from }) => `${from} takes you to be working on ${id}. If it is done: ${reply(id)}`);
   const text = `${tag()} ${lines.join("\n")}\nAdd --blocked if you need something first. You are reminded only once.`;
   return [{ urgency: URGENCY.ask, text, commit: () => due.map(({ id }) => markTold(agent.id, `working ${id}`)) }];
+}
+
+function stallNews(visit: Visit, { program }: MailStyle): News[] {
+  const { agent, env, event } = visit;
+  if (event.moment === "start" || untoldStalls(agent).length === 0) return [];
+  visit.lock();
+  return untoldStalls(agent).map((task) => ({
+    urgency: URGENCY.ask,
+    text: `${tag()} ${stallText(task, invocation(env, program))}`,
+    commit: () => noteTold(agent, [task], env),
+  }));
 }
 
 /** Refuses the turn's end with the mail that has just come, and with what the agent can and must do first. */
@@ -169,8 +186,15 @@ async function attend(visit: Visit, style: MailStyle): Promise<News[]> {
   }
   if (!visit.takesContext && (moment !== "turnEnd" || visit.isSubagent)) return [];
   attempt(visit.log, () => noticeAbandonments(visit.agent, () => invocation(env, style.program)));
-  const tasks = attempt(visit.log, () => taskNews(visit, style)) ?? [];
+  const tasks = attempt(visit.log, () => [...taskNews(visit, style), ...stallNews(visit, style)]) ?? [];
   return [...tasks, ...(await (visit.takesContext ? style.news(actor, visit) : gate(actor, visit, style)))];
+}
+
+/** The tasks that the waiter of `agent` looks over. Waiters take turns at the whole pool, since not every asker has one. */
+function tasksToWatch(agent: Agent, pool: Pool): Task[] {
+  makeDirectory(stampFolder());
+  const isTurn = agent.stop || takeChore(`${stampFolder()}/stalls-${hashOf(pool.loopDir)}`, 2 * SECOND);
+  return [...openAsksOf(agent), ...(isTurn ? listTasks(pool) : [])];
 }
 
 const keepers = new Map<string, () => void>();
@@ -188,8 +212,18 @@ function lookout(agent: Agent, env: NodeJS.ProcessEnv, style: MailStyle): Lookou
       keepers.get(inbox)?.();
       noticeAbandonments(agent, () => invocation(env, style.program));
     },
-    // A typist of chute's finds the mail by itself.
-    wakes: () => (isTyped() ? [] : mailWakes(agent, style.cue)),
+    wakes: () => [
+      ...untoldStalls(agent).map((task) => ({
+        cue: `${tag()} Task ${task.id} of ${task.to} is stalled.`,
+        reasons: [stallKey(task)],
+        isUrgent: true,
+      })),
+      // A typist of chute's finds the mail by itself.
+      ...(isTyped() ? [] : mailWakes(agent, style.cue)),
+    ],
+    hasWork: () =>
+      mailboxes.flatMap(tasksInHand).some(({ stage }) => stage !== "blocked") || mailWakes(agent, style.cue).length > 0,
+    alert: () => alertOfStalls(tasksToWatch(agent, own.pool), env),
     onDeath: () => signOff(agent),
   };
 }
@@ -204,16 +238,20 @@ function knowsName(name: string, agent: Agent, isNow: boolean, env: NodeJS.Proce
   return known.vendor === PERSON_VENDOR || isLively(known);
 }
 
-/** What shows new mail, and the end or return of anyone whom `agent` has asked. */
+/** What shows new mail, and the stop, end or return of anyone whom `agent` has asked. */
 function mailSigns(agent: Agent): Signs {
   const assignees = openAsksOf(agent).map(({ pool, assigneeId }) => ({ pool, id: assigneeId }));
-  const clients = assignees.map(({ pool, id }) => liveSessionOf(pool, id)?.client ?? "");
+  const sessions = assignees.flatMap(({ pool, id }) => liveSessionOf(pool, id) ?? []);
   return {
     paths: [
       ...mailboxesOf(agent).map(({ pool, id }) => inboxDir(pool, id)),
       ...assignees.map(({ pool, id }) => registrationPath(pool, id)),
+      ...sessions.map(({ id }) => recordPath(id)),
     ],
-    pids: clients.filter((client) => livenessOf(client) === "alive").map(pidOf),
+    pids: sessions
+      .map(({ client }) => client)
+      .filter((client) => livenessOf(client) === "alive")
+      .map(pidOf),
     isUrgent: awaitsEffort(agent),
   };
 }

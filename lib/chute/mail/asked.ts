@@ -33,6 +33,8 @@ const askSchema = schema((z) => {
     /** The mark of the recipient's departure if it had gone already, and otherwise empty. */
     sent_after: unset,
     cancelled_at: unset,
+    /** When it was last reassigned. */
+    handed_at: unset,
     /** The last answer that the asker has read. */
     answer: z.optional(
       z.looseObject({

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { Failure } from "../../base/errors.ts";
 import { makeDirectory, readDisposableJson, replaceJson } from "../../base/files.ts";
 import { schema } from "../../base/schema.ts";
-import { compareNames, parseName, stampOfId } from "../pool/dialect.ts";
-import { type Pool, stateDir } from "../pool/pool.ts";
+import { compareNames, type MessageName, parseName, stampOfId } from "../pool/dialect.ts";
+import { isAgentId, type Pool, stateDir } from "../pool/pool.ts";
 import { listShelf, shelvedName } from "./archive.ts";
-import { listInbox } from "./inbox.ts";
+import { inboxOwners, listInbox } from "./inbox.ts";
 import { type Message, readMessage, shortIdOf } from "./message.ts";
 import { readLedger } from "./owed.ts";
 import { peekMessages } from "./state.ts";
@@ -124,4 +124,17 @@ export function findReceived(pool: Pool, id: string, reference: string, sender?:
   const isUnread = peekMessages(id, listInbox(pool, id).unread).messages.some((found) => isNamedBy(found, reference));
   const advice = isUnread ? 'it is still unread; run "chute check" first' : '"chute pending" lists what you owe';
   throw new Failure(`Cannot find "${reference}" in the mail that ${id} has read: ${advice}`);
+}
+
+/** The messages in `pool`, read or unread, whose files `isWanted` picks, oldest first. It costs a listing of the archive. */
+export function findMessages(pool: Pool, isWanted: (name: MessageName, to: string) => boolean): Message[] {
+  const unread = inboxOwners(pool)
+    .filter(isAgentId)
+    .flatMap((to) => listInbox(pool, to).unread.map((entry) => ({ ...entry, to })));
+  return [...unread, ...listShelf(pool, "archive")]
+    .flatMap(({ path, to, filename }) => {
+      const name = parseName(filename);
+      return (name && isWanted(name, to) && readMessage(path, name, to)?.value) || [];
+    })
+    .sort(compareNames);
 }

@@ -100,6 +100,11 @@ export function isReadingFolder(name: string): boolean {
   return READING_FOLDER.test(name);
 }
 
+/** Where a message of `id` goes to be delivered again: a reading that has no reader. */
+export function redeliveryPath(pool: Pool, id: string, filename: string): string {
+  return join(inboxDir(pool, id), ".claimed-again", filename);
+}
+
 /** Whether agentchute 1.6.1 has shown the message at `path`, and only awaits its acknowledgement. */
 export function awaitsAcknowledgement(path: string): boolean {
   return basename(dirname(path)) === ACKNOWLEDGEMENT_FOLDER;

@@ -46,6 +46,10 @@ export interface Draft {
   sentBy?: string;
   /** Its sender was started by a poller. */
   isUnattended?: boolean;
+  /** It waits for its reader's next turn. */
+  isQuiet?: boolean;
+  /** On an ask that was reassigned: who had it before. Its body then ends with the thread so far. */
+  handedFrom?: string;
 }
 
 /** A message as read. Unset text is empty, and the sender is the one in the file's name. */
@@ -76,6 +80,8 @@ export function formatMessage(id: string, draft: Draft): string {
     worked: draft.hasWorked ? "true" : undefined,
     cancels: draft.cancels || undefined,
     unattended: draft.isUnattended ? "true" : undefined,
+    no_wake: draft.isQuiet ? "true" : undefined,
+    handed_from: draft.handedFrom || undefined,
   };
   return formatDocument(Object.entries(header), needsHeading ? `## ASK\n\n${draft.body}` : draft.body, ["message_id"]);
 }
@@ -117,6 +123,8 @@ export function readMessage(path: string, name: MessageName, to: string): Checke
     cancels: textOf(fields, "cancels"),
     sentBy: [textOf(fields, "sent_by")].find(isAgentId) ?? "",
     isUnattended: isSet(fields, "unattended"),
+    isQuiet: isSet(fields, "no_wake"),
+    handedFrom: [textOf(fields, "handed_from")].find(isAgentId) ?? "",
     body,
     text: file.value,
   };

@@ -156,6 +156,11 @@ export function markCancelled(pool: Pool, id: string, ask: AskName): void {
   }));
 }
 
+/** Takes the ask in the file called `filename` out of the ledger, so that it can be given anew. */
+export function forgetEntry(pool: Pool, id: string, filename: string): void {
+  updateLedger(pool, id, (entries) => entries.filter((entry) => entry.original_filename !== filename));
+}
+
 /** The entry that `notice` withdraws. A person may withdraw another's ask. */
 export function entryCancelledBy(pool: Pool, notice: Envelope): Obligation | undefined {
   const named = readLedger(pool, notice.to).filter(({ message_id }) => message_id === notice.cancels);

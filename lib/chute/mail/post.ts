@@ -19,6 +19,7 @@ import {
 } from "../pool/dialect.ts";
 import { teamOfPool } from "../pool/discovery.ts";
 import { hasInbox, inboxDir, isAgentId, type Pool, stateDir, withStateLock } from "../pool/pool.ts";
+import { readAsk } from "./asked.ts";
 import { deliver, hasAcknowledgementFolder, inboxOwners, listInbox } from "./inbox.ts";
 import {
   type Draft,
@@ -154,7 +155,7 @@ interface Ends {
   reader?: Registration;
 }
 
-/** Never fails, and a message that is noted twice is shown once. Gives the title of the alert, if one is due. */
+/** Never fails, and a message that is noted twice is shown once. Gives its sender's name, if an alert is due. */
 export function journalMail(pool: Pool, traffic: Traffic, ends: Ends = {}): string | undefined {
   const { filename, from, to, replyRequired, inReplyTo, cancels, words, at, sentBy } = traffic;
   const verb = replyRequired ? "asks" : cancels ? "cancels a task of" : inReplyTo ? "answers" : "to";
@@ -165,9 +166,11 @@ export function journalMail(pool: Pool, traffic: Traffic, ends: Ends = {}): stri
     const agent = sentBy || named;
     const text = `${sentBy ? `as ${named}, ` : ""}${verb} ${reader ? nameIn(reader) : to}: ${outcome === "done" ? "" : `(${outcome}) `}${words}`;
     const key = `${shortIdOf(filename)} ${to}`;
-    noteInJournal({ kind: verb === "to" ? "message" : "task", agent, text, team: teamOfPool(pool), key, at });
+    const ask = inReplyTo ? readAsk(pool, to, inReplyTo) : cancels ? readAsk(pool, from, cancels) : undefined;
+    const id = shortIdOf(ask?.filename ?? filename);
+    noteInJournal({ kind: verb === "to" ? "message" : "task", agent, text, team: teamOfPool(pool), id, key, at });
     const isForPerson = reader?.vendor === PERSON_VENDOR && !isRemote(reader) && sender?.vendor !== PERSON_VENDOR;
-    return isForPerson && outcome !== "working" ? `${agent} wrote to you` : undefined;
+    return isForPerson && outcome !== "working" ? agent : undefined;
   } catch {
     // The message is stored or read either way, and a failure would have it sent again.
     return undefined;
@@ -176,7 +179,8 @@ export function journalMail(pool: Pool, traffic: Traffic, ends: Ends = {}): stri
 
 /** Journals mail that has just been delivered, and alerts a person who gets it from an agent. */
 export async function tellPeople(pool: Pool, traffic: Traffic, env: NodeJS.ProcessEnv, ends?: Ends): Promise<void> {
-  const title = journalMail(pool, traffic, ends);
-  if (!title) return;
-  await (await import("../../agents/alerts.ts")).alertPerson(`mail ${traffic.filename}`, title, traffic.words, env);
+  const agent = journalMail(pool, traffic, ends);
+  if (!agent) return;
+  const { alertPerson } = await import("../../agents/alerts.ts");
+  await alertPerson(`mail ${traffic.filename}`, `${agent} wrote to you`, traffic.words, env, { agent });
 }

@@ -3,8 +3,9 @@
 import type { Wake } from "../../agents/part.ts";
 import type { Agent } from "../../agents/record.ts";
 import { CorruptFile, Failure } from "../../base/errors.ts";
-import { type Registration, readUsableRegistration } from "../agents/registration.ts";
-import { type Actor, heardOf, mailboxesOf } from "../agents/sessions.ts";
+import { memoized } from "../../base/memo.ts";
+import { PERSON_VENDOR, type Registration, readUsableRegistration } from "../agents/registration.ts";
+import { type Actor, heardOf, mailboxesOf, speakerOf } from "../agents/sessions.ts";
 import { hasInbox, type Pool } from "../pool/pool.ts";
 import { askAnsweredBy, isClosed } from "./asked.ts";
 import { type InboxEntry, listInbox } from "./inbox.ts";
@@ -65,28 +66,35 @@ export function unheardOf(agent: Agent): { actor: Actor; unread: InboxEntry[] }[
 
 /** Of a flood, only the newest are opened. */
 const MOST_OPENED = 100;
-const MOST_REASONS = 50;
 
-/** Word that a task is under way can wait for its reader's next turn. */
-export function isQuiet({ progress, replyRequired }: Envelope): boolean {
-  return progress === "working" && !replyRequired;
+/** Word that a task is under way can wait for its reader's next turn, as can what was sent with `--no-wake`. */
+export function isQuiet(message: Envelope): boolean {
+  return (message.isQuiet || message.progress === "working") && !message.replyRequired;
 }
 
-/** Those of the actor's `unread` that are not quiet. One `isUrgent` if it closes a task after real work. */
-export function pressingAmong({ pool, id }: Actor, unread: InboxEntry[]): (InboxEntry & { isUrgent: boolean })[] {
+/** Those of the actor's `unread` that are not quiet. One `isUrgent` if it is a person's, or closes a task after real work. */
+export function pressingAmong({ pool, id }: Actor, unread: InboxEntry[]) {
+  const isPerson = memoized((from: string) => readUsableRegistration(pool, from)?.vendor === PERSON_VENDOR);
   return unread.flatMap((entry, at) => {
     const message = at < unread.length - MOST_OPENED ? undefined : readMessage(entry.path, entry, id)?.value;
     if (message && isQuiet(message)) return [];
     const ask = message?.hasWorked && outcomeOf(message) === "done" ? askAnsweredBy(pool, message) : undefined;
-    return { ...entry, isUrgent: ask !== undefined && !isClosed(ask) };
+    const isPersons = !message?.sentBy && isPerson(entry.from);
+    return { ...entry, isPersons, isUrgent: isPersons || (ask !== undefined && !isClosed(ask)) };
   });
 }
 
 /** The wakes, with this `cue`, for the mail that `agent` has not heard of. */
 export function mailWakes(agent: Agent, cue: string): Wake[] {
-  const pressing = unheardOf(agent).flatMap(({ actor, unread }) => pressingAmong(actor, unread));
-  return [true, false].map((isUrgent) => {
-    const reasons = pressing.flatMap((entry) => (entry.isUrgent === isUrgent ? entry.filename : []));
-    return { cue, reasons: reasons.slice(-MOST_REASONS), isUrgent };
-  });
+  return unheardOf(agent).flatMap(({ actor, unread }) =>
+    pressingAmong(actor, unread)
+      .slice(-MOST_OPENED)
+      .map(({ filename, from, isUrgent, isPersons }) => ({
+        cue,
+        reasons: [filename],
+        isUrgent,
+        isPersons,
+        peer: speakerOf({ ...actor, id: from }),
+      })),
+  );
 }

@@ -1,12 +1,14 @@
-/** Tells an asker that an assignee has gone. The asker's own waiter and hooks see to it, since a death fires no hook. */
+/** Tells an asker that an assignee has gone or stands still. The asker's own waiter and hooks see to it, since neither fires a hook. */
 
+import { FRONT_DOOR, logProblem } from "../../agents/home.ts";
 import { noteInJournal } from "../../agents/journal.ts";
-import { markTold, notify, withdrawNotice } from "../../agents/notices.ts";
+import { markTold, notify, wasTold, withdrawNotice } from "../../agents/notices.ts";
 import { URGENCY } from "../../agents/part.ts";
 import type { Agent } from "../../agents/record.ts";
 import { fenced } from "../../base/display.ts";
 import { attempt } from "../../base/errors.ts";
 import { isPresent } from "../../base/files.ts";
+import { programName } from "../../base/launch.ts";
 import { mailboxesOf } from "../agents/sessions.ts";
 import { teamOfPool } from "../pool/discovery.ts";
 import { askedDir } from "../pool/pool.ts";
@@ -17,9 +19,15 @@ export function openAsksOf(agent: Agent): Task[] {
   return mailboxesOf(agent).flatMap((actor) => (isPresent(askedDir(actor.pool, actor.id)) ? tasksAskedBy(actor) : []));
 }
 
+/** Only the front door can hand a task on. */
+function handingOn(id: string, program: string): string {
+  const isFrontDoor = programName() === FRONT_DOOR && !program.endsWith("chute");
+  return `${isFrontDoor ? `To hand it on: ${program} reassign ${id} NAME. ` : ""}To withdraw it: ${program} cancel ${id}`;
+}
+
 /** It holds no peer's text. */
 export function abandonmentText({ id, to }: Task, program: string): string {
-  return `Task ${id} is abandoned: ${to} has ended without closing it. Before you hand it on, run: ${program} cancel ${id}`;
+  return `Task ${id} is abandoned: ${to} has ended without closing it. ${handingOn(id, program)}`;
 }
 
 export function abandonmentKey({ id }: Task): string {
@@ -28,18 +36,25 @@ export function abandonmentKey({ id }: Task): string {
 
 function journalAbandonment({ id, from, to, title, pool, departure }: Task): void {
   const [text, key] = [`abandoned ${id} of ${from}: ${title}`, `abandoned ${id} ${departure?.mark}`];
-  noteInJournal({ kind: "task", agent: to, text, team: teamOfPool(pool), key });
+  noteInJournal({ kind: "task", agent: to, id, text, team: teamOfPool(pool), key });
 }
 
-/** Keeps the hooks from repeating what a command has told `agent`. */
-export function noteToldAbandoned(agent: Agent, tasks: Task[]): void {
-  for (const task of tasks.filter(({ departure }) => departure)) {
-    journalAbandonment(task);
-    attempt(
-      () => {},
-      () => markTold(agent.id, abandonmentKey(task)),
-    );
+/** Keeps the hooks from repeating what `agent` has been told of these asks of its own. */
+export async function noteTold(agent: Agent, tasks: Task[], env: NodeJS.ProcessEnv): Promise<void> {
+  for (const task of tasks.filter(({ departure, stall }) => departure || stall)) {
+    const { id, from, to, stall, pool } = task;
+    if (stall)
+      noteInJournal({
+        kind: "task",
+        agent: to,
+        id,
+        text: `stalled a task of ${from}: it ${stall.reason}`,
+        team: teamOfPool(pool),
+      });
+    else journalAbandonment(task);
+    attempt(logProblem, () => markTold(agent.id, stall ? stallKey(task) : abandonmentKey(task)));
   }
+  await alertOfStalls(tasks, env);
 }
 
 /** Leaves `agent` a notice of each of its asks that has been abandoned, or has been taken up again since. */
@@ -53,5 +68,41 @@ export function noticeAbandonments(agent: Agent, program: () => string): void {
     } else if (withdrawNotice(agent.id, key)) {
       notify(agent.id, { text: `${to} is back, and has task ${id} again.` });
     }
+  }
+}
+
+// A stall may be over at any moment, so it is not left as a notice: it is told only while it lasts.
+
+export function stallKey({ id, stall }: Task): string {
+  return `stalled ${id} ${stall?.since}`;
+}
+
+/** The stalled asks of `agent` that it has yet to hear of. */
+export function untoldStalls(agent: Agent): Task[] {
+  return openAsksOf(agent).filter((task) => task.stall && !wasTold(agent.id, stallKey(task)));
+}
+
+/** What the assignee last said or was told by its client. It is for the asker and the person alone. */
+export function lastWordsOf({ stall }: Task): string {
+  const { said, stop } = stall?.agent ?? {};
+  return [said && `Its last words: ${said}`, stop && `Its client says: ${stop.text}`].filter(Boolean).join("\n");
+}
+
+export function stallText(task: Task, program: string): string {
+  const { id, to, stall } = task;
+  const advice = stall?.agent?.stop ? "Mail to it waits." : "You can write to it.";
+  const words = fenced(to, `${taskLine(task)}\n${lastWordsOf(task)}`.trimEnd());
+  return `Task ${id} is stalled: ${to} ${stall?.reason}. It stays open, and its answer will come as mail. ${advice} ${handingOn(id, program)}\n${words}`;
+}
+
+export async function alertOfStalls(tasks: Task[], env: NodeJS.ProcessEnv): Promise<void> {
+  for (const task of tasks) {
+    const { id, to, stall } = task;
+    if (!stall) continue;
+    const { alertPerson, standstillKey } = await import("../../agents/alerts.ts");
+    const text = `${to} ${stall.reason}. ${lastWordsOf(task)}`;
+    await alertPerson(standstillKey(stall.agent?.id ?? to, stall.since), `Task ${id} is stalled`, text, env, {
+      agent: to,
+    });
   }
 }

@@ -2,9 +2,10 @@ import { statSync } from "node:fs";
 import type { Visit } from "../../agents/part.ts";
 import type { Agent } from "../../agents/record.ts";
 import { isOnlyMessaging } from "../../agents/tool-calls.ts";
+import { afterEffort } from "../../agents/wake-limit.ts";
 import { Failure } from "../../base/errors.ts";
 import { PERSON_VENDOR, type Registration } from "../agents/registration.ts";
-import { type Actor, lastAgentOf, mailboxesOf, mailNotesOf, noteMail } from "../agents/sessions.ts";
+import { type Actor, lastAgentOf, mailboxesOf, mailNotesOf, noteMail, speakerOf } from "../agents/sessions.ts";
 import { type Progress, shortIdOf } from "../mail/message.ts";
 import { readLedger, stateOfEntry } from "../mail/owed.ts";
 import { ledgerPath, type Pool } from "../pool/pool.ts";
@@ -51,8 +52,14 @@ export function noteEffort(visit: Visit): void {
   if (!event.tool || (event.moment !== "beforeTool" && event.moment !== "afterTool")) return;
   if (!awaitsEffort(agent) || isOnlyMessaging(event.tool)) return;
   const worked_with = stateOfLedgers(agent);
-  const entries = mailboxesOf(agent).flatMap(({ pool, id }) => readLedger(pool, id));
+  const entries = mailboxesOf(agent).flatMap(({ pool, id }) =>
+    readLedger(pool, id).map((entry) => ({ ...entry, pool })),
+  );
   const open = entries.filter((entry) => isOpen({ stage: stateOfEntry(entry) }));
+  for (const { pool, from } of open.filter(({ message_id }) => !mailNotesOf(agent)?.worked_on.includes(message_id))) {
+    const asker = speakerOf({ pool, id: from });
+    visit.change((latest) => afterEffort(latest, asker));
+  }
   noteMail(visit, { worked_with, worked_on: open.map(({ message_id }) => message_id).slice(-MOST_KEPT) });
 }
 

@@ -15,6 +15,7 @@ import { type Obligation, readLedger, stateOfEntry, timeOfEntry } from "../mail/
 import { parseName, timeOfStamp } from "../pool/dialect.ts";
 import { isHomePool } from "../pool/discovery.ts";
 import { dormantPath, endDormancy, isAgentId, ledgerPath, type Pool, withoutDormant } from "../pool/pool.ts";
+import { type Stall, stallOf } from "./stall.ts";
 
 /** How far the assignee had got, whether or not it is still there. */
 export type Stage = "unread" | "read" | Progress | "deferred" | "done" | "cancelled";
@@ -26,7 +27,7 @@ export interface Task {
   to: string;
   /** A peer's text. */
   title: string;
-  state: Stage | "abandoned";
+  state: Stage | "abandoned" | "stalled";
   /** When it took that state, and when it was asked. */
   since: string;
   askedAt: string;
@@ -41,6 +42,7 @@ export interface Task {
   /** The assignee could not parse it, and moved it to `malformed/`. */
   isSetAside: boolean;
   departure?: Departure;
+  stall?: Stall;
 }
 
 export function isOpen({ stage }: Pick<Task, "stage">): boolean {
@@ -72,7 +74,7 @@ function findStage(evidence: Evidence, askerId: string, ask: Ask): Sign & { isSe
   const signs = signsOfAnswers(evidence, askerId, ask);
   const answered = signs.find(({ stage }) => stage === "cancelled") ?? signs.find((sign) => !isOpen(sign)) ?? signs[0];
   if (answered) return answered;
-  if (!unshown || unshown.has(ask.filename)) return { stage: "unread", at: ask.sent_at };
+  if (!unshown || unshown.has(ask.filename)) return { stage: "unread", at: ask.handed_at ?? ask.sent_at };
   const entry = evidence.ledger(ask.to)?.get(ask.filename);
   if (entry) return { stage: "read", at: entry.recorded_at };
   const isSetAside = evidence.shelved("malformed").has(ask.filename);
@@ -94,14 +96,17 @@ export function traceTask(evidence: Evidence, askerId: string, ask: Ask, isNoted
   const left = evidence.departure(ask.to);
   const { stage, at, isSetAside = false } = findStage(evidence, askerId, ask);
   const departure = left && isOpen({ stage }) && hasLeftSince(ask, stage, left) ? left : undefined;
+  const isDue = !left && ["unread", "read", "working"].includes(stage);
+  const stall = isDue ? evidence.stall(askerId, ask) : undefined;
+  const haltedAt = departure?.at ?? stall?.since;
   const askedAt = secondsOf(ask.sent_at, ask.sent_at);
   return {
     id: shortIdOf(ask.filename),
     from: evidence.name(askerId),
     to: evidence.name(ask.to),
     title: ask.task || ask.title || "",
-    state: departure ? "abandoned" : stage,
-    since: secondsOf(departure ? Math.max(departure.at, Date.parse(at) || 0) : at, askedAt),
+    state: departure ? "abandoned" : stall ? "stalled" : stage,
+    since: secondsOf(haltedAt ? Math.max(haltedAt, Date.parse(at) || 0) : at, askedAt),
     askedAt,
     stage,
     pool: evidence.pool,
@@ -111,12 +116,19 @@ export function traceTask(evidence: Evidence, askerId: string, ask: Ask, isNoted
     isNoted,
     isSetAside,
     departure,
+    stall,
   };
 }
 
+/** The `state` of `task` in JSON, where a stall is a field of its own, and that field. */
+export function stateJson({ state, stage, stall, to }: Task) {
+  return { state: stall ? stage : state, stalled: stall ? `${to} ${stall.reason}` : null };
+}
+
 /** The form of `tasks --json`. */
-export function taskJson({ id, from, to, title, state, since, askedAt, ask }: Task) {
-  return { id, from, to, title, state, since, asked_at: askedAt, reply_by: ask.reply_by };
+export function taskJson(task: Task) {
+  const { id, from, to, title, since, askedAt, ask } = task;
+  return { id, from, to, title, ...stateJson(task), since, asked_at: askedAt, reply_by: ask.reply_by };
 }
 
 /** One line on `task`, which holds a peer's text. */
@@ -146,6 +158,8 @@ export function gatherEvidence(pool: Pool, report: (problem: string) => void) {
     unread,
     name: memoized((id: string) => currentNameOf(pool, id)),
     departure: tried((id) => departureOf({ pool, id })),
+    stall: (askerId: string, ask: Ask) =>
+      eachReporting([ask], () => stallOf({ pool, id: ask.to }, askerId, ask), report)[0],
     ledger: tried((id) => new Map(readLedger(pool, id).map((entry) => [entry.original_filename, entry]))),
     /** The names of the files that `id` has not been shown, or `undefined` if its inbox cannot be listed. */
     unshown: tried((id) => {
@@ -245,10 +259,15 @@ export function tasksGivenTo({ pool, id }: Actor, { isAll = false, report = () =
 }
 
 /** The output of `sent --json`, in whose terms any reply makes an ask `replied`. */
-export function sentJson({ ask, stage, state, isSetAside }: Task) {
+export function sentJson({ ask, stage, state, stall, isSetAside }: Task) {
   const isReplied = stage === "working" || stage === "blocked" || stage === "done";
   const { sent_after: _mark, ...note } = ask;
-  return { ...note, state: isReplied ? "replied" : stage, task_state: state, set_aside: isSetAside || undefined };
+  return {
+    ...note,
+    state: isReplied ? "replied" : stage,
+    task_state: stall ? stage : state,
+    set_aside: isSetAside || undefined,
+  };
 }
 
 /** The asks that `actor` has read, and has neither closed nor put off. */

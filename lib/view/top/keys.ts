@@ -9,9 +9,10 @@ import { MIB } from "../../base/input.ts";
 import { selfCommand, shellCommand } from "../../base/launch.ts";
 import { MINUTE } from "../../base/time.ts";
 import type { Row } from "../overview.ts";
+import { askOfPerson } from "../wording.ts";
 import type { Press } from "./console.ts";
 import type { Line } from "./line.ts";
-import { type Loss, lossesIn, type Model, type Page, type Question, selectedIn } from "./model.ts";
+import { type Draft, type Loss, lossesIn, type Model, type Page, type Question, selectedIn } from "./model.ts";
 
 const MOST_DIFF_LINES = 5000;
 /** With its accents, and the emoji that are joined to it. */
@@ -63,8 +64,9 @@ function toggle({ model }: Controls, kind: Exclude<Page["kind"], "diff">): void 
   model.page = model.page?.kind === kind ? undefined : { kind, scroll: kind === "log" ? Infinity : 0 };
 }
 
-function compose({ model }: Controls, isTask: boolean): void {
-  model.question = { kind: "message", to: chosen(model), isTask, text: "" };
+function compose({ model }: Controls, isTask: boolean, mayAnswer = false): void {
+  const to = chosen(model);
+  model.question = { kind: "message", to, isTask, text: "", answers: mayAnswer ? askOfPerson(to) : undefined };
 }
 
 /** Shows the selected agent's loss, else the first; and from one loss, the next. */
@@ -114,7 +116,13 @@ export const BINDINGS: Binding[] = [
     help: "open its details: tasks, files and recent traffic",
     act: (c) => (c.model.page ? closePage(c) : toggle(c, "agent")),
   },
-  { keys: ["m"], label: "m", help: "send it a message", act: (c) => compose(c, false) },
+  {
+    keys: ["m"],
+    label: "m",
+    help: "send it a message, which answers its ask if it has one",
+    act: (c) => compose(c, false, true),
+  },
+  { keys: ["M"], label: "M", help: "write to it, and leave its ask open", act: (c) => compose(c, false) },
   { keys: ["t"], label: "t", help: "give it a task, which it must answer", act: (c) => compose(c, true) },
   { keys: ["g"], label: "g", help: "jump to its tmux pane", act: ({ model, env }) => visit(chosen(model), env) },
   { keys: ["d"], label: "d", help: "show the diff of lost work; again for the next loss", act: showLoss },
@@ -157,7 +165,7 @@ async function answer(controls: Controls, question: Question, press: Press): Pro
     return undefined;
   }
   // The text stays until it is stored, so that a failure does not cost the person their words.
-  const receipt = await sendTo(question.to, question.text, question.isTask, env);
+  const receipt = await sendTo(question, env);
   model.question = undefined;
   return receipt;
 }
@@ -182,11 +190,13 @@ function run([file = "", ...args]: string[], env: NodeJS.ProcessEnv, folder = ""
   });
 }
 
-export async function sendTo(to: Row, text: string, isTask: boolean, env: NodeJS.ProcessEnv): Promise<string> {
-  const flags = ["--as", personsName(env), ...(isTask ? ["--ask"] : [])];
+export async function sendTo({ to, text, isTask, answers }: Draft, env: NodeJS.ProcessEnv): Promise<string> {
+  const flags = ["--as", answers?.as ?? personsName(env), ...(isTask ? ["--ask"] : [])];
+  const words = answers ? ["reply", ...flags, answers.id] : ["send", ...flags, to.name];
   // A chosen name means something only in its own repository.
-  const receipt = await run([...selfCommand(), "send", ...flags, to.name, "-"], env, to.folder ?? to.checkout, text);
+  const receipt = await run([...selfCommand(), ...words, "-"], env, to.folder ?? to.checkout, text);
   const later = to.state === "ended" ? "; it has ended, and will get it if it comes back" : "";
+  if (answers) return `Answered ${answers.id} of ${to.name}${later}`;
   return `Sent ${isTask ? "task" : "message"} ${receipt.split(" ")[0]} to ${to.name}${later}`;
 }
 

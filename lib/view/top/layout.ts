@@ -3,12 +3,12 @@
 import { basename } from "node:path";
 import { visible } from "../../base/display.ts";
 import { endWithin, widthOf } from "../../base/width.ts";
-import { clockTime, shortPath, talliesOf } from "../wording.ts";
+import { askOfPerson, clockTime, shortPath, talliesOf } from "../wording.ts";
 import type { Size } from "./console.ts";
 import { BINDINGS } from "./keys.ts";
 import { cell, type Line, lengthOf, rule, spread, wrapped } from "./line.ts";
 import { lossesIn, type Model, type Page, selectedIn } from "./model.ts";
-import { attentionLines, detailLines, messageLines, tableOf, titleOf, trafficLines, trafficOf } from "./panels.ts";
+import { attentionLines, detailLines, tableOf, titleOf, trafficLines, trafficOf } from "./panels.ts";
 
 function header({ overview }: Model, columns: number): Line {
   const { place } = overview.scope;
@@ -37,20 +37,23 @@ function footer(model: Model, columns: number): Line[] {
   );
   if (question?.kind === "restore") return [...notices, [[`Restore ${question.loss.path}? `, "bold"], ["y/n"]]];
   if (question) {
-    const lead: Line = [[`${question.isTask ? "Task for" : "Message to"} ${question.to.name}: `, "bold"]];
+    const lead: Line = [
+      [`${question.answers ? "Answer to" : question.isTask ? "Task for" : "Message to"} ${question.to.name}: `, "bold"],
+    ];
     const typed: Line = [
       [endWithin(visible(question.text.slice(-1000)).replace(/\s/g, " "), columns - lengthOf(lead) - 1)],
       ["_", "inverse"],
     ];
     return [...notices, spread([...lead, ...typed], hints(["Enter", "sends"], ["Esc", "cancels"]), columns)];
   }
+  const selected = selectedIn(model);
   const always = hints(["?", "keys"], ["q", "quit"]);
   const offers = page
     ? hints(...(page.kind === "diff" ? DIFF_HINTS : []), ["↑↓", "scroll"], ["Esc", "back"])
     : hints(
         ["↑↓", "select"],
         ["Enter", "details"],
-        ["m", "message"],
+        ["m", selected && askOfPerson(selected) ? "answer" : "message"],
         ["g", "jump"],
         lossesIn(model).length > 0 ? ["d", "diff"] : ["l", "log"],
       );
@@ -96,17 +99,19 @@ function teamView(model: Model, size: Size): Line[] {
   const { columns } = size;
   const attention = attentionPanel(model, size);
   const left = size.rows - attention.length;
-  const kept = left >= 15 ? Math.max(9, Math.floor(left / 3)) : left >= 8 ? 3 : 0;
+  const selected = selectedIn(model);
+  const facts = selected ? detailLines(selected, columns) : [];
+  // A question takes the room that it needs, from the traffic first and then from the agents.
+  const needed =
+    selected && (askOfPerson(selected) || selected.words.said || selected.words.asking) ? facts.length + 1 : 0;
+  const kept = Math.max(Math.min(needed, left - 3), left >= 15 ? Math.max(9, Math.floor(left / 3)) : left >= 8 ? 3 : 0);
   const agents = agentsPanel(model, columns, Math.min(model.overview.rows.length + 2, left - kept));
-  const [below, selected] = [left - agents.length, selectedIn(model)];
+  const below = left - agents.length;
 
-  // Its height does not depend on who is selected, so that the traffic stands still.
-  const height = selected && below >= 8 ? Math.min(9, Math.ceil(below / 2)) - 1 : 0;
-  const facts = selected && height > 0 ? detailLines(selected) : [];
-  const said = selected && facts.length < height ? messageLines(selected, model.traffic, height - facts.length) : [];
+  // Otherwise its height does not depend on who is selected, so that the traffic stands still.
+  const height = Math.max(Math.min(needed, below), below >= 8 ? Math.min(7, Math.ceil(below / 2)) : 0) - 1;
   const note = facts.length > height ? "Enter shows all" : "";
-  const details =
-    selected && height > 0 ? [rule(titleOf(selected), columns, note), ...filled([...facts, ...said], height)] : [];
+  const details = selected && height > 0 ? [rule(titleOf(selected), columns, note), ...filled(facts, height)] : [];
 
   const room = below - details.length - 1;
   const traffic = room > 0 ? [rule([["Traffic"]], columns), ...trafficLines(model.traffic.slice(-room))] : [];
@@ -133,7 +138,7 @@ function contentOf(model: Model, page: Page, columns: number): [title: Line, lin
     const traffic = trafficLines(trafficOf(selected, model.traffic).slice(-50).reverse(), columns);
     return [
       titleOf(selected),
-      [...own, ...detailLines(selected, columns), [], rule([["Its traffic, latest first"]], columns), ...traffic],
+      [...own, ...detailLines(selected, columns, true), [], rule([["Its traffic, latest first"]], columns), ...traffic],
     ];
   }
   const keys = BINDINGS.flatMap(({ label, help = "" }): Line[] =>

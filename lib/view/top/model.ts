@@ -13,8 +13,11 @@ export type Page = { scroll: number; isAtEnd?: boolean } & (
   | { kind: "diff"; loss: Loss; lines: Line[] }
 );
 
+/** A message that is being typed. `answers` is the ask that it closes. */
+export type Draft = { kind: "message"; to: Row; isTask: boolean; text: string; answers?: { id: string; as: string } };
+
 /** What the last line asks for. */
-export type Question = { kind: "message"; to: Row; isTask: boolean; text: string } | { kind: "restore"; loss: Loss };
+export type Question = Draft | { kind: "restore"; loss: Loss };
 
 export interface Model {
   overview: Overview;

@@ -9,6 +9,7 @@ import type { Row } from "../overview.ts";
 import type { Attention } from "../scope.ts";
 import {
   ageOf,
+  askOfPerson,
   clockTime,
   detailsOf,
   doingOf,
@@ -18,6 +19,7 @@ import {
   sentence,
   styleOfAttention,
   styleOfKind,
+  textOfEntry,
   whereOf,
 } from "../wording.ts";
 import { cell, type Line, lengthOf, wrapped } from "./line.ts";
@@ -33,9 +35,12 @@ function hanging(lead: Line, text: string, wrapAt: number | undefined): Line[] {
 
 /** What a key does for `item`, where one does. */
 function keyFor({ kind, loss }: Attention): string | undefined {
-  return loss
-    ? "d shows it"
-    : { dialog: "Tab selects it, g jumps", blocked: "Tab selects it, m writes" }[kind as string];
+  if (loss) return "d shows it";
+  return kind === "dialog"
+    ? "Tab selects it, g jumps"
+    : /^(blocked|question)$/.test(kind)
+      ? "Tab selects it, m writes"
+      : undefined;
 }
 
 export function attentionLines(item: Attention, wrapAt?: number): Line[] {
@@ -50,14 +55,15 @@ export function attentionLines(item: Attention, wrapAt?: number): Line[] {
 
 export function trafficLines(entries: Dated[], wrapAt?: number): Line[] {
   const width = Math.min(16, Math.max(0, ...entries.map(({ agent }) => widthOf(oneLine(agent)))));
-  return entries.flatMap(({ at, kind, agent, text }) => {
+  return entries.flatMap((entry) => {
+    const { at, kind, agent } = entry;
     const lead: Line = [
       [`  ${clockTime(at)} `, "dim"],
       cell(kind, 10, styleOfKind(kind)),
       cell(agent, width, "bold"),
       [" "],
     ];
-    return hanging(lead, text, wrapAt);
+    return hanging(lead, textOfEntry(entry), wrapAt);
   });
 }
 
@@ -67,14 +73,6 @@ export function trafficOf({ agent, name }: Row, traffic: Dated[]): Dated[] {
   return traffic.filter((entry) => names.includes(entry.agent) || names.includes(entry.text.split(/[ :]/, 2)[1] ?? ""));
 }
 
-/** The last `count` messages from or to `row`, laid out to follow its details. */
-export function messageLines(row: Row, traffic: Dated[], count: number): Line[] {
-  const messages = trafficOf(row, traffic).filter(({ kind }) => kind === "message" || kind === "task");
-  return messages
-    .slice(-count)
-    .map(({ at, agent, text }) => [["  "], cell(`${ageOf(at)} ago`, LABEL_COLUMNS, "dim"), [`${agent} ${text}`]]);
-}
-
 export function titleOf(row: Row): Line {
   return [
     [row.name, "bold"],
@@ -82,12 +80,16 @@ export function titleOf(row: Row): Line {
   ];
 }
 
-export function detailLines(row: Row, wrapAt?: number): Line[] {
-  const doing = doingOf(row);
-  const details = detailsOf(row, wrapAt ? 200 : 3, wrapAt ? 50 : 20);
-  return [...(doing ? [["doing", doing]] : []), ...details].flatMap(([label = "", text = ""]) =>
-    hanging([["  "], cell(label, LABEL_COLUMNS, "dim")], oneLine(text, 2000), wrapAt),
-  );
+/** What the person may have to answer is always wrapped at `columns`, and all else only if `isWhole`. */
+export function detailLines(row: Row, columns: number, isWhole = false): Line[] {
+  const first = [
+    ["asks you", askOfPerson(row)?.text],
+    ["doing", doingOf(row)],
+  ].filter(([, text]) => text);
+  return [...first, ...detailsOf(row, isWhole ? 200 : 3, isWhole ? 50 : 20)].flatMap(([label = "", text = ""]) => {
+    const wrapAt = isWhole || label === "asks you" || label in row.words ? columns : undefined;
+    return hanging([["  "], cell(label, LABEL_COLUMNS, "dim")], oneLine(text, 2000), wrapAt);
+  });
 }
 
 // The agents, one a line, in as many columns as the terminal has room for.

@@ -174,3 +174,29 @@ const qwen = chat({
 });
 
 export const APIS = { claude, codex, gemini, copilot, opencode, pi, qwen };
+
+const LIMITS = {
+  codex: { type: "usage_limit_reached", plan_type: "plus" },
+  gemini: {
+    code: 429,
+    status: "RESOURCE_EXHAUSTED",
+    details: [
+      {
+        "@type": "type.googleapis.com/google.rpc.QuotaFailure",
+        violations: [{ quotaId: "GenerateRequestsPerDayPerProjectPerModel" }],
+      },
+    ],
+  },
+};
+
+/** The step by which the provider of `host` refuses a request for the next `seconds`. */
+export const rateLimit = (host, seconds) => ({
+  status: 429,
+  headers: { "retry-after": String(seconds) },
+  error: {
+    type: "rate_limit_error",
+    message: "Rate limit exceeded",
+    resets_at: Math.round(Date.now() / 1000) + seconds,
+    ...LIMITS[host],
+  },
+});

@@ -93,7 +93,8 @@ export function startModel() {
 
       const heard = textOf(turns.filter((turn) => !api.isFromModel(turn)));
       const step = await answer(addressed ?? codexScript(scripts, request), request, heard);
-      if (step.error) return Response.json({ type: "error", error: step.error }, { status: 400 });
+      const { error, status = 400, headers } = step;
+      if (error) return Response.json({ type: "error", error }, { status, headers });
       const reply = api.stream(step, request);
       return new Response(reply, {
         headers: { "content-type": reply.startsWith("{") ? "application/json" : "text/event-stream" },
