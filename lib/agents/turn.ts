@@ -48,6 +48,7 @@ function afterModel(agent: Agent, event: HookEvent, { refusal, given }: TurnOutc
   const { moment, payload, stoppage } = event;
   if (stoppage) return afterStoppage(agent, stoppage);
   if (moment === "prompt") return { ...agent, given };
+  if (payload.is_own_answer) return { ...agent, said: lastWordsIn(event) };
   if (!["start", "beforeTool", "afterTool", "dialog", "turnEnd"].includes(moment)) return agent;
   const answered = { ...agent, stop: undefined, given: undefined };
   if (moment !== "turnEnd") return answered;

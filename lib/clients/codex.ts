@@ -5,10 +5,10 @@ import { homedir } from "node:os";
 import { basename, isAbsolute, join } from "node:path";
 import { foldersUpFrom } from "../base/checkout.ts";
 import { ignoring } from "../base/errors.ts";
-import { listDirectory } from "../base/files.ts";
+import { listDirectory, readEnd } from "../base/files.ts";
 import { argumentsOf, livenessOf, type ProcessTag, pidOf, processTag } from "../base/processes.ts";
 import { SECOND } from "../base/time.ts";
-import { lastEntryOf, textOf, USUAL_EVENTS } from "./event.ts";
+import { textOf, USUAL_EVENTS } from "./event.ts";
 import type { Host, Missed, Waker, Whereabouts } from "./host.ts";
 import { stoppageOf } from "./stoppage.ts";
 
@@ -94,6 +94,8 @@ export const codex: Host = {
 
 // Starts a turn in an idle Codex session with `codex queue`, and finds out what no hook of Codex reports.
 
+const TRANSCRIPT_TAIL_BYTES = 65_536;
+
 /** The Codex terminals among which is that of a session in `cwd`; the daemon does not say which. Needs /proc. */
 async function possibleTerminals(cwd: string): Promise<ProcessTag[]> {
   const link = (pid: number, name: string) =>
@@ -114,12 +116,11 @@ async function possibleTerminals(cwd: string): Promise<ProcessTag[]> {
 /** A turn that an API error ends fires no hook. Only the transcript shows that it is over, and why. */
 function unreportedEnd({ phase, phase_at, transcript }: Whereabouts): Missed | undefined {
   if (!["busy", "dialog", "held"].includes(phase) || !transcript) return undefined;
-  const { timestamp, payload } = lastEntryOf(transcript, () => true);
-  const { type, error } = Object(payload);
-  if (type !== "task_complete" || !(Date.parse(textOf(timestamp)) >= phase_at)) return undefined;
-  const stoppage = error
-    ? stoppageOf(JSON.stringify(error.codex_error_info ?? "other"), textOf(error.message))
-    : undefined;
+  const line = readEnd(transcript, TRANSCRIPT_TAIL_BYTES)?.trimEnd().split("\n").at(-1) ?? "";
+  const endedAt = /"timestamp":"([^"]+)".*"type":"task_complete".*}$/.exec(line)?.[1];
+  if (!(Date.parse(endedAt ?? "") >= phase_at)) return undefined;
+  const { error } = Object(JSON.parse(line).payload);
+  const stoppage = error && stoppageOf(JSON.stringify(error.codex_error_info ?? "other"), textOf(error.message));
   return { phase: "idle", phase_at: Date.now(), stoppage };
 }
 

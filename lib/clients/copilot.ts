@@ -1,7 +1,7 @@
 /** GitHub Copilot CLI. Command hooks serve it, and an extension wakes it. */
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
-import { lastEntryOf, textOf, USUAL_EVENTS } from "./event.ts";
+import { textOf, USUAL_EVENTS } from "./event.ts";
 import type { Host, Payload } from "./host.ts";
 import { PLUGIN_WAKING } from "./plugin.ts";
 
@@ -14,7 +14,7 @@ function userFolder(env: NodeJS.ProcessEnv): string {
 
 const settingsFile = (env: NodeJS.ProcessEnv) => join(userFolder(env), "settings.json");
 
-/** No hook reports the launch, Esc or a turn that fails, so the extension does. */
+/** No hook reports the launch, Esc, a turn that fails or the last words, so the extension does. */
 const extension = (prelude: string) => `${prelude}
 import { joinSession } from "@github/copilot-sdk/extension";
 
@@ -22,12 +22,15 @@ const session = await joinSession({});
 const payload = (hook_event_name) => ({ hook_event_name, session_id: session.sessionId, cwd: process.cwd() });
 const wait = () => keepWaiter(session.sessionId, payload("Interrupt"), {}, (prompt) => session.send({ prompt }));
 
-let failure;
+let [failure, said] = [];
+session.on("assistant.message", ({ data }) => (said = data?.content || said));
 session.on("session.error", ({ data = {} }) => (failure = { error: data.errorType + " " + data.statusCode, error_details: data.message }));
 session.on("session.idle", async ({ data }) => {
-  const cause = failure;
-  failure = undefined;
+  const [cause, last_assistant_message] = [failure, said];
+  [failure, said] = [];
   if (data?.aborted || cause) await hook({ ...payload("Interrupt"), ...(!data?.aborted && cause) });
+  // The next turn may have begun already, so the words come by an event that says nothing of the turn.
+  else await hook({ ...payload("SubagentStop"), last_assistant_message, is_own_answer: true });
   wait();
 });
 process.on("SIGTERM", () => process.exit()).on("exit", () => stopWaiter(session.sessionId));
@@ -50,8 +53,6 @@ function translate(payload: Payload): Payload | undefined {
   // A dialog names its command only in words.
   const asked = name === "Notification" ? /^Run command: (.*)/s.exec(textOf(payload.message))?.[1] : undefined;
   const given = payload.tool_input ?? toolArgs ?? asked;
-  const isAnswer = (line: string) => line.includes('"type":"assistant.message"');
-  const answer = name === "Stop" && lastEntryOf(textOf(payload.transcript_path), isAnswer).data;
   const input = typeof given === "string" ? { command: given } : Object(given);
   return {
     ...payload,
@@ -61,7 +62,6 @@ function translate(payload: Payload): Payload | undefined {
     // /clear gives the same reason as an exit, which shows soon enough by the process.
     reason: payload.reason === "user_exit" ? "clear" : payload.reason,
     tool_name: payload.tool_name ?? TOOL_NAMES[textOf(toolName)] ?? toolName ?? (asked && "Bash"),
-    last_assistant_message: Object(answer).content,
     tool_input: { ...input, file_path: input.path ?? input.file_path, command: input.command ?? input.input },
   };
 }

@@ -3,7 +3,6 @@
 import { resolve } from "node:path";
 import { currentFolder } from "../base/checkout.ts";
 import { describeError, Failure } from "../base/errors.ts";
-import { readEnd } from "../base/files.ts";
 import type { Answer, HookEvent, Host, Payload, Stoppage, ToolCall } from "./host.ts";
 import { stoppageOf } from "./stoppage.ts";
 
@@ -121,15 +120,6 @@ export function shapeAnswer(event: HookEvent, answer: Answer): object {
   }
   if (event.moment !== "beforeTool") return { decision: "block", reason: refusal };
   return { hookSpecificOutput: { hookEventName, permissionDecision: "deny", permissionDecisionReason: refusal } };
-}
-
-/** The last line near the end of a transcript that `isWanted` picks. It is empty if there is none, or it is half written. */
-export function lastEntryOf(transcript: string, isWanted: (line: string) => boolean): Payload {
-  try {
-    return parsePayload(readEnd(transcript, 65_536)?.trimEnd().split("\n").findLast(isWanted) ?? "");
-  } catch {
-    return {};
-  }
 }
 
 const FILE_HEADER = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to): /;

@@ -1,4 +1,4 @@
-/** Twenty stand-in agents work a simulated day through `crosstalk`, with kills, a disk that fills, and clock steps. */
+/** Twenty stand-in agents work a simulated day through `crosstalk`, with kills, stops, a disk that fills, and clock steps. */
 import { afterAll, expect, test } from "bun:test";
 import { existsSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { shellCommand } from "../../lib/base/launch.ts";
@@ -38,8 +38,10 @@ function createDay(team) {
     killedClients: 0,
     fullSpells: 0,
     clockSteps: 0,
+    stopped: 0,
+    silent: 0,
   };
-  const day = { team, random, figures, sent: [], faults: [], isFull: false, holder: undefined };
+  const day = { team, random, figures, sent: [], halted: [], faults: [], isFull: false, holder: undefined };
   /** Runs `words` in the seat's shell. One time in five it is killed at a random moment, with all that it started. */
   day.run = async (seat, words, stdin) => {
     const fate = random.below(5) === 0 ? [...KILL_AFTER, (0.008 + random.fraction() * 0.05).toFixed(3)] : [];
@@ -100,6 +102,43 @@ const WORK = {
     seat.heard += (await seat.agent.start("resume")) + (await seat.agent.prompt());
   },
 };
+
+/** Gives a worker a task and then has it meet a limit, or fall silent. It takes no more steps until `audit` frees it. */
+async function halt(day, way) {
+  const [asker, seat] = [day.random.pick(day.seats.slice(0, 2)), day.seats.find((one, at) => at > 1 && !one.isBusy && one.agent.host === "claude")];
+  const id = (await asker.agent.ok("send", seat.name, "Work", "--ask")).slice(0, 8);
+  seat.heard += await seat.agent.prompt();
+  if (way === "stopped") await seat.agent.hook("interrupt", { hook_event_name: "StopFailure", error: "rate_limit" });
+  seat.isBusy = true;
+  day.halted.push({ id, seat });
+  day.figures[way]++;
+}
+
+/** Once the clock has moved on: every task that stands still is under attention, and its asker and the person were told. */
+async function audit(day) {
+  const { team, seats, halted, faults } = day;
+  const read = async (...words) => JSON.parse(await team.ok(...words, "--json"));
+  // The others show that they are at work, and then hear all that there is.
+  const awake = seats.filter(({ isBusy }) => !isBusy);
+  for (const seat of awake) seat.heard += await seat.agent.prompt();
+  const still = (await read("tasks")).filter(({ to }) => halted.some(({ seat }) => seat.name === to));
+  const { attention } = await read("status");
+  for (const { id } of halted) if (!still.some((task) => task.id === id)) faults.push(`${id} is not open`);
+  for (const { id, from, to, state } of still) {
+    const asker = awake.find(({ name }) => name === from);
+    const isShown = attention.some(({ remedy }) => remedy.includes(id));
+    const isTold = !asker || new RegExp(`Task ${id} is (stalled|abandoned)`).test(asker.heard);
+    if (!isShown || !isTold) faults.push(`${id} from ${from} stood ${state} with ${to}; shown: ${isShown}, told: ${isTold}`);
+  }
+  const notified = team.read("notified");
+  rmSync(team.path("notified"));
+  for (const { seat } of halted.splice(0)) {
+    if (!notified.includes(`"kind":"stalled","agent":"${seat.name}"`)) faults.push(`The person did not hear of ${seat.name}`);
+    seat.heard += await seat.agent.news();
+    seat.isBusy = false;
+  }
+}
+
 const MIX = Object.entries({ send: 8, read: 6, finish: 3, takeTurn: 2, edit: 4, destroy: 2, crash: 1 }).flatMap(
   ([name, share]) => Array(share).fill(name),
 );
@@ -119,7 +158,7 @@ async function work(day, steps) {
 }
 
 test.skipIf(!canMount || !FAKETIME)(
-  "a hard day loses no message, holds no lock twice, and leaves no work unrestorable",
+  "a hard day loses no message, holds no lock twice, leaves no work unrestorable, and no stall untold",
   async () => {
     using team = await onSmallDisk(createTeam, "96m");
     const clock = team.write("clock", "+0\n");
@@ -128,6 +167,8 @@ test.skipIf(!canMount || !FAKETIME)(
       FAKETIME_TIMESTAMP_FILE: clock,
       FAKETIME_NO_CACHE: "1",
       FAKETIME_DONT_FAKE_MONOTONIC: "1",
+      MW_QUIET: "",
+      CROSSTALK_NOTIFY: `cat >> ${team.path("notified")}`,
     });
     team.write("repo/wipe.sh", 'rm -f "$1"\n');
     team.git("repo", "add", "-A");
@@ -141,6 +182,7 @@ test.skipIf(!canMount || !FAKETIME)(
     const janitor = setInterval(() => ageEmptyLocks([team.disk], 300), 300);
     using _ = { [Symbol.dispose]: () => clearInterval(janitor) };
     for (let hour = 1; hour <= HOURS; hour++) {
+      for (const way of ["stopped", "silent"]) await halt(day, way);
       await work(day, STEPS_AN_HOUR);
       if (hour % 3 === 2) {
         day.isFull = team.fillDisk() ?? true;
@@ -150,6 +192,7 @@ test.skipIf(!canMount || !FAKETIME)(
       }
       renameSync(team.write("clock.new", `${hour % 4 === 3 ? `+${hour - 2.5}` : `+${hour}`}h\n`), clock);
       day.figures.clockSteps++;
+      await audit(day);
     }
     for (const seat of day.seats) {
       await WORK.crash(day, seat);
@@ -172,7 +215,7 @@ test.skipIf(!canMount || !FAKETIME)(
     expect(day.faults).toEqual([]);
     // Logs roll over at 1 MiB, and nothing else here is larger than a few pages.
     expect(files.filter(({ size }) => size > 2 ** 20 + 4096)).toEqual([]);
-    expect(files.filter(({ path }) => path.startsWith("own/sessions/") && path.endsWith(".json"))).toHaveLength(AGENTS);
+    expect(files.filter(({ path }) => path.startsWith("own/agents/recent/") && path.endsWith(".json"))).toHaveLength(AGENTS);
     expect(Object.entries(day.figures).filter(([, count]) => count === 0)).toEqual([]);
   },
   IS_LONG ? 3_600_000 : 300_000,

@@ -160,3 +160,21 @@ inTmux.each(["q", "C-c", "SIGTERM", "SIGHUP"])("after %s the terminal is as it w
   await pane.shows(/^earlier\nexit 0\nsame$/);
   expect(["alternate_on", "cursor_flag", "wrap_flag"].map(pane.ask)).toEqual(["0", "1", "1"]);
 });
+
+inTmux("a question is shown whole at 80x24, and m answers it (needs tmux)", async () => {
+  using team = createTeam();
+  using tmux = createTmux(team);
+  const [lead] = await team.gather("lead", "a", "b", "c");
+  await lead.ok("send", "user", `${"There is much to weigh here. ".repeat(20)}Shall we drop the old API?`, "--ask");
+  await lead.ok("send", "a", "Said only once");
+  const top = await openTop(tmux);
+  await top.shows(/asks you +There is[\s\S]*old API\?[\s\S]*m answer/);
+  top.press("m");
+  top.type("Yes");
+  await top.shows("Answer to lead: Yes");
+  top.press("Enter");
+  await top.shows(/Answered \w+ of lead/);
+  expect(await team.ok("tasks")).toBe("No open tasks.");
+  await top.shows(/Traffic[\s\S]*answers lead: Yes/);
+  expect(top.screen().match(/Said only once/g)).toHaveLength(1);
+});

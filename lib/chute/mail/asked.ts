@@ -131,10 +131,20 @@ export function askAnsweredBy(pool: Pool, message: Envelope): Ask | undefined {
   return ask?.to === message.from ? ask : undefined;
 }
 
+/** What an assignee said before the task was taken from it no longer counts once it has it back. */
+export function isOfThisTurn({ handed_at }: Ask, reply: Envelope): boolean {
+  return !handed_at || Date.parse(reply.sentAt) >= Date.parse(handed_at);
+}
+
 export function noteAnswer(pool: Pool, message: Envelope, archivePath: string): void {
   const [ask, outcome] = [askAnsweredBy(pool, message), outcomeOf(message)];
   // A reader that was killed may have noted a path that the message never reached.
-  if (!ask || (isClosed(ask) && (outcome !== "done" || isPresent(ask.answer?.archive_path ?? "")))) return;
+  if (
+    !ask ||
+    !isOfThisTurn(ask, message) ||
+    (isClosed(ask) && (outcome !== "done" || isPresent(ask.answer?.archive_path ?? "")))
+  )
+    return;
   const kind = outcome === "deferred" ? outcome : "replied";
   const rest = { archive_path: archivePath, task_state: message.progress || undefined, sent_at: message.sentAt };
   saveAsk(pool, message.to, { ...ask, answer: { kind, ...rest } });

@@ -7,7 +7,7 @@ import { memoized } from "../../base/memo.ts";
 import { readUsableRegistration, transitDir } from "../agents/registration.ts";
 import { type Actor, currentNameOf, type Departure, departureOf } from "../agents/sessions.ts";
 import { listShelf, type Shelf } from "../mail/archive.ts";
-import { type Ask, listAsks, readAsk } from "../mail/asked.ts";
+import { type Ask, isOfThisTurn, listAsks, readAsk } from "../mail/asked.ts";
 import { readArchived } from "../mail/history.ts";
 import { awaitsAcknowledgement, inboxOwners, listInbox } from "../mail/inbox.ts";
 import { type Envelope, outcomeOf, type Progress, readMessage, shortIdOf, titleOf } from "../mail/message.ts";
@@ -62,7 +62,10 @@ function signsOfAnswers(evidence: Evidence, askerId: string, ask: Ask): Sign[] {
   const unread = evidence.replies(askerId).get(`${to} ${message_id}`) ?? [];
   const signs: (Sign | "" | undefined | false)[] = [
     cancelled_at && { stage: "cancelled", at: cancelled_at },
-    ...unread.toReversed().map((reply) => ({ stage: outcomeOf(reply), at: reply.sentAt })),
+    ...unread
+      .filter((reply) => isOfThisTurn(ask, reply))
+      .toReversed()
+      .map((reply) => ({ stage: outcomeOf(reply), at: reply.sentAt })),
     entry && entry.status !== "pending" && { stage: stateOfEntry(entry), at: timeOfEntry(entry) },
     answer && { stage: stageOfAnswer(answer), at: answer.sent_at ?? sent_at },
   ];
