@@ -14,6 +14,7 @@ import { afterChange, countsAfter, NO_WAKES, whyAnyLimited } from "./wake-limit.
 const END_NOTICE_MS = 70 * SECOND;
 /** How long a cue gets to begin its turn. */
 export const CUE_PATIENCE_MS = MINUTE;
+const LATE_EVENT_MS = 2 * SECOND;
 const CUE_LENGTH = 200;
 
 /** Whether `event` is a prompt that a person gave. Cues, refusals and the client's own wakes fire that event too. */
@@ -30,13 +31,16 @@ export interface TurnOutcome {
   given: NonNullable<Agent["given"]>;
 }
 
-function phaseAfter({ phase, is_parent_idle }: Agent, event: HookEvent, outcome: TurnOutcome): Phase {
+function phaseAfter({ phase, phase_at, is_parent_idle }: Agent, event: HookEvent, outcome: TurnOutcome): Phase {
   const { host, moment } = event;
   if (moment === "dialog") return "dialog";
   // A subagent may run on in the background while its parent is idle, so its tool call only closes a dialog.
   if (outcome.isSubagent)
     return moment === "afterTool" && phase === "dialog" ? (is_parent_idle ? "idle" : "busy") : phase;
   if (moment === "end") return "ended";
+  // A client may announce its prompt, from the turn before, only after the next cue has gone out.
+  if (moment === "interrupt" && phase === "woken" && !event.stoppage && Date.now() - phase_at < LATE_EVENT_MS)
+    return phase;
   if (moment === "interrupt") return host.whyPaused ? "paused" : "idle";
   if (moment === "afterTool" || (moment === "prompt" && !event.dropsContext)) return "busy";
   if (moment !== "turnEnd") return phase;

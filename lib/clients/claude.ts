@@ -130,7 +130,8 @@ export const claude: Host = {
   automaticPrompt: /^\s*(<task-notification>|<cross-session-message|Your claude\.ai usage limit has reset)/,
   waking: {
     startedBy: "client",
-    hookKeys: { timeout: 7 * 24 * 3600, asyncRewake: true },
+    // Without `rewakeMessage`, the cue follows "Stop hook blocking error from command" on the same line.
+    hookKeys: { timeout: 7 * 24 * 3600, asyncRewake: true, rewakeMessage: "News from your team:\n" },
     exitCode: 2,
     open: async () => ({ send: async (cue) => void writeAll(2, `${cue}\n`) }),
   },

@@ -105,7 +105,10 @@ const WORK = {
 
 /** Gives a worker a task and then has it meet a limit, or fall silent. It takes no more steps until `audit` frees it. */
 async function halt(day, way) {
-  const [asker, seat] = [day.random.pick(day.seats.slice(0, 2)), day.seats.find((one, at) => at > 1 && !one.isBusy && one.agent.host === "claude")];
+  const [asker, seat] = [
+    day.random.pick(day.seats.slice(0, 2)),
+    day.seats.find((one, at) => at > 1 && !one.isBusy && one.agent.host === "claude"),
+  ];
   const id = (await asker.agent.ok("send", seat.name, "Work", "--ask")).slice(0, 8);
   seat.heard += await seat.agent.prompt();
   if (way === "stopped") await seat.agent.hook("interrupt", { hook_event_name: "StopFailure", error: "rate_limit" });
@@ -128,12 +131,14 @@ async function audit(day) {
     const asker = awake.find(({ name }) => name === from);
     const isShown = attention.some(({ remedy }) => remedy.includes(id));
     const isTold = !asker || new RegExp(`Task ${id} is (stalled|abandoned)`).test(asker.heard);
-    if (!isShown || !isTold) faults.push(`${id} from ${from} stood ${state} with ${to}; shown: ${isShown}, told: ${isTold}`);
+    if (!isShown || !isTold)
+      faults.push(`${id} from ${from} stood ${state} with ${to}; shown: ${isShown}, told: ${isTold}`);
   }
   const notified = team.read("notified");
   rmSync(team.path("notified"));
   for (const { seat } of halted.splice(0)) {
-    if (!notified.includes(`"kind":"stalled","agent":"${seat.name}"`)) faults.push(`The person did not hear of ${seat.name}`);
+    if (!notified.includes(`"kind":"stalled","agent":"${seat.name}"`))
+      faults.push(`The person did not hear of ${seat.name}`);
     seat.heard += await seat.agent.news();
     seat.isBusy = false;
   }
@@ -215,7 +220,9 @@ test.skipIf(!canMount || !FAKETIME)(
     expect(day.faults).toEqual([]);
     // Logs roll over at 1 MiB, and nothing else here is larger than a few pages.
     expect(files.filter(({ size }) => size > 2 ** 20 + 4096)).toEqual([]);
-    expect(files.filter(({ path }) => path.startsWith("own/agents/recent/") && path.endsWith(".json"))).toHaveLength(AGENTS);
+    expect(files.filter(({ path }) => path.startsWith("own/agents/recent/") && path.endsWith(".json"))).toHaveLength(
+      AGENTS,
+    );
     expect(Object.entries(day.figures).filter(([, count]) => count === 0)).toEqual([]);
   },
   IS_LONG ? 3_600_000 : 300_000,

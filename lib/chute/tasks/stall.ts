@@ -67,8 +67,9 @@ export function stallOf(assignee: Actor, askerId: string, ask: Ask): Stall | und
   // An agent with no hooks always seems to rest. What runs in the background may never end, so silence still counts.
   const isResting = state === "idle" && !agent.has_background && !hostNamed(agent.host).hasOnlyTools;
   const held = isResting && whyNotWoken(agent);
+  const how = agent.phase === "woken" ? "was woken, and has given no sign since" : "rests and waits for nothing";
   const stall = isResting
-    ? { reason: `rests and waits for nothing${held ? ` (${held})` : ""}`, since, agent }
+    ? { reason: `${how}${held ? ` (${held})` : ""}`, since, agent }
     : silence(Math.max(agent.acted_at ?? 0, since), agent);
   return stall && !isWaiting(agent, askerId, ask) ? stall : undefined;
 }
