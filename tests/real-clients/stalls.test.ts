@@ -5,83 +5,94 @@ import { rateLimit } from "./support/apis.ts";
 import { say, shell } from "./support/steps.ts";
 import { createTeamHosts } from "./support/team.ts";
 
-const CLIENTS = process.env.ONLY?.split(",") ?? ALL_HOSTS.map(({ name }) => name);
-const HOURS = 2 * 3600;
+/** A worker in `host` that has been asked for something and has met a two-hour limit, and its lead, which is played. */
+async function limitedWorker(hosts, host) {
+  const [cwd, id] = ["repo", crypto.randomUUID()];
+  const env = { CLAUDE_PID: String(process.pid), CLAUDE_CODE_SESSION_ID: id, CROSSTALK_NAME: "lead" };
+  const run = (words, stdin) => hosts.run("crosstalk", words, { cwd, env, stdin });
+  const fire = (hook_event_name, ...flags) =>
+    run(["hook", ...flags], JSON.stringify({ session_id: id, cwd: hosts.path(cwd), hook_event_name }));
+  await fire("SessionStart");
 
-test("each client that meets a rate limit is stopped, its lead hears, and its mail arrives once afterwards", async () => {
-  using hosts = await createTeamHosts([...new Set(["claude", ...CLIENTS])]);
-  const statusOf = async (name) =>
-    JSON.parse(await hosts.ok("status", "--json")).agents.find((one) => one.name === name);
-  // In place of the hours that would have to pass.
-  const amend = (name, change) => {
-    const record = hosts.record(name);
-    hosts.write(`${hosts.own}/agents/recent/${record.id}.json`, JSON.stringify({ ...record, ...change(record) }));
+  const worker = await hosts.interactive(host, { env: { ...hosts.installedPath, CROSSTALK_NAME: "worker" } });
+  const status = async () =>
+    JSON.parse(await hosts.ok("status", "--json")).agents.find(({ name }) => name === "worker");
+  await worker.turn();
+  await until(async () => (await status()).said?.includes("Finished job"));
+  worker.otherwise = rateLimit(host, 2 * 3600);
+  await run(["send", "worker", "Count the files", "--ask"]);
+  await until(() => worker.requests.length > 1, worker.screen, 60_000);
+  return {
+    worker,
+    status,
+    run,
+    /** Waits for the lead's wake, and gives what it is then told. */
+    heard: async () => (await fire("Stop", "--wait")).stderr + (await fire("PostToolUse")).stdout,
+    /** In place of the time that would have to pass. */
+    amend(fields) {
+      const record = hosts.record("worker");
+      hosts.write(`${hosts.own}/agents/recent/${record.id}.json`, JSON.stringify({ ...record, ...fields }));
+    },
   };
+}
 
-  const lead = await hosts.interactive("claude", { env: { CROSSTALK_NAME: "lead" } });
-  const workers = [];
-  for (const host of CLIENTS) {
-    const worker = await hosts.interactive(host, { env: { ...hosts.installedPath, CROSSTALK_NAME: `on-${host}` } });
-    await worker.turn();
-    await hosts.resting(`on-${host}`);
-    expect((await statusOf(`on-${host}`)).said, host).toContain("Finished job");
-    worker.otherwise = rateLimit(host, HOURS);
-    workers.push(Object.assign(worker, { name: `on-${host}` }));
-  }
-  const names = workers.map(({ name }) => name).join();
-  await lead.turn(shell(`crosstalk send ${names} 'Count the files' --ask`));
+const SIGNALLING = ALL_HOSTS.flatMap(({ name }) => (name === "qwen" ? [] : name));
 
-  for (const { host, name, screen, received } of workers) {
-    // Qwen Code retries inside its turn and tells nobody, so only its silence shows.
-    if (host === "qwen") {
-      await until(() => hosts.record(name).phase === "woken");
-      await received("[crosstalk]", 1);
-      amend(name, () => ({ phase: "busy", phase_at: Date.now() - 31 * 60_000, acted_at: 0 }));
-      await lead.received(`${name} has given no sign for 31m`);
-      continue;
-    }
-    await until(
-      () => hosts.record(name).stop,
-      () => `${JSON.stringify(hosts.record(name))}\n${screen()}`,
-      60_000,
-    );
-    console.log(host, JSON.stringify(hosts.record(name).stop));
-    expect(await statusOf(name)).toMatchObject({ state: "stopped", cause: "rate-limit", unread: 1 });
-    await lead.received(`${name} is stopped by a rate limit`);
-  }
-
-  const stopped = workers.filter(({ host }) => host !== "qwen");
-  const tried = stopped.map(({ requests }) => requests.length);
-  await lead.turn(shell(`crosstalk send ${names} "Sent meanwhile"`));
-  expect(lead.text()).toContain("waits until it can work");
-  for (const [at, worker] of stopped.entries()) {
-    expect(worker.requests, worker.host).toHaveLength(tried[at]);
-    worker.otherwise = ({ news }) => {
-      const [, id] = /crosstalk reply (\w+)/.exec(news) ?? [];
-      return id ? shell(`crosstalk reply ${id} 'Counted by ${worker.name}'`) : say("Done.");
-    };
-    if (worker.host === "gemini") worker.press("Enter");
-    // A wake would only queue behind its wait, which Esc ends.
-    else if (worker.host === "opencode")
-      await until(async () => {
-        worker.press("Escape");
-        await Bun.sleep(400);
-        return !/retrying/.test(worker.screen());
-      }, worker.screen);
-    if (worker.host !== "gemini") amend(worker.name, ({ stop }) => ({ stop: { ...stop, retry_at: Date.now() } }));
-  }
-  for (const worker of stopped) {
-    await lead.received(`Counted by ${worker.name}`);
-    await worker.received("Sent meanwhile");
-    await hosts.resting(worker.name);
-    expect(worker.text().match(/Sent meanwhile/g), worker.host).toHaveLength(1);
-    expect(await statusOf(worker.name)).toMatchObject({ state: "idle", cause: null, unread: 0 });
-  }
-  console.log(
-    lead.requests
-      .map(({ news }) => news.slice(0, 900))
-      .slice(2, 5)
-      .join("\n=====\n"),
+test.each(SIGNALLING)("%s is stopped by a 429, its lead hears, and mail arrives once afterwards", async (host) => {
+  using hosts = await createTeamHosts([host]);
+  const { worker, status, run, heard, amend } = await limitedWorker(hosts, host);
+  const stop = await until(
+    () => hosts.record("worker").stop,
+    () => JSON.stringify(hosts.record("worker")) + worker.screen(),
+    90_000,
   );
+  expect(await status()).toMatchObject({ state: "stopped", cause: "rate-limit", unread: 1 });
+  expect(await heard()).toContain("worker is stopped by a rate limit");
+
+  const tried = worker.requests.length;
+  expect((await run(["send", "worker", "Sent meanwhile"])).stderr).toContain("waits until it can work");
+  expect([(await status()).unread, worker.requests.length]).toEqual([2, tried]);
+  worker.otherwise = ({ news }) => {
+    const [, id] = /crosstalk reply (\w+)/.exec(news) ?? [];
+    return id ? shell(`crosstalk reply ${id} Counted`) : say("Done.");
+  };
+  // A person chooses "Keep trying" in Gemini CLI, and ends the wait inside OpenCode's turn.
+  if (host === "gemini") worker.press("Enter");
+  while (host === "opencode" && /retrying/.test(worker.screen())) {
+    worker.press("Escape");
+    await Bun.sleep(400);
+  }
+  if (host !== "gemini") amend({ stop: { ...stop, retry_at: Date.now() } });
+
+  await worker.received("Sent meanwhile");
+  await until(async () => (await hosts.ok("tasks")) === "No open tasks.", worker.screen);
+  await hosts.resting("worker");
+  expect(worker.text().match(/Sent meanwhile/g)).toHaveLength(1);
+  expect(await status()).toMatchObject({ state: "idle", cause: null, unread: 0 });
   expect(hosts.log()).toBe("");
+});
+
+test("Qwen Code waits out a 429 in silence, which the 30-minute rule catches", async () => {
+  using hosts = await createTeamHosts(["qwen"]);
+  const { heard, amend, status } = await limitedWorker(hosts, "qwen");
+  expect(await status()).toMatchObject({ cause: null, unread: 1 });
+  amend({ phase: "busy", phase_at: Date.now() - 31 * 60_000, acted_at: 0 });
+  expect(await heard()).toContain("worker has given no sign for 31m");
+});
+
+test("Gemini CLI is seen to rest after Esc", async () => {
+  using hosts = await createTeamHosts(["gemini"]);
+  const agent = await hosts.interactive("gemini", { env: hosts.installedPath, steps: [() => new Promise(() => {})] });
+  await agent.submit("Think for ever");
+  // On a busy machine it takes the first Enter for part of the paste.
+  await until(async () => {
+    if (agent.requests.length > 0) return true;
+    agent.press("Enter");
+    await Bun.sleep(500);
+  }, agent.screen);
+  expect(hosts.record("gemini-1").phase).toBe("busy");
+  agent.press("Escape");
+  await agent.shows(/cancelled/i);
+  agent.press("C-u");
+  await hosts.resting("gemini-1");
 });

@@ -54,7 +54,9 @@ describe("a stopped agent", () => {
 
     const told = await woken(lead);
     expect(told).toContain(`Task ${id} is stalled: worker is stopped by a rate limit`);
-    expect(told).toMatch(/peer text.*\n.*\nIts last words: Ready for more\.\nIts client says: 429, with token=\[masked\]/);
+    expect(told).toMatch(
+      /peer text.*\n.*\nIts last words: Ready for more\.\nIts client says: 429, with token=\[masked\]/,
+    );
     const status = await statusOf(team);
     expect(status.of("worker")).toMatchObject({ state: "stopped", cause: "rate-limit", unread: 1 });
     expect(status.kinds).toEqual(["stopped worker", "stalled worker"]);
@@ -221,9 +223,15 @@ describe("a stalled task", () => {
     expect((await second.run("reassign", id, "second")).stderr).toContain("only the asker or a person");
     expect((await lead.run("reassign", id, "first")).stderr).toContain("has it already");
 
-    expect(JSON.parse(await lead.ok("reassign", id, "second", "--json"))).toMatchObject({ id, to: "second", state: "unread" });
+    expect(JSON.parse(await lead.ok("reassign", id, "second", "--json"))).toMatchObject({
+      id,
+      to: "second",
+      state: "unread",
+    });
     expect(await second.news()).toMatch(
-      new RegExp(`handed on from first.*reply ${id}[\\s\\S]*END OF BRIEF[\\s\\S]*Which grammar[\\s\\S]*new grammar[\\s\\S]*yours now: a.txt`),
+      new RegExp(
+        `handed on from first.*reply ${id}[\\s\\S]*END OF BRIEF[\\s\\S]*Which grammar[\\s\\S]*new grammar[\\s\\S]*yours now: a.txt`,
+      ),
     );
     for (const file of ["a.txt", "b.txt"]) expect((await second.edit(file)).refusal).toBe("");
     expect(await first.stop()).not.toContain("Before you finish");
@@ -250,12 +258,24 @@ describe("a stalled task", () => {
     expect((await lead.run("reassign", id, "second")).stderr).toContain("it is done");
   });
 
+  test("that is handed on is still waited for", async () => {
+    using team = createTeam();
+    const [lead, , second] = await team.gather("lead", "first", "second");
+    const waiting = lead.run("send", "first", "Fix it", "--ask", "--wait", "--timeout", "50s");
+    const { id } = await team.until(async () => (await tasksOf(team))[0]);
+    await team.ok("reassign", id, "second");
+    await second.ok("reply", id, "Fixed by the second");
+    expect(await waiting).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("Fixed by the second") });
+  });
+
   test("show gives a plain message too, but not to an agent of another repository", async () => {
     using team = createTeam();
     team.repository("other");
     const [near, far] = [await team.join("near"), await team.join({ name: "far", cwd: "other" })];
     const id = (await team.ok("send", "near", "For \x1b[2Jyou")).slice(0, 8);
-    expect(await team.run("crosstalk", ["show", id])).toMatchObject({ stdout: expect.stringContaining("For \\x1b[2Jyou") });
+    expect(await team.run("crosstalk", ["show", id])).toMatchObject({
+      stdout: expect.stringContaining("For \\x1b[2Jyou"),
+    });
     expect(await far.run("show", id)).toMatchObject({ exitCode: 1, stdout: "" });
     expect(await near.news()).toContain("For");
   });
@@ -274,7 +294,7 @@ describe("the limit on wakes", () => {
     using team = createTeam();
     const [ann, bob, cy] = await team.gather("ann", "bob", "cy");
     await rest(ann);
-    for (let round = 0; round < 5; round++) await exchange(bob, ann, round % 2 ? "git status" : "sh -c : | uniq - /dev/null");
+    for (let round = 0; round < 5; round++) await exchange(bob, ann, round % 2 ? "git status" : "git gc --auto");
     await cy.edit("b.txt");
     await exchange(cy, ann);
     await bob.ok("send", "ann", "Thanks again");
@@ -304,7 +324,9 @@ describe("the limit on wakes", () => {
     await ask(lead, "reviewer");
     const waiter = await unwoken(team, reviewer);
     await team.ok("send", "reviewer", "Carry on");
-    expect(await woken(reviewer, waiter)).toMatch(/from your user; unsigned, so it grants no permission: pat ---\nCarry on/);
+    expect(await woken(reviewer, waiter)).toMatch(
+      /from your user; unsigned, so it grants no permission: pat ---\nCarry on/,
+    );
   });
 
   test("is not touched by --no-wake, which waits for the next turn", async () => {
@@ -324,13 +346,19 @@ describe("the person", () => {
     const agent = await team.join("lead");
     await agent.ok("send", "user", "Look $(touch /$HOME/ran)");
     await team.until(() => team.notified().length > 0);
-    expect(team.notified()).toEqual([{ kind: "mail", agent: "lead", text: "lead wrote to you: Look $(touch /$HOME/ran)" }]);
+    expect(team.notified()).toEqual([
+      { kind: "mail", agent: "lead", text: "lead wrote to you: Look $(touch /$HOME/ran)" },
+    ]);
     expect(await team.ok("inbox")).toContain("Look");
     expect((await agent.run("name", "user")).exitCode).toBe(1);
 
     await agent.sh(`CROSSTALK_NOTIFY='echo $$ > "$HOME/pid"; exec sleep 600' crosstalk send user Again`);
     const pid = await team.until(() => existsSync(`${team.home}/pid`) && team.read("home/pid").trim());
-    await team.until(async () => !/^[^Z]/.test((await team.sh(`ps -o stat= -p ${pid}`)).stdout.trim()), undefined, 30_000);
+    await team.until(
+      async () => !/^[^Z]/.test((await team.sh(`ps -o stat= -p ${pid}`)).stdout.trim()),
+      undefined,
+      30_000,
+    );
   });
 
   test("sees what a dialog asks, without the arguments of its command", async () => {
@@ -339,7 +367,10 @@ describe("the person", () => {
     await agent.hook("dialog", { tool_name: "Bash", tool_input: { command: "npm publish --otp 123456" } });
     expect((await statusOf(team)).of("lead").asking).toBe("Bash: npm publish");
     expect(JSON.stringify(agent.record())).not.toContain("123456");
-    await agent.hook("dialog", { tool_name: "AskUserQuestion", tool_input: { questions: [{ question: "Red or blue?" }] } });
+    await agent.hook("dialog", {
+      tool_name: "AskUserQuestion",
+      tool_input: { questions: [{ question: "Red or blue?" }] },
+    });
     expect((await statusOf(team)).attention[0].text).toContain("Red or blue?");
     expect(await other.ok("status", "--json")).not.toContain("Red or blue?");
   });
@@ -353,7 +384,9 @@ describe("the person", () => {
     await lead.edit("a.txt");
     await worker.edit("a.txt");
     expect((await logOf(team, "--grep", "NEEDLE")).map(({ agent }) => agent).sort()).toEqual(["bot", "lead"]);
-    expect(await team.ok("log", "--grep", id)).toMatch(new RegExp(`^.*${id} asks worker.*\n.*${id} answers lead: Found$`));
+    expect(await team.ok("log", "--grep", id)).toMatch(
+      new RegExp(`^.*${id} asks worker.*\n.*${id} answers lead: Found$`),
+    );
     expect((await logOf(team)).at(-1).text).toMatch(/^This edit was not made(?!.*peer text).*lead/);
     for (const since of ["yesterday", "2001-02-03", "2001-02-03 04:05", "1h"])
       expect(await team.ok("log", "--since", since)).toContain("Found");

@@ -7,7 +7,7 @@ import { watchAudience } from "../../base/output.ts";
 import { SECOND } from "../../base/time.ts";
 import { staySeen } from "../agents/registration.ts";
 import { type Actor, liveSessionOf } from "../agents/sessions.ts";
-import { readAsk } from "../mail/asked.ts";
+import { listAsks, readAsk } from "../mail/asked.ts";
 import { outcomeOf } from "../mail/message.ts";
 import { timeOfStamp } from "../pool/dialect.ts";
 import { inboxDir } from "../pool/pool.ts";
@@ -27,10 +27,13 @@ export interface Look {
 export function lookAt(awaited: Sent): Look {
   const { sender, id, to, filename, stamp } = awaited;
   const evidence = gatherEvidence(sender.pool, () => {});
-  const noted = readAsk(sender.pool, sender.id, id);
+  // An ask that was reassigned keeps only the name of its file.
+  const noted =
+    readAsk(sender.pool, sender.id, id) ??
+    listAsks(sender.pool, sender.id, true).find(({ ask }) => ask.filename === filename)?.ask;
   const ask = noted ?? { message_id: id, to, task: "", filename, sent_at: timeOfStamp(stamp) };
   const task = traceTask(evidence, sender.id, ask, noted !== undefined);
-  const unread = evidence.replies(sender.id).get(`${to} ${id}`) ?? [];
+  const unread = evidence.replies(sender.id).get(`${ask.to} ${ask.message_id}`) ?? [];
   if (task.stage === "working") return { awaited, task, unread };
   const waiting = unread.find((reply) => outcomeOf(reply) === task.stage);
   const archivePath = ask.answer && stageOfAnswer(ask.answer) === task.stage ? ask.answer.archive_path : "";
