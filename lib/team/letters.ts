@@ -23,9 +23,13 @@ export function replyLine(filename: string, program: string): string {
   return `${program} reply ${shortIdOf(filename)} 'TEXT'`;
 }
 
+export function senderOf(pool: Pool, { from, sentBy }: Message): string {
+  return `${currentNameOf(pool, from)}${sentBy && ` (really ${sentBy})`}`;
+}
+
 /** The line above a message. It holds none of the sender's text. */
 export function headingOf(pool: Pool, message: Message, program: string): string {
-  const from = `${currentNameOf(pool, message.from)}${message.sentBy && ` (really ${message.sentBy})`}`;
+  const from = senderOf(pool, message);
   const handed = message.handedFrom && `This task is handed on from ${currentNameOf(pool, message.handedFrom)}. `;
   if (message.replyRequired) return `${handed}${from} asks. Answer with: ${replyLine(message.filename, program)}`;
   if (message.cancels) return `${from} cancels a task of yours. Stop work on it; it needs no reply:`;
@@ -36,7 +40,7 @@ export function headingOf(pool: Pool, message: Message, program: string): string
 /** What the sender wrote, with the subject if the body does not begin with it. */
 export function wordsOf(message: Message): string {
   const body = plainBody(message);
-  return message.task && ![subjectOf(body), DEFERRAL_TASK].includes(message.task)
+  return ![subjectOf(body), DEFERRAL_TASK].includes(message.task) && !body.startsWith(message.task)
     ? `${message.task}\n\n${body}`.trimEnd()
     : body;
 }

@@ -12,7 +12,7 @@ import { type Message, outcomeOf, plainBody, shortIdOf, titleOf } from "../chute
 import type { Pool } from "../chute/pool/pool.ts";
 import { lastWordsOf } from "../chute/tasks/abandonment.ts";
 import { listTasks, taskJson } from "../chute/tasks/task.ts";
-import { fencedWords, wordsOf } from "./letters.ts";
+import { fencedWords, senderOf, wordsOf } from "./letters.ts";
 
 export interface Thread {
   pool: Pool;
@@ -74,11 +74,11 @@ export function showThread(caller: PoolCaller, reference: string, isJson: boolea
   const quoted = (message: Message) =>
     caller.shell ? fencedWords(pool, message, wordsOf(message)) : visible(wordsOf(message));
   print(
-    `${task ? "Task" : "Message"} ${id} from ${head.from} to ${head.to}, ${first.sentAt}${task ? `: ${task.state}` : ""}\n${quoted(first)}`,
+    `${task ? "Task" : "Message"} ${id} from ${senderOf(pool, first)} to ${head.to}, ${first.sentAt}${task ? `: ${task.state}` : ""}\n${quoted(first)}`,
   );
   for (const [at, reply] of thread.replies.entries()) {
     const state = replies[at]?.state;
-    print(`\n${nameOf(reply.from)}${state ? ` (${state})` : ""}, ${reply.sentAt}:\n${quoted(reply)}`);
+    print(`\n${senderOf(pool, reply)}${state ? ` (${state})` : ""}, ${reply.sentAt}:\n${quoted(reply)}`);
   }
   if (!task?.stall) return;
   const words = (!caller.shell || caller.name === task.from) && lastWordsOf(task);
