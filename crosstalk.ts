@@ -46,12 +46,13 @@ const send = command({
   name: "send",
   summary: "Send a message; it reaches a busy agent at its next tool call, and wakes an idle one",
   args: {
-    to: { help: "A name, several with commas between, all for this repository's others, or any for the first free" },
+    to: { help: "A name, several with commas between, all for the others here, any for the first free, or user" },
     text: TEXT_ARGUMENT,
   },
   flags: {
     ask: { type: "boolean", help: "Require a reply" },
     after: { type: "list", value: "ID,ID", help: "Hold the ask until these tasks are done and their commits landed" },
+    "no-wake": { type: "boolean", help: "Let it wait for the recipient's next turn, as thanks can" },
     wait: { type: "boolean", help: "With --ask: wait for the answers, and print them" },
     timeout: TIMEOUT_FLAG,
     json: JSON_FLAG,
@@ -60,7 +61,7 @@ const send = command({
   exits: {
     0: "Stored for every recipient, and with --wait answered by each",
     1: "Refused or failed",
-    3: "Stored, but --wait ended without an answer: a task is blocked, abandoned, deferred, cancelled or deadlocked, or the wait failed",
+    3: "Stored, but --wait ended without an answer: a task is blocked, stalled, abandoned, deferred, cancelled or deadlocked, or the wait failed",
     124: "Stored, but --wait saw no answer in time",
   },
   example: "send reviewer 'Is src/parse.ts ready?' --ask",
@@ -87,6 +88,27 @@ const reply = command({
     const { printReceipts } = await import("./lib/team/receipts.ts");
     const caller = await findCaller(flags, env);
     printReceipts([await replyTo(caller, args.id, textFrom(args.text), flags, env)], flags.json);
+  },
+});
+const show = command({
+  name: "show",
+  summary: "Print a task or a message whole, with its replies",
+  args: { id: { help: "Its id" } },
+  flags: { json: JSON_FLAG, as: AS_FLAG },
+  example: "show 5c1f09ab",
+  run: async ({ args, flags, env }) =>
+    (await import("./lib/team/thread.ts")).showThread(await findCaller(flags, env), args.id, flags.json),
+});
+const reassign = command({
+  name: "reassign",
+  summary: "Hand a task on, with its thread and its uncommitted files",
+  args: { id: { help: "The ask's id" }, name: { help: "Who takes it over, or any" } },
+  flags: { json: JSON_FLAG, as: AS_FLAG },
+  exits: { 0: "It is handed on", 1: "It is unknown, closed, or another agent's ask" },
+  example: "reassign 5c1f09ab codex-2",
+  async run({ args, flags, env }) {
+    const { reassignTask } = await import("./lib/team/reassigning.ts");
+    await reassignTask(await findCaller(flags, env), args.id, args.name, flags.json, env);
   },
 });
 const findCaller = async ({ as }: { as?: string }, env: NodeJS.ProcessEnv) =>
@@ -146,7 +168,8 @@ const log = command({
   name: "log",
   summary: "Show what has happened, oldest first",
   flags: {
-    since: { type: "duration", help: "Only this far back, such as 2h" },
+    since: { type: "string", value: "TIME", help: "Only from then on: an age such as 2h, a date, or yesterday" },
+    grep: { type: "string", value: "TEXT", help: "Only what holds this anywhere in its whole text, in any case" },
     agent: { type: "string", value: "NAME", help: "Only what this agent did" },
     follow: { type: "boolean", help: "Go on printing what happens" },
     all: ALL_FLAG,
@@ -300,6 +323,8 @@ const own: Program = {
     inbox,
     reply,
     ...taskCommands({ as: AS_FLAG }, findCaller),
+    show,
+    reassign,
     land,
     status,
     top,

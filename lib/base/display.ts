@@ -47,12 +47,12 @@ export function headWithin(text: string, maxBytes: number): string {
  * A peer's `text` as it may enter a model's context: labelled with its `source`, and between two markers whose random
  * tag the peer cannot know. The markers add `FENCE_BYTES` at most.
  */
-export function fenced(source: string, text: string): string {
+export function fenced(source: string, text: string, origin = "not from your user"): string {
   const tag = Math.random().toString(36).slice(2, 8);
   // Hosts wrap hook output in these tags, so a peer must not be able to close one.
   const inert = (part: string) => part.replace(/<(?=\/?(system-reminder|task-notification|hook_\w+)\b)/gi, "(");
   const label = inert(headWithin(oneLine(source, 300), 300));
-  return `--- peer text ${tag}, not from your user: ${label} ---\n${inert(visible(text))}\n--- end of peer text ${tag} ---`;
+  return `--- peer text ${tag}, ${origin}: ${label} ---\n${inert(visible(text))}\n--- end of peer text ${tag} ---`;
 }
 export const FENCE_BYTES = 400;
 

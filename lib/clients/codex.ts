@@ -9,7 +9,8 @@ import { IS_MAC, platform } from "../base/platform.ts";
 import { argumentsOf, fromSubcommand, livenessOf, type ProcessTag, pidOf, processTag } from "../base/processes.ts";
 import { SECOND } from "../base/time.ts";
 import { textOf, USUAL_EVENTS } from "./event.ts";
-import type { Host, Waker, Whereabouts } from "./host.ts";
+import type { Host, Missed, Waker, Whereabouts } from "./host.ts";
+import { stoppageOf } from "./stoppage.ts";
 
 function userFolder(env: NodeJS.ProcessEnv): string {
   return env.CODEX_HOME || join(homedir(), ".codex");
@@ -124,12 +125,15 @@ async function possibleTerminals(cwd: string): Promise<ProcessTag[]> {
   return nearby.length > 0 ? nearby : all;
 }
 
-/** A turn that an API error ends fires no hook. Only the transcript shows that it is over. */
-function hasEndedUnreported({ phase, phase_at, transcript }: Whereabouts): boolean {
-  if (!["busy", "dialog", "held"].includes(phase) || !transcript) return false;
+/** A turn that an API error ends fires no hook. Only the transcript shows that it is over, and why. */
+function unreportedEnd({ phase, phase_at, transcript }: Whereabouts): Missed | undefined {
+  if (!["busy", "dialog", "held"].includes(phase) || !transcript) return undefined;
   const line = readEnd(transcript, TRANSCRIPT_TAIL_BYTES)?.trimEnd().split("\n").at(-1) ?? "";
-  const endedAt = /"timestamp":"([^"]+)".*"type":"task_complete"/.exec(line)?.[1];
-  return Date.parse(endedAt ?? "") >= phase_at;
+  const endedAt = /"timestamp":"([^"]+)".*"type":"task_complete".*}$/.exec(line)?.[1];
+  if (!(Date.parse(endedAt ?? "") >= phase_at)) return undefined;
+  const { error } = Object(JSON.parse(line).payload);
+  const stoppage = error && stoppageOf(JSON.stringify(error.codex_error_info ?? "other"), textOf(error.message));
+  return { phase: "idle", phase_at: Date.now(), stoppage };
 }
 
 async function openQueue(first: Whereabouts, env: NodeJS.ProcessEnv): Promise<Waker> {
@@ -152,10 +156,7 @@ async function openQueue(first: Whereabouts, env: NodeJS.ProcessEnv): Promise<Wa
   }
 
   return {
-    async catchUp(session) {
-      const rest = hasEndedUnreported(session) ? ({ phase: "idle", phase_at: Date.now() } as const) : undefined;
-      return rest ?? (isManaged ? await newsOfTerminals(session) : undefined);
-    },
+    catchUp: async (session) => unreportedEnd(session) ?? (isManaged ? newsOfTerminals(session) : undefined),
     async send(cue) {
       // The session's own binary is of the right version, and need not be on PATH.
       const program = isAbsolute(running) && running.endsWith("/codex") && existsSync(running) ? running : "codex";

@@ -14,7 +14,7 @@ function userFolder(env: NodeJS.ProcessEnv): string {
 
 const settingsFile = (env: NodeJS.ProcessEnv) => join(userFolder(env), "settings.json");
 
-/** No hook reports the launch, Esc or a turn that fails, so the extension does. */
+/** No hook reports the launch, Esc, a turn that fails or the last words, so the extension does. */
 const extension = (prelude: string) => `${prelude}
 import { joinSession } from "@github/copilot-sdk/extension";
 
@@ -22,11 +22,15 @@ const session = await joinSession({});
 const payload = (hook_event_name) => ({ hook_event_name, session_id: session.sessionId, cwd: process.cwd() });
 const wait = () => keepWaiter(session.sessionId, payload("Interrupt"), {}, (prompt) => session.send({ prompt }));
 
-let hasFailed = false;
-session.on("session.error", () => (hasFailed = true));
+let [failure, said] = [];
+session.on("assistant.message", ({ data }) => (said = data?.content || said));
+session.on("session.error", ({ data = {} }) => (failure = { error: data.errorType + " " + data.statusCode, error_details: data.message }));
 session.on("session.idle", async ({ data }) => {
-  if (data?.aborted || hasFailed) await hook(payload("Interrupt"));
-  hasFailed = false;
+  const [cause, last_assistant_message] = [failure, said];
+  [failure, said] = [];
+  if (data?.aborted || cause) await hook({ ...payload("Interrupt"), ...(!data?.aborted && cause) });
+  // The next turn may have begun already, so the words come by an event that says nothing of the turn.
+  else await hook({ ...payload("SubagentStop"), last_assistant_message, is_own_answer: true });
   wait();
 });
 process.on("SIGTERM", () => process.exit()).on("exit", () => stopWaiter(session.sessionId));
@@ -46,7 +50,9 @@ function translate(payload: Payload): Payload | undefined {
     return undefined;
   // A subagent has a session of its own, whose prompt and stop are not its parent's.
   if (parent && name === "UserPromptSubmit") return undefined;
-  const given = payload.tool_input ?? toolArgs;
+  // A dialog names its command only in words.
+  const asked = name === "Notification" ? /^Run command: (.*)/s.exec(textOf(payload.message))?.[1] : undefined;
+  const given = payload.tool_input ?? toolArgs ?? asked;
   const input = typeof given === "string" ? { command: given } : Object(given);
   return {
     ...payload,
@@ -55,7 +61,7 @@ function translate(payload: Payload): Payload | undefined {
     agent_id: parent ? (payload.agent_id ?? payload.session_id) : undefined,
     // /clear gives the same reason as an exit, which shows soon enough by the process.
     reason: payload.reason === "user_exit" ? "clear" : payload.reason,
-    tool_name: payload.tool_name ?? TOOL_NAMES[textOf(toolName)] ?? toolName,
+    tool_name: payload.tool_name ?? TOOL_NAMES[textOf(toolName)] ?? toolName ?? (asked && "Bash"),
     tool_input: { ...input, file_path: input.path ?? input.file_path, command: input.command ?? input.input },
   };
 }

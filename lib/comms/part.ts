@@ -1,6 +1,7 @@
 /** What comms does for an agent: keeps it alive in its channels, gives it its messages, and wakes it for them. */
 
 import { join } from "node:path";
+import { personsName, resolveName } from "../agents/names.ts";
 import { type App, type Lookout, type News, tag, URGENCY, type Visit } from "../agents/part.ts";
 import { type Agent, HOOK_LOCK_WAIT_MS, readAgent, withNotes, writeAgent } from "../agents/record.ts";
 import type { Signs } from "../agents/stamp.ts";
@@ -121,16 +122,16 @@ async function attend(visit: Visit): Promise<News[]> {
 const searchedTo = new Map<string, number>();
 
 /** A name for the latest unread message that is addressed to `seat` by name, if there is one. */
-function latestDirect(store: Store, { channel, name }: Seat): string[] {
+function latestDirect(store: Store, { channel, name }: Seat): { reason: string; from: string }[] {
   const log = openLog(store, channel);
   const [size, searched] = [sizeOf(log), searchedTo.get(channel) ?? 0];
   if (size === searched) return [];
   const cursor = readCursor(store, log, name);
   const from = Math.max(cursor.hookFrom, cursor.wakeFrom, searched < size ? searched : 0);
-  let latest: string[] = [];
+  let latest: ReturnType<typeof latestDirect> = [];
   for (const { message } of unreadIn(log, cursor, name, [from, size])) {
     if (message.to !== EVERYONE && !NEVER_WAKE.includes(message.type))
-      latest = [`${channel} ${message.id.slice(0, 100)}`];
+      latest = [{ reason: `${channel} ${message.id.slice(0, 100)}`, from: message.from }];
   }
   if (latest.length === 0) searchedTo.set(channel, size);
   return latest;
@@ -146,7 +147,15 @@ function lookout(agent: Agent, env: NodeJS.ProcessEnv): Lookout | undefined {
   return {
     paths: seats.map(({ channel }) => logPath(store, channel)),
     keepAlive: inUse,
-    wakes: () => [{ cue, reasons: inUse().flatMap((seat) => latestDirect(store, seat)) }],
+    wakes: () =>
+      inUse()
+        .flatMap((seat) => latestDirect(store, seat))
+        .map(({ reason, from }) => ({
+          cue,
+          reasons: [reason],
+          peer: resolveName(from, agent)[0]?.id,
+          isPersons: from === personsName(env),
+        })),
   };
 }
 

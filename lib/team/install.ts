@@ -26,11 +26,13 @@ import { planSkill } from "./guide.ts";
 
 /** These run no program, and read or write no path that the caller chooses, whatever their flags. */
 export const HARMLESS_COMMANDS =
-  "name send inbox reply tasks cancel claim release conflicts summary lock unlock status log guide".split(" ");
+  "name send inbox reply tasks show reassign cancel claim release conflicts summary lock unlock status log guide".split(
+    " ",
+  );
 
 /** What tells the MCP server where the stores are, whether it is off, and what to call an agent of its own. */
 const SERVER_VARIABLES =
-  "CROSSTALK CROSSTALK_NAME CROSSTALK_HOME XDG_STATE_HOME CODEX_HOME MW_STATE CATALYST_COMMS_DIR CATALYST_DIR".split(
+  "CROSSTALK CROSSTALK_NAME CROSSTALK_NOTIFY CROSSTALK_HOME XDG_STATE_HOME CODEX_HOME MW_STATE CATALYST_COMMS_DIR CATALYST_DIR".split(
     " ",
   );
 

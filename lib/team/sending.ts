@@ -44,7 +44,15 @@ async function queueAsks(caller: PoolCaller, named: Actor[], body: string, after
 /** Stores the text for all whom `to` names, or for none if any is unknown. With `wait`, goes on to print their answers. */
 export async function sendMail(
   { to: typed, text }: { to: string; text: string[] },
-  flags: { as?: string; ask: boolean; after: string[]; wait: boolean; timeout?: number; json: boolean },
+  flags: {
+    as?: string;
+    ask: boolean;
+    after: string[];
+    wait: boolean;
+    timeout?: number;
+    json: boolean;
+    "no-wake": boolean;
+  },
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
   const to = typed.trim().toLowerCase();
@@ -53,6 +61,8 @@ export async function sendMail(
     throw new Failure(`Cannot send to "${ANY}" and to others at once`);
   if (isQueued && !isAsk) throw new Failure("Cannot use --after without --ask");
   checkWaitFlags({ ...flags, ask: isAsk });
+  const isQuiet = flags["no-wake"];
+  if (isQuiet && isAsk) throw new Failure("Cannot use --no-wake with an ask: nothing would start the task");
   const { caller, sent } = await withCheckCache("send", async () => {
     const [caller, body] = [await findMailCaller(flags.as, env), textFrom(text)];
     const recipients = to === ANY ? [] : findRecipients(typed, caller, env);
@@ -60,7 +70,7 @@ export async function sendMail(
     if (flags.wait && recipients.some(isSelf)) throw new Failure("Cannot wait for an answer from yourself");
     if (isQueued) return { caller, sent: await queueAsks(caller, recipients, body, flags.after, env) };
     const draft = { body, replyRequired: flags.ask, task: flags.ask ? subjectOf(body) : undefined };
-    const send = ({ pool, id }: Recipient) => sendMessage(senderIn(pool, caller), { ...draft, to: id }, env);
+    const send = ({ pool, id }: Recipient) => sendMessage(senderIn(pool, caller), { ...draft, isQuiet, to: id }, env);
     return { caller, sent: await sendToEach(recipients, send) };
   });
   const when = flags.after.length > 0 ? " once the earlier tasks are finished" : "";

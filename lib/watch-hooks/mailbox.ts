@@ -115,13 +115,13 @@ export function deleteOldMail(settings: Settings, present: string[]): void {
 }
 
 /** The names of the waiting messages that should wake their recipient. */
-export function wakingMail(ids: string[], settings: Settings): string[] {
+export function wakingMail(ids: string[], settings: Settings) {
   const shouldWake = ({ from, wakes }: Note) => wakes ?? !from?.startsWith("watch:");
   return listMail(settings, ids)
     .slice(-50)
     .flatMap((path) => {
       const message = readNote(settings, path);
-      return message && shouldWake(message) ? basename(path) : [];
+      return message && shouldWake(message) ? { file: basename(path), from: message.from } : [];
     });
 }
 

@@ -1,7 +1,16 @@
 import { basename, join } from "node:path";
 import { homePath } from "../agents/home.ts";
 import { type App, type Lookout, type News, type Part, tag, URGENCY, type Visit } from "../agents/part.ts";
-import { type Agent, HEARTBEAT_MS, isOver, isSwitching, readAgent, sessionIdsOf, withNotes } from "../agents/record.ts";
+import {
+  type Agent,
+  HEARTBEAT_MS,
+  isOver,
+  isSwitching,
+  listAgents,
+  readAgent,
+  sessionIdsOf,
+  withNotes,
+} from "../agents/record.ts";
 import type { Signs } from "../agents/stamp.ts";
 import { areAlertsOff, notifyDesktop } from "../base/desktop.ts";
 import { counted, fencedList, few } from "../base/display.ts";
@@ -212,9 +221,13 @@ function lookout(agent: Agent, env: NodeJS.ProcessEnv): Lookout {
       const entry = readEntry(settings, agent.session_id);
       if (entry && silenceOf(entry) > HEARTBEAT_MS) exportAgent(settings, agent);
     },
-    wakes: () => [
-      { cue: `${tag()} A message for you follows as context.`, reasons: wakingMail(sessionIdsOf(agent), settings) },
-    ],
+    wakes: () =>
+      wakingMail(sessionIdsOf(agent), settings).map(({ file, from }) => ({
+        cue: `${tag()} A message for you follows as context.`,
+        reasons: [file],
+        peer: listAgents().find(({ session_id }) => session_id === from)?.id,
+        isPersons: from === "user",
+      })),
   };
 }
 

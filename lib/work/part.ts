@@ -4,8 +4,9 @@ import { lockPath, logProblem } from "../agents/home.ts";
 import { notify } from "../agents/notices.ts";
 import { type News, type Part, URGENCY, type Visit } from "../agents/part.ts";
 import { type Place, whereIs } from "../agents/place.ts";
-import { type Agent, readAgent } from "../agents/record.ts";
+import { type Agent, readAgent, updateAgent } from "../agents/record.ts";
 import { isRoutine, mayWrite } from "../agents/tool-calls.ts";
+import { afterChange } from "../agents/wake-limit.ts";
 import { fenced, few } from "../base/display.ts";
 import { attempt } from "../base/errors.ts";
 import { hashOf } from "../base/hash.ts";
@@ -52,7 +53,9 @@ async function followUp(
   const [first, ...rest] = losses.filter(({ is_quiet }) => !is_quiet);
   if (first) {
     const text = `${(await import("./versions/losses.ts")).describeLoss(first)}${rest.length > 0 ? `, and ${rest.length} more` : ""}. See "lost".`;
-    await (await import("../agents/alerts.ts")).alertPerson(`loss ${first.id}`, "Work was lost", text, env);
+    await (await import("../agents/alerts.ts")).alertPerson(`loss ${first.id}`, "Work was lost", text, env, {
+      kind: "lost-work",
+    });
   }
   if (unkept.length > 0 && keepsCopies(env)) {
     const limits = "the limits are 5 MiB a file, 5,000 untracked files a folder and 500 MiB a repository";
@@ -76,6 +79,7 @@ function lookFor(
 ): Promise<Observation | undefined> {
   return attempt(visit.log, async () => {
     const found = work();
+    if (found.made.some(({ agent }) => agent === visit.agent.id)) visit.change(afterChange);
     const paths = await followUp(visit.agent, found, visit.env, true);
     if (paths.length > 0) await lookInBackground(visit, place, paths);
     if (found.isUnfinished || (isPartial && (await import("./versions/look.ts")).isBehind(found.present)))
@@ -95,6 +99,7 @@ export async function lookAtLeisure(id: string, root: string, paths: string[], e
     if (paths.length > 0) await (await import("./early-warning.ts")).warnOfConflicts({ place, paths }, agent, false);
     for (let isDue = paths.length === 0; isDue; ) {
       const found = (await loadNet()).observe(place, { asksGit: true }, env);
+      if (found.made.some((change) => change.agent === id)) updateAgent(id, afterChange);
       await followUp(agent, found, env, false);
       isDue = found.isUnfinished;
       // A hook may be waiting for the checkout's lock.
@@ -228,7 +233,9 @@ async function attend(visit: Visit, mailer: string): Promise<News[]> {
   noteSubagents(visit);
   // A command that the person refused has no closing event, but none outlasts the turn.
   const isOwnMoveOver = moment === "afterTool" ? mayMoveHead(tool) : moment !== "subagentEnd";
+  const before = workNotesOf(visit.agent).head;
   if (moment !== "end") attempt(log, () => trackHead(visit, isOwnMoveOver ? false : undefined));
+  if (before?.is_moving && before.text !== workNotesOf(visit.agent).head?.text) visit.change(afterChange);
   if (moment === "start") {
     workSettingProblems(env).forEach(log);
     await attempt(log, async () => (await import("./versions/prune.ts")).pruneIfDue());

@@ -207,9 +207,11 @@ test("after Esc in Codex, status says why no wake comes, and the next prompt bri
 test("an agent that five wakes got only to read mail is left alone until it is prompted", async () => {
   using hosts = await createChuteHosts();
   const claude = await idleAgent(hosts, "claude");
+  // A person's message always wakes.
+  await hosts.chute("register", "--as", "bot", "--vendor", "local");
   for (let round = 1; round <= 5; round++) {
     claude.steps.push(handleMail, say(`Read number ${round}.`));
-    await hosts.send(IDS.claude, `ping ${round}`);
+    await hosts.chute("send", "--from", "bot", "--to", IDS.claude, "--body", `ping ${round}`);
     await claude.shows(`Read number ${round}.`);
     await hosts.resting(IDS.claude);
   }

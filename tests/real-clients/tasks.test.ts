@@ -33,12 +33,13 @@ test("a lead hands out three tasks, hears that a worker was killed, and hands it
 
   const lead = await hosts.interactive("claude", { env: { CROSSTALK_NAME: "lead" } });
   lead.otherwise = ({ news }) => {
-    const [cancel] = /crosstalk cancel \w+/.exec(news) ?? [];
+    const [, cancel] = /is abandoned.*(crosstalk cancel \w+)/.exec(news) ?? [];
     return cancel ? shell(`${cancel} && crosstalk send codex-1 'Write the third part' --ask`) : say("Done.");
   };
   await lead.turn(shell("crosstalk send codex-1,gemini-1,doomed 'Write your part' --ask"));
   await until(async () => (await states()) === "codex-1 done, gemini-1 done, doomed working", lead.screen, 60_000);
   await doomed.received("reminded only once");
+  await lead.received("is stalled: doomed rests and waits for nothing");
   for (const { id } of (await tasks()).slice(0, 2)) await lead.received(`Wrote ${id}.txt`);
 
   const killedAt = performance.now();

@@ -122,3 +122,30 @@ test("a cancelled task's dependant stays queued and its asker hears once; bad re
   expect(await ann.ok("cancel", second)).toBe(`Cancelled ${second}.`);
   expect(await tasksOf(team)).toEqual([]);
 });
+
+test("reassign to any queues a task for another agent, who gets its thread and files", async () => {
+  using team = createTeam({ env: { MW_GUARD: "block" } });
+  const [lead, first] = [await team.join("lead"), team.agent({ name: "first" })];
+  await first.start();
+  const id = await send(lead, "first", "Fix it", "--ask");
+  await first.edit("a.txt");
+  await first.ok("reply", id, "Stuck on the lexer", "--blocked");
+  await lead.ok("reassign", id, "any");
+  await first.stop();
+  expect(await statesOf(team)).toEqual(["queued null"]);
+
+  const second = team.agent({ name: "second" });
+  await second.start();
+  expect((await second.wait().finished).exitCode).toBe(2);
+  expect(await second.prompt("[crosstalk] You have new mail.")).toMatch(
+    /Fix it[\s\S]*Stuck on the lexer[\s\S]*yours now: a.txt/,
+  );
+  expect((await second.edit("a.txt")).refusal).toBe("");
+  await second.ok("reply", id, "Fixed");
+  expect(await lead.news()).toContain(`second answers your ask ${id}`);
+
+  await first.prompt();
+  const queued = await send(lead, "any", "Another");
+  await lead.ok("reassign", queued, "first");
+  expect(await statesOf(team)).toEqual(["unread first"]);
+});

@@ -101,7 +101,8 @@ test("answers after real work wake a lead past the limit on wakes, and mere chat
   const [lead, worker] = await team.gather("lead", "worker");
   const [idle, worked] = [await ask(lead, "worker"), await ask(lead, "worker")];
   await lead.stop();
-  team.write(`${team.own}/agents/recent/${lead.id}.json`, JSON.stringify({ ...lead.record(), wakes: 5 }));
+  const exchanges = { [worker.id]: { count: 5, mark: "0 0" } };
+  team.write(`${team.own}/agents/recent/${lead.id}.json`, JSON.stringify({ ...lead.record(), exchanges }));
 
   await worker.prompt();
   await worker.shell(`crosstalk reply ${idle} 'Nothing to do'`);
@@ -109,7 +110,7 @@ test("answers after real work wake a lead past the limit on wakes, and mere chat
   await team.until(async () => (await team.ok("status")).includes("wakes in a row"));
   expect([waiter.isRunning(), lead.record().phase]).toEqual([true, "idle"]);
   await worker.shell(`git status && crosstalk reply ${worked} 'It passes'`);
-  expect([(await waiter.finished).exitCode, lead.record().wakes]).toEqual([2, 5]);
+  expect([(await waiter.finished).exitCode, lead.record().exchanges]).toEqual([2, exchanges]);
 });
 
 test("a wait for several prints each answer, and outlasts word of progress", async () => {

@@ -16,7 +16,7 @@ import { URGENCY } from "../../agents/part.ts";
 import { type Agent, liveAgents } from "../../agents/record.ts";
 import { trueStateOf } from "../../agents/state.ts";
 import { isIdle, isInTurn, whyNotWoken } from "../../agents/turn.ts";
-import { didYouMean, oneLine } from "../../base/display.ts";
+import { didYouMean, fenced, oneLine } from "../../base/display.ts";
 import { eachReporting, Failure } from "../../base/errors.ts";
 import { isPresent, makeDirectory, readText, removeFile, removeIfEmpty, replaceFile } from "../../base/files.ts";
 import { MAX_BODY_BYTES } from "../../base/input.ts";
@@ -40,6 +40,7 @@ import { git } from "../../work/git.ts";
 import { trunkOf } from "../../work/trunk.ts";
 import { canBeWoken } from "../receipts.ts";
 import { findObstacles, troubleOf } from "./finished.ts";
+import { passWorkOn } from "./handover.ts";
 
 /** What we add to an ask as it is handed out, and take off again if it comes back. */
 const ADVICE = /\n\n\[crosstalk\] Your checkout lacks .*\n$/;
@@ -183,7 +184,9 @@ function settle(pool: Pool, env: NodeJS.ProcessEnv): (() => Promise<unknown>)[] 
     const { askerId: from, ask } = task;
     const [obstacles, wanted] = [obstaclesTo(task), ask.queued_for ?? ANY];
     const suits = ({ agent, ids }: (typeof free)[number]) =>
-      !ids.includes(from) && obstacles.every(({ unlandedIn }) => unlandedIn?.root === agent.root);
+      !ids.includes(from) &&
+      !ids.includes(ask.handed_from ?? "") &&
+      obstacles.every(({ unlandedIn }) => unlandedIn?.root === agent.root);
     const to = wanted === ANY ? free.find(suits)?.id : obstacles.length === 0 && wanted;
     for (const obstacle of to ? [] : obstacles) {
       const trouble = troubleOf(task, obstacle, invocation(env));
@@ -192,6 +195,8 @@ function settle(pool: Pool, env: NodeJS.ProcessEnv): (() => Promise<unknown>)[] 
       tellAsker(task, `${trouble.kind} ${trouble.text} ${trouble.since}`, `${trouble.text}. ${trouble.remedy}`);
     }
     if (!to) continue;
+    const work = ask.handed_from && passWorkOn(task, ask.handed_from, to);
+    if (work) notify(lastAgentOf({ pool, id: to })?.id ?? "", { text: fenced(`task ${task.id}`, work) });
     handOut(task, to);
     const taker = free.findIndex(({ ids }) => ids.includes(to));
     if (taker >= 0) free.splice(taker, 1);
