@@ -44,15 +44,15 @@ const TEXT_ARGUMENT = {
 
 const send = command({
   name: "send",
-  summary: "Send a message; it reaches a busy agent at its next tool call, and wakes an idle one",
+  summary: "Send a message; a busy agent gets it at its next call, an idle one is woken",
   args: {
-    to: { help: "A name, several with commas between, all for the others here, any for the first free, or user" },
+    to: { help: "Names with commas between, all, any for the first free agent, or user" },
     text: TEXT_ARGUMENT,
   },
   flags: {
     ask: { type: "boolean", help: "Require a reply" },
-    after: { type: "list", value: "ID,ID", help: "Hold the ask until these tasks are done and their commits landed" },
-    "no-wake": { type: "boolean", help: "Let it wait for the recipient's next turn, as thanks can" },
+    after: { type: "list", value: "ID,ID", help: "Hold it until these tasks are done and landed" },
+    "no-wake": { type: "boolean", help: "Let it wait for their next turn" },
     wait: { type: "boolean", help: "With --ask: wait for the answers, and print them" },
     timeout: TIMEOUT_FLAG,
     json: JSON_FLAG,
@@ -69,7 +69,7 @@ const send = command({
 });
 const inbox = command({
   name: "inbox",
-  summary: "Read the mail that no hook has delivered, and list the asks that you owe",
+  summary: "Read your unread mail, and list the asks that you owe",
   flags: { json: JSON_FLAG, as: AS_FLAG },
   example: "inbox",
   async run({ flags, env }) {
@@ -92,7 +92,7 @@ const reply = command({
 });
 const show = command({
   name: "show",
-  summary: "Print a task or a message whole, with its replies",
+  summary: "Print a task or message, with its replies",
   args: { id: { help: "Its id" } },
   flags: { json: JSON_FLAG, as: AS_FLAG },
   example: "show 5c1f09ab",
@@ -101,7 +101,7 @@ const show = command({
 });
 const reassign = command({
   name: "reassign",
-  summary: "Hand a task on, with its thread and its uncommitted files",
+  summary: "Hand a task on, with its thread and files",
   args: { id: { help: "The ask's id" }, name: { help: "Who takes it over, or any" } },
   flags: { json: JSON_FLAG, as: AS_FLAG },
   exits: { 0: "It is handed on", 1: "It is unknown, closed, or another agent's ask" },
@@ -141,7 +141,7 @@ const ALL_FLAG = { type: "boolean", help: "The whole machine, as outside a repos
 
 const status = command({
   name: "status",
-  summary: "Show what needs you, then what each agent is doing",
+  summary: "Show what needs you, and who is doing what",
   flags: { all: ALL_FLAG, json: JSON_FLAG, short: { type: "boolean", help: "Print one line, for a status line" } },
   example: "status --all",
   async run({ flags, env }) {
@@ -261,7 +261,7 @@ const doctor = command({
 const name = command({
   name: "name",
   summary: "Print your name, or choose one",
-  args: { name: { help: "The new name; mail to the old one still arrives", optional: true } },
+  args: { name: { help: "The new name; the old one still works", optional: true } },
   flags: { as: AS_FLAG },
   exits: { 0: "Done", 1: "A live agent has that name, or it is none" },
   example: "name lead",

@@ -96,7 +96,7 @@ const send = command({
 
 const claim = command({
   name: "claim",
-  summary: "Reserve paths in every worktree of this repository",
+  summary: "Reserve paths in all worktrees",
   args: { glob: { help: "A file, a folder or a quoted glob, from the current folder", many: true } },
   flags: TURN_FLAGS,
   exits: {
@@ -117,7 +117,7 @@ const claim = command({
 const release = command({
   name: "release",
   summary: "End your claims; as a person, break an agent's",
-  args: { glob: { help: "A claim to end; default: all of yours", many: true, optional: true } },
+  args: { glob: { help: "Default: all of yours", many: true, optional: true } },
   flags: {
     force: { type: "boolean", help: "As a person, break the claims on GLOB whoever holds them" },
     as: TURN_FLAGS.as,
@@ -132,8 +132,8 @@ const release = command({
 
 const summary = command({
   name: "summary",
-  summary: "State what this session is doing, at no model cost",
-  args: { text: { help: "One line, cut at 280 characters", many: true, verbatim: true } },
+  summary: "Tell the others what you are doing",
+  args: { text: { help: "One line, of 280 characters", many: true, verbatim: true } },
   flags: { as: AS_FLAG },
   example: "summary 'Adding rate limits to the login route'",
   async run({ args, flags, env }) {

@@ -28,7 +28,11 @@ const OFFERED: Record<string, Offered> = {
   release: {},
   summary: {},
   name: {},
+  guide: { isReadOnly: true },
 };
+
+/** Help as short as this, such as "The message", says no more than the parameter's name. */
+const OBVIOUS_HELP = 12;
 
 /** Below the system's limit for one word of a command line. */
 const MAX_WORD_BYTES = 100_000;
@@ -80,7 +84,11 @@ export function toolsOf(commands: Command[]): Tool[] {
 export function describeTool({ name, summary, parameters, isReadOnly }: Tool) {
   const properties = parameters.map(({ name, type, help }) => [
     name,
-    { type, ...(type === "array" && { items: { type: "string" } }), description: help },
+    {
+      type,
+      ...(type === "array" && { items: { type: "string" } }),
+      description: help.length > OBVIOUS_HELP ? help : undefined,
+    },
   ]);
   const required = parameters.flatMap(({ name, isRequired }) => (isRequired ? name : []));
   return {

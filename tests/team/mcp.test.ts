@@ -44,7 +44,7 @@ const liveNames = async (team) =>
   JSON.parse(await team.ok("status", "--json")).agents.flatMap(({ name, state }) => (state === "ended" ? [] : name));
 
 describe("crosstalk mcp", () => {
-  test.each(["legacy", "auto"])("lists only harmless commands, in under 4,500 bytes (%s handshake)", async (mode) => {
+  test.each(["legacy", "auto"])("lists only harmless commands, in under 4,000 bytes (%s handshake)", async (mode) => {
     using team = createTeam();
     await using server = await connect(team, { CROSSTALK_NAME: "desk" }, { versionNegotiation: { mode } });
     const list = await server.client.listTools();
@@ -52,7 +52,7 @@ describe("crosstalk mcp", () => {
     expect(names).toEqual(expect.arrayContaining(["send", "inbox", "reply", "status", "claim"]));
     expect(HARMLESS_COMMANDS).toEqual(expect.arrayContaining(names));
     expect(Object.keys(list.tools[0].inputSchema.properties)).toEqual(["to", "text", "ask", "after", "no-wake"]);
-    expect(Buffer.byteLength(JSON.stringify({ jsonrpc: "2.0", id: 1, result: list }))).toBeLessThan(4500);
+    expect(Buffer.byteLength(JSON.stringify({ jsonrpc: "2.0", id: 1, result: list }))).toBeLessThan(4000);
     expect((await server.call("name")).text).toBe("desk");
   });
 

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { existsSync, lstatSync, statSync, symlinkSync } from "node:fs";
+import { existsSync, lstatSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { createWorld } from "./world.ts";
 
 const SETTINGS = "home/.claude/settings.json";
@@ -36,6 +36,7 @@ test("an installed hook runs, does nothing once its program is gone, and follows
   await install();
   const installed = world.read(path);
   world.write(path, installed.replaceAll(/\/watch-hooks(?=[ .'])/g, "/moved-away"));
+  for (const program of ["watch-hooks", "crosstalk"]) rmSync(`${world.bin}/${program}`);
   expect(await fire()).toMatchObject({ exitCode: 0, stdout: "", stderr: "" });
   expect(world.list("sessions")).toEqual([]);
 

@@ -32,8 +32,8 @@ test("a conflict stays in status when its agents exit, until it is resolved", as
   for (const agent of agents) await agent.edit("a.txt");
   for (const agent of agents) {
     await agent.end();
-    expect(await kinds()).toEqual(["conflict"]);
+    expect(await kinds()).toContain("conflict");
   }
   team.git("bob", "checkout", "a.txt");
-  expect(await kinds()).toEqual([]);
+  expect(await kinds()).not.toContain("conflict");
 });

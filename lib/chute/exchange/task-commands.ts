@@ -6,7 +6,7 @@ import type { PoolCaller } from "../agents/identity.ts";
 
 export const PROGRESS_FLAGS = {
   working: { type: "boolean", help: "Keep the task open, without waking the asker" },
-  blocked: { type: "boolean", help: "Keep the task open, and wake the asker: you need something first" },
+  blocked: { type: "boolean", help: "Keep it open, and wake the asker: you need something" },
 } as const;
 
 /** `tasks` and `cancel`, for whomever `findCaller` makes of a program's own `identityFlags`. */

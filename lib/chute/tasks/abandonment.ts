@@ -27,7 +27,8 @@ function handingOn(id: string, program: string): string {
 
 /** It holds no peer's text. */
 export function abandonmentText({ id, to }: Task, program: string): string {
-  return `Task ${id} is abandoned: ${to} has ended without closing it. ${handingOn(id, program)}`;
+  const resume = program.endsWith(FRONT_DOOR) ? `To go on: ${program} resume ${to}. ` : "";
+  return `Task ${id} is abandoned: ${to} has ended without closing it. ${resume}${handingOn(id, program)}`;
 }
 
 export function abandonmentKey({ id }: Task): string {
