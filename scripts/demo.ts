@@ -1,5 +1,5 @@
-/** Plays two agents through the built binary in a scratch home. Only their clients are stood in for. */
-import { spawnSync } from "node:child_process";
+/** Plays a lead and three helpers through the built binary in a scratch home. Only their clients are stood in for. */
+import { type ChildProcess, spawn, spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -15,6 +15,7 @@ const env = {
   MW_QUIET: "1",
   MW_CLAUDE_BIN: "false",
 };
+const clients: ChildProcess[] = [];
 const paint = painter(process.env);
 
 function heading(text: string): void {
@@ -27,95 +28,114 @@ function show(lead: string, output: string): string {
   return output;
 }
 
-function execute(line: string, more: Record<string, string> = {}, input = ""): string {
-  const { status, stdout, stderr } = spawnSync("sh", ["-c", line], {
-    cwd: repository,
-    env: { ...env, ...more },
-    input,
-    encoding: "utf8",
-  });
-  if (status !== 0) throw new Error(`The demo expected "${line}" to succeed, and it exited ${status}: ${stderr}`);
-  return stdout;
+/** Runs `line` in `cwd`, and gives all that it printed. */
+function execute(line: string, cwd = repository, more: Record<string, string> = {}, input = ""): string {
+  const { stdout, stderr } = spawnSync("sh", ["-c", line], { cwd, env: { ...env, ...more }, input, encoding: "utf8" });
+  return stdout + stderr;
 }
 
-/** @throws {Error} Unless `text` holds `wanted`, so that the demo cannot show a story that did not happen. */
-function expectIn(text: string, wanted: string): void {
-  if (!text.includes(wanted)) throw new Error(`The demo expected "${wanted}" in: ${text}`);
+/** Gives what matches `wanted`. @throws {Error} If nothing does, so that the demo cannot show a story that did not happen. */
+function expectIn(text: string, wanted: RegExp): string {
+  const [found] = wanted.exec(text) ?? [];
+  if (found === undefined) throw new Error(`The demo expected ${wanted} in: ${text}`);
+  return found;
 }
 
-/** A Claude Code session called `name`, for whose process the one with this `pid` stands in. */
-function startAgent(name: string, pid: number) {
-  const id = crypto.randomUUID();
-  const own = { CLAUDE_PID: String(pid), CLAUDE_CODE_SESSION_ID: id, CROSSTALK_NAME: name };
+/** A Claude Code session called `name` in `cwd`, for whose client an idle process stands in. */
+function startAgent(name: string, cwd: string) {
+  const [id, client] = [crypto.randomUUID(), spawn("sleep", ["600"], { stdio: "ignore" })];
+  const own = { CLAUDE_PID: String(client.pid), CLAUDE_CODE_SESSION_ID: id, CROSSTALK_NAME: name };
+  clients.push(client);
 
-  /** Gives the hook an event as the client would, and shows what the model is told. */
+  /** Gives the hook an event as the client would, and gives what the model is told. */
   function fire(event: string, fields: object = {}): string {
-    const input = JSON.stringify({ session_id: id, cwd: repository, hook_event_name: event, ...fields });
-    const { hookSpecificOutput: said = {}, reason } = JSON.parse(execute("crosstalk hook", own, input) || "{}");
-    const refusal = said.permissionDecisionReason ?? reason;
-    const text = refusal ?? said.additionalContext ?? "";
-    return text && show(`${name} is ${refusal ? "stopped" : "told"}:`, text);
+    const input = JSON.stringify({ session_id: id, cwd, hook_event_name: event, ...fields });
+    const { hookSpecificOutput: said = {}, reason } = JSON.parse(execute("crosstalk hook", cwd, own, input) || "{}");
+    return said.permissionDecisionReason ?? reason ?? said.additionalContext ?? "";
   }
-
-  /** Makes a tool call between its two hooks, and gives all that the model sees of it. */
-  function call(tool_name: string, tool_input: object, act: () => string): string {
-    const tool = { tool_name, tool_input, tool_use_id: crypto.randomUUID() };
-    return fire("PreToolUse", tool) || act() + fire("PostToolUse", tool);
-  }
+  const told = (text: string) => text && show(`${name} is told:`, text);
 
   fire("SessionStart", { source: "startup" });
-  fire("UserPromptSubmit", { prompt: "Get to work" });
   return {
-    read: () => call("Read", {}, () => ""),
+    fire,
+    /** Begins a turn, as the cue that wakes an idle agent does. */
+    wake: () => told(fire("UserPromptSubmit", { prompt: "[crosstalk] You have new mail." })),
+    /** Makes a shell call between its two hooks, and gives all that the model sees of it. */
     run(command: string): string {
-      show(`${name}$ ${command}`, "");
-      return call("Bash", { command }, () => show("", execute(command, own)));
+      const tool = { tool_name: "Bash", tool_input: { command }, tool_use_id: crypto.randomUUID() };
+      const refusal = fire("PreToolUse", tool);
+      return told(refusal) || show(`${name}$ ${command}`, execute(command, cwd, own)) + told(fire("PostToolUse", tool));
     },
-    write: (file: string, text: string) =>
-      call("Write", { file_path: join(repository, file) }, () => {
-        writeFileSync(join(repository, file), text);
-        return show(`${name} writes ${file}`, "");
-      }),
   };
+}
+
+/** What "crosstalk spawn" does with a real client, which takes tmux. */
+function startHelper(name: string) {
+  execute(`git worktree add -q -b ${name} ../shop.${name}`);
+  return startAgent(name, join(home, `shop.${name}`));
 }
 
 function play(): void {
   const person = (line: string) => show(`you$ ${line}`, execute(line));
-  heading("One install, for every repository");
-  person("crosstalk install --yes --allow --host claude");
+  const idIn = (receipt: string) => expectIn(receipt, /^\w{8}/);
+  const finish = (id: string) => `git add -A && git commit -qm Work && crosstalk land --reply ${id}`;
+  heading("Once: install, and say how work is tested");
+  expectIn(execute("crosstalk install --yes --allow --host claude"), /Done/);
+  show("you$ crosstalk install --yes --allow", "");
+  person("git config crosstalk.test 'for check in checks/*; do sh $check || exit; done'");
 
-  heading("Two agents start, and hear of each other");
-  const lead = startAgent("lead", process.pid);
-  const worker = startAgent("worker", process.ppid);
-  lead.read();
+  heading("You ask a lead for three things, and leave. It has helpers, each in a worktree");
+  const [lead, ann, bob, cat] = [
+    startAgent("lead", repository),
+    startHelper("ann"),
+    startHelper("bob"),
+    startHelper("cat"),
+  ];
+  for (const agent of [lead, ann, bob, cat]) agent.fire("UserPromptSubmit", { prompt: "[crosstalk] Begin." });
+  for (const helper of [ann, bob, cat]) helper.fire("Stop");
+  const rename = idIn(lead.run("crosstalk send ann 'Rename price.txt to cost.txt' --ask"));
+  const vat = idIn(lead.run("crosstalk send cat 'Add a check for VAT' --ask"));
+  const invoice = idIn(lead.run(`crosstalk send ann 'Write the invoice' --ask --after ${vat}`));
 
-  heading("They talk. A message arrives whole, with no tool call to read it");
-  const id = lead.run("crosstalk send worker 'Can you fix the rounding in cart.ts?' --ask").slice(0, 8);
-  expectIn(worker.read(), "fix the rounding");
-  worker.write("cart.ts", "export const total = Math.round(sum);\n");
-  worker.run(`crosstalk reply ${id} 'Done, and not committed yet'`);
-  expectIn(lead.read(), "not committed yet");
+  heading("cat meets a rate limit. Its lead hears, and hands the task on");
+  cat.fire("UserPromptSubmit", { prompt: "[crosstalk] You have new mail." });
+  cat.fire("StopFailure", { error: "rate_limit", last_assistant_message: "You have hit your limit" });
+  expectIn(lead.wake(), /is stalled/);
+  lead.run(`crosstalk reassign ${vat} bob`);
 
-  heading("A command that would take a sibling's work is stopped");
-  expectIn(lead.run("git stash"), "cart.ts");
+  heading("ann lands its work: rebased, tested, and only then on the trunk");
+  expectIn(ann.wake(), /Rename price/);
+  ann.run("git mv price.txt cost.txt && echo 'cat cost.txt' > checks/price.sh");
+  expectIn(ann.run(finish(rename)), /Landed/);
 
-  heading("What no guard can foresee is noticed, and undone");
-  writeFileSync(join(home, "tidy.sh"), "git checkout -q .\n");
-  expectIn(lead.run("sh ~/tidy.sh"), "crosstalk restore");
-  worker.run(/crosstalk restore \w+/.exec(worker.read())?.[0] ?? "false");
-  expectIn(worker.run("cat cart.ts"), "Math.round");
+  heading("A script wipes bob's file, and bob gets it back");
+  expectIn(bob.wake(), /check for VAT/);
+  bob.run("echo 'cat price.txt' > checks/vat.sh");
+  writeFileSync(join(home, "tidy.sh"), "git clean -fdq\n");
+  bob.run("sh ~/tidy.sh");
+  expectIn(bob.run("crosstalk restore checks/vat.sh"), /Restored/);
 
-  heading("You see the team");
-  expectIn(person("crosstalk status"), "worker");
+  heading("bob's branch passes alone and fails beside ann's, so the trunk does not move until that is mended");
+  expectIn(bob.run(finish(vat)), /tests failed/);
+  expectIn(bob.run(`echo 'cat cost.txt' > checks/vat.sh && ${finish(vat)}`), /Landed/);
+
+  heading("The task that waited for that is delivered");
+  expectIn(ann.wake(), /Write the invoice/);
+  expectIn(ann.run(`echo Invoice > invoice.txt && ${finish(invoice)}`), /Landed/);
+
+  heading("You come back");
+  expectIn(person("crosstalk tasks --all"), /(done[\s\S]*){3}/);
+  expectIn(person("git ls-files"), /vat\.sh\s+cost\.txt\s+invoice\.txt/);
 }
 
 try {
-  mkdirSync(repository);
-  writeFileSync(join(repository, "cart.ts"), "export const total = sum;\n");
-  execute(
-    "git init -q -b main && git add . && git -c user.name=demo -c user.email=demo@example.invalid commit -qm Start",
-  );
+  mkdirSync(join(repository, "checks"), { recursive: true });
+  writeFileSync(join(home, ".gitconfig"), "[user]\nname = demo\nemail = demo@example.invalid\n");
+  writeFileSync(join(repository, "price.txt"), "10\n");
+  writeFileSync(join(repository, "checks/price.sh"), "cat price.txt\n");
+  execute("git init -q -b main && git add . && git commit -qm Start");
   play();
 } finally {
-  rmSync(home, { recursive: true });
+  for (const client of clients) client.kill();
+  rmSync(home, { recursive: true, maxRetries: 5 });
 }

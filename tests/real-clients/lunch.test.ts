@@ -115,5 +115,12 @@ test("one prompt in, and a tested trunk out, through a rate limit, a kill, a wip
     story(),
   ).toEqual([1, "* main\n"]);
   expect([hosts.read("repo/README.md"), hosts.log()]).toEqual(["The person's notes.\n", ""]);
-  expect(hosts.read("notifications").trim().split("\n").sort()).toEqual([]);
+  expect(
+    hosts
+      .read("notifications")
+      .trim()
+      .split("\n")
+      .map((line) => /abandoned|rate limit|Work was lost/.exec(line)?.[0])
+      .sort(),
+  ).toEqual(["Work was lost", "abandoned", "rate limit"]);
 });

@@ -96,14 +96,13 @@ export function stallText(task: Task, program: string): string {
   return `Task ${id} is stalled: ${to} ${stall?.reason}. It stays open, and its answer will come as mail. ${advice} ${handingOn(id, program)}\n${words}`;
 }
 
+/** Tells the person, once for each cause, of those `tasks` that are stalled or abandoned. */
 export async function alertOfStalls(tasks: Task[], env: NodeJS.ProcessEnv): Promise<void> {
-  for (const task of tasks) {
-    const { id, to, stall } = task;
-    if (!stall) continue;
+  for (const task of tasks.filter(({ stall, departure }) => stall || departure)) {
+    const { id, to, stall, state } = task;
     const { alertPerson, standstillKey } = await import("../../agents/alerts.ts");
-    const text = `${to} ${stall.reason}. ${lastWordsOf(task)}`;
-    await alertPerson(standstillKey(stall.agent?.id ?? to, stall.since), `Task ${id} is stalled`, text, env, {
-      agent: to,
-    });
+    const key = stall ? standstillKey(stall.agent?.id ?? to, stall.since) : `departure ${task.departure?.mark}`;
+    const text = stall ? `${to} ${stall.reason}. ${lastWordsOf(task)}` : `${to} has ended without closing it.`;
+    await alertPerson(key, `Task ${id} is ${state}`, text, env, { agent: to });
   }
 }
