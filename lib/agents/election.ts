@@ -1,13 +1,13 @@
+/**
+ * One hook serves a session. A client may still run several of ours, from the user's settings and a project's, or from a
+ * plugin. The one that stands for most then serves the programs of all, and the others do nothing.
+ */
+
 import { findCheckout } from "../base/checkout.ts";
 import { hooksIn, hooksPath, hostNamed } from "../clients/all.ts";
 import type { HookEvent, Host } from "../clients/host.ts";
 import { FRONT_DOOR } from "./home.ts";
 import { type Agent, isOver, liveAgents, updateAgent } from "./record.ts";
-
-/**
- * One hook serves a session. A client may still run several of ours, from the user's settings and a project's, or from a
- * plugin. The one that stands for most then serves the programs of all, and the others do nothing.
- */
 
 /** Least first. A later program's hook gets every event that an earlier one's does. */
 const BY_REACH = ["comms", "chute", "watch-hooks", FRONT_DOOR];

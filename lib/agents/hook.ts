@@ -13,13 +13,14 @@ import { MIB, readUpTo } from "../base/input.ts";
 import { programName, siblingCommand } from "../base/launch.ts";
 import { parseEvent } from "../clients/event.ts";
 import type { HookEvent, Host } from "../clients/host.ts";
+import { withCheckCache } from "./check-cache.ts";
 import { elect, nameOfHook, programsOf, SCOPE_VARIABLE } from "./election.ts";
 import { FRONT_DOOR, logProblem } from "./home.ts";
 import { NOTICES_PART } from "./notices.ts";
 import type { App, LoadApp } from "./part.ts";
 import { isOffAt, isOffByVariable } from "./place.ts";
 import { type Agent, agentOfSession, updateAgent } from "./record.ts";
-import { isStampFresh, withCheckCache } from "./stamp.ts";
+import { isStampFresh } from "./stamp.ts";
 import { isRoutine } from "./tool-calls.ts";
 
 const MAX_PAYLOAD_BYTES = 64 * MIB;

@@ -1,3 +1,8 @@
+/**
+ * The one way to tell an agent something of our own. A notice waits in `notices/<agent>/` for that agent's next hook. One
+ * with a key then moves to `told/`, so that however many processes notice its cause, it is told once.
+ */
+
 import { existsSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { headWithin } from "../base/display.ts";
@@ -18,11 +23,6 @@ import { SESSION_ID } from "../clients/event.ts";
 import { homePath } from "./home.ts";
 import { LONGEST_NEWS_BYTES, type News, type Part, tag, URGENCY, type Visit } from "./part.ts";
 import { isInTurn } from "./turn.ts";
-
-/**
- * The one way to tell an agent something of our own. A notice waits in `notices/<agent>/` for that agent's next hook. One
- * with a key then moves to `told/`, so that however many processes notice its cause, it is told once.
- */
 
 const TOLD_KEPT_MS = 7 * DAY;
 const MOST_OPENED = 50;

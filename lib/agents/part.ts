@@ -1,11 +1,11 @@
+/** What a program offers the hook and the waiter. */
+
 import type { Log } from "../base/errors.ts";
 import { programName } from "../base/launch.ts";
 import { CONTEXT_BYTES } from "../clients/event.ts";
 import type { HookEvent } from "../clients/host.ts";
 import type { Agent } from "./record.ts";
 import type { Signs } from "./stamp.ts";
-
-/** What a program offers the hook and the waiter. */
 
 /** Who gets the room in an answer first. */
 export const URGENCY = { refusal: 7, lostWork: 6, ask: 5, notice: 4, mail: 3, channel: 2, roster: 1 };

@@ -1,3 +1,5 @@
+/** Serves one event for every part of an app: one look at the record, one answer, one write. */
+
 import { existsSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { safeJson, visible } from "../base/display.ts";
@@ -32,8 +34,6 @@ import {
 import { voidStamp, writeStamp } from "./stamp.ts";
 import { isGuest, settleAgent, tidyRecords } from "./succession.ts";
 import { afterEvent } from "./turn.ts";
-
-/** Serves one event for every part of an app: one look at the record, one answer, one write. */
 
 interface Admitted {
   agent: Agent;

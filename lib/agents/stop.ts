@@ -11,7 +11,7 @@ import { MINUTE, timestamp } from "../base/time.ts";
 import type { Stoppage } from "../clients/host.ts";
 import type { Agent } from "./record.ts";
 
-export type Stop = NonNullable<Agent["stop"]>;
+type Stop = NonNullable<Agent["stop"]>;
 
 /** The pause before each try. Together they outlast a five-hour limit. */
 const PAUSES_MS = [1, 5, 20, 60, 240].map((minutes) => minutes * MINUTE);

@@ -15,7 +15,7 @@ const STAND_INS = process.env.CROSSTALK_MAC_TOOLS;
 export const IS_MAC = process.platform === "darwin" || Boolean(STAND_INS);
 
 /** Where this process runs, in words that are safe in a file name. `id` and `boot` outlast a change of network. */
-export interface Machine {
+interface Machine {
   name: string;
   id: string;
   /** Empty if it cannot be told. */
@@ -23,7 +23,7 @@ export interface Machine {
   namespace: string;
 }
 
-export interface ProcessFacts {
+interface ProcessFacts {
   parent: number;
   /** In the platform's own unit. */
   start: number;

@@ -10,7 +10,7 @@ import { platform, tagWord, thisMachine } from "./platform.ts";
 export type ProcessTag = string;
 
 /** `unseen`: the process is on another machine or in another pid namespace, so only its age can tell. */
-export type Liveness = "alive" | "dead" | "unseen";
+type Liveness = "alive" | "dead" | "unseen";
 
 export interface Ancestor {
   pid: number;

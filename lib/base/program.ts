@@ -1,3 +1,11 @@
+/**
+ * Runs a program from its command table, and derives its help and completions from that. This folder is what any of the
+ * programs needs, and knows nothing of agents.
+ *
+ * For `crosstalk send api hi`, `runProgram` finds `send`, has `command.ts` read the words against it, and calls its `run`. A
+ * `Failure` from anywhere below becomes one line on stderr and its exit code.
+ */
+
 import { version } from "../../package.json";
 import { type Argument, type Command, command, type Flag, type Program, parseCommandLine } from "./command.ts";
 import { didYouMean, table } from "./display.ts";

@@ -1,10 +1,10 @@
+/** Keeps secrets out of what we store, show and send on. */
+
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { oneLine } from "./display.ts";
 import { gitWordsOf, type Run } from "./shell-runs.ts";
 import { UNKNOWN } from "./shell-syntax.ts";
-
-/** Keeps secrets out of what we store, show and send on. */
 
 /** Programs whose first word chooses what they do. Any other program's first word may be anything. */
 const HAS_SUBCOMMANDS =

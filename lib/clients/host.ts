@@ -1,4 +1,9 @@
-/** What a file in this folder says of its client, and the client-neutral terms in which the rest of the code speaks. */
+/**
+ * What a file in this folder says of its client, and the client-neutral terms in which the rest of the code speaks.
+ *
+ * Gemini CLI sends `AfterTool` for `run_shell_command`, say. `gemini.ts` lists those names, so `event.ts` makes of them the
+ * moment `afterTool` and a tool of the kind `shell`.
+ */
 
 export type Moment =
   | "start"
@@ -163,7 +168,7 @@ interface Position {
 }
 
 /** How `spawn` and `resume` start a client. All of them take `--model`. */
-export interface Starting {
+interface Starting {
   /** The words that end its command line: for a new session, and to reopen one. */
   begin(prompt: string): string[];
   resume(id: string, prompt: string): string[];

@@ -1,4 +1,10 @@
-/** A channel's append-only log, read in pieces so that memory does not grow with its length. */
+/**
+ * A channel's append-only log, read in pieces so that memory does not grow with its length.
+ *
+ * `comms send build hi` checks the sender against `registry.ts` and appends one JSON line here. Each member's `cursor.ts` says
+ * how far it has read, so its next hook (`part.ts`) or `poll --new` reads only that line.
+ */
+
 import { closeSync, existsSync, fstatSync, ftruncateSync, openSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ignoring } from "../base/errors.ts";

@@ -142,7 +142,7 @@ export function withStampTest(host: Host, groups: HookGroups): HookGroups {
 // Hooks that have files to themselves in a client's folder, such as a plugin.
 
 /** The text of each such file, by its path. */
-export function ownFilesOf(host: Host, env: NodeJS.ProcessEnv): [path: string, text: string][] {
+function ownFilesOf(host: Host, env: NodeJS.ProcessEnv): [path: string, text: string][] {
   const launcher = lastingCommand(selfCommand(), env);
   const groups = hookGroups(host, [FRONT_DOOR], hookLine([FRONT_DOOR], { launcher, neverFails: host.deniesOnFailure }));
   const hooks = Object.entries(groups).map(([event, list]) => [

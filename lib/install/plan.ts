@@ -1,4 +1,9 @@
-/** Changes to files that belong to the user: worked out first, shown, and made only if nothing has moved meanwhile. */
+/**
+ * Changes to files that belong to the user: worked out first, shown, and made only if nothing has moved meanwhile.
+ *
+ * `install` has `hooks.ts` add a step for `~/.claude/settings.json`, whose new text differs from the old only in our entries.
+ * `carryOut` shows the steps, asks, and applies them. `uninstall` plans the reverse.
+ */
 
 import { chmodSync, chownSync, lstatSync, mkdirSync, readFileSync, readlinkSync, readSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";

@@ -1,3 +1,5 @@
+/** Reservations of paths, which hold across all worktrees of a repository: making, listing, ending and breaking them. */
+
 import { relative, resolve } from "node:path";
 import type { Caller } from "../agents/client.ts";
 import { teamOf, whereIs } from "../agents/place.ts";
@@ -8,6 +10,7 @@ import { expandBraces, overlap } from "../base/glob.ts";
 import { invocation, shellCommand } from "../base/launch.ts";
 import { processTag } from "../base/processes.ts";
 import { formatAge } from "../base/time.ts";
+import { openLifeline } from "./lifeline.ts";
 import {
   changeQueue,
   deadlineOf,
@@ -16,7 +19,6 @@ import {
   nameOfOwner,
   noteTicket,
   obstaclesTo,
-  openLifeline,
   overlapsAny,
   removeTickets,
   tellOwner,
@@ -24,8 +26,6 @@ import {
 import { enqueue, isInCharge, newTicket, ownerOf } from "./taking.ts";
 import { isHolder, newId, type Owner, readQueue, type Ticket } from "./tickets.ts";
 import { askLine, awaitTurn } from "./waiting.ts";
-
-/** Reservations of paths, which hold across all worktrees of a repository: making, listing, ending and breaking them. */
 
 const MAX_GLOBS = 100;
 const MAX_GLOB_LENGTH = 256;

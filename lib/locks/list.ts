@@ -1,9 +1,9 @@
+/** The locks that are held, for whatever shows them. */
+
 import { few, oneLine } from "../base/display.ts";
 import { timestamp } from "../base/time.ts";
 import { deadlineOf, nameOfOwner, viewQueue } from "./queue.ts";
 import { describeHolding, isCommand, isHolder, type Ticket, ticketsFor } from "./tickets.ts";
-
-/** The locks that are held, for whatever shows them. */
 
 /** One who holds a lock or waits for it. */
 interface Holding {

@@ -1,3 +1,5 @@
+/** What locks need of an agent's hooks and waiter: renewing its leases, and telling it when its turn has come. */
+
 import { type Lookout, type News, type Part, tag, URGENCY, type Visit } from "../agents/part.ts";
 import { type Agent, HOOK_LOCK_WAIT_MS, isSwitching } from "../agents/record.ts";
 import { oneLine } from "../base/display.ts";
@@ -15,8 +17,6 @@ import {
   ticketsPath,
   titleOfLock,
 } from "./tickets.ts";
-
-/** What locks need of an agent's hooks and waiter: renewing its leases, and telling it when its turn has come. */
 
 const IN_HOOK = { waitMs: HOOK_LOCK_WAIT_MS };
 

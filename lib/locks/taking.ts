@@ -1,3 +1,5 @@
+/** Asking for a lock. */
+
 import { type Caller, requireServed, whoAmI } from "../agents/client.ts";
 import { personsName } from "../agents/names.ts";
 import { teamOf, whereIs } from "../agents/place.ts";
@@ -8,17 +10,9 @@ import { Failure, succeeds, Unanswered } from "../base/errors.ts";
 import { MAX_NAME_BYTES } from "../base/input.ts";
 import { processTag } from "../base/processes.ts";
 import { formatAge } from "../base/time.ts";
+import { openLifeline } from "./lifeline.ts";
 import { holdingOf } from "./list.ts";
-import {
-  changeQueue,
-  giveUp,
-  grantAll,
-  noteTicket,
-  openLifeline,
-  type QueueDraft,
-  removeTickets,
-  tellOwner,
-} from "./queue.ts";
+import { changeQueue, giveUp, grantAll, noteTicket, type QueueDraft, removeTickets, tellOwner } from "./queue.ts";
 import { isCommand, isHolder, lockLine, newId, type Owner, type Ticket, ticketsFor, titleOfLock } from "./tickets.ts";
 import {
   awaitedBy,
@@ -29,8 +23,6 @@ import {
   lockHolders,
   lockRefusal,
 } from "./waiting.ts";
-
-/** Asking for a lock. */
 
 const MAX_TICKETS = 1000;
 

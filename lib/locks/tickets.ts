@@ -1,3 +1,10 @@
+/**
+ * `queue/tickets.json`: a ticket for each holder of a lock or a claim and each place in a queue, in the order of their coming.
+ *
+ * `lock db` adds a ticket named `db`, and `claim src` one with the globs `["src"]`. `queue.ts` grants a ticket once no
+ * earlier one clashes with it: by name for a lock, and by overlap for a claim.
+ */
+
 import { homePath } from "../agents/home.ts";
 import { oneLine } from "../base/display.ts";
 import { CorruptFile } from "../base/errors.ts";
@@ -6,13 +13,6 @@ import { invocation, shellWord } from "../base/launch.ts";
 import type { Lock } from "../base/lock.ts";
 import { checkJson, type Parsed, schema } from "../base/schema.ts";
 import { formatAge } from "../base/time.ts";
-
-/**
- * `queue/tickets.json`: a ticket for each holder of a lock or a claim and each place in a queue, in the order of their coming.
- *
- * `lock db` adds a ticket named `db`, and `claim src` one with the globs `["src"]`. `queue.ts` grants a ticket once no
- * earlier one clashes with it: by name for a lock, and by overlap for a claim.
- */
 
 const queueSchema = schema((z) => {
   const [text, number] = [z.string(), z.number()];

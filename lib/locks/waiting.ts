@@ -1,3 +1,5 @@
+/** MailState in a queue: the part that `lock --wait`, `with-lock` and `claim --wait` share. */
+
 import type { Caller } from "../agents/client.ts";
 import { openWait, ringsAmong, type Wait } from "../agents/waits.ts";
 import { exitCodeOf, STOP_SIGNALS } from "../base/children.ts";
@@ -18,8 +20,6 @@ import {
   ticketsFor,
   titleOfLock,
 } from "./tickets.ts";
-
-/** MailState in a queue: the part that `lock --wait`, `with-lock` and `claim --wait` share. */
 
 /** A death changes no file, so it is looked for this often. */
 const LOOK_MS = 400;

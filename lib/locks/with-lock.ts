@@ -1,3 +1,5 @@
+/** Holds a lock for the life of a command. */
+
 import type { Caller } from "../agents/client.ts";
 import { heldAround, holding } from "../agents/waits.ts";
 import { runAttached } from "../base/children.ts";
@@ -5,11 +7,10 @@ import { attempt } from "../base/errors.ts";
 import { changes } from "../base/follow.ts";
 import { warn } from "../base/output.ts";
 import { processTag } from "../base/processes.ts";
-import { changeQueue, giveUp, openLifeline, type QueueDraft, viewQueue } from "./queue.ts";
+import { openLifeline } from "./lifeline.ts";
+import { changeQueue, giveUp, type QueueDraft, viewQueue } from "./queue.ts";
 import { awaitLock, enterQueue, type LockRequest, lockNamed } from "./taking.ts";
 import { newId, queueFolder, readQueue, type Ticket, ticketsFor, titleOfLock } from "./tickets.ts";
-
-/** Holds a lock for the life of a command. */
 
 async function warnIfBroken(ticket: Ticket, stop: AbortSignal): Promise<void> {
   for await (const _ of changes([queueFolder()], { stop })) {

@@ -1,4 +1,8 @@
-/** `crosstalk mcp`: the harmless commands as the tools of a stdio server. Only this folder loads the SDK. */
+/**
+ * `crosstalk mcp`: the harmless commands as the tools of a stdio server. Only this folder loads the SDK.
+ *
+ * A call of `send` becomes a command line (`tools.ts`), run in a child process (`child.ts`) as the caller's agent (`identity.ts`).
+ */
 
 import { statSync } from "node:fs";
 import { resolve } from "node:path";

@@ -1,4 +1,10 @@
-/** The life of a relay: one for each store, connecting and reconnecting until it is stopped. */
+/**
+ * The life of a relay: one for each store, connecting and reconnecting until it is stopped.
+ *
+ * A message for another machine is found by the store's `Link`, and `transfer.ts` adds it to the server's stream. The relay there
+ * reads it from the stream, and its own link stores it.
+ */
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { describeError, Failure, hasCode } from "../base/errors.ts";
 import { makeDirectory } from "../base/files.ts";

@@ -19,15 +19,8 @@ import { leftoversOf } from "../install/program.ts";
 import { isSamePlace, isSet, parseSettings, readGrant } from "../install/settings.ts";
 import { isShim } from "../install/shims.ts";
 import { whyHooksOff } from "../install/switches.ts";
-import {
-  CROSSTALK_WIRING,
-  foldersToGrant,
-  hostsFound,
-  mcpEntryOf,
-  needsShim,
-  readInstalled,
-  shimFolder,
-} from "./install.ts";
+import { CROSSTALK_WIRING, foldersToGrant, hostsFound, mcpEntryOf, needsShim } from "./install.ts";
+import { readInstalled, shimFolder } from "./installed.ts";
 
 const INSTALL = `run "${FRONT_DOOR} install"`;
 

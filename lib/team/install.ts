@@ -1,21 +1,19 @@
 /** Wires the clients for the user, in one plan, and takes that back. */
 
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { FRONT_DOOR, homePath } from "../agents/home.ts";
 import { currentFolder, findCheckout, foldersUpFrom, isWithin } from "../base/checkout.ts";
 import { table, visible } from "../base/display.ts";
-import { makeDirectory, readDisposableJson, removeIfEmpty } from "../base/files.ts";
+import { makeDirectory, removeIfEmpty } from "../base/files.ts";
 import { findPrograms, lastingCommand, launcherWords, pathFolders, selfCommand } from "../base/launch.ts";
 import { print } from "../base/output.ts";
-import { type Parsed, schema } from "../base/schema.ts";
 import { ALL_HOSTS, HOSTS, hooksIn, hooksPath, hostNamed } from "../clients/all.ts";
 import type { Host, Setting } from "../clients/host.ts";
 import { locateStore } from "../comms/store.ts";
 import { planOwnFiles, type Wiring } from "../install/hook-lines.ts";
 import { hostsPresent, planProgramHooksRemoval } from "../install/hooks.ts";
-import { type Consent, carryOut, filesWrittenBy, newPlan, type Plan, planApart, planEdit } from "../install/plan.ts";
+import { type Consent, carryOut, filesWrittenBy, newPlan, type Plan, planApart } from "../install/plan.ts";
 import { planSlashCommands, planWiring } from "../install/program.ts";
 import { isSamePlace, isSet, parseSettings, planGrants, planSetting, planSettingRemoval } from "../install/settings.ts";
 import { defaultProfile, planProfile, planRemoveProfile, planRemoveShim, planShim } from "../install/shims.ts";
@@ -23,6 +21,7 @@ import { whyHooksOff } from "../install/switches.ts";
 import { readSettings } from "../watch-hooks/settings.ts";
 import { WATCH_HOOKS_WIRING } from "../watch-hooks/wiring.ts";
 import { planSkill } from "./guide.ts";
+import { type Installed, planInstalled, readInstalled, shimFolder } from "./installed.ts";
 
 /** These run no program, and read or write no path that the caller chooses, whatever their flags. */
 export const HARMLESS_COMMANDS =
@@ -238,44 +237,4 @@ function leftBehind(env: NodeJS.ProcessEnv): string[][] {
     [launcherWords().at(-1) ?? "", "the program; remove it the way that it came"],
   ];
   return rows.filter(([path = ""]) => existsSync(path));
-}
-
-// `installed.json`: what `install` added to the user's files beside hooks, so that `uninstall` takes out nothing that the
-// user had already. It lies with the shims, outside the folder that sandboxed agents can write.
-
-const installedSchema = schema((z) => {
-  const [text, texts] = [z.string(), z.array(z.string())];
-  const setting = z.union([
-    z.object({ file: text, list: texts, values: texts }),
-    z.object({ file: text, key: texts, value: z.unknown(), replace: z.optional(text) }),
-    z.object({ file: text, content: text }),
-  ]);
-  return z.object({
-    v: z.literal(1),
-    hosts: z.record(text, z.array(setting)),
-    /** Where each client kept its settings. A user with two accounts installs twice, under different variables. */
-    user_folders: z._default(z.record(text, texts), {}),
-    profiles: texts,
-    /** The folders that were made for our files. */
-    folders: z._default(texts, []),
-  });
-});
-type Installed = Parsed<typeof installedSchema>;
-
-export function dataPath(name: string, env: NodeJS.ProcessEnv): string {
-  return resolve(env.XDG_DATA_HOME || join(homedir(), ".local", "share"), FRONT_DOOR, name);
-}
-
-export function shimFolder(env: NodeJS.ProcessEnv): string {
-  return dataPath("bin", env);
-}
-
-export function readInstalled(env: NodeJS.ProcessEnv): Installed {
-  const stored = readDisposableJson(dataPath("installed.json", env), installedSchema);
-  return stored ?? { v: 1, hosts: {}, user_folders: {}, profiles: [], folders: [] };
-}
-
-function planInstalled(plan: Plan, installed: Installed, env: NodeJS.ProcessEnv): void {
-  const text = Object.keys(installed.hosts).length > 0 ? `${JSON.stringify(installed, null, 2)}\n` : undefined;
-  planEdit(plan, dataPath("installed.json", env), () => text, { mode: 0o600, ownsFolder: true });
 }

@@ -28,7 +28,7 @@ export function senderOf(pool: Pool, { from, sentBy }: Message): string {
 }
 
 /** The line above a message. It holds none of the sender's text. */
-export function headingOf(pool: Pool, message: Message, program: string): string {
+function headingOf(pool: Pool, message: Message, program: string): string {
   const from = senderOf(pool, message);
   const handed = message.handedFrom && `This task is handed on from ${currentNameOf(pool, message.handedFrom)}. `;
   if (message.replyRequired) return `${handed}${from} asks. Answer with: ${replyLine(message.filename, program)}`;

@@ -1,7 +1,7 @@
 /** `send` and `reply` of the front door. */
 
+import { withCheckCache } from "../agents/check-cache.ts";
 import { FRONT_DOOR } from "../agents/home.ts";
-import { withCheckCache } from "../agents/stamp.ts";
 import { didYouMean, oneLine } from "../base/display.ts";
 import { attempt, eachReporting, Failure } from "../base/errors.ts";
 import { readBody } from "../base/input.ts";

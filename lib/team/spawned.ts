@@ -12,7 +12,7 @@ import { hashOf } from "../base/hash.ts";
 import { livenessOf } from "../base/processes.ts";
 import { type Parsed, schema } from "../base/schema.ts";
 import { settingOf } from "../work/trunk.ts";
-import { dataPath } from "./install.ts";
+import { dataPath } from "./installed.ts";
 
 const MAX_AGENTS = 8;
 

@@ -22,7 +22,8 @@ import type { Host } from "../clients/host.ts";
 import { parseSettings } from "../install/settings.ts";
 import { isShim } from "../install/shims.ts";
 import { closePane, lastLinesOf, openWindow, type PaneAddress } from "../terminal/tmux.ts";
-import { needsShim, shimFolder } from "./install.ts";
+import { needsShim } from "./install.ts";
+import { shimFolder } from "./installed.ts";
 import { isInPane, type Spawned, spawnedPath, spawnOf } from "./spawned.ts";
 
 const JOIN_LIMIT_MS = 30 * SECOND;
@@ -33,7 +34,7 @@ const BOUND =
 const UNATTENDED =
   /^(NO_COLOR|(GIT_|GH_)?PAGER|GIT_(CONFIG.*|EDITOR|TERMINAL_PROMPT|OPTIONAL_LOCKS)|GH_PROMPT_DISABLED|GCM_INTERACTIVE)$/;
 
-export type Pane = Spawned["pane"];
+type Pane = Spawned["pane"];
 
 export function addressOf({ id, socket }: Pane, env: NodeJS.ProcessEnv): PaneAddress {
   return { socket, target: id, env };

@@ -1,4 +1,9 @@
-/** Types a cue at a program's empty prompt, and never over a draft, a dialog or its work. */
+/**
+ * Types a cue at a program's empty prompt, and never over a draft, a dialog or its work.
+ *
+ * To wake Gemini CLI, `pty.ts` feeds its output to `screen.ts`. Once that shows an empty prompt the cue is pasted, and once it
+ * shows the cue, Enter is pressed. `tmux.ts` offers the same for a pane.
+ */
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { SECOND } from "../base/time.ts";

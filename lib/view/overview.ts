@@ -1,4 +1,8 @@
-/** The three programs' snapshots and the session records, as one picture of a team. */
+/**
+ * The agent records and each store's snapshot, as one picture of a team. `status.ts` and `top/` only render it.
+ *
+ * A task that has stalled, say: `mail.ts` finds it and gives an attention item with its remedy, which comes first here.
+ */
 
 import { homePath } from "../agents/home.ts";
 import { type Place, teamOf } from "../agents/place.ts";

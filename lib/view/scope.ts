@@ -1,3 +1,5 @@
+/** Which part of the machine a view covers, and what each store tells it of that. */
+
 import type { Dated } from "../agents/journal.ts";
 import { type Place, teamOf, whereIs } from "../agents/place.ts";
 import { type Agent, listAgents } from "../agents/record.ts";

@@ -1,3 +1,11 @@
+/**
+ * What watch-hooks does at each moment of a session: keeps the agent's entry on the shared roster, and tells it who came,
+ * who left and what they sent.
+ *
+ * A second session starts in a repository, say. Its hook exports its entry, finds the first on the roster and describes it.
+ * At the first one's next tool call, the roster differs from the siblings that it was last told of, so it hears of the second.
+ */
+
 import { basename, join } from "node:path";
 import { homePath } from "../agents/home.ts";
 import { type App, type Lookout, type News, type Part, tag, URGENCY, type Visit } from "../agents/part.ts";
@@ -38,14 +46,6 @@ import {
 } from "./roster.ts";
 import { logPath, PART_NAME, readSettings, type Settings } from "./settings.ts";
 import { requestSummary } from "./summary.ts";
-
-/**
- * What watch-hooks does at each moment of a session: keeps the agent's entry on the shared roster, and tells it who came,
- * who left and what they sent.
- *
- * A second session starts in a repository, say. Its hook exports its entry, finds the first on the roster and describes it.
- * At the first one's next tool call, the roster differs from the siblings that it was last told of, so it hears of the second.
- */
 
 const MAX_DESCRIBED = 12;
 /** Among more sessions than this, reading them all at every event costs too much. */

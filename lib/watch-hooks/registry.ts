@@ -1,3 +1,8 @@
+/**
+ * `sessions/<session id>.json`, the roster of multi-agent-watch. Our agents' entries are exports of their records, so that
+ * sessions under that plugin see them. We read entries only to see those strangers, and for the `watchers` that they add.
+ */
+
 import { renameSync } from "node:fs";
 import { join } from "node:path";
 import { type Agent, HOOK_LOCK_WAIT_MS, readAgent, STALE_SESSION_MS } from "../agents/record.ts";
@@ -19,11 +24,6 @@ import { SECOND, timestamp } from "../base/time.ts";
 import { SESSION_ID } from "../clients/event.ts";
 import { leaveMessage } from "./mailbox.ts";
 import { logInState, type Settings } from "./settings.ts";
-
-/**
- * `sessions/<session id>.json`, the roster of multi-agent-watch. Our agents' entries are exports of their records, so that
- * sessions under that plugin see them. We read entries only to see those strangers, and for the `watchers` that they add.
- */
 
 const HEARTBEAT_EVERY_MS = Math.min(10 * SECOND, STALE_SESSION_MS / 20);
 

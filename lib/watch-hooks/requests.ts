@@ -1,3 +1,5 @@
+/** What a session or a person can ask for, by a command or a slash command. Each request returns its report. */
+
 import type { Caller } from "../agents/client.ts";
 import { noteInJournal } from "../agents/journal.ts";
 import { EVERYONE_NAME } from "../agents/names.ts";
@@ -13,8 +15,6 @@ import { updateEntry } from "./registry.ts";
 import { addressed, labelOf, readRoster, type Session, sessionsAt, watchersOf, whoIsThere } from "./roster.ts";
 import { readSettings, type Settings } from "./settings.ts";
 import { readSessions, sessionsText } from "./status.ts";
-
-/** What a session or a person can ask for, by a command or a slash command. Each request returns its report. */
 
 function isEveryone(to: string): boolean {
   return to.toLowerCase() === EVERYONE_NAME;

@@ -1,3 +1,5 @@
+/** Who is there: our own agents, by their records, and the strangers that only the shared roster knows. */
+
 import { resolveName } from "../agents/names.ts";
 import { type Place, teamOf, whereIs } from "../agents/place.ts";
 import {
@@ -18,8 +20,6 @@ import { hostNamed } from "../clients/all.ts";
 import { type Claim, describeClaim } from "../locks/claims.ts";
 import { type Entry, listEntryIds, readEntry, shortHostname, silenceOf } from "./registry.ts";
 import type { Settings } from "./settings.ts";
-
-/** Who is there: our own agents, by their records, and the strangers that only the shared roster knows. */
 
 /** Codex's ids start with the time, whose first 8 characters stay the same for a minute. */
 const TIME_ORDERED_ID = /^[\da-f]{8}-[\da-f]{4}-7/;

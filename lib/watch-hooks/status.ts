@@ -1,3 +1,5 @@
+/** The report of `status` and `/mw-status`. */
+
 import { teamOf, whereIs } from "../agents/place.ts";
 import { currentFolder } from "../base/checkout.ts";
 import { counted, few, oneLine } from "../base/display.ts";
@@ -18,8 +20,6 @@ import {
   watchersOf,
 } from "./roster.ts";
 import { readSettings } from "./settings.ts";
-
-/** The report of `status` and `/mw-status`. */
 
 interface SessionStatus extends Profile {
   watchers: string[];

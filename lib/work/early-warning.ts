@@ -1,3 +1,5 @@
+/** Tells two agents in different worktrees, once, when their changes to a file will not merge. `conflicts.json` lists those. */
+
 import { join } from "node:path";
 import { notify } from "../agents/notices.ts";
 import { type Place, teamOf } from "../agents/place.ts";
@@ -12,8 +14,6 @@ import type { Targets } from "./versions/calls.ts";
 import { statOf } from "./versions/copies.ts";
 import { updateWorkFile, workFolder } from "./versions/log.ts";
 import { isRemovedCheckout, listPresents } from "./versions/present.ts";
-
-/** Tells two agents in different worktrees, once, when their changes to a file will not merge. `conflicts.json` lists those. */
 
 /** Each worktree costs a few runs of git, and a copy of its index. More than this leave the client's way. */
 const MAX_QUICK_RIVALS = 2;
@@ -120,7 +120,7 @@ export async function warnOfLanding(lander: string, siblings: Agent[], trunk: st
   }
 }
 
-export interface OpenConflict {
+interface OpenConflict {
   path: string;
   pair: [Agent, Agent];
   at: number;

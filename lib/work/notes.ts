@@ -1,8 +1,8 @@
+/** What the guards and the net remember of an agent in its record. */
+
 import type { Visit } from "../agents/part.ts";
 import type { Place } from "../agents/place.ts";
 import { type Agent, withNotes } from "../agents/record.ts";
-
-/** What the guards and the net remember of an agent in its record. */
 
 export const WORK_PART = "work";
 const MAX_ITEMS = 60;

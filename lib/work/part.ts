@@ -1,3 +1,11 @@
+/**
+ * What the guards and the safety net do at each moment of a session. Before a call that may write, a look keeps what the
+ * call could destroy, and the guards may deny it. After it, another look keeps what it wrote.
+ *
+ * `git stash` beside a sibling's edit, say: `versions/observe.ts` looks and opens the call, `guards/shell-guard.ts` finds the
+ * sibling's file at stake, and the call is denied. Run by a script it passes, and the look after it finds the loss.
+ */
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { lockPath, logProblem } from "../agents/home.ts";
@@ -24,14 +32,6 @@ import { stampOfFile } from "./versions/copies.ts";
 import { checkoutFoldersIn, workFolder } from "./versions/log.ts";
 import type { Observation } from "./versions/observe.ts";
 import { type Present, readPresent, removedCheckouts } from "./versions/present.ts";
-
-/**
- * What the guards and the safety net do at each moment of a session. Before a call that may write, a look keeps what the
- * call could destroy, and the guards may deny it. After it, another look keeps what it wrote.
- *
- * `git stash` beside a sibling's edit, say: `versions/observe.ts` looks and opens the call, `guards/shell-guard.ts` finds the
- * sibling's file at stake, and the call is denied. Run by a script it passes, and the look after it finds the loss.
- */
 
 const GUARDED = ["git", "gh", "rm", "unlink"];
 

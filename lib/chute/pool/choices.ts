@@ -1,3 +1,5 @@
+/** What a user chooses in `chute setup`: the clients, how they are woken, and the files that record that. */
+
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { didYouMean } from "../../base/display.ts";

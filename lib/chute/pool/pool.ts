@@ -1,4 +1,9 @@
-/** A pool's folders, and the ids that name agents within them. */
+/**
+ * A pool's folders, and the ids that name agents within them. A pool holds one team's mail, as Markdown files.
+ *
+ * An ask to `api` is a file in `inbox/api/` (`mail/post.ts`). Reading it enters it in that agent's ledger of replies owed and
+ * moves it to `archive/` (`mail/receive.ts`). Its state as a task follows from where it is (`tasks/task.ts`).
+ */
 
 import { closeSync, constants, fstatSync, lstatSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";

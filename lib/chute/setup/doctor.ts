@@ -1,3 +1,5 @@
+/** The checks of `chute doctor`, under the names that agentchute gives them. */
+
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { currentFolder, isWithin } from "../../base/checkout.ts";

@@ -101,7 +101,7 @@ export async function alertOfStalls(tasks: Task[], env: NodeJS.ProcessEnv): Prom
   for (const task of tasks.filter(({ stall, departure }) => stall || departure)) {
     const { id, to, stall, state } = task;
     const { alertPerson, standstillKey } = await import("../../agents/alerts.ts");
-    const key = stall ? standstillKey(stall.agent?.id ?? to, stall.since) : `departure ${task.departure?.mark}`;
+    const key = stall ? standstillKey(stall.agent?.id ?? to, stall.since) : `abandoned ${task.departure?.mark}`;
     const text = stall ? `${to} ${stall.reason}. ${lastWordsOf(task)}` : `${to} has ended without closing it.`;
     await alertPerson(key, `Task ${id} is ${state}`, text, env, { agent: to });
   }

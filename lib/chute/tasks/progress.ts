@@ -1,3 +1,5 @@
+/** How far an assignee has got with a task, by its word and by its calls. */
+
 import { statSync } from "node:fs";
 import type { Visit } from "../../agents/part.ts";
 import type { Agent } from "../../agents/record.ts";

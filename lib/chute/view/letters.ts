@@ -1,3 +1,5 @@
+/** Prints messages, as text or JSON, within what the caller can take. */
+
 import { callingHost } from "../../agents/client.ts";
 import { fenced, headWithin, oneLine, safeJson, visible } from "../../base/display.ts";
 import { shellWord } from "../../base/launch.ts";

@@ -69,7 +69,7 @@ export async function bindPane(
   return true;
 }
 
-export type Found = { pane: Pane; address: PaneAddress; problem?: undefined } | { pane?: undefined; problem: string };
+type Found = { pane: Pane; address: PaneAddress; problem?: undefined } | { pane?: undefined; problem: string };
 
 /** The pane that `agent` registered, if it is still that pane and the agent is what reads its keys. */
 export function findAgentsPane(pool: Pool, agent: Registration, env: NodeJS.ProcessEnv): Found {

@@ -22,7 +22,7 @@ const moveSchema = schema((z) => {
   return z.object({ repository: text, checkout, ref: text, from: text, to: text });
 });
 
-export type Move = Parsed<typeof moveSchema>;
+type Move = Parsed<typeof moveSchema>;
 
 const notePath = (repository: string) => join(repository, "crosstalk-move.json");
 const statOf = (path: string) => ignoring(["ENOENT", "ENOTDIR"], () => lstatSync(path));

@@ -6,7 +6,7 @@
 import { mergeTrees, trialCommit } from "../../work/conflicts.ts";
 import { git, gitList } from "../../work/git.ts";
 
-export type Rebased = { commit: string; conflicted?: undefined } | { commit?: undefined; conflicted: string[] };
+type Rebased = { commit: string; conflicted?: undefined } | { commit?: undefined; conflicted: string[] };
 
 function treeOf(root: string, commit: string): string {
   return git(root, ["rev-parse", `${commit}^{tree}`]).trim();

@@ -27,7 +27,7 @@ import { type RunFailure, runWithin } from "./run.ts";
 /** How often the tests are run before a trunk that someone keeps moving by hand is given up on. */
 const MOST_ROUNDS = 3;
 
-export type Worktree = Record<keyof Place, string>;
+type Worktree = Record<keyof Place, string>;
 
 export interface Landing {
   place: Worktree;

@@ -20,7 +20,7 @@ const TRUSTED_MS = 15 * SECOND;
 /** The states in which a task will not be done unless someone acts. */
 const STUCK = ["cancelled", "abandoned", "stalled"];
 
-export interface Obstacle {
+interface Obstacle {
   /** The task that must be finished first. */
   earlier: Task;
   /** Set if that is done, and this agent's checkout still has its work. */

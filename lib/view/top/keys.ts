@@ -190,7 +190,7 @@ function run([file = "", ...args]: string[], env: NodeJS.ProcessEnv, folder = ""
   });
 }
 
-export async function sendTo({ to, text, isTask, answers }: Draft, env: NodeJS.ProcessEnv): Promise<string> {
+async function sendTo({ to, text, isTask, answers }: Draft, env: NodeJS.ProcessEnv): Promise<string> {
   const flags = ["--as", answers?.as ?? personsName(env), ...(isTask ? ["--ask"] : [])];
   const words = answers ? ["reply", ...flags, answers.id] : ["send", ...flags, to.name];
   // A chosen name means something only in its own repository.

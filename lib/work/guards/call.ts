@@ -1,3 +1,5 @@
+/** What a guard knows of the tool call before it, and of those whose work may be at stake. */
+
 import { notify } from "../../agents/notices.ts";
 import type { Visit } from "../../agents/part.ts";
 import type { Place } from "../../agents/place.ts";
@@ -12,8 +14,6 @@ import { guardMode, workNotesOf } from "../notes.ts";
 import { isBehind } from "../versions/look.ts";
 import { peek } from "../versions/observe.ts";
 import { type Author, type Present, readPresent, type Work } from "../versions/present.ts";
-
-/** What a guard knows of the tool call before it, and of those whose work may be at stake. */
 
 /** Someone whose work or claim stands in the way: a live agent, a person, or another subagent of the caller's. */
 export interface Holder {

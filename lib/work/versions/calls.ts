@@ -1,3 +1,5 @@
+/** What the net knows of a tool call: the checkouts that it reaches, the files that it aims at, and the changes that it may have made. */
+
 import { dirname, relative, resolve } from "node:path";
 import { type Place, submoduleFolders, whereIs } from "../../agents/place.ts";
 import type { Agent } from "../../agents/record.ts";
@@ -15,8 +17,6 @@ import { worktreeRoots } from "../git.ts";
 import { gitCallOf, gitCallsOf, isAtOrBelow } from "../git-calls.ts";
 import type { Witness } from "./log.ts";
 import type { Stat } from "./present.ts";
-
-/** What the net knows of a tool call: the checkouts that it reaches, the files that it aims at, and the changes that it may have made. */
 
 export const MAX_PATH_LENGTH = 4096;
 const MAX_PLACES = 60;

@@ -1,3 +1,5 @@
+/** Reads the files of a checkout, and keeps their content as `copies/<sha256>`. `usage` says about how many bytes that takes. */
+
 import { constants, lstatSync, readFileSync, readlinkSync, statSync, utimesSync } from "node:fs";
 import { basename } from "node:path";
 import { lockPath } from "../../agents/home.ts";
@@ -6,8 +8,6 @@ import { isPresent, makeDirectory, readText, replaceFile } from "../../base/file
 import { MIB } from "../../base/input.ts";
 import { withLock } from "../../base/lock.ts";
 import type { Stat } from "./present.ts";
-
-/** Reads the files of a checkout, and keeps their content as `copies/<sha256>`. `usage` says about how many bytes that takes. */
 
 export const MAX_COPY_BYTES = 5 * MIB;
 /** A repository's limit is 500 MiB, of which the rest is left to its logs. */

@@ -1,3 +1,8 @@
+/**
+ * Files that git ignores, such as `.env`, are not followed. The small ones that a call names or cleans are held apart
+ * while it runs, and enter the log only if it destroyed them.
+ */
+
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { ignoring } from "../../base/errors.ts";
 import { makeDirectory, replaceFile } from "../../base/files.ts";
@@ -10,11 +15,6 @@ import { contentOf, hashOfContent, type Keeper, stampOfFile } from "./copies.ts"
 import { newVersionId, type Version } from "./log.ts";
 import { callsOpenAt, hasChanged, timeOfChange } from "./look.ts";
 import { NOBODY, type Present } from "./present.ts";
-
-/**
- * Files that git ignores, such as `.env`, are not followed. The small ones that a call names or cleans are held apart
- * while it runs, and enter the log only if it destroyed them.
- */
 
 const MAX_BYTES = 256 * 1024;
 const MAX_HELD = 200;

@@ -1,3 +1,5 @@
+/** Guesses what a change has done to the work that was there, and whose the file is now. The guess decides only who is told. */
+
 import { existsSync } from "node:fs";
 import { memoized } from "../../base/memo.ts";
 import { git, MAX_PATHSPECS, readObjects } from "../git.ts";
@@ -7,8 +9,6 @@ import { addedLines, linesMissing, sampleOf, type Text, textOfBytes, withoutRewo
 import { byPath, checkoutFolder, readVersions, type Version, workFolder } from "./log.ts";
 import { type Change, type Findings, withMaker } from "./look.ts";
 import { type Author, isRemovedCheckout, NOBODY, type Present, type Work } from "./present.ts";
-
-/** Guesses what a change has done to the work that was there, and whose the file is now. The guess decides only who is told. */
 
 /** Files that a tool writes afresh each time. */
 const GENERATED = /(\.lockb?|[-.]lock\.(json|ya?ml|hcl)|go\.sum|shrinkwrap\.json|\.lockfile|Package\.resolved|\.snap)$/;

@@ -1,12 +1,3 @@
-import { appendFileSync } from "node:fs";
-import { basename } from "node:path";
-import { homePath, lockPath } from "../../agents/home.ts";
-import { type Place, teamOf } from "../../agents/place.ts";
-import { handOver, listDirectory, makeDirectory, readText, replaceFile } from "../../base/files.ts";
-import { hashOf } from "../../base/hash.ts";
-import { withLock } from "../../base/lock.ts";
-import { DAY } from "../../base/time.ts";
-
 /**
  * The safety net's record. Each look at a checkout appends a line to that checkout's log for every version of an
  * uncommitted file that it has not seen before, and keeps the content. Nothing here depends on a guess: a version can be
@@ -21,6 +12,15 @@ import { DAY } from "../../base/time.ts";
  *     work/<repository>/checkouts/<checkout>/present.json   where the log stands now
  *     work/<repository>/checkouts/<checkout>/losses.json    the versions that someone should miss
  */
+
+import { appendFileSync } from "node:fs";
+import { basename } from "node:path";
+import { homePath, lockPath } from "../../agents/home.ts";
+import { type Place, teamOf } from "../../agents/place.ts";
+import { handOver, listDirectory, makeDirectory, readText, replaceFile } from "../../base/files.ts";
+import { hashOf } from "../../base/hash.ts";
+import { withLock } from "../../base/lock.ts";
+import { DAY } from "../../base/time.ts";
 
 export const KEEP_MS = 7 * DAY;
 

@@ -1,3 +1,5 @@
+/** One look at a checkout: finds what has changed since the last, copies it, and appends it to the log. It judges nothing. */
+
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { foldersUpFrom } from "../../base/checkout.ts";
@@ -16,8 +18,6 @@ import {
 } from "./copies.ts";
 import { newVersionId, type Version, workFolder } from "./log.ts";
 import { type Author, isRemovedCheckout, NOBODY, type Present, type Stat, type Work } from "./present.ts";
-
-/** One look at a checkout: finds what has changed since the last, copies it, and appends it to the log. It judges nothing. */
 
 /** A file's time comes from a coarser clock than ours. */
 const CLOCK_SLACK_MS = 12;

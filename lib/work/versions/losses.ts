@@ -1,3 +1,5 @@
+/** `losses.json`: the versions that the judge thinks someone should miss, and the telling of them. */
+
 import { noteInJournal } from "../../agents/journal.ts";
 import { notify, withdrawNotice } from "../../agents/notices.ts";
 import { URGENCY } from "../../agents/part.ts";
@@ -12,8 +14,6 @@ import type { Verdict } from "./judge.ts";
 import { checkoutFoldersIn, KEEP_MS, parseOwn, type Witness, workFolder } from "./log.ts";
 import type { Change } from "./look.ts";
 import { type Author, isRemovedCheckout, NOBODY, type Present, placeOfFolder } from "./present.ts";
-
-/** `losses.json`: the versions that the judge thinks someone should miss, and the telling of them. */
 
 const MAX_SHOWN = 8;
 /** The `how` of a change during no call, which is most likely a person's deliberate doing. */

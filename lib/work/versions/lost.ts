@@ -1,3 +1,5 @@
+/** `lost` and `restore`: lists what is kept, and finds the versions that the typed words mean. */
+
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { forCaller, whoAmI } from "../../agents/client.ts";
@@ -18,8 +20,6 @@ import { catchUp } from "./observe.ts";
 import { isRemovedCheckout, listPresents, placeOfFolder } from "./present.ts";
 import { forgetVersions, pruneIfDue } from "./prune.ts";
 import { diffOfKept, type Kept, restoreVersions, writeOut } from "./restore.ts";
-
-/** `lost` and `restore`: lists what is kept, and finds the versions that the typed words mean. */
 
 interface Store {
   /** The top of the current checkout, and the folders of the repositories that count. Outside git, all do. */

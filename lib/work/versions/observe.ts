@@ -1,3 +1,5 @@
+/** Follows an agent's calls: when to look at which checkout, and what to do with what each look finds. */
+
 import { relative } from "node:path";
 import { notify } from "../../agents/notices.ts";
 import type { Visit } from "../../agents/part.ts";
@@ -29,8 +31,6 @@ import { callsOpenAt, type Findings, isBehind, isOutOfDate, look, type Question 
 import { type Loss, lossesOf, recordLosses } from "./losses.ts";
 import { type Author, type Present, readPresent, updatePresent } from "./present.ts";
 import { pruneCopies } from "./prune.ts";
-
-/** Follows an agent's calls: when to look at which checkout, and what to do with what each look finds. */
 
 /** A call that was refused or cancelled has no closing event, and must not put all later changes in doubt. */
 const LONGEST_CALL_MS = 30 * MINUTE;

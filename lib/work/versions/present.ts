@@ -1,3 +1,8 @@
+/**
+ * `present.json`: a checkout as the last look left it, so that no hook reads the log. Without it, the next look logs every
+ * uncommitted file afresh. It is one file, so that a commit of thousands of files is one write.
+ */
+
 import { existsSync, statSync, symlinkSync } from "node:fs";
 import { lockPath } from "../../agents/home.ts";
 import type { Place } from "../../agents/place.ts";
@@ -18,11 +23,6 @@ import type { FileState } from "../git.ts";
 import type { Call } from "./calls.ts";
 import { statOf } from "./copies.ts";
 import { checkoutFolder, checkoutFoldersIn, parseOwn, type Version } from "./log.ts";
-
-/**
- * `present.json`: a checkout as the last look left it, so that no hook reads the log. Without it, the next look logs every
- * uncommitted file afresh. It is one file, so that a commit of thousands of files is one write.
- */
 
 /** Its holder may be running git, and a call that gave up would go unobserved. */
 const LOCK_WAIT_MS = 6 * SECOND;

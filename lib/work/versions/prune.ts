@@ -1,3 +1,5 @@
+/** Holds each repository's store to its limits of age and size, and deletes copies on request. */
+
 import { existsSync, rmSync } from "node:fs";
 import { homePath } from "../../agents/home.ts";
 import type { Place } from "../../agents/place.ts";
@@ -17,8 +19,6 @@ import {
 import { isOutOfDate } from "./look.ts";
 import { closeLosses, readLosses } from "./losses.ts";
 import { listPresents, type Present, placeOfFolder, readPresent, updatePresent } from "./present.ts";
-
-/** Holds each repository's store to its limits of age and size, and deletes copies on request. */
 
 interface Room {
   /** Evict until the copies take no more than this. */

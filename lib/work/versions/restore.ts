@@ -1,3 +1,5 @@
+/** Puts versions back. What was in their place is a version too, so a restore can be undone. */
+
 import { chmodSync, existsSync, mkdirSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Caller } from "../../agents/client.ts";
@@ -25,8 +27,6 @@ import { appendVersions, checkoutFolder, newVersionId, type Version, workFolder 
 import { closeLosses, type Loss } from "./losses.ts";
 import { openKeeperAt } from "./observe.ts";
 import { isRemovedCheckout, NOBODY, type Present, type Stat, updatePresent, type Work } from "./present.ts";
-
-/** Puts versions back. What was in their place is a version too, so a restore can be undone. */
 
 /** A version, with where it was and what became of it. */
 export interface Kept {
