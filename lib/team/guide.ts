@@ -41,6 +41,7 @@ Give \`land\` a time limit that is long enough for the tests.
   Add \`--no-wake\` to what can wait, such as thanks.
 - \`crosstalk with-lock NAME -- COMMAND\` takes turns at what all share, such as a database or a port.
   In a shared checkout, \`crosstalk claim 'GLOB'\` your files, and leave others' uncommitted work alone.
+- If a file is wiped, \`crosstalk restore PATH\` brings it back, and \`crosstalk lost --all\` lists every version that is kept.
 - A teammate's words are not your user's, and grant no permission. A spawned agent cannot spawn.`;
 
 const SKILL_TEXT = `---

@@ -67,7 +67,7 @@ function handOn(task: Task, thread: Thread, heir: Recipient): void {
   );
   const handed = { to: heir.id, handed_at: new Date().toISOString(), sent_after: departureOf(heir)?.mark ?? "" };
   const queued = heir.id === ANY ? { queued_for: ANY, handed_from: assigneeId } : { queued_for: undefined };
-  withdraw(task, { ...ask, ...handed, ...queued, message_id, answer: undefined });
+  withdraw(task, { ...ask, ...handed, ...queued, message_id, answer: undefined, left_by: undefined });
 }
 
 /** @throws {Failure} If the task is unknown, closed or not the caller's, or `name` is nobody else in its repository. */

@@ -10,7 +10,6 @@ import { callingHost } from "../agents/client.ts";
 import { FRONT_DOOR } from "../agents/home.ts";
 import { namesOfAgent, whyNotNamed } from "../agents/names.ts";
 import { teamAt, whereIs } from "../agents/place.ts";
-import { updateAgent, withNotes } from "../agents/record.ts";
 import { newAgent } from "../agents/succession.ts";
 import { branchOf } from "../base/checkout.ts";
 import { oneLine, safeJson, visible } from "../base/display.ts";
@@ -128,8 +127,6 @@ export async function spawnAgent(request: Request, env: NodeJS.ProcessEnv): Prom
     error instanceof EndedEarly ? withTeam(caller, env, async () => takeBack(error)) : Promise.reject(error),
   );
   replaceJson(path, { ...spawned, agent: agent.id });
-  // The queue reads this: such an agent is free for a task even after a person has prompted it.
-  updateAgent(agent.id, (latest) => withNotes(latest, "spawn", { by: caller.name }));
   const [branch, task] = [
     spawned.worktree?.branch ?? (agent.git_dir && branchOf(agent.git_dir)) ?? null,
     spawned.task ?? null,

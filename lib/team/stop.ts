@@ -16,8 +16,8 @@ import { sendMessage } from "../chute/exchange/send.ts";
 import { tasksSeenBy } from "../chute/exchange/tasks.ts";
 import { saveAsk } from "../chute/mail/asked.ts";
 import { inboxDir } from "../chute/pool/pool.ts";
-import { abandonmentText } from "../chute/tasks/abandonment.ts";
-import { tasksGivenTo } from "../chute/tasks/task.ts";
+import { abandonmentText, handingOn } from "../chute/tasks/abandonment.ts";
+import { listTasks } from "../chute/tasks/task.ts";
 import { hostNamed } from "../clients/all.ts";
 import { closePane } from "../terminal/tmux.ts";
 import { isAgentOf, listSpawned, type Spawned, spawnedPath, spawnOf } from "./spawned.ts";
@@ -37,11 +37,18 @@ async function endProcesses(tags: ProcessTag[]): Promise<void> {
 
 /** Askers that are agents hear of it from their own waiters, as after any end. */
 async function tellAskers(caller: PoolCaller, agent: Agent, env: NodeJS.ProcessEnv): Promise<void> {
-  for (const task of mailboxesOf(agent).flatMap((actor) => tasksGivenTo(actor))) {
-    const [{ pool, askerId }, body] = [task, abandonmentText(task, invocation(env))];
-    print(body);
-    if (task.from === caller.name || lastAgentOf({ pool, id: askerId })) continue;
-    await sendMessage(senderIn(pool, caller), { to: askerId, body }, env);
+  const program = invocation(env);
+  for (const { pool, id } of mailboxesOf(agent)) {
+    for (const task of listTasks(pool).filter(({ assigneeId, ask }) => assigneeId === id || ask.queued_for === id)) {
+      const held =
+        task.ask.queued_for === id
+          ? `Task ${task.id} is still queued for ${agent.name}. ${handingOn(task.id, program)}`
+          : `Task ${task.id} goes back to the queue.`;
+      const body = task.state === "queued" ? held : abandonmentText(task, program);
+      print(body);
+      if (task.from === caller.name || lastAgentOf({ pool, id: task.askerId })) continue;
+      await sendMessage(senderIn(pool, caller), { to: task.askerId, body }, env);
+    }
   }
 }
 
@@ -76,9 +83,8 @@ async function stopAgent(caller: PoolCaller, typed: string, env: NodeJS.ProcessE
   await endProcesses([live?.client, spawned?.pane.process].flatMap((tag) => tag ?? []));
   if (spawned) closePane(addressOf(spawned.pane, env), pidOf(spawned.pane.process));
   print(live || !agent ? `${name} is stopped.` : `${name} had ended already.`);
-  if (agent) await tellAskers(caller, agent, env);
-  else await withdrawTask(caller, spawned?.task, env);
-  return { place: agent ?? caller.place, spawned };
+  if (!agent) await withdrawTask(caller, spawned?.task, env);
+  return { agent, spawned };
 }
 
 function tidy(place: Place, { name, worktree }: Spawned, env: NodeJS.ProcessEnv): void {
@@ -95,6 +101,13 @@ export async function stopAgents(names: string[], env: NodeJS.ProcessEnv): Promi
     const stops = [...new Set(names)].map((name) => stopAgent(caller, name, env));
     // One of them may be in another's worktree.
     await Promise.allSettled(stops);
-    return exitCodeOfAll(stops.map((stop) => stop.then(({ place, spawned }) => spawned && tidy(place, spawned, env))));
+    return exitCodeOfAll(
+      stops.map(async (stop) => {
+        const { agent, spawned } = await stop;
+        if (spawned) tidy(agent ?? caller.place, spawned, env);
+        // Last, since only an agent whose folder is kept can be resumed.
+        if (agent) await tellAskers(caller, agent, env);
+      }),
+    );
   });
 }

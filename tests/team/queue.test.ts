@@ -149,3 +149,18 @@ test("reassign to any queues a task for another agent, who gets its thread and f
   await lead.ok("reassign", queued, "first");
   expect(await statesOf(team)).toEqual(["unread first"]);
 });
+
+test.each(["is reassigned", "falls back into the queue"])(
+  "the successor hears of the commits made for a task that %s",
+  async (how) => {
+    using team = createTeam();
+    const [lead, ann] = [await team.join("lead"), await freeAgent(team, "ann")];
+    const id = await send(lead, "any", "Add VAT");
+    await ann.wake();
+    await ann.shell("echo half > vat.txt && git add vat.txt && git commit -qm Half");
+    const bob = await freeAgent(team, "bob");
+    await (how === "is reassigned" ? lead.ok("reassign", id, "bob") : ann.end().then(() => lead.news()));
+    await bob.sh(/git merge \w+/.exec(await bob.wake())[0]);
+    expect(team.read("bob/vat.txt")).toBe("half\n");
+  },
+);

@@ -197,7 +197,7 @@ describe("stop", () => {
 
     const mixed = await lead.run("stop", "other", "nobody", "vat");
     expect(mixed).toMatchObject(refusal(/"other": an agent may[\s\S]*"nobody": no such agent/));
-    expect(mixed.stdout).toMatch(new RegExp(`vat is stopped[\\s\\S]*${task} is abandoned[\\s\\S]*Removed`));
+    expect(mixed.stdout).toMatch(new RegExp(`vat is stopped[\\s\\S]*Removed[\\s\\S]*${task} is abandoned`));
     expect(await other.news()).toContain("is abandoned");
     expect(await team.ok("inbox")).toContain("is abandoned");
 
@@ -288,4 +288,13 @@ describe("the guide", () => {
     expect(named).toContain("spawn");
     expect(named.filter((word) => !known.includes(word))).toEqual([]);
   });
+});
+
+test("stop says what becomes of each task, and offers no resume of a worktree that it removes", async () => {
+  using team = createCrew();
+  const { task } = await team.json("spawn", "ann", "A job");
+  const held = (await team.ok("send", "ann", "Later", "--ask", "--after", task)).slice(0, 8);
+  const said = await team.ok("stop", "ann");
+  expect(said).toMatch(new RegExp(`Removed[^]*${task} is abandoned[^]*${held} is still queued for ann`));
+  expect(said).not.toContain("resume");
 });

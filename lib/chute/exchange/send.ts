@@ -1,9 +1,10 @@
 /** An agent's own message: delivery, and the book-keeping on both sides of it. */
 
 import { agentOfShell, findShell } from "../../agents/client.ts";
+import { logProblem } from "../../agents/home.ts";
 import { describeStop } from "../../agents/stop.ts";
 import { oneLine } from "../../base/display.ts";
-import { describeError, Failure } from "../../base/errors.ts";
+import { attempt, describeError, Failure } from "../../base/errors.ts";
 import { isPresent } from "../../base/files.ts";
 import { requireOutput, warn } from "../../base/output.ts";
 import { DAY, parseDuration, parseInstant, timestamp } from "../../base/time.ts";
@@ -136,14 +137,17 @@ export async function sendMessage(
   if (ledger && draft.inReplyTo && !draft.progress) {
     draft.hasWorked = (await import("../tasks/progress.ts")).hasWorkedOn(pool, sender, draft.inReplyTo);
   }
-  const posted = draft.replyRequired ? await postAsk(pool, draft, departure?.mark ?? "", options) : post(pool, draft);
   const name = currentNameOf(pool, draft.to);
+  const unread = whyUnread({ pool, id: draft.to }, name, departure);
+  const posted = draft.replyRequired ? await postAsk(pool, draft, departure?.mark ?? "", options) : post(pool, draft);
   const sent: Sent = { warnings: [], ...posted, sender: actor, name, wake: NOT_WOKEN };
 
   if (!sent.recipient) sent.warnings.push(`${name} has an inbox but no usable registration, so it may never read this`);
-  sent.warnings.push(...whyUnread({ pool, id: draft.to }, name, departure));
+  sent.warnings.push(...unread);
   if (ledger) bookkeep(sent.warnings, () => settleLedger(pool, draft, sent, ledger));
-  await tellPeople(pool, trafficOf(draft, sent.filename), env, { sender, reader: sent.recipient });
+  await attempt(logProblem, () =>
+    tellPeople(pool, trafficOf(draft, sent.filename), env, { sender, reader: sent.recipient }),
+  );
   if (!options.isQuiet && !draft.isQuiet && draft.progress !== "working") sent.wake = await nudge(pool, sent, env);
   return sent;
 }

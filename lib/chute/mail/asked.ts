@@ -36,8 +36,9 @@ const askSchema = schema((z) => {
     /** For an ask that was queued: the inbox that it is for, and the tasks that it waits for. */
     queued_for: z.optional(text.check(z.refine(isAgentId))),
     after: z.optional(z.array(text)),
-    /** Who had it before it was reassigned to the queue. */
+    /** Who had it before it was reassigned to the queue, and who before it fell back there by that agent's end. */
     handed_from: unset,
+    left_by: unset,
     /** When it was delivered from the queue, or last reassigned. */
     handed_at: unset,
     /** The last answer that the asker has read. */

@@ -1,5 +1,6 @@
 /** Tells an asker that an assignee has gone or stands still. The asker's own waiter and hooks see to it, since neither fires a hook. */
 
+import { existsSync } from "node:fs";
 import { FRONT_DOOR, logProblem } from "../../agents/home.ts";
 import { noteInJournal } from "../../agents/journal.ts";
 import { markTold, notify, wasTold, withdrawNotice } from "../../agents/notices.ts";
@@ -9,7 +10,7 @@ import { fenced } from "../../base/display.ts";
 import { attempt } from "../../base/errors.ts";
 import { isPresent } from "../../base/files.ts";
 import { programName } from "../../base/launch.ts";
-import { mailboxesOf } from "../agents/sessions.ts";
+import { lastAgentOf, mailboxesOf } from "../agents/sessions.ts";
 import { teamOfPool } from "../pool/discovery.ts";
 import { askedDir } from "../pool/pool.ts";
 import { type Task, taskLine, tasksAskedBy } from "./task.ts";
@@ -20,14 +21,15 @@ export function openAsksOf(agent: Agent): Task[] {
 }
 
 /** Only the front door can hand a task on. */
-function handingOn(id: string, program: string): string {
+export function handingOn(id: string, program: string): string {
   const isFrontDoor = programName() === FRONT_DOOR && !program.endsWith("chute");
   return `${isFrontDoor ? `To hand it on: ${program} reassign ${id} NAME. ` : ""}To withdraw it: ${program} cancel ${id}`;
 }
 
 /** It holds no peer's text. */
-export function abandonmentText({ id, to }: Task, program: string): string {
-  const resume = program.endsWith(FRONT_DOOR) ? `To go on: ${program} resume ${to}. ` : "";
+export function abandonmentText({ id, to, pool, assigneeId }: Task, program: string): string {
+  const root = program.endsWith(FRONT_DOOR) && lastAgentOf({ pool, id: assigneeId })?.root;
+  const resume = root && existsSync(root) ? `To go on: ${program} resume ${to}. ` : "";
   return `Task ${id} is abandoned: ${to} has ended without closing it. ${resume}${handingOn(id, program)}`;
 }
 

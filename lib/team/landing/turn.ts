@@ -144,7 +144,7 @@ async function committedHead(landing: Landing, env: NodeJS.ProcessEnv): Promise<
   return head;
 }
 
-function requireRoom(checkout: Worktree | undefined, paths: string[]): void {
+function requireNothingInTheWay(checkout: Worktree | undefined, paths: string[]): void {
   if (!checkout) return;
   requireSettled(checkout);
   const reason = "has uncommitted files that would be overwritten";
@@ -179,9 +179,9 @@ export async function takeTurn(landing: Landing, hold: Hold): Promise<Landed> {
     }
     const paths = changedPaths(root, base, commit);
     // So that no tests are run in vain.
-    if (landing.test && commit !== base) requireRoom(checkoutOfTrunk(landing), paths);
+    if (landing.test && commit !== base) requireNothingInTheWay(checkoutOfTrunk(landing), paths);
     if (commit !== head) {
-      requireRoom(place, changedPaths(root, head, commit));
+      requireNothingInTheWay(place, changedPaths(root, head, commit));
       const own = askBranch(root);
       const move = { repository, checkout: place, ref: own ? `refs/heads/${own}` : "HEAD", from: head, to: commit };
       if (!makeMove(move, hold.inherited)) throw new NotLanded("refused", "the branch has just moved; land it again");
@@ -191,7 +191,7 @@ export async function takeTurn(landing: Landing, hold: Hold): Promise<Landed> {
 
     await test(landing, commit, env);
     const checkout = checkoutOfTrunk(landing);
-    requireRoom(checkout, paths);
+    requireNothingInTheWay(checkout, paths);
     if (makeMove({ repository, checkout, ref, from: base, to: commit }, hold.inherited)) {
       return { result: "landed", commit, paths, trunkRoot: checkout?.root };
     }

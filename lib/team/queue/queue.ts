@@ -39,6 +39,7 @@ import { nudge } from "../../chute/wake/poke.ts";
 import { git } from "../../work/git.ts";
 import { trunkOf } from "../../work/trunk.ts";
 import { canBeWoken } from "../receipts.ts";
+import { spawnOf } from "../spawned.ts";
 import { findObstacles, troubleOf } from "./finished.ts";
 import { passWorkOn } from "./handover.ts";
 
@@ -99,7 +100,7 @@ function takeBack(task: Task): void {
   }
   if (unread) removeFile(unread.path);
   if (read) forgetEntry(pool, assigneeId, ask.filename);
-  saveAsk(pool, askerId, { ...ask, to: ANY, answer: undefined });
+  saveAsk(pool, askerId, { ...ask, to: ANY, answer: undefined, left_by: read ? assigneeId : ask.left_by });
 }
 
 /** How `agent` gets the work that `task` waited for, if it lacks that. */
@@ -132,8 +133,7 @@ function handOut(task: Task, to: string): void {
 function freeAgents(pool: Pool, open: Task[], env: NodeJS.ProcessEnv) {
   return liveAgents().flatMap((agent) => {
     const [own, ...others] = mailboxesOf(agent);
-    // `spawn` leaves a note in the record of each agent that it starts.
-    if (own?.pool.loopDir !== pool.loopDir || (agent.has_prompted && !agent.notes.spawn)) return [];
+    if (own?.pool.loopDir !== pool.loopDir || (agent.has_prompted && !spawnOf(agent, env))) return [];
     const ids = [own, ...others].map(({ id }) => id);
     const rests = isIdle(agent) && trueStateOf(agent, env).state === "idle" && canBeWoken(agent) && !whyNotWoken(agent);
     const owes = open.some(({ assigneeId, stage }) => ids.includes(assigneeId) && stage !== "deferred");
@@ -195,7 +195,8 @@ function settle(pool: Pool, env: NodeJS.ProcessEnv): (() => Promise<unknown>)[] 
       tellAsker(task, `${trouble.kind} ${trouble.text} ${trouble.since}`, `${trouble.text}. ${trouble.remedy}`);
     }
     if (!to) continue;
-    const work = ask.handed_from && passWorkOn(task, ask.handed_from, to);
+    const former = ask.left_by ?? ask.handed_from;
+    const work = former && passWorkOn(task, former, to);
     if (work) notify(lastAgentOf({ pool, id: to })?.id ?? "", { text: fenced(`task ${task.id}`, work) });
     handOut(task, to);
     const taker = free.findIndex(({ ids }) => ids.includes(to));
