@@ -96,7 +96,7 @@ test("twenty queued tasks with dependencies, among workers that are killed, are 
     const flags = after.flatMap(({ id }) => ["--after", id]);
     tasks.push({ at, after, id: (await lead.ok("send", "any", `job-${at}`, ...flags)).slice(0, 8) });
   }
-  const closed = [];
+  const [closed, deadline] = [[], performance.now() + 180_000];
   const figures = { workersKilled: 0, looksKilled: 0 };
 
   /** Does tasks until all are closed, or until it is killed with one in hand. */
@@ -104,6 +104,7 @@ test("twenty queued tasks with dependencies, among workers that are killed, are 
     const agent = team.agent({ name, cwd: team.worktree(name) });
     await agent.start();
     while (closed.length < tasks.length) {
+      if (performance.now() > deadline) throw new Error(`The queue stands still:\n${await team.ok("status")}`);
       // A waiter is killed at some point of its looks at the queue, if it has not woken its agent by then.
       const waiter = agent.wait();
       const timer = setTimeout(() => waiter.kill("SIGKILL"), 15 + random.below(random.pick([60, 1000])));

@@ -15,8 +15,9 @@ import { resolveName } from "../../agents/names.ts";
 import { notify } from "../../agents/notices.ts";
 import { URGENCY } from "../../agents/part.ts";
 import { teamAt, teamOf, whereIs } from "../../agents/place.ts";
-import { type Agent, findAgent } from "../../agents/record.ts";
+import { type Agent, findAgent, updateAgent } from "../../agents/record.ts";
 import { trueStateOf } from "../../agents/state.ts";
+import { afterChange } from "../../agents/wake-limit.ts";
 import { currentFolder } from "../../base/checkout.ts";
 import { didYouMean, fenced, oneLine, safeJson } from "../../base/display.ts";
 import { attempt, Failure, succeeds } from "../../base/errors.ts";
@@ -145,6 +146,8 @@ async function landAndTell(landing: Landing, flags: LandFlags, caller: Caller, e
   const text = result === "landed" ? landed : `Nothing to land: ${trunk} has it all, at ${short}.`;
   const note = { kind: "land", agent: caller.name, text: `${whose}: ${text}`, team: teamOf(place) };
   if (result === "landed") noteInJournal(note);
+  // No hook sees the commit that is made here, and the limit on wakes must.
+  if (result === "landed" && agent) attempt(warn, () => updateAgent(agent.id, afterChange));
 
   const plain = { working: false, blocked: false };
   const sent = replier && (await attempt(warn, () => replyTo(replier, flags.reply ?? "", text, plain, env)));
