@@ -83,3 +83,16 @@ test.skipIf(!Bun.which("/usr/bin/time"))(
     expect(Number(stderr)).toBeLessThan(90_000);
   },
 );
+
+test.skipIf(!canMount)("on a full disk, lost does not say that no work is lost", async () => {
+  using team = await onSmallDisk(createTeam, "8m");
+  const [ann, bob] = await team.gather("ann", "bob");
+  await ann.edit("a.txt");
+  await team.fillDisk();
+  expect(await team.person("lost")).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("disk is full") });
+  await bob.shell("find . -name a.txt -delete");
+  expect(await team.person("lost")).toMatchObject({
+    stdout: expect.stringContaining("a.txt"),
+    stderr: expect.stringContaining("disk is full"),
+  });
+});
