@@ -104,7 +104,7 @@ test("Codex's daemon is not asked to run a session whose terminal has closed", a
   codex.close();
   await until(() => livenessOf(terminal) === "dead");
   await hosts.send(IDS.codex, "too late");
-  await hosts.held(IDS.codex, "terminal may have closed");
+  await until(async () => (await hosts.status(IDS.codex)).phase === undefined);
   expect(codex.text()).not.toContain("too late");
 });
 

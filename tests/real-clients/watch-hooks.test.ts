@@ -48,7 +48,7 @@ describe.each(HOST_NAMES)("%s", (host) => {
     const sessions = await sessionsOf(hosts);
     const [elder, younger] = [sessions.find(({ summary }) => summary), sessions.find(({ summary }) => !summary)];
     expect(younger.client).toBe(host);
-    expect(second.requests[0].text).toContain(`${elder.name}: Claude Code`);
+    expect(second.requests[0].text).toContain(`${elder.name} (${elder.session_id.slice(0, 8)}): Claude Code`);
     expect(second.requests[0].text).toContain("doing: Reworking the login form");
 
     await first.resume(shell(`watch-hooks send ${younger.name} 'The schema is frozen'`), async () => {
@@ -175,14 +175,15 @@ test("Codex without the writable root is told the remedy", async () => {
 test("the real summariser is called once, with the digest and no tools, and does not register", async () => {
   using hosts = await createInstalled({});
   const session = await hosts.interactive("claude");
+  await startHeld(hosts, "codex");
   await session.turn(shell("true"));
   await until(async () => (await sessionsOf(hosts))[0].summary === "A side answer.");
   await session.turn();
   const calls = session.sideRequests.filter(({ text }) => text.includes("user: Start job"));
   expect(calls).toHaveLength(1);
   expect(calls[0].body.model).toContain("haiku");
-  expect(readdirSync(hosts.path(STATE, "sessions"))).toHaveLength(1);
-  expect(existsSync(hosts.path(STATE, "ended"))).toBe(false);
+  expect(readdirSync(hosts.path(STATE, "sessions"))).toHaveLength(2);
+  expect(readdirSync(`${hosts.own}/agents/recent`)).toHaveLength(2);
 });
 
 async function expectSlashCommands(hosts, prefix) {
@@ -201,7 +202,7 @@ async function expectSlashCommands(hosts, prefix) {
   expect(recipient.text()).toContain(`---\n${AWKWARD}\n---`);
   expect(existsSync(hosts.path("repo/pwned"))).toBe(false);
   await sender.turn();
-  expect(sender.text()).toContain(`Session ${name} has ended`);
+  expect(sender.text()).toMatch(new RegExp(`Session ${name} \\(\\w+\\) has ended`));
 }
 
 test("/mw-send, /mw-watch and /mw-status run no shell and no model", async () => {

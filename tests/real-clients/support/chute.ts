@@ -31,11 +31,16 @@ export async function createChuteHosts(...setupFlags) {
         async () => (await status(id))?.phase === "idle",
         () => `${id} to rest`,
       ),
-    held: (id, reason) =>
-      until(
-        async () => (await status(id)).wake_held?.includes(reason),
-        () => `a hold for "${reason}"`,
-      ),
+    held(id, reason) {
+      let agent = {};
+      return until(
+        async () => {
+          agent = await status(id);
+          return agent.wake_held?.includes(reason);
+        },
+        () => `a hold for "${reason}" in ${JSON.stringify(agent)}`,
+      );
+    },
   });
 }
 
