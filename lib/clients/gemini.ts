@@ -31,6 +31,7 @@ export const gemini: Host = {
   projectFolder: ".gemini",
   hooksFile: "settings.json",
   timeoutScale: 1000,
+  namesHooks: true,
   allow: (prefixes, env) => [
     {
       file: join(userFolder(env), "policies", "crosstalk.toml"),

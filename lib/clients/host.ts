@@ -198,6 +198,8 @@ export interface Host {
   deniesOnFailure?: boolean;
   /** A hook's `timeout` is this many to the second. */
   timeoutScale: number;
+  /** It shows a hook without a name by its whole line, which wraps and puts its cursor off the prompt. */
+  namesHooks?: boolean;
   /** Set if it trusts each hook by its position in the file: what the user must do before ours run. */
   trustNote?: string;
   sandbox?: {

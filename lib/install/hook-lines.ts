@@ -112,7 +112,14 @@ export function hookGroups(host: Host, programs: string[], lineOf: (args: string
     const matcher = kinds === "all" ? undefined : [...new Set(kinds.flatMap((kind) => host.tools[kind]))].join("|");
     // Codex allows 3 s at most for the hooks that run as it stops.
     const seconds = moment === "end" || moment === "interrupt" ? 3 : 15;
-    const entries: object[] = [{ type: "command", command: lineOf(args), timeout: seconds * host.timeoutScale }];
+    const entries: object[] = [
+      {
+        ...(host.namesHooks && { name: runnerOf(programs) }),
+        type: "command",
+        command: lineOf(args),
+        timeout: seconds * host.timeoutScale,
+      },
+    ];
     if (host.waking?.startedBy === "client" && WAITER_MOMENTS.includes(moment)) {
       entries.push({ type: "command", command: lineOf([...args, "--wait"]), ...host.waking.hookKeys });
     }
