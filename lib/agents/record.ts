@@ -19,6 +19,7 @@ import {
   replaceFile,
 } from "../base/files.ts";
 import { acquireLock, type Lock, withLock } from "../base/lock.ts";
+import { askedOnce } from "../base/memo.ts";
 import { isOnThisMachine, livenessOf } from "../base/processes.ts";
 import { check, type Parsed, type Schema, schema, vouchFor } from "../base/schema.ts";
 import { DAY, MINUTE, parseDuration, SECOND } from "../base/time.ts";
@@ -152,6 +153,10 @@ export function recordPath(id: string, folder: Folder = "recent"): string {
 }
 
 export function readAgent(id: string, folder: Folder = "recent"): Agent | undefined {
+  return askedOnce(`${folder} ${id}`, () => readRecord(id, folder));
+}
+
+function readRecord(id: string, folder: Folder): Agent | undefined {
   const path = recordPath(id, folder);
   if (!SESSION_ID.test(id)) return undefined;
   return ignoring(["EISDIR", "EACCES", "ENOTDIR"], () =>
@@ -259,7 +264,7 @@ export function writeAgent(agent: Agent, lock?: Lock): void {
 export function updateAgent(id: string, change: (agent: Agent) => Agent): Agent | undefined {
   const lock = lockAgent(id);
   try {
-    const agent = readAgent(id);
+    const agent = readRecord(id, "recent");
     const changed = agent && change(agent);
     if (changed && changed !== agent) writeAgent(changed, lock);
     return changed;

@@ -7,3 +7,19 @@ export function memoized<Key, Value>(work: (key: Key) => Value): (key: Key) => V
     return found[0];
   };
 }
+
+let answers: Map<string, unknown> | undefined;
+
+/** Runs `work`, which only reads and may take one moment's answers for all of its questions. */
+export async function atOneMoment<T>(work: () => Promise<T>): Promise<T> {
+  answers = new Map();
+  return work().finally(() => {
+    answers = undefined;
+  });
+}
+
+/** What `ask` gives. Within `atOneMoment`, each `question` is asked only once. */
+export function askedOnce<T>(question: string, ask: () => T): T {
+  if (answers && !answers.has(question)) answers.set(question, ask());
+  return answers ? (answers.get(question) as T) : ask();
+}

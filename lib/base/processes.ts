@@ -1,6 +1,7 @@
 import { hostname } from "node:os";
 import { basename } from "node:path";
 import { hasCode } from "./errors.ts";
+import { askedOnce } from "./memo.ts";
 import { platform, tagWord, thisMachine } from "./platform.ts";
 
 /**
@@ -54,6 +55,10 @@ function exists(pid: number): boolean {
 
 /** What can be proved about the tagged process. */
 export function livenessOf(tag: ProcessTag): Liveness {
+  return askedOnce(tag, () => findLiveness(tag));
+}
+
+function findLiveness(tag: ProcessTag): Liveness {
   const [{ pid, start, namespace, boot }, here] = [parseTag(tag), thisMachine()];
   const isThisBoot = boot !== "" && boot === here.boot;
   if (namespace !== here.namespace || !(isThisBoot || isOnThisMachine(tag)) || !(pid > 0 && pid < 2 ** 31))

@@ -11,6 +11,7 @@ import { CorruptFile } from "../base/errors.ts";
 import { isPresent, makeDirectory, readText, removeFile, removeOldDrafts, replaceFile } from "../base/files.ts";
 import { invocation, shellWord } from "../base/launch.ts";
 import type { Lock } from "../base/lock.ts";
+import { askedOnce } from "../base/memo.ts";
 import { checkJson, type Parsed, schema } from "../base/schema.ts";
 import { formatAge } from "../base/time.ts";
 
@@ -66,7 +67,7 @@ export function newId(): string {
 export function readQueue(): Queue {
   const text = isPresent(ticketsPath()) ? readText(ticketsPath()) : "";
   if (!text?.trim()) return { tickets: [] };
-  const { value, problem } = checkJson(text, queueSchema);
+  const { value, problem } = askedOnce(text, () => checkJson(text, queueSchema));
   if (!value) throw new CorruptFile(ticketsPath(), problem ?? "");
   return value;
 }

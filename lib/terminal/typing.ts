@@ -158,9 +158,17 @@ function holdsOnlyCue(upToCursor: string[], cue: string, mark: RegExp): boolean 
   });
 }
 
-export function judgeScreen(view: View, cue: string, mark: RegExp = PROMPT_MARK): Verdict {
-  const { x, y } = view.cursor;
-  const lines = view.rows.map(textOfCells);
+export function judgeScreen({ rows, cursor }: View, cue: string, mark: RegExp = PROMPT_MARK): Verdict {
+  const lines = rows.map(textOfCells);
+  const startsWithMark = (line: string) => mark.test(/^[\s│┃]*\S+\s?/.exec(line)?.[0] ?? line);
+  // After a resize, Gemini CLI may keep its cursor in the blank row above its prompt.
+  const isRowAbove =
+    cursor.x > 0 &&
+    bare(lines[cursor.y] ?? "") === "" &&
+    /^ [>*] /.test(lines[cursor.y + 1] ?? "") &&
+    !lines.slice(Math.max(0, cursor.y - 2), cursor.y).some(startsWithMark);
+  const [x, y] = [cursor.x, cursor.y + Number(isRowAbove)];
+  const view = { rows, cursor: { x, y } };
   const cursorRow = view.rows[y] ?? [];
   const before = textOfCells(cursorRow.slice(0, x)) + " ".repeat(Math.max(0, x - cursorRow.length));
   const above = lines.slice(Math.max(0, y - NEARBY_ROWS), y);
@@ -172,7 +180,6 @@ export function judgeScreen(view: View, cue: string, mark: RegExp = PROMPT_MARK)
   if (mark.test(before) && isClearAfter(view, lines)) {
     return [...above, ...lines.slice(y, y + NEARBY_ROWS)].some((line) => WORKING.test(line)) ? "working" : "empty";
   }
-  const startsWithMark = (line: string) => mark.test(/^[\s│┃]*\S+\s?/.exec(line)?.[0] ?? line);
   if (startsWithMark(before)) return "draft";
   if (shown.slice(-DIALOG_ROWS).some((line) => CHOICE.test(line))) return "dialog";
   // The cursor may be on a later line of a draft.

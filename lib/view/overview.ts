@@ -12,6 +12,7 @@ import { listWaits, ringsAmong, type Wait } from "../agents/waits.ts";
 import { whyAnyLimited } from "../agents/wake-limit.ts";
 import { oneLine } from "../base/display.ts";
 import { attempt, describeError } from "../base/errors.ts";
+import { atOneMoment } from "../base/memo.ts";
 import { readQueue } from "../locks/tickets.ts";
 import { channelsSnapshot } from "./channels.ts";
 import { leftBehindSnapshot } from "./left-behind.ts";
@@ -142,10 +143,14 @@ function byCheckout(a: Row, b: Row): number {
 }
 
 /** What there is to see at `place`, or on the whole machine. One program's broken store does not hide the others'. */
-export async function takeOverview(
+export function takeOverview(place: Place | undefined, env: NodeJS.ProcessEnv, isForAgent = false): Promise<Overview> {
+  return atOneMoment(() => gatherOverview(place, env, isForAgent));
+}
+
+async function gatherOverview(
   place: Place | undefined,
   env: NodeJS.ProcessEnv,
-  isForAgent = false,
+  isForAgent: boolean,
 ): Promise<Overview> {
   const problems = new Set<string>();
   const scope = scopeOf(place, env, (problem) => problems.add(problem));

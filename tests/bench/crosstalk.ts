@@ -59,11 +59,15 @@ async function quietRows({ table, floor }, team) {
 }
 
 async function crowdRows({ table, scale }, pair) {
-  const count = 500 * scale;
+  const count = 50 * scale;
   using many = await crowd(count);
+  timeInTurn(pair, [pair.hook("afterTool", LISTING)], 1);
   const moments = {
-    "before a call": (team) => team.hook("beforeTool", LISTING),
     "after a call, when its stamp is stale": (team) => team.unstamped(team.hook("afterTool", LISTING)),
+    "before a call": (team) => ({
+      ...team.hook("beforeTool", LISTING),
+      before: () => timeInTurn(team, [team.hook("afterTool", LISTING)], 1),
+    }),
     "at a prompt": (team) => team.hook("prompt", { prompt: "Go on" }),
     "before an edit": (team) => team.hook("beforeTool", EDIT(team)),
   };

@@ -70,6 +70,6 @@ export default async function view({ table, floor, scale }) {
   await top.shows(`of ${AGENTS}`);
   const heartbeats = playHeartbeats(team, agents);
   // Long enough to take in one of its readings of everything.
-  table.idle(`\`crosstalk top\`, idle beside those ${AGENTS} agents`, await idleCost(top.ask("pane_pid"), 30));
+  table.idle(`\`crosstalk top\`, idle beside those ${AGENTS} agents`, await idleCost(top.ask("pane_pid"), 30), 2);
   clearInterval(heartbeats);
 }

@@ -9,11 +9,10 @@ import { recordsFolder } from "../../agents/record.ts";
 import { describeError } from "../../base/errors.ts";
 import { changes, stopSignal } from "../../base/follow.ts";
 import { SECOND } from "../../base/time.ts";
-import { takeOverview } from "../overview.ts";
+import { type Overview, takeOverview } from "../overview.ts";
 import { placeToShow } from "../scope.ts";
 import { openTimeline, RECENT_BYTES } from "../timeline.ts";
-import type { Press } from "./console.ts";
-import { openConsole } from "./console.ts";
+import { openConsole, type Press } from "./console.ts";
 import { act } from "./keys.ts";
 import { screenOf } from "./layout.ts";
 import type { Model } from "./model.ts";
@@ -24,9 +23,15 @@ const NOTICE_MS = 8 * SECOND;
 const REFRESH_MS = 2 * SECOND;
 /** The rest after a reading, in which a burst of changes gathers into one. */
 const REST_MS = 250;
+/** After a reading that found nothing new, it is this many times what that cost. */
+const IDLE_REST_FACTOR = 60;
 const KEPT_ENTRIES = 500;
 
 type Reading = Pick<Model, "overview" | "traffic">;
+
+function essenceOf({ rows, attention }: Overview): string {
+  return JSON.stringify([rows.map(({ agent: _, ...row }) => row), attention]);
+}
 
 /** Calls `onReading` at once and whenever something may have changed, until `stop` aborts. */
 async function follow(
@@ -40,12 +45,18 @@ async function follow(
   const timeline = openTimeline(() => overview.scope, RECENT_BYTES);
   const paths = () => [recordsFolder(), ...timeline.paths(), ...overview.paths].filter((path) => existsSync(path));
   for await (const _ of changes(paths, { stop, rescanMs: REFRESH_MS })) {
+    const [shownBefore, usage] = [essenceOf(overview), process.cpuUsage()];
     overview = await takeOverview(place, env);
     traffic = [...traffic, ...timeline.read()].slice(-KEPT_ENTRIES);
     if (stop.aborted) return;
     onReading({ overview, traffic });
     for (const { agent, state } of overview.rows) if (agent && state === "needs-you") await alertOfDialog(agent, env);
-    await sleep(REST_MS);
+    // Heartbeats change nothing that is shown, and among many agents they never stop.
+    const { user, system } = process.cpuUsage(usage);
+    const idleRestMs = Math.min((IDLE_REST_FACTOR * (user + system)) / 1000, REFRESH_MS);
+    await sleep(Math.max(REST_MS, essenceOf(overview) === shownBefore ? idleRestMs : 0), undefined, {
+      signal: stop,
+    }).catch(() => {});
   }
 }
 

@@ -87,7 +87,11 @@ export function guardedCallOf(visit: Visit, looked: Present[], mailer: string): 
       const present = presents.get(place.root) ?? readPresent(place);
       return isBehind(present) || present.files.some(({ authors }) => authors.some(guarded.holderOf));
     },
-    workAt: (place, isWanted) => (guarded.mayHoldWork(place) ? guarded.presentAt(place).files.filter(isWanted) : []),
+    workAt(place, isWanted) {
+      const known = presents.get(place.root) ?? readPresent(place);
+      const mayHave = guarded.mayHoldWork(place) && (isBehind(known) || known.files.some(isWanted));
+      return mayHave ? guarded.presentAt(place).files.filter(isWanted) : [];
+    },
     describe: describeHolder,
     reach: ({ id, name, agent: other }) =>
       other

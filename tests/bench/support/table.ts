@@ -38,13 +38,13 @@ export function createTable() {
     },
 
     /** The result of `idleCost`. */
-    idle(work, { percent, megabytes }) {
+    idle(work, { percent, megabytes }, under = 0.5) {
       table.row({
         work,
         ours: `${percent.toFixed(2)}% of a core`,
-        target: "under 0.5%",
-        result: percent < 0.5 ? "holds" : "over",
-        isMet: percent < 0.5,
+        target: `under ${under}%`,
+        result: percent < under ? "holds" : "over",
+        isMet: percent < under,
         megabytes,
       });
     },

@@ -21,6 +21,8 @@ test.each([
   ["empty", `› @${faint("Ask Codex to do anything")}\n\n  model · folder`],
   ["empty", " > @  Type your message or a path\n\n workspace"],
   ["empty", `❯ 1. An earlier prompt\n\nAn answer (y/n)\n${RULE}\n❯ @\n${RULE}`],
+  ["empty", `${RULE}\n\n   @\n >   Type your message`],
+  ["draft", `${RULE}\n\n       @\n > half`],
   ["empty", "aider> @"],
   ["working", `${RULE}\n❯ @\n${RULE}\n  esc to interrupt`],
   ["working", " Thinking (esc to cancel, 1s)\n\n * @  Type your message"],
