@@ -31,7 +31,7 @@ async function limitedWorker(hosts, host) {
     /** In place of the time that would have to pass. */
     amend(fields) {
       const record = hosts.record("worker");
-      hosts.write(`${hosts.own}/agents/recent/${record.id}.json`, JSON.stringify({ ...record, ...fields }));
+      hosts.replace(`${hosts.own}/agents/recent/${record.id}.json`, JSON.stringify({ ...record, ...fields }));
     },
   };
 }

@@ -6,6 +6,7 @@ import {
   mkdtempSync,
   readFileSync,
   realpathSync,
+  renameSync,
   rmSync,
   symlinkSync,
   writeFileSync,
@@ -110,6 +111,9 @@ export function createSandbox({ parent = tmpdir(), env: extraEnv = {} } = {}) {
       writeFileSync(sandbox.path(path), content, { mode });
       return sandbox.path(path);
     },
+
+    /** As `write`, for a file that a running program must never find half written. */
+    replace: (path, content) => renameSync(sandbox.write("replacement", content), sandbox.path(path)),
 
     /** Puts a shell script called `name` on the sandbox's PATH. */
     script(name, body) {

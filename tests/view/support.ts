@@ -26,7 +26,7 @@ export function reportAs(team, agent, status) {
 }
 
 export function changeRecord(team, agent, fields) {
-  team.write(`${team.own}/agents/recent/${agent.agentId()}.json`, JSON.stringify({ ...agent.record(), ...fields }));
+  team.replace(`${team.own}/agents/recent/${agent.agentId()}.json`, JSON.stringify({ ...agent.record(), ...fields }));
 }
 
 /** Puts a notifier on the PATH, and gives a function that lists what it has shown. It fails while `no-desktop` exists. */

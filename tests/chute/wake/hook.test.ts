@@ -14,7 +14,7 @@ const recordOf = (pool, session) => `${pool.sandbox.own}/agents/recent/${session
 const waiting = ({ sandbox }) =>
   until(() => readdirSync(`${sandbox.own}/locks`).some((name) => name.startsWith("waiter-")));
 const amend = (pool, session, fields) =>
-  pool.sandbox.write(
+  pool.sandbox.replace(
     recordOf(pool, session),
     JSON.stringify({ ...pool.sandbox.readJson(recordOf(pool, session)), ...fields }),
   );
