@@ -44,9 +44,12 @@ export function succeeds(codes: string[], action: () => void): boolean {
   return ignoring(codes, () => [action()]) !== undefined;
 }
 
+/** How a sandbox, a file's mode or a read-only disk refuses a write. */
+export const WRITE_REFUSALS = ["EACCES", "EPERM", "EROFS"];
+
 /** Whether the system refused access, as a sandbox does outside its writable folders. */
 export function isRefusal(error: unknown): boolean {
-  return hasCode(error, "EACCES", "EPERM", "EROFS");
+  return hasCode(error, ...WRITE_REFUSALS);
 }
 
 /** Whether nothing more can be written, until someone frees or repairs the disk. */

@@ -1,6 +1,8 @@
 import {
+  accessSync,
   appendFileSync,
   closeSync,
+  constants,
   fstatSync,
   fsyncSync,
   lchownSync,
@@ -21,7 +23,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { oneLine } from "./display.ts";
-import { CorruptFile, describeError, ignoring, isDiskTrouble, succeeds } from "./errors.ts";
+import { CorruptFile, describeError, ignoring, isDiskTrouble, succeeds, WRITE_REFUSALS } from "./errors.ts";
 import { MIB } from "./input.ts";
 import { checkJson, type Schema } from "./schema.ts";
 import { HOUR, timestamp } from "./time.ts";
@@ -140,6 +142,10 @@ export function appendLog(path: string, text: string): void {
 /** Whether something is at `path`. Unlike `existsSync` it throws on a failing disk, which must not pass for absence. */
 export function isPresent(path: string): boolean {
   return statSync(path, { throwIfNoEntry: false }) !== undefined;
+}
+
+export function isWritable(path: string): boolean {
+  return succeeds(WRITE_REFUSALS, () => accessSync(path, constants.W_OK));
 }
 
 /** Removes `folder` if it is empty. One that stays is only litter, so no failure counts. */

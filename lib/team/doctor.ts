@@ -1,13 +1,13 @@
 /** The checks of `crosstalk doctor`. None changes anything. */
 
-import { accessSync, constants, existsSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { FRONT_DOOR, homePath } from "../agents/home.ts";
 import { isOffAt, isOffByVariable } from "../agents/place.ts";
 import { listAgents } from "../agents/record.ts";
 import { currentFolder } from "../base/checkout.ts";
-import { succeeds } from "../base/errors.ts";
-import { listDirectory, readText } from "../base/files.ts";
+import { ignoring } from "../base/errors.ts";
+import { isWritable, listDirectory, readText } from "../base/files.ts";
 import { findPrograms } from "../base/launch.ts";
 import { ALL_HOSTS, hooksPath, isHookOf } from "../clients/all.ts";
 import type { Host, Setting } from "../clients/host.ts";
@@ -75,9 +75,7 @@ function checkMcp(entry: Setting): Finding {
 function checkStore(): Finding {
   if (!existsSync(homePath())) return skip(`${homePath()} is made on first use`);
   const folders = [homePath(), ...listDirectory(homePath()).map((name) => homePath(name))];
-  const shut = folders.find(
-    (path) => !succeeds(["EACCES", "EPERM", "EROFS", "ENOENT"], () => accessSync(path, constants.W_OK)),
-  );
+  const shut = folders.find((path) => !ignoring(["ENOENT"], () => isWritable(path)));
   return shut ? blocker(`${shut} cannot be written`, "check its owner and mode") : ok(homePath());
 }
 

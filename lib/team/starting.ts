@@ -8,7 +8,7 @@ import { isOffAt, isOffByVariable, type Place, teamAt, teamOf } from "../agents/
 import { type Agent, listAgents, recordsFolder } from "../agents/record.ts";
 import { findCheckout } from "../base/checkout.ts";
 import { fenced, oneLine } from "../base/display.ts";
-import { describeError, Failure, ignoring } from "../base/errors.ts";
+import { describeError, Failure, ignoring, WRITE_REFUSALS } from "../base/errors.ts";
 import { makeDirectory, removeFile, replaceFile } from "../base/files.ts";
 import { changes } from "../base/follow.ts";
 import { findPrograms, selfCommand, shellCommand, shellWord } from "../base/launch.ts";
@@ -56,7 +56,7 @@ export async function withTeam<T>({ agent, shell, place }: Caller, env: NodeJS.P
   }
   const isHidden = agent?.client && livenessOf(agent.client) === "unseen";
   const isConfined = isHidden || env.CODEX_SANDBOX || env.SANDBOX_RUNTIME || env.SANDBOX;
-  const lock = shell ? !isConfined && ignoring(["EACCES", "EPERM", "EROFS"], takeLock) : takeLock();
+  const lock = shell ? !isConfined && ignoring(WRITE_REFUSALS, takeLock) : takeLock();
   const remedy = "ask for approval to run this command outside it, or have the person run it";
   if (!lock) throw new Failure(`Cannot start or stop agents from inside a sandbox: ${remedy}`);
   return work().finally(lock.release);

@@ -5,7 +5,7 @@ import { resolve } from "node:path";
 import type { Visit } from "../agents/part.ts";
 import { type Agent, isGone, readAgent, updateAgent } from "../agents/record.ts";
 import { oneLine } from "../base/display.ts";
-import { attempt, Failure, ignoring } from "../base/errors.ts";
+import { attempt, Failure, ignoring, WRITE_REFUSALS } from "../base/errors.ts";
 import { findPrograms, selfCommand, startDetached } from "../base/launch.ts";
 import { tryLock } from "../base/lock.ts";
 import { timerDelay } from "../base/time.ts";
@@ -24,7 +24,7 @@ export function setSummary(settings: Settings, id: string, text: string, keeps =
   const doing = oneLine(text, MAX_CHARACTERS);
   const agent = updateAgent(id, (latest) => (keeps(latest) ? latest : { ...latest, doing }));
   // A sandbox may forbid it, and the agent's next hook does it then.
-  if (agent && !isGone(agent)) ignoring(["EACCES", "EPERM", "EROFS"], () => exportAgent(settings, agent));
+  if (agent && !isGone(agent)) ignoring(WRITE_REFUSALS, () => exportAgent(settings, agent));
   return doing;
 }
 

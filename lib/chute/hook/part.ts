@@ -6,7 +6,7 @@
  * command that answers it. After three refusals it lets go, and tells the person instead.
  */
 
-import { accessSync, constants, existsSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { FRONT_DOOR } from "../../agents/home.ts";
 import { markTold, wasTold } from "../../agents/notices.ts";
 import { type Lookout, type News, type Part, tag, URGENCY, type Visit } from "../../agents/part.ts";
@@ -16,8 +16,8 @@ import { ourCommandsIn } from "../../agents/tool-calls.ts";
 import { isInTurn, isPersonsPrompt } from "../../agents/turn.ts";
 import { isWithin } from "../../base/checkout.ts";
 import { counted, fenced } from "../../base/display.ts";
-import { attempt, describeError, eachReporting, succeeds } from "../../base/errors.ts";
-import { ageOfFile, makeDirectory, takeChore } from "../../base/files.ts";
+import { attempt, describeError, eachReporting } from "../../base/errors.ts";
+import { ageOfFile, isWritable, makeDirectory, takeChore } from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
 import { invocation, programName } from "../../base/launch.ts";
 import { livenessOf, pidOf } from "../../base/processes.ts";
@@ -281,7 +281,7 @@ function noteWriteAccess(visit: Visit): void {
 
 /** Why reading mail would fail in the agent's shell, with the remedy. What has been seen outranks the settings. */
 export async function whyCannotCheck({ pool, id }: Actor, { agent, event, env }: Visit): Promise<string | undefined> {
-  if (!succeeds(["EACCES", "EPERM", "EROFS"], () => accessSync(inboxDir(pool, id), constants.W_OK))) {
+  if (!isWritable(inboxDir(pool, id))) {
     return `"${inboxDir(pool, id)}" cannot be written; check its owner and mode`;
   }
   const { host } = event;

@@ -6,7 +6,6 @@
  * given back, this file closes the task, tells those whose work now conflicts, and hands out the tasks that waited.
  */
 
-import { accessSync, constants } from "node:fs";
 import { basename } from "node:path";
 import { type Caller, forCaller } from "../../agents/client.ts";
 import { FRONT_DOOR } from "../../agents/home.ts";
@@ -20,7 +19,8 @@ import { trueStateOf } from "../../agents/state.ts";
 import { afterChange } from "../../agents/wake-limit.ts";
 import { currentFolder } from "../../base/checkout.ts";
 import { didYouMean, fenced, oneLine, safeJson } from "../../base/display.ts";
-import { attempt, Failure, succeeds } from "../../base/errors.ts";
+import { attempt, Failure } from "../../base/errors.ts";
+import { isWritable } from "../../base/files.ts";
 import { printJson, printReceipt, warn } from "../../base/output.ts";
 import { MINUTE, parseDuration } from "../../base/time.ts";
 import { findMailCaller, inboxesOf, type PoolCaller } from "../../chute/agents/identity.ts";
@@ -68,9 +68,7 @@ function planLanding(name: string | undefined, flags: LandFlags, caller: Caller)
   if (!git_dir || !repository) throw new Failure(`${root} is not in a git repository`);
   const place = { root, git_dir, repository };
   if (isRemovedCheckout(place)) throw new Failure(`the worktree ${root} has been removed`);
-  if (
-    ![git_dir, repository].every((dir) => succeeds(["EACCES", "EPERM", "EROFS"], () => accessSync(dir, constants.W_OK)))
-  ) {
+  if (![git_dir, repository].every(isWritable)) {
     const line = `${FRONT_DOOR} land ${agent?.name ?? "NAME"} --commit MESSAGE`;
     throw new Failure(`git's folder cannot be written from here, as in a sandbox; ask someone outside it for: ${line}`);
   }
