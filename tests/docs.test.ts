@@ -55,6 +55,20 @@ test("the reference page matches the command tables", async () => {
   expect(readFileSync(REFERENCE_PATH, "utf8")).toBe(await referenceText());
 });
 
+test("the reference page gives every flag of every command, in its own section or as another program's", async () => {
+  const page = textOf("docs/commands.md");
+  const frontDoor = await wholeProgram();
+  for (const program of [frontDoor, ...frontDoor.programs]) {
+    const part = page.split(/^## /m).find((text) => text.startsWith(`${program.name}\n`));
+    for (const { name, flags = {} } of program.commands.filter(({ hidden }) => !hidden)) {
+      const [, owner = program.name] = new RegExp(`commands of \\[(.*?)\\].*\`${name}\``).exec(part) ?? [];
+      const [, section] = new RegExp(`^### \`${owner} ${name}[ \`]([^]*?)(?=^##|(?![^]))`, "m").exec(page);
+      const missing = Object.keys(flags).filter((flag) => !new RegExp(`\`--${flag}[ \`]`).test(section));
+      expect(missing, `${program.name} ${name}`).toEqual([]);
+    }
+  }
+});
+
 test.each(PAGES)("every link in %s leads somewhere", (page) => {
   const anchorsOf = (target) =>
     [...textOf(target).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
