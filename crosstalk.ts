@@ -84,8 +84,8 @@ const reply = command({
   flags: { ...PROGRESS_FLAGS, json: JSON_FLAG, as: AS_FLAG },
   example: "reply 5c1f09ab 'Yes, and its tests pass'",
   async run({ args, flags, env }) {
-    const { replyTo, textFrom } = await import("./lib/team/sending.ts");
-    const { printReceipts } = await import("./lib/team/receipts.ts");
+    const { printReceipts, textFrom } = await import("./lib/team/sending.ts");
+    const { replyTo } = await import("./lib/team/letters.ts");
     const caller = await findCaller(flags, env);
     printReceipts([await replyTo(caller, args.id, textFrom(args.text), flags, env)], flags.json);
   },

@@ -2,7 +2,7 @@
 
 import { FRONT_DOOR } from "../agents/home.ts";
 import { EVERYONE_NAME, namesOfAgent, personsName, resolveName } from "../agents/names.ts";
-import { teamAt } from "../agents/place.ts";
+import { type Place, teamAt } from "../agents/place.ts";
 import { type Agent, isGone } from "../agents/record.ts";
 import { didYouMean, oneLine } from "../base/display.ts";
 import { Failure } from "../base/errors.ts";
@@ -22,8 +22,6 @@ import { type Actor, lastAgentOf, mailboxesOf, pointAt } from "../chute/agents/s
 import { ensureHomePool, isHomePool } from "../chute/pool/discovery.ts";
 import { hasInbox, isAgentId, type Pool } from "../chute/pool/pool.ts";
 import { hostNamed } from "../clients/all.ts";
-import { seatsOf } from "../comms/seats.ts";
-import { locateStore } from "../comms/store.ts";
 
 /** Reaches the person, whatever their login name. */
 const USER_NAME = "user";
@@ -31,6 +29,10 @@ const USER_NAME = "user";
 export interface Recipient extends Actor {
   name: string;
   agent?: Agent;
+}
+
+export function canBeWoken({ host, is_headless, typist }: Agent): boolean {
+  return !is_headless && Boolean(hostNamed(host).waking ?? typist);
 }
 
 function recipientOf(agent: Agent | undefined): Recipient | undefined {
@@ -75,20 +77,20 @@ function remoteHolderOf(pool: Pool | undefined, name: string): Recipient | undef
   return holder && { pool, id: holder.id, name };
 }
 
-/** Whether `word` is the name of `agent` in a channel, or its id in a pool. */
-function goesBy(agent: Agent, word: string, env: NodeJS.ProcessEnv): boolean {
-  const names = seatsOf(locateStore(env), agent).map(({ name }) => name.toLowerCase());
-  return [...names, ...mailboxesOf(agent).map(({ id }) => id)].includes(word);
+/** The agents near `place` that are called `word` in a channel, or have that id in a pool. */
+async function goingBy(word: string, place: Place, env: NodeJS.ProcessEnv): Promise<Agent[]> {
+  const [{ seatsOf }, { locateStore }] = [await import("../comms/seats.ts"), await import("../comms/store.ts")];
+  const isSeated = (agent: Agent) => seatsOf(locateStore(env), agent).some(({ name }) => name.toLowerCase() === word);
+  return teamAt(place).filter((agent) => isSeated(agent) || mailboxesOf(agent).some(({ id }) => id === word));
 }
 
-function findRecipient(word: string, caller: PoolCaller, env: NodeJS.ProcessEnv): Recipient {
+async function findRecipient(word: string, caller: PoolCaller, env: NodeJS.ProcessEnv): Promise<Recipient> {
   const person = (name: string) => ({ ...personIn(caller.pool ?? ensureHomePool(caller.place), name), name });
   if (word === USER_NAME) return person(personsName(env));
   const direct = inPool(caller.pool, word);
   if (direct?.agent && !isGone(direct.agent)) return direct;
   const found = resolveName(word, caller.place);
-  const matches = found.length > 0 ? found : teamAt(caller.place).filter((agent) => goesBy(agent, word, env));
-  const named = matches.find((agent) => namesOfAgent(agent).includes(word));
+  const named = found.find((agent) => namesOfAgent(agent).includes(word));
   const kept = named?.given_name === word && isGone(named) && !direct ? inboxKeptFor(named, word) : undefined;
   if (kept) return kept;
   const isAway = direct?.agent !== undefined || (!direct && named !== undefined);
@@ -98,21 +100,17 @@ function findRecipient(word: string, caller: PoolCaller, env: NodeJS.ProcessEnv)
   if (reached) return reached;
   if (word === personsName(env)) return person(word);
 
+  const matches = found.length > 0 ? found : await goingBy(word, caller.place, env);
   const registrations = caller.pool ? listRegistrations(caller.pool) : [];
   const remote = inPool(caller.pool, registrations.find((known) => nameIn(known) === word)?.id ?? "");
-  if (!remote && matches.length > 1) {
-    throw new Failure(
-      `Cannot send to "${oneLine(word)}": it could be any of ${matches.map(({ name }) => name).join(", ")}`,
-    );
-  }
+  const refuse = (reason: string) => new Failure(`Cannot send to "${oneLine(word)}": ${reason}`);
+  if (!remote && matches.length > 1) throw refuse(`it could be any of ${matches.map(({ name }) => name).join(", ")}`);
   const other = remote ?? recipientOf(matches[0]);
   if (other) return other;
   const here = everyoneBeside(caller).map(({ name }) => name);
   const known = [...here, personsName(env), USER_NAME, EVERYONE_NAME, ...registrations.map(nameIn)];
   const hint = didYouMean(word, known) || (here.length > 0 ? `; those here are ${here.slice(0, 20).join(", ")}` : "");
-  throw new Failure(
-    `Cannot send to "${oneLine(word)}": no such agent${hint || `; "${FRONT_DOOR} status --all" lists them`}`,
-  );
+  throw refuse(`no such agent${hint || `; "${FRONT_DOOR} status --all" lists them`}`);
 }
 
 /**
@@ -120,15 +118,12 @@ function findRecipient(word: string, caller: PoolCaller, env: NodeJS.ProcessEnv)
  *
  * @throws {Failure} If any name is unknown, so that nothing is sent to the others.
  */
-export function findRecipients(list: string, caller: PoolCaller, env: NodeJS.ProcessEnv): Recipient[] {
-  const words = list
-    .toLowerCase()
-    .split(/[\s,]+/)
-    .filter(Boolean);
-  if (words.length === 0) throw new Failure("Missing TO");
-  const found = words.flatMap((word) =>
-    word === EVERYONE_NAME ? everyoneBeside(caller) : findRecipient(word, caller, env),
-  );
+export async function findRecipients(list: string, caller: PoolCaller, env: NodeJS.ProcessEnv): Promise<Recipient[]> {
+  const [words, found] = [list.toLowerCase().match(/[^\s,]+/g), [] as Recipient[]];
+  if (!words) throw new Failure("Missing TO");
+  for (const word of words) {
+    found.push(...(word === EVERYONE_NAME ? everyoneBeside(caller) : [await findRecipient(word, caller, env)]));
+  }
   if (found.length === 0) throw new Failure('Cannot send to "all": no other agent is at work in this repository');
   return [...new Map(found.map((one) => [one.agent?.id ?? `${one.pool.loopDir} ${one.id}`, one])).values()];
 }

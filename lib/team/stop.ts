@@ -16,7 +16,7 @@ import { sendMessage } from "../chute/exchange/send.ts";
 import { tasksSeenBy } from "../chute/exchange/tasks.ts";
 import { saveAsk } from "../chute/mail/asked.ts";
 import { inboxDir } from "../chute/pool/pool.ts";
-import { abandonmentText, handingOn } from "../chute/tasks/abandonment.ts";
+import { abandonmentText, handingOn } from "../chute/tasks/standstill.ts";
 import { listTasks } from "../chute/tasks/task.ts";
 import { hostNamed } from "../clients/all.ts";
 import { closePane } from "../terminal/tmux.ts";

@@ -10,7 +10,7 @@ import { findTask, isPerson } from "../chute/exchange/tasks.ts";
 import { findMessages } from "../chute/mail/history.ts";
 import { type Message, outcomeOf, plainBody, shortIdOf, titleOf } from "../chute/mail/message.ts";
 import type { Pool } from "../chute/pool/pool.ts";
-import { lastWordsOf } from "../chute/tasks/abandonment.ts";
+import { lastWordsOf } from "../chute/tasks/standstill.ts";
 import { listTasks, taskJson } from "../chute/tasks/task.ts";
 import { fencedWords, senderOf, wordsOf } from "./letters.ts";
 

@@ -164,3 +164,17 @@ test.each(["is reassigned", "falls back into the queue"])(
     expect(team.read("bob/vat.txt")).toBe("half\n");
   },
 );
+
+test("a task that the queue gives back to an earlier assignee is open again", async () => {
+  using team = createTeam();
+  const [lead, ann] = [await team.join("lead"), await freeAgent(team, "ann")];
+  await team.join("bob");
+  const id = await send(lead, "ann", "Add VAT", "--ask");
+  await ann.wake();
+  await lead.ok("reassign", id, "bob");
+  await ann.stop();
+  await lead.ok("reassign", id, "any");
+  expect(await statesOf(team)).toEqual(["unread ann"]);
+  expect(await ann.wake()).not.toContain("cancels");
+  expect(await statesOf(team)).toEqual(["read ann"]);
+});

@@ -178,6 +178,23 @@ describe("a stalled task", () => {
     expect((await statusOf(team)).kinds).toEqual([]);
   });
 
+  test("ends chute's own wait too, which still outlasts the end of a session", async () => {
+    using team = createTeam();
+    const [lead, worker, leaver] = await team.gather("lead", "worker", "leaver");
+    const askAndWait = (to) =>
+      lead.run("chute", "send", "--to", to, "--body", "Fix it", "--ask", "--wait", "--timeout", "35s");
+    const [stalling, patient] = [askAndWait("worker"), askAndWait("leaver")];
+    const tasks = await team.until(async () => (await tasksOf(team)).length === 2 && tasksOf(team));
+    await leaver.end();
+    await rest(worker);
+    expect(await stalling).toMatchObject({ exitCode: 3, stderr: expect.stringContaining("is stalled: worker rests") });
+    expect(await lead.news()).not.toContain("is stalled");
+
+    const resumed = await team.join({ id: leaver.id, name: "leaver" });
+    await resumed.ok("reply", tasks.find(({ to }) => to === "leaver").id, "Back, and fixed");
+    expect(await patient).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("Back, and fixed") });
+  });
+
   test("is not one whose assignee waits for a lock, an answer or its background task, until that has been silent too long", async () => {
     using team = createTeam();
     const [lead, locked, asking, building, hung] = await team.gather("lead", "locked", "asking", "building", "hung");

@@ -1,16 +1,15 @@
 /** What a reader does around `receive`: it shows that it is alive, sends corrections, says what was left, and can wait. */
 
 import { counted, oneLine } from "../../base/display.ts";
-import { describeError, Failure } from "../../base/errors.ts";
+import { attempt, Failure } from "../../base/errors.ts";
 import { changes } from "../../base/follow.ts";
 import { awaitHandover, requireOutput, warn, watchAudience } from "../../base/output.ts";
 import { markSeen, type Registration, requireRegistration, staySeen } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
-import type { Quarantined } from "../mail/archive.ts";
 import { listInbox } from "../mail/inbox.ts";
 import { post } from "../mail/post.ts";
-import { type Batch, type OpenBatch, type Outlet, type Selection, takeBatch } from "../mail/receive.ts";
-import { hasInbox, inboxDir } from "../pool/pool.ts";
+import { type Batch, type Outlet, type Selection, takeBatch } from "../mail/receive.ts";
+import { hasInbox, inboxDir, type Pool } from "../pool/pool.ts";
 import { nudge } from "../wake/poke.ts";
 
 function requireReader({ pool, id }: Actor): Registration {
@@ -19,29 +18,18 @@ function requireReader({ pool, id }: Actor): Registration {
   throw new Failure(`Cannot read the mail of "${id}": it has no inbox; run "chute boot --as ${id}"`);
 }
 
-async function reportQuarantine({ pool }: Actor, { path, reason, correction }: Quarantined, env: NodeJS.ProcessEnv) {
-  warn(`Set aside "${oneLine(path, 1000)}": ${reason}`);
-  try {
-    if (correction) await nudge(pool, post(pool, correction), env);
-  } catch (error) {
-    warn(`Its sender was not told. ${describeError(error)}`);
+/** Says what `batch` set aside or left, and sends the corrections. */
+async function reportBatch(pool: Pool, { quarantined, skipped }: Batch, env: NodeJS.ProcessEnv): Promise<void> {
+  const warnUntold = (problem: string) => warn(`Its sender was not told. ${problem}`);
+  for (const { path, reason, correction } of quarantined) {
+    warn(`Set aside "${oneLine(path, 1000)}": ${reason}`);
+    if (correction) await attempt(warnUntold, () => nudge(pool, post(pool, correction), env));
   }
-}
-
-/** Shows that the `agent` has read `batch`, and says what was set aside or left. */
-async function reportBatch(
-  actor: Actor,
-  agent: Registration,
-  batch: Batch,
-  selection: Selection,
-  env: NodeJS.ProcessEnv,
-): Promise<void> {
-  markSeen(actor.pool, agent, { isActive: batch.shown > 0 && !selection.isPeek });
-  for (const file of batch.quarantined) await reportQuarantine(actor, file, env);
-  if (batch.skipped.length > 0 && !selection.only) {
-    const examples = batch.skipped.slice(0, 5).map((path) => `"${oneLine(path, 1000)}"`);
-    warn(`Left ${counted(batch.skipped.length, "item")} that cannot be read as mail: ${examples.join(", ")}`);
-  }
+  const examples = skipped
+    .slice(0, 5)
+    .map((path) => `"${oneLine(path, 1000)}"`)
+    .join(", ");
+  if (examples) warn(`Left ${counted(skipped.length, "item")} that cannot be read as mail: ${examples}`);
 }
 
 /** Reads one batch of mail from each of `inboxes`, and consumes it once all is written out. Gives their sum. */
@@ -52,14 +40,15 @@ export async function checkMail(
   env: NodeJS.ProcessEnv,
 ): Promise<Batch> {
   if (!selection.isPeek) requireOutput();
-  const held: OpenBatch[] = [];
+  const held: ReturnType<typeof takeBatch>[] = [];
   const sum: Batch = { shown: 0, remaining: 0, quarantined: [], skipped: [] };
   try {
     for (const actor of inboxes) {
       const agent = requireReader(actor);
-      const taken = takeBatch(actor.pool, actor.id, outlet, selection);
+      const taken = takeBatch(actor, outlet, selection);
       held.push(taken);
-      await reportBatch(actor, agent, taken.batch, selection, env);
+      markSeen(actor.pool, agent, { isActive: taken.batch.shown > 0 && !selection.isPeek });
+      await reportBatch(actor.pool, taken.batch, env);
       sum.shown += taken.batch.shown;
       sum.remaining += taken.batch.remaining;
       sum.ledgerProblem ??= taken.batch.ledgerProblem;

@@ -1,26 +1,11 @@
 /** Whether an agent may go on to a phase of its work. */
 
-import { counted } from "../../base/display.ts";
 import { formatAge, MINUTE, SECOND } from "../../base/time.ts";
 import { listRegistrations, STALE_MS, unseenMs } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
-import { type MailState, readMailState } from "../mail/state.ts";
-import type { Task } from "../tasks/task.ts";
-import { tasksAskedBy } from "../tasks/task.ts";
+import { blockers, readMailState } from "../mail/state.ts";
+import { type Task, tasksAskedBy } from "../tasks/task.ts";
 import { livenessOfAgent } from "../wake/routes.ts";
-
-/** What stands between an agent and the end of its turn, as sentences that name the way out and hold no peer's text. */
-export function blockers({ id, needsBoot, unread, misnamed, owed, ledgerProblem }: MailState): string[] {
-  const check = `run "chute check --as ${id}"`;
-  return [
-    needsBoot && `${id} is not registered: run "chute boot --as ${id} --vendor NAME"`,
-    unread.length > 0 && `${counted(unread.length, "unread message")}: ${check}`,
-    misnamed.length > 0 && `${counted(misnamed.length, "malformed file")} in the inbox: ${check}`,
-    owed.length > 0 &&
-      `${counted(owed.length, "reply", "replies")} owed: see "chute pending --as ${id}", then "chute reply" or "chute defer"`,
-    ledgerProblem && `The replies owed are unknown. ${ledgerProblem}`,
-  ].filter((reason) => typeof reason === "string");
-}
 
 /** The deadline that agentchute 1.6.1 gives an ask that names none. */
 export const USUAL_REPLY_MS = 30 * MINUTE;

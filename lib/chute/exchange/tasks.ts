@@ -12,11 +12,11 @@ import { PERSON_VENDOR, readUsableRegistration } from "../agents/registration.ts
 import { type Actor, speakerOf } from "../agents/sessions.ts";
 import { shelveNow } from "../mail/archive.ts";
 import { type Ask, saveAsk } from "../mail/asked.ts";
-import { listInbox } from "../mail/inbox.ts";
+import { isNamedBy } from "../mail/history.ts";
+import { ANY, hasQueue, holdQueue, listInbox } from "../mail/inbox.ts";
 import { markCancelled } from "../mail/owed.ts";
-import { ANY, hasQueue, holdQueue } from "../mail/queued.ts";
 import { hasInbox, ledgerPath } from "../pool/pool.ts";
-import { abandonmentKey } from "../tasks/abandonment.ts";
+import { abandonmentKey } from "../tasks/standstill.ts";
 import { isOpen, listTasks, type Task, taskJson } from "../tasks/task.ts";
 import { sendMessage } from "./send.ts";
 
@@ -60,15 +60,16 @@ export function isPerson({ agent, name, pool }: PoolCaller): boolean {
 
 /** @throws {Failure} Saying that there is nothing to `verb`. */
 export function findTask(caller: PoolCaller, reference: string, verb = "cancel"): Task {
-  const typed = reference.trim();
-  const isIt = ({ id, ask }: Task) => id === typed.toLowerCase() || ask.message_id === typed || ask.filename === typed;
+  const isIt = ({ ask }: Task) => isNamedBy({ id: ask.message_id, filename: ask.filename }, reference.trim());
   const open = tasksSeenBy(caller, false);
   // `status --all` shows a person the tasks of every repository.
   const anywhere = () => (isPerson(caller) ? knownPools().flatMap((pool) => listTasks(pool)) : []);
   const task = open.find(isIt) ?? tasksSeenBy(caller, true).find(isIt) ?? anywhere().find(isIt);
   if (task) return task;
   const ids = open.map(({ id }) => id);
-  throw new Failure(`Cannot ${verb} "${oneLine(reference)}": no such task${didYouMean(typed, ids) || '; see "tasks"'}`);
+  throw new Failure(
+    `Cannot ${verb} "${oneLine(reference)}": no such task${didYouMean(reference.trim(), ids) || '; see "tasks"'}`,
+  );
 }
 
 /** The inbox from which `caller` may take `task` from its assignee: the asker's own, or a person's. */
@@ -89,6 +90,15 @@ export function withdraw(task: Task, note: Ask): void {
   if (isPresent(ledgerPath(pool, assigneeId))) markCancelled(pool, assigneeId, { ...ask, from: askerId });
 }
 
+/** Tells its assignee that `task` is no longer theirs, and its asker too if that is not the `sender`. */
+export async function tellParties(task: Task, sender: Actor, body: string, isQuiet: boolean, env: NodeJS.ProcessEnv) {
+  for (const to of new Set([task.assigneeId, task.askerId])) {
+    if (to === sender.id || to === ANY || !hasInbox(task.pool, to)) continue;
+    const draft = { to, body, ...(to === task.assigneeId && { cancels: task.ask.message_id, isQuiet }) };
+    (await sendMessage(sender, draft, env)).warnings.forEach(warn);
+  }
+}
+
 /** @throws {Failure} If the task is unknown, is done, or is not the caller's to withdraw. */
 export async function cancelTask(
   caller: PoolCaller,
@@ -100,24 +110,13 @@ export async function cancelTask(
   const { pool } = findTask(caller, reference);
   using _queue = hasQueue(pool) ? holdQueue(pool) : undefined;
   const task = findTask(caller, reference);
-  const { id, to, askerId, assigneeId } = task;
+  const { id, to, assigneeId } = task;
   if (task.stage === "done") throw new Failure(`Cannot cancel ${id}: ${to} has done it already`);
   const canceller = cancellerOf(caller, task);
-  if (isOpen(task)) {
-    const body = [`Task ${id} is cancelled: ${oneLine(task.title, 80)}`, why.trim()].filter(Boolean).join("\n");
-    const told = [...new Set([assigneeId, askerId])].filter((other) => other !== canceller.id && hasInbox(pool, other));
-    // The notices go first: after a crash the task is still open, rather than closed with nobody told.
-    for (const other of told.filter((inbox) => inbox !== ANY)) {
-      const cancels = other === assigneeId ? task.ask.message_id : undefined;
-      (await sendMessage(canceller, { to: other, body, cancels }, env)).warnings.forEach(warn);
-    }
-    withdraw(task, { ...task.ask, cancelled_at: timestamp() });
-  }
-  const text = isOpen(task)
-    ? `Cancelled ${id}${assigneeId === ANY ? "" : `; ${to} is told`}.`
-    : `${id} was cancelled already.`;
-  const cancelled = isOpen(task)
-    ? { ...task, state: "cancelled" as const, stall: undefined, since: timestamp() }
-    : task;
-  printReceipt(isJson ? safeJson(taskJson(cancelled), 2) : text);
+  if (!isOpen(task)) return void printReceipt(isJson ? safeJson(taskJson(task), 2) : `${id} was cancelled already.`);
+  // The notices go first: after a crash the task is still open, rather than closed with nobody told.
+  await tellParties(task, canceller, `Task ${id} is cancelled: ${oneLine(task.title, 80)}\n${why.trim()}`, false, env);
+  withdraw(task, { ...task.ask, cancelled_at: timestamp() });
+  const cancelled = taskJson({ ...task, state: "cancelled", stall: undefined, since: timestamp() });
+  printReceipt(isJson ? safeJson(cancelled, 2) : `Cancelled ${id}${assigneeId === ANY ? "" : `; ${to} is told`}.`);
 }

@@ -1,26 +1,23 @@
 /** What `chute hook` tells the model when it runs alone: senders and subjects, and how to read the rest. */
 
 import { type App, type News, URGENCY, type Visit } from "../../agents/part.ts";
-import { counted, fenced, oneLine } from "../../base/display.ts";
+import { counted, fenced, few, oneLine } from "../../base/display.ts";
 import { invocation } from "../../base/launch.ts";
 import { registeredIds, wakeLogPath } from "../agents/registration.ts";
 import { type Actor, mailNotesOf, noteMail, PART_NAME } from "../agents/sessions.ts";
-import { blockers } from "../exchange/gate.ts";
 import { type InboxEntry, listInbox } from "../mail/inbox.ts";
-import { peekMessages, pressingAmong, readMailState } from "../mail/state.ts";
+import { peekMessages } from "../mail/state.ts";
 import { choiceFromEnv, findPool } from "../pool/discovery.ts";
 import { startFolderOf } from "./admission.ts";
-import { type Duties, type MailStyle, mailPart, whyCannotCheck } from "./part.ts";
+import { type MailStyle, mailPart, whyCannotCheck } from "./part.ts";
 
-const PEERS_NAMED = 8;
-const MESSAGES_NAMED = 8;
+const MOST_NAMED = 8;
 
 /** How to use chute, said once to an agent that has `peers`. */
 function introduction(id: string, peers: string[], env: NodeJS.ProcessEnv): string {
-  const others = peers.length > PEERS_NAMED ? ` and ${peers.length - PEERS_NAMED} more` : "";
   const typed = invocation(env, PART_NAME);
   return [
-    `[chute] You are "${id}" and can exchange mail with other agents: ${peers.slice(0, PEERS_NAMED).join(", ")}${others}.`,
+    `[chute] You are "${id}" and can exchange mail with other agents: ${few(peers, MOST_NAMED)}.`,
     "Read: chute check. Write: chute send --to ID --task 'SUBJECT' --body 'TEXT', with --ask if you need an answer.",
     "Settle an ask before you finish: chute reply MESSAGE --body 'TEXT', or chute defer MESSAGE --reason 'WHY'.",
     "For long text, or text with an apostrophe, leave out --body and give a here-document: <<'END'.",
@@ -31,7 +28,7 @@ function introduction(id: string, peers: string[], env: NodeJS.ProcessEnv): stri
 
 /** The senders and subjects of `fresh` mail, never a body. `canCheck` is false if the agent may be unable to write the pool. */
 function announcement(id: string, fresh: InboxEntry[], canCheck: boolean): string {
-  const lines = peekMessages(id, fresh.slice(0, MESSAGES_NAMED)).messages.map(
+  const lines = peekMessages(id, fresh.slice(0, MOST_NAMED)).messages.map(
     ({ from, task, replyRequired }) =>
       `${from}${replyRequired ? " asks" : ""}: ${oneLine(task, 120) || "(no subject)"}`,
   );
@@ -60,8 +57,7 @@ function findNews({ pool, id }: Actor, { agent, event }: Visit) {
   return { fresh, peers, after };
 }
 
-async function announce(actor: Actor, visit: Visit): Promise<News[]> {
-  if (!visit.takesContext) return [];
+async function announce(visit: Visit, actor: Actor): Promise<News[]> {
   const first = findNews(actor, visit);
   if (first.fresh.length + first.peers.length === 0) {
     noteMail(visit, first.after);
@@ -76,22 +72,15 @@ async function announce(actor: Actor, visit: Visit): Promise<News[]> {
   return [{ urgency: URGENCY.mail, text: lines.filter(Boolean).join("\n"), commit: () => noteMail(visit, after) }];
 }
 
-function dutiesOf(actor: Actor): Duties {
-  const whole = readMailState(actor.pool, actor.id);
-  const mail = { ...whole, needsBoot: false, unread: pressingAmong(actor, whole.unread) };
-  // `check` takes no ask that it cannot record, so the replies owed come first.
-  const lines = blockers(mail.ledgerProblem ? { ...mail, unread: [], misnamed: [] } : mail);
-  return { lines, told: mail.unread.map(({ filename }) => filename) };
-}
-
 /** As agentchute does it: a project's own pool, the seed's ids, and mail that is read with `check`. */
 const ANNOUNCED: MailStyle = {
   poolFor: (agent, env) => findPool(choiceFromEnv(env), startFolderOf(agent, env)),
   followsName: false,
   news: announce,
-  dutiesOf,
+  isWhole: false,
   cue: '[chute] You have new mail: run "chute check".',
   program: PART_NAME,
+  readWord: "check",
   replyWords: (id) => `reply ${id} --body 'TEXT'`,
 };
 

@@ -16,7 +16,7 @@ import { ourCommandsIn } from "../../agents/tool-calls.ts";
 import { isInTurn, isPersonsPrompt } from "../../agents/turn.ts";
 import { isWithin } from "../../base/checkout.ts";
 import { counted, fenced } from "../../base/display.ts";
-import { attempt, describeError, eachReporting } from "../../base/errors.ts";
+import { attempt } from "../../base/errors.ts";
 import { ageOfFile, isWritable, makeDirectory, takeChore } from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
 import { invocation, programName } from "../../base/launch.ts";
@@ -36,6 +36,7 @@ import {
 import {
   type Actor,
   actorOf,
+  currentNameOf,
   lastAgentOf,
   liveSessionOf,
   mailboxesOf,
@@ -45,19 +46,20 @@ import {
   speaksFor,
 } from "../agents/sessions.ts";
 import { shelveClosedAsks } from "../mail/asked.ts";
-import { mailWakes } from "../mail/state.ts";
+import { shortIdOf } from "../mail/message.ts";
+import type { Obligation } from "../mail/owed.ts";
+import { mailWakes, pressingAmong, readMailState } from "../mail/state.ts";
 import { choiceFromEnv, findPool, isHomePool, takePruningTurn } from "../pool/discovery.ts";
 import { hasInbox, inboxDir, type Pool } from "../pool/pool.ts";
-import {
-  alertOfStalls,
-  noteTold,
-  noticeAbandonments,
-  openAsksOf,
-  stallKey,
-  stallText,
-  untoldStalls,
-} from "../tasks/abandonment.ts";
 import { awaitsEffort, noteEffort } from "../tasks/progress.ts";
+import {
+  alertOfStandstills,
+  noteTold,
+  openAsksOf,
+  standstillWake,
+  stateText,
+  untoldStandstills,
+} from "../tasks/standstill.ts";
 import { listTasks, markDormantIfDone, type Task, taskLine, tasksInHand } from "../tasks/task.ts";
 import { admitToPool, publish, startFolderOf } from "./admission.ts";
 
@@ -65,24 +67,20 @@ import { admitToPool, publish, startFolderOf } from "./admission.ts";
 const MAX_REFUSALS = 3;
 const MOST_LISTED = 10;
 
-/** What an agent must do before its turn may end, and the unread files that it hears of by that. */
-export interface Duties {
-  lines: string[];
-  told?: string[];
-}
-
 /** Where an agent's mail is, and how it reaches the model: announced, or whole. */
 export interface MailStyle {
   poolFor(agent: Agent, env: NodeJS.ProcessEnv): Pool | undefined;
   /** Whether an inbox is called after its agent, which goes on reading those of its earlier names. */
   followsName: boolean;
   /** The mail to give as context or, at the end of a turn, as the reason to go on. */
-  news(actor: Actor, visit: Visit): Promise<News[]>;
-  dutiesOf(actor: Actor, visit: Visit): Duties;
+  news(visit: Visit, actor: Actor): Promise<News[]>;
+  /** Whether that holds the messages themselves, so that the agent need read only what was too long for it. */
+  isWhole: boolean;
   /** What wakes an idle agent. */
   cue: string;
-  /** The program that has the mail commands, and its words for closing the task `id`. */
+  /** The program that has the mail commands, and its words for reading mail and for closing the task `id`. */
   program: string;
+  readWord: string;
   replyWords(id: string): string;
 }
 
@@ -136,32 +134,54 @@ function taskNews({ agent, event, env }: Visit, { program, replyWords }: MailSty
   return [{ urgency: URGENCY.ask, text, commit: () => due.map(({ id }) => markTold(agent.id, `working ${id}`)) }];
 }
 
-function stallNews(visit: Visit, { program }: MailStyle): News[] {
+function standstillNews(visit: Visit, { program }: MailStyle): News[] {
   const { agent, env, event } = visit;
-  if (event.moment === "start" || untoldStalls(agent).length === 0) return [];
+  if (event.moment === "start" || untoldStandstills(agent).length === 0) return [];
   visit.lock();
-  return untoldStalls(agent).map((task) => ({
+  return untoldStandstills(agent).map((task) => ({
     urgency: URGENCY.ask,
-    text: `${tag()} ${stallText(task, invocation(env, program))}`,
-    commit: () => noteTold(agent, [task], env),
+    text: `${tag()} ${stateText(task, invocation(env, program))}`,
+    commit: () => noteTold([task], env),
   }));
+}
+
+/** What the agent must do in one of its mailboxes before its turn may end, and the unread files that it hears of by that. */
+function dutiesIn(actor: Actor, { agent, env }: Visit, style: MailStyle): { lines: string[]; told: string[] } {
+  const { unread, misnamed, owed, ledgerProblem } = readMailState(actor.pool, actor.id);
+  // No ask can be read until it can be recorded.
+  if (ledgerProblem) return { lines: [`The replies owed are unknown. ${ledgerProblem}`], told: [] };
+  const announced = mailNotesOf(agent)?.told ?? [];
+  const due = unread.filter(({ filename }) => !style.isWhole || announced.includes(filename));
+  const told = pressingAmong(actor, due).map(({ filename }) => filename);
+  const [count, run] = [told.length + misnamed.length, (words: string) => `${invocation(env, style.program)} ${words}`];
+  const answer = ({ from, original_filename }: Obligation) =>
+    `Answer ${currentNameOf(actor.pool, from)}: ${run(style.replyWords(shortIdOf(original_filename)))}`;
+  const hint = "To keep a task open, add --working, or --blocked if you need something first";
+  const lines = [
+    ...(count > 0 ? [`${counted(count, "unread message")}: run "${run(style.readWord)}"`] : []),
+    ...owed.slice(0, MOST_LISTED).map(answer),
+    ...(owed.length > 0 ? [`${counted(owed.length, "reply", "replies")} owed. ${hint}`] : []),
+  ];
+  return { lines, told };
 }
 
 /** Refuses the turn's end with the mail that has just come, and with what the agent can and must do first. */
 async function gate(actor: Actor, visit: Visit, style: MailStyle): Promise<News[]> {
-  const { lines, told } = style.dutiesOf(actor, visit);
+  const duties = mailboxesOf(visit.agent).map((mailbox) => dutiesIn(mailbox, visit, style));
+  const lines = duties.flatMap((one) => one.lines);
   const refusals = mailNotesOf(visit.agent)?.refusals ?? 0;
   const problem = lines.length > 0 && (await whyCannotCheck(actor, visit));
   const isLettingGo = refusals >= MAX_REFUSALS;
   // Mail that comes after that is left to the waiter, and so to its limit on wakes.
-  const mail = isLettingGo ? [] : await style.news(actor, visit);
+  const mail = style.isWhole && !isLettingGo ? await style.news(visit, actor) : [];
   if (lines.length + mail.length === 0) return [];
   const text =
     lines.length > 0 && !problem && !isLettingGo ? [`${tag()} Before you finish:`, ...lines].join("\n- ") : "";
   const name = style.followsName ? visit.agent.name : actor.id;
   const notice = `${programName()}: ${name} stops with mail unread or unanswered${problem ? `. ${problem}` : ""}`;
   const isRefused = text !== "" || mail.some((item) => item.text);
-  const commit = () => isRefused && noteMail(visit, { refusals: refusals + 1, ...(told && { told }) });
+  const heard = style.isWhole ? {} : { told: duties.flatMap(({ told }) => told) };
+  const commit = () => isRefused && noteMail(visit, { refusals: refusals + 1, ...heard });
   return [...mail, { urgency: URGENCY.refusal, text, notice: lines.length > 0 && !text ? notice : undefined, commit }];
 }
 
@@ -170,7 +190,7 @@ async function attend(visit: Visit, style: MailStyle): Promise<News[]> {
   const { moment } = event;
   // After a switch, as by `/clear`, the agent goes on under another session id.
   if (moment === "end" && !isSwitching({ phase: "ended", end_cause: event.cause })) signOff(agent);
-  eachReporting([visit], noteEffort, visit.log);
+  attempt(visit.log, () => noteEffort(visit));
   if (moment === "end" || (moment === "beforeTool" && !visit.hasArrived(PART_NAME))) return [];
   const actor = await findMailbox(visit, style);
   if (!actor) return [];
@@ -179,15 +199,14 @@ async function attend(visit: Visit, style: MailStyle): Promise<News[]> {
   // A turn that has been let go, however that came about, leaves the next one all its refusals.
   if (!isInTurn(agent) || moment === "interrupt" || isPersonsPrompt(agent, event)) noteMail(visit, { refusals: 0 });
   const isBetweenTurns = moment === "start" || moment === "turnEnd";
-  if (isBetweenTurns) await tidy(actor, visit).catch((error) => visit.log(describeError(error)));
+  if (isBetweenTurns) await attempt(visit.log, () => tidy(actor, visit));
   if (isBetweenTurns && readUsableRegistration(actor.pool, actor.id)?.wakeMethod === TMUX_METHOD) {
     await ensurePaneTypist(actor.pool, actor.id, env);
     visit.change((latest) => ({ ...latest, typist: latest.typist ?? TMUX_METHOD }));
   }
   if (!visit.takesContext && (moment !== "turnEnd" || visit.isSubagent)) return [];
-  attempt(visit.log, () => noticeAbandonments(visit.agent, () => invocation(env, style.program)));
-  const tasks = attempt(visit.log, () => [...taskNews(visit, style), ...stallNews(visit, style)]) ?? [];
-  return [...tasks, ...(await (visit.takesContext ? style.news(actor, visit) : gate(actor, visit, style)))];
+  const tasks = attempt(visit.log, () => [...taskNews(visit, style), ...standstillNews(visit, style)]) ?? [];
+  return [...tasks, ...(await (visit.takesContext ? style.news(visit, actor) : gate(actor, visit, style)))];
 }
 
 /** The tasks that the waiter of `agent` looks over. Waiters take turns at the whole pool, since not every asker has one. */
@@ -210,20 +229,12 @@ function lookout(agent: Agent, env: NodeJS.ProcessEnv, style: MailStyle): Lookou
     keepAlive() {
       if (!keepers.has(inbox)) keepers.set(inbox, presenceKeeper(own.pool, own.id));
       keepers.get(inbox)?.();
-      noticeAbandonments(agent, () => invocation(env, style.program));
     },
-    wakes: () => [
-      ...untoldStalls(agent).map((task) => ({
-        cue: `${tag()} Task ${task.id} of ${task.to} is stalled.`,
-        reasons: [stallKey(task)],
-        isUrgent: true,
-      })),
-      // A typist of chute's finds the mail by itself.
-      ...(isTyped() ? [] : mailWakes(agent, style.cue)),
-    ],
+    // A typist of chute's finds the mail by itself.
+    wakes: () => [...untoldStandstills(agent).map(standstillWake), ...(isTyped() ? [] : mailWakes(agent, style.cue))],
     hasWork: () =>
       mailboxes.flatMap(tasksInHand).some(({ stage }) => stage !== "blocked") || mailWakes(agent, style.cue).length > 0,
-    alert: () => alertOfStalls(tasksToWatch(agent, own.pool), env),
+    alert: () => alertOfStandstills(tasksToWatch(agent, own.pool), env),
     onDeath: () => signOff(agent),
   };
 }

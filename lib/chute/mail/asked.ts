@@ -54,9 +54,7 @@ const askSchema = schema((z) => {
 });
 export type Ask = Parsed<typeof askSchema>;
 
-function answeredDir(pool: Pool, id: string): string {
-  return join(stateDir(pool, id), "answered");
-}
+const answeredDir = (pool: Pool, id: string) => join(stateDir(pool, id), "answered");
 
 /** A sender's stamps are unique, so one file an ask needs no lock and no listing to find. The latest stage comes first. */
 function pathsOf(pool: Pool, id: string, messageId: string) {
@@ -93,9 +91,14 @@ export function saveAsk(pool: Pool, id: string, ask: Ask): void {
   (isClosed(ask) ? [open, sending] : [sending]).forEach(removeFile);
 }
 
-export function readAsk(pool: Pool, id: string, messageId: string): Ask | undefined {
+/** The note of the ask that was sent as `messageId`. It may have another id by now, if it has changed hands. */
+export function readAskSentAs(pool: Pool, id: string, messageId: string): Ask | undefined {
   const path = Object.values(pathsOf(pool, id, messageId)).find(isPresent);
-  const ask = path ? readDisposableJson(path, askSchema) : undefined;
+  return path ? readDisposableJson(path, askSchema) : undefined;
+}
+
+export function readAsk(pool: Pool, id: string, messageId: string): Ask | undefined {
+  const ask = readAskSentAs(pool, id, messageId);
   return ask?.message_id === messageId ? ask : undefined;
 }
 
@@ -103,14 +106,11 @@ export function forgetAsk(pool: Pool, id: string, messageId: string): void {
   Object.values(pathsOf(pool, id, messageId)).forEach(removeFile);
 }
 
-interface NotedAsk {
-  ask: Ask;
-  /** Its sender may have died before delivering it. */
-  isUnconfirmed: boolean;
-}
-
-/** The asks of `id`, oldest first: those that it has not seen closed, or with `isAll` every one. */
-export function listAsks(pool: Pool, id: string, isAll: boolean): NotedAsk[] {
+/**
+ * The asks of `id`, oldest first: those that it has not seen closed, or with `isAll` every one. The sender of one that
+ * `isUnconfirmed` may have died before delivering it.
+ */
+export function listAsks(pool: Pool, id: string, isAll: boolean): { ask: Ask; isUnconfirmed: boolean }[] {
   const paths = (isAll ? [askedDir(pool, id), answeredDir(pool, id)] : [askedDir(pool, id)])
     .filter(isPresent)
     .flatMap((folder) =>
@@ -144,13 +144,9 @@ export function isOfThisTurn({ handed_at }: Ask, reply: Envelope): boolean {
 
 export function noteAnswer(pool: Pool, message: Envelope, archivePath: string): void {
   const [ask, outcome] = [askAnsweredBy(pool, message), outcomeOf(message)];
+  if (!ask || !isOfThisTurn(ask, message)) return;
   // A reader that was killed may have noted a path that the message never reached.
-  if (
-    !ask ||
-    !isOfThisTurn(ask, message) ||
-    (isClosed(ask) && (outcome !== "done" || isPresent(ask.answer?.archive_path ?? "")))
-  )
-    return;
+  if (isClosed(ask) && (outcome !== "done" || isPresent(ask.answer?.archive_path ?? ""))) return;
   const kind = outcome === "deferred" ? outcome : "replied";
   const rest = { archive_path: archivePath, task_state: message.progress || undefined, sent_at: message.sentAt };
   saveAsk(pool, message.to, { ...ask, answer: { kind, ...rest } });

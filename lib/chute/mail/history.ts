@@ -1,4 +1,5 @@
 /** An agent's own consumed mail, and `state/<id>/last-batch.json`, which lists what its last `check` took. */
+
 import { join } from "node:path";
 import { Failure } from "../../base/errors.ts";
 import { makeDirectory, readDisposableJson, replaceJson } from "../../base/files.ts";
@@ -7,29 +8,26 @@ import { compareNames, type MessageName, parseName, stampOfId } from "../pool/di
 import { isAgentId, type Pool, stateDir } from "../pool/pool.ts";
 import { listShelf, shelvedName } from "./archive.ts";
 import { inboxOwners, listInbox } from "./inbox.ts";
-import { type Message, readMessage, shortIdOf } from "./message.ts";
-import { readLedger } from "./owed.ts";
+import { envelopeOf, type Message, readMessage, shortIdOf } from "./message.ts";
+import { isInHand, readLedger } from "./owed.ts";
 import { peekMessages } from "./state.ts";
 
 const batchSchema = schema((z) => z.array(z.string()));
 
-interface Archived {
-  message: Message;
-  archivePath: string;
-}
+type Archived = { message: Message; archivePath: string };
 
-function batchPath(pool: Pool, id: string): string {
-  return join(stateDir(pool, id), "last-batch.json");
-}
+const batchPath = (pool: Pool, id: string) => join(stateDir(pool, id), "last-batch.json");
+const lastBatchPaths = (pool: Pool, id: string) => readDisposableJson(batchPath(pool, id), batchSchema) ?? [];
+const archivePaths = (pool: Pool, id: string) => listShelf(pool, "archive", id).map(({ path }) => path);
 
-export function saveLastBatch(pool: Pool, id: string, archivePaths: string[]): void {
+export function saveLastBatch(pool: Pool, id: string, paths: string[]): void {
   makeDirectory(stateDir(pool, id));
-  replaceJson(batchPath(pool, id), archivePaths);
+  replaceJson(batchPath(pool, id), paths);
 }
 
 /** The messages for `id` at `archivePaths`, oldest first, read one at a time. Those since pruned are passed over. */
-export function* readArchived(id: string, archivePaths: string[]): Generator<Archived> {
-  const files = archivePaths.flatMap((archivePath) => {
+export function* readArchived(id: string, paths: string[]): Generator<Archived> {
+  const files = paths.flatMap((archivePath) => {
     const name = parseName(shelvedName(archivePath));
     return name ? { ...name, archivePath } : [];
   });
@@ -37,18 +35,6 @@ export function* readArchived(id: string, archivePaths: string[]): Generator<Arc
     const message = readMessage(file.archivePath, file, id)?.value;
     if (message) yield { message, archivePath: file.archivePath };
   }
-}
-
-function lastBatchPaths(pool: Pool, id: string): string[] {
-  return readDisposableJson(batchPath(pool, id), batchSchema) ?? [];
-}
-
-function archivePaths(pool: Pool, id: string): string[] {
-  return listShelf(pool, "archive", id).map(({ path }) => path);
-}
-
-function isNamedBy(message: Pick<Message, "id" | "filename">, reference: string): boolean {
-  return message.id === reference || message.filename === reference || shortIdOf(message.filename) === reference;
 }
 
 /** The ids in the conversation that `start` is part of, following replies both ways through what `id` sent and got. */
@@ -84,44 +70,49 @@ export function* searchHistory(
   }
 }
 
-function* candidates(
-  pool: Pool,
-  id: string,
-  reference: string,
-): Generator<Pick<Message, "id" | "from" | "filename">[]> {
-  const envelopes = (paths: string[]) =>
-    Array.from(readArchived(id, paths), ({ message: { id, from, filename } }) => ({ id, from, filename }));
-  const entries = readLedger(pool, id).map((entry) => ({
-    ...entry,
-    id: entry.message_id,
-    filename: entry.original_filename,
-  }));
-  yield entries.filter(({ status }) => status === "pending");
+type Received = Pick<Message, "id" | "from" | "filename">;
+
+/** The mail that `id` has read, the cheap places first. */
+function* placesOfReceived(pool: Pool, id: string, isLikely: (filename: string) => boolean): Generator<Received[]> {
+  const inArchive = (paths: string[]) => Array.from(readArchived(id, paths), ({ message }) => envelopeOf(message));
+  const entries = readLedger(pool, id).map((one) => ({ ...one, id: one.message_id, filename: one.original_filename }));
+  yield entries.filter(isInHand);
   yield entries;
-  yield envelopes(lastBatchPaths(pool, id));
-  const stamp = stampOfId(reference);
+  yield inArchive(lastBatchPaths(pool, id));
   const paths = archivePaths(pool, id);
-  const isLikely = (name: string) => (stamp ? parseName(name)?.stamp === stamp : shortIdOf(name) === reference);
-  yield envelopes(paths.filter((path) => isLikely(shelvedName(path))));
-  yield envelopes(paths);
+  yield inArchive(paths.filter((path) => isLikely(shelvedName(path))));
+  yield inArchive(paths);
+}
+
+/** Whether `reference` is the id, the short id or the file name of `message`. */
+export function isNamedBy({ id, filename }: Omit<Received, "from">, reference: string): boolean {
+  return id === reference || filename === reference || shortIdOf(filename) === reference.trim().toLowerCase();
 }
 
 /**
- * The message that `id` has read and that `reference`, an id or a file name, stands for. The cheap places are tried first.
+ * The message that `id` has read and that `reference` stands for, if any.
  *
- * @throws {Failure} If there is none, or if several senders used that id and `sender` does not choose.
+ * @throws {Failure} If several senders used that id, and `sender` does not choose.
  */
-export function findReceived(pool: Pool, id: string, reference: string, sender?: string): { id: string; from: string } {
-  for (const messages of candidates(pool, id, reference)) {
-    const [first, ...others] = messages.filter(
-      (found) => isNamedBy(found, reference) && (!sender || found.from === sender),
-    );
-    const rival = others.find(({ from }) => from !== first?.from);
-    if (rival)
-      throw new Failure(`Cannot tell which "${reference}": ${first?.from} and ${rival.from} both sent one; add --to`);
-    if (first) return first;
+export function lookUpReceived(pool: Pool, id: string, reference: string, sender?: string): Received | undefined {
+  const stamp = stampOfId(reference);
+  const isLikely = (name: string) => (stamp ? parseName(name)?.stamp === stamp : shortIdOf(name) === reference);
+  for (const messages of placesOfReceived(pool, id, isLikely)) {
+    const [first, ...others] = messages.filter((one) => isNamedBy(one, reference) && (!sender || one.from === sender));
+    if (!first) continue;
+    const rival = others.find(({ from }) => from !== first.from);
+    if (!rival) return first;
+    const remedy = `name ${first.filename} or ${rival.filename}, or add --to to a reply`;
+    throw new Failure(`Cannot tell which "${reference}": ${first.from} and ${rival.from} both sent one; ${remedy}`);
   }
-  const isUnread = peekMessages(id, listInbox(pool, id).unread).messages.some((found) => isNamedBy(found, reference));
+  return undefined;
+}
+
+/** As `lookUpReceived`, for chute's commands. @throws {Failure} If there is none. */
+export function findReceived(pool: Pool, id: string, reference: string, sender?: string): Received {
+  const found = lookUpReceived(pool, id, reference, sender);
+  if (found) return found;
+  const isUnread = peekMessages(id, listInbox(pool, id).unread).messages.some((one) => isNamedBy(one, reference));
   const advice = isUnread ? 'it is still unread; run "chute check" first' : '"chute pending" lists what you owe';
   throw new Failure(`Cannot find "${reference}" in the mail that ${id} has read: ${advice}`);
 }

@@ -1,12 +1,13 @@
 /** `inbox/<id>/`: the one listing that every command goes by, and delivery. */
 
-import { type Dirent, existsSync, readdirSync, renameSync } from "node:fs";
+import { existsSync, readdirSync, renameSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { describeError, Failure, ignoring } from "../../base/errors.ts";
-import { createFile, DRAFT_PREFIX, listDirectory, makeDirectory, removeIfEmpty } from "../../base/files.ts";
+import { describeError, Failure, ignoring, succeeds } from "../../base/errors.ts";
+import { createFile, DRAFT_PREFIX, isPresent, listDirectory, makeDirectory, removeIfEmpty } from "../../base/files.ts";
 import { acquireLock, lockHolder, tryLock } from "../../base/lock.ts";
+import { SECOND } from "../../base/time.ts";
 import { compareNames, type MessageName, parseName } from "../pool/dialect.ts";
-import { endDormancy, hasInbox, inboxDir, type Pool } from "../pool/pool.ts";
+import { endDormancy, hasInbox, inboxDir, type Pool, stateDir } from "../pool/pool.ts";
 
 /** Backups, autosaves, and the file with which Vim tests a folder. */
 const EDITOR_LEFTOVER = /~$|^#.*#$|^4913$|\.sw[op]$/;
@@ -28,12 +29,8 @@ interface Inbox {
   abandonedReadings: string[];
 }
 
-function entriesOf(folder: string): Dirent[] {
-  return ignoring(["ENOENT"], () => readdirSync(folder, { withFileTypes: true })) ?? [];
-}
-
 function scan(inbox: Inbox, folder: string, isRedelivered: boolean): void {
-  for (const entry of entriesOf(folder)) {
+  for (const entry of ignoring(["ENOENT"], () => readdirSync(folder, { withFileTypes: true })) ?? []) {
     const path = `${folder}/${entry.name}`;
     if (entry.isDirectory() && isReadingFolder(entry.name)) {
       if (!isAbandonedReading(path)) continue;
@@ -89,13 +86,6 @@ export function deliver(pool: Pool, id: string, filename: string, content: strin
 const READING_FOLDER = /^\.claimed(-[a-z0-9]+)?$/;
 const ACKNOWLEDGEMENT_FOLDER = ".claimed";
 
-export interface Reading {
-  /** Moves the file at `path` into the reading and gives its new path, or `undefined` if another reader was first. */
-  take(path: string): string | undefined;
-  /** Whatever is still in the reading will be delivered again. */
-  release(): void;
-}
-
 export function isReadingFolder(name: string): boolean {
   return READING_FOLDER.test(name);
 }
@@ -125,22 +115,44 @@ export function clearReading(folder: string): void {
   removeIfEmpty(folder);
 }
 
-export function openReading(inbox: string): Reading {
+export function openReading(inbox: string) {
   const folder = join(inbox, `.claimed-${process.pid}${Math.random().toString(36).slice(2, 10)}`);
   const lock = acquireLock(`${folder}.lock`);
+  let renewedAt = Date.now();
   makeDirectory(folder);
   return {
-    take(path) {
-      lock.confirm();
+    /** Moves the file at `path` into the reading and gives its new path, or `undefined` if another reader was first. */
+    take(path: string): string | undefined {
+      // A lock is lost only after seconds, so a flood need not renew it for each message.
+      if (Math.abs(Date.now() - renewedAt) > SECOND / 4) {
+        lock.confirm();
+        renewedAt = Date.now();
+      }
       const taken = `${folder}/${basename(path)}`;
-      return ignoring(["ENOENT"], () => {
-        renameSync(path, taken);
-        return taken;
-      });
+      return succeeds(["ENOENT"], () => renameSync(path, taken)) ? taken : undefined;
     },
-    release() {
+    /** Whatever is still in the reading will be delivered again. */
+    release(): void {
       removeIfEmpty(folder);
       lock.release();
     },
   };
+}
+
+// `inbox/any/` holds the asks that are queued. Nobody reads it, and it is there only while it is in use.
+
+export const ANY = "any";
+
+export function hasQueue(pool: Pool | undefined): pool is Pool {
+  return pool !== undefined && isPresent(inboxDir(pool, ANY));
+}
+
+export function queueLockPath(pool: Pool): string {
+  makeDirectory(stateDir(pool, ANY));
+  return join(stateDir(pool, ANY), "queue.lock");
+}
+
+/** Use with `using`: meanwhile, nobody else moves a task into or out of the queue. */
+export function holdQueue(pool: Pool): Disposable {
+  return { [Symbol.dispose]: acquireLock(queueLockPath(pool)).release };
 }

@@ -6,7 +6,7 @@ import { hashOf } from "../../base/hash.ts";
 import type { Checked } from "../../base/schema.ts";
 import { timestamp } from "../../base/time.ts";
 import { isFirstGeneration, type MessageName, messageIdOf, timeOfStamp } from "../pool/dialect.ts";
-import { type Fields, formatDocument, parseDocument, textOf } from "../pool/frontmatter.ts";
+import { formatDocument, parseDocument } from "../pool/frontmatter.ts";
 import { isAgentId, readPlainFile } from "../pool/pool.ts";
 
 /** The `task` of the notice that `defer` sends. */
@@ -65,6 +65,10 @@ export interface Message extends Required<Draft>, MessageName {
 /** What is kept of a message once it has been shown. */
 export type Envelope = Omit<Message, "body" | "text">;
 
+export function envelopeOf({ body: _body, text: _text, ...envelope }: Message): Envelope {
+  return envelope;
+}
+
 export function formatMessage(id: string, draft: Draft): string {
   const needsHeading = draft.replyRequired && !draft.body.startsWith("## ASK");
   const header = {
@@ -92,9 +96,7 @@ function sentAt(path: string, { stamp }: MessageName): string {
 }
 
 /** Anything but a plain no is a yes: an ask that went unnoticed would leave its sender waiting. */
-function isSet(fields: Fields, ...keys: string[]): boolean {
-  return keys.some((key) => !/^["']?(false|f|no|n|off|0|none|null|~)?["']?\s*(#|$)/i.test(textOf(fields, key)));
-}
+const PLAIN_NO = /^["']?(false|f|no|n|off|0|none|null|~)?["']?\s*(#|$)/i;
 
 /** The message for `to` at `path`, or why it is malformed, or `undefined` if the file is gone. */
 export function readMessage(path: string, name: MessageName, to: string): Checked<Message> | undefined {
@@ -103,28 +105,35 @@ export function readMessage(path: string, name: MessageName, to: string): Checke
   const document = parseDocument(file.value, { nullIsEmpty: !isFirstGeneration(name) });
   if (document.problem !== undefined) return document;
 
-  const { fields = new Map(), body } = document.value;
-  const declaredId = textOf(fields, "message_id");
+  const { fields = [], body } = document.value;
+  const header = new Map<string, string>();
+  for (const [key, value] of fields) {
+    const lower = key.toLowerCase();
+    if (key === lower || !header.has(lower)) header.set(lower, typeof value === "string" ? value : "");
+  }
+  const field = (key: string) => header.get(key) ?? "";
+  const isSet = (key: string) => header.has(key) && !PLAIN_NO.test(field(key));
+  const idIn = (key: string) => (isAgentId(field(key)) ? field(key) : "");
   const message: Message = {
     filename: name.filename,
     from: name.from,
     stamp: name.stamp,
     to,
     // An id that no answer can quote would leave its ask owed for ever.
-    id: messageIdOf(name, to, whyUnfitForHeader(declaredId) ? "" : declaredId),
+    id: messageIdOf(name, to, whyUnfitForHeader(field("message_id")) ? "" : field("message_id")),
     sentAt: sentAt(path, name),
-    inReplyTo: textOf(fields, "in_reply_to"),
-    task: textOf(fields, "task"),
-    status: textOf(fields, "status"),
-    priority: textOf(fields, "priority"),
-    replyRequired: isSet(fields, "reply_required", "reply-required", "replyrequired", "reply required"),
-    progress: PROGRESS.find((known) => known === textOf(fields, "task_state").toLowerCase()) ?? "",
-    hasWorked: isSet(fields, "worked"),
-    cancels: textOf(fields, "cancels"),
-    sentBy: [textOf(fields, "sent_by")].find(isAgentId) ?? "",
-    isUnattended: isSet(fields, "unattended"),
-    isQuiet: isSet(fields, "no_wake"),
-    handedFrom: [textOf(fields, "handed_from")].find(isAgentId) ?? "",
+    inReplyTo: field("in_reply_to"),
+    task: field("task"),
+    status: field("status"),
+    priority: field("priority"),
+    replyRequired: ["reply_required", "reply-required", "replyrequired", "reply required"].some(isSet),
+    progress: PROGRESS.find((known) => known === field("task_state").toLowerCase()) ?? "",
+    hasWorked: isSet("worked"),
+    cancels: field("cancels"),
+    sentBy: idIn("sent_by"),
+    isUnattended: isSet("unattended"),
+    isQuiet: isSet("no_wake"),
+    handedFrom: idIn("handed_from"),
     body,
     text: file.value,
   };

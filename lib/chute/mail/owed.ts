@@ -47,17 +47,18 @@ export function owedReplies(pool: Pool, id: string): Obligation[] {
   return readLedger(pool, id).filter(({ status }) => status === "pending");
 }
 
+/** The latest entry of `id` for the ask that `original` names. */
+export function findEntry(pool: Pool, id: string, original: { id?: string; from: string }): Obligation | undefined {
+  return readLedger(pool, id).findLast(({ from, message_id }) => from === original.from && message_id === original.id);
+}
+
 export function stateOfEntry({ status, task_state }: Obligation) {
   return task_state ?? ({ pending: "read", replied: "done", deferred: "deferred" } as const)[status];
 }
 
-function settlingOf(entry: Obligation): string | undefined {
-  return entry.task_state_at ?? entry.deferred_at ?? entry.reply_sent_at ?? undefined;
-}
-
 /** When the entry took its state. */
 export function timeOfEntry(entry: Obligation): string {
-  return settlingOf(entry) ?? entry.recorded_at;
+  return entry.task_state_at ?? entry.deferred_at ?? entry.reply_sent_at ?? entry.recorded_at;
 }
 
 /** Whether its owner has the ask in hand: it has neither closed it nor put it off. */
@@ -66,7 +67,7 @@ export function isInHand(entry: Obligation): boolean {
 }
 
 function withoutOldSettled(entries: Obligation[]): Obligation[] {
-  const settledAt = (entry: Obligation) => Date.parse(settlingOf(entry) ?? "") || 0;
+  const settledAt = (entry: Obligation) => Date.parse(timeOfEntry(entry)) || 0;
   const settled = entries.filter((entry) => !isInHand(entry)).sort((a, b) => settledAt(a) - settledAt(b));
   const dropped = new Set(settled.slice(0, -SETTLED_KEPT));
   return entries.filter((entry) => !dropped.has(entry));
@@ -115,13 +116,9 @@ function newObligation(to: string, message: Envelope, archivePath: string): Obli
 type AskName = Pick<Obligation, "from" | "message_id">;
 
 function settle(pool: Pool, id: string, ask: AskName, outcome: (entry: Obligation) => Partial<Obligation>): void {
-  const isOpen = (entry: Obligation) =>
-    entry.from === ask.from &&
-    entry.message_id === ask.message_id &&
-    !["done", "cancelled"].includes(stateOfEntry(entry));
-  updateLedger(pool, id, (entries) =>
-    entries.map((entry) => (isOpen(entry) ? { ...entry, ...outcome(entry) } : entry)),
-  );
+  const isIt = ({ from, message_id }: Obligation) => from === ask.from && message_id === ask.message_id;
+  const isOpen = (entry: Obligation) => isIt(entry) && !["done", "cancelled"].includes(stateOfEntry(entry));
+  updateLedger(pool, id, (entries) => entries.map((one) => (isOpen(one) ? { ...one, ...outcome(one) } : one)));
 }
 
 /** Records that the message `replyId` answered `ask`, which stays open if there is `progress`. */

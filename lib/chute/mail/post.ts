@@ -4,7 +4,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { noteInJournal } from "../../agents/journal.ts";
 import { didYouMean } from "../../base/display.ts";
-import { Failure } from "../../base/errors.ts";
+import { attempt, Failure, type Log } from "../../base/errors.ts";
 import { isPresent, readText, replaceFile } from "../../base/files.ts";
 import { MAX_BODY_BYTES } from "../../base/input.ts";
 import { isRemote, nameIn, PERSON_VENDOR, type Registration, readUsableRegistration } from "../agents/registration.ts";
@@ -16,10 +16,11 @@ import {
   OWN_VERSION,
   type Stamp,
   stampOfMicros,
+  timeOfStamp,
 } from "../pool/dialect.ts";
 import { teamOfPool } from "../pool/discovery.ts";
-import { hasInbox, inboxDir, isAgentId, type Pool, stateDir, withStateLock } from "../pool/pool.ts";
-import { readAsk } from "./asked.ts";
+import { endDormancy, hasInbox, inboxDir, isAgentId, type Pool, stateDir, withStateLock } from "../pool/pool.ts";
+import { type Ask, beginAsk, confirmAsk, readAsk } from "./asked.ts";
 import { deliver, hasAcknowledgementFolder, inboxOwners, listInbox } from "./inbox.ts";
 import {
   type Draft,
@@ -28,6 +29,7 @@ import {
   outcomeOf,
   plainBody,
   shortIdOf,
+  subjectOf,
   whyUnfitForHeader,
 } from "./message.ts";
 
@@ -45,35 +47,29 @@ export function requireRecipient(pool: Pool, to: string): void {
   throw new Failure(`Cannot send to "${to.slice(0, 200)}": no such agent${hint}`);
 }
 
-function checkFields({ task, status, inReplyTo }: Draft): void {
-  for (const [name, value = ""] of Object.entries({ task, status, "reply-to": inReplyTo })) {
-    const problem = whyUnfitForHeader(value);
-    if (problem) throw new Failure(`Cannot use that --${name}: ${problem}`);
-  }
-}
-
 /**
- * The dialect of an agent whose registration is gone, as agentchute 1.6.1 deletes an idle one's. Only a program that
- * reads the newer names leaves these traces.
- */
-function versionFromTraces(pool: Pool, id: string): string | undefined {
-  return hasIssuedStamps(pool, id) || hasAcknowledgementFolder(inboxDir(pool, id)) ? OWN_VERSION : undefined;
-}
-
-/**
- * Delivers `draft` in its recipient's dialect. Once this returns, the message survives a power cut. `onNamed` runs
- * just before.
+ * Delivers `draft` in its recipient's dialect, to that agent's `inbox` or to the queue's. Once this returns, the message
+ * survives a power cut. `onNamed` runs just before.
  *
  * @throws {Failure} If the recipient is unknown or the draft breaks a limit.
  */
-export function post(pool: Pool, draft: Draft, onNamed?: (name: MessageName, id: string) => void): Receipt {
-  const { from, to } = draft;
-  requireRecipient(pool, to);
-  checkFields(draft);
+export function post(
+  pool: Pool,
+  draft: Draft,
+  inbox = draft.to,
+  onNamed?: (name: MessageName, id: string) => void,
+): Receipt {
+  const { from, to, task, status, inReplyTo } = draft;
+  requireRecipient(pool, inbox);
+  for (const [flag, value = ""] of Object.entries({ task, status, "reply-to": inReplyTo })) {
+    const problem = whyUnfitForHeader(value);
+    if (problem) throw new Failure(`Cannot use that --${flag}: ${problem}`);
+  }
   const recipient = readUsableRegistration(pool, to);
-  const version = recipient ? recipient.version : versionFromTraces(pool, to);
+  // agentchute 1.6.1 deletes an idle agent's registration. Only a program that reads the newer names leaves these traces.
+  const hasTraces = !recipient && (hasIssuedStamps(pool, to) || hasAcknowledgementFolder(inboxDir(pool, to)));
   for (;;) {
-    const name = newName(version, from, nextStamp(pool, from, to));
+    const name = newName(hasTraces ? OWN_VERSION : recipient?.version, from, nextStamp(pool, from, inbox));
     const id = messageIdOf(name, to);
     const text = formatMessage(id, draft);
     // agentchute 0.3.5 stops for good at a larger file, so the header counts too.
@@ -81,9 +77,22 @@ export function post(pool: Pool, draft: Draft, onNamed?: (name: MessageName, id:
       throw new Failure("Cannot send the message: with its header it is over the 4 MiB limit; send a file's path");
     }
     onNamed?.(name, id);
-    const path = deliver(pool, to, name.filename, text);
+    const path = deliver(pool, inbox, name.filename, text);
     if (path) return { ...name, id, path, to, recipient };
   }
+}
+
+/** As `post`, with the sender's `note` of the ask, whose `to` is the inbox. Given a `log`, a failure to note it stops nothing. */
+export function postAsk(pool: Pool, draft: Draft, note: Partial<Ask> & { to: string }, log?: Log): Receipt {
+  const { from, task = "", body } = draft;
+  const record = (step: () => void) => (log ? attempt(log, step) : step());
+  endDormancy(pool, from);
+  const receipt = post(pool, draft, note.to, ({ filename, stamp }, message_id) => {
+    const title = task ? undefined : subjectOf(body);
+    record(() => beginAsk(pool, from, { message_id, task, title, filename, sent_at: timeOfStamp(stamp), ...note }));
+  });
+  record(() => confirmAsk(pool, from, receipt.id));
+  return receipt;
 }
 
 // `state/<id>/send.floor`: the last stamp that a sender used, which keeps its mail in order when the clock steps back.
@@ -91,24 +100,16 @@ export function post(pool: Pool, draft: Draft, onNamed?: (name: MessageName, id:
 /** Past this a stamp would need a fifth digit for its year, so a floor there can only be damage. */
 const LATEST_FLOOR = "9999";
 
-function floorPath(pool: Pool, id: string): string {
-  return join(stateDir(pool, id), "send.floor");
-}
-
-function hasIssuedStamps(pool: Pool, id: string): boolean {
-  return isPresent(floorPath(pool, id));
-}
-
-function lastUnreadStamp(pool: Pool, from: string, to: string): Stamp {
-  return listInbox(pool, to).unread.findLast((entry) => entry.from === from)?.stamp ?? "";
-}
+const floorPath = (pool: Pool, id: string) => join(stateDir(pool, id), "send.floor");
+const hasIssuedStamps = (pool: Pool, id: string) => isPresent(floorPath(pool, id));
 
 /** A stamp later than any that `from` has used. If the floor was lost, it is rebuilt from what `to` has yet to read. */
-export function nextStamp(pool: Pool, from: string, to: string): Stamp {
+function nextStamp(pool: Pool, from: string, to: string): Stamp {
   const path = floorPath(pool, from);
   return withStateLock(pool, from, "send", (lock) => {
     const stored = readText(path) ?? "";
-    const last = /"last_issued":\s*"(\w+)"/.exec(stored)?.[1] ?? lastUnreadStamp(pool, from, to);
+    const lastUnread = () => listInbox(pool, to).unread.findLast((entry) => entry.from === from)?.stamp ?? "";
+    const last = /"last_issued":\s*"(\w+)"/.exec(stored)?.[1] ?? lastUnread();
     const floor = (last < LATEST_FLOOR && microsOfStamp(last)) || 0n;
     // The wall clock has only milliseconds, so the last three digits come from the monotonic one.
     const now = BigInt(Date.now()) * 1000n + ((process.hrtime.bigint() / 1000n) % 1000n);
@@ -125,24 +126,15 @@ export function nextStamp(pool: Pool, from: string, to: string): Stamp {
 
 // What people hear of mail: its line in the journal, and an alert if it is for them.
 
-/** A message, with only the start of its text. */
-export interface Traffic extends Omit<Draft, "body"> {
-  filename: string;
-  words: string;
-  /** Default: now. */
-  at?: number;
-}
+/** `at` is when it was sent. Default: now. */
+type Traffic = Draft & { filename: string; at?: number };
 
-export function trafficOf({ body, ...draft }: Draft, filename: string): Traffic {
-  return { ...draft, filename, words: body.slice(0, 1000) || (draft.task ?? "") };
-}
-
-/** As `trafficOf`, for a message that another program stored. */
+/** For a message that another program stored. */
 export function trafficOfStored(message: Message): Traffic {
-  const { text: _text, ...draft } = message;
-  const at = Math.min(Date.parse(message.sentAt), Date.now());
-  return { ...trafficOf({ ...draft, body: plainBody(message) }, message.filename), at };
+  return { ...message, body: plainBody(message), at: Math.min(Date.parse(message.sentAt), Date.now()) };
 }
+
+const startOf = ({ body, task = "" }: Draft) => body.slice(0, 1000) || task;
 
 /** Whether its sender has journalled `message`. Scripts and agentchute 0.3.5 keep no stamps, and 1.6.1 declares no id. */
 export function isJournalled(pool: Pool, { from, text }: Message): boolean {
@@ -157,14 +149,14 @@ interface Ends {
 
 /** Never fails, and a message that is noted twice is shown once. Gives its sender's name, if an alert is due. */
 export function journalMail(pool: Pool, traffic: Traffic, ends: Ends = {}): string | undefined {
-  const { filename, from, to, replyRequired, inReplyTo, cancels, words, at, sentBy } = traffic;
+  const { filename, from, to, replyRequired, inReplyTo, cancels, at, sentBy } = traffic;
   const verb = replyRequired ? "asks" : cancels ? "cancels a task of" : inReplyTo ? "answers" : "to";
   const outcome = inReplyTo ? outcomeOf(traffic) : "done";
   try {
     const { sender = readUsableRegistration(pool, from), reader = readUsableRegistration(pool, to) } = ends;
     const named = sender ? nameIn(sender) : from;
     const agent = sentBy || named;
-    const text = `${sentBy ? `as ${named}, ` : ""}${verb} ${reader ? nameIn(reader) : to}: ${outcome === "done" ? "" : `(${outcome}) `}${words}`;
+    const text = `${sentBy ? `as ${named}, ` : ""}${verb} ${reader ? nameIn(reader) : to}: ${outcome === "done" ? "" : `(${outcome}) `}${startOf(traffic)}`;
     const key = `${shortIdOf(filename)} ${to}`;
     const ask = inReplyTo ? readAsk(pool, to, inReplyTo) : cancels ? readAsk(pool, from, cancels) : undefined;
     const id = shortIdOf(ask?.filename ?? filename);
@@ -182,5 +174,5 @@ export async function tellPeople(pool: Pool, traffic: Traffic, env: NodeJS.Proce
   const agent = journalMail(pool, traffic, ends);
   if (!agent) return;
   const { alertPerson } = await import("../../agents/alerts.ts");
-  await alertPerson(`mail ${traffic.filename}`, `${agent} wrote to you`, traffic.words, env, { agent });
+  await alertPerson(`mail ${traffic.filename}`, `${agent} wrote to you`, startOf(traffic), env, { agent });
 }

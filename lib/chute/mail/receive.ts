@@ -4,14 +4,15 @@
  */
 
 import { CorruptFile } from "../../base/errors.ts";
+import type { Actor } from "../agents/sessions.ts";
 import { inboxDir, type Pool } from "../pool/pool.ts";
 import { type Quarantined, quarantine, shelfPath, shelve } from "./archive.ts";
 import { noteAnswer } from "./asked.ts";
 import { saveLastBatch } from "./history.ts";
-import { clearReading, type InboxEntry, listInbox, openReading, type Reading } from "./inbox.ts";
-import { type Envelope, type Message, readMessage } from "./message.ts";
+import { clearReading, listInbox, openReading } from "./inbox.ts";
+import { type Envelope, envelopeOf, type Message, readMessage } from "./message.ts";
 import { entryCancelledBy, markCancelled, readLedger, recordObligations } from "./owed.ts";
-import { isJournalled, journalMail, type Traffic, trafficOfStored } from "./post.ts";
+import { isJournalled, journalMail, trafficOfStored } from "./post.ts";
 
 export interface Delivery {
   pool: Pool;
@@ -31,10 +32,8 @@ export interface Outlet {
 export interface Selection {
   /** The most messages to take. Default: all. */
   limit?: number;
-  /** Takes only these, and leaves the rest of the inbox exactly as it is. */
-  only?: { from: string; inReplyTo: string };
-  /** Takes only the files with these names. */
-  filenames?: Set<string>;
+  /** Takes only the files with these names, and leaves the rest of the inbox exactly as it is. */
+  filenames?: string[];
   /** Shows mail, and moves and records nothing. */
   isPeek?: boolean;
 }
@@ -53,7 +52,7 @@ export interface Batch {
 /** Of a flood from other programs, only the newest reach the journal. */
 const MOST_JOURNALLED = 50;
 
-type Held = { message: Envelope; path: string; archivePath: string; unjournalled?: Traffic };
+type Held = { message: Envelope; path: string; archivePath: string };
 
 function ledgerProblemOf(pool: Pool, id: string): CorruptFile | undefined {
   try {
@@ -64,67 +63,41 @@ function ledgerProblemOf(pool: Pool, id: string): CorruptFile | undefined {
   }
 }
 
-/** Takes `entry` and writes it out. Gives its taken path, or `undefined` if another reader has it. */
-function takeAndShow(reading: Reading, entry: InboxEntry, write: () => void): string | undefined {
-  const path = reading.take(entry.path);
-  try {
-    if (path) write();
-    return path;
-  } catch (error) {
-    if (path && !entry.isRedelivered) shelve(path, entry.path);
-    throw error;
-  }
-}
-
 function commit(pool: Pool, id: string, held: Held[]): void {
   const asks = held.filter(({ message }) => message.replyRequired);
   if (asks.length > 0) recordObligations(pool, id, asks);
-  for (const { message } of held) {
+  for (const { message, archivePath } of held) {
     // The ask may have been on its way to the ledger when it was withdrawn.
     const withdrawn = message.cancels && !ledgerProblemOf(pool, id) && entryCancelledBy(pool, message);
     if (withdrawn) markCancelled(pool, id, withdrawn);
+    noteAnswer(pool, message, archivePath);
   }
-  for (const { message, archivePath } of held) noteAnswer(pool, message, archivePath);
-  saveLastBatch(
-    pool,
-    id,
-    held.map(({ archivePath }) => archivePath),
-  );
+  const paths = held.map(({ archivePath }) => archivePath);
+  saveLastBatch(pool, id, paths);
   for (const { path, archivePath } of held) shelve(path, archivePath);
-  for (const { unjournalled } of held) if (unjournalled) journalMail(pool, unjournalled);
 }
 
-/** Mail that has been given to an outlet. What is released uncommitted will be delivered again. */
-export interface OpenBatch {
-  batch: Batch;
-  commit(): void;
-  release(): void;
-}
-
-/** Gives the unread mail of `id` to `outlet`, oldest first, and holds it. */
-export function takeBatch(pool: Pool, id: string, outlet: Outlet, selection: Selection): OpenBatch {
-  const { limit = Infinity, only, filenames, isPeek } = selection;
-  const startedAt = Date.now();
-  const inbox = listInbox(pool, id);
-  const unread = inbox.unread.filter(
-    ({ from, filename }) => (!only || from === only.from) && (filenames?.has(filename) ?? true),
-  );
+/** Gives the actor's unread mail to `outlet`, oldest first, and holds it. What is released uncommitted is delivered again. */
+export function takeBatch({ pool, id }: Actor, outlet: Outlet, { limit = Infinity, filenames, isPeek }: Selection) {
+  const [startedAt, inbox] = [Date.now(), listInbox(pool, id)];
+  const unread = inbox.unread.filter(({ filename }) => filenames?.includes(filename) ?? true);
   const batch: Batch = { shown: 0, remaining: 0, quarantined: [], skipped: inbox.skipped };
   const setAside = (path: string, reason: string) => {
-    if (isPeek || only) return void batch.skipped.push(path);
+    if (isPeek) return void batch.skipped.push(path);
     const moved = quarantine(pool, id, path, reason);
     if (moved) batch.quarantined.push(moved);
   };
-  for (const path of inbox.misnamed) setAside(path, "its name is not a message's");
+  for (const path of filenames ? [] : inbox.misnamed) setAside(path, "its name is not a message's");
 
   const ledgerProblem = unread.length > 0 && !isPeek ? ledgerProblemOf(pool, id) : undefined;
   const held: Held[] = [];
-  let reading: Reading | undefined;
-  try {
-    for (const [at, entry] of unread.entries()) {
+  let reading: ReturnType<typeof openReading> | undefined;
+  for (const [at, entry] of unread.entries()) {
+    let path: string | undefined;
+    try {
       const { value: message, problem } = readMessage(entry.path, entry, id) ?? {};
       if (problem !== undefined) setAside(entry.path, problem);
-      if (!message || (only && message.inReplyTo !== only.inReplyTo)) continue;
+      if (!message) continue;
 
       // An ask that cannot be recorded ends the batch, since taking later mail first would reorder it.
       if (message.replyRequired) batch.ledgerProblem = ledgerProblem;
@@ -135,28 +108,27 @@ export function takeBatch(pool: Pool, id: string, outlet: Outlet, selection: Sel
         batch.remaining = unread.length - at;
         break;
       }
-      if (isPeek) write();
-      else {
+      if (!isPeek) {
         reading ??= openReading(inboxDir(pool, id));
-        const path = takeAndShow(reading, entry, write);
-        if (!path) continue;
-        const { body: _body, text: _text, ...envelope } = message;
         const isNews = unread.length - at <= MOST_JOURNALLED && !isJournalled(pool, message);
-        held.push({
-          message: envelope,
-          path,
-          archivePath,
-          unjournalled: isNews ? trafficOfStored(message) : undefined,
-        });
+        path = reading.take(entry.path);
+        if (!path) continue;
+        held.push({ message: envelopeOf(message), path, archivePath });
+        if (isNews) journalMail(pool, trafficOfStored(message));
       }
+      write();
       batch.shown++;
+    } catch (error) {
+      // What could not be written out has not been seen, so it is not to be marked as redelivered.
+      if (path && !entry.isRedelivered) shelve(path, entry.path);
+      reading?.release();
+      throw error;
     }
-  } catch (error) {
-    reading?.release();
-    throw error;
   }
   return {
     batch,
+    /** Where each message that was taken is bound, by its file's name. */
+    taken: new Map(held.map(({ message, archivePath }) => [message.filename, archivePath])),
     commit() {
       if (held.length > 0) commit(pool, id, held);
       if (!isPeek) inbox.abandonedReadings.forEach(clearReading);
@@ -165,19 +137,17 @@ export function takeBatch(pool: Pool, id: string, outlet: Outlet, selection: Sel
   };
 }
 
-/** Writes the unread mail of `id` to `outlet`, oldest first, and consumes what was written. */
-export function receive(pool: Pool, id: string, outlet: Outlet, selection: Selection): Batch {
-  const { batch, commit, release } = takeBatch(pool, id, outlet, selection);
-  try {
-    outlet.close?.(batch);
-    commit();
-    return batch;
-  } finally {
-    release();
-  }
+/** An outlet with room for everything. Without `write`, it is for mail that its reader sees by other means. */
+export function plainOutlet(write: (delivery: Delivery) => void = () => {}): Outlet {
+  return { prepare: (delivery) => () => write(delivery) };
 }
 
-/** Consumes the unread `filenames`, which their reader has seen by other means. */
-export function consumeUnseen({ pool, id }: { pool: Pool; id: string }, filenames: string[]): void {
-  if (filenames.length > 0) receive(pool, id, { prepare: () => () => {} }, { filenames: new Set(filenames) });
+/** Consumes the unread `filenames` through `write`, and gives the names of those that no other reader took first. */
+export function receive(actor: Actor, filenames: string[], write?: (delivery: Delivery) => void): string[] {
+  if (filenames.length === 0) return [];
+  const { batch, taken, commit, release } = takeBatch(actor, plainOutlet(write), { filenames });
+  using _held = { [Symbol.dispose]: release };
+  commit();
+  if (batch.ledgerProblem) throw batch.ledgerProblem;
+  return [...taken.keys()];
 }

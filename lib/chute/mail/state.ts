@@ -2,6 +2,7 @@
 
 import type { Wake } from "../../agents/part.ts";
 import type { Agent } from "../../agents/record.ts";
+import { counted } from "../../base/display.ts";
 import { CorruptFile, Failure } from "../../base/errors.ts";
 import { memoized } from "../../base/memo.ts";
 import { PERSON_VENDOR, type Registration, readUsableRegistration } from "../agents/registration.ts";
@@ -53,13 +54,17 @@ export function requireLedger({ ledgerProblem }: MailState): void {
   if (ledgerProblem) throw new Failure(ledgerProblem);
 }
 
-/** The unread mail of `agent` that its model has not heard of, for each of its mailboxes. */
-function unheardOf(agent: Agent): { actor: Actor; unread: InboxEntry[] }[] {
-  const heard = new Set(heardOf(agent));
-  return mailboxesOf(agent).map((actor) => ({
-    actor,
-    unread: listInbox(actor.pool, actor.id).unread.filter(({ filename }) => !heard.has(filename)),
-  }));
+/** What stands between an agent and the end of its turn, as sentences that name the way out and hold no peer's text. */
+export function blockers({ id, needsBoot, unread, misnamed, owed, ledgerProblem }: MailState): string[] {
+  const check = `run "chute check --as ${id}"`;
+  return [
+    needsBoot && `${id} is not registered: run "chute boot --as ${id} --vendor NAME"`,
+    unread.length > 0 && `${counted(unread.length, "unread message")}: ${check}`,
+    misnamed.length > 0 && `${counted(misnamed.length, "malformed file")} in the inbox: ${check}`,
+    owed.length > 0 &&
+      `${counted(owed.length, "reply", "replies")} owed: see "chute pending --as ${id}", then "chute reply" or "chute defer"`,
+    ledgerProblem && `The replies owed are unknown. ${ledgerProblem}`,
+  ].filter((reason) => typeof reason === "string");
 }
 
 // Which unread mail is a reason to wake its reader or to hold its turn.
@@ -86,15 +91,12 @@ export function pressingAmong({ pool, id }: Actor, unread: InboxEntry[]) {
 
 /** The wakes, with this `cue`, for the mail that `agent` has not heard of. */
 export function mailWakes(agent: Agent, cue: string): Wake[] {
-  return unheardOf(agent).flatMap(({ actor, unread }) =>
-    pressingAmong(actor, unread)
-      .slice(-MOST_OPENED)
-      .map(({ filename, from, isUrgent, isPersons }) => ({
-        cue,
-        reasons: [filename],
-        isUrgent,
-        isPersons,
-        peer: speakerOf({ ...actor, id: from }),
-      })),
-  );
+  const heard = new Set(heardOf(agent));
+  return mailboxesOf(agent).flatMap((actor) => {
+    const unheard = listInbox(actor.pool, actor.id).unread.filter(({ filename }) => !heard.has(filename));
+    const pressing = pressingAmong(actor, unheard).slice(-MOST_OPENED);
+    return pressing.map(({ filename, from, isUrgent, isPersons }) => {
+      return { cue, reasons: [filename], isUrgent, isPersons, peer: speakerOf({ ...actor, id: from }) };
+    });
+  });
 }

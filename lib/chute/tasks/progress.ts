@@ -6,11 +6,10 @@ import type { Agent } from "../../agents/record.ts";
 import { isOnlyMessaging } from "../../agents/tool-calls.ts";
 import { afterEffort } from "../../agents/wake-limit.ts";
 import { Failure } from "../../base/errors.ts";
-import { PERSON_VENDOR, type Registration } from "../agents/registration.ts";
-import { type Actor, lastAgentOf, mailboxesOf, mailNotesOf, noteMail, speakerOf } from "../agents/sessions.ts";
+import { type Actor, mailboxesOf, mailNotesOf, noteMail, speakerOf } from "../agents/sessions.ts";
 import { type Progress, shortIdOf } from "../mail/message.ts";
-import { readLedger, stateOfEntry } from "../mail/owed.ts";
-import { ledgerPath, type Pool } from "../pool/pool.ts";
+import { findEntry, readLedger, stateOfEntry } from "../mail/owed.ts";
+import { ledgerPath } from "../pool/pool.ts";
 import { isOpen } from "./task.ts";
 
 /**
@@ -26,7 +25,7 @@ export function chooseProgress(
   if (working && blocked) throw new Failure("Cannot use both --working and --blocked");
   if (!working && !blocked) return undefined;
   const progress = working ? "working" : "blocked";
-  const entry = readLedger(pool, id).findLast((ask) => ask.from === original.from && ask.message_id === original.id);
+  const entry = findEntry(pool, id, original);
   if (!entry) throw new Failure(`Cannot use --${progress}: that message is no open ask; reply without the flag`);
   const [state, task] = [stateOfEntry(entry), shortIdOf(entry.original_filename)];
   if (state === "cancelled") throw new Failure(`Cannot go on with ${task}: it was cancelled, so stop work on it`);
@@ -63,9 +62,4 @@ export function noteEffort(visit: Visit): void {
     visit.change((latest) => afterEffort(latest, asker));
   }
   noteMail(visit, { worked_with, worked_on: open.map(({ message_id }) => message_id).slice(-MOST_KEPT) });
-}
-
-/** A person's answer is never chatter between agents. */
-export function hasWorkedOn(pool: Pool, { id, vendor }: Registration, messageId: string): boolean {
-  return vendor === PERSON_VENDOR || (mailNotesOf(lastAgentOf({ pool, id }))?.worked_on.includes(messageId) ?? false);
 }

@@ -1,7 +1,7 @@
 /** An ask seen as a task. Nothing stores its state, which follows from the mail, the ledgers and the sessions. */
 
 import { oneLine } from "../../base/display.ts";
-import { eachReporting } from "../../base/errors.ts";
+import { attempt, eachReporting, type Log } from "../../base/errors.ts";
 import { createFile, isPresent, listDirectory, makeDirectory } from "../../base/files.ts";
 import { memoized } from "../../base/memo.ts";
 import { readUsableRegistration, transitDir } from "../agents/registration.ts";
@@ -9,10 +9,17 @@ import { type Actor, currentNameOf, type Departure, departureOf } from "../agent
 import { listShelf, type Shelf } from "../mail/archive.ts";
 import { type Ask, isOfThisTurn, listAsks, readAsk } from "../mail/asked.ts";
 import { readArchived } from "../mail/history.ts";
-import { awaitsAcknowledgement, inboxOwners, listInbox } from "../mail/inbox.ts";
-import { type Envelope, outcomeOf, type Progress, readMessage, shortIdOf, titleOf } from "../mail/message.ts";
+import { ANY, awaitsAcknowledgement, inboxOwners, listInbox } from "../mail/inbox.ts";
+import {
+  type Envelope,
+  envelopeOf,
+  outcomeOf,
+  type Progress,
+  readMessage,
+  shortIdOf,
+  titleOf,
+} from "../mail/message.ts";
 import { type Obligation, readLedger, stateOfEntry, timeOfEntry } from "../mail/owed.ts";
-import { ANY } from "../mail/queued.ts";
 import { parseName, timeOfStamp } from "../pool/dialect.ts";
 import { isHomePool } from "../pool/discovery.ts";
 import { dormantPath, endDormancy, isAgentId, ledgerPath, type Pool, withoutDormant } from "../pool/pool.ts";
@@ -38,8 +45,6 @@ export interface Task {
   askerId: string;
   assigneeId: string;
   ask: Ask;
-  /** Whether `ask` is the asker's own note, and not pieced together from the assignee's files. */
-  isNoted: boolean;
   /** The assignee could not parse it, and moved it to `malformed/`. */
   isSetAside: boolean;
   departure?: Departure;
@@ -48,10 +53,6 @@ export interface Task {
 
 export function isOpen({ stage }: Pick<Task, "stage">): boolean {
   return stage !== "done" && stage !== "cancelled";
-}
-
-export function stageOfAnswer({ kind, task_state }: NonNullable<Ask["answer"]>): Stage {
-  return task_state ?? (kind === "replied" ? "done" : kind);
 }
 
 type Sign = { stage: Stage; at: string };
@@ -68,7 +69,10 @@ function signsOfAnswers(evidence: Evidence, askerId: string, ask: Ask): Sign[] {
       .toReversed()
       .map((reply) => ({ stage: outcomeOf(reply), at: reply.sentAt })),
     entry && entry.status !== "pending" && { stage: stateOfEntry(entry), at: timeOfEntry(entry) },
-    answer && { stage: stageOfAnswer(answer), at: answer.sent_at ?? sent_at },
+    answer && {
+      stage: answer.task_state ?? (answer.kind === "replied" ? "done" : "deferred"),
+      at: answer.sent_at ?? sent_at,
+    },
   ];
   return signs.flatMap((sign) => sign || []);
 }
@@ -95,7 +99,7 @@ function secondsOf(time: string | number, otherwise: string): string {
   return Number.isNaN(date.getTime()) ? otherwise : `${date.toISOString().slice(0, 19)}Z`;
 }
 
-export function traceTask(evidence: Evidence, askerId: string, ask: Ask, isNoted: boolean): Task {
+export function traceTask(evidence: Evidence, askerId: string, ask: Ask): Task {
   // In this order, an assignee that answers and then exits is never seen to exit without its answer.
   const left = evidence.departure(ask.to);
   const { stage, at, isSetAside = false } = findStage(evidence, askerId, ask);
@@ -119,7 +123,6 @@ export function traceTask(evidence: Evidence, askerId: string, ask: Ask, isNoted
     askerId,
     assigneeId: ask.to,
     ask,
-    isNoted,
     isSetAside,
     departure,
     stall,
@@ -154,19 +157,17 @@ export function taskLine({ id, from, to, stage, title }: Task): string {
 
 // What a pool's files show of the asks that its agents got. Each file is read once, when it is first needed.
 
-export type Unread = Envelope & { title: string };
+type Unread = Envelope & { title: string };
 type Evidence = ReturnType<typeof gatherEvidence>;
 
 /** An agent whose files cannot be read is reported, and does not stop the rest. */
-export function gatherEvidence(pool: Pool, report: (problem: string) => void) {
+export function gatherEvidence(pool: Pool, report: Log = () => {}) {
   const tried = <Value>(read: (id: string) => Value) => memoized((id: string) => eachReporting([id], read, report)[0]);
   const inbox = tried((id) => listInbox(pool, id).unread);
   const unread = memoized((id: string) =>
     (inbox(id) ?? []).flatMap((entry): Unread | [] => {
       const message = readMessage(entry.path, entry, id)?.value;
-      if (!message) return [];
-      const { body: _body, text: _text, ...envelope } = message;
-      return { ...envelope, title: titleOf(message) };
+      return message ? { ...envelopeOf(message), title: titleOf(message) } : [];
     }),
   );
   return {
@@ -174,8 +175,7 @@ export function gatherEvidence(pool: Pool, report: (problem: string) => void) {
     unread,
     name: memoized((id: string) => currentNameOf(pool, id)),
     departure: tried((id) => departureOf({ pool, id })),
-    stall: (askerId: string, ask: Ask) =>
-      eachReporting([ask], () => stallOf({ pool, id: ask.to }, askerId, ask), report)[0],
+    stall: (askerId: string, ask: Ask) => attempt(report, () => stallOf({ pool, id: ask.to }, askerId, ask)),
     ledger: tried((id) => new Map(readLedger(pool, id).map((entry) => [entry.original_filename, entry]))),
     /** The names of the files that `id` has not been shown, or `undefined` if its inbox cannot be listed. */
     unshown: tried((id) => {
@@ -185,13 +185,13 @@ export function gatherEvidence(pool: Pool, report: (problem: string) => void) {
     /** The unread replies in the inbox of `id`, oldest first, by sender and the id that they answer. */
     replies: memoized((id: string) => {
       const replies = new Map<string, Unread[]>();
-      for (const message of unread(id).filter(({ inReplyTo }) => inReplyTo)) {
-        const key = `${message.from} ${message.inReplyTo}`;
-        replies.set(key, [...(replies.get(key) ?? []), message]);
+      for (const reply of unread(id).filter(({ inReplyTo }) => inReplyTo)) {
+        const key = `${reply.from} ${reply.inReplyTo}`;
+        replies.set(key, [...(replies.get(key) ?? []), reply]);
       }
       return replies;
     }),
-    shelved: memoized((shelf: Shelf) => new Map(listShelf(pool, shelf).map((file) => [file.filename, file.path]))),
+    shelved: memoized((shelf: Shelf) => new Set(listShelf(pool, shelf).map(({ filename }) => filename))),
   };
 }
 
@@ -216,7 +216,7 @@ function wasDelivered(evidence: Evidence, { to, filename }: Ask): boolean {
 
 function notedBy(evidence: Evidence, id: string, isAll: boolean): Task[] {
   return listAsks(evidence.pool, id, isAll).flatMap(({ ask, isUnconfirmed }) =>
-    isUnconfirmed && !wasDelivered(evidence, ask) ? [] : traceTask(evidence, id, ask, true),
+    isUnconfirmed && !wasDelivered(evidence, ask) ? [] : traceTask(evidence, id, ask),
   );
 }
 
@@ -243,8 +243,7 @@ function givenTo(evidence: Evidence, id: string, isAll: boolean, known: Set<stri
     }));
   return [...read, ...unread].map(({ from, ask }) => {
     const noted = readAsk(evidence.pool, from, ask.message_id);
-    const isNoted = noted?.filename === ask.filename;
-    return traceTask(evidence, from, isNoted ? noted : ask, isNoted);
+    return traceTask(evidence, from, noted?.filename === ask.filename ? noted : ask);
   });
 }
 
@@ -265,7 +264,7 @@ export function listTasks(pool: Pool, { isAll = false, report = () => {} }: List
 }
 
 /** The asks that `actor` sent through chute, oldest first. No mail but its own is opened. */
-export function tasksAskedBy({ pool, id }: Actor, { isAll = false, report = () => {} }: ListOptions = {}): Task[] {
+export function tasksAskedBy({ pool, id }: Actor, { isAll = false, report }: ListOptions = {}): Task[] {
   return sorted(notedBy(gatherEvidence(pool, report), id, isAll), isAll);
 }
 

@@ -1,10 +1,10 @@
 /** Describes an agent's mail without consuming anything: a short text for its context, or JSON. */
+
 import { counted, fenced, headWithin, oneLine } from "../../base/display.ts";
 import type { Registration } from "../agents/registration.ts";
-import { blockers } from "../exchange/gate.ts";
 import { type Message, summaryJson } from "../mail/message.ts";
 import type { Obligation } from "../mail/owed.ts";
-import { type MailState, peekMessages } from "../mail/state.ts";
+import { blockers, type MailState, peekMessages } from "../mail/state.ts";
 import { referenceTo } from "./letters.ts";
 
 /** With lines of bounded length, this keeps the text within every host's cap on a hook's context. */

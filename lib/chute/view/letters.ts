@@ -3,7 +3,7 @@
 import { callingHost } from "../../agents/client.ts";
 import { fenced, headWithin, oneLine, safeJson, visible } from "../../base/display.ts";
 import { shellWord } from "../../base/launch.ts";
-import { print, printJson, writeAll } from "../../base/output.ts";
+import { print, writeAll } from "../../base/output.ts";
 import { bareBody, type Message, summaryJson } from "../mail/message.ts";
 import type { Delivery, Outlet } from "../mail/receive.ts";
 
@@ -62,7 +62,8 @@ export function chuteLetters(offersReply: boolean): Letters {
   };
 }
 
-function letterText(letters: Letters, delivery: Delivery, maxBytes: number): string {
+/** The message, with as much of its text as fits in `maxBytes`. */
+export function letterText(letters: Letters, delivery: Delivery, maxBytes: number): string {
   const whole = letters.wordsOf(delivery.message);
   if (Buffer.byteLength(whole) <= maxBytes) return `${letters.text(delivery, whole)}\n\n`;
   const rest = `Cut short to fit. Read the whole message in ${oneLine(shellWord(delivery.archivePath), 1000)}`;
@@ -87,20 +88,5 @@ export function letterOutlet(letters: Letters, isJson: boolean, budget = Infinit
     close() {
       if (isJson) print(used === 0 ? "[]" : "\n]");
     },
-  };
-}
-
-/** Outlets that print each answer as the `reply` field of its ask's receipt. With `isList` these form one array. */
-export function replyOutlets(isList: boolean) {
-  let count = 0;
-  function write(item: object): void {
-    if (isList) writeAll(1, `${count++ === 0 ? "[" : ","}${safeJson([item], 2).slice(1, -2)}`);
-    else printJson(item);
-  }
-  return {
-    outletFor: (receipt: object): Outlet => ({
-      prepare: (delivery) => () => write({ ...receipt, reply: letterJson(delivery) }),
-    }),
-    close: () => (isList ? print(count === 0 ? "[]" : "\n]") : undefined),
   };
 }

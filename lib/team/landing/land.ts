@@ -31,8 +31,8 @@ import { whileHolding } from "../../locks/with-lock.ts";
 import { warnOfLanding } from "../../work/early-warning.ts";
 import { LAND_LOCK, settingOf, trunkOf } from "../../work/trunk.ts";
 import { isRemovedCheckout } from "../../work/versions/present.ts";
+import { replyTo } from "../letters.ts";
 import { advanceQueues } from "../queue/part.ts";
-import { replyTo } from "../sending.ts";
 import { type Landing, NotLanded, takeTurn } from "./turn.ts";
 
 const USUAL_LIMIT_MS = 10 * MINUTE;

@@ -7,7 +7,7 @@ import { ignoring } from "../../base/errors.ts";
 import { memoized } from "../../base/memo.ts";
 import { SECOND } from "../../base/time.ts";
 import { lastAgentOf } from "../../chute/agents/sessions.ts";
-import { ANY } from "../../chute/mail/queued.ts";
+import { ANY } from "../../chute/mail/inbox.ts";
 import type { Pool } from "../../chute/pool/pool.ts";
 import { listTasks, type Task, tasksAskedBy } from "../../chute/tasks/task.ts";
 import { readCommitLog } from "../../work/commit-log.ts";

@@ -4,7 +4,7 @@ import type { Part } from "../../agents/part.ts";
 import type { Agent } from "../../agents/record.ts";
 import { listDirectory } from "../../base/files.ts";
 import { mailboxesOf } from "../../chute/agents/sessions.ts";
-import { hasQueue } from "../../chute/mail/queued.ts";
+import { hasQueue } from "../../chute/mail/inbox.ts";
 import { askedDir, type Pool } from "../../chute/pool/pool.ts";
 
 /** Hands out what is due in those of `pools` that have a queue. Unless it `mayWait`, it leaves that to another who is at it. */

@@ -9,7 +9,7 @@
 import { renameSync } from "node:fs";
 import { join } from "node:path";
 import { alertPerson } from "../../agents/alerts.ts";
-import { FRONT_DOOR } from "../../agents/home.ts";
+import { FRONT_DOOR, logProblem } from "../../agents/home.ts";
 import { noteInJournal } from "../../agents/journal.ts";
 import { notify } from "../../agents/notices.ts";
 import { URGENCY } from "../../agents/part.ts";
@@ -17,40 +17,37 @@ import { type Agent, liveAgents } from "../../agents/record.ts";
 import { trueStateOf } from "../../agents/state.ts";
 import { isIdle, isInTurn, whyNotWoken } from "../../agents/turn.ts";
 import { didYouMean, fenced, oneLine } from "../../base/display.ts";
-import { eachReporting, Failure } from "../../base/errors.ts";
-import { isPresent, makeDirectory, readText, removeFile, removeIfEmpty, replaceFile } from "../../base/files.ts";
-import { MAX_BODY_BYTES } from "../../base/input.ts";
+import { attempt, Failure } from "../../base/errors.ts";
+import { isPresent, makeDirectory, readText, removeFile, removeIfEmpty } from "../../base/files.ts";
 import { invocation, shellWord } from "../../base/launch.ts";
 import { acquireLock, tryLock } from "../../base/lock.ts";
+import { warn } from "../../base/output.ts";
+import { type PoolCaller, senderIn } from "../../chute/agents/identity.ts";
 import { readUsableRegistration } from "../../chute/agents/registration.ts";
 import { type Actor, currentNameOf, departureOf, lastAgentOf, mailboxesOf } from "../../chute/agents/sessions.ts";
-import type { Sent } from "../../chute/exchange/send.ts";
-import { beginAsk, confirmAsk, saveAsk } from "../../chute/mail/asked.ts";
-import { deliver, listInbox } from "../../chute/mail/inbox.ts";
-import { formatMessage, shortIdOf, subjectOf } from "../../chute/mail/message.ts";
+import { type Sent, sendToEach } from "../../chute/exchange/send.ts";
+import { shelveNow } from "../../chute/mail/archive.ts";
+import { saveAsk } from "../../chute/mail/asked.ts";
+import { ANY, deliver, holdQueue, listInbox, queueLockPath } from "../../chute/mail/inbox.ts";
+import { readMessage, shortIdOf, subjectOf } from "../../chute/mail/message.ts";
 import { forgetEntry, readLedger } from "../../chute/mail/owed.ts";
-import { nextStamp, tellPeople } from "../../chute/mail/post.ts";
-import { ANY, holdQueue, queueLockPath } from "../../chute/mail/queued.ts";
-import { messageIdOf, newName, parseName, timeOfStamp } from "../../chute/pool/dialect.ts";
-import { teamOfPool } from "../../chute/pool/discovery.ts";
+import { postAsk, tellPeople } from "../../chute/mail/post.ts";
+import { messageIdOf, parseName } from "../../chute/pool/dialect.ts";
+import { ensureHomePool, teamOfPool } from "../../chute/pool/discovery.ts";
 import { endDormancy, inboxDir, type Pool } from "../../chute/pool/pool.ts";
 import { listTasks, type Task } from "../../chute/tasks/task.ts";
 import { nudge } from "../../chute/wake/poke.ts";
 import { git } from "../../work/git.ts";
 import { trunkOf } from "../../work/trunk.ts";
-import { canBeWoken } from "../receipts.ts";
+import { canBeWoken } from "../addresses.ts";
 import { spawnOf } from "../spawned.ts";
 import { findObstacles, troubleOf } from "./finished.ts";
 import { passWorkOn } from "./handover.ts";
 
-/** What we add to an ask as it is handed out, and take off again if it comes back. */
-const ADVICE = /\n\n\[crosstalk\] Your checkout lacks .*\n$/;
-const ADVICE_BYTES = 1024;
-
 const queuedPath = ({ pool, ask }: Task) => join(inboxDir(pool, ANY), ask.filename);
 
 /** The ids in the values of `--after`. @throws {Failure} If one is no task of `pool`, or will never be done. */
-export function checkedIds(pool: Pool, typed: string[]): string[] {
+function checkedIds(pool: Pool, typed: string[]): string[] {
   const ids = [...new Set(typed.flatMap((list) => list.toLowerCase().match(/[^\s,]+/g) ?? ""))];
   const known = ids.length > 0 ? listTasks(pool, { isAll: true }) : [];
   for (const id of ids) {
@@ -64,27 +61,32 @@ export function checkedIds(pool: Pool, typed: string[]): string[] {
 }
 
 /** Stores an ask for the inbox `to`, or for any, to be delivered once the tasks `after` are finished. */
-export function enqueue(sender: Actor, to: string, body: string, after: string[]): Sent {
-  const { pool, id: from } = sender;
-  const recipient = readUsableRegistration(pool, to);
-  // With no recipient it is in the first dialect, whose message ids do not depend on who gets it.
-  const name = newName(recipient?.version, from, nextStamp(pool, from, ANY));
-  const [id, task] = [messageIdOf(name, to), subjectOf(body)];
-  const text = formatMessage(id, { from, to, body, task, replyRequired: true });
-  if (Buffer.byteLength(text) + ADVICE_BYTES > MAX_BODY_BYTES) {
-    throw new Failure("Cannot queue the task: with its header it is over the 4 MiB limit; send a file's path");
-  }
+async function enqueue(sender: Actor, to: string, body: string, after: string[]): Promise<Sent> {
+  const [{ pool, id: from }, task] = [sender, subjectOf(body)];
   using _held = holdQueue(pool);
   makeDirectory(inboxDir(pool, ANY));
-  endDormancy(pool, from);
-  const times = { sent_at: timeOfStamp(name.stamp), sent_after: "" };
-  beginAsk(pool, from, { message_id: id, to: ANY, task, filename: name.filename, ...times, queued_for: to, after });
-  const path = deliver(pool, ANY, name.filename, text) ?? "";
-  confirmAsk(pool, from, id);
-  const line = `queues ${shortIdOf(name.filename)} for ${currentNameOf(pool, to)}: ${task}`;
-  noteInJournal({ kind: "task", agent: currentNameOf(pool, from), text: line, team: teamOfPool(pool) });
-  const wake = { method: "none", isAttempted: false, result: "queued" };
-  return { ...name, id, path, to, recipient, sender, name: currentNameOf(pool, to), wake, warnings: [] };
+  // With no recipient it is in the first dialect, whose message ids do not depend on who gets it.
+  const note = { to: ANY, sent_after: "", queued_for: to, after };
+  const receipt = postAsk(pool, { from, to, body, task, replyRequired: true }, note);
+  const name = currentNameOf(pool, to);
+  const text = `queues ${shortIdOf(receipt.filename)} for ${name}: ${task}`;
+  noteInJournal({ kind: "task", agent: currentNameOf(pool, from), text, team: teamOfPool(pool) });
+  return { ...receipt, sender, name, warnings: [] };
+}
+
+/** Holds the ask for each of those `named`, or with none queues it for the first free agent. */
+export async function queueAsks(
+  caller: PoolCaller,
+  named: Actor[],
+  body: string,
+  after: string[],
+  env: NodeJS.ProcessEnv,
+) {
+  const recipients = named.length > 0 ? named : [{ pool: caller.pool ?? ensureHomePool(caller.place), id: ANY }];
+  const asks = recipients.map(({ pool, id }) => ({ pool, id, ids: checkedIds(pool, after) }));
+  const sent = await sendToEach(asks, ({ pool, id, ids }) => enqueue(senderIn(pool, caller), id, body, ids));
+  for (const { pool } of asks) await attempt(warn, () => advanceQueue(pool, true, env));
+  return sent;
 }
 
 /** Puts `task` back in the queue. The note comes last, so whatever a kill leaves, the next look does the rest. */
@@ -96,33 +98,38 @@ function takeBack(task: Task): void {
     const text = readText(unread?.path ?? read?.archive_path ?? "");
     // A last hook of the agent's may have it in hand.
     if (!text) return;
-    deliver(pool, ANY, ask.filename, text.replace(ADVICE, "\n"));
+    deliver(pool, ANY, ask.filename, text);
   }
   if (unread) removeFile(unread.path);
   if (read) forgetEntry(pool, assigneeId, ask.filename);
   saveAsk(pool, askerId, { ...ask, to: ANY, answer: undefined, left_by: read ? assigneeId : ask.left_by });
 }
 
-/** How `agent` gets the work that `task` waited for, if it lacks that. */
-function adviceFor({ ask: { after = [] } }: Task, agent: Agent | undefined): string | undefined {
-  const trunk = agent && after.length > 0 && trunkOf(agent);
-  const lacks = trunk && git(agent.root, ["rev-list", "-1", `HEAD..refs/heads/${trunk}`, "--"], { okCode: 128 });
-  if (!trunk || !lacks) return undefined;
-  return `[crosstalk] Your checkout lacks commits that this task builds on. First run: git rebase ${shellWord(trunk)}`;
+/** Tells `agent`, which is about to get `task`, where the work so far is and how to get what the task waited for. */
+function brief(agent: Agent, task: Task, to: string): void {
+  const { id, ask } = task;
+  const former = ask.left_by ?? ask.handed_from;
+  const work = former && passWorkOn(task, former, to);
+  if (work) notify(agent.id, { text: fenced(`task ${id}`, work) });
+  const trunk = ask.after?.length && trunkOf(agent);
+  if (!trunk || !git(agent.root, ["rev-list", "-1", `HEAD..refs/heads/${trunk}`, "--"], { okCode: 128 })) return;
+  const text = `Your checkout lacks commits that task ${id} builds on. First run: git rebase ${shellWord(trunk)}`;
+  notify(agent.id, { text, urgency: URGENCY.ask, holdsTurn: true });
 }
 
 function handOut(task: Task, to: string): void {
   const { pool, askerId, ask } = task;
-  const advice = eachReporting(
-    [lastAgentOf({ pool, id: to })],
-    (agent) => adviceFor(task, agent),
-    () => {},
-  )[0];
-  const text = (readText(queuedPath(task)) ?? "").replace(ADVICE, "\n").replace(/^to: .*$/m, `to: ${to}`);
-  replaceFile(queuedPath(task), advice ? `${text.trimEnd()}\n\n${advice}\n` : text, { durable: true });
   // In the later dialect, a message's id names its recipient.
   const name = parseName(ask.filename);
   const message_id = name ? messageIdOf(name, to, ask.message_id) : ask.message_id;
+  if (ask.handed_from) {
+    // What is left of an earlier turn at the task would close it again.
+    forgetEntry(pool, to, ask.filename);
+    for (const entry of listInbox(pool, to).unread)
+      if (readMessage(entry.path, entry, to)?.value?.cancels === message_id) shelveNow(pool, "archive", to, entry.path);
+  }
+  const agent = lastAgentOf({ pool, id: to });
+  if (agent) attempt(logProblem, () => brief(agent, task, to));
   saveAsk(pool, askerId, { ...ask, to, message_id, handed_at: new Date().toISOString() });
   endDormancy(pool, to);
   makeDirectory(inboxDir(pool, to));
@@ -162,18 +169,10 @@ function settle(pool: Pool, env: NodeJS.ProcessEnv): (() => Promise<unknown>)[] 
       const { id, ask } = task;
       const [to, key] = [currentNameOf(pool, ask.to), `requeued ${id} ${ask.handed_at}`];
       tellAsker(task, key, `${to} has ended without closing task ${id}, which is back in the queue.`);
-      const former = lastAgentOf({ pool, id: ask.to })?.id ?? "";
-      notify(former, {
-        key,
-        text: `Task ${id} went back to the queue when you ended. Leave it, unless you get it anew.`,
-      });
-      noteInJournal({
-        kind: "task",
-        agent: to,
-        text: `left ${id}, which is queued again`,
-        team: teamOfPool(pool),
-        key,
-      });
+      const text = `Task ${id} went back to the queue when you ended. Leave it, unless you get it anew.`;
+      notify(lastAgentOf({ pool, id: ask.to })?.id ?? "", { key, text });
+      const team = teamOfPool(pool);
+      noteInJournal({ kind: "task", agent: to, text: `left ${id}, which is queued again`, team, key });
     }
     takeBack(task);
   }
@@ -195,14 +194,11 @@ function settle(pool: Pool, env: NodeJS.ProcessEnv): (() => Promise<unknown>)[] 
       tellAsker(task, `${trouble.kind} ${trouble.text} ${trouble.since}`, `${trouble.text}. ${trouble.remedy}`);
     }
     if (!to) continue;
-    const former = ask.left_by ?? ask.handed_from;
-    const work = former && passWorkOn(task, former, to);
-    if (work) notify(lastAgentOf({ pool, id: to })?.id ?? "", { text: fenced(`task ${task.id}`, work) });
     handOut(task, to);
     const taker = free.findIndex(({ ids }) => ids.includes(to));
     if (taker >= 0) free.splice(taker, 1);
     const { filename } = ask;
-    later.push(() => tellPeople(pool, { from, to, filename, replyRequired: true, words: task.title }, env));
+    later.push(() => tellPeople(pool, { from, to, filename, replyRequired: true, body: task.title }, env));
     later.push(() => nudge(pool, { recipient: readUsableRegistration(pool, to) }, env));
   }
   if (!open.some(({ ask }) => ask.queued_for === ANY)) removeIfEmpty(inboxDir(pool, ANY));
