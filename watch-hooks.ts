@@ -260,7 +260,7 @@ const withLock = command({
       slots: flags.slots,
       timeoutMs: flags.timeout,
     };
-    return (await import("./lib/locks/with-lock.ts")).withLockHeld(caller, request, args.command);
+    return (await import("./lib/locks/taking.ts")).withLockHeld(caller, request, args.command);
   },
 });
 

@@ -5,24 +5,25 @@ import { type Agent, HOOK_LOCK_WAIT_MS, isSwitching } from "../agents/record.ts"
 import { oneLine } from "../base/display.ts";
 import { isPresent, makeDirectory, readText } from "../base/files.ts";
 import { MINUTE } from "../base/time.ts";
-import { advanceQueue, changeQueue, giveUp } from "./queue.ts";
+import { advanceQueue, changeQueue, clash, giveUp } from "./queue.ts";
 import {
   isHolder,
-  lockLine,
   type Queue,
   queueFolder,
   readQueue,
   type Ticket,
-  ticketsFor,
   ticketsPath,
-  titleOfLock,
+  titleOfTicket,
+  unlockLine,
 } from "./tickets.ts";
 
-const IN_HOOK = { waitMs: HOOK_LOCK_WAIT_MS };
+/** Whether `agent` holds or waits for this lock with no command running. */
+function isLeaseOf({ id }: Agent, { owner, processes, globs }: Ticket): boolean {
+  return owner.id === id && !processes && !globs;
+}
 
-/** The locks that `agent` holds or waits for with no command running. */
-function leasesOf({ tickets }: Queue, { id }: Agent): Ticket[] {
-  return tickets.filter(({ owner, processes, globs }) => owner.id === id && !processes && !globs);
+function leasesOf({ tickets }: Queue, agent: Agent): Ticket[] {
+  return tickets.filter((ticket) => isLeaseOf(agent, ticket));
 }
 
 /** Whether `agent` has a ticket for a lock. Most have none, and need not pay for the schema. */
@@ -41,7 +42,7 @@ function isRenewed({ state, lease_ms = 0, renewed_at }: Ticket, { event, isSubag
 }
 
 function isWanted(held: Ticket, { tickets }: Queue): boolean {
-  return ticketsFor(tickets, held).some((other) => !isHolder(other) && other.owner.id !== held.owner.id);
+  return tickets.some((other) => clash(other, held) && !isHolder(other) && other.owner.id !== held.owner.id);
 }
 
 function noteTold(id: string): void {
@@ -57,14 +58,14 @@ function newsOf({ agent, event }: Visit, queue: Queue): News[] {
   return leasesOf(queue, agent)
     .filter(isHolder)
     .flatMap((ticket) => {
-      const title = titleOfLock(ticket);
+      const title = titleOfTicket(ticket);
       const news =
         (ticket.state === "offered" &&
           `It is your turn: ${title} is yours now. Use it at once, or it goes to the next.`) ||
         (!ticket.knows_of_queue && isWanted(ticket, queue) && `Another is waiting for ${title}, which you hold.`) ||
         // A new context does not know, and its activity would keep the lock for ever.
         (event.moment === "start" && `You still hold ${title}.`);
-      const text = `${tag()} ${oneLine(`${news} When done: ${lockLine("unlock", ticket)}`, 600)}`;
+      const text = `${tag()} ${oneLine(`${news} When done: ${unlockLine(ticket)}`, 600)}`;
       return news ? { urgency: URGENCY.lostWork, text, commit: () => noteTold(ticket.id) } : [];
     });
 }
@@ -75,10 +76,10 @@ async function attend(visit: Visit): Promise<News[]> {
   if (event.moment === "end") {
     // Its record will say so only after this event.
     const isOver = !isSwitching({ phase: "ended", end_cause: event.cause });
-    if (isOver) changeQueue((draft) => giveUp(draft, ...leasesOf(draft, agent)), HOOK_LOCK_WAIT_MS);
+    if (isOver) changeQueue((draft) => giveUp(draft, (ticket) => isLeaseOf(agent, ticket)), HOOK_LOCK_WAIT_MS);
     return [];
   }
-  let queue = advanceQueue(IN_HOOK);
+  let queue = advanceQueue(HOOK_LOCK_WAIT_MS);
   const due = (latest: Queue) => leasesOf(latest, agent).filter((ticket) => isRenewed(ticket, visit));
   if (due(queue).length > 0) {
     queue = changeQueue((draft) => {
@@ -88,12 +89,12 @@ async function attend(visit: Visit): Promise<News[]> {
   }
   if (!visit.takesContext || newsOf(visit, queue).length === 0) return [];
   visit.lock();
-  return newsOf(visit, advanceQueue(IN_HOOK));
+  return newsOf(visit, advanceQueue(HOOK_LOCK_WAIT_MS));
 }
 
 function lookout(agent: Agent): Lookout {
   // A sandboxed command cannot see that a holder has died; a waiter can.
-  const look = () => (isInvolved(agent) ? leasesOf(advanceQueue(IN_HOOK), agent) : []);
+  const look = () => (isInvolved(agent) ? leasesOf(advanceQueue(HOOK_LOCK_WAIT_MS), agent) : []);
   // A cue may be typed into a terminal, so only a plain name goes into it.
   const named = ({ name }: Ticket) =>
     /^[\w.:-]{1,40}$/.test(name) ? `The lock ${name}` : "The lock that you asked for";

@@ -16,8 +16,8 @@ import {
   type Queue,
   readQueue,
   type Ticket,
-  ticketsFor,
-  titleOfLock,
+  titleOfTicket,
+  type Wanted,
   writeQueue,
 } from "./tickets.ts";
 
@@ -36,11 +36,12 @@ export function tellOwner(draft: QueueDraft, { owner, id }: Ticket, text: string
   if (owner.is_agent) draft.notices.push([owner.id, notice]);
 }
 
-/** Removes tickets at their owner's wish. The journal never heard of a wait for a claim. */
-export function giveUp(draft: QueueDraft, ...tickets: Ticket[]): void {
+/** Removes the tickets that `isOver` picks, at their owner's wish. The journal never heard of a wait for a claim. */
+export function giveUp(draft: QueueDraft, isOver: (ticket: Ticket) => boolean): void {
+  const tickets = draft.tickets.filter(isOver);
   removeTickets(draft, ...tickets);
   for (const ticket of tickets.filter(({ globs }) => !globs)) {
-    noteTicket(draft, ticket, `${isHolder(ticket) ? "released" : "left the queue for"} ${titleOfLock(ticket)}`);
+    noteTicket(draft, ticket, `${isHolder(ticket) ? "released" : "left the queue for"} ${titleOfTicket(ticket)}`);
   }
 }
 
@@ -75,78 +76,72 @@ function whyOver(ticket: Ticket): string | undefined {
   return ticket.state === "held" ? `its ${formatAge(ticket.lease_ms ?? 0)} ran out` : "it was not taken up in time";
 }
 
-/** An owner's lease and one command that runs under it take one slot between them. */
-function slotsTakenBy(holders: Ticket[]): number {
-  const slotsOf = (id: string) => Math.max(1, holders.filter((held) => held.owner.id === id && isCommand(held)).length);
-  return [...new Set(holders.map(({ owner }) => owner.id))].reduce((sum, id) => sum + slotsOf(id), 0);
+/** Whether two tickets ask for one thing: the same lock, or claims that overlap. */
+export function clash(one: Wanted, other: Wanted): boolean {
+  if (one.team !== other.team || one.name !== other.name) return false;
+  return one.globs?.some((glob) => other.globs?.some((rival) => overlap(glob, rival))) ?? true;
 }
 
-/** Whether `ticket` needs no slot, because its owner has leased one already. */
+/** Whether `ticket` needs no slot, because its owner has leased one already. That serves one command at a time. */
 function isCovered(ticket: Ticket, holders: Ticket[]): boolean {
   const own = holders.filter(({ owner }) => owner.id === ticket.owner.id);
   return own.some((held) => !isCommand(held)) && !(isCommand(ticket) && own.some(isCommand));
 }
 
-function grant(draft: QueueDraft, tickets: Ticket[]): void {
-  let isNext = true;
-  for (const ticket of tickets.filter((other) => !isHolder(other))) {
-    const holders = tickets.filter(isHolder);
-    if (!isCovered(ticket, holders)) {
-      // Nobody can widen a lock that a holder took as narrower.
-      isNext &&= slotsTakenBy(holders) < Math.min(...[ticket, ...holders].map(({ slots }) => slots));
-      if (!isNext) continue;
-      noteTicket(draft, ticket, `took ${titleOfLock(ticket)}${ticket.why && `: ${ticket.why}`}`);
-    }
-    Object.assign(ticket, { state: ticket.processes ? "held" : "offered", since: Date.now(), renewed_at: Date.now() });
-  }
+function hasFreeSlot(ticket: Ticket, holders: Ticket[]): boolean {
+  const commands = holders.filter(isCommand);
+  const leases = holders.filter((held) => !commands.some(({ owner }) => owner.id === held.owner.id));
+  const taken = commands.length + new Set(leases.map(({ owner }) => owner.id)).size;
+  // Nobody can widen a lock that a holder took as narrower.
+  return taken < Math.min(...[ticket, ...holders].map(({ slots }) => slots));
 }
 
-export function overlapsAny({ globs = [] }: Ticket, others: string[] = []): boolean {
-  return globs.some((glob) => others.some((other) => overlap(glob, other)));
-}
-
-/** The tickets in the way of the claim `wanted`. One who waits for its owner's own claim is not: neither could ever go on. */
+/** The tickets in the way of `wanted`: its holders if they leave no room, and then those ahead of it in the queue. */
 export function obstaclesTo(wanted: Ticket, tickets: Ticket[]): Ticket[] {
-  const claims = tickets.filter(({ globs, team }) => globs && team === wanted.team);
-  const own = claims
-    .filter((held) => held.owner.id === wanted.owner.id && isHolder(held))
-    .flatMap(({ globs = [] }) => globs);
-  const isAhead = (other: Ticket, at: number) => at < claims.indexOf(wanted) && !overlapsAny(other, own);
-  return claims.filter(
-    (other, at) =>
-      other.owner.id !== wanted.owner.id &&
-      overlapsAny(other, wanted.globs) &&
-      (isHolder(other) ? isOwnerThere(other) : isAhead(other, at)),
+  const isOwn = ({ owner }: Ticket) => owner.id === wanted.owner.id;
+  const rivals = tickets.filter(
+    (other) => clash(other, wanted) && !(other.globs && (isOwn(other) || !isOwnerThere(other))),
   );
-}
-
-/** Takes the globs that `isDropped` picks out of the claims that are held. */
-export function dropGlobs(draft: QueueDraft, isDropped: (glob: string, held: Ticket) => boolean): void {
-  for (const held of draft.tickets.filter((ticket) => ticket.globs && isHolder(ticket))) {
-    held.globs = held.globs?.filter((glob) => !isDropped(glob, held));
-    if (held.globs?.length === 0) removeTickets(draft, held);
-  }
-}
-
-/** The new claim replaces its owner's on the same globs, and any of a session that has gone. */
-function grantClaim(draft: QueueDraft, ticket: Ticket): void {
-  const { owner, team, globs = [], why } = ticket;
-  dropGlobs(
-    draft,
-    (glob, held) =>
-      held.team === team && (held.owner.id === owner.id ? globs.includes(glob) : overlapsAny(ticket, [glob])),
+  const holders = rivals.filter(isHolder);
+  if (isCovered(wanted, holders)) return [];
+  // One who waits for a claim of this owner's does not go first: neither could ever go on.
+  const claims = tickets.filter((held) => held.globs && isOwn(held) && isHolder(held));
+  const earlier = new Set(tickets.slice(0, tickets.indexOf(wanted)));
+  const ahead = rivals.filter(
+    (other) => earlier.has(other) && !isHolder(other) && !claims.some((held) => clash(held, other)),
   );
-  Object.assign(ticket, { state: "held", processes: undefined, renewed_at: Date.now() });
-  noteTicket(draft, ticket, `claimed ${few(globs)}${why && `: ${why}`}`);
+  return [...(hasFreeSlot(wanted, holders) ? [] : holders), ...ahead];
 }
 
-/** Gives each free slot to the first in its queue, and grants each claim that nothing is in the way of. */
+/** Takes the globs that `isDropped` picks out of the claim `held`. */
+export function dropGlobs(draft: QueueDraft, held: Ticket, isDropped: (glob: string) => boolean): void {
+  held.globs = held.globs?.filter((glob) => !isDropped(glob));
+  if (held.globs?.length === 0) removeTickets(draft, held);
+}
+
+function grant(draft: QueueDraft, ticket: Ticket): void {
+  const { owner, globs, why, processes } = ticket;
+  const holders = draft.tickets.filter((held) => isHolder(held) && clash(held, ticket));
+  if (globs || !isCovered(ticket, holders))
+    noteTicket(
+      draft,
+      ticket,
+      `${globs ? `claimed ${few(globs)}` : `took ${titleOfTicket(ticket)}`}${why && `: ${why}`}`,
+    );
+  // A claim replaces its owner's on the same globs, and any of a session that has gone.
+  const isReplaced = (held: Ticket, glob: string) =>
+    globs?.some((wanted) => (held.owner.id === owner.id ? wanted === glob : overlap(wanted, glob))) ?? false;
+  for (const held of globs ? holders : []) dropGlobs(draft, held, (glob) => isReplaced(held, glob));
+  if (!globs) ticket.since = Date.now();
+  Object.assign(ticket, { state: processes || globs ? "held" : "offered", renewed_at: Date.now() });
+  // From here on a lease keeps it, and not the process that waited.
+  if (!isCommand(ticket)) ticket.processes = undefined;
+}
+
+/** Grants, first come first, each ticket that nothing is in the way of. */
 export function grantAll(draft: QueueDraft): void {
-  const locks = new Map(draft.tickets.map((ticket) => [`${ticket.team}\0${ticket.name}`, ticket]));
-  for (const lock of locks.values()) if (lock.name) grant(draft, ticketsFor(draft.tickets, lock));
-  for (const ticket of draft.tickets.filter((other) => other.globs && !isHolder(other))) {
-    if (obstaclesTo(ticket, draft.tickets).length === 0) grantClaim(draft, ticket);
-  }
+  for (const ticket of draft.tickets.filter((other) => !isHolder(other)))
+    if (obstaclesTo(ticket, draft.tickets).length === 0) grant(draft, ticket);
 }
 
 /** `queue` as it should be now. Only the tickets that `matter` are examined. */
@@ -159,8 +154,8 @@ function settled(queue: Queue, matter = (_: Ticket) => true): QueueDraft {
     if (!reason) continue;
     removeTickets(draft, ticket);
     if (!isHolder(ticket) || ticket.globs) continue;
-    noteTicket(draft, ticket, `lost ${titleOfLock(ticket)}: ${reason}`);
-    if (!ticket.processes) tellOwner(draft, ticket, `You no longer hold ${titleOfLock(ticket)}: ${reason}.`);
+    noteTicket(draft, ticket, `lost ${titleOfTicket(ticket)}: ${reason}`);
+    if (!ticket.processes) tellOwner(draft, ticket, `You no longer hold ${titleOfTicket(ticket)}: ${reason}.`);
   }
 
   grantAll(draft);
@@ -193,12 +188,12 @@ export function changeQueue<T>(edit: (draft: QueueDraft) => T, waitMs?: number):
 }
 
 /** The queue as it would be once brought up to date. Writes nothing. */
-export function viewQueue(): Queue {
-  return settled(readQueue());
+export function viewQueue(): Ticket[] {
+  return settled(readQueue()).tickets;
 }
 
 /** The queue, brought up to date. Many look at once, so a look examines only those who keep others out, and seldom writes. */
-export function advanceQueue({ looksAgain = false, waitMs = undefined as number | undefined } = {}): Queue {
+export function advanceQueue(waitMs?: number, looksAgain = false): Queue {
   const stored = readQueue();
   const draft = settled(stored, (ticket) => isHolder(ticket) || ticket.globs !== undefined);
   // A whole queue sees a death at once, and one of them is enough to write it down.

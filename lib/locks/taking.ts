@@ -1,32 +1,55 @@
-/** Asking for a lock. */
+/** `lock`, `with-lock` and `unlock`, and who may run them. */
 
 import { type Caller, requireServed, whoAmI } from "../agents/client.ts";
 import { personsName } from "../agents/names.ts";
 import { teamOf, whereIs } from "../agents/place.ts";
 import { isGone } from "../agents/record.ts";
+import { heldAround, holding } from "../agents/waits.ts";
 import { currentFolder } from "../base/checkout.ts";
-import { few, oneLine } from "../base/display.ts";
-import { Failure, succeeds, Unanswered } from "../base/errors.ts";
+import { runAttached } from "../base/children.ts";
+import { fenced, oneLine } from "../base/display.ts";
+import { attempt, Failure, succeeds } from "../base/errors.ts";
+import { changes } from "../base/follow.ts";
 import { MAX_NAME_BYTES } from "../base/input.ts";
+import { warn } from "../base/output.ts";
 import { processTag } from "../base/processes.ts";
 import { formatAge } from "../base/time.ts";
-import { openLifeline } from "./lifeline.ts";
-import { holdingOf } from "./list.ts";
-import { changeQueue, giveUp, grantAll, noteTicket, type QueueDraft, removeTickets, tellOwner } from "./queue.ts";
-import { isCommand, isHolder, lockLine, newId, type Owner, type Ticket, ticketsFor, titleOfLock } from "./tickets.ts";
+import { describeHolding, holdingOf } from "./list.ts";
 import {
-  awaitedBy,
-  awaitTurn,
+  changeQueue,
+  clash,
+  giveUp,
+  grantAll,
+  nameOfOwner,
+  noteTicket,
+  type QueueDraft,
+  removeTickets,
+  tellOwner,
+  viewQueue,
+} from "./queue.ts";
+import {
+  isCommand,
+  isHolder,
+  queueFolder,
+  readQueue,
+  type Ticket,
+  titleOfTicket,
+  unlockLine,
+  type Wanted,
+} from "./tickets.ts";
+import {
+  type Asking,
+  askLine,
   describePlace,
   describeRing,
-  type Hindrance,
-  lockHolders,
-  lockRefusal,
+  enterQueue,
+  holdersOf,
+  namesOf,
+  ownerOf,
+  takeInTurn,
 } from "./waiting.ts";
 
-const MAX_TICKETS = 1000;
-
-export interface LockRequest {
+interface LockRequest {
   name: string;
   isGlobal: boolean;
   why: string | undefined;
@@ -36,13 +59,11 @@ export interface LockRequest {
   timeoutMs: number | undefined;
 }
 
-export function ownerOf({ agent, name }: Caller): Owner {
-  return agent ? { id: agent.id, name, is_agent: true } : { id: name, name };
-}
-
-/** Whether `caller` is the person at this machine, under their own name. */
-export function isInCharge({ agent, name }: Caller): boolean {
-  return !agent && name === personsName(process.env);
+/** A test of whether `caller` may break tickets. The person at this machine may break agents' leases; the rest takes force. */
+export function breakingBy({ agent, name }: Caller, isForced: boolean): (held: Ticket[]) => boolean {
+  if (isForced && agent) throw new Failure("Cannot use --force: only a person can; ask the holder, or your user");
+  const isInCharge = !agent && name === personsName(process.env);
+  return (held) => isForced || (isInCharge && held.every((ticket) => ticket.owner.is_agent && !isCommand(ticket)));
 }
 
 /** An agent whose shell steps out of git, or into a submodule, still takes turns with its own team. */
@@ -72,7 +93,7 @@ export async function findTaker(
 }
 
 /** The lock that `typed` names. Letter case makes no difference, or two agents could each believe that they held it. */
-export function lockNamed(caller: Caller, typed: string, isGlobal: boolean): Pick<Ticket, "name" | "team"> {
+function lockNamed(caller: Caller, typed: string, isGlobal: boolean): Wanted {
   const name = typed.trim().toLowerCase().normalize();
   const refuse = (reason: string): never => {
     throw new Failure(`Cannot use "${oneLine(typed, 60)}" as the name of a lock: ${reason}`);
@@ -82,77 +103,14 @@ export function lockNamed(caller: Caller, typed: string, isGlobal: boolean): Pic
   return { name, team: isGlobal ? undefined : teamOfCaller(caller) };
 }
 
-export function newTicket(caller: Caller, fields: Partial<Ticket>): Ticket {
-  const [owner, now] = [ownerOf(caller), Date.now()];
-  return { id: newId(), owner, name: "", why: "", slots: 1, state: "waiting", since: now, renewed_at: now, ...fields };
-}
-
-/** Puts `ticket` at the end of the queue. */
-export function enqueue(draft: QueueDraft, ticket: Ticket): void {
-  if (draft.tickets.filter((other) => !other.globs || !isHolder(other)).length >= MAX_TICKETS) {
-    throw new Failure(
-      `Cannot ask for ${titleOfLock(ticket)}: this machine is at its limit of ${MAX_TICKETS} holders and waiters`,
-    );
-  }
-  draft.tickets.push(ticket);
-}
-
-/** Enters the request, in the place of the owner's earlier one if it has one, and gives its ticket as it then stands. */
-export function enterQueue(caller: Caller, request: LockRequest, process?: Pick<Ticket, "id" | "processes">) {
-  const lock = lockNamed(caller, request.name, request.isGlobal);
-  return changeQueue((draft) => {
-    const before = ticketsFor(draft.tickets, lock);
-    // A command runs under a lease of which its owner knows, and leaves it standing.
-    const isReplaced = ({ state }: Ticket) =>
-      request.leaseMs !== undefined || state === "waiting" || state === "offered";
-    const earlier = before.find((old) => old.owner.id === ownerOf(caller).id && !old.processes && isReplaced(old));
-    const ticket = newTicket(caller, {
-      ...lock,
-      ...(earlier && {
-        id: earlier.id,
-        since: earlier.since,
-        state: earlier.state,
-        knows_of_queue: earlier.knows_of_queue,
-      }),
-      ...process,
-      why: oneLine(request.why ?? "") || (earlier?.why ?? ""),
-      slots: request.slots ?? (earlier ?? before[0])?.slots ?? 1,
-      lease_ms: request.leaseMs,
-    });
-    if (earlier) draft.tickets[draft.tickets.indexOf(earlier)] = ticket;
-    else enqueue(draft, ticket);
-    grantAll(draft);
-    if (isHolder(ticket)) ticket.state = "held";
-    // Nothing could tell a person that their turn had come.
-    else if (!process && !caller.agent) removeTickets(draft, ticket);
-    else if (!earlier) noteTicket(draft, ticket, `queued for ${titleOfLock(ticket)}`);
-    return { ticket, tickets: draft.tickets };
-  });
-}
-
-/** Waits until the `entered` ticket holds its lock. */
-export async function awaitLock(entered: ReturnType<typeof enterQueue>, timeoutMs: number | undefined): Promise<void> {
-  const { ticket } = entered;
-  if (isHolder(ticket)) return;
-  const notice = `Waiting for ${titleOfLock(ticket)}: ${describePlace(ticket, entered.tickets)}.`;
-  await awaitTurn(ticket, { notice, timeoutMs }, (mine, all): Hindrance | undefined => {
-    if (isHolder(mine)) return undefined;
-    const ring = describeRing(mine, all);
-    if (ring) throw new Unanswered(`Stopped waiting for ${titleOfLock(mine)}, ${ring}`);
-    const isRunOnly = lockHolders(mine, all).every(isCommand);
-    return {
-      on: awaitedBy(mine, all),
-      needs_one: true,
-      remedy: isRunOnly ? "let the command that holds it end" : lockLine("unlock", mine),
-      describe: () => describePlace(mine, all.toSpliced(all.indexOf(mine), 1)),
-    };
-  });
+function askingOf(caller: Caller, { name, isGlobal, why, slots, leaseMs }: LockRequest): Asking {
+  return { ...lockNamed(caller, name, isGlobal), why, slots, lease_ms: leaseMs };
 }
 
 function receipt(caller: Caller, ticket: Ticket): string {
   const length = formatAge(ticket.lease_ms ?? 0);
   const term = caller.agent ? `until you have been idle for ${length}` : `for ${length}`;
-  return `You hold ${titleOfLock(ticket)} ${term}. When done: ${lockLine("unlock", ticket)}`;
+  return `You hold ${titleOfTicket(ticket)} ${term}. When done: ${unlockLine(ticket)}`;
 }
 
 /**
@@ -161,85 +119,104 @@ function receipt(caller: Caller, ticket: Ticket): string {
  * @throws {Failure} Naming the holders, if it is not free. An agent is then in the queue.
  */
 export function lockNow(caller: Caller, request: LockRequest): string {
-  const { ticket, tickets } = enterQueue(caller, request);
-  if (!isHolder(ticket)) throw lockRefusal(caller, ticket, tickets);
-  return receipt(caller, ticket);
+  const { ticket, tickets } = enterQueue(caller, askingOf(caller, request));
+  if (isHolder(ticket)) return receipt(caller, ticket);
+  const [holders, unlock] = [holdersOf(ticket, tickets), unlockLine(ticket)];
+  const details = holders.slice(0, 5).map(holdingOf).map(describeHolding).join("\n");
+  const [ask, ring] = [askLine(holders[0]), describeRing(ticket, tickets)];
+  const forAgent = [
+    fenced("its holders", details),
+    ring ? `This is ${ring}` : "Do not poll: do other work or end your turn, and you will be told when it is yours.",
+    `To leave the queue: ${unlock}${ask ? `. To ask for it: ${ask}` : ""}`,
+  ];
+  const lines = caller.agent ? forAgent : [details, `Add --wait to queue for it, or break it with: ${unlock} --force`];
+  const place = describePlace(ticket, tickets, Boolean(caller.agent));
+  throw new Failure([`Cannot take ${titleOfTicket(ticket)}: ${place}`, ...lines].join("\n"));
 }
 
 /** As `lockNow`, waiting for its turn. */
-export async function lockInTurn(caller: Caller, request: LockRequest): Promise<string> {
-  const id = newId();
-  using _lifeline = await openLifeline(id);
-  const entered = enterQueue(caller, request, { id, processes: [processTag()] });
-  await awaitLock(entered, request.timeoutMs);
-  changeQueue((draft) => {
-    const mine = draft.tickets.find((ticket) => ticket.id === id);
-    if (!mine) throw new Failure(`Cannot keep ${titleOfLock(entered.ticket)}: it was broken as soon as it was yours`);
-    const isEarlier = (old: Ticket) => old.owner.id === mine.owner.id && !old.processes;
-    removeTickets(draft, ...ticketsFor(draft.tickets, mine).filter(isEarlier));
-    // From here on the lease keeps it, and not this process.
-    Object.assign(mine, { processes: undefined, renewed_at: Date.now() });
+export function lockInTurn(caller: Caller, request: LockRequest): Promise<string> {
+  return takeInTurn(caller, askingOf(caller, request), request.timeoutMs, (ticket) => receipt(caller, ticket));
+}
+
+/** A lock in this process's hands. */
+export interface Hold {
+  /** The environment for what runs under it. */
+  env: NodeJS.ProcessEnv;
+  /** Open files. If this process is killed, the lock lasts as long as a child that was given them. */
+  inherited: number[];
+  /** Makes it last as long as the child `pid` instead, whatever that leaves running. */
+  onStart?(pid: number): void;
+}
+
+async function warnIfBroken(ticket: Ticket, stop: AbortSignal): Promise<void> {
+  for await (const _ of changes([queueFolder()], { stop })) {
+    if (readQueue().tickets.some(({ id }) => id === ticket.id)) continue;
+    return warn(`${titleOfTicket(ticket)} was broken, and the command runs on without it`);
+  }
+}
+
+/** Waits for the lock, and holds it during `work`. */
+export function whileHolding<T>(caller: Caller, request: LockRequest, work: (hold: Hold) => Promise<T>): Promise<T> {
+  const [{ env }, asking, around] = [process, askingOf(caller, request), heldAround(process.env)];
+  // A script that takes the lock for itself may be run under it.
+  if (around.length > 0 && holdersOf(asking, viewQueue()).some(({ id }) => around.includes(id)))
+    return work({ env, inherited: [] });
+  return takeInTurn(caller, asking, request.timeoutMs, async (ticket, lifeline) => {
+    const [isIt, ended] = [({ id }: Ticket) => id === ticket.id, new AbortController()];
+    // Once the command runs, its exit status is ours, and no trouble with the store may change that.
+    const change = (edit: (draft: QueueDraft) => unknown) => void attempt(warn, () => changeQueue(edit));
+    try {
+      void attempt(warn, () => warnIfBroken(ticket, ended.signal));
+      const onStart = (pid: number) => change(({ tickets }) => tickets.find(isIt)?.processes?.push(processTag(pid)));
+      return await work({ env: holding(ticket.id, env), inherited: [lifeline], onStart });
+    } finally {
+      ended.abort();
+      change((draft) => giveUp(draft, isIt));
+    }
   });
-  return receipt(caller, entered.ticket);
 }
 
-// Giving up a lock or a place in its queue, and breaking another's.
-
-function namesOf(tickets: Ticket[]): string {
-  return few([...new Set(tickets.map((ticket) => holdingOf(ticket).name))]);
-}
-
-function release(draft: QueueDraft, mine: Ticket[], title: string): string {
-  giveUp(draft, ...mine);
-  return mine.some(isHolder) ? `Released ${title}.` : `You have left the queue for ${title}.`;
+/** Waits for the lock, runs `words`, and gives their exit status. */
+export function withLockHeld(caller: Caller, request: LockRequest, words: string[]): Promise<number> {
+  return whileHolding(caller, request, (hold) => runAttached(words, hold.env, hold));
 }
 
 function breakOpen(draft: QueueDraft, caller: Caller, holders: Ticket[], title: string): string {
   removeTickets(draft, ...holders);
+  const news = `${caller.name} broke ${title}, so you no longer hold it. Stop using what it guards.`;
   for (const ticket of holders) {
-    noteTicket(draft, ticket, `broke ${title}, which ${namesOf([ticket])} held`, ownerOf(caller));
-    tellOwner(
-      draft,
-      ticket,
-      `${caller.name} broke ${title}, so you no longer hold it. Stop using what it guards.`,
-      true,
-    );
+    noteTicket(draft, ticket, `broke ${title}, which ${nameOfOwner(ticket)} held`, ownerOf(caller));
+    tellOwner(draft, ticket, news, true);
   }
   const running = holders.some(isCommand) ? " The command that held it is still running." : "";
   return `Broke ${title}, which ${namesOf(holders)} held.${running}`;
 }
 
-/**
- * Ends what `caller` has of the lock. A person who has nothing of it breaks it: the one in charge an agent's lease
- * as a matter of course, and anything else only if `isForced`.
- */
+/** Ends what `caller` has of the lock. A person who has nothing of it breaks it. */
 export function unlock(caller: Caller, typed: string, isGlobal: boolean, isForced: boolean): string {
   const named = lockNamed(caller, typed, isGlobal);
-  if (isForced && caller.agent)
-    throw new Failure(`Cannot break ${titleOfLock(named)}: only a person can; ask its holder, or your user`);
+  const [global, mayBreak] = [{ ...named, team: undefined }, breakingBy(caller, isForced)];
   return changeQueue((draft) => {
-    const isMine = (ticket: Ticket) => ticket.owner.id === ownerOf(caller).id && !isCommand(ticket);
-    const global = { ...named, team: undefined };
-    const has = (lock: typeof named) => ticketsFor(draft.tickets, lock).some(isMine);
-    const lock = !has(named) && has(global) ? global : named;
-    const [title, tickets] = [titleOfLock(lock), ticketsFor(draft.tickets, lock)];
-    const [mine, holders] = [tickets.filter(isMine), tickets.filter(isHolder)];
-    const isLeasedToAgents = holders.every((held) => held.owner.is_agent && !isCommand(held));
-
+    const isOwn = (lock: Wanted) => (ticket: Ticket) =>
+      clash(ticket, lock) && ticket.owner.id === ownerOf(caller).id && !isCommand(ticket);
+    const lock = [named, global].find((one) => draft.tickets.some(isOwn(one))) ?? named;
+    const [title, holders, isMine] = [titleOfTicket(lock), holdersOf(lock, draft.tickets), isOwn(lock)];
     if (holders.length === 0) {
-      const hint =
-        ticketsFor(draft.tickets, global).length > 0 ? "; for the global lock of that name add --global" : "";
+      const hint = holdersOf(global, draft.tickets).length > 0 ? "; for the global lock of that name add --global" : "";
       throw new Failure(`Cannot unlock ${title}: nobody holds it${hint}`);
     }
-    if (mine.length === 0 && !isForced && !(isInCharge(caller) && isLeasedToAgents)) {
+    const isRelease = draft.tickets.some(isMine) && (!isForced || holders.every(isMine));
+    if (!isRelease && !mayBreak(holders)) {
       const holder = `${holders.every(isCommand) ? "a running command of " : ""}${namesOf(holders)}`;
-      const hint = caller.agent ? "" : `; to break it: ${lockLine("unlock", lock)} --force`;
+      const hint = caller.agent ? "" : `; to break it: ${unlockLine(lock)} --force`;
       throw new Failure(`Cannot unlock ${title}: it is held by ${holder}${hint}`);
     }
-    const isOwn = mine.length > 0 && (!isForced || holders.every(isMine));
-    const report = isOwn ? release(draft, mine, title) : breakOpen(draft, caller, holders, title);
+    if (isRelease) giveUp(draft, isMine);
+    const released = holders.some(isMine) ? `Released ${title}.` : `You have left the queue for ${title}.`;
+    const report = isRelease ? released : breakOpen(draft, caller, holders, title);
     grantAll(draft);
-    const next = ticketsFor(draft.tickets, lock).filter((ticket) => isHolder(ticket) && !holders.includes(ticket));
+    const next = holdersOf(lock, draft.tickets).filter((ticket) => !holders.includes(ticket));
     return next.length > 0 ? `${report} It goes to ${namesOf(next)}.` : report;
   });
 }

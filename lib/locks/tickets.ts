@@ -13,7 +13,6 @@ import { invocation, shellWord } from "../base/launch.ts";
 import type { Lock } from "../base/lock.ts";
 import { askedOnce } from "../base/memo.ts";
 import { checkJson, type Parsed, schema } from "../base/schema.ts";
-import { formatAge } from "../base/time.ts";
 
 const queueSchema = schema((z) => {
   const [text, number] = [z.string(), z.number()];
@@ -59,10 +58,6 @@ export function ticketsPath(): string {
   return homePath("queue", "tickets.json");
 }
 
-export function newId(): string {
-  return `t${Math.random().toString(36).slice(2, 12)}`;
-}
-
 /** @throws {CorruptFile} If the file does not parse. An empty one is what a power cut leaves, which no holder outlives. */
 export function readQueue(): Queue {
   const text = isPresent(ticketsPath()) ? readText(ticketsPath()) : "";
@@ -91,36 +86,15 @@ export function isHolder({ state }: Ticket): boolean {
   return state !== "waiting";
 }
 
-/** The tickets for one lock, first come first. */
-export function ticketsFor(tickets: Ticket[], { name, team }: Pick<Ticket, "name" | "team">): Ticket[] {
-  return tickets.filter((ticket) => ticket.name === name && ticket.team === team);
-}
-
-type Named = Pick<Ticket, "name" | "team" | "globs">;
+/** What a ticket asks for. */
+export type Wanted = Pick<Ticket, "name" | "team" | "globs">;
 
 /** Such as `the lock db`. */
-export function titleOfLock({ name, team, globs }: Named): string {
+export function titleOfTicket({ name, team, globs }: Wanted): string {
   if (globs) return `the claim on ${oneLine(globs.join(", "))}`;
   return `the ${team === undefined ? "global " : ""}lock ${oneLine(name)}`;
 }
 
-/** The command line that does `verb` to that lock. */
-export function lockLine(verb: string, { name, team }: Named): string {
-  return `${invocation(process.env)} ${verb} ${shellWord(name)}${team === undefined ? " --global" : ""}`;
-}
-
-/** A line on one holder. Its `why` is a peer's text. */
-export function describeHolding({
-  name,
-  why,
-  since,
-  command,
-}: {
-  name: string;
-  why: string;
-  since: string;
-  command: boolean;
-}): string {
-  const age = formatAge(Date.now() - Date.parse(since));
-  return `${oneLine(name, 128)}, ${command ? "running a command " : ""}for ${age}${why && `: ${oneLine(why)}`}`;
+export function unlockLine({ name, team }: Wanted): string {
+  return `${invocation(process.env)} unlock ${shellWord(name)}${team === undefined ? " --global" : ""}`;
 }

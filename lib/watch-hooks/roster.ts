@@ -17,7 +17,7 @@ import { few, oneLine } from "../base/display.ts";
 import { attempt, Failure, type Log } from "../base/errors.ts";
 import { formatAge, SECOND, timestamp } from "../base/time.ts";
 import { hostNamed } from "../clients/all.ts";
-import { type Claim, describeClaim } from "../locks/claims.ts";
+import { type Claim, describeClaim } from "../locks/list.ts";
 import { type Entry, listEntryIds, readEntry, shortHostname, silenceOf } from "./registry.ts";
 import type { Settings } from "./settings.ts";
 
@@ -162,7 +162,7 @@ export interface Profile extends Session {
 export async function profilesOf(sessions: Session[], env: NodeJS.ProcessEnv, report: Log): Promise<Profile[]> {
   const [{ editedFiles }, { listClaims }] = await Promise.all([
     import("../work/versions/observe.ts"),
-    import("../locks/claims.ts"),
+    import("../locks/list.ts"),
   ]);
   const [editedBy, claims] = [editedFiles(env), attempt(report, listClaims) ?? []];
   return sessions.map((session) => {

@@ -5,8 +5,7 @@ import { currentFolder } from "../base/checkout.ts";
 import { counted, few, oneLine } from "../base/display.ts";
 import { attempt, type Log, withoutRepeats } from "../base/errors.ts";
 import { SECOND, timestamp } from "../base/time.ts";
-import { type Claim, describeClaim, listClaims } from "../locks/claims.ts";
-import { listLocks } from "../locks/list.ts";
+import { type Claim, describeClaim, listClaims, listLocks } from "../locks/list.ts";
 import { workSettingProblems } from "../work/notes.ts";
 import { listMail } from "./mailbox.ts";
 import {

@@ -9,7 +9,7 @@ import { few } from "../../base/display.ts";
 import { Failure, ignoring } from "../../base/errors.ts";
 import { readText } from "../../base/files.ts";
 import { shellWord } from "../../base/launch.ts";
-import type { Hold } from "../../locks/with-lock.ts";
+import type { Hold } from "../../locks/taking.ts";
 import {
   askBranch,
   changedPaths,

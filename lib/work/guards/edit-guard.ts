@@ -10,7 +10,7 @@ import { covers } from "../../base/glob.ts";
 import { memoized } from "../../base/memo.ts";
 import { formatAge, MINUTE, pause, SECOND } from "../../base/time.ts";
 import type { HookEvent } from "../../clients/host.ts";
-import { type Claim, describeClaim, listClaims } from "../../locks/claims.ts";
+import { type Claim, describeClaim, listClaims } from "../../locks/list.ts";
 import { type Targets, targetsOf } from "../versions/calls.ts";
 import { type Pause, readPresent, updatePresent } from "../versions/present.ts";
 import type { GuardedCall, Holder } from "./call.ts";
