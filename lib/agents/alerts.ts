@@ -4,7 +4,7 @@
  */
 
 import { existsSync, unlinkSync } from "node:fs";
-import { areAlertsOff, notifyDesktop } from "../base/desktop.ts";
+import { areAlertsOff, notifyDesktop, runNotifier } from "../base/desktop.ts";
 import { oneLine, safeJson } from "../base/display.ts";
 import { succeeds } from "../base/errors.ts";
 import {
@@ -38,26 +38,11 @@ const alertSchema = schema((z) => {
 });
 type Alert = Parsed<typeof alertSchema>;
 
-/** Says whether that seems to have worked. A command that has not failed within a second is left to finish. */
+/** Says whether that seems to have worked. */
 async function show({ title, text, kind, agent }: Alert, env: NodeJS.ProcessEnv): Promise<boolean> {
   if (!env.CROSSTALK_NOTIFY?.trim()) return notifyDesktop(title, text, env);
-  const { spawn } = await import("node:child_process");
-  const child = spawn("/bin/sh", ["-c", BOUNDED], {
-    cwd: "/",
-    env,
-    detached: true,
-    stdio: ["pipe", "ignore", "ignore"],
-  });
   const line = safeJson({ kind, agent: agent ?? null, text: withoutCredentials(`${title}: ${text}`) });
-  child.stdin.on("error", () => {}).end(`${line}\n`);
-  let timer: NodeJS.Timeout | undefined;
-  const isShown = await new Promise<boolean>((resolve) => {
-    timer = setTimeout(resolve, SECOND, true);
-    child.on("exit", (code) => resolve(code === 0)).on("error", () => resolve(false));
-  });
-  clearTimeout(timer);
-  child.unref();
-  return isShown;
+  return (await runNotifier(["/bin/sh", "-c", BOUNDED], env, SECOND, `${line}\n`)) === "shown";
 }
 
 /** Tells the person, unless they were told under this `key` before. Its first word is the default `kind`. Never fails. */
@@ -72,10 +57,10 @@ export async function alertPerson(
   if (areAlertsOff(env) || existsSync(homePath("alerts", name))) return;
   try {
     makeDirectory(homePath("alerts"));
-    removeOld(homePath("alerts"), RAISED_KEPT_MS, () => true);
+    removeOld(homePath("alerts"), RAISED_KEPT_MS);
     if (!createFile(homePath("alerts", name), "") || (await show(alert, env))) return;
     makeDirectory(homePath("alerts", "pending"));
-    removeOld(homePath("alerts", "pending"), PENDING_KEPT_MS, () => true);
+    removeOld(homePath("alerts", "pending"), PENDING_KEPT_MS);
     createFile(homePath("alerts", "pending", `${name}.json`), JSON.stringify(alert));
   } catch {
     // With no record of it, it would be shown again at every look.
@@ -86,7 +71,7 @@ export async function alertPerson(
 export async function showPendingAlerts(env: NodeJS.ProcessEnv): Promise<void> {
   const folder = homePath("alerts", "pending");
   if (areAlertsOff(env) || !existsSync(folder)) return;
-  removeOld(folder, PENDING_KEPT_MS, () => true);
+  removeOld(folder, PENDING_KEPT_MS);
   for (const name of listDirectory(folder).filter((file) => file.endsWith(".json"))) {
     const alert = readDisposableJson(`${folder}/${name}`, alertSchema);
     const isOurs = succeeds(["ENOENT"], () => unlinkSync(`${folder}/${name}`));

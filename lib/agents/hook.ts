@@ -26,11 +26,14 @@ import { isRoutine } from "./tool-calls.ts";
 const MAX_PAYLOAD_BYTES = 64 * MIB;
 const CLOSING_BRACE = 0x7d;
 
+/** Trimming also drops a BOM. */
+const textIn = (payload: Buffer) => payload.toString().trim();
+
 /** Some clients leave the pipe open after the payload. */
 function isWholeJson(bytes: Buffer): boolean {
   if (bytes.subarray(-3).findLast((byte) => byte > 0x20) !== CLOSING_BRACE) return false;
   try {
-    return JSON.parse(new TextDecoder().decode(bytes)) !== undefined;
+    return JSON.parse(textIn(bytes)) !== undefined;
   } catch {
     return false;
   }
@@ -112,7 +115,7 @@ export async function runHook(options: HookOptions, env: NodeJS.ProcessEnv): Pro
   const exitCode = await attempt(log, async () => {
     const payload = readUpTo(0, MAX_PAYLOAD_BYTES, isWholeJson);
     if (!payload) throw new Failure("Cannot use the hook payload: it is over the 64 MiB limit");
-    const event = parseEvent(host, new TextDecoder().decode(payload), env);
+    const event = parseEvent(host, textIn(payload), env);
     if (!event) return 0;
     cwd = event.cwd;
     const mayStamp = !isWaiter && event.moment.endsWith("Tool") && event.tool !== undefined && isRoutine(event.tool);

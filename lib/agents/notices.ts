@@ -73,7 +73,7 @@ export function notify(id: string, notice: Notice): boolean {
 export function markTold(id: string, key: string): void {
   const folder = dirname(toldPath(id, key));
   makeDirectory(folder);
-  removeOld(folder, TOLD_KEPT_MS, () => true);
+  removeOld(folder, TOLD_KEPT_MS);
   replaceFile(toldPath(id, key), "");
   removeFile(waitingPath(id, key));
 }

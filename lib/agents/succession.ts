@@ -210,5 +210,5 @@ export function tidyRecords(): void {
   if (!takeChore(homePath("agents", "swept"), HOUR)) return;
   for (const id of listIds("ended"))
     if ((ageOfFile(recordPath(id, "ended")) ?? 0) > KEPT_FOR_RESUME_MS) forgetAgent(id);
-  removeOld(stampFolder(), DAY, () => true);
+  removeOld(stampFolder(), DAY);
 }

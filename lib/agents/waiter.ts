@@ -38,7 +38,7 @@ export async function ensureWaiter(agent: Agent, env: NodeJS.ProcessEnv): Promis
   }
 }
 
-function lookoutsOf(parts: Part[], agent: Agent, env: NodeJS.ProcessEnv, log: Log): Lookout[] {
+export function lookoutsOf(parts: Part[], agent: Agent, env: NodeJS.ProcessEnv, log: Log): Lookout[] {
   return [...parts, NOTICES_PART].flatMap((part) => attempt(log, () => part.lookout?.(agent, env)) ?? []);
 }
 
@@ -66,14 +66,7 @@ function chooseWake(agent: Agent, lookouts: Lookout[], log: Log): Wake | undefin
 }
 
 /** Keeps `agent` looking alive. If it `mayWake`, gives the one wake for all that it has not been woken for. */
-export function lookOut(
-  parts: Part[],
-  agent: Agent,
-  mayWake: boolean,
-  env: NodeJS.ProcessEnv,
-  log: Log,
-): Wake | undefined {
-  const lookouts = lookoutsOf(parts, agent, env, log);
+export function lookOut(lookouts: Lookout[], agent: Agent, mayWake: boolean, log: Log): Wake | undefined {
   const hasEnded = isOver(agent);
   if (!hasEnded && Math.abs(Date.now() - agent.seen_at) > HEARTBEAT_MS) {
     updateAgent(agent.id, (latest) => ({ ...latest, seen_at: Date.now() }));
@@ -114,18 +107,18 @@ export async function waitAndWake(parts: Part[], first: Agent, env: NodeJS.Proce
   const lock = needsWaiter(first) && tryLock(waiterLock(first));
   if (!lock) return 0;
   const log = withoutRepeats(logAll);
-  let agent = first;
+  let lookouts = lookoutsOf(parts, first, env, log);
   try {
     const waker = await waking?.open(first, env);
-    const paths = () => [recordsFolder(), ...lookoutsOf(parts, agent, env, log).flatMap(({ paths }) => paths)];
+    const paths = () => [recordsFolder(), ...lookouts.flatMap(({ paths }) => paths)];
     for await (const _ of changes(paths, { stop: stopSignal(), rescanMs: 3 * SECOND })) {
       lock.confirm();
-      const latest = readAgent(first.id);
-      if (latest?.client !== first.client || latest.session_id !== first.session_id) break;
-      agent = latest;
+      const agent = readAgent(first.id);
+      if (agent?.client !== first.client || agent.session_id !== first.session_id) break;
+      lookouts = lookoutsOf(parts, agent, env, log);
       try {
         // No hook follows Esc in a client that is typed into, so its screen has the last word on whether it rests.
-        const wake = lookOut(parts, agent, !waker || (isIdle(agent) && !whyUnreachable(agent)), env, log);
+        const wake = lookOut(lookouts, agent, !waker || (isIdle(agent) && !whyUnreachable(agent)), log);
         if (isOver(agent)) {
           noteDeath(agent, Date.now());
           break;
@@ -133,7 +126,7 @@ export async function waitAndWake(parts: Part[], first: Agent, env: NodeJS.Proce
         const missed = await waker?.catchUp?.(agent);
         if (missed) noteMissed(agent, missed);
         // Before the wake, which may be this process's end.
-        for (const { alert } of lookoutsOf(parts, agent, env, log)) await attempt(log, async () => alert?.());
+        for (const { alert } of lookouts) await attempt(log, async () => alert?.());
         await alertOfStop(agent, env);
         if (!waker) leaveForTypist(agent, wake);
         const isSent = waker && !missed && wake && (await send(agent, wake, waker));

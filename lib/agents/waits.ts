@@ -123,7 +123,7 @@ export function openWait() {
     const text = JSON.stringify(wait);
     if (text === written.text && performance.now() - written.at < RENEW_MS) return;
     makeDirectory(dirname(path));
-    if (!written.text) removeOld(dirname(path), HOUR, () => true);
+    if (!written.text) removeOld(dirname(path), HOUR);
     replaceFile(path, text);
     written = { text, at: performance.now() };
   }

@@ -1,15 +1,22 @@
 import { oneLine } from "./display.ts";
 import { hasCode } from "./errors.ts";
 
-/** A notifier that cannot reach the desktop fails well within this. One that takes longer is left running. */
+/** A notifier that cannot reach the desktop fails well within this. */
 const PATIENCE_MS = 300;
 
-async function outcomeOf([file = "", ...args]: string[], env: NodeJS.ProcessEnv) {
+/** Runs a notifier with `input`. One that has not ended after `patienceMs` is taken to work, and left running. */
+export async function runNotifier(
+  [file = "", ...args]: string[],
+  env: NodeJS.ProcessEnv,
+  patienceMs: number,
+  input = "",
+) {
   const { spawn } = await import("node:child_process");
-  const child = spawn(file, args, { cwd: "/", env, detached: true, stdio: "ignore" });
+  const child = spawn(file, args, { cwd: "/", env, detached: true, stdio: ["pipe", "ignore", "ignore"] });
+  child.stdin?.on("error", () => {}).end(input);
   let timer: NodeJS.Timeout | undefined;
   const outcome = await new Promise<"shown" | "failed" | "absent">((resolve) => {
-    timer = setTimeout(resolve, PATIENCE_MS, "shown");
+    timer = setTimeout(resolve, patienceMs, "shown");
     child.on("exit", (code) => resolve(code === 0 ? "shown" : "failed"));
     child.on("error", (error) => resolve(hasCode(error, "ENOENT") ? "absent" : "failed"));
   });
@@ -30,7 +37,7 @@ export async function notifyDesktop(title: string, text: string, env: NodeJS.Pro
     ["notify-send", "--", heading, body.replaceAll("&", "&amp;").replaceAll("<", "&lt;")],
   ];
   for (const words of notifiers) {
-    const outcome = await outcomeOf(words, env);
+    const outcome = await runNotifier(words, env, PATIENCE_MS);
     if (outcome !== "absent") return outcome === "shown";
   }
   return false;

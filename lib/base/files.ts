@@ -161,7 +161,7 @@ export function ageOfFile(path: string): number | undefined {
 }
 
 /** Deletes what has lain in `folder` for over `ageMs`, of the names that `isLitter` picks out. */
-export function removeOld(folder: string, ageMs: number, isLitter: (name: string) => boolean): void {
+export function removeOld(folder: string, ageMs: number, isLitter = (_name: string) => true): void {
   for (const path of listDirectory(folder).flatMap((name) => (isLitter(name) ? join(folder, name) : []))) {
     if ((ageOfFile(path) ?? 0) > ageMs) rmSync(path, { force: true, recursive: true });
   }
@@ -169,9 +169,8 @@ export function removeOld(folder: string, ageMs: number, isLitter: (name: string
 
 /** Deletes what killed writers left in `folder`. Ages go by the folder's own time, since our clock may be hours from the disk's. */
 export function removeOldDrafts(folder: string): void {
-  for (const path of listDirectory(folder).flatMap((name) =>
-    name.startsWith(DRAFT_PREFIX) ? join(folder, name) : [],
-  )) {
+  const drafts = listDirectory(folder).filter((name) => name.startsWith(DRAFT_PREFIX));
+  for (const path of drafts.map((name) => join(folder, name))) {
     const [draft, parent] = [path, folder].map((at) => lstatSync(at, { throwIfNoEntry: false }));
     if (draft && parent && Math.abs(parent.mtimeMs - draft.mtimeMs) > HOUR)
       rmSync(path, { force: true, recursive: true });

@@ -2,7 +2,6 @@ import { type FSWatcher, statSync, watch } from "node:fs";
 import { safeJson } from "./display.ts";
 import { ignoring, TimedOut } from "./errors.ts";
 import { print } from "./output.ts";
-import { IS_MAC } from "./platform.ts";
 import { livenessOf, processTag } from "./processes.ts";
 import { SECOND, timerDelay } from "./time.ts";
 
@@ -26,10 +25,13 @@ function subscribe(path: string, onEvent: () => void): FSWatcher[] {
   }
 }
 
-/** Changes when one of `paths` is replaced. macOS, which reuses no inode, loses events whenever a watch is closed. */
+/** Changes when one of `paths` is replaced. Linux reuses an inode at once, so its birth counts too. */
 function identityOf(paths: string[]): string {
-  const inodeOf = (path: string) => ignoring(["ENOENT", "ENOTDIR", "EACCES", "ELOOP"], () => statSync(path).ino);
-  return IS_MAC ? paths.map(inodeOf).join() : String(performance.now());
+  const statsOf = (path: string) => ignoring(["ENOENT", "ENOTDIR", "EACCES", "ELOOP"], () => statSync(path));
+  return paths
+    .map(statsOf)
+    .map((stats) => `${stats?.ino} ${stats?.birthtimeMs}`)
+    .join();
 }
 
 /**
@@ -56,7 +58,7 @@ export async function* changes(
   try {
     while (!stop?.aborted) {
       const paths = Array.isArray(watched) ? watched : watched();
-      // A watch dies silently with its directory, so it is renewed on the timer.
+      // A watch dies silently with its directory. Only then is it renewed, since macOS loses events when one is closed.
       if (performance.now() >= resubscribeAt || paths.join("\0") !== subscribed) {
         const earlier = identity;
         [subscribed, identity] = [paths.join("\0"), identityOf(paths)];

@@ -80,7 +80,7 @@ export function isSameProcess(one: ProcessTag, other: ProcessTag): boolean {
 }
 
 /** The process `pid` and those above it, nearest first, as far as they can be seen. */
-export async function* lineage(pid: number = process.ppid): AsyncGenerator<Ancestor> {
+export function* lineage(pid: number = process.ppid): Generator<Ancestor> {
   for (let next = pid; next > 0; ) {
     const facts = platform.factsOf(next);
     if (!facts) return;
@@ -89,8 +89,8 @@ export async function* lineage(pid: number = process.ppid): AsyncGenerator<Ances
   }
 }
 
-export async function argumentsOf(pid: number): Promise<string[]> {
-  return (await lineage(pid).next()).value?.args ?? [];
+export function argumentsOf(pid: number): string[] {
+  return lineage(pid).next().value?.args ?? [];
 }
 
 /** What the command line `args` runs: the script, if the program is Node or Bun. */

@@ -3,7 +3,7 @@
 import { FRONT_DOOR } from "../agents/home.ts";
 import { isOffAt, isOffByVariable } from "../agents/place.ts";
 import { agentOfSession, HEARTBEAT_MS } from "../agents/record.ts";
-import { lookOut } from "../agents/waiter.ts";
+import { lookOut, lookoutsOf } from "../agents/waiter.ts";
 import { counted } from "../base/display.ts";
 import { describeError, Failure, withoutRepeats } from "../base/errors.ts";
 import { printDiagnostic } from "../base/output.ts";
@@ -44,7 +44,11 @@ export function openOwnAgent(cwd: string, inherited: NodeJS.ProcessEnv): OwnAgen
   function look(): boolean {
     try {
       const agent = read();
-      return agent !== undefined && isLive() && lookOut(CROSSTALK.parts, agent, true, env, log) !== undefined;
+      return (
+        agent !== undefined &&
+        isLive() &&
+        lookOut(lookoutsOf(CROSSTALK.parts, agent, env, log), agent, true, log) !== undefined
+      );
     } catch (error) {
       log(describeError(error));
       return false;
