@@ -159,3 +159,12 @@ export function resolveName(typed: string, place: Place, shortestId = SHORTEST_P
   const ended = readAgent(holder || "", "ended");
   return ended ? [ended] : [];
 }
+
+/** The agent that `typed` means at `place`: the live one, or else the last that had that name. */
+export function findByName(typed: string, place: Place): Agent | undefined {
+  const [named, other] = resolveName(typed, place);
+  if (other)
+    throw new Failure(`Cannot tell whom "${oneLine(typed)}" means: it could be ${named?.name} or ${other.name}`);
+  const hadIt = (agent: Agent) => teamOf(agent) === teamOf(place) && agent.name === typed.trim().toLowerCase();
+  return named ?? listAgents("ended").findLast(hadIt);
+}

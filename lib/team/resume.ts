@@ -2,6 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { type Caller, requireServed, whoAmI } from "../agents/client.ts";
+import { findByName } from "../agents/names.ts";
 import { notify } from "../agents/notices.ts";
 import { type Place, teamAt, teamOf } from "../agents/place.ts";
 import {
@@ -26,15 +27,7 @@ import { hostNamed } from "../clients/all.ts";
 import { SESSION_ID } from "../clients/event.ts";
 import { inspectPane, type PaneAddress, pasteInPane, pressInPane } from "../terminal/tmux.ts";
 import { requireRoom, spawnedPath, spawnOf } from "./spawned.ts";
-import {
-  awaitJoin,
-  exitCodeOfAll,
-  findByName,
-  openClient,
-  requireStartable,
-  trustFlags,
-  withTeam,
-} from "./starting.ts";
+import { awaitJoin, exitCodeOfAll, openClient, requireStartable, trustFlags, withTeam } from "./starting.ts";
 
 /** Those that were last seen this close to each other went together, as when a person closes their terminals in turn. */
 const SAME_END_MS = 10 * MINUTE;
@@ -44,6 +37,10 @@ const PROMPT = `[crosstalk] ${CUE}`;
 
 const lastSignOf = ({ seen_at, phase_at }: Agent) => Math.max(seen_at, phase_at);
 const folderOf = ({ start_folder, root }: Agent) => start_folder ?? root;
+
+const hasWork = (agent: Agent) => mailboxesOf(agent).flatMap(tasksInHand).length > 0;
+/** `stop` ended it, and it left no task open. */
+const isDismissed = (agent: Agent) => Object(agent.notes.resume).stopped_run === agent.run && !hasWork(agent);
 
 /** The ended agents that were live when the team last ran. Those that are back still mark when that was. */
 function lastTeam(place: Place): Agent[] {
@@ -57,7 +54,9 @@ function lastTeam(place: Place): Agent[] {
     .sort((a, b) => lastSignOf(a) - lastSignOf(b));
   // A role comes back once, as its last holder.
   const holders = new Map([...last, ...live].map((agent) => [agent.name, agent]));
-  return last.filter((agent) => holders.get(agent.name) === agent && existsSync(folderOf(agent)));
+  return last.filter(
+    (agent) => holders.get(agent.name) === agent && !isDismissed(agent) && existsSync(folderOf(agent)),
+  );
 }
 
 /** While `resumed_by` lives, the agent's tasks do not count as abandoned. */
@@ -97,8 +96,7 @@ async function reopen(agent: Agent, env: NodeJS.ProcessEnv): Promise<() => Promi
   const variables = args.includes(PROMPT) ? { CROSSTALK_CUED: "1" } : {};
   const launch = { name, host, args, place: agent, folder: folderOf(agent), variables };
   // A prompt costs a request with the whole history, so a client that can join without one gets it only if there is work.
-  const hasWork = mailboxesOf(agent).flatMap(tasksInHand).length > 0;
-  if (hasWork && !host.startsAtPrompt) notify(agent.id, { key: `resumed ${agent.run}`, text: CUE, cue: CUE });
+  if (hasWork(agent) && !host.startsAtPrompt) notify(agent.id, { key: `resumed ${agent.run}`, text: CUE, cue: CUE });
   const pane = await openClient(launch, env);
   markReturning(agent, pane.process);
   if (spawned) replaceJson(spawnedPath(agent, `${spawned.name}.json`, env), { ...spawned, agent: agent.id, pane });

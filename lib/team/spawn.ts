@@ -10,23 +10,26 @@ import { callingHost } from "../agents/client.ts";
 import { FRONT_DOOR } from "../agents/home.ts";
 import { namesOfAgent, whyNotNamed } from "../agents/names.ts";
 import { teamAt, whereIs } from "../agents/place.ts";
+import type { Agent } from "../agents/record.ts";
 import { newAgent } from "../agents/succession.ts";
 import { branchOf } from "../base/checkout.ts";
-import { oneLine, safeJson, visible } from "../base/display.ts";
-import { Failure } from "../base/errors.ts";
+import { few, oneLine, safeJson, visible } from "../base/display.ts";
+import { attempt, Failure } from "../base/errors.ts";
 import { removeFile, replaceJson } from "../base/files.ts";
 import { invocation } from "../base/launch.ts";
-import { printReceipt } from "../base/output.ts";
+import { printReceipt, warn } from "../base/output.ts";
 import { findMailCaller, type PoolCaller, senderIn } from "../chute/agents/identity.ts";
 import { markOffline } from "../chute/agents/presence.ts";
 import { enrol, registrationPath } from "../chute/agents/registration.ts";
 import { sendMessage } from "../chute/exchange/send.ts";
+import { tasksSeenBy } from "../chute/exchange/tasks.ts";
 import { forgetAsk } from "../chute/mail/asked.ts";
 import { shortIdOf, subjectOf } from "../chute/mail/message.ts";
 import { ensureHomePool } from "../chute/pool/discovery.ts";
 import { hasInbox, inboxDir } from "../chute/pool/pool.ts";
 import { ALL_HOSTS, hostNamed } from "../clients/all.ts";
 import type { Host } from "../clients/host.ts";
+import { readStatus } from "../work/git.ts";
 import { CROSSTALK } from "./app.ts";
 import { textFrom } from "./sending.ts";
 import { listSpawned, liveSpawned, requireRoom, type Spawned, spawnedPath } from "./spawned.ts";
@@ -89,6 +92,18 @@ async function leaveTask(
   return shortIdOf(sent.filename);
 }
 
+/** What whoever starts `agent` might not expect: files that it cannot see, and tasks that came with its name. */
+function warnOfSurprises(caller: PoolCaller, agent: Agent, { worktree, task }: Spawned): void {
+  const states = worktree ? [...readStatus(caller.place.root, undefined).states] : [];
+  const unseen = states.flatMap(([path, { kind }]) => (kind === "ignored" ? [] : path));
+  if (unseen.length > 0) warn(`${agent.name} starts from the trunk, without your uncommitted ${few(unseen)}`);
+  const earlier = tasksSeenBy(caller, false).filter(
+    ({ to, id, state }) => to === agent.name && id !== task && state !== "queued",
+  );
+  const ids = few(earlier.map(({ id }) => id));
+  if (ids) warn(`${agent.name} takes over what was left open under its name: ${ids}; cancel what is not wanted`);
+}
+
 export async function spawnAgent(request: Request, env: NodeJS.ProcessEnv): Promise<void> {
   const [caller, own] = [await findMailCaller(undefined, env), await callingHost(env)];
   const [{ place }, name, { model }] = [caller, request.name.trim().toLowerCase(), request];
@@ -134,4 +149,5 @@ export async function spawnAgent(request: Request, env: NodeJS.ProcessEnv): Prom
   const report = { name: agent.name, client: host.name, checkout: agent.root, branch, pane: spawned.pane.id, task };
   const text = `${agent.name} (${host.title}) has joined in ${agent.root}${task ? `, with task ${task}` : ""}.`;
   printReceipt(request.json ? safeJson(report, 2) : visible(text));
+  attempt(warn, () => warnOfSurprises(caller, agent, spawned));
 }

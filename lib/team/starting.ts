@@ -3,11 +3,10 @@
 import { basename } from "node:path";
 import { type Caller, callingHost, isWired } from "../agents/client.ts";
 import { FRONT_DOOR } from "../agents/home.ts";
-import { resolveName } from "../agents/names.ts";
 import { isOffAt, isOffByVariable, type Place, teamAt, teamOf } from "../agents/place.ts";
-import { type Agent, listAgents, recordsFolder } from "../agents/record.ts";
+import { type Agent, recordsFolder } from "../agents/record.ts";
 import { findCheckout } from "../base/checkout.ts";
-import { fenced, oneLine } from "../base/display.ts";
+import { fenced } from "../base/display.ts";
 import { describeError, Failure, ignoring, WRITE_REFUSALS } from "../base/errors.ts";
 import { makeDirectory, removeFile, replaceFile } from "../base/files.ts";
 import { changes } from "../base/follow.ts";
@@ -60,15 +59,6 @@ export async function withTeam<T>({ agent, shell, place }: Caller, env: NodeJS.P
   const remedy = "ask for approval to run this command outside it, or have the person run it";
   if (!lock) throw new Failure(`Cannot start or stop agents from inside a sandbox: ${remedy}`);
   return work().finally(lock.release);
-}
-
-/** The agent that `typed` means at `place`: the live one, or else the last that had that name. */
-export function findByName(typed: string, place: Place): Agent | undefined {
-  const [named, other] = resolveName(typed, place);
-  if (other)
-    throw new Failure(`Cannot tell whom "${oneLine(typed)}" means: it could be ${named?.name} or ${other.name}`);
-  const hadIt = (agent: Agent) => teamOf(agent) === teamOf(place) && agent.name === typed.trim().toLowerCase();
-  return named ?? listAgents("ended").findLast(hadIt);
 }
 
 /** Waits for all `jobs`, reports each that fails, and gives the exit code. */

@@ -1,8 +1,9 @@
 /** `stop`: ends clients, and tidies away what `spawn` made for them. */
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { findByName } from "../agents/names.ts";
 import type { Place } from "../agents/place.ts";
-import { type Agent, isGone } from "../agents/record.ts";
+import { type Agent, isGone, updateAgent, withNotes } from "../agents/record.ts";
 import { oneLine, visible } from "../base/display.ts";
 import { Failure, succeeds } from "../base/errors.ts";
 import { removeFile } from "../base/files.ts";
@@ -21,7 +22,7 @@ import { listTasks } from "../chute/tasks/task.ts";
 import { hostNamed } from "../clients/all.ts";
 import { closePane } from "../terminal/tmux.ts";
 import { isAgentOf, listSpawned, type Spawned, spawnedPath, spawnOf } from "./spawned.ts";
-import { addressOf, exitCodeOfAll, findByName, withTeam } from "./starting.ts";
+import { addressOf, exitCodeOfAll, withTeam } from "./starting.ts";
 import { removeWorktree, whyKept } from "./worktrees.ts";
 
 const GRACE_MS = 5 * SECOND;
@@ -80,6 +81,7 @@ async function stopAgent(caller: PoolCaller, typed: string, env: NodeJS.ProcessE
     throw refuse("its process is shared with other sessions, or cannot be seen; end it in its own terminal");
   }
 
+  if (live) updateAgent(live.id, (latest) => withNotes(latest, "resume", { stopped_run: latest.run }));
   await endProcesses([live?.client, spawned?.pane.process].flatMap((tag) => tag ?? []));
   if (spawned) closePane(addressOf(spawned.pane, env), pidOf(spawned.pane.process));
   print(live || !agent ? `${name} is stopped.` : `${name} had ended already.`);

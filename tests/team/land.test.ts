@@ -215,3 +215,15 @@ test("the next land undoes half a move of the trunk's files, and spares what was
   expect(team.git("repo", "status", "--short")).toBe(" M b.txt\n");
   expect(team.read("repo/b.txt")).toBe("the person's\n");
 });
+
+test("an agent that ended long ago is landed by the name that it chose", async () => {
+  using team = createLandingTeam();
+  const worker = await team.worker("vat");
+  team.commit("vat", { "vat.txt": "20%\n" });
+  await worker.kill();
+  const record = { ...worker.record(), seen_at: 1e12, phase_at: 1e12 };
+  team.write(`${team.own}/agents/recent/${worker.id}.json`, JSON.stringify(record));
+  await team.join({ cwd: "home" });
+  expect(existsSync(`${team.own}/agents/ended/${worker.id}.json`)).toBe(true);
+  expect(await team.land("repo", "vat")).toMatchObject({ result: "landed", commit: team.tip("vat") });
+});

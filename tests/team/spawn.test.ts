@@ -20,6 +20,7 @@ describe("spawn", () => {
     const report = JSON.parse(stdout);
     expect(report).toMatchObject({ name: "vat", client: "claude", checkout: team.path("repo.vat"), branch: "vat" });
     expect(stderr).toContain("tmux attach -t crosstalk-repo");
+    expect(stderr).not.toContain("warning");
     expect(team.git("repo.vat", "log", "--format=%s")).toBe("Start\n");
     expect(team.git("repo.vat", "status", "--short", "--ignored")).toBe("!! conf/\n");
     expect(team.read("repo.vat/conf/a b.env")).toBe("KEY=1\n");
@@ -254,6 +255,15 @@ describe("resume", () => {
     expect(await team.ok("resume", "earlier")).toContain("earlier (Claude Code) is back");
   });
 
+  test("--all leaves out an agent that was stopped with nothing left to do", async () => {
+    using team = createCrew();
+    await team.ok("spawn", "docs", "--here");
+    await team.started("docs");
+    await team.ok("stop", "docs");
+    expect(await team.ok("resume", "--all")).toBe("Nobody is left to resume.");
+    expect(await team.ok("resume", "docs")).toContain("docs (Claude Code) is back");
+  });
+
   test("a task is abandoned only while its agent is not on its way back", async () => {
     using team = createCrew();
     await team.ok("spawn", "docs", "Write the docs", "--here");
@@ -297,4 +307,16 @@ test("stop says what becomes of each task, and offers no resume of a worktree th
   const said = await team.ok("stop", "ann");
   expect(said).toMatch(new RegExp(`Removed[^]*${task} is abandoned[^]*${held} is still queued for ann`));
   expect(said).not.toContain("resume");
+});
+
+test("spawn names the caller's files that the new worktree lacks, and the tasks that come with the name", async () => {
+  using team = createCrew();
+  const { task } = await team.json("spawn", "vat", "Add VAT");
+  await team.started("vat");
+  await team.ok("stop", "vat");
+  team.write("repo/plan.md", "Not committed\n");
+  const { exitCode, stderr } = await team.person("spawn", "vat", "Add tolls");
+  expect(exitCode).toBe(0);
+  expect(stderr).toContain("without your uncommitted plan.md");
+  expect(stderr).toContain(`left open under its name: ${task};`);
 });

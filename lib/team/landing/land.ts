@@ -10,7 +10,7 @@ import { basename } from "node:path";
 import { type Caller, forCaller } from "../../agents/client.ts";
 import { FRONT_DOOR } from "../../agents/home.ts";
 import { noteInJournal } from "../../agents/journal.ts";
-import { resolveName } from "../../agents/names.ts";
+import { findByName } from "../../agents/names.ts";
 import { notify } from "../../agents/notices.ts";
 import { URGENCY } from "../../agents/part.ts";
 import { teamAt, teamOf, whereIs } from "../../agents/place.ts";
@@ -48,10 +48,10 @@ interface LandFlags {
 }
 
 function agentNamed(name: string, { place }: Caller): Agent {
-  const [agent, other] = resolveName(name, place).filter((found) => teamOf(found) === teamOf(place));
-  if (agent && !other) return agent;
+  const agent = findByName(name, place);
+  if (agent && teamOf(agent) === teamOf(place)) return agent;
   const known = teamAt(place).map((teammate) => teammate.name);
-  throw new Failure(`"${oneLine(name)}" names no one agent of this repository${didYouMean(name, known)}`);
+  throw new Failure(`"${oneLine(name)}" names no agent of this repository${didYouMean(name, known)}`);
 }
 
 function requireResting(agent: Agent | undefined, caller: Caller, env: NodeJS.ProcessEnv): void {
