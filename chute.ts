@@ -7,14 +7,16 @@
  * Agents run `send` constantly, so only its code is imported up front. Other handlers load theirs when called.
  */
 
-import { statSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { hookCommands, shimCommand } from "./lib/agents/commands.ts";
 import { isMigrated } from "./lib/agents/home.ts";
 import { currentFolder, findCheckout, realPath } from "./lib/base/checkout.ts";
 import {
+  type Argument,
+  type Command,
   command,
   DRY_RUN_FLAG,
+  type Flags,
   type FlagValues,
   JSON_FLAG,
   PLAN_FLAGS,
@@ -23,33 +25,28 @@ import {
   TIMEOUT_FLAG,
 } from "./lib/base/command.ts";
 import { counted, oneLine, safeJson, table, visible } from "./lib/base/display.ts";
-import { describeError, Failure } from "./lib/base/errors.ts";
+import { attempt, describeError, Failure } from "./lib/base/errors.ts";
 import { replaceFile } from "./lib/base/files.ts";
 import { MIB, readUpTo } from "./lib/base/input.ts";
+import { pathFolders } from "./lib/base/launch.ts";
 import { print, printDiagnostic, printJson, printReceipt, warn, writeAll } from "./lib/base/output.ts";
 import { runProgram } from "./lib/base/program.ts";
 import { formatAge, SECOND, timestamp } from "./lib/base/time.ts";
 import {
   AGENT_FLAGS,
   findIdentity,
+  findPoolCaller,
   type IdentityChoice,
   requireActor,
   requireIdentity,
 } from "./lib/chute/agents/identity.ts";
-import {
-  enrol,
-  idNamed,
-  logWakeProblem,
-  markSeen,
-  type Registration,
-  requireRegistration,
-} from "./lib/chute/agents/registration.ts";
+import { beat } from "./lib/chute/agents/presence.ts";
+import { idNamed, type Registration, requireRegistration, staySeen, wakeLog } from "./lib/chute/agents/registration.ts";
 import type { Actor } from "./lib/chute/agents/sessions.ts";
 import { COMPOSE_EXITS, COMPOSE_FLAGS, compose } from "./lib/chute/compose.ts";
 import { checkWaitFlags } from "./lib/chute/exchange/send.ts";
 import { PROGRESS_FLAGS, taskCommands } from "./lib/chute/exchange/task-commands.ts";
 import { SERVICE_KINDS, WAKE_MODES, wrappersNamed } from "./lib/chute/pool/choices.ts";
-import { versionForNewcomer } from "./lib/chute/pool/dialect.ts";
 import {
   CONTROL_REPO_FLAG,
   choiceFromEnv,
@@ -64,6 +61,35 @@ import type { HookPlace } from "./lib/install/hooks.ts";
 import type { Consent, Plan } from "./lib/install/plan.ts";
 import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/link.ts";
 
+/** The commands, in the order of this file. */
+const commands: Command[] = [];
+
+type Args = Record<string, Argument>;
+type Entry<F extends Flags, A extends Args> = Parameters<typeof command<F, A>>[0];
+type AgentCall<F extends Flags, A extends Args> = Parameters<Entry<F & typeof AGENT_FLAGS, A>["run"]>[0];
+
+function define<const F extends Flags, const A extends Args = Record<never, never>>(entry: Entry<F, A>): void {
+  commands.push(command(entry));
+}
+
+/** Defines a command that takes `AGENT_FLAGS`, and runs as the `actor` that they lead to. */
+function defineForAgent<const F extends Flags, const A extends Args = Record<never, never>>(
+  entry: Omit<Command, "flags" | "args" | "run"> & {
+    flags: F;
+    args?: A;
+    /** Whether a hook is calling. Those in a user's settings fire in every folder, and outside a pool must do and say nothing. */
+    isHook?(flags: AgentCall<F, A>["flags"]): boolean;
+    run(call: AgentCall<F, A> & { actor: Actor }): ReturnType<Command["run"]>;
+  },
+): void {
+  async function run(call: AgentCall<F, A>) {
+    const choice = call.flags as IdentityChoice & PoolChoice;
+    if (entry.isHook?.(call.flags) && !findPool(choice)) return 0;
+    return entry.run({ ...call, actor: await requireActor(choice, call.env) });
+  }
+  define({ ...entry, flags: { ...entry.flags, ...AGENT_FLAGS }, run });
+}
+
 // The hook files of agentchute 0.3.5 call `boot`, `pending` and `gate` in these modes.
 
 function hookFlag(client: string, event: string) {
@@ -75,16 +101,15 @@ function isJsonHook({ json, vendor, as }: IdentityChoice & { json: boolean }): b
   return json && Boolean(vendor) && !as;
 }
 
-/** Hooks in a user's settings fire in every folder. Outside a pool they must do and say nothing. */
-function isStrayHook(isHook: boolean, choice: PoolChoice): boolean {
-  return isHook && !findPool(choice);
+function isPromptHook(flags: { "claude-hook"?: string; "codex-hook"?: string }): boolean {
+  return [flags["claude-hook"], flags["codex-hook"]].includes("UserPromptSubmit");
 }
 
 function printHookContext(hookEventName: string, additionalContext: string): void {
   print(safeJson({ hookSpecificOutput: { additionalContext, hookEventName } }));
 }
 
-const send = command({
+define({
   name: "send",
   summary: "Put a message in another agent's inbox",
   flags: {
@@ -107,7 +132,7 @@ const send = command({
   },
 });
 
-const check = command({
+defineForAgent({
   name: "check",
   summary: "Read your mail, oldest first, and archive it",
   flags: {
@@ -117,13 +142,11 @@ const check = command({
     timeout: TIMEOUT_FLAG,
     all: { type: "boolean", help: "Print more than an agent's shell tool would show, as into a file or a pipe" },
     json: JSON_FLAG,
-    ...AGENT_FLAGS,
   },
   exits: { 0: "Done, with or without mail", 1: "Failed; no mail is lost", 124: "--wait saw no mail in time" },
   example: "check",
-  async run({ flags, env }) {
+  async run({ flags, actor, env }) {
     checkWaitFlags(flags);
-    const actor = await requireActor(flags, env);
     const { checkMail, waitForMail } = await import("./lib/chute/exchange/check.ts");
     const { chuteLetters, letterOutlet, outputBudget } = await import("./lib/chute/view/letters.ts");
     const isPeek = flags["no-archive"];
@@ -141,12 +164,11 @@ const check = command({
     else if (batch?.shown === 0 && !flags.json) print("No unread mail.");
     // Every reader stands in for a watchdog.
     const { pokeIdlePeers } = await import("./lib/chute/wake/watchdog.ts");
-    if (!isPeek)
-      await pokeIdlePeers(actor, env).catch((error) => warn(`Idle peers were not poked. ${describeError(error)}`));
+    if (!isPeek) await pokeIdlePeers(actor, env).catch((error) => warn(`No peer was poked. ${describeError(error)}`));
   },
 });
 
-const reply = command({
+defineForAgent({
   name: "reply",
   summary: "Answer a message that you have read, settling any reply that you owe",
   args: { message: { help: "Its id or its file name" } },
@@ -157,8 +179,7 @@ const reply = command({
   },
   exits: COMPOSE_EXITS,
   example: "reply 2030-01-31T09:00:00.000001Z --status signoff --body 'Looks right'",
-  async run({ flags, args, env }) {
-    const actor = await requireActor(flags, env);
+  async run({ flags, args, actor, env }) {
     const { findReceived } = await import("./lib/chute/mail/history.ts");
     if (new Set(flags.to).size > 1)
       throw new Failure('Cannot reply to several agents; use "chute send" for the others');
@@ -168,7 +189,7 @@ const reply = command({
   },
 });
 
-const defer = command({
+defineForAgent({
   name: "defer",
   summary: "Put off a reply that you owe, and tell the asker why",
   args: { message: { help: "The ask's id or file name", orFlag: "message" } },
@@ -176,17 +197,16 @@ const defer = command({
     message: { type: "string", value: "MESSAGE", help: "The same as the argument" },
     reason: { type: "string", required: true, help: "Why the answer must wait" },
     until: { type: "string", value: "WHEN", help: "When to expect it: a duration, or an RFC 3339 time" },
-    ...AGENT_FLAGS,
   },
   example: "defer 2030-01-31T09:00:00.000001Z --reason 'waiting for CI' --until 2h",
-  async run({ flags, args, env }) {
+  async run({ flags, args, actor, env }) {
     const { deferReply } = await import("./lib/chute/exchange/send.ts");
-    const ask = await deferReply(await requireActor(flags, env), args.message ?? flags.message ?? "", flags, env);
+    const ask = await deferReply(actor, args.message ?? flags.message ?? "", flags, env);
     printReceipt(`Deferred the reply to ${ask.from}`);
   },
 });
 
-const pending = command({
+defineForAgent({
   name: "pending",
   summary: "List your unread mail and the replies that you owe, changing nothing",
   flags: {
@@ -196,14 +216,12 @@ const pending = command({
     json: JSON_FLAG,
     "claude-hook": hookFlag("Claude Code", "UserPromptSubmit"),
     "codex-hook": hookFlag("Codex", "UserPromptSubmit"),
-    ...AGENT_FLAGS,
   },
   exits: { 0: "Listed", 1: "Failed", 2: "With --fail-if-any: unread mail, a reply owed, or no registration" },
   example: "pending --json",
-  async run({ flags, env }) {
-    const isHook = [flags["claude-hook"], flags["codex-hook"]].includes("UserPromptSubmit");
-    if (isStrayHook(isHook || isJsonHook(flags), flags)) return 0;
-    const { pool, id } = await requireActor(flags, env);
+  isHook: (flags) => isPromptHook(flags) || isJsonHook(flags),
+  async run({ flags, actor: { pool, id } }) {
+    const isHook = isPromptHook(flags);
     const { readMailState, requireLedger } = await import("./lib/chute/mail/state.ts");
     const { briefingJson, briefingText } = await import("./lib/chute/view/briefing.ts");
     const mail = readMailState(pool, id);
@@ -218,7 +236,23 @@ const pending = command({
   },
 });
 
-const gate = command({
+const GATE_EXITS = { 0: "Clear", 1: "Failed", 2: "Blocked, with the reasons on stderr" };
+const loadGate = () => import("./lib/chute/exchange/gate.ts");
+type Verdict = Parameters<Awaited<ReturnType<typeof loadGate>>["refusalOf"]>[0];
+
+/** Gives the gate's `verdict` in the form that `flags` ask for, and returns the exit code. */
+async function reportGate(verdict: Verdict, flags: { json: boolean; "codex-hook"?: string; "gemini-hook"?: string }) {
+  const reason = (await loadGate()).refusalOf(verdict);
+  if (flags["codex-hook"] === "Stop") return reason ? print(safeJson({ decision: "block", reason })) : 0;
+  if (flags["gemini-hook"] === "AfterAgent") return print(safeJson({ decision: reason ? "deny" : "allow", reason }));
+  if (flags.json) printJson(verdict);
+  else verdict.warnings?.forEach(warn);
+  if (reason) printDiagnostic(reason);
+  else if (!flags.json) print(`Clear to ${verdict.phase}.`);
+  return reason ? 2 : 0;
+}
+
+defineForAgent({
   name: "gate",
   summary: "Refuse to go on while mail is unread or a reply is owed",
   flags: {
@@ -234,37 +268,24 @@ const gate = command({
     json: JSON_FLAG,
     "codex-hook": hookFlag("Codex", "Stop"),
     "gemini-hook": hookFlag("Gemini CLI", "AfterAgent"),
-    ...AGENT_FLAGS,
   },
-  exits: { 0: "Clear", 1: "Failed", 2: "Blocked, with the reasons on stderr" },
+  exits: GATE_EXITS,
   example: "gate --before finish",
-  async run({ flags, env }) {
-    const [isCodex, isGemini] = [flags["codex-hook"] === "Stop", flags["gemini-hook"] === "AfterAgent"];
-    if (isStrayHook(isCodex || isGemini || isJsonHook(flags), flags)) return 0;
-    const { judge, refusalOf } = await import("./lib/chute/exchange/gate.ts");
+  isHook: (flags) => flags["codex-hook"] === "Stop" || flags["gemini-hook"] === "AfterAgent" || isJsonHook(flags),
+  async run({ flags, actor, env }) {
     const acceptsStale = flags["require-confirm"] && flags["ack-stale-reg"];
-    const verdict = await judge(await requireActor(flags, env), flags.before, acceptsStale, env);
-    const reason = refusalOf(verdict);
-
-    if (isCodex) return reason ? print(safeJson({ decision: "block", reason })) : 0;
-    if (isGemini) return print(safeJson({ decision: reason ? "deny" : "allow", reason }));
-    if (flags.json) printJson(verdict);
-    else verdict.warnings?.forEach(warn);
-    if (reason) printDiagnostic(reason);
-    else if (!flags.json) print(`Clear to ${flags.before}.`);
-    return reason ? 2 : 0;
+    return reportGate(await (await loadGate()).judge(actor, flags.before, acceptsStale, env), flags);
   },
 });
 
-const sent = command({
+defineForAgent({
   name: "sent",
   summary: "Show each of your asks as unread, read, replied, deferred or cancelled",
-  flags: { open: { type: "boolean", help: "Leave out those that were replied to" }, json: JSON_FLAG, ...AGENT_FLAGS },
+  flags: { open: { type: "boolean", help: "Leave out those that were replied to" }, json: JSON_FLAG },
   example: "sent --open",
-  async run({ flags, env }) {
-    const { pool, id } = await requireActor(flags, env);
+  async run({ flags, actor }) {
     const { sentJson, tasksAskedBy } = await import("./lib/chute/tasks/task.ts");
-    const asks = tasksAskedBy({ pool, id }, { isAll: true, report: warn })
+    const asks = tasksAskedBy(actor, { isAll: true, report: warn })
       .map(sentJson)
       .filter(({ state }) => !flags.open || (state !== "replied" && state !== "cancelled"));
     for (const { to, message_id } of asks.filter(({ set_aside }) => set_aside)) {
@@ -282,7 +303,9 @@ const sent = command({
   },
 });
 
-const log = command({
+commands.push(...taskCommands(AGENT_FLAGS, findPoolCaller));
+
+defineForAgent({
   name: "log",
   summary: "Show mail that you have already read",
   flags: {
@@ -290,11 +313,9 @@ const log = command({
     thread: { type: "string", value: "MESSAGE", help: "Only the conversation that this message is part of" },
     grep: { type: "string", help: "Only mail with this in its sender, task or body, in any letter case" },
     json: JSON_FLAG,
-    ...AGENT_FLAGS,
   },
   example: "log --last",
-  async run({ flags, env }) {
-    const { pool, id } = await requireActor(flags, env);
+  async run({ flags, actor: { pool, id } }) {
     const { searchHistory } = await import("./lib/chute/mail/history.ts");
     const { chuteLetters, letterOutlet } = await import("./lib/chute/view/letters.ts");
     const outlet = letterOutlet(chuteLetters(false), flags.json);
@@ -308,7 +329,7 @@ const log = command({
   },
 });
 
-const status = command({
+define({
   name: "status",
   summary: "Show every agent in the pool, with its unread mail and the replies that it owes",
   flags: {
@@ -320,7 +341,7 @@ const status = command({
   async run({ flags, env }) {
     const pool = requirePool(flags);
     const id = await findIdentity(pool, flags, env);
-    if (id) markSeen(pool, requireRegistration(pool, id));
+    if (id) staySeen(pool, id);
     const { followStatus, statusJson, statusText } = await import("./lib/chute/view/status.ts");
     if (flags.follow) await followStatus(pool, flags.json);
     else if (flags.json) printJson(statusJson(pool));
@@ -328,7 +349,7 @@ const status = command({
   },
 });
 
-const gc = command({
+define({
   name: "gc",
   summary: "Delete old archived, malformed and temporary files, and long-gone agents; never unread mail",
   flags: {
@@ -348,9 +369,8 @@ const gc = command({
     const pruned = prune(requirePool(flags), { olderThanMs: flags["older-than"] }, flags["dry-run"], warn);
     if (flags.json) return printJson({ ...pruned, agents: pruned.agents || undefined });
     const files = `${pruned.archived} archived, ${pruned.malformed} malformed and ${pruned.temporary} temporary files`;
-    print(
-      `${flags["dry-run"] ? "Would delete" : "Deleted"} ${files}, the notes of ${counted(pruned.asks, "answered ask")}, and ${counted(pruned.agents, "long-gone agent")}`,
-    );
+    const rest = `the notes of ${counted(pruned.asks, "answered ask")}, and ${counted(pruned.agents, "long-gone agent")}`;
+    print(`${flags["dry-run"] ? "Would delete" : "Deleted"} ${files}, ${rest}`);
   },
 });
 
@@ -363,37 +383,19 @@ async function applyPlan(choice: Consent, fill: (plan: Plan) => void): Promise<v
 }
 
 const ENROL_FLAGS = {
-  ...AGENT_FLAGS,
   host: { type: "string", value: "NAME", help: "The machine that the agent runs on; default: this one" },
   "wake-method": { type: "string", value: "NAME", help: "How senders wake the agent: tmux or agentchute-run" },
   "wake-target": { type: "string", help: "The tmux pane, or unix:PATH of the runner's socket" },
   bio: { type: "string", help: "What the agent is for, in a line or two for its peers" },
 } as const;
 
-async function enrolCaller(
-  flags: FlagValues<typeof ENROL_FLAGS>,
-  env: NodeJS.ProcessEnv,
-  { workingRepos = [] as string[], dropsLostPane = false } = {},
-) {
-  const { chooseWake } = await import("./lib/chute/wake/routes.ts");
-  const { pool, id } = await requireActor(flags, env);
-  const { pane, fields } = await chooseWake(pool, id, flags, dropsLostPane, env);
-  const agent = enrol(pool, id, {
-    vendor: flags.vendor,
-    version: versionForNewcomer(pool, env),
-    host: flags.host,
-    bio: flags.bio,
-    workingRepos: workingRepos.length > 0 ? workingRepos.map((path) => resolve(path)) : undefined,
-    wake: fields && (() => fields),
-  });
-  return { pool, agent, pane };
-}
+const loadAdmission = () => import("./lib/chute/hook/admission.ts");
 
 function describeAgent({ id, vendor, wakeMethod, wakeTarget }: Registration): string {
   return visible(`Registered as ${id} (${vendor})${wakeMethod && `, woken by ${wakeMethod} at ${wakeTarget}`}`);
 }
 
-const init = command({
+define({
   name: "init",
   summary: "Create a pool in this project, with no hooks",
   flags: {
@@ -408,7 +410,7 @@ const init = command({
   },
 });
 
-const preparePool = command({
+define({
   name: "prepare-pool",
   summary: "Point other folders at this pool",
   flags: {
@@ -428,7 +430,7 @@ const preparePool = command({
   },
 });
 
-const register = command({
+defineForAgent({
   name: "register",
   summary: "Publish an agent's registration and create its inbox",
   flags: {
@@ -437,18 +439,18 @@ const register = command({
     announce: { type: "boolean", help: "Introduce the agent to every peer" },
   },
   example: "register --as reviewer --vendor openai --bio 'Reviews diffs'",
-  async run({ flags, env }) {
-    const { pool, agent } = await enrolCaller(flags, env, { workingRepos: flags["working-repo"] });
+  async run({ flags, actor, env }) {
+    const { agent } = await (await loadAdmission()).enrolCaller(actor, flags, env);
     print(describeAgent(agent));
     if (!flags.announce) return;
     const { announce } = await import("./lib/chute/exchange/send.ts");
-    const { told, problems } = await announce(pool, agent, env);
+    const { told, problems } = await announce(actor.pool, agent, env);
     problems.forEach(warn);
     print(`Announced to ${counted(told, "peer")}`);
   },
 });
 
-const boot = command({
+defineForAgent({
   name: "boot",
   summary: "Register at the start of a session, and list what waits",
   flags: {
@@ -460,14 +462,14 @@ const boot = command({
   },
   exits: { 0: "Nothing waits", 1: "Failed", 2: "There is unread mail, or a reply is owed" },
   example: "boot --as reviewer --vendor openai",
-  async run({ flags, env }) {
+  isHook: (flags) => flags["codex-hook"] === "SessionStart" || flags["context-only"],
+  async run({ flags, actor, env }) {
     const isCodexHook = flags["codex-hook"] === "SessionStart";
     const isHook = isCodexHook || flags["context-only"];
-    if (isStrayHook(isHook, flags)) return 0;
-    const { pool, agent } = await enrolCaller(flags, env);
+    const { agent } = await (await loadAdmission()).enrolCaller(actor, flags, env);
     const { readMailState, requireLedger } = await import("./lib/chute/mail/state.ts");
     const { bootJson, briefingText } = await import("./lib/chute/view/briefing.ts");
-    const mail = readMailState(pool, agent.id);
+    const mail = readMailState(actor.pool, actor.id);
     const isBlocked = mail.unread.length + mail.owed.length > 0;
     const text = () => `${describeAgent(agent)}\n${briefingText(mail) || "No unread mail, and no reply owed."}`;
 
@@ -479,14 +481,14 @@ const boot = command({
   },
 });
 
-const selfCheck = command({
+defineForAgent({
   name: "self-check",
   summary: "Refresh an agent's registration without looking at its mail",
   flags: { ...ENROL_FLAGS, quiet: QUIET_FLAG, json: JSON_FLAG },
   example: "self-check --as reviewer --quiet",
-  async run({ flags, env }) {
-    if (isStrayHook(flags.quiet, flags)) return;
-    const { agent, pane } = await enrolCaller(flags, env, { dropsLostPane: true });
+  isHook: (flags) => flags.quiet,
+  async run({ flags, actor, env }) {
+    const { agent, pane } = await (await loadAdmission()).enrolCaller(actor, flags, env, true);
     if (!flags.json) return flags.quiet ? undefined : print(describeAgent(agent));
     printJson({
       agent: agent.id,
@@ -503,34 +505,29 @@ const selfCheck = command({
   },
 });
 
-const identity = command({
+define({
   name: "identity",
   aliases: ["default-id"],
   summary: "Print the id that other commands would act as",
   flags: { ...AGENT_FLAGS, wrapper: { type: "string", value: "NAME", help: "The same as --vendor" } },
   example: "identity --vendor anthropic",
   async run({ flags, env }) {
-    print(
-      visible(await requireIdentity(findPool(flags), { as: flags.as, vendor: flags.vendor ?? flags.wrapper }, env)),
-    );
+    const choice = { as: flags.as, vendor: flags.vendor ?? flags.wrapper };
+    print(visible(await requireIdentity(findPool(flags), choice, env)));
   },
 });
 
-const GATE_EXITS = { 0: "Clear to finish", 1: "Failed", 2: "Not clear, with the reasons on stderr" };
-
 const loadAcknowledgement = () => import("./lib/chute/mail/acknowledgement.ts");
-const loadGate = () => import("./lib/chute/exchange/gate.ts");
 
-const ack = command({
+defineForAgent({
   name: "ack",
   summary: "Archive the mail that agentchute 1.6.1 has shown you, then say whether you may finish",
-  flags: { quiet: { type: "boolean", help: "Print nothing, and exit 0" }, json: JSON_FLAG, ...AGENT_FLAGS },
+  flags: { quiet: { type: "boolean", help: "Print nothing, and exit 0" }, json: JSON_FLAG },
   exits: GATE_EXITS,
   example: "ack",
-  async run({ flags, env }) {
-    if (isStrayHook(flags.quiet, flags)) return 0;
+  isHook: (flags) => flags.quiet,
+  async run({ flags, actor, env }) {
     const [{ acknowledge, latchOwner }, { judge, refusalOf }] = [await loadAcknowledgement(), await loadGate()];
-    const actor = await requireActor(flags, env);
     if (latchOwner(actor, env) === "own")
       throw new Failure('Cannot ack in a guarded session: its "turn-end" hook does');
     const acked = acknowledge(actor);
@@ -545,35 +542,26 @@ const ack = command({
   },
 });
 
-const turnEnd = command({
+defineForAgent({
   name: "turn-end",
   summary: "Refresh the registration, acknowledge mail, and apply the finish gate, as one hook",
   flags: { ...ENROL_FLAGS, json: JSON_FLAG, "codex-hook": hookFlag("Codex", "Stop") },
   exits: GATE_EXITS,
   example: "turn-end --json",
-  async run({ flags, env }) {
-    const isCodex = flags["codex-hook"] === "Stop";
-    if (isStrayHook(isCodex || (flags.json && !flags.as), flags)) return 0;
+  isHook: (flags) => flags["codex-hook"] === "Stop" || (flags.json && !flags.as),
+  async run({ flags, actor, env }) {
     const [{ acknowledge, clearLatch, latchOwner }, gate] = [await loadAcknowledgement(), await loadGate()];
-    const actor = await requireActor(flags, env);
-    await enrolCaller(flags, env, { dropsLostPane: true }).catch((error) => warn(describeError(error)));
+    await attempt(warn, async () => (await loadAdmission()).enrolCaller(actor, flags, env, true));
     // What another session was shown must be shown again.
     const latch = latchOwner(actor, env);
     const archived = latch === "other" ? [] : acknowledge(actor);
     if (latch === "own") clearLatch(actor);
-
     const verdict = await gate.judge(actor, "finish", false, env, gate.USUAL_REPLY_MS);
-    const reason = gate.refusalOf(verdict);
-    if (isCodex) return reason ? print(safeJson({ decision: "block", reason })) : 0;
-    if (flags.json) printJson({ ...verdict, archived: archived.length > 0 ? archived : undefined });
-    else verdict.warnings?.forEach(warn);
-    if (reason) printDiagnostic(reason);
-    else if (!flags.json) print("Clear to finish.");
-    return reason ? 2 : 0;
+    return reportGate({ ...verdict, ...(archived.length > 0 && { archived }) }, flags);
   },
 });
 
-const guard = command({
+define({
   name: "guard",
   summary: "Deny a tool call that could lose mail that agentchute 1.6.1 has shown and not yet archived",
   flags: {
@@ -596,6 +584,8 @@ const guard = command({
   },
 });
 
+commands.push(...hookCommands(async () => (await import("./lib/chute/hook/announcements.ts")).CHUTE));
+
 function patternOf(text: string): RegExp {
   try {
     return new RegExp(`^(?:${text})$`);
@@ -604,7 +594,7 @@ function patternOf(text: string): RegExp {
   }
 }
 
-const run = command({
+define({
   name: "run",
   summary: "Start a client on a terminal of ours, and type a cue at its empty prompt when it has mail",
   args: { wrapper: { many: true, help: "The client and its arguments, after --" } },
@@ -639,12 +629,11 @@ const run = command({
     };
     if (!cueing.cue) throw new Failure("Cannot use an empty --prompt");
     const { runWrapper } = await import("./lib/chute/wake/runner.ts");
-    const launch = { as: flags.as, vendor: flags.vendor, words: args.wrapper, cueing, intervalMs: flags.interval };
-    return runWrapper(requirePool(flags), launch, env);
+    return runWrapper(requirePool(flags), { ...flags, words: args.wrapper, cueing }, env);
   },
 });
 
-const watchdog = command({
+define({
   name: "watchdog",
   summary: "Keep poking peers that have gone quiet with mail unread",
   flags: {
@@ -661,172 +650,28 @@ const watchdog = command({
     const { changes, stopSignal } = await import("./lib/base/follow.ts");
     const { pokeIdlePeers } = await import("./lib/chute/wake/watchdog.ts");
     for await (const _ of changes([], { stop: stopSignal(), rescanMs: flags.interval })) {
-      markSeen(actor.pool, requireRegistration(actor.pool, actor.id));
-      await pokeIdlePeers(actor, env, {
-        staleMs: flags["stale-threshold"],
-        messageAgeMs: flags["message-age-threshold"],
-      });
+      staySeen(actor.pool, actor.id);
+      await pokeIdlePeers(actor, env, flags);
       if (flags.once) return;
     }
   },
 });
 
 /** A command that chute starts in the background for itself. Nobody sees its output, so a failure goes to the log. */
-function helper(name: string, summary: string, work: (actor: Actor, env: NodeJS.ProcessEnv) => Promise<unknown>) {
-  return command({
-    name,
-    summary,
-    hidden: true,
-    flags: { as: { type: "string", value: "ID", required: true, help: "The agent" }, ...POOL_FLAGS },
-    example: `${name} --as reviewer`,
-    async run({ flags, env }) {
-      const [pool, id] = [requirePool(flags), checkedId(flags.as)];
-      await work({ pool, id }, env).catch((error) => logWakeProblem(pool, id, `${name}: ${describeError(error)}`));
-    },
-  });
+function defineHelper(name: string, summary: string, work: (actor: Actor, env: NodeJS.ProcessEnv) => Promise<void>) {
+  const run = ({ actor, env }: { actor: Actor; env: NodeJS.ProcessEnv }) =>
+    attempt(wakeLog(actor), () => work(actor, env));
+  defineForAgent({ name, summary, hidden: true, flags: {}, example: `${name} --as reviewer`, run });
 }
 
-const INTERVAL_FLAG = {
-  type: "duration",
-  default: "30s",
-  min: 5 * SECOND,
-  help: "The time between two polls",
-} as const;
+defineHelper("cue-pane", "Type cues into an agent's tmux pane", async (actor, env) =>
+  (await import("./lib/chute/wake/typist.ts")).cuePane(actor, env),
+);
+defineHelper("run-ended", "Mark an agent offline after its runner was killed", async (actor) =>
+  (await import("./lib/chute/wake/runner.ts")).signOffKilledRunner(actor),
+);
 
-const LAUNCH_FLAGS = {
-  interval: INTERVAL_FLAG,
-  repo: { type: "string", value: "DIR", help: "Where the agent is started; default: the current folder" },
-  command: { type: "string", help: "The shell command that starts it; default: its vendor's client, run headless" },
-} as const;
-const POLLER_FLAGS = { ...LAUNCH_FLAGS, quiet: QUIET_FLAG, ...AGENT_FLAGS } as const;
-
-function launchFolder(repo = "."): string {
-  if (statSync(repo, { throwIfNoEntry: false })?.isDirectory()) return resolve(repo);
-  throw new Failure(`Cannot use "${repo}" for --repo: no such folder`);
-}
-
-const selfPoll = command({
-  name: "self-poll",
-  summary: "Say whether an agent has work, without starting it",
-  flags: {
-    json: JSON_FLAG,
-    "prompt-text": { type: "boolean", help: "Print only a prompt with the next steps" },
-    heartbeat: { type: "boolean", help: "Record that this agent is polled for" },
-    "heartbeat-interval": INTERVAL_FLAG,
-    "heartbeat-method": { type: "string", default: "self-poll", help: "A label for what does the polling" },
-    ...AGENT_FLAGS,
-  },
-  exits: { 0: "No work", 1: "Failed", 2: "There is work" },
-  example: "self-poll --as reviewer --json",
-  async run({ flags, env }) {
-    if (flags.json && flags["prompt-text"]) throw new Failure("Cannot use both --json and --prompt-text");
-    const { pool, id } = await requireActor(flags, env);
-    const { readMailState, requireLedger } = await import("./lib/chute/mail/state.ts");
-    const { writeHeartbeat } = await import("./lib/chute/agents/presence.ts");
-    const { workJson } = await import("./lib/chute/polling/poller.ts");
-    const mail = readMailState(pool, id);
-    requireLedger(mail);
-    if (flags.heartbeat) writeHeartbeat(pool, id, flags["heartbeat-method"], flags["heartbeat-interval"]);
-    const work = workJson(mail);
-    if (flags.json) printJson(work);
-    else print(work.recommended_prompt);
-    return work.should_wake ? 2 : 0;
-  },
-});
-
-const pollerRun = command({
-  name: "poller run",
-  summary: "Start an agent, unattended, whenever it has mail or owes a reply",
-  flags: {
-    once: { type: "boolean", help: "Poll once, wait for any launch to end, and exit" },
-    log: { type: "boolean", help: "Write to the agent's poller.log instead of the terminal" },
-    ...POLLER_FLAGS,
-  },
-  example: "poller run --as reviewer --vendor openai",
-  async run({ flags, env }) {
-    const actor = await requireActor(flags, env);
-    const { launchCommand, runPoller } = await import("./lib/chute/polling/poller.ts");
-    const launch = { command: launchCommand(actor.pool, actor.id, flags), repo: launchFolder(flags.repo) };
-    const output = flags.log ? "log" : flags.quiet ? "quiet" : "terminal";
-    await runPoller(actor, { ...launch, intervalMs: flags.interval, isOnce: flags.once, output }, env);
-  },
-});
-
-const pollerEnsure = command({
-  name: "poller ensure",
-  summary: "Run a poller in the background, if you allow it and nothing else wakes the agent",
-  flags: {
-    launch: { type: "boolean", env: "CHUTE_POLLER_LAUNCH", help: "Allow unattended launches; --command does too" },
-    ...POLLER_FLAGS,
-  },
-  example: "poller ensure --as reviewer --launch",
-  async run({ flags, env }) {
-    const say = (text: string) => (flags.quiet ? undefined : print(text));
-    if (!flags.launch && !flags.command)
-      return say("No poller was started. To allow unattended launches, add --launch.");
-    if (isStrayHook(flags.quiet, flags)) return;
-    const actor = await requireActor(flags, env);
-    const { ensurePoller, launchCommand } = await import("./lib/chute/polling/poller.ts");
-    const launch = { command: launchCommand(actor.pool, actor.id, flags), repo: launchFolder(flags.repo) };
-    say(await ensurePoller(actor, { ...launch, intervalMs: flags.interval }, env));
-  },
-});
-
-const pollerStatus = command({
-  name: "poller status",
-  summary: "Say whether an agent is being polled for",
-  flags: { json: JSON_FLAG, ...POLLER_FLAGS },
-  exits: { 0: "The heartbeat is fresh", 1: "Failed", 2: "It is stale or missing" },
-  example: "poller status --as reviewer",
-  async run({ flags, env }) {
-    const control = await import("./lib/chute/polling/poller.ts");
-    const status = control.pollerStatus(await requireActor(flags, env));
-    const text = status.error ?? `polled by ${status.method} every ${status.interval_seconds}s, last ${status.age} ago`;
-    if (flags.json) printJson(status);
-    else if (!flags.quiet) print(visible(`${status.agent}: ${text}${status.held ? `\nheld: ${status.held}` : ""}`));
-    return status.fresh ? 0 : 2;
-  },
-});
-
-const pollerStop = command({
-  name: "poller stop",
-  summary: "End an agent's poller, and any run that it started",
-  flags: { quiet: QUIET_FLAG, ...AGENT_FLAGS },
-  example: "poller stop --as reviewer",
-  async run({ flags, env }) {
-    const actor = await requireActor(flags, env);
-    const { stopPoller } = await import("./lib/chute/polling/poller.ts");
-    const wasRunning = await stopPoller(actor);
-    if (!flags.quiet) print(wasRunning ? `Stopped the poller of ${actor.id}` : `${actor.id} has no poller`);
-  },
-});
-
-const watch = command({
-  name: "watch",
-  summary: "Notify, print or run a command for each new message, consuming none",
-  flags: {
-    notify: { type: "boolean", help: "Show a desktop notification" },
-    print: { type: "boolean", help: "Print a line" },
-    exec: {
-      type: "string",
-      value: "COMMAND",
-      help: "Run this, with AGENTCHUTE_MSG_ID, AGENTCHUTE_FROM and AGENTCHUTE_TASK set",
-    },
-    interval: { type: "duration", default: "10s", min: SECOND, help: "The longest time between two looks" },
-    ...AGENT_FLAGS,
-  },
-  example: "watch --as dana --notify",
-  async run({ flags, env }) {
-    if (!flags.notify && !flags.print && !flags.exec)
-      throw new Failure("Missing an action: --notify, --print or --exec");
-    const actor = await requireActor(flags, env);
-    requireRegistration(actor.pool, actor.id);
-    const { watchInbox } = await import("./lib/chute/polling/watch.ts");
-    await watchInbox(actor, flags, flags.interval, env);
-  },
-});
-
-const relay = command({
+define({
   name: "relay",
   summary: "Share this pool with other machines through a Redis or Valkey server",
   args: RELAY_ARGS,
@@ -838,10 +683,8 @@ const relay = command({
   exits: RELAY_EXITS,
   example: "relay redis://127.0.0.1:6379 --pool shop",
   async run({ args, flags, env }) {
-    const [{ runRelay }, { chuteLink }] = await Promise.all([
-      import("./lib/relay/relay.ts"),
-      import("./lib/chute/relay/mapping.ts"),
-    ]);
+    const { runRelay } = await import("./lib/relay/relay.ts");
+    const { chuteLink } = await import("./lib/chute/relay/mapping.ts");
     await runRelay(chuteLink(requirePool(flags), flags.pool, env), { ...args, ...flags });
   },
 });
@@ -860,12 +703,7 @@ const HOOK_FLAGS = {
   ...POOL_FLAGS,
 } as const;
 
-function hookPlaces(flags: PoolChoice & { wrapper: string; scope: string }): HookPlace[] {
-  const project = flags.scope === "repo" ? requirePool(flags).controlRepo : undefined;
-  return wrappersNamed(flags.wrapper).map((host) => ({ host, project }));
-}
-
-const setup = command({
+define({
   name: "setup",
   summary: "Create the pool, and hook this project's agent clients into it",
   flags: {
@@ -896,7 +734,22 @@ const setup = command({
   },
 });
 
-const doctor = command({
+const INTERVAL_FLAG = {
+  type: "duration",
+  default: "30s",
+  min: 5 * SECOND,
+  help: "The time between two polls",
+} as const;
+
+const LAUNCH_FLAGS = {
+  interval: INTERVAL_FLAG,
+  repo: { type: "string", value: "DIR", help: "Where the agent is started; default: the current folder" },
+  command: { type: "string", help: "The shell command that starts it; default: its vendor's client, run headless" },
+} as const;
+const POLLER_FLAGS = { ...LAUNCH_FLAGS, quiet: QUIET_FLAG } as const;
+const loadPoller = () => import("./lib/chute/polling/poller.ts");
+
+define({
   name: "doctor",
   summary: "Check the pool, the hooks and an agent, and name the fix for each fault",
   flags: {
@@ -918,13 +771,9 @@ const doctor = command({
   async run({ flags, env }) {
     const id = flags.as ? checkedId(flags.as) : undefined;
     const kind = flags["generate-service"];
-    if (!kind) {
-      const { diagnose } = await import("./lib/chute/setup/doctor.ts");
-      return diagnose(flags, id, env);
-    }
+    if (!kind) return (await import("./lib/chute/setup/doctor.ts")).diagnose(flags, id, env);
     if (!id) throw new Failure("Missing --as: a service polls for one agent");
-    const { launchCommand } = await import("./lib/chute/polling/poller.ts");
-    const { pathFolders } = await import("./lib/base/launch.ts");
+    const { launchCommand, launchFolder } = await loadPoller();
     const { serviceText } = await import("./lib/chute/setup/service.ts");
     const repo = launchFolder(flags.repo);
     const pool = findPool(flags) ?? findPool({}, repo);
@@ -936,52 +785,52 @@ const doctor = command({
   },
 });
 
-const hooksInstall = command({
+/** Plans `change` for each client that `flags` name, so that one's failure stops no other, and carries that out. */
+async function changeHooks(flags: FlagValues<typeof HOOK_FLAGS>, change: (plan: Plan, place: HookPlace) => void) {
+  const { planApart } = await import("./lib/install/plan.ts");
+  const project = flags.scope === "repo" ? requirePool(flags).controlRepo : undefined;
+  await applyPlan({ ...flags, yes: true }, (plan) => {
+    for (const host of wrappersNamed(flags.wrapper)) planApart(plan, () => change(plan, { host, project }));
+  });
+}
+
+define({
   name: "hooks install",
   summary: "Merge chute's hooks into the clients' settings",
   flags: { ...HOOK_FLAGS, force: { type: "boolean", help: "Back up and replace a settings file that does not parse" } },
   example: "hooks install --wrapper codex --scope user",
   async run({ flags, env }) {
     const { planForceHooks, planInstallHooks } = await import("./lib/chute/setup/setup.ts");
-    const { planApart } = await import("./lib/install/plan.ts");
-    const install = flags.force ? planForceHooks : planInstallHooks;
-    await applyPlan({ ...flags, yes: true }, (plan) => {
-      for (const place of hookPlaces(flags)) planApart(plan, () => install(plan, place, env));
-    });
+    await changeHooks(flags, (plan, place) => (flags.force ? planForceHooks : planInstallHooks)(plan, place, env));
   },
 });
 
-const hooksUninstall = command({
+define({
   name: "hooks uninstall",
   summary: "Take chute's hooks out of the clients' settings",
   flags: HOOK_FLAGS,
   example: "hooks uninstall --scope user",
   async run({ flags, env }) {
     const { planProgramHooksRemoval } = await import("./lib/install/hooks.ts");
-    const { planApart } = await import("./lib/install/plan.ts");
-    await applyPlan({ ...flags, yes: true }, (plan) => {
-      for (const place of hookPlaces(flags)) planApart(plan, () => planProgramHooksRemoval(plan, "chute", place, env));
-    });
+    await changeHooks(flags, (plan, place) => planProgramHooksRemoval(plan, "chute", place, env));
   },
 });
 
-async function changeShims(
-  flags: { dir?: string; wrapper: string; quiet: boolean; force?: boolean },
-  isInstalling: boolean,
-) {
+/** Writes the shims, or without `install` removes them. */
+async function changeShims(flags: { dir?: string; wrapper: string; quiet: boolean }, install?: { force: boolean }) {
   const { planChuteShim, shimDir, shimPaths } = await import("./lib/chute/setup/shims.ts");
   const { planRemoveShim } = await import("./lib/install/shims.ts");
   const folder = shimDir(flags.dir);
   await applyPlan({ ...flags, yes: true }, (plan) => {
     for (const path of shimPaths(folder, wrappersNamed(flags.wrapper))) {
-      if (isInstalling) planChuteShim(plan, path, flags.force ?? false);
+      if (install) planChuteShim(plan, path, install.force);
       else planRemoveShim(plan, path);
     }
-    if (isInstalling) plan.advice.push(`The shims work once ${folder} is first on PATH.`);
+    if (install) plan.advice.push(`The shims work once ${folder} is first on PATH.`);
   });
 }
 
-const shimsInstall = command({
+define({
   name: "shims install",
   summary: "Write scripts that start each client under the runner when inside a pool",
   flags: {
@@ -991,69 +840,126 @@ const shimsInstall = command({
     quiet: QUIET_FLAG,
   },
   example: "shims install --wrapper gemini",
-  run: ({ flags }) => changeShims(flags, true),
+  run: ({ flags }) => changeShims(flags, { force: flags.force }),
 });
 
-const shimsUninstall = command({
+define({
   name: "shims uninstall",
   summary: "Remove the shims, agentchute's included",
   flags: { dir: SHIM_DIR_FLAG, wrapper: WRAPPER_FLAG, quiet: QUIET_FLAG },
   example: "shims uninstall",
-  run: ({ flags }) => changeShims(flags, false),
+  run: ({ flags }) => changeShims(flags),
 });
 
-const shimsExec = shimCommand(async () => (await import("./lib/chute/setup/shims.ts")).execShim);
+commands.push(shimCommand(async () => (await import("./lib/chute/setup/shims.ts")).execShim));
+
+defineForAgent({
+  name: "watch",
+  summary: "Notify, print or run a command for each new message, consuming none",
+  flags: {
+    notify: { type: "boolean", help: "Show a desktop notification" },
+    print: { type: "boolean", help: "Print a line" },
+    exec: {
+      type: "string",
+      value: "COMMAND",
+      help: "Run this, with AGENTCHUTE_MSG_ID, AGENTCHUTE_FROM and AGENTCHUTE_TASK set",
+    },
+    interval: { type: "duration", default: "10s", min: SECOND, help: "The longest time between two looks" },
+  },
+  example: "watch --as dana --notify",
+  async run({ flags, actor, env }) {
+    if (!flags.notify && !flags.print && !flags.exec)
+      throw new Failure("Missing an action: --notify, --print or --exec");
+    requireRegistration(actor.pool, actor.id);
+    await (await import("./lib/chute/polling/watch.ts")).watchInbox(actor, flags, env);
+  },
+});
+
+defineForAgent({
+  name: "self-poll",
+  summary: "Say whether an agent has work, without starting it",
+  flags: {
+    json: JSON_FLAG,
+    "prompt-text": { type: "boolean", help: "Print only a prompt with the next steps" },
+    heartbeat: { type: "boolean", help: "Record that this agent is polled for" },
+    "heartbeat-interval": INTERVAL_FLAG,
+    "heartbeat-method": { type: "string", default: "self-poll", help: "A label for what does the polling" },
+  },
+  exits: { 0: "No work", 1: "Failed", 2: "There is work" },
+  example: "self-poll --as reviewer --json",
+  async run({ flags, actor }) {
+    if (flags.json && flags["prompt-text"]) throw new Failure("Cannot use both --json and --prompt-text");
+    const { readMailState, requireLedger } = await import("./lib/chute/mail/state.ts");
+    const mail = readMailState(actor.pool, actor.id);
+    requireLedger(mail);
+    if (flags.heartbeat) beat(actor, flags["heartbeat-method"], flags["heartbeat-interval"]);
+    const work = (await loadPoller()).workJson(mail);
+    if (flags.json) printJson(work);
+    else print(work.recommended_prompt);
+    return work.should_wake ? 2 : 0;
+  },
+});
+
+defineForAgent({
+  name: "poller run",
+  summary: "Start an agent, unattended, whenever it has mail or owes a reply",
+  flags: {
+    once: { type: "boolean", help: "Poll once, wait for any launch to end, and exit" },
+    log: { type: "boolean", help: "Write to the agent's poller.log instead of the terminal" },
+    ...POLLER_FLAGS,
+  },
+  example: "poller run --as reviewer --vendor openai",
+  run: async ({ flags, actor, env }) => (await loadPoller()).runPoller(actor, flags, env),
+});
+
+define({
+  name: "poller ensure",
+  summary: "Run a poller in the background, if you allow it and nothing else wakes the agent",
+  flags: {
+    launch: { type: "boolean", env: "CHUTE_POLLER_LAUNCH", help: "Allow unattended launches; --command does too" },
+    ...POLLER_FLAGS,
+    ...AGENT_FLAGS,
+  },
+  example: "poller ensure --as reviewer --launch",
+  async run({ flags, env }) {
+    const say = (text: string) => (flags.quiet ? undefined : print(text));
+    if (!flags.launch && !flags.command)
+      return say("No poller was started. To allow unattended launches, add --launch.");
+    // agentchute's hooks run this in every folder.
+    if (flags.quiet && !findPool(flags)) return;
+    say(await (await loadPoller()).ensurePoller(await requireActor(flags, env), flags, env));
+  },
+});
+
+defineForAgent({
+  name: "poller status",
+  summary: "Say whether an agent is being polled for",
+  flags: { json: JSON_FLAG, ...POLLER_FLAGS },
+  exits: { 0: "The heartbeat is fresh", 1: "Failed", 2: "It is stale or missing" },
+  example: "poller status --as reviewer",
+  async run({ flags, actor }) {
+    const { json, text } = (await loadPoller()).pollerStatus(actor);
+    if (flags.json) printJson(json);
+    else if (!flags.quiet) print(visible(text));
+    return json.fresh ? 0 : 2;
+  },
+});
+
+defineForAgent({
+  name: "poller stop",
+  summary: "End an agent's poller, and any run that it started",
+  flags: { quiet: QUIET_FLAG },
+  example: "poller stop --as reviewer",
+  async run({ flags, actor }) {
+    const wasRunning = await (await loadPoller()).stopPoller(actor);
+    if (!flags.quiet) print(wasRunning ? `Stopped the poller of ${actor.id}` : `${actor.id} has no poller`);
+  },
+});
 
 export const program: Program = {
   name: "chute",
   summary: "one inbox for each coding agent, as plain files",
-  commands: [
-    send,
-    check,
-    reply,
-    defer,
-    pending,
-    gate,
-    sent,
-    ...taskCommands(AGENT_FLAGS, async (flags, env) =>
-      (await import("./lib/chute/agents/identity.ts")).findPoolCaller(flags, env),
-    ),
-    log,
-    status,
-    gc,
-    init,
-    preparePool,
-    register,
-    boot,
-    selfCheck,
-    identity,
-    ack,
-    turnEnd,
-    guard,
-    ...hookCommands(async () => (await import("./lib/chute/hook/announcements.ts")).CHUTE),
-    run,
-    watchdog,
-    helper("cue-pane", "Type cues into an agent's tmux pane", async ({ pool, id }, env) =>
-      (await import("./lib/chute/wake/typist.ts")).cuePane(pool, id, env),
-    ),
-    helper("run-ended", "Mark an agent offline after its runner was killed", async ({ pool, id }) =>
-      (await import("./lib/chute/wake/runner.ts")).signOffKilledRunner(pool, id),
-    ),
-    relay,
-    setup,
-    doctor,
-    hooksInstall,
-    hooksUninstall,
-    shimsInstall,
-    shimsUninstall,
-    shimsExec,
-    watch,
-    selfPoll,
-    pollerRun,
-    pollerEnsure,
-    pollerStatus,
-    pollerStop,
-  ],
+  commands,
   prepare: async (env) => isMigrated(env, currentFolder()) || (await import("./lib/migrate.ts")).migrateWithPool(env),
   refusalHint: sandboxHint("chute setup --writable-root"),
 };

@@ -20,30 +20,14 @@ const RESCAN_MS = 3 * SECOND;
 /** A client that works animates its screen. */
 const STILL_MS = 5 * SECOND;
 
-/** A reason to type, beside the wake that the agent's waiter has left in its record. */
-interface OwnCue extends Pick<Attempt, "takeInterrupt"> {
+/** What the caller adds to the wake that the agent's waiter may have left in its record. */
+interface OwnCue extends Pick<Attempt, "takeInterrupt" | "onEnter"> {
+  isDue: boolean;
   isUrgent: boolean;
 }
 
-export interface Typing {
-  terminal: Terminal;
-  cueing: CueOptions;
-  /** The agent at the terminal, once its hooks have enrolled it. */
-  findAgent(): Agent | undefined;
-  /** Where else a reason to type may appear. */
-  paths?: string[];
-  ownCue?(agent: Agent | undefined): OwnCue | undefined;
-  /** Why nothing may be typed now, whatever the screen shows. */
-  whyNot?(agent: Agent | undefined): string | undefined;
-  /** Called just before a cue is submitted. */
-  onEnter?(): void;
-  /** Called after each look, with the reason why a cue is held back, if one is. `false` ends the typing. */
-  afterLook?(held: string | undefined): boolean;
-  log: Log;
-}
-
 /** Reads from the screen what the client has no hook for: its dialog about a limit, and a turn that Esc has ended. */
-async function catchUp(agent: Agent, { terminal, cueing }: Typing): Promise<void> {
+async function catchUp(agent: Agent, terminal: Terminal, cueing: CueOptions): Promise<void> {
   const { limitDialog } = hostNamed(agent.host);
   const sight = limitDialog && isInTurn(agent) && terminal.look();
   if (!sight || typeof sight === "string") return;
@@ -61,42 +45,44 @@ function whyNotTyped(agent: Agent, own: OwnCue | undefined): string | undefined 
   return limit || (agent.phase === "woken" && !isIdle(agent) ? "the last cue has not begun its turn" : undefined);
 }
 
-/** Types the cue that is due, if any. Gives the reason why it must wait. */
-async function typeIfDue(typing: Typing, dueSince: number): Promise<string | undefined> {
-  const agent = typing.findAgent();
-  if (agent) await catchUp(agent, typing);
-  const [own, left] = [typing.ownCue?.(agent), agent?.due_wake];
-  if (!own && !left) return undefined;
-  const cue = (!own && left?.cue) || typing.cueing.cue;
+/** Types the cue that is due, if any, for the `agent` that hooks have enrolled at `terminal`. Gives the reason why it must wait. */
+export async function typeIfDue(
+  terminal: Terminal,
+  cueing: CueOptions,
+  agent: Agent | undefined,
+  waitedMs: number,
+  own?: OwnCue,
+): Promise<string | undefined> {
+  if (agent) await catchUp(agent, terminal, cueing);
+  const left = agent?.due_wake;
+  if (!own?.isDue && !left) return undefined;
+  const cue = oneLine((!own?.isDue && left?.cue) || cueing.cue, 4000);
   const wake = { reasons: agent?.woken_for ?? [], ...left, cue, isUrgent: left?.isUrgent || own?.isUrgent };
-  const obstacle = typing.whyNot?.(agent) ?? (agent && whyNotTyped(agent, own));
-  return (
-    obstacle ??
-    typeCue(
-      typing.terminal,
-      { ...typing.cueing, cue: oneLine(cue, 4000) },
-      {
-        reported: agent && activityOf(agent),
-        waitedMs: performance.now() - dueSince,
-        takeInterrupt: own?.takeInterrupt,
-        onEnter() {
-          if (agent) updateAgent(agent.id, (latest) => afterWake(latest, wake));
-          typing.onEnter?.();
-        },
-      },
-    )
-  );
+  function onEnter(): void {
+    if (agent) updateAgent(agent.id, (latest) => afterWake(latest, wake));
+    own?.onEnter();
+  }
+  const attempt = { reported: agent && activityOf(agent), waitedMs, takeInterrupt: own?.takeInterrupt, onEnter };
+  return (agent && whyNotTyped(agent, own)) ?? typeCue(terminal, { ...cueing, cue }, attempt);
 }
 
-/** Types each cue as it falls due, until `stop`. No failure here may cost the person their session. */
-export async function typeCues(typing: Typing, stop: AbortSignal): Promise<void> {
-  const log = withoutRepeats(typing.log);
-  const paths = () => [...(typing.paths ?? []), ...(existsSync(recordsFolder()) ? [recordsFolder()] : [])];
-  for await (const _ of changes(paths, { stop, rescanMs: RESCAN_MS })) {
+/**
+ * Calls `look` whenever a cue may have fallen due, by an agent's record or by `paths`, and again for as long as it gives a
+ * reason to wait. It ends with `stop`, or once `look` gives `false`. No failure here may cost the person their session.
+ */
+export async function keepTyping(
+  paths: string[],
+  stop: AbortSignal,
+  logAll: Log,
+  look: (waitedMs: number) => Promise<string | undefined | false>,
+): Promise<void> {
+  const log = withoutRepeats(logAll);
+  const watched = () => [...paths, ...(existsSync(recordsFolder()) ? [recordsFolder()] : [])];
+  for await (const _ of changes(watched, { stop, rescanMs: RESCAN_MS })) {
     try {
       for (const since = performance.now(); !stop.aborted; ) {
-        const held = await typeIfDue(typing, since);
-        if (stop.aborted || typing.afterLook?.(held) === false) return;
+        const held = await look(performance.now() - since);
+        if (held === false) return;
         if (!held) break;
         await sleep(Math.min(SECOND / 2, 100 + (performance.now() - since) / 10));
       }

@@ -2,6 +2,7 @@
 
 import { eachReporting } from "../base/errors.ts";
 import { MAX_BODY_BYTES, MIB } from "../base/input.ts";
+import { memoized } from "../base/memo.ts";
 import { type Parsed, schema } from "../base/schema.ts";
 import type { Arrival, Link, Mapping, Outgoing } from "../relay/link.ts";
 import { appendMessages, fingerprint, type Line, type Log, openLog, readLines, tailOf } from "./log.ts";
@@ -22,17 +23,15 @@ import { isChannelName, isName, type Store } from "./store.ts";
 
 const BATCH = { count: 500, bytes: MIB };
 
-function isLocal(message: Message | undefined): message is Message {
-  return message !== undefined && !("relayedFrom" in message);
-}
-
-function unsentLines(log: Log, progress: Progress): Generator<Line> {
-  return readLines(log, fingerprint(log, progress.sentTo) === progress.fingerprint ? progress.sentTo : 0);
+/** The lines of `log` that the server has yet to hear of. Only those written on this machine have a `message`. */
+function* unsentLines(log: Log, progress: Progress): Generator<Line> {
+  for (const line of readLines(log, fingerprint(log, progress.sentTo) === progress.fingerprint ? progress.sentTo : 0))
+    yield line.message && "relayedFrom" in line.message ? { ...line, message: undefined } : line;
 }
 
 function countUnsent(log: Log, progress: Progress): number {
   let count = 0;
-  for (const { message } of unsentLines(log, progress)) if (isLocal(message)) count++;
+  for (const { message } of unsentLines(log, progress)) if (message) count++;
   return count;
 }
 
@@ -43,7 +42,7 @@ function newsOf({ name, topic, created, participants }: Channel, log: Log, progr
   let [bytes, sentTo] = [0, 0];
   for (const { message, start, end } of unsentLines(log, progress)) {
     sentTo = end;
-    if (!isLocal(message)) continue;
+    if (!message) continue;
     bytes += end - start;
     if (entries.push({ channel, message: { ...message } }) >= BATCH.count || bytes >= BATCH.bytes) break;
   }
@@ -58,7 +57,7 @@ function newsOf({ name, topic, created, participants }: Channel, log: Log, progr
 }
 
 function openMapping(store: Store, isWanted: (channel: string) => boolean, memory: Memory): Mapping<Entry> {
-  const indexes = new Map<string, () => Set<string>>();
+  const indexOf = memoized((channel: string) => identitiesIn(openLog(store, channel)));
   let problems: string[] = [];
 
   function eachChannel<Result>(work: (channel: Channel, log: Log, progress: Progress) => Result): Result[] {
@@ -76,21 +75,12 @@ function openMapping(store: Store, isWanted: (channel: string) => boolean, memor
         restoreRemoteMembers(store, channel, progress);
         return newsOf(channel, log, progress);
       });
-      return {
-        entries: news.flatMap(({ entries }) => entries),
-        markSent() {
-          for (const { markSent } of news) markSent();
-        },
-      };
+      return { entries: news.flatMap(({ entries }) => entries), markSent: () => news.map((one) => one.markSent()) };
     },
     backlog: () => eachChannel((_, log, progress) => countUnsent(log, progress)).reduce((sum, count) => sum + count, 0),
     subjectOf: ({ channel }) => channel.name,
     store(channel, arrivals) {
-      if (!isWanted(channel)) return;
-      const log = openLog(store, channel);
-      const index = indexes.get(channel) ?? indexOf(log);
-      indexes.set(channel, index);
-      storeArrivals(store, log, index, progressOf(memory, channel), arrivals);
+      if (isWanted(channel)) storeArrivals(store, indexOf(channel), progressOf(memory, channel), arrivals);
     },
     repeat(withMessages) {
       for (const progress of memory.channels) {
@@ -170,7 +160,7 @@ function identityOf({ id, from, ts, body }: Message): string {
 }
 
 /** Makes a function that gives the identities of the messages in `log`. Each call reads only what was added. */
-export function indexOf(log: Log): () => Set<string> {
+function identitiesIn(log: Log): () => Set<string> {
   const identities = new Set<string>();
   const tail = tailOf(log, { onRestart: () => identities.clear() });
   return () => {
@@ -189,42 +179,29 @@ function mergeMember(channel: Channel, incoming: Member, progress: Progress): bo
   return true;
 }
 
-function storeArrivals(
-  store: Store,
-  log: Log,
-  index: () => Set<string>,
-  progress: Progress,
-  arrivals: Arrival<Entry>[],
-): void {
-  const members = arrivals.flatMap(({ entry: { member }, origin }) =>
-    member ? { ...member, relayedFrom: origin } : [],
+function storeArrivals(store: Store, index: () => Set<string>, progress: Progress, arrivals: Arrival<Entry>[]): void {
+  const name = progress.channel;
+  const members = arrivals.flatMap(({ entry, origin }) =>
+    entry.member ? { ...entry.member, relayedFrom: origin } : [],
   );
-  const messages = arrivals.flatMap(({ entry: { message }, origin }) =>
-    message ? { ...message, ch: log.channel, relayedFrom: origin } : [],
+  const sent = arrivals.flatMap(({ entry, origin }) =>
+    entry.message ? { ...entry.message, ch: name, relayedFrom: origin } : [],
   );
+  const messages = new Map(sent.map((message) => [identityOf(message), message]));
   // The first call reads the whole log, which must not happen under the lock.
   index();
   withRegistry(store, (registry) => {
-    const known = findChannel(registry, log.channel);
-    if (!known) refuseTwin(registry, log.channel);
-    const channel = known ?? {
-      name: log.channel,
-      topic: "",
-      created: "",
-      ...arrivals[0]?.entry.channel,
-      participants: [],
-    };
+    const known = findChannel(registry, name);
+    if (!known) refuseTwin(registry, name);
+    const channel = known ?? { name, topic: "", created: "", ...arrivals[0]?.entry.channel, participants: [] };
     const merged = members.filter((member) => mergeMember(channel, member, progress));
     if (!known || merged.length > 0) registry.save(channel);
     noteShared(progress, merged);
 
     const stored = index();
-    const distinct = new Map(messages.map((message) => [identityOf(message), message]));
+    const fresh = [...messages].flatMap(([identity, message]) => (stored.has(identity) ? [] : message));
     registry.lock.confirm();
-    appendMessages(
-      log,
-      [...distinct].flatMap(([identity, message]) => (stored.has(identity) ? [] : message)),
-    );
+    appendMessages(openLog(store, name), fresh);
   });
 }
 

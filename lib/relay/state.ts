@@ -2,8 +2,8 @@
 
 import { join } from "node:path";
 import { oneLine } from "../base/display.ts";
-import { readDisposableJson, replaceFile, replaceJson } from "../base/files.ts";
-import { type Lock, lockHolder } from "../base/lock.ts";
+import { readDisposableJson } from "../base/files.ts";
+import { lockHolder } from "../base/lock.ts";
 import { thisMachine } from "../base/platform.ts";
 import { check, type Parsed, schema } from "../base/schema.ts";
 import type { Arrival, Link } from "./link.ts";
@@ -27,15 +27,10 @@ const stateSchema = schema((z) =>
   }),
 );
 
-export type State<Entry, Memory> = Omit<Parsed<typeof stateSchema>, "parked" | "memory"> & {
-  parked: Arrival<Entry>[];
-  memory: Memory;
-};
-
-export function loadState<Entry, Memory>(link: Link<Entry, Memory>): State<Entry, Memory> {
+export function loadState<Entry, Memory>(link: Link<Entry, Memory>) {
   const [home, scope] = [`${thisMachine().name}:${link.directory}`, `${link.key} ${link.scope}`];
   const stored = readDisposableJson(join(link.directory, "state.json"), stateSchema);
-  const parked = (stored?.parked ?? []).flatMap(({ origin, entry: data }) => {
+  const parked: Arrival<Entry>[] = (stored?.parked ?? []).flatMap(({ origin, entry: data }) => {
     const entry = check(data, link.entry).value;
     return entry ? [{ origin, entry }] : [];
   });
@@ -52,10 +47,6 @@ export function loadState<Entry, Memory>(link: Link<Entry, Memory>): State<Entry
   };
 }
 
-export function saveState(directory: string, state: State<unknown, unknown>, lock: Lock): void {
-  replaceFile(join(directory, "state.json"), JSON.stringify(state), { lock });
-}
-
 // The status that a relay leaves in its folder, which is all that other commands know of it.
 
 const statusSchema = schema((z) =>
@@ -70,17 +61,12 @@ const statusSchema = schema((z) =>
 );
 export type RelayStatus = Parsed<typeof statusSchema>;
 
-export function relayLockPath(directory: string): string {
-  return join(directory, "relay.lock");
-}
-
-export function writeRelayStatus(directory: string, status: RelayStatus): void {
-  replaceJson(join(directory, "status.json"), status);
-}
+export const relayLockPath = (directory: string) => join(directory, "relay.lock");
+export const relayStatusPath = (directory: string) => join(directory, "status.json");
 
 /** The status of the relay that keeps its files in `directory`, or `undefined` if none has run there. */
 export function readRelayStatus(directory: string): RelayStatus | undefined {
-  const status = readDisposableJson(join(directory, "status.json"), statusSchema);
+  const status = readDisposableJson(relayStatusPath(directory), statusSchema);
   return status && !lockHolder(relayLockPath(directory)) ? { ...status, state: "stopped" } : status;
 }
 

@@ -4,30 +4,21 @@
  */
 
 import { dirname, join } from "node:path";
-import { describeError } from "../base/errors.ts";
-import { listDirectory, makeDirectory, removeFile, replaceJson } from "../base/files.ts";
+import { attempt } from "../base/errors.ts";
+import { listDirectory, makeDirectory, removeFile, replaceFile, replaceJson } from "../base/files.ts";
 import type { Lock } from "../base/lock.ts";
 import { printDiagnostic } from "../base/output.ts";
 import { checkJson } from "../base/schema.ts";
 import { HOUR, SECOND, timestamp } from "../base/time.ts";
 import type { Arrival, Link } from "./link.ts";
-import { loadState, type RelayStatus, STREAM_START, saveState, writeRelayStatus } from "./state.ts";
+import { loadState, type RelayStatus, relayStatusPath, STREAM_START } from "./state.ts";
 import type { Stream, StreamEntry } from "./stream.ts";
 
 const SURVEY_EVERY_MS = 4 * SECOND;
 const REJECTED_KEPT = 100;
+const SERVER_FULL = "the server is over its maxmemory, so news waits here; raise that, or shorten --retention";
 
-export interface Transfer {
-  paths(): string[];
-  /** Finds out what became of the stream while we were not looking. */
-  survey(stream: Stream): Promise<void>;
-  /** Stores the next entries of the stream, and says whether there were any. */
-  pull(stream: Stream, shouldWait: boolean): Promise<boolean>;
-  /** Sends all local news. Says whether the server had room for it. */
-  push(stream: Stream): Promise<boolean>;
-  /** Leaves the status for `status` to show, and reports what is new in it. */
-  show(connection: RelayStatus["state"], problem?: string): void;
-}
+export type Transfer = ReturnType<typeof openTransfer>;
 
 function report(text: string): void {
   printDiagnostic(`${timestamp()} ${text}`);
@@ -57,15 +48,16 @@ export function openTransfer<Entry, Memory>(
   server: string,
   retentionMs: number,
   lock: Lock,
-): Transfer {
+) {
   const state = loadState(link);
   const mapping = link.open(state.memory);
-  const save = () => saveState(link.directory, state, lock);
+  const save = () => replaceFile(join(link.directory, "state.json"), JSON.stringify(state), { lock });
   let shown: RelayStatus | undefined;
   let isServerFull = false;
   let obstacles: string[] = [];
   let [surveyedAt, repeatedAt] = [0, 0];
 
+  /** Finds out what became of the stream while we were not looking. */
   async function survey(stream: Stream): Promise<void> {
     const { epoch, added, trimmed, firstId } = await stream.survey(retentionMs);
     const isNewStream = epoch !== state.epoch || added < state.position;
@@ -84,35 +76,33 @@ export function openTransfer<Entry, Memory>(
     save();
   }
 
+  /** Stores the next entries of the stream, and says whether there were any. */
   async function pull(stream: Stream, shouldWait: boolean): Promise<boolean> {
     if (Math.abs(Date.now() - surveyedAt) > SURVEY_EVERY_MS) await survey(stream);
     const entries = await stream.readAfter(state.cursor, shouldWait);
     if (entries.length + state.parked.length === 0) return false;
 
     const foreign = entries.filter(({ origin }) => origin !== state.machine).flatMap((entry) => accept(link, entry));
-    const parked: Arrival<Entry>[][] = [];
+    const bySubject = Map.groupBy([...state.parked, ...foreign], ({ entry }) => mapping.subjectOf(entry));
     obstacles = [];
-    for (const [subject, arrivals] of Map.groupBy([...state.parked, ...foreign], ({ entry }) =>
-      mapping.subjectOf(entry),
-    )) {
-      try {
+    for (const [subject, arrivals] of bySubject) {
+      const note = (problem: string) => obstacles.push(`entries for "${subject}" are waiting: ${problem}`);
+      await attempt(note, async () => {
         await mapping.store(subject, arrivals);
-      } catch (error) {
-        parked.push(arrivals);
-        obstacles.push(`entries for "${subject}" are waiting: ${describeError(error)}`);
-      }
+        bySubject.delete(subject);
+      });
     }
-    Object.assign(state, {
-      cursor: entries.at(-1)?.id ?? state.cursor,
-      position: state.position + entries.length,
-      parked: parked.flat(),
-    });
+    state.parked = [...bySubject.values()].flat();
+    state.cursor = entries.at(-1)?.id ?? state.cursor;
+    state.position += entries.length;
     save();
     return entries.length > 0;
   }
 
+  /** Sends all local news. Says whether the server had room for it. */
   async function push(stream: Stream): Promise<boolean> {
     for (;;) {
+      lock.confirm();
       const { epoch } = state;
       const { entries, markSent } = mapping.outgoing();
       isServerFull = entries.length > 0 && !(await stream.append(state.machine, entries, state));
@@ -123,24 +113,29 @@ export function openTransfer<Entry, Memory>(
     }
   }
 
+  /** Leaves the status for `status` to show, and reports what is new in it. */
   function show(connection: RelayStatus["state"], problem?: string): void {
     const isRecent = Date.now() - (state.missed?.at ?? 0) < Math.max(retentionMs, HOUR);
-    const fullness = isServerFull
-      ? "the server is over its maxmemory, so news waits here; raise that, or shorten --retention"
-      : [];
-    const warnings = [
-      problem ?? [],
-      fullness,
-      (isRecent && state.missed?.text) || [],
-      obstacles,
-      mapping.warnings(),
-    ].flat();
+    const troubles = [problem, isServerFull && SERVER_FULL, isRecent && state.missed?.text, ...obstacles];
+    const warnings = [...troubles.flatMap((trouble) => trouble || []), ...mapping.warnings()];
     const status = { state: connection, server, backlog: mapping.backlog(), warnings };
-    if (JSON.stringify(status) !== JSON.stringify(shown)) writeRelayStatus(link.directory, status);
+    if (JSON.stringify(status) !== JSON.stringify(shown)) replaceJson(relayStatusPath(link.directory), status);
     if (connection !== shown?.state) report(`${connection}: ${server}`);
     for (const warning of warnings) if (!shown?.warnings.includes(warning)) report(warning);
     shown = status;
   }
 
-  return { paths: mapping.paths, survey, pull, push, show };
+  /** Says whether all local news went out. */
+  async function catchUp(stream: Stream, stop: AbortSignal): Promise<boolean> {
+    await survey(stream);
+    // Reading comes first, so that nothing stale is announced over what others have since said.
+    while (!stop.aborted && (await pull(stream, false)));
+    const isSent = await push(stream);
+    // Our own entries are passed too, or they would count as missed once they are trimmed.
+    while (!stop.aborted && (await pull(stream, false)));
+    show("connected");
+    return isSent;
+  }
+
+  return { paths: mapping.paths, catchUp, pull, push, show };
 }

@@ -3,13 +3,13 @@
 import { FRONT_DOOR, logProblem } from "../agents/home.ts";
 import { isOffByVariable } from "../agents/place.ts";
 import { type Agent, isOver, listAgents } from "../agents/record.ts";
-import { typeCues } from "../agents/typist.ts";
-import { become, exitCodeOf, STOP_SIGNALS } from "../base/children.ts";
+import { keepTyping, typeIfDue } from "../agents/typist.ts";
+import { become } from "../base/children.ts";
 import { warn } from "../base/output.ts";
 import { isSameProcess, processTag } from "../base/processes.ts";
 import { SECOND } from "../base/time.ts";
 import { findRealProgram, opensSession } from "../install/shims.ts";
-import { startOnPty } from "../terminal/pty.ts";
+import { runOnPty } from "../terminal/pty.ts";
 
 const CUEING = { cue: "", policy: "after-idle", idleGraceMs: 2 * SECOND, busyGraceMs: 30 * SECOND } as const;
 
@@ -26,21 +26,7 @@ export async function execShim(name: string, folder: string, args: string[], env
     warn(`${name} will not be woken for mail: that needs Bun or the ${FRONT_DOOR} binary`);
   if (!isServed || !process.versions.bun) return become(words, env);
 
-  const child = startOnPty(words, { ...env, CROSSTALK_TYPIST: processTag() }, []);
-  let stoppedBy: NodeJS.Signals | null = null;
-  for (const signal of STOP_SIGNALS) {
-    process.on(signal, () => {
-      stoppedBy ??= signal;
-      child.stop(signal);
-    });
-  }
-  const ending = new AbortController();
-  const attending = typeCues(
-    { terminal: child, cueing: CUEING, findAgent: findOwnAgent, log: logProblem },
-    ending.signal,
+  return runOnPty(words, { ...env, CROSSTALK_TYPIST: processTag() }, [], (terminal, ended) =>
+    keepTyping([], ended, logProblem, (waitedMs) => typeIfDue(terminal, CUEING, findOwnAgent(), waitedMs)),
   );
-  const code = await child.ended;
-  ending.abort();
-  await attending;
-  return exitCodeOf(code, stoppedBy);
 }

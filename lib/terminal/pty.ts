@@ -1,9 +1,8 @@
 /** Runs a program on a pseudo-terminal that stands in for ours, and lets a typist see its screen. */
 
 import { spawn, spawnSync } from "node:child_process";
-import type { Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { endGroup, signalGroup } from "../base/children.ts";
+import { endGroup, exitCodeOf, STOP_SIGNALS, signalGroup } from "../base/children.ts";
 import { ignoring } from "../base/errors.ts";
 import { writeAll } from "../base/output.ts";
 import { SECOND } from "../base/time.ts";
@@ -30,14 +29,6 @@ printf %s "$reset"
 sleep 1; kill -s KILL -- "-$group"
 exec "$@" >/dev/null 3>&-`;
 
-export interface PtyChild extends Terminal {
-  pid: number;
-  /** Sends `signal` to the child's process group, and SIGKILL if that is not enough. */
-  stop(signal: NodeJS.Signals): void;
-  /** The child's exit code, or 128 plus its signal. By then its output is shown and our terminal is as it was. */
-  ended: Promise<number>;
-}
-
 function stty(...settings: string[]): string {
   return spawnSync("stty", settings, { stdio: [0, "pipe", "ignore"], encoding: "utf8" }).stdout?.trim() ?? "";
 }
@@ -46,8 +37,16 @@ function terminalSize(): [columns: number, rows: number] {
   return [process.stdout.columns || 80, process.stdout.rows || 24];
 }
 
-/** Starts `words`. `afterKill` is a command to run if this process is killed outright. */
-export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: string[]): PtyChild {
+/**
+ * Runs `words` to their end, while `attend` types at them. Gives their exit code, or 128 plus the signal that ended them or
+ * us. By then their output is shown and our terminal is as it was. `afterKill` is run if this process is killed outright.
+ */
+export async function runOnPty(
+  words: string[],
+  env: NodeJS.ProcessEnv,
+  afterKill: string[],
+  attend: (terminal: Terminal, ended: AbortSignal, pid: number) => Promise<unknown>,
+): Promise<number> {
   const [cols, rows] = terminalSize();
   const modes = trackDisplayModes();
   const screen = createScreen(cols, rows, modes.note);
@@ -55,10 +54,16 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
   let printedAt = Date.now();
   let touchedAt = 0;
   let isClosed = false;
-  let isStopping = false;
+  let stoppedBy: NodeJS.Signals | null = null;
   let guardsReset = "";
   const show = (data: string | Uint8Array) => ignoring(["EIO", "EPIPE"], () => writeAll(1, data));
 
+  for (const signal of STOP_SIGNALS) {
+    process.on(signal, () => {
+      stoppedBy ??= signal;
+      void endGroup(child.pid, signal, KILL_AFTER_MS);
+    });
+  }
   const child = Bun.spawn(words, {
     env,
     terminal: {
@@ -78,7 +83,7 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
   function tellGuard(): void {
     if (modes.undoing() === guardsReset) return;
     guardsReset = modes.undoing();
-    guardsPipe.write(`${guardsReset}\n`);
+    guardsPipe?.write(`${guardsReset}\n`);
   }
   function send(data: string | Uint8Array): void {
     if (!child.terminal?.closed) child.terminal?.write(data);
@@ -91,7 +96,7 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
     detached: true,
     stdio: ["pipe", 1, "ignore"],
   });
-  const guardsPipe = (guard.stdin as Writable).on("error", () => {});
+  const guardsPipe = guard.stdin?.on("error", () => {});
 
   process.stdin.on("error", () => {});
   process.stdin.on("data", (keys: Buffer) => {
@@ -105,37 +110,30 @@ export function startOnPty(words: string[], env: NodeJS.ProcessEnv, afterKill: s
     if (!child.terminal?.closed) child.terminal?.resize(...terminalSize());
   });
 
-  async function end() {
-    const exitCode = await child.exited;
-    process.stdin.pause();
-    const exitedAt = Date.now();
-    const deadline = exitedAt + KILL_AFTER_MS;
-    const isDraining = () => !isClosed && Date.now() - Math.max(printedAt, exitedAt) < DRAIN_MS;
-    // After an ordinary exit, what the child left running under nohup stays, as it would in a shell.
-    if (isStopping) await endGroup(child.pid, "SIGHUP", KILL_AFTER_MS);
-    else signalGroup(child.pid, "SIGHUP");
-    // A slow reader of our own output may have kept us from the last of the child's.
-    do await sleep(5);
-    while (isDraining() && Date.now() < deadline + KILL_AFTER_MS);
-    child.terminal?.close();
-    await screen.write("");
-    show(modes.undoing());
-    stty(before);
-    guard.kill("SIGKILL");
-    return exitCode;
-  }
-
-  return {
-    pid: child.pid,
-    ended: end(),
-    stop(signal) {
-      isStopping = true;
-      void endGroup(child.pid, signal, KILL_AFTER_MS);
-    },
+  const terminal: Terminal = {
     look: () => ({ view: screen.view, stillMs: Date.now() - printedAt, untouchedMs: Date.now() - touchedAt }),
     paste: (text) => send(modes.takesPaste() ? `\x1b[200~${text}\x1b[201~` : text),
     press: (key) => send(key === "Enter" ? "\r" : "\x03"),
   };
+  const ending = new AbortController();
+  void attend(terminal, ending.signal, child.pid);
+  const exitCode = await child.exited;
+  ending.abort();
+  process.stdin.pause();
+  const exitedAt = Date.now();
+  const isDraining = () => !isClosed && Date.now() - Math.max(printedAt, exitedAt) < DRAIN_MS;
+  // After an ordinary exit, what the child left running under nohup stays, as it would in a shell.
+  if (stoppedBy) await endGroup(child.pid, "SIGHUP", KILL_AFTER_MS);
+  else signalGroup(child.pid, "SIGHUP");
+  // A slow reader of our own output may have kept us from the last of the child's.
+  do await sleep(5);
+  while (isDraining() && Date.now() < exitedAt + 2 * KILL_AFTER_MS);
+  child.terminal?.close();
+  await screen.write("");
+  show(modes.undoing());
+  stty(before);
+  guard.kill("SIGKILL");
+  return exitCodeOf(exitCode, stoppedBy);
 }
 
 // Follows the modes that a program switches on its terminal, to undo those that it leaves behind.
@@ -144,22 +142,14 @@ const BRACKETED_PASTE = "2004";
 /** Line wrapping and the visible cursor. Every other private mode starts off. */
 const ON_BY_DEFAULT = ["7", "25"];
 
-interface DisplayModes {
-  note(code: string, parameters: string): void;
-  /** Whether the program wants pasted text marked as such. */
-  takesPaste(): boolean;
-  /** What to write to put the terminal back; empty if it needs nothing. */
-  undoing(): string;
-}
-
-export function trackDisplayModes(): DisplayModes {
+export function trackDisplayModes() {
   const undo = new Map<string, string>();
   const set = (mode: string, isChanged: boolean, sequence: string) =>
     isChanged ? undo.set(mode, `\x1b[${sequence}`) : undo.delete(mode);
   let keyboardDepth = 0;
 
   return {
-    note(code, parameters) {
+    note(code: string, parameters: string): void {
       if (code === "?h" || code === "?l") {
         for (const mode of parameters.split(";").filter((number) => /^\d{1,4}$/.test(number))) {
           const usual = ON_BY_DEFAULT.includes(mode) ? "h" : "l";
@@ -172,8 +162,9 @@ export function trackDisplayModes(): DisplayModes {
         set("modified keys", /^4;[1-9]/.test(parameters), ">4m");
       }
     },
+    /** Whether the program wants pasted text marked as such. */
     takesPaste: () => undo.has(BRACKETED_PASTE),
-    // Last in, first out: the alternate screen has a keyboard mode of its own.
+    /** What puts the terminal back. Last in, first out: the alternate screen has a keyboard mode of its own. */
     undoing: () => (undo.size > 0 ? `${[...undo.values()].reverse().join("")}\x1b[m` : ""),
   };
 }

@@ -18,18 +18,11 @@ export function textOfCells(cells: Cell[] = []): string {
   return cells.map(({ text }) => text).join("");
 }
 
-interface Screen {
-  /** Resolves once `output` has been drawn. */
-  write(output: string | Uint8Array): Promise<void>;
-  resize(columns: number, lines: number): void;
-  view(): Promise<View>;
-}
-
 /** The control sequences that switch a mode: private modes, and the two extended keyboards. */
 const MODE_SEQUENCES = ["?h", "?l", ">u", "<u", ">m"];
 
 /** `onMode` hears of each of those sequences, with its numbers. */
-export function createScreen(cols: number, rows: number, onMode?: (code: string, parameters: string) => void): Screen {
+export function createScreen(cols: number, rows: number, onMode?: (code: string, parameters: string) => void) {
   const emulator = new Emulator({ cols, rows, scrollback: 0, allowProposedApi: true, logLevel: "off" });
   for (const code of MODE_SEQUENCES) {
     emulator.parser.registerCsiHandler({ prefix: code[0], final: code.slice(1) }, (numbers) => {
@@ -50,11 +43,12 @@ export function createScreen(cols: number, rows: number, onMode?: (code: string,
     }));
   }
 
+  /** Resolves once `output` has been drawn. */
   const write = (output: string | Uint8Array) => new Promise<void>((done) => emulator.write(output, done));
   return {
     write,
-    resize: (columns, lines) => emulator.resize(columns, lines),
-    async view() {
+    resize: (columns: number, lines: number) => emulator.resize(columns, lines),
+    async view(): Promise<View> {
       await write("");
       const { cursorX: x, cursorY: y } = emulator.buffer.active;
       return { rows: Array.from({ length: emulator.rows }, (_, at) => rowAt(at)), cursor: { x, y } };

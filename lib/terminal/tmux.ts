@@ -7,19 +7,10 @@ import type { View } from "./screen.ts";
 const CALL_LIMIT_MS = 2 * SECOND;
 /** A new server first reads the user's configuration, with its plugins. */
 const OPEN_LIMIT_MS = 20 * SECOND;
-const NUMBERS = [
-  "pid",
-  "start_time",
-  "pane_pid",
-  "pane_dead",
-  "pane_in_mode",
-  "pane_synchronized",
-  "pane_height",
-  "cursor_x",
-  "cursor_y",
-];
-const FORMAT = ["pane_id", "pane_current_command", "socket_path", ...NUMBERS].map((name) => `#{${name}}`).join("\n");
-const FORMAT_LINES = 3 + NUMBERS.length;
+/** What tmux is asked about a pane, in the order of its answer: first texts, then numbers. */
+const FIELDS = `pane_id pane_current_command socket_path
+  pid start_time pane_pid pane_dead pane_in_mode pane_synchronized pane_height cursor_x cursor_y`.split(/\s+/);
+const FORMAT = FIELDS.map((name) => `#{${name}}`).join("\n");
 /** Wider than any pane, so that a captured row never wraps. */
 const CAPTURE_COLUMNS = 10_000;
 
@@ -61,7 +52,7 @@ export function inspectPane(address: PaneAddress): Pane | undefined {
   const [id, command = "", socket = "", ...rest] = lines ?? [];
   if (!id) return undefined;
   const [serverPid = 0, started = 0, pid = 0, dead, inMode, synchronized, height = 1, x = 0, y = 0] = rest.map(Number);
-  const capture = lines?.slice(FORMAT_LINES, FORMAT_LINES + height).join("\r\n") ?? "";
+  const capture = lines?.slice(FIELDS.length, FIELDS.length + height).join("\r\n") ?? "";
   async function view(): Promise<View> {
     const screen = (await import("./screen.ts")).createScreen(CAPTURE_COLUMNS, height);
     await screen.write(capture);

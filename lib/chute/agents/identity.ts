@@ -32,34 +32,26 @@ import {
   readUsableRegistration,
   requireRegistration,
 } from "./registration.ts";
-import {
-  type Actor,
-  idIn,
-  lastAgentOf,
-  mailboxesOf,
-  mailNotesOf,
-  PART_NAME,
-  pointAt,
-  storedMailbox,
-} from "./sessions.ts";
-
-const IDENTITY_FLAGS = {
-  as: { type: "string", value: "ID", help: "The agent to act as; default: this session's, or $AGENTCHUTE_AGENT_ID" },
-  vendor: { type: "string", value: "NAME", help: "Who makes the agent, such as anthropic; can stand in for --as" },
-} as const;
+import { type Actor, lastAgentOf, mailboxesOf, mailNotesOf, PART_NAME, pointAt, storedMailbox } from "./sessions.ts";
 
 /** The flags of every command that acts as an agent in a pool. */
-export const AGENT_FLAGS = { ...IDENTITY_FLAGS, ...POOL_FLAGS } as const;
+export const AGENT_FLAGS = {
+  as: { type: "string", value: "ID", help: "The agent to act as; default: this session's, or $AGENTCHUTE_AGENT_ID" },
+  vendor: { type: "string", value: "NAME", help: "Who makes the agent, such as anthropic; can stand in for --as" },
+  ...POOL_FLAGS,
+} as const;
 
-/** The values of `IDENTITY_FLAGS`. */
 export interface IdentityChoice {
   as?: string;
   vendor?: string;
 }
 
-function slugOf(cwd: string): string {
-  const name = basename(findCheckout(cwd)?.root ?? cwd).toLowerCase();
-  return (name.match(/[a-z0-9]+/g)?.join("-") ?? "repo").slice(0, 100);
+/** The name of `folder` in the letters of an id, if it has any. */
+export function slugOf(folder: string): string | undefined {
+  return basename(folder)
+    .toLowerCase()
+    .match(/[a-z0-9]+/g)
+    ?.join("-");
 }
 
 /** A heartbeat reserves nothing: it is as likely the caller's own, and an agent must keep its id. */
@@ -68,25 +60,19 @@ export function isReserved(agent: Registration): boolean {
   return (agent.wakeTarget !== "" || !isOnThisHost(agent)) && isLively(agent);
 }
 
-/** `<wrapper>-<folder>`, numbered from `-2` for as long as `isTaken` says so. */
-export function contextualId(wrapper: Wrapper, cwd: string, isTaken: (id: string) => boolean): string {
-  const base = `${wrapper.longName}-${slugOf(cwd)}`;
-  let id = base;
-  for (let number = 2; isTaken(id); number++) id = `${base}-${number}`;
-  return id;
+/** The ids that a client may take in `cwd`: `<client>-<folder>`, and then that with `-2`, `-3` and so on. */
+export function* contextualIds({ longName }: Wrapper, cwd: string): Generator<string, never> {
+  const base = `${longName}-${slugOf(findCheckout(cwd)?.root ?? cwd)?.slice(0, 100) ?? "repo"}`;
+  for (let number = 1; ; number++) yield number > 1 ? `${base}-${number}` : base;
 }
 
 /** The id of the agent that runs this command, not yet validated, or `undefined` if nothing tells. */
-export async function findIdentity(
-  pool: Pool | undefined,
-  choice: IdentityChoice,
-  env: NodeJS.ProcessEnv,
-): Promise<string | undefined> {
+export async function findIdentity(pool: Pool | undefined, choice: IdentityChoice, env: NodeJS.ProcessEnv) {
   if (choice.as?.trim()) return choice.as.trim();
   const stated = env.AGENTCHUTE_AGENT_ID?.trim();
   const shell = pool && (await findShell(env));
   const agent = shell && agentOfShell(shell);
-  const own = pool && idIn(pool, agent);
+  const own = agent && mailboxesOf(agent).find((actor) => realPath(actor.pool.loopDir) === realPath(pool.loopDir))?.id;
   // A subagent that read its parent's mail would take it from the parent.
   if (own && (!stated || stated === mailNotesOf(agent)?.inherited_id)) return shell?.isKnownSubagent ? undefined : own;
   if (stated) return stated;
@@ -97,15 +83,13 @@ export async function findIdentity(
     .filter((agent) => agent.wakeMethod === "tmux" && agent.wakeTarget === env.TMUX_PANE && agent.status === "active")
     .find((agent) => isOnThisHost(agent) && (!wrapper || wrapperOfAgent(agent.id) === wrapper));
   if (inPane || !wrapper) return inPane?.id;
-  return contextualId(wrapper, currentFolder(), (id) => agents.some((agent) => agent.id === id && isReserved(agent)));
+  for (const id of contextualIds(wrapper, currentFolder()))
+    if (!agents.some((agent) => agent.id === id && isReserved(agent))) return id;
+  return undefined;
 }
 
 /** As `findIdentity`, for commands that cannot go on without one. */
-export async function requireIdentity(
-  pool: Pool | undefined,
-  choice: IdentityChoice,
-  env: NodeJS.ProcessEnv,
-): Promise<string> {
+export async function requireIdentity(pool: Pool | undefined, choice: IdentityChoice, env: NodeJS.ProcessEnv) {
   const id = await findIdentity(pool, choice, env);
   if (id !== undefined) return id;
   throw new Failure("Cannot tell which agent you are: pass --as ID or set AGENTCHUTE_AGENT_ID");
@@ -149,10 +133,8 @@ export async function findPoolCaller(flags: IdentityChoice & PoolChoice, env: No
 
 /** The pools in which anyone on this machine has had mail. */
 export function knownPools(own?: Pool): Pool[] {
-  const pools = [own ?? [], listHomePools(), listProjectPools()].flat();
-  return [...new Map(pools.map((pool) => [realPath(pool.loopDir), pool])).values()].filter(({ loopDir }) =>
-    existsSync(loopDir),
-  );
+  const pools = [own ?? [], listHomePools(), listProjectPools()].flat().filter(({ loopDir }) => existsSync(loopDir));
+  return [...new Map(pools.map((pool) => [realPath(pool.loopDir), pool])).values()];
 }
 
 /** The inboxes that `member` reads. A person has one wherever they have written or been written to. */

@@ -1,36 +1,34 @@
 /** Keeps an idle agent looking alive to its peers, and marks it offline once it has gone. */
 
 import { join } from "node:path";
-import { makeDirectory, readDisposableJson, removeFile, replaceJson } from "../../base/files.ts";
+import { makeDirectory } from "../../base/files.ts";
 import { selfCommand, startDetached } from "../../base/launch.ts";
 import { type Lock, lockHolder, tryLock } from "../../base/lock.ts";
 import { thisMachine } from "../../base/platform.ts";
-import { livenessOf, processTag } from "../../base/processes.ts";
-import { type Parsed, schema } from "../../base/schema.ts";
+import { livenessOf, type ProcessTag, processTag } from "../../base/processes.ts";
+import { schema } from "../../base/schema.ts";
 import { formatAge, MINUTE, SECOND, timestamp } from "../../base/time.ts";
-import { type Pool, stateDir } from "../pool/pool.ts";
+import { type Pool, stateDir, stateFile } from "../pool/pool.ts";
 import { actorFlags, enrol, markSeen, readUsableRegistration, updateRegistration } from "./registration.ts";
+import type { Actor } from "./sessions.ts";
 
 const BEAT_MS = 30 * SECOND;
 
 /** Gives a function to call every few seconds. It writes twice a minute. */
 export function presenceKeeper(pool: Pool, id: string): () => void {
-  const since = Date.now();
   let known = readUsableRegistration(pool, id);
   let beatAt = 0;
   return () => {
     if (Math.abs(Date.now() - beatAt) < BEAT_MS) return;
     beatAt = Date.now();
     const agent = readUsableRegistration(pool, id);
-    const last = known;
-    // agentchute deletes registrations that it takes for dead.
+    known = agent ?? known;
     if (agent) markSeen(pool, agent);
-    else if (last) enrol(pool, id, { ...last, wake: () => last });
-    known = agent ?? last;
+    // agentchute deletes registrations that it takes for dead.
+    else if (known) enrol(pool, id, { ...known, wake: { wakeMethod: known.wakeMethod, wakeTarget: known.wakeTarget } });
     // Without a wake target, only a heartbeat tells agentchute that the id is in use. A poller's is left alone.
-    const heartbeat = readHeartbeat(pool, id);
-    const isOurs = heartbeat?.method === WAITER_METHOD || whyStale(heartbeat) !== undefined;
-    if (!known?.wakeTarget && isOurs) writeHeartbeat(pool, id, WAITER_METHOD, BEAT_MS, since);
+    const { method, problem } = judgeHeartbeat({ pool, id });
+    if (!known?.wakeTarget && (problem || method === WAITER_METHOD)) beat({ pool, id }, WAITER_METHOD, BEAT_MS, true);
   };
 }
 
@@ -45,6 +43,8 @@ export const RESIDENT_METHOD = "poller-run";
 /** The method by which a session's waiter shows that its id is in use. */
 const WAITER_METHOD = "chute-waiter";
 const CLOCK_SKEW_MS = 2 * SECOND;
+/** How agentchute writes a time that is not set. */
+export const NEVER = "0001-01-01T00:00:00Z";
 
 const heartbeatSchema = schema((z) =>
   z.looseObject({
@@ -58,92 +58,65 @@ const heartbeatSchema = schema((z) =>
     process: z.optional(z.string()),
   }),
 );
-type Heartbeat = Parsed<typeof heartbeatSchema>;
+export const heartbeatFile = stateFile("poller.json", heartbeatSchema);
 
-function heartbeatPath(pool: Pool, id: string): string {
-  return join(stateDir(pool, id), "poller.json");
-}
-
-export function readHeartbeat(pool: Pool, id: string): Heartbeat | undefined {
-  return readDisposableJson(heartbeatPath(pool, id), heartbeatSchema);
-}
-
-/** With `residentSince`, this process's start, the heartbeat counts only while this process lives. */
-export function writeHeartbeat(
-  pool: Pool,
-  id: string,
-  method: string,
-  intervalMs: number,
-  residentSince?: number,
-): void {
-  makeDirectory(stateDir(pool, id));
-  replaceJson(heartbeatPath(pool, id), {
-    agent_id: id,
+/** With `isResident`, the heartbeat counts only while this process lives. */
+export function beat(actor: Actor, method: string, intervalMs: number, isResident = false): void {
+  heartbeatFile.write(actor, {
+    agent_id: actor.id,
     method,
     host: thisMachine().name,
     pid: process.pid,
     interval_seconds: Math.ceil(intervalMs / SECOND),
     last_seen: timestamp(),
-    started_at: residentSince === undefined ? "0001-01-01T00:00:00Z" : timestamp(residentSince),
-    process: residentSince === undefined ? "" : processTag(),
+    started_at: isResident ? timestamp(performance.timeOrigin) : NEVER,
+    process: isResident ? processTag() : "",
   });
 }
 
-export function removeHeartbeat(pool: Pool, id: string): void {
-  removeFile(heartbeatPath(pool, id));
-}
-
-/** How long `heartbeat` stays fresh. */
-export function freshnessMs(heartbeat: Heartbeat): number {
-  return Math.max(2 * MINUTE, 3 * heartbeat.interval_seconds * SECOND);
-}
-
-/** The tag of the process whose death ends `heartbeat`, if there is one. */
-export function writerOf({ process: tag, method, host, pid }: Heartbeat): string | undefined {
+/** The `heartbeat` of `actor`, with the `problem` if it is no sign of life. The `writer` is the process whose death ends it. */
+export function judgeHeartbeat(actor: Actor) {
+  const heartbeat = heartbeatFile.read(actor);
+  if (!heartbeat) return { problem: "there is no poller heartbeat" };
+  const { method, host, pid, interval_seconds, last_seen } = heartbeat;
+  const [ageMs, limitMs] = [Date.now() - Date.parse(last_seen), Math.max(2 * MINUTE, 3 * interval_seconds * SECOND)];
   // agentchute's own poller leaves only its pid.
-  return tag ?? (method === RESIDENT_METHOD && host === thisMachine().name && pid ? processTag(pid) : undefined);
-}
-
-/** Why `heartbeat` is no sign of life, or `undefined` if it is fresh. */
-export function whyStale(heartbeat: Heartbeat | undefined): string | undefined {
-  if (!heartbeat) return "there is no poller heartbeat";
-  const age = Date.now() - Date.parse(heartbeat.last_seen);
-  if (!(age >= -CLOCK_SKEW_MS)) return "the poller heartbeat is not dated in the past";
-  if (age > freshnessMs(heartbeat)) return `the poller heartbeat is ${formatAge(age)} old`;
-  const writer = writerOf(heartbeat);
-  return writer && livenessOf(writer) === "dead" ? `the poller (process ${heartbeat.pid}) has ended` : undefined;
+  const isOriginals = method === RESIDENT_METHOD && host === thisMachine().name;
+  const writer = heartbeat.process ?? (isOriginals && pid ? processTag(pid) : "");
+  const problem =
+    (!(ageMs >= -CLOCK_SKEW_MS) && "the poller heartbeat is not dated in the past") ||
+    (ageMs > limitMs && `the poller heartbeat is ${formatAge(ageMs)} old`) ||
+    (livenessOf(writer) === "dead" ? `the poller (process ${pid}) has ended` : undefined);
+  return { heartbeat, method, ageMs, limitMs, writer, problem };
 }
 
 /** Whether something will start `id` for its mail. */
 export function isPolled(pool: Pool, id: string): boolean {
-  const heartbeat = readHeartbeat(pool, id);
+  const { heartbeat, problem } = judgeHeartbeat({ pool, id });
   if (!heartbeat || heartbeat.method === WAITER_METHOD) return false;
   // A step of the clock spoils the date of a heartbeat until the next one.
-  return livenessOf(heartbeat.process ?? "") === "alive" || !whyStale(heartbeat);
+  return !problem || livenessOf(heartbeat.process ?? "") === "alive";
 }
 
-// The locks that give an agent's terminal one writer: its runner, or the typist of its tmux pane.
+// The processes that stay running for an agent. A lock makes each the only one of its kind, and shows that it lives.
 
-type Writer = "runner" | "typist";
+type Role = "runner" | "typist" | "poller";
 
-const writerLock = (pool: Pool, id: string, writer: Writer) => join(stateDir(pool, id), `${writer}.lock`);
+const roleLock = ({ pool, id }: Actor, role: Role) => join(stateDir(pool, id), `${role}.lock`);
 
-/** Makes this process the `writer` of `id`, unless it has one. */
-export function lockWriter(pool: Pool, id: string, writer: Writer): Lock | undefined {
-  makeDirectory(stateDir(pool, id));
-  return tryLock(writerLock(pool, id, writer));
+/** Gives this process the `role` for `actor`, unless another has it. */
+export function takeRole(actor: Actor, role: Role): Lock | undefined {
+  makeDirectory(stateDir(actor.pool, actor.id));
+  return tryLock(roleLock(actor, role));
 }
 
-/** Whether a runner of ours serves `id`. It goes by pid and start time, so a killed one does not count. */
-export function hasLiveRunner(pool: Pool, id: string): boolean {
-  return lockHolder(writerLock(pool, id, "runner")) !== undefined;
+/** The process of ours that has the `role`. It goes by pid and start time, so a killed one does not count. */
+export function holderOf(actor: Actor, role: Role): ProcessTag | undefined {
+  return lockHolder(roleLock(actor, role));
 }
 
-export function hasPaneTypist(pool: Pool, id: string): boolean {
-  return lockHolder(writerLock(pool, id, "typist")) !== undefined;
-}
-
-/** Starts the pane's typist in the background unless it runs. Says whether there is one. */
+/** Starts the typist of the agent's tmux pane in the background unless it runs. Says whether there is one. */
 export async function ensurePaneTypist(pool: Pool, id: string, env: NodeJS.ProcessEnv): Promise<boolean> {
-  return hasPaneTypist(pool, id) || startDetached([...selfCommand("chute"), "cue-pane", ...actorFlags(pool, id)], env);
+  if (holderOf({ pool, id }, "typist")) return true;
+  return startDetached([...selfCommand("chute"), "cue-pane", ...actorFlags(pool, id)], env);
 }

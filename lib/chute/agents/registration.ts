@@ -4,10 +4,10 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { logProblem } from "../../agents/home.ts";
 import { didYouMean } from "../../base/display.ts";
-import { CorruptFile, Failure } from "../../base/errors.ts";
+import { CorruptFile, Failure, type Log } from "../../base/errors.ts";
 import { listDirectory, makeDirectory, replaceFile, syncDirectory } from "../../base/files.ts";
 import { thisMachine } from "../../base/platform.ts";
-import { MINUTE, parseInstant, timestamp } from "../../base/time.ts";
+import { MINUTE, parseInstant, SECOND, timestamp } from "../../base/time.ts";
 import { wrapperOfAgent } from "../pool/choices.ts";
 import { OWN_VERSION } from "../pool/dialect.ts";
 import { type Fields, fieldOf, formatDocument, parseDocument, textOf } from "../pool/frontmatter.ts";
@@ -26,6 +26,8 @@ import {
 
 /** An agent unseen for this long may be gone. */
 export const STALE_MS = 30 * MINUTE;
+/** A `last_seen` this young is not worth a lock and a rewrite. */
+const FRESH_MS = 20 * SECOND;
 
 const STATUSES = ["active", "exhausted", "offline"] as const;
 
@@ -121,16 +123,12 @@ export function readRegistration(pool: Pool, id: string): Registration | undefin
 }
 
 /** As `readRegistration`, but a corrupt file counts as none, once `onCorrupt` has heard of it. */
-export function readUsableRegistration(
-  pool: Pool,
-  id: string,
-  onCorrupt: (problem: string) => void = () => {},
-): Registration | undefined {
+export function readUsableRegistration(pool: Pool, id: string, onCorrupt?: Log): Registration | undefined {
   try {
     return readRegistration(pool, id);
   } catch (error) {
     if (!(error instanceof CorruptFile)) throw error;
-    onCorrupt(error.message);
+    onCorrupt?.(error.message);
     return undefined;
   }
 }
@@ -162,37 +160,29 @@ export function updateRegistration<Next extends Registration | undefined>(
   pool: Pool,
   id: string,
   change: (current: Registration | undefined) => Next,
-  waitMs?: number,
 ): Next {
-  return withStateLock(
-    pool,
-    id,
-    "registration",
-    (lock) => {
-      const current = readUsableRegistration(pool, id);
-      const next = change(current);
-      if (!next || (current && formatRegistration(current) === formatRegistration(next))) return next;
-      if (!current) makeDirectory(poolFolder(pool, "agents"));
-      // A refresh is not flushed: if a power cut spoils the file, the agent's next boot writes it anew.
-      replaceFile(registrationPath(pool, id), formatRegistration(next), { lock, durable: !current });
-      return next;
-    },
-    waitMs,
-  );
+  return withStateLock(pool, id, "registration", (lock) => {
+    const current = readUsableRegistration(pool, id);
+    const next = change(current);
+    if (!next || (current && formatRegistration(current) === formatRegistration(next))) return next;
+    if (!current) makeDirectory(poolFolder(pool, "agents"));
+    // A refresh is not flushed: if a power cut spoils the file, the agent's next boot writes it anew.
+    replaceFile(registrationPath(pool, id), formatRegistration(next), { lock, durable: !current });
+    return next;
+  });
 }
 
-/** Sets `last_seen`, and with `isActive` also `last_active`. Writes nothing if `agent` already says so. */
+/** Keeps `last_seen` fresh, and with `isActive` sets `last_active` as well. */
 export function markSeen(pool: Pool, agent: Registration, { isActive = false } = {}): void {
   const now = Date.parse(timestamp());
-  if (agent.lastSeen === now && (!isActive || agent.lastActive === now)) return;
+  if (unseenMs(agent) < FRESH_MS && (!isActive || agent.lastActive === now)) return;
   const times = isActive ? { lastSeen: now, lastActive: now } : { lastSeen: now };
   updateRegistration(pool, agent.id, (current) => current && { ...current, ...times });
 }
 
-/** Keeps `id` looking alive during a long wait. It writes once a minute. */
+/** As `markSeen`, for an id that must be registered. */
 export function staySeen(pool: Pool, id: string): void {
-  const agent = requireRegistration(pool, id);
-  if (unseenMs(agent) > MINUTE) markSeen(pool, agent);
+  markSeen(pool, requireRegistration(pool, id));
 }
 
 /** How long ago `agent` was seen. A clock that was set back must not keep it fresh until that time comes round. */
@@ -236,31 +226,23 @@ export function idNamed(pool: Pool, name: string): string {
 
 // Makes an agent a member of a pool, or refreshes its membership.
 
-/** Whatever is left out stays as it was. */
-interface Enrolment {
-  vendor?: string;
-  /** The dialect, if the agent is new. Default: ours. */
-  version?: string;
-  /** Default: this machine's name. */
-  host?: string;
-  bio?: string;
-  workingRepos?: string[];
-  /** What the agent is called, where that is not its id. `""` takes that back. */
+/** Whatever is left out stays as it was, but `host` defaults to this machine. `version` counts only for a new agent. */
+export interface Enrolment extends Partial<Pick<Registration, "vendor" | "version" | "host" | "bio" | "workingRepos">> {
+  /** What the agent is called. */
   name?: string;
-  /** Chooses the wake fields, given the registration as it stands under the lock. */
-  wake?(current: Registration | undefined): Pick<Registration, "wakeMethod" | "wakeTarget">;
+  wake?: WakeFields;
 }
 
 function refreshed(pool: Pool, id: string, enrolment: Enrolment, current: Registration | undefined): Registration {
   const vendor = enrolment.vendor?.trim() || current?.vendor || wrapperOfAgent(id)?.vendor;
   if (!vendor) throw new Failure(`Cannot register "${id}": say who makes it with --vendor, such as --vendor local`);
   const extra = new Map([...(current?.extra ?? [])].filter(([key]) => key !== RELAYED_KEY));
-  if (enrolment.name === "" || enrolment.name === id) extra.delete(NAME_KEY);
+  if (enrolment.name === id) extra.delete(NAME_KEY);
   else if (enrolment.name) extra.set(NAME_KEY, enrolment.name);
   return {
     // An existing agent keeps its dialect, since agentchute may still be reading its inbox.
-    ...(current ?? { version: enrolment.version ?? OWN_VERSION, wakeMethod: "", wakeTarget: "" }),
-    ...enrolment.wake?.(current),
+    ...(current ?? { version: enrolment.version ?? OWN_VERSION, ...NO_WAKE }),
+    ...enrolment.wake,
     id,
     vendor,
     controlRepo: pool.controlRepo,
@@ -307,13 +289,18 @@ export function actorFlags(pool: Pool, id: string): string[] {
   return ["--as", id, "--control-repo", pool.controlRepo, "--loop-dir", pool.loopDir];
 }
 
+/** The variables that do so for a client and its commands. */
+export function actorVariables({ controlRepo, loopDir }: Pool, id: string | undefined) {
+  return { AGENTCHUTE_CONTROL_REPO: controlRepo, AGENTCHUTE_LOOP_DIR: loopDir, ...(id && { AGENTCHUTE_AGENT_ID: id }) };
+}
+
 /** Where hooks, waiters and runners report, since none of them may write to the agent's terminal. */
 export function wakeLogPath(pool: Pool): string {
   return join(poolFolder(pool, "state"), "wake.log");
 }
 
-export function logWakeProblem(pool: Pool, id: string, problem: string): void {
-  logProblem(`${id}: ${problem}`, () => wakeLogPath(pool));
+export function wakeLog({ pool, id }: { pool: Pool; id: string }): Log {
+  return (problem) => logProblem(`${id}: ${problem}`, () => wakeLogPath(pool));
 }
 
 // What a pool with a relay holds beside its usual files: stand-ins for remote agents, and mail on its way to them.

@@ -1,12 +1,12 @@
 /** What chute remembers of each agent that its hooks serve, and which of them speaks for each id in a pool. */
 
+import { join } from "node:path";
 import type { Visit } from "../../agents/part.ts";
 import { type Agent, findAgent, isGone, notesOf, withNotes } from "../../agents/record.ts";
-import { realPath } from "../../base/checkout.ts";
 import { isPresent, makeDirectory, readText, replaceFile } from "../../base/files.ts";
 import { livenessOf } from "../../base/processes.ts";
 import { type Parsed, schema } from "../../base/schema.ts";
-import { isAgentId, type Pool, sessionPointerPath, stateDir } from "../pool/pool.ts";
+import { isAgentId, type Pool, poolAt, stateDir } from "../pool/pool.ts";
 import { isPolled } from "./presence.ts";
 import { nameOfId, readUsableRegistration } from "./registration.ts";
 
@@ -54,15 +54,14 @@ export function storedMailbox({ pool, id }: Actor): StoredMailbox {
 }
 
 export function actorOf({ id, control_repo, loop_dir }: StoredMailbox): Actor {
-  const foundBy = { controlRepo: "this session", loopDir: "this session" };
-  return { id, pool: { controlRepo: control_repo, loopDir: loop_dir, foundBy } };
+  return { id, pool: poolAt(control_repo, loop_dir, "this session") };
 }
 
 export function isSameMailbox(one: Actor, other: Actor): boolean {
   return one.id === other.id && one.pool.loopDir === other.pool.loopDir;
 }
 
-const pointerPath = ({ pool, id }: Actor) => sessionPointerPath(pool, id);
+const pointerPath = ({ pool, id }: Actor) => join(stateDir(pool, id), "session");
 
 /** Notes which session speaks for `actor`, so that finding it takes no listing. */
 export function pointAt(actor: Actor, agent: Agent): void {
@@ -93,7 +92,8 @@ export function heardOf(agent: Agent): string[] {
 
 /** The agent that last spoke for `actor`, whether or not it is still there. */
 export function lastAgentOf(actor: Actor): Agent | undefined {
-  const agent = findAgent(speakerOf(actor) ?? "");
+  const speaker = speakerOf(actor);
+  const agent = speaker === undefined ? undefined : findAgent(speaker);
   return agent && mailboxesOf(agent).some((mailbox) => isSameMailbox(mailbox, actor)) ? agent : undefined;
 }
 
@@ -110,21 +110,10 @@ export function liveSessionOf(pool: Pool, id: string): Agent | undefined {
   return agent && !isGone(agent) ? agent : undefined;
 }
 
-/** Whether a person's client has spoken for `id` at some time `since`, and has exited with no other after it. */
-export function hasClientExited(pool: Pool, id: string, since: number): boolean {
-  const agent = lastAgentOf({ pool, id });
-  return agent !== undefined && !agent.is_headless && agent.phase_at >= since && livenessOf(agent.client) === "dead";
-}
-
 export function noteMail(visit: Visit, fields: Partial<MailNotes>): void {
   const notes: Record<string, unknown> = mailNotesOf(visit.agent) ?? {};
   const isNews = Object.entries(fields).some(([key, value]) => JSON.stringify(notes[key]) !== JSON.stringify(value));
   if (isNews) visit.change((agent) => withNotes(agent, PART_NAME, fields));
-}
-
-/** The id of `agent` in `pool`, however the path to that was spelled. */
-export function idIn(pool: Pool, agent: Agent | undefined): string | undefined {
-  return agent && mailboxesOf(agent).find((actor) => realPath(actor.pool.loopDir) === realPath(pool.loopDir))?.id;
 }
 
 // Whether the agent behind an id has gone, leaving nobody to read its mail.

@@ -5,7 +5,7 @@ import { listRegistrations, STALE_MS, unseenMs } from "../agents/registration.ts
 import type { Actor } from "../agents/sessions.ts";
 import { blockers, readMailState } from "../mail/state.ts";
 import { type Task, tasksAskedBy } from "../tasks/task.ts";
-import { livenessOfAgent } from "../wake/routes.ts";
+import { livenessOfAgent } from "../wake/poke.ts";
 
 /** The deadline that agentchute 1.6.1 gives an ask that names none. */
 export const USUAL_REPLY_MS = 30 * MINUTE;

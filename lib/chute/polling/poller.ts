@@ -1,27 +1,19 @@
 /** The poller: it starts an agent, unattended, whenever the agent has work. There is at most one for an agent. */
 
 import { type ChildProcess, spawn } from "node:child_process";
-import { closeSync, openSync } from "node:fs";
-import { join } from "node:path";
+import { closeSync, openSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { endGroup, problemOf } from "../../base/children.ts";
-import { describeError, Failure, ignoring, TimedOut } from "../../base/errors.ts";
-import { appendLog, handOver, makeDirectory, removeFile } from "../../base/files.ts";
+import { describeError, Failure, ignoring } from "../../base/errors.ts";
+import { appendLog, removeFile } from "../../base/files.ts";
 import { changes, stopSignal } from "../../base/follow.ts";
 import { selfCommand, shellCommand, startDetached } from "../../base/launch.ts";
-import { lockHolder, tryLock } from "../../base/lock.ts";
 import { print } from "../../base/output.ts";
-import { lineage, livenessOf, type ProcessTag, pidOf } from "../../base/processes.ts";
+import { argumentsOf, livenessOf, type ProcessTag, pidOf } from "../../base/processes.ts";
 import { MINUTE, SECOND, timestamp } from "../../base/time.ts";
-import {
-  freshnessMs,
-  RESIDENT_METHOD,
-  readHeartbeat,
-  removeHeartbeat,
-  whyStale,
-  writeHeartbeat,
-  writerOf,
-} from "../agents/presence.ts";
-import { actorFlags, readUsableRegistration, UNATTENDED_VARIABLE } from "../agents/registration.ts";
+import { beat, heartbeatFile, holderOf, judgeHeartbeat, RESIDENT_METHOD, takeRole } from "../agents/presence.ts";
+import { actorFlags, actorVariables, readUsableRegistration, UNATTENDED_VARIABLE } from "../agents/registration.ts";
 import { type Actor, liveSessionOf } from "../agents/sessions.ts";
 import { backoffPath, MAX_LAUNCHES, takeLaunch, whyPollerHolds } from "../mail/launches.ts";
 import { summaryJson } from "../mail/message.ts";
@@ -29,75 +21,57 @@ import { type MailState, peekMessages } from "../mail/state.ts";
 import { wrapperNamed, wrapperOfAgent } from "../pool/choices.ts";
 import { inboxDir, type Pool, stateDir } from "../pool/pool.ts";
 import { briefingText } from "../view/briefing.ts";
-import { livenessOfAgent } from "../wake/routes.ts";
+import { livenessOfAgent } from "../wake/poke.ts";
 
 /** Within the time after which a lock whose holder cannot be seen counts as abandoned. */
 const RENEW_MS = 3 * SECOND;
 const KILL_GRACE_MS = 3 * SECOND;
 
-interface PollerOptions {
-  command: string;
-  repo: string;
-  intervalMs: number;
-  /** One tick, and the launch that it makes. */
-  isOnce: boolean;
-  output: "terminal" | "log" | "quiet";
+/** The flags that say how an agent is started, and how often its work is looked for. */
+interface LaunchChoice {
+  command?: string;
+  vendor?: string;
+  repo?: string;
+  interval: number;
 }
+type RunChoice = LaunchChoice & Record<"once" | "log" | "quiet", boolean>;
 
-function lockPath({ pool, id }: Actor): string {
-  return join(stateDir(pool, id), "poller.lock");
-}
+const logPath = ({ pool, id }: Actor) => join(stateDir(pool, id), "poller.log");
 
-function pollerLogPath({ pool, id }: Actor): string {
-  return join(stateDir(pool, id), "poller.log");
-}
-
-function runningPoller(actor: Actor): ProcessTag | undefined {
-  return lockHolder(lockPath(actor));
+export function launchFolder(repo = "."): string {
+  if (statSync(repo, { throwIfNoEntry: false })?.isDirectory()) return resolve(repo);
+  throw new Failure(`Cannot use "${repo}" for --repo: no such folder`);
 }
 
 /** Starts the command in a process group of its own, so that stopping the poller ends all of it. */
-function launch(actor: Actor, { command, repo, output }: PollerOptions, env: NodeJS.ProcessEnv): ChildProcess {
-  const { pool, id } = actor;
-  const log = output === "log" ? openSync(pollerLogPath(actor), "a", 0o600) : undefined;
-  if (log !== undefined) handOver(pollerLogPath(actor));
-  const identity = {
-    [UNATTENDED_VARIABLE]: "1",
-    AGENTCHUTE_AGENT_ID: id,
-    AGENTCHUTE_CONTROL_REPO: pool.controlRepo,
-    AGENTCHUTE_LOOP_DIR: pool.loopDir,
-  };
-  const child = spawn("/bin/sh", ["-c", command], {
-    cwd: repo,
-    env: { ...env, ...identity },
-    detached: true,
-    stdio: ["ignore", log ?? "inherit", log ?? "inherit"],
-  });
-  if (log !== undefined) closeSync(log);
+function launch(actor: Actor, command: string, cwd: string, isLogged: boolean, outer: NodeJS.ProcessEnv): ChildProcess {
+  const output = isLogged ? openSync(logPath(actor), "a", 0o600) : "inherit";
+  const env = { ...outer, ...actorVariables(actor.pool, actor.id), [UNATTENDED_VARIABLE]: "1" };
+  const child = spawn("/bin/sh", ["-c", command], { cwd, env, detached: true, stdio: ["ignore", output, output] });
+  if (output !== "inherit") closeSync(output);
   return child;
 }
 
 /** @throws {Failure} If the agent has a poller already, unless this is a single tick, which then has nothing to do. */
-export async function runPoller(actor: Actor, options: PollerOptions, env: NodeJS.ProcessEnv): Promise<void> {
+export async function runPoller(actor: Actor, flags: RunChoice, env: NodeJS.ProcessEnv): Promise<void> {
   const { pool, id } = actor;
-  const { intervalMs, isOnce, output } = options;
-  makeDirectory(stateDir(pool, id));
-  const lock = tryLock(lockPath(actor));
+  const { interval: intervalMs, once: isOnce, log: isLogged } = flags;
+  const [command, repo] = [launchCommand(pool, id, flags), launchFolder(flags.repo)];
+  const lock = takeRole(actor, "poller");
   if (!lock && isOnce) return;
-  if (!lock) throw new Failure(`Cannot poll for "${id}": process ${pidOf(runningPoller(actor) ?? "0")} already does`);
+  if (!lock)
+    throw new Failure(`Cannot poll for "${id}": process ${pidOf(holderOf(actor, "poller") ?? "0")} already does`);
 
-  const say = (text: string) => {
-    if (output === "log") appendLog(pollerLogPath(actor), text);
-    if (output === "terminal") print(`${timestamp()} ${text}`);
-  };
-  const [stop, startedAt] = [stopSignal(), Date.now()];
+  const say = (text: string) =>
+    isLogged ? appendLog(logPath(actor), text) : flags.quiet || print(`${timestamp()} ${text}`);
+  const stop = stopSignal();
   let running: ChildProcess | undefined;
   let [beatAt, hasLaunched, wasHeld] = [-Infinity, false, false];
   try {
     for await (const _ of changes([inboxDir(pool, id)], { stop, rescanMs: isOnce ? 250 : RENEW_MS })) {
       lock.confirm();
       if (performance.now() - beatAt >= intervalMs) {
-        writeHeartbeat(pool, id, RESIDENT_METHOD, intervalMs, isOnce ? undefined : startedAt);
+        beat(actor, RESIDENT_METHOD, intervalMs, !isOnce);
         beatAt = performance.now();
       }
       // An open session reads its own mail, and a second model under its id would take that from it.
@@ -109,7 +83,7 @@ export async function runPoller(actor: Actor, options: PollerOptions, env: NodeJ
       if (number) {
         say(`starting ${id}${number > 1 ? ` again for the same work (${number} of ${MAX_LAUNCHES})` : ""}`);
         hasLaunched = true;
-        running = launch(actor, options, env);
+        running = launch(actor, command, repo, isLogged, env);
         void problemOf(running).then((outcome = "exit 0") => {
           running = undefined;
           say(`${id} ended: ${outcome}`);
@@ -118,11 +92,11 @@ export async function runPoller(actor: Actor, options: PollerOptions, env: NodeJ
       if (isOnce && !running) break;
     }
   } catch (error) {
-    if (output === "log") say(describeError(error));
+    if (isLogged) say(describeError(error));
     throw error;
   } finally {
     if (running?.pid) await endGroup(running.pid, "SIGTERM", KILL_GRACE_MS);
-    if (!isOnce) removeHeartbeat(pool, id);
+    if (!isOnce) heartbeatFile.remove(actor);
     lock.release();
   }
 }
@@ -131,36 +105,27 @@ export async function runPoller(actor: Actor, options: PollerOptions, env: NodeJ
 
 const PATIENCE_MS = 10 * SECOND;
 
-async function comesTrue({ pool, id }: Actor, condition: () => boolean): Promise<boolean> {
-  try {
-    for await (const _ of changes([stateDir(pool, id)], { timeoutMs: PATIENCE_MS, rescanMs: 50 }))
-      if (condition()) break;
-    return true;
-  } catch (error) {
-    if (error instanceof TimedOut) return false;
-    throw error;
-  }
+async function comesTrue(condition: () => boolean): Promise<boolean> {
+  for (const end = performance.now() + PATIENCE_MS; !condition(); await sleep(20))
+    if (performance.now() > end) return false;
+  return true;
 }
 
 /** Starts a poller unless the agent would notice mail without one. Says what it did. */
-export async function ensurePoller(
-  actor: Actor,
-  { command, repo, intervalMs }: Pick<PollerOptions, "command" | "repo" | "intervalMs">,
-  env: NodeJS.ProcessEnv,
-): Promise<string> {
+export async function ensurePoller(actor: Actor, flags: LaunchChoice, env: NodeJS.ProcessEnv): Promise<string> {
   const { pool, id } = actor;
-  const isPolling = () => !whyStale(readHeartbeat(pool, id));
+  const launch = ["--repo", launchFolder(flags.repo), "--command", launchCommand(pool, id, flags)];
+  const isPolling = () => !judgeHeartbeat(actor).problem;
   const agent = readUsableRegistration(pool, id);
   if (isPolling()) return `${id} is already polled for`;
   const liveness = agent && (await livenessOfAgent(pool, agent, env));
   if (liveness?.isLive) return `${id} needs no poller: ${liveness.detail}`;
 
-  const launch = ["--repo", repo, "--interval", `${intervalMs}ms`, "--command", command];
-  const words = ["poller", "run", "--log", ...actorFlags(pool, id), ...launch];
-  if ((await startDetached([...selfCommand(), ...words], env)) && (await comesTrue(actor, isPolling))) {
+  const words = ["poller", "run", "--log", ...actorFlags(pool, id), ...launch, "--interval", `${flags.interval}ms`];
+  if ((await startDetached([...selfCommand(), ...words], env)) && (await comesTrue(isPolling))) {
     return `Started a poller for ${id}; "chute poller stop --as ${id}" ends it`;
   }
-  throw new Failure(`Cannot start a poller for "${id}": no heartbeat came; see "${pollerLogPath(actor)}"`);
+  throw new Failure(`Cannot start a poller for "${id}": no heartbeat came; see "${logPath(actor)}"`);
 }
 
 function goDuration(milliseconds: number): string {
@@ -168,46 +133,34 @@ function goDuration(milliseconds: number): string {
   return milliseconds >= MINUTE ? `${Math.floor(milliseconds / MINUTE)}m${seconds}` : seconds;
 }
 
-/** The output of `poller status --json`. */
+/** What `poller status` says, as JSON and in words. */
 export function pollerStatus({ pool, id }: Actor) {
-  const heartbeat = readHeartbeat(pool, id);
-  const problem = whyStale(heartbeat);
-  if (!heartbeat) return { agent: id, fresh: false, error: problem };
+  const { heartbeat, ageMs, limitMs, problem: error } = judgeHeartbeat({ pool, id });
+  const json = { agent: id, fresh: !error, error };
+  if (!heartbeat) return { json, text: `${id}: ${error}` };
   const { method, host, pid, interval_seconds, last_seen } = heartbeat;
-  const [age, threshold] = [Date.now() - Date.parse(last_seen) || 0, freshnessMs(heartbeat)].map(goDuration);
-  return {
-    agent: id,
-    fresh: !problem,
-    error: problem,
-    method,
-    host,
-    pid,
-    interval_seconds,
-    last_seen,
-    age,
-    threshold,
-    held: whyPollerHolds({ pool, id }),
-  };
+  const [age, threshold] = [ageMs || 0, limitMs].map(goDuration);
+  const held = whyPollerHolds({ pool, id });
+  const text = `${id}: ${error ?? `polled by ${method} every ${interval_seconds}s, last ${age} ago`}${held ? `\nheld: ${held}` : ""}`;
+  return { json: { ...json, method, host, pid, interval_seconds, last_seen, age, threshold, held }, text };
 }
 
 /** agentchute's poller holds no lock and leaves only a pid, which some other program may have by now. */
-async function originalPoller({ pool, id }: Actor): Promise<ProcessTag | undefined> {
-  const heartbeat = readHeartbeat(pool, id);
-  const tag = heartbeat?.method === RESIDENT_METHOD ? writerOf(heartbeat) : undefined;
-  if (!tag || livenessOf(tag) !== "alive") return undefined;
-  for await (const { args } of lineage(pidOf(tag))) return args.join(" ").includes(" poller run") ? tag : undefined;
-  return undefined;
+async function originalPoller(actor: Actor): Promise<ProcessTag | undefined> {
+  const { method, writer = "" } = judgeHeartbeat(actor);
+  const args = method === RESIDENT_METHOD && livenessOf(writer) === "alive" ? await argumentsOf(pidOf(writer)) : [];
+  return args.join(" ").includes(" poller run") ? writer : undefined;
 }
 
 /** Ends the poller and whatever it launched. Says whether there was one. */
 export async function stopPoller(actor: Actor): Promise<boolean> {
-  const poller = runningPoller(actor) ?? (await originalPoller(actor));
+  const poller = holderOf(actor, "poller") ?? (await originalPoller(actor));
   if (poller) {
     const refuse = (reason: string) => new Failure(`Cannot stop the poller of "${actor.id}" (${poller}): ${reason}`);
     if (livenessOf(poller) === "unseen") throw refuse("it runs on another host, or outside this sandbox");
     ignoring(["ESRCH"], () => process.kill(pidOf(poller), "SIGTERM"));
-    if (!(await comesTrue(actor, () => livenessOf(poller) === "dead"))) throw refuse("it did not end on SIGTERM");
-    removeHeartbeat(actor.pool, actor.id);
+    if (!(await comesTrue(() => livenessOf(poller) === "dead"))) throw refuse("it did not end on SIGTERM");
+    heartbeatFile.remove(actor);
   }
   removeFile(backoffPath(actor));
   return poller !== undefined;
@@ -221,11 +174,7 @@ const MAIL_COMMANDS = ["boot", "check", "pending", "tasks", "reply", "defer", "s
  *
  * @throws {Failure} If there is neither.
  */
-export function launchCommand(
-  pool: Pool | undefined,
-  id: string,
-  choice: { command?: string; vendor?: string },
-): string {
+export function launchCommand(pool: Pool | undefined, id: string, choice: LaunchChoice): string {
   if (choice.command) return choice.command;
   const vendor = choice.vendor ?? (pool && readUsableRegistration(pool, id)?.vendor);
   const wrapper = wrapperNamed(vendor) ?? wrapperOfAgent(id);

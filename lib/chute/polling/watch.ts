@@ -15,6 +15,7 @@ interface WatchActions {
   notify: boolean;
   print: boolean;
   exec?: string;
+  interval: number;
 }
 
 /** The message's fields travel as variables, so a peer's text is never part of the command. Gives any problem. */
@@ -39,11 +40,11 @@ async function act(message: Message, actions: WatchActions, stop: AbortSignal, e
 }
 
 /** Runs until it is signalled. Mail that is already there is passed over. */
-export async function watchInbox({ pool, id }: Actor, actions: WatchActions, rescanMs: number, env: NodeJS.ProcessEnv) {
+export async function watchInbox({ pool, id }: Actor, actions: WatchActions, env: NodeJS.ProcessEnv) {
   const stop = stopSignal();
   const seen = new Set(listInbox(pool, id).unread.map(({ filename }) => filename));
   printDiagnostic(`Watching the inbox of ${id}`);
-  for await (const _ of changes([inboxDir(pool, id)], { stop, rescanMs })) {
+  for await (const _ of changes([inboxDir(pool, id)], { stop, rescanMs: actions.interval })) {
     const fresh = listInbox(pool, id).unread.filter(({ filename }) => !seen.has(filename));
     for (const { filename } of fresh) seen.add(filename);
     for (const message of peekMessages(id, fresh).messages) if (!stop.aborted) await act(message, actions, stop, env);

@@ -6,18 +6,10 @@ import { homePath } from "../../agents/home.ts";
 import { type Place, teamOf, whereIs } from "../../agents/place.ts";
 import { currentFolder, findCheckout, foldersUpFrom } from "../../base/checkout.ts";
 import { CorruptFile, Failure, ignoring } from "../../base/errors.ts";
-import {
-  ageOfFile,
-  createFile,
-  isPresent,
-  listDirectory,
-  makeDirectory,
-  readText,
-  replaceFile,
-} from "../../base/files.ts";
+import { createFile, isPresent, listDirectory, makeDirectory, readText, takeChore } from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
 import { HOUR } from "../../base/time.ts";
-import { DEFAULT_NAMESPACE, POOL_FOLDERS, type Pool, PROTOCOL_FILE, poolFolder } from "./pool.ts";
+import { DEFAULT_NAMESPACE, POOL_FOLDERS, type Pool, PROTOCOL_FILE, poolAt, poolFolder } from "./pool.ts";
 import { protocolText } from "./texts.ts";
 
 export const CONTROL_REPO_FLAG = {
@@ -68,8 +60,8 @@ export function loopDirsIn(folder: string): string[] {
 }
 
 /** Whether a pool lives in `folder`. A loop dir with no `inbox/` is only git's copy of a committed README or example. */
-export function hasOwnPool(folder: string): boolean {
-  return loopDirsIn(folder).some((loopDir) => isFolder(join(loopDir, "inbox")));
+export function hasOwnPool(folder: string, loopDirs = loopDirsIn(folder)): boolean {
+  return loopDirs.some((loopDir) => isFolder(join(loopDir, "inbox")));
 }
 
 function named(path: string, by: string): Found {
@@ -90,27 +82,24 @@ function searchUpFrom(start: string): Found | undefined {
   return path ? { path, by: "the current folder" } : undefined;
 }
 
-function findControlRepo(cwd: string, hasLoopChoice: boolean): Found | undefined {
-  const nearest = searchUpFrom(cwd);
-  if (nearest && (hasLoopChoice || hasOwnPool(nearest.path))) return nearest;
-  // A linked worktree has the committed AGENTCHUTE.md but not the inboxes, which git ignores.
+/** A linked worktree has the committed AGENTCHUTE.md but not the inboxes, which git ignores. */
+function searchMainCheckout(cwd: string): Found | undefined {
   const { root, mainRoot } = findCheckout(cwd) ?? {};
-  if (!root || !mainRoot || mainRoot === root) return nearest;
+  if (!root || !mainRoot || mainRoot === root) return undefined;
   const main = searchUpFrom(cwd.startsWith(root) ? mainRoot + cwd.slice(root.length) : mainRoot);
-  const isInMain = main && loopDirsIn(main.path).length > 0;
-  return isInMain ? { path: main.path, by: "this worktree's main checkout" } : nearest;
+  return main && { path: main.path, by: "this worktree's main checkout" };
 }
 
-function findLoopDir(controlRepo: string, chosen: string | undefined): Found | undefined {
-  if (chosen) {
-    const path = resolve(controlRepo, chosen);
-    const isLoop = basename(path) === "loop" && basename(dirname(path)).startsWith(".");
-    if (isLoop && isFolder(path)) return { path, by: "--loop-dir or its variable" };
-    throw new Failure(`Cannot use "${path}" as the loop dir: ${isLoop ? "no such folder" : "expected .NAME/loop"}`);
-  }
-  const [path, ...others] = loopDirsIn(controlRepo);
-  if (others.length === 0) return path ? { path, by: "being the only one" } : undefined;
-  throw new Failure(`Cannot choose between the pools "${path}" and "${others[0]}"; name one with --loop-dir`);
+function chosenPoolIn(repo: Found, chosen: string): Pool {
+  const path = resolve(repo.path, chosen);
+  const isLoop = basename(path) === "loop" && basename(dirname(path)).startsWith(".");
+  if (isLoop && isFolder(path)) return poolAt(repo.path, path, repo.by, "--loop-dir or its variable");
+  throw new Failure(`Cannot use "${path}" as the loop dir: ${isLoop ? "no such folder" : "expected .NAME/loop"}`);
+}
+
+function onlyPoolIn(repo: Found, [path, other] = loopDirsIn(repo.path)): Pool | undefined {
+  if (other) throw new Failure(`Cannot choose between the pools "${path}" and "${other}"; name one with --loop-dir`);
+  return path ? poolAt(repo.path, path, repo.by, "being the only one") : undefined;
 }
 
 /**
@@ -124,11 +113,13 @@ export function findPool(choice: PoolChoice, cwd: string = currentFolder()): Poo
 
 /** As `findPool`, leaving out the pool that a repository gets for having none. */
 export function findProjectPool(choice: PoolChoice, cwd: string): Pool | undefined {
-  const repo = choice["control-repo"]
-    ? named(resolve(cwd, choice["control-repo"]), "--control-repo or its variable")
-    : findControlRepo(cwd, Boolean(choice["loop-dir"]));
-  const loop = repo && findLoopDir(repo.path, choice["loop-dir"]);
-  return loop && { controlRepo: repo.path, loopDir: loop.path, foundBy: { controlRepo: repo.by, loopDir: loop.by } };
+  const { "control-repo": stated, "loop-dir": chosen } = choice;
+  const nearest = stated ? named(resolve(cwd, stated), "--control-repo or its variable") : searchUpFrom(cwd);
+  if (nearest && chosen) return chosenPoolIn(nearest, chosen);
+  const loopDirs = nearest ? loopDirsIn(nearest.path) : [];
+  const main = stated || (nearest && hasOwnPool(nearest.path, loopDirs)) ? undefined : searchMainCheckout(cwd);
+  if (main && loopDirsIn(main.path).length > 0) return chosen ? chosenPoolIn(main, chosen) : onlyPoolIn(main);
+  return nearest && onlyPoolIn(nearest, loopDirs);
 }
 
 /** As `findPool`, for commands that cannot work without one. */
@@ -169,8 +160,7 @@ export function formatPointer(folder: string, controlRepo: string): string {
 // The pool that a repository without one of its own gets, outside every working tree.
 
 function homePoolAt(controlRepo: string): Pool {
-  const foundBy = { controlRepo: "having none in this repository", loopDir: "being the only one" };
-  return { controlRepo, loopDir: join(controlRepo, `.${DEFAULT_NAMESPACE}`, "loop"), foundBy };
+  return poolAt(controlRepo, join(controlRepo, `.${DEFAULT_NAMESPACE}`, "loop"), "having none in this repository");
 }
 
 function homePoolOf(team: string): Pool {
@@ -190,15 +180,10 @@ export function isHomePool({ controlRepo }: Pool): boolean {
 
 /** Whether `pool` is one that prunes itself, and is due. It is due once an hour, for the one caller that is told so. */
 export function takePruningTurn(pool: Pool): boolean {
-  const path = join(pool.controlRepo, "pruned");
-  if (!isHomePool(pool) || (ageOfFile(path) ?? Infinity) < HOUR) return false;
-  replaceFile(path, "");
-  return true;
+  return isHomePool(pool) && takeChore(join(pool.controlRepo, "pruned"), HOUR);
 }
 
-function teamPath({ controlRepo }: Pool): string {
-  return join(controlRepo, "team");
-}
+const teamPath = ({ controlRepo }: Pool) => join(controlRepo, "team");
 
 /** The team that `pool` serves, as `teamOf` gives it. */
 export function teamOfPool(pool: Pool): string {
@@ -223,9 +208,8 @@ export function ensureHomePool(place: Place): Pool {
   if (exists(pool)) return pool;
   for (const name of POOL_FOLDERS) makeDirectory(poolFolder(pool, name));
   createFile(teamPath(pool), `${teamOf(place)}\n`);
-  createFile(join(pool.controlRepo, PROTOCOL_FILE), protocolText(relative(pool.controlRepo, pool.loopDir)), {
-    durable: true,
-  });
+  const text = protocolText(relative(pool.controlRepo, pool.loopDir));
+  createFile(join(pool.controlRepo, PROTOCOL_FILE), text, { durable: true });
   return pool;
 }
 
@@ -240,8 +224,6 @@ export function noteProjectPool({ controlRepo, loopDir }: Pick<Pool, "controlRep
 export function listProjectPools(): Pool[] {
   return listDirectory(homePath("project-pools")).flatMap((name) => {
     const [controlRepo, loopDir] = readText(homePath("project-pools", name))?.split("\0") ?? [];
-    return controlRepo && loopDir
-      ? { controlRepo, loopDir, foundBy: { controlRepo: "a session", loopDir: "a session" } }
-      : [];
+    return controlRepo && loopDir ? poolAt(controlRepo, loopDir, "a session") : [];
   });
 }

@@ -5,13 +5,20 @@
  * moves it to `archive/` (`mail/receive.ts`). Its state as a task follows from where it is (`tasks/task.ts`).
  */
 
-import { closeSync, constants, fstatSync, lstatSync, openSync, readFileSync } from "node:fs";
+import { closeSync, constants, existsSync, fstatSync, lstatSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Failure, hasCode, ignoring } from "../../base/errors.ts";
-import { isPresent, listDirectory, makeDirectory, removeFile } from "../../base/files.ts";
+import {
+  isPresent,
+  listDirectory,
+  makeDirectory,
+  readDisposableJson,
+  removeFile,
+  replaceJson,
+} from "../../base/files.ts";
 import { decodeUtf8, MAX_BODY_BYTES, MAX_NAME_BYTES } from "../../base/input.ts";
 import { type Lock, withLock } from "../../base/lock.ts";
-import type { Checked } from "../../base/schema.ts";
+import type { Checked, Schema } from "../../base/schema.ts";
 
 export interface Pool {
   /** The folder that holds `AGENTCHUTE.md`. */
@@ -20,6 +27,10 @@ export interface Pool {
   loopDir: string;
   /** How each of the two was found, for `status` to say. */
   foundBy: { controlRepo: string; loopDir: string };
+}
+
+export function poolAt(controlRepo: string, loopDir: string, by: string, loopBy = by): Pool {
+  return { controlRepo, loopDir, foundBy: { controlRepo: by, loopDir: loopBy } };
 }
 
 export const PROTOCOL_FILE = "AGENTCHUTE.md";
@@ -69,9 +80,18 @@ export function askedDir(pool: Pool, id: string): string {
   return join(stateDir(pool, id), "asked");
 }
 
-/** The file that names the session that last spoke for `id`. */
-export function sessionPointerPath(pool: Pool, id: string): string {
-  return join(stateDir(pool, id), "session");
+/** The JSON file called `name` in each agent's state folder. It can be rebuilt, so a corrupt one counts as missing. */
+export function stateFile<T>(name: string, shape: Schema<T>) {
+  type Owner = { pool: Pool; id: string };
+  const pathOf = ({ pool, id }: Owner) => join(stateDir(pool, id), name);
+  return {
+    read: (owner: Owner) => (existsSync(pathOf(owner)) ? readDisposableJson(pathOf(owner), shape) : undefined),
+    write(owner: Owner, value: T, lock?: Lock): void {
+      makeDirectory(stateDir(owner.pool, owner.id));
+      replaceJson(pathOf(owner), value, { lock });
+    },
+    remove: (owner: Owner) => removeFile(pathOf(owner)),
+  };
 }
 
 /** Runs `work` under the lock called `name` in an agent's state folder, which it creates. */

@@ -1,10 +1,11 @@
 /** A chute entry in the stream, and what the relay remembers of a pool. */
 
+import { dirname } from "node:path";
 import { homePath } from "../../agents/home.ts";
 import { createFile, isPresent, makeDirectory, readText } from "../../base/files.ts";
 import { MAX_BODY_BYTES, MIB } from "../../base/input.ts";
+import { memoized } from "../../base/memo.ts";
 import { type Parsed, schema } from "../../base/schema.ts";
-import type { Mapping } from "../../relay/link.ts";
 import { isRemote, PERSON_VENDOR, readUsableRegistration } from "../agents/registration.ts";
 import { lastAgentOf } from "../agents/sessions.ts";
 import { parseName } from "../pool/dialect.ts";
@@ -73,46 +74,34 @@ const ID_IN_TEXT = new RegExp(
 );
 const HEADER = /^---\n[\s\S]*?\n---\n/;
 
-function machineTag(): string {
-  const path = homePath("machine");
-  if (!isPresent(path)) makeDirectory(homePath());
+/** What the ids of this machine end in. */
+const machineSuffix = memoized((path: string) => {
+  makeDirectory(dirname(path));
   if (!isPresent(path)) createFile(path, `${crypto.randomUUID().slice(0, 4)}\n`, { durable: true });
-  return readText(path)?.match(/[0-9a-f]{4}/)?.[0] ?? "0000";
+  return `-${readText(path)?.match(/[0-9a-f]{4}/)?.[0] ?? "0000"}`;
+});
+
+export function toWire(pool: Pool, id: string): string {
+  const known = isAgentId(id) ? readUsableRegistration(pool, id) : undefined;
+  const isTagged =
+    known && !isRemote(known) && (known.vendor === PERSON_VENDOR || lastAgentOf({ pool, id })?.given_name);
+  const tagged = isTagged && id + machineSuffix(homePath("machine"));
+  return tagged && isAgentId(tagged) ? tagged : id;
 }
 
-function renamed(entry: Entry, rename: (id: string) => string): Entry {
+export function fromWire(pool: Pool, id: string): string {
+  const own = id.replace(/-[0-9a-f]{4}$/, "");
+  return own !== id && isAgentId(own) && hasInbox(pool, own) && id === own + machineSuffix(homePath("machine"))
+    ? own
+    : id;
+}
+
+/** `entry` with each id in it renamed. */
+export function renamed(entry: Entry, rename: (id: string) => string): Entry {
   if (entry.kind === "agent") return { ...entry, agent: { ...entry.agent, id: rename(entry.agent.id) } };
   const within = (text: string) => text.replace(ID_IN_TEXT, rename);
   const address = { to: rename(entry.to), filename: within(entry.filename) };
   return entry.kind === "read"
     ? { ...entry, ...address }
     : { ...entry, ...address, text: entry.text.replace(HEADER, within) };
-}
-
-/** `mapping`, with the tag added to what leaves `pool` and taken off what arrives. */
-export function withWireIds(pool: Pool, mapping: Mapping<Entry>): Mapping<Entry> {
-  let tag: string | undefined;
-  const suffix = () => (tag ??= `-${machineTag()}`);
-  function toWire(id: string): string {
-    const known = isAgentId(id) ? readUsableRegistration(pool, id) : undefined;
-    const isTagged =
-      known && !isRemote(known) && (known.vendor === PERSON_VENDOR || lastAgentOf({ pool, id })?.given_name);
-    return isTagged && isAgentId(id + suffix()) ? id + suffix() : id;
-  }
-  function fromWire(id: string): string {
-    const own = id.replace(/-[0-9a-f]{4}$/, "");
-    return own !== id && isAgentId(own) && hasInbox(pool, own) && id === own + suffix() ? own : id;
-  }
-  return {
-    ...mapping,
-    outgoing() {
-      const { entries, markSent } = mapping.outgoing();
-      return { entries: entries.map((entry) => renamed(entry, toWire)), markSent };
-    },
-    store: (subject, arrivals) =>
-      mapping.store(
-        fromWire(subject),
-        arrivals.map(({ origin, entry }) => ({ origin, entry: renamed(entry, fromWire) })),
-      ),
-  };
 }

@@ -4,12 +4,31 @@
  */
 
 import { join } from "node:path";
+import type { Agent } from "../../agents/record.ts";
+import { trueStateOf } from "../../agents/state.ts";
+import { branchOf } from "../../base/checkout.ts";
+import { oneLine } from "../../base/display.ts";
 import { eachReporting, ignoring } from "../../base/errors.ts";
 import { listDirectory, makeDirectory, removeFile } from "../../base/files.ts";
 import { MIB } from "../../base/input.ts";
-import { MINUTE } from "../../base/time.ts";
+import { MINUTE, SECOND, timestamp } from "../../base/time.ts";
 import type { Link, Mapping } from "../../relay/link.ts";
-import { isRemote, readUsableRegistration, relayDir, transitDir } from "../agents/registration.ts";
+import {
+  isLively,
+  isRemote,
+  listRegistrations,
+  NAME_KEY,
+  NO_WAKE,
+  nameIn,
+  PERSON_VENDOR,
+  RELAYED_KEY,
+  type Registration,
+  readUsableRegistration,
+  relayDir,
+  transitDir,
+  updateRegistration,
+} from "../agents/registration.ts";
+import { lastAgentOf, mailboxesOf } from "../agents/sessions.ts";
 import { listShelf, shelve, shelveNow } from "../mail/archive.ts";
 import { deliver, type InboxEntry, inboxOwners, isReadingFolder, listInbox } from "../mail/inbox.ts";
 import { readMessage } from "../mail/message.ts";
@@ -17,8 +36,17 @@ import { tellPeople, trafficOfStored } from "../mail/post.ts";
 import { parseName } from "../pool/dialect.ts";
 import { checkedId, hasInbox, inboxDir, isAgentId, type Pool, poolFolder, readPlainFile } from "../pool/pool.ts";
 import { nudge } from "../wake/poke.ts";
-import { agentsToAnnounce, describeClashes, remoteIds, storeAgent } from "./agents.ts";
-import { addressOf, type Entry, entrySchema, type Memory, memorySchema, withWireIds } from "./format.ts";
+import {
+  type AnnouncedAgent,
+  addressOf,
+  type Entry,
+  entrySchema,
+  fromWire,
+  type Memory,
+  memorySchema,
+  renamed,
+  toWire,
+} from "./format.ts";
 
 const BATCH = { count: 200, bytes: MIB };
 /** While an agent lives and has not read its mail, that mail is sent again this often. */
@@ -45,11 +73,9 @@ function isOurs(pool: Pool, id: string): boolean {
 
 /** Moves the mail in transit to `to` back into its inbox here, and gives the addresses. */
 function recall(pool: Pool, to: string): string[] {
-  const isMoved = (filename: string) =>
-    shelve(join(transitDir(pool, to), filename), join(inboxDir(pool, to), filename));
-  return listDirectory(transitDir(pool, to)).flatMap((filename) =>
-    isMoved(filename) ? addressOf({ to, filename }) : [],
-  );
+  const [transit, inbox] = [transitDir(pool, to), inboxDir(pool, to)];
+  const moved = listDirectory(transit).filter((filename) => shelve(join(transit, filename), join(inbox, filename)));
+  return moved.map((filename) => addressOf({ to, filename }));
 }
 
 function readBatch(pool: Pool, waiting: Waiting[], report: (problem: string) => void): { mail: Mail; path: string }[] {
@@ -73,12 +99,12 @@ function openMapping(pool: Pool, env: NodeJS.ProcessEnv, memory: Memory): Mappin
   const unreadOf = (ids: string[]): Waiting[] =>
     eachReporting(ids, (to) => listInbox(pool, to).unread.map((entry) => ({ ...entry, to })), report).flat();
 
-  function receipts(): (Entry & { kind: "read" })[] {
-    const addresses = memory.unreported.map((address) => address.split("/"));
-    const ids = [...new Set(addresses.map(([to = ""]) => to))].filter((id) => isOurs(pool, id));
+  function receipts() {
+    const all = memory.unreported.map((address) => address.split("/"));
+    const ids = [...new Set(all.map(([to = ""]) => to))].filter((id) => isOurs(pool, id));
     const unread = new Set(unreadOf(ids).map(addressOf));
-    const all = addresses.map(([to = "", filename = ""]) => ({ kind: "read" as const, to, filename }));
-    return all.filter((receipt) => ids.includes(receipt.to) && !unread.has(addressOf(receipt)));
+    const read = all.map(([to = "", filename = ""]) => ({ kind: "read" as const, to, filename }));
+    return read.filter((receipt) => ids.includes(receipt.to) && !unread.has(addressOf(receipt)));
   }
 
   /** Says whether `mail` was new. A repeat still earns a receipt, since its sender is waiting for one. */
@@ -98,8 +124,8 @@ function openMapping(pool: Pool, env: NodeJS.ProcessEnv, memory: Memory): Mappin
     paths: () => [
       poolFolder(pool, "agents"),
       ...inboxOwners(pool)
-        .sort()
-        .map((id) => join(poolFolder(pool, "inbox"), id)),
+        .filter(isAgentId)
+        .map((id) => inboxDir(pool, id)),
     ],
 
     outgoing() {
@@ -107,12 +133,10 @@ function openMapping(pool: Pool, env: NodeJS.ProcessEnv, memory: Memory): Mappin
       // An agent that has moved here gets what this machine had sent after it.
       for (const address of agents.flatMap(({ id }) => recall(pool, id))) held.add(address);
       const [batch, read] = [readBatch(pool, unreadOf(remoteIds(pool)), report), receipts()];
+      const announcements = agents.map((agent) => ({ kind: "agent" as const, agent }));
+      const entries = [...announcements, ...batch.map(({ mail }) => mail), ...read];
       return {
-        entries: [
-          ...agents.map((agent) => ({ kind: "agent" as const, agent })),
-          ...batch.map(({ mail }) => mail),
-          ...read,
-        ],
+        entries: entries.map((entry) => renamed(entry, (id) => toWire(pool, id))),
         markSent() {
           for (const { mail, path } of batch) {
             shelve(path, join(transitDir(pool, mail.to), mail.filename));
@@ -128,9 +152,11 @@ function openMapping(pool: Pool, env: NodeJS.ProcessEnv, memory: Memory): Mappin
     backlog: () => unreadOf(remoteIds(pool)).length,
     subjectOf: (entry) => (entry.kind === "agent" ? entry.agent.id : entry.to),
 
-    async store(id, arrivals) {
+    async store(subject, arrivals) {
+      const id = fromWire(pool, subject);
       let [hasMail, shouldResend] = [false, false];
-      for (const { entry, origin } of arrivals) {
+      for (const { entry: sent, origin } of arrivals) {
+        const entry = renamed(sent, (named) => fromWire(pool, named));
         if (entry.kind === "read") removeFile(join(transitDir(pool, id), entry.filename));
         if (entry.kind === "mail" && isOurs(pool, id) && (await receive(entry))) hasMail = true;
         if (entry.kind !== "agent") continue;
@@ -161,6 +187,89 @@ export function chuteLink(pool: Pool, name: string, env: NodeJS.ProcessEnv): Lin
     scope: "",
     entry: entrySchema,
     memory: memorySchema,
-    open: (memory) => withWireIds(pool, openMapping(pool, env, memory)),
+    open: (memory) => openMapping(pool, env, memory),
   };
+}
+
+// Which agents this machine announces, and the stand-ins that it keeps for those of other machines.
+
+/** An agent of which only `last_seen` changes is announced no more often than this. */
+const HEARTBEAT_MS = 30 * SECOND;
+
+function remoteIds(pool: Pool): string[] {
+  return listRegistrations(pool).flatMap((agent) => (isRemote(agent) ? agent.id : []));
+}
+
+function factsOf(agent: Agent, env: NodeJS.ProcessEnv): AnnouncedAgent["facts"] {
+  const { state, since } = trueStateOf(agent, env);
+  const [checkout, branch] = [oneLine(agent.root, 1000), oneLine((agent.git_dir && branchOf(agent.git_dir)) || "")];
+  return { client: agent.host, state, state_since: timestamp(since), checkout, branch };
+}
+
+/** This machine's agents that have changed since they were last announced. */
+function agentsToAnnounce(pool: Pool, { announced }: Memory, env: NodeJS.ProcessEnv): AnnouncedAgent[] {
+  const timeless = (agent: AnnouncedAgent) => JSON.stringify({ ...agent, lastSeen: 0 });
+  const ours = listRegistrations(pool).filter((agent) => !isRemote(agent));
+  return ours.flatMap(({ id, version, vendor, controlRepo, host, status: own, bio, lastSeen }) => {
+    const session = lastAgentOf({ pool, id });
+    // The inbox of an earlier name still takes mail, but is no second agent.
+    const isFormer = session && mailboxesOf(session)[0]?.id !== id;
+    const name = vendor === PERSON_VENDOR ? id : session?.name;
+    const facts = session && !isFormer ? factsOf(session, env) : undefined;
+    const agent = {
+      id,
+      name,
+      facts,
+      version,
+      vendor,
+      controlRepo,
+      host,
+      status: isFormer ? "offline" : own,
+      bio,
+      lastSeen,
+    };
+    const before = announced.find((other) => other.id === id);
+    const isSame = before && timeless(before) === timeless(agent);
+    return isSame && Math.abs(lastSeen - before.lastSeen) < HEARTBEAT_MS ? [] : agent;
+  });
+}
+
+/** Whether `name` reaches someone in `pool` other than `id`, who then goes by its id here. */
+function isNameInUse(pool: Pool, name: string, id: string): boolean {
+  const isRival = (other: Registration) =>
+    isRemote(other) ? isLively(other) && nameIn(other) === name : [other.id, nameIn(other)].includes(name);
+  return listRegistrations(pool).some((other) => other.id !== id && isRival(other));
+}
+
+/** Writes the stand-in for `agent`, unless its id is in use elsewhere. Says whether the id has changed machine. */
+function storeAgent(pool: Pool, memory: Memory, agent: AnnouncedAgent, origin: string): boolean {
+  let hasMoved = false;
+  memory.rivals = memory.rivals.filter(
+    (rival) => isLively(rival) && !(rival.id === agent.id && rival.host === agent.host),
+  );
+  updateRegistration(pool, agent.id, (current) => {
+    const isSameMachine = current?.extra.get(RELAYED_KEY) === origin;
+    // An id moves only when it has gone quiet on the machine that had it.
+    if (current && !isSameMachine && (isLively(current) || current.lastSeen >= agent.lastSeen)) {
+      if (isLively(agent)) memory.rivals.push(agent);
+      return undefined;
+    }
+    hasMoved = !isSameMachine;
+    makeDirectory(inboxDir(pool, agent.id));
+    const extra = new Map([[RELAYED_KEY, origin], ...Object.entries(agent.facts ?? {}).filter(([, value]) => value)]);
+    if (agent.name && isLively(agent) && !isNameInUse(pool, agent.name, agent.id)) extra.set(NAME_KEY, agent.name);
+    return { ...agent, ...NO_WAKE, workingRepos: [], extra };
+  });
+  return hasMoved;
+}
+
+/** A sentence for each id that is alive on two machines. */
+function describeClashes(pool: Pool, { rivals }: Memory): string[] {
+  return rivals.filter(isLively).flatMap(({ id, host }) => {
+    const holder = readUsableRegistration(pool, id);
+    const place = isRemote(holder) ? holder?.host : "this machine";
+    return holder && isLively(holder)
+      ? `"${id}" is alive on both ${place} and ${host}; give one of them another id`
+      : [];
+  });
 }

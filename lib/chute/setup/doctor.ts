@@ -30,7 +30,7 @@ import { needsShim, readPoolState, readUserState, readWakeMode, wrapperOfAgent }
 import { type PoolChoice, requirePool } from "../pool/discovery.ts";
 import { hasInbox, type Pool, poolFolder } from "../pool/pool.ts";
 import { leftoverDrafts } from "../upkeep/prune.ts";
-import { livenessOfAgent, whyUnreachable } from "../wake/routes.ts";
+import { livenessOfAgent, whyUnreachable } from "../wake/poke.ts";
 import { hasLinkedWorktrees, isOriginalHook, isOwnHook, planInstallHooks, projectAt } from "./setup.ts";
 import { shimDir } from "./shims.ts";
 

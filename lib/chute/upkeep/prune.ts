@@ -2,13 +2,14 @@
 
 import { lstatSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { eachReporting, succeeds } from "../../base/errors.ts";
+import { eachReporting, type Log, succeeds } from "../../base/errors.ts";
 import { DRAFT_PREFIX, isPresent, listDirectory, removeFile, removeIfEmpty } from "../../base/files.ts";
 import { MIB } from "../../base/input.ts";
 import { DAY, HOUR, SECOND } from "../../base/time.ts";
-import { hasLiveRunner, isPolled } from "../agents/presence.ts";
+import { holderOf, isPolled } from "../agents/presence.ts";
 import {
   PERSON_VENDOR,
+  type Registration,
   readRegistration,
   registeredIds,
   registrationPath,
@@ -34,23 +35,12 @@ import {
 } from "../pool/pool.ts";
 import { isOpen, markDormantIfDone, tasksAskedBy } from "../tasks/task.ts";
 
-interface Pruned {
-  archived: number;
-  malformed: number;
-  temporary: number;
-  asks: number;
-  agents: number;
-}
-
 /** The drafts that killed writers left. A young one may belong to a write in progress. */
 export function leftoverDrafts(pool: Pool, olderThanMs = HOUR): string[] {
-  const folders = [
-    poolFolder(pool, "agents"),
-    ...ownersOf(pool, "inbox").map((id) => join(poolFolder(pool, "inbox"), id)),
-    ...ownersOf(pool, "state").flatMap((id) =>
-      [id, `${id}/asked`, `${id}/answered`].map((name) => join(poolFolder(pool, "state"), name)),
-    ),
-  ];
+  const own = ownersOf(pool, "state").flatMap((id) =>
+    ["", "asked", "answered"].map((name) => join(stateDir(pool, id), name)),
+  );
+  const folders = [poolFolder(pool, "agents"), ...ownersOf(pool, "inbox").map((id) => inboxDir(pool, id)), ...own];
   const drafts = folders.flatMap((folder) =>
     listDirectory(folder).flatMap((name) => (name.startsWith(DRAFT_PREFIX) ? join(folder, name) : [])),
   );
@@ -61,25 +51,18 @@ export function leftoverDrafts(pool: Pool, olderThanMs = HOUR): string[] {
 }
 
 function clearDeadReadings(pool: Pool): void {
-  for (const id of ownersOf(pool, "inbox")) {
-    const inbox = join(poolFolder(pool, "inbox"), id);
-    const readings = listDirectory(inbox)
-      .map((name) => name.replace(/\.lock$/, ""))
-      .filter(isReadingFolder);
-    for (const name of readings) if (isAbandonedReading(join(inbox, name))) clearReading(join(inbox, name));
+  for (const inbox of ownersOf(pool, "inbox").map((id) => inboxDir(pool, id))) {
+    const names = listDirectory(inbox).map((name) => name.replace(/\.lock$/, ""));
+    for (const path of names.filter(isReadingFolder).map((name) => join(inbox, name)))
+      if (isAbandonedReading(path)) clearReading(path);
   }
 }
 
 /** The archived `files` that no reply still owed needs. An agent whose ledger cannot be read may need any of its own. */
-function withoutOwed(pool: Pool, files: ShelvedFile[], report: (problem: string) => void): ShelvedFile[] {
-  const owedNames = (id: string) =>
-    new Set(
-      readLedger(pool, id)
-        .filter(isInHand)
-        .map((ask) => ask.original_filename),
-    );
+function withoutOwed(pool: Pool, files: ShelvedFile[], report: Log): ShelvedFile[] {
+  const owedBy = (id: string) => readLedger(pool, id).flatMap((ask) => (isInHand(ask) ? ask.original_filename : []));
   const readers = new Set(files.map(({ to }) => to));
-  const owed = new Map(eachReporting(readers, (id) => [id, owedNames(id)] as const, report));
+  const owed = new Map(eachReporting(readers, (id) => [id, new Set(owedBy(id))] as const, report));
   return files.filter(({ to, filename }) => owed.get(to)?.has(filename) === false);
 }
 
@@ -103,7 +86,7 @@ function expiredOn(pool: Pool, shelf: Shelf, { olderThanMs, cap }: Retention): S
 }
 
 /** The notes of `id` that nothing can come of: settled, never delivered, or for an agent that has been forgotten. */
-function spentAsks(pool: Pool, id: string, { olderThanMs, cap }: Retention, report: (problem: string) => void): Ask[] {
+function spentAsks(pool: Pool, id: string, { olderThanMs, cap }: Retention, report: Log): Ask[] {
   const tasks = tasksAskedBy({ pool, id }, { isAll: true, report });
   const ageOf = ({ sent_at }: Ask) => Date.now() - Date.parse(sent_at);
   const settled = tasks.filter(
@@ -121,12 +104,11 @@ function spentAsks(pool: Pool, id: string, { olderThanMs, cap }: Retention, repo
  * Deletes what `retention` does not keep, or with `isDryRun` only counts it. An agent whose files are damaged is
  * reported, and does not stop the rest.
  */
-export function prune(pool: Pool, retention: Retention, isDryRun: boolean, report: (problem: string) => void): Pruned {
-  const { olderThanMs, absenceMs = Infinity } = retention;
+export function prune(pool: Pool, retention: Retention, isDryRun: boolean, report: Log) {
   // A check records an ask before archiving it, so ledgers that are read after the listing know every ask in it.
   const archived = withoutOwed(pool, expiredOn(pool, "archive", retention), report);
   const malformed = expiredOn(pool, "malformed", retention);
-  const drafts = leftoverDrafts(pool, olderThanMs);
+  const drafts = leftoverDrafts(pool, retention.olderThanMs);
   function pruneAsks(id: string): number {
     const asks = spentAsks(pool, id, retention, report);
     for (const { message_id } of isDryRun ? [] : asks) forgetAsk(pool, id, message_id);
@@ -142,7 +124,10 @@ export function prune(pool: Pool, retention: Retention, isDryRun: boolean, repor
     drafts.forEach(removeFile);
     clearDeadReadings(pool);
   }
-  const agents = retireAbsent(pool, { idleMs: olderThanMs, busyMs: absenceMs }, isDryRun, report);
+  const ids = new Set([...registeredIds(pool), ...ownersOf(pool, "inbox"), ...ownersOf(pool, "state")]);
+  const agents = eachReporting(ids, (id) => retireIfDue({ pool, id }, retention, isDryRun), report).filter(
+    Boolean,
+  ).length;
   return { archived: archived.length, malformed: malformed.length, temporary: drafts.length, asks, agents };
 }
 
@@ -151,63 +136,40 @@ export function prune(pool: Pool, retention: Retention, isDryRun: boolean, repor
 /** However short the age that was asked for, an agent that was here today may be back. */
 const SHORTEST_ABSENCE_MS = DAY;
 
-interface Absence {
-  /** For an agent with no mail unread, in transit or owed an answer. */
-  idleMs: number;
-  /** For any other. Its unread mail is archived. */
-  busyMs: number;
-}
-
 /** The ids that have a real folder in `folder`. */
 function ownersOf(pool: Pool, folder: "inbox" | "state"): string[] {
   const isFolder = (id: string) => lstatSync(join(poolFolder(pool, folder), id)).isDirectory();
   return listDirectory(poolFolder(pool, folder)).filter((id) => isAgentId(id) && isFolder(id));
 }
 
-function absenceOf({ pool, id }: Actor): number {
-  const agent = readRegistration(pool, id);
-  if ((agent?.restartAt ?? 0) > Date.now() || liveSessionOf(pool, id) || isPolled(pool, id) || hasLiveRunner(pool, id))
-    return 0;
+function absenceOf({ pool, id }: Actor, agent: Registration | undefined): number {
+  const isExpected = (agent?.restartAt ?? 0) > Date.now() || isPolled(pool, id);
+  if (isExpected || liveSessionOf(pool, id) || holderOf({ pool, id }, "runner")) return 0;
   // A date in the future counts as now: nothing is deleted on the word of a clock that was set back.
-  const seenAt = agent?.lastSeen ?? Math.max(...[inboxDir(pool, id), stateDir(pool, id)].map(timeOfChange));
-  return Date.now() - seenAt;
+  return Date.now() - (agent?.lastSeen ?? Math.max(...[inboxDir(pool, id), stateDir(pool, id)].map(timeOfChange)));
 }
 
-function timeOfChange(path: string): number {
-  return statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-}
+const timeOfChange = (path: string) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
-function isDue(actor: Actor, { idleMs, busyMs }: Absence): boolean {
+/** Says whether it forgot the agent, or with `isDryRun` would. One that has left mail is kept for `absenceMs`, and a person for ever. */
+function retireIfDue(actor: Actor, { olderThanMs, absenceMs = Infinity }: Retention, isDryRun: boolean): boolean {
   const { pool, id } = actor;
-  const absence = absenceOf(actor);
-  if (absence < Math.max(idleMs, SHORTEST_ABSENCE_MS)) return false;
-  const { unread, misnamed, skipped } = listInbox(pool, id);
-  const waiting = unread.length + misnamed.length + listDirectory(transitDir(pool, id)).length;
-  if (skipped.length > 0) return false;
-  if (waiting === 0 && !readLedger(pool, id).some(isInHand)) return true;
-  return absence >= busyMs && readRegistration(pool, id)?.vendor !== PERSON_VENDOR;
-}
+  const agent = readRegistration(pool, id);
+  const absence = absenceOf(actor, agent);
+  if (absence < Math.max(olderThanMs, SHORTEST_ABSENCE_MS)) return false;
+  const { unread, misnamed, skipped, abandonedReadings } = listInbox(pool, id);
+  const left = [...unread.map(({ path }) => path), ...misnamed];
+  const isBusy = left.length + listDirectory(transitDir(pool, id)).length > 0 || readLedger(pool, id).some(isInHand);
+  if (skipped.length > 0 || (isBusy && (absence < absenceMs || agent?.vendor === PERSON_VENDOR))) return false;
+  if (isDryRun) return true;
 
-/** Says whether it did. The inbox goes first and only if it is empty, so mail that has just come stops the rest. */
-function retire({ pool, id }: Actor, mayArchive: boolean): boolean {
-  const { unread, misnamed, abandonedReadings } = listInbox(pool, id);
-  for (const path of mayArchive ? [...unread.map((entry) => entry.path), ...misnamed] : [])
-    shelveNow(pool, "archive", id, path);
+  for (const path of left) shelveNow(pool, "archive", id, path);
   abandonedReadings.forEach(removeIfEmpty);
+  // The inbox goes first and only if it is empty, so mail that has just come stops the rest.
   if (hasInbox(pool, id) && !succeeds(["ENOTEMPTY", "EEXIST"], () => rmdirSync(inboxDir(pool, id)))) return false;
   removeFile(registrationPath(pool, id));
   rmSync(stateDir(pool, id), { recursive: true, force: true });
   return true;
-}
-
-/** Gives the number of agents that were forgotten, or with `isDryRun` would be. */
-function retireAbsent(pool: Pool, absence: Absence, isDryRun: boolean, report: (problem: string) => void): number {
-  const ids = new Set([...registeredIds(pool), ...ownersOf(pool, "inbox"), ...ownersOf(pool, "state")]);
-  function attend(id: string): boolean {
-    const actor = { pool, id };
-    return isDue(actor, absence) && (isDryRun || retire(actor, absenceOf(actor) >= absence.busyMs));
-  }
-  return eachReporting(ids, attend, report).filter(Boolean).length;
 }
 
 // Keeps the pools in our own folder within bounds. Nobody will run `gc` there, so hooks do.
@@ -217,17 +179,15 @@ const RETENTION: Retention = { olderThanMs: 30 * DAY, absenceMs: 90 * DAY, cap: 
 const BUDGET_MS = SECOND;
 
 function removeIfDeserted(pool: Pool): void {
-  const folders = POOL_FOLDERS.map((name) => poolFolder(pool, name));
-  const changedAt = statSync(poolFolder(pool, "agents"), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  if (Date.now() - changedAt < RETENTION.olderThanMs || folders.some((folder) => listDirectory(folder).length > 0))
-    return;
+  const isUnused = POOL_FOLDERS.every((name) => listDirectory(poolFolder(pool, name)).length === 0);
+  if (!isUnused || Date.now() - timeOfChange(poolFolder(pool, "agents")) < RETENTION.olderThanMs) return;
   // This fails if an agent has just arrived.
   const isEmpty = succeeds(["ENOTEMPTY", "EEXIST", "ENOENT"], () => rmdirSync(poolFolder(pool, "inbox")));
   if (isEmpty) rmSync(pool.controlRepo, { recursive: true, force: true });
 }
 
 /** Prunes `own` and then, as time allows, the others. */
-export function pruneHomePools(own: Pool, report: (problem: string) => void): void {
+export function pruneHomePools(own: Pool, report: Log): void {
   const deadline = performance.now() + BUDGET_MS;
   const others = listHomePools().filter(({ loopDir }) => loopDir !== own.loopDir);
   const first = Math.floor(Math.random() * others.length);

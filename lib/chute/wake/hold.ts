@@ -1,36 +1,22 @@
 /** How an agent is woken and why it is not being woken now, as `status` says it. */
 
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import type { Agent } from "../../agents/record.ts";
 import { areWakesHeld, isIdle, whyNotWoken } from "../../agents/turn.ts";
-import { readDisposableJson, replaceJson } from "../../base/files.ts";
 import { type Parsed, schema } from "../../base/schema.ts";
 import { SECOND } from "../../base/time.ts";
 import { hostNamed } from "../../clients/all.ts";
-import type { Phase } from "../../clients/host.ts";
 import { isWokenByTyping, type Registration } from "../agents/registration.ts";
 import { heardOf, liveSessionOf } from "../agents/sessions.ts";
 import { listInbox } from "../mail/inbox.ts";
 import { whyPollerHolds } from "../mail/launches.ts";
 import { pressingAmong } from "../mail/state.ts";
-import { type Pool, stateDir } from "../pool/pool.ts";
+import { type Pool, stateFile } from "../pool/pool.ts";
 
-export interface WakeState {
-  /** The wake method, or `hooks` for a session's own waiter. Empty if nothing wakes the agent. */
-  route: string;
-  /** Where its session is in its turn, if hooks report that. */
-  phase?: Phase;
-  /** Why no cue goes out. */
-  held?: string;
-  /** It has had its cue for the mail that waits, and has not read it. */
-  isUnresponsive: boolean;
-  /** When a cue was last typed. */
-  typedAt?: number;
-}
+export type WakeState = ReturnType<typeof readWakeState>;
 
 /** How long a client that reports nothing gets to act on a typed cue. */
 const CUE_PATIENCE_MS = 30 * SECOND;
+const IGNORED = "it was told of this mail and left it unread; prompt the agent to go on";
 
 function hasIgnoredCue(session: Agent | undefined, typing: CueRecord | undefined, unread: string[]): boolean {
   const cued = new Set([...(typing?.cued ?? []), ...(session ? [...heardOf(session), ...session.woken_for] : [])]);
@@ -50,24 +36,22 @@ function whyHeld(session: Agent | undefined, typing: CueRecord | undefined, unre
 }
 
 /** `unread` are the names of the files in the agent's inbox. */
-export function readWakeState(pool: Pool, agent: Registration, unread: string[]): WakeState {
+export function readWakeState(pool: Pool, agent: Registration, unread: string[]) {
   const actor = { pool, id: agent.id };
   const session = liveSessionOf(pool, agent.id);
-  const typing = isWokenByTyping(agent) ? readCueRecord(pool, agent.id) : undefined;
+  const typing = isWokenByTyping(agent) ? (cueFile.read(actor) ?? NO_CUES) : undefined;
   const waiting = unread.length > 0 ? pressingAmong(actor, listInbox(pool, agent.id).unread) : [];
   const names = waiting.map(({ filename }) => filename);
   const isUnresponsive = agent.status === "active" && hasIgnoredCue(session, typing, names);
-  const otherwise = isUnresponsive
-    ? "it was told of this mail and left it unread; prompt the agent to go on"
-    : undefined;
+  const otherwise = isUnresponsive ? IGNORED : names.length > 0 && !session ? whyPollerHolds(actor) : undefined;
   return {
+    /** The wake method, or `hooks` for a session's own waiter. Empty if nothing wakes the agent. */
     route: !typing && session && hostNamed(session.host).waking ? "hooks" : agent.wakeMethod,
-    // Scripts know this as part of the turn.
+    /** Where its session is in its turn, if hooks report that. Scripts know a held finish as part of the turn. */
     phase: session?.phase === "held" ? "busy" : session?.phase,
-    held:
-      whyHeld(session, typing, names) ??
-      otherwise ??
-      (names.length > 0 && !session ? whyPollerHolds(actor) : undefined),
+    /** Why no cue goes out. */
+    held: whyHeld(session, typing, names) ?? otherwise,
+    /** It has had its cue for the mail that waits, and has not read it. */
     isUnresponsive,
     typedAt: typing?.typed_at || undefined,
   };
@@ -89,16 +73,5 @@ export type CueRecord = Parsed<typeof recordSchema>;
 
 export const NO_CUES: CueRecord = { cued: [], typed_at: 0, repeats: 0 };
 
-function recordPath(pool: Pool, id: string): string {
-  return join(stateDir(pool, id), "cue.json");
-}
-
-export function readCueRecord(pool: Pool, id: string): CueRecord {
-  const path = recordPath(pool, id);
-  return (existsSync(path) && readDisposableJson(path, recordSchema)) || NO_CUES;
-}
-
-/** Only the agent's one typist writes this. */
-export function writeCueRecord(pool: Pool, id: string, record: CueRecord): void {
-  replaceJson(recordPath(pool, id), record);
-}
+/** Only the agent's one typist writes it. */
+export const cueFile = stateFile("cue.json", recordSchema);

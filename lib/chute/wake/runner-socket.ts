@@ -10,14 +10,14 @@ import { checkJson, schema } from "../../base/schema.ts";
 import { SECOND } from "../../base/time.ts";
 import { type Pool, stateDir } from "../pool/pool.ts";
 
-const TARGET_PREFIX = "unix:";
+export const TARGET_PREFIX = "unix:";
 const MAX_PATH_BYTES = 99;
 const MAX_REQUEST_BYTES = 4096;
 
-export const WAKE_REQUEST = '{"op":"wake","reason":"new_mail"}\n';
+const WAKE_REQUEST = '{"op":"wake","reason":"new_mail"}\n';
 
-const requestSchema = schema((z) => z.object({ op: z.enum(["wake", "status", "shutdown"]) }));
-type RunnerRequest = "wake" | "status" | "shutdown";
+/** Our runner watches the inbox, so `wake` and `status` ask for nothing that is not already under way. */
+const shutdownSchema = schema((z) => z.object({ op: z.enum(["shutdown"]) }));
 
 export function socketPath(pool: Pool, id: string): string {
   const digest = createHash("sha256").update(`${pool.loopDir}\0${id}`).digest("hex").slice(0, 16);
@@ -26,46 +26,36 @@ export function socketPath(pool: Pool, id: string): string {
   return usual.find((path) => Buffer.byteLength(path) <= MAX_PATH_BYTES) ?? short;
 }
 
-export function targetOf(path: string): string {
-  return TARGET_PREFIX + path;
-}
-
-function readRequest(socket: Socket, onRequest: (request: RunnerRequest) => void): void {
+function serve(socket: Socket): void {
   let text = "";
   setTimeout(() => socket.destroy(), SECOND).unref();
   socket.on("error", () => {});
   socket.on("data", (chunk) => {
     text += chunk;
-    const request = text.length <= MAX_REQUEST_BYTES ? checkJson(text, requestSchema).value : undefined;
-    if (request || text.length > MAX_REQUEST_BYTES) socket.destroy();
-    if (request) onRequest(request.op);
+    if (text.length > MAX_REQUEST_BYTES) socket.destroy();
+    else if (checkJson(text, shutdownSchema).value) process.kill(process.pid, "SIGTERM");
   });
 }
 
-/** Listens at `path`, replacing a dead runner's socket, and gives the function that stops. */
-export async function listen(path: string, onRequest: (request: RunnerRequest) => void): Promise<() => void> {
+/** Listens at `path` for as long as this process lasts, replacing a dead runner's socket. */
+export async function listen(path: string): Promise<void> {
   makeDirectory(dirname(path));
   if (lstatSync(dirname(path)).uid !== process.getuid?.()) {
     throw new Failure(`Cannot listen in "${dirname(path)}": it belongs to another user`);
   }
   removeFile(path);
-  const server = createServer((socket) => readRequest(socket, onRequest));
-  await new Promise<void>((resolve, reject) => server.on("error", reject).listen(path, resolve));
+  await new Promise<void>((resolve, reject) => createServer(serve).on("error", reject).listen(path, resolve));
   chmodSync(path, 0o600);
-  return () => {
-    server.close();
-    removeFile(path);
-  };
 }
 
-/** Connects to the runner at `target` and writes `request`, within a second. Gives the problem, if there is one. */
-export async function callRunner(target: string, request = ""): Promise<string | undefined> {
+/** Connects to the runner at `target` within a second, and with `isPoke` asks for a cue. Gives the problem, if there is one. */
+export async function callRunner(target: string, isPoke = false): Promise<string | undefined> {
   if (!target.startsWith(`${TARGET_PREFIX}/`)) return `the wake target is not "${TARGET_PREFIX}" and an absolute path`;
   const socket = connect({ path: target.slice(TARGET_PREFIX.length) });
   const problem = await new Promise<string | undefined>((resolve) => {
     setTimeout(resolve, SECOND, "the runner does not answer").unref();
     socket.on("error", (error) => resolve(`the runner does not answer: ${describeError(error)}`));
-    socket.on("connect", () => socket.end(request, () => resolve(undefined)));
+    socket.on("connect", () => socket.end(isPoke ? WAKE_REQUEST : "", () => resolve(undefined)));
   });
   socket.destroy();
   return problem;
