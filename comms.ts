@@ -8,47 +8,27 @@
  * an agent gets its messages in context without polling. The files are those of catalyst-comms. See docs/comms.md.
  */
 
-import { callingHost } from "./lib/agents/client.ts";
 import { hookCommands } from "./lib/agents/commands.ts";
 import { isMigrated } from "./lib/agents/home.ts";
 import { BODY_FILE_FLAG, command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/base/command.ts";
-import { didYouMean, oneLine, safeJson, visible } from "./lib/base/display.ts";
+import { oneLine, safeJson, visible } from "./lib/base/display.ts";
 import { describeError, eachReporting, Failure, ignoring } from "./lib/base/errors.ts";
-import { changes } from "./lib/base/follow.ts";
 import { readBody } from "./lib/base/input.ts";
-import {
-  print,
-  printDiagnostic,
-  printJson,
-  printReceipt,
-  requireOutput,
-  warn,
-  watchAudience,
-} from "./lib/base/output.ts";
+import { memoized } from "./lib/base/memo.ts";
+import { print, printJson, printReceipt, requireOutput, warn, watchAudience } from "./lib/base/output.ts";
 import { runProgram } from "./lib/base/program.ts";
 import { SECOND } from "./lib/base/time.ts";
 import { sandboxHint } from "./lib/clients/all.ts";
-import { withReading } from "./lib/comms/cursor.ts";
-import { type awaited, digester, messagesAt, namesOf, statusOf, threadOf } from "./lib/comms/digest.ts";
-import { recordEvent } from "./lib/comms/events.ts";
-import { collect } from "./lib/comms/gc.ts";
-import { type Log, openLog } from "./lib/comms/log.ts";
-import { type Draft, EVERYONE, MESSAGE_TYPES } from "./lib/comms/message.ts";
+import { openReading } from "./lib/comms/cursor.ts";
+import { digestOf } from "./lib/comms/digest.ts";
+import { type Log, openLog, tailOf } from "./lib/comms/log.ts";
+import { EVERYONE, MESSAGE_TYPES } from "./lib/comms/message.ts";
 import { countOf, filterOf, pollFromLine, pollUnread, readerOf, stream } from "./lib/comms/poll.ts";
-import {
-  findChannel,
-  type Member,
-  newChannel,
-  type Posted,
-  post,
-  readRegistry,
-  requireChannel,
-  withExpiryShown,
-} from "./lib/comms/registry.ts";
-import { renderChannel, renderMessage, renderOverview, renderSummary } from "./lib/comms/render.ts";
-import { findName, heldSeats, joinFromShell, requireName, trueSender } from "./lib/comms/seats.ts";
-import { checkChannelName, locateStore, logPath, type Store } from "./lib/comms/store.ts";
-import { activity, awaitQuorum, repliesTo } from "./lib/comms/waiting.ts";
+import { activity, finish, publish, repliesTo } from "./lib/comms/posting.ts";
+import { channelOf, readRegistry, requireChannel, withExpiryShown } from "./lib/comms/registry.ts";
+import { findSpeaker, joinFromShell, type Speaker, takenSeats } from "./lib/comms/seats.ts";
+import { renderChannel, renderMessage, renderOverview, renderSummary, statusOf, threadOf } from "./lib/comms/status.ts";
+import { checkChannelName, locateStore } from "./lib/comms/store.ts";
 import { installCommands } from "./lib/install/commands.ts";
 import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/link.ts";
 import { describeRelay, readRelayStatus } from "./lib/relay/state.ts";
@@ -60,6 +40,7 @@ const AS = {
   value: "NAME",
   help: "Who you are; default: $COMMS_AS, or the name that this session joined with",
 } as const;
+const TYPE = { value: "TYPE", choices: MESSAGE_TYPES } as const;
 const LINEAGE = {
   parent: { type: "string", value: "NAME", help: "The agent that started you" },
   orch: { type: "string", value: "ID", help: "The orchestrator run that you belong to" },
@@ -86,11 +67,10 @@ const join = command({
   },
   example: "join demo --as alice --ttl 5m",
   async run({ args: { channel }, flags, env }) {
-    const store = locateStore(env);
-    const name = await requireName(store, channel, flags.as, env);
+    const speaker = await requireSpeaker(logOf(channel, env), flags.as, env);
     const ttl = flags.ttl === undefined ? undefined : Math.ceil(flags.ttl / SECOND);
-    await joinFromShell(store, channel, name, { ...flags, ttl }, env);
-    printReceipt(logPath(store, channel));
+    await joinFromShell(speaker, { ...flags, ttl }, env);
+    printReceipt(speaker.log.path);
   },
 });
 
@@ -105,22 +85,15 @@ const send = command({
       default: EVERYONE,
       help: "The member that it is for; each gets a message of its own",
     },
-    type: {
-      type: "string",
-      value: "TYPE",
-      choices: MESSAGE_TYPES,
-      default: "info",
-      help: "What kind of message it is",
-    },
+    type: { ...TYPE, type: "string", default: "info", help: "What kind of message it is" },
     ...MESSAGE_FLAGS,
   },
   exits: { 0: "Stored", 1: "Nothing was stored" },
   example: "send demo 'is the build green?' --as bob --type question",
   async run({ args, flags: { as, to, type, re, parent, orch, repo, "body-file": file }, env }) {
-    const store = locateStore(env);
-    const from = await requireName(store, args.channel, as, env);
+    const speaker = await requireSpeaker(logOf(args.channel, env), as, env);
     const body = args.body ?? readBody(file ?? "-");
-    const { messages } = await publish(store, args.channel, { from, type, re, parent, orch, body }, { to, env, repo });
+    const { messages } = await publish(speaker, { type, re, parent, orch, body }, { to, repo });
     printReceipt(messages.map(({ id }) => id).join("\n"));
   },
 });
@@ -135,7 +108,7 @@ const poll = command({
     since: { type: "string", value: "N", help: "Skip this many lines of the log" },
     "filter-to": { type: "list", value: "NAME", help: "Only messages to this name or to all" },
     from: { type: "list", value: "NAME", help: "Only messages from this name" },
-    type: { type: "list", value: "TYPE", choices: MESSAGE_TYPES, help: "Only messages of this type" },
+    type: { ...TYPE, type: "list", help: "Only messages of this type" },
     grep: { type: "string", value: "REGEX", help: "Only messages whose body matches, in any letter case" },
     limit: { type: "string", value: "N", help: "Stop after this many messages" },
     wait: { type: "boolean", help: "If nothing matches yet, wait for the first that does" },
@@ -145,21 +118,14 @@ const poll = command({
   exits: { 0: "Done, with or without messages", 1: "Failed", 124: "The wait timed out" },
   example: "poll demo --as alice --new --wait --timeout 2m",
   async run({ args: { channel }, flags, env }) {
-    const store = locateStore(env);
-    const log = registeredLog(store, channel);
+    const [log, reader] = [registeredLog(channel, env), await readerOf(channel, env)];
     const [since, limit] = [countOf("since", flags.since), countOf("limit", flags.limit)];
     if (flags.new && since !== undefined) throw new Failure("Cannot use --since with --new, which keeps its own place");
-    const name = await (flags.new ? requireName : findName)(store, channel, flags.as, env);
+    const speaker = await (flags.new ? requireSpeaker : findSpeaker)(log, flags.as, env);
     const filter = filterOf({ to: flags["filter-to"], types: flags.type, from: flags.from, grep: flags.grep });
     // A host cuts long output, and what it cut would count as read.
-    const host = flags.new && !flags.follow ? await callingHost(env) : undefined;
-    const onFull = () => printDiagnostic("More messages are waiting: run this again.");
-    const matches =
-      flags.new && name
-        ? pollUnread(store, log, name, filter, host?.shellOutputBytes ?? Infinity, onFull)
-        : pollFromLine(log, since ?? 0, filter);
-
-    const reader = await readerOf(channel, env);
+    const room = flags.follow ? undefined : reader.host?.shellOutputBytes;
+    const matches = flags.new && speaker ? pollUnread(speaker, filter, room) : pollFromLine(log, since ?? 0, filter);
 
     let remaining = limit ?? Infinity;
     if (!flags.wait && !flags.follow) {
@@ -174,7 +140,7 @@ const poll = command({
     const confirm = flags.new ? watchAudience() : () => {};
     await stream(flags.timeout, async (write, follow) => {
       let hasWritten = false;
-      for await (const _ of activity(store, channel, name, follow)) {
+      for await (const _ of activity(log, speaker?.name, follow)) {
         // The parent's death ends a poll, and is no failure.
         if (eachReporting([0], confirm, warn).length === 0) return;
         for (const lines of matches(remaining)) {
@@ -207,17 +173,17 @@ const ask = command({
   },
   example: "ask demo 'may I rename readState?' --as bob --to alice --timeout 5m",
   async run({ args, flags: { as, to, re, parent, orch, repo, "body-file": file, timeout, json }, env }) {
-    const [store, confirm, reader] = [locateStore(env), watchAudience(), await readerOf(args.channel, env)];
-    const from = await requireName(store, args.channel, as, env);
-    const draft = { from, type: "question", re, parent, orch, body: args.body ?? readBody(file ?? "-") };
-    const posted = await publish(store, args.channel, draft, { to, env, repo });
-    const log = reportingLog(store, args.channel);
-    for await (const line of repliesTo({ store, log, name: from, timeoutMs: timeout }, posted, confirm)) {
+    const [confirm, reader] = [watchAudience(), await readerOf(args.channel, env)];
+    const speaker = await requireSpeaker(logOf(args.channel, env), as, env);
+    const draft = { type: "question", re, parent, orch, body: args.body ?? readBody(file ?? "-") };
+    const posted = await publish(speaker, draft, { to, repo });
+    for await (const line of repliesTo(speaker, posted, timeout, confirm)) {
       const label = posted.messages.length > 1 ? `${oneLine(line.message.from)}: ` : "";
       reader.announce();
       if (!printReceipt(json ? safeJson(line.message) : label + visible(line.message.body))) continue;
       try {
-        withReading(store, log, from, (reading) => reading.commit([line]));
+        using reading = openReading(speaker.log, speaker.name);
+        reading.commit([line]);
       } catch (error) {
         warn(`the reply may be shown again: ${describeError(error)}`);
       }
@@ -232,7 +198,7 @@ const thread = command({
   flags: { json: JSON_FLAG },
   example: "thread demo msg-3a21ae91-39ba-4819-8fd4-63d10345d197",
   async run({ args, flags, env }) {
-    const messages = threadOf(registeredLog(locateStore(env), args.channel), args.id);
+    const messages = threadOf(registeredLog(args.channel, env), args.id);
     if (messages.length === 0) throw new Failure(`Cannot find the message "${args.id}" in "${args.channel}"`);
     const { paint, report } = await readerOf(args.channel, env);
     if (flags.json) printJson(messages);
@@ -258,18 +224,7 @@ const done = command({
   },
   example: "done demo --as alice --wait --timeout 10m",
   async run({ args: { channel }, flags, env }) {
-    const store = locateStore(env);
-    const from = await requireName(store, channel, flags.as, env);
-    await publish(store, channel, { from, type: "done", body: "done" }, { env });
-    const waiter = { store, log: reportingLog(store, channel), name: from, timeoutMs: flags.timeout };
-
-    let missing: ReturnType<typeof awaited> | undefined;
-    try {
-      for await (const latest of awaitQuorum(waiter, flags.wait, flags["ignore-expired"])) missing = latest;
-    } finally {
-      if (missing) reportQuorum(missing);
-    }
-    return missing?.length === 0 ? 0 : 1;
+    return (await finish(await requireSpeaker(logOf(channel, env), flags.as, env), flags)) ? 0 : 1;
   },
 });
 
@@ -280,9 +235,8 @@ const leave = command({
   flags: { as: AS },
   example: "leave demo --as bob",
   async run({ args: { channel }, flags, env }) {
-    const store = locateStore(env);
-    const from = await requireName(store, channel, flags.as, env);
-    await publish(store, channel, { from, body: "left" }, { env, change: { status: "left", leftBy: undefined } });
+    const speaker = await requireSpeaker(logOf(channel, env), flags.as, env);
+    await publish(speaker, { body: "left" }, { change: { status: "left", leftBy: undefined } });
   },
 });
 
@@ -304,22 +258,18 @@ const watch = command({
   },
   example: "watch demo",
   async run({ args: { channel }, flags: { "summary-interval": interval, timeout }, env }) {
-    const store = locateStore(env);
-    const { paint, report } = await readerOf(channel, env);
-    const log = registeredLog(store, channel);
-    const digest = digester(log);
+    const [log, { paint, report }] = [registeredLog(channel, env), await readerOf(channel, env)];
+    const { recent, end } = digestOf(log);
+    const tail = tailOf(log, { from: recent[0] ?? end });
     let summaryAt = interval > 0 ? 0 : Infinity;
 
     await stream(timeout, async (write, follow) => {
-      const lines = messagesAt(log, digest().recent).map((message) => renderMessage(message, paint));
-      for await (const _ of changes([store.logs], { ...follow, rescanMs: Math.min(interval || Infinity, SECOND) })) {
-        const totals = digest((message) => lines.push(renderMessage(message, paint)));
-        if (performance.now() >= summaryAt) {
-          const entry = findChannel(readRegistry(store), channel) ?? newChannel(channel);
-          lines.push(renderSummary(entry, totals, paint, Date.now()));
-          summaryAt = performance.now() + interval;
-        }
-        if (lines.length > 0) await write([report(lines.splice(0).join("\n"))]);
+      for await (const _ of activity(log, undefined, { ...follow, rescanMs: Math.min(interval || Infinity, SECOND) })) {
+        const lines = [...tail()].map(({ message }) => renderMessage(message, paint));
+        const entry = performance.now() >= summaryAt && channelOf(log);
+        if (entry) lines.push(renderSummary(statusOf(entry, log, [], Date.now()), paint));
+        if (entry) summaryAt = performance.now() + interval;
+        if (lines.length > 0) await write([report(lines.join("\n"))]);
       }
     });
   },
@@ -333,18 +283,15 @@ const status = command({
   example: "status demo",
   async run({ args, flags, env }) {
     const store = locateStore(env);
-    const [registry, held, now] = [readRegistry(store), heldSeats(), Date.now()];
-    const inspect = (channel: string) => {
-      const heldHere = held.filter((seat) => seat.channel === channel);
-      return statusOf(requireChannel(registry, channel), reportingLog(store, channel), heldHere, now);
-    };
+    const [registry, seats] = [readRegistry(store), takenSeats(store)];
+    const inspect = (name: string) => statusOf(requireChannel(registry, name), logOf(name, env), seats, Date.now());
     const detail = args.channel === undefined ? undefined : inspect(args.channel);
     const all = detail ? [detail] : eachReporting(registry.entries.keys(), inspect, warn);
     const relay = readRelayStatus(store.relay);
     if (flags.json) return printJson(detail ? { ...detail, relay } : all.map((channel) => ({ ...channel, relay })));
     const { paint, report } = await readerOf(args.channel, env);
-    const text = detail ? renderChannel(detail, paint, now) : renderOverview(all, paint, now);
-    print(all.length > 0 ? report(text) : text);
+    if (all.length === 0) print('No channels yet; "comms join" creates one.');
+    else print(report(detail ? renderChannel(detail, paint) : renderOverview(all, paint)));
     if (relay) print(`\n${describeRelay(relay)}`);
   },
 });
@@ -362,21 +309,8 @@ const gc = command({
     "dry-run": DRY_RUN_FLAG,
   },
   example: "gc --older-than 7d --dry-run",
-  run({ flags: { "older-than": olderThanMs, "dry-run": isDryRun }, env }) {
-    const { removed, expired, months } = collect(locateStore(env), {
-      olderThanMs,
-      isDryRun,
-      startedAt: performance.timeOrigin,
-      report: warn,
-    });
-    const members = expired.map(({ channel, name }) => `${channel}/${name}`).join(" ");
-    const [remove, mark] = isDryRun ? ["would remove", "would mark"] : ["removed", "marked"];
-    const lines = [
-      removed.length > 0 ? `${remove}: ${removed.join(" ")}` : "no channels removed",
-      members && `${mark} as left: ${members}`,
-      months.length > 0 && `${remove} the events of ${months.join(" ")}`,
-    ];
-    printReceipt(visible(lines.filter(Boolean).join("\n")));
+  async run({ flags, env }) {
+    printReceipt((await import("./lib/comms/gc.ts")).collect(locateStore(env), flags["older-than"], flags["dry-run"]));
   },
 });
 
@@ -388,56 +322,26 @@ const relay = command({
   exits: RELAY_EXITS,
   example: "relay redis://127.0.0.1:6379 --channel demo",
   async run({ args, flags, env }) {
-    const [{ runRelay }, { commsLink }] = await Promise.all([
-      import("./lib/relay/relay.ts"),
-      import("./lib/comms/relay.ts"),
-    ]);
+    const { runRelay } = await import("./lib/relay/relay.ts");
+    const { commsLink } = await import("./lib/comms/relay.ts");
     await runRelay(commsLink(locateStore(env), flags.channel.map(checkChannelName)), { ...args, ...flags });
   },
 });
 
-/** Posts `draft`, records the event, and warns if nobody is there to read it. */
-async function publish(
-  store: Store,
-  channel: string,
-  draft: Draft,
-  {
-    to = [EVERYONE],
-    env,
-    repo,
-    change,
-  }: { to?: string[]; env: NodeJS.ProcessEnv; repo?: string; change?: Partial<Member> },
-): Promise<Posted> {
-  const sentBy = await trueSender(store, channel, draft.from, env);
-  const posted = post(store, channel, { ...draft, sentBy }, to, change);
-  const members = posted.channel.participants.flatMap(namesOf);
-  for (const message of posted.messages) {
-    if (message.to !== EVERYONE && !members.includes(message.to))
-      warn(`sent, but "${message.to}" has not joined "${channel}"${didYouMean(message.to, members)}`);
-    await recordEvent(store, message, env, repo);
-  }
-  return posted;
-}
-
-function reportQuorum(missing: ReturnType<typeof awaited>): void {
-  const names = (members: typeof missing) => members.map(({ name }) => oneLine(name)).join(" ");
-  const expired = missing.filter(({ isExpired }) => isExpired);
-  printReceipt(missing.length > 0 ? `waiting on: ${names(missing)}` : "quorum reached: everyone is done");
-  if (expired.length > 0) warn(`expired: ${names(expired)}; --ignore-expired goes on without them`);
-}
-
 /** The channel's log, warning once of each damaged line however often it is met. */
-function reportingLog(store: Store, channel: string): Log {
-  const reported = new Set<string>();
-  return openLog(store, channel, (damage) => {
-    if (!reported.has(damage)) warn(damage);
-    reported.add(damage);
-  });
+function logOf(channel: string, env: NodeJS.ProcessEnv): Log {
+  return openLog(locateStore(env), channel, memoized(warn));
 }
 
-function registeredLog(store: Store, channel: string): Log {
-  requireChannel(readRegistry(store), channel);
-  return reportingLog(store, channel);
+function registeredLog(channel: string, env: NodeJS.ProcessEnv): Log {
+  requireChannel(readRegistry(locateStore(env)), channel);
+  return logOf(channel, env);
+}
+
+async function requireSpeaker(log: Log, as: string | undefined, env: NodeJS.ProcessEnv): Promise<Speaker> {
+  const speaker = await findSpeaker(log, as, env);
+  if (!speaker) throw new Failure("Missing --as (or COMMS_AS): the name to act under");
+  return speaker;
 }
 
 export const program: Program = {

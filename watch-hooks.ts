@@ -23,7 +23,6 @@ import { sandboxHint } from "./lib/clients/all.ts";
 import { installCommands } from "./lib/install/commands.ts";
 import { queueFolder } from "./lib/locks/tickets.ts";
 import { entryFolder } from "./lib/watch-hooks/registry.ts";
-import { readSettings } from "./lib/watch-hooks/settings.ts";
 import { WATCH_HOOKS_WIRING } from "./lib/watch-hooks/wiring.ts";
 
 const AS_FLAG = {
@@ -32,6 +31,7 @@ const AS_FLAG = {
   help: "The session to act as, from a shell that belongs to none",
 } as const;
 
+const TO = { help: "A session's name or the start of its id, or all for the others in this repository" } as const;
 const NAME = { help: "What is shared, such as db or port:3000" } as const;
 const SCOPE = { global: { type: "boolean", help: "Across the whole machine, and not only this repository" } } as const;
 const TURN_FLAGS = {
@@ -62,15 +62,14 @@ const status = command({
   example: "status --follow",
   async run({ flags, env }) {
     const caller = await whoAmI(undefined, env);
-    const [{ readSessions, sessionsJson, sessionsText }, warnOnce] = [
+    const [{ sessionsJson, sessionsText }, report] = [
       await import("./lib/watch-hooks/status.ts"),
       withoutRepeats(warn),
     ];
-    const json = async () => sessionsJson(await readSessions(env, warnOnce));
-    const text = async () =>
-      forCaller(caller, "sibling sessions", sessionsText(await readSessions(env, warnOnce), caller.agent?.id));
-    if (!flags.follow) return flags.json ? printJson(await json()) : print(await text());
-    const paths = [entryFolder(readSettings(env)), queueFolder()];
+    const json = () => sessionsJson(env, report);
+    const text = () => forCaller(caller, "sibling sessions", sessionsText(caller.agent?.id, env, report));
+    if (!flags.follow) return flags.json ? printJson(json()) : print(text());
+    const paths = [entryFolder(), queueFolder()];
     await showLive<unknown>(flags.json ? { paths, read: json } : { paths, read: text, render: String });
   },
 });
@@ -78,10 +77,7 @@ const status = command({
 const send = command({
   name: "send",
   summary: "Leave a message for a session; it arrives at its next tool call, or wakes it",
-  args: {
-    to: { help: "A session's name or the start of its id, or all for the others in this repository" },
-    text: { help: "The message", many: true, verbatim: true, orFlag: "body-file" },
-  },
+  args: { to: TO, text: { help: "The message", many: true, verbatim: true, orFlag: "body-file" } },
   flags: { "body-file": BODY_FILE_FLAG, as: AS_FLAG },
   exits: {
     0: "Stored for every recipient",
@@ -90,7 +86,7 @@ const send = command({
   example: "send all 'I am renaming src/auth; stay out for ten minutes'",
   async run({ args, flags, env }) {
     const text = flags["body-file"] === undefined ? args.text.join(" ") : readBody(flags["body-file"]);
-    printReceipt((await loadRequests()).sendToSessions(await whoAmI(flags.as, env), args.to, text, env));
+    printReceipt((await loadRequests()).sendToSessions(await whoAmI(flags.as, env), args.to, text));
   },
 });
 
@@ -124,9 +120,8 @@ const release = command({
   },
   example: "release 'src/auth/**'",
   async run({ args, flags, env }) {
-    printReceipt(
-      (await import("./lib/locks/claims.ts")).releaseClaims(await findTaker(flags.as, env), args.glob, flags.force),
-    );
+    const { releaseClaims } = await import("./lib/locks/claims.ts");
+    printReceipt(releaseClaims(await findTaker(flags.as, env), args.glob, flags.force));
   },
 });
 
@@ -137,21 +132,14 @@ const summary = command({
   flags: { as: AS_FLAG },
   example: "summary 'Adding rate limits to the login route'",
   async run({ args, flags, env }) {
-    const text = args.text.join(" ");
-    if (text.trim() === "") throw new Failure("Cannot set an empty summary");
-    const { id } = (await loadRequests()).agentBehind(await whoAmI(flags.as, env), "set a summary", env);
-    printReceipt(
-      `Siblings now see: ${(await import("./lib/watch-hooks/summary.ts")).setSummary(readSettings(env), id, text)}`,
-    );
+    printReceipt((await loadRequests()).stateSummary(await whoAmI(flags.as, env), args.text.join(" ")));
   },
 });
 
 const watch = command({
   name: "watch",
   summary: "Get a message when a session changes its summary or ends",
-  args: {
-    to: { help: "A session's name or the start of its id, or all for the others in this repository", optional: true },
-  },
+  args: { to: { ...TO, optional: true } },
   flags: {
     list: { type: "boolean", help: "List the sessions that this one watches" },
     stop: { type: "list", value: "TO", help: "Stop watching a session, or all" },
@@ -164,8 +152,8 @@ const watch = command({
     if ([to, dropped.length, list].filter(Boolean).length !== 1)
       throw new Failure("Give exactly one of TO, --list and --stop TO");
     const [caller, { listWatched, startWatching, stopWatching }] = [await whoAmI(as, env), await loadRequests()];
-    if (list) print(forCaller(caller, "sibling sessions", listWatched(caller, env)));
-    else printReceipt(to ? startWatching(caller, to, env) : stopWatching(caller, dropped, env));
+    if (list) print(forCaller(caller, "sibling sessions", listWatched(caller)));
+    else printReceipt(to ? startWatching(caller, to) : stopWatching(caller, dropped));
   },
 });
 
@@ -212,17 +200,9 @@ const lock = command({
       return print(forCaller(caller, "locks", describeLocks(locks)));
     }
     const { lockInTurn, lockNow } = await import("./lib/locks/taking.ts");
-    const request = {
-      name,
-      isGlobal: flags.global,
-      why: flags.why,
-      slots: flags.slots,
-      leaseMs: flags.for,
-      timeoutMs: flags.timeout,
-    };
-    printReceipt(
-      flags.wait || flags.timeout !== undefined ? await lockInTurn(caller, request) : lockNow(caller, request),
-    );
+    const { global: isGlobal, why, slots, for: leaseMs, timeout: timeoutMs } = flags;
+    const request = { name, isGlobal, why, slots, leaseMs, timeoutMs };
+    printReceipt(flags.wait || timeoutMs !== undefined ? await lockInTurn(caller, request) : lockNow(caller, request));
   },
 });
 
@@ -251,15 +231,8 @@ const withLock = command({
     127: "There is no such command",
   },
   example: "with-lock db -- npm test",
-  async run({ args, flags, env }) {
-    const caller = await findTaker(flags.as, env, true);
-    const request = {
-      name: args.name,
-      isGlobal: flags.global,
-      why: flags.why,
-      slots: flags.slots,
-      timeoutMs: flags.timeout,
-    };
+  async run({ args, flags: { as, global: isGlobal, why, slots, timeout: timeoutMs }, env }) {
+    const [caller, request] = [await findTaker(as, env, true), { name: args.name, isGlobal, why, slots, timeoutMs }];
     return (await import("./lib/locks/taking.ts")).withLockHeld(caller, request, args.command);
   },
 });
@@ -332,18 +305,7 @@ export const program: Program = {
   prepare: async (env) => isMigrated(env) || (await import("./lib/migrate.ts")).migrate(env),
   refusalHint: sandboxHint("watch-hooks install --host codex --writable-root"),
   commands: [
-    status,
-    send,
-    claim,
-    release,
-    summary,
-    watch,
-    conflicts,
-    lock,
-    unlock,
-    withLock,
-    lost,
-    restore,
+    ...[status, send, claim, release, summary, watch, conflicts, lock, unlock, withLock, lost, restore],
     ...installCommands(WATCH_HOOKS_WIRING),
     ...hookCommands(async () => (await import("./lib/watch-hooks/part.ts")).WATCH_HOOKS),
     look,

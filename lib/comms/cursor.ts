@@ -9,7 +9,7 @@ import { acquireLock } from "../base/lock.ts";
 import { type Parsed, schema } from "../base/schema.ts";
 import { fingerprint, hasMessage, type Log, type MessageLine, readLines, sizeOf } from "./log.ts";
 import { isFor } from "./message.ts";
-import { cursorPath, type Store } from "./store.ts";
+import { cursorPath } from "./store.ts";
 
 const cursorSchema = schema((z) => {
   const ranges = z.array(z.tuple([z.number(), z.number()]));
@@ -60,8 +60,8 @@ function covers(ranges: Range[], [start, end]: Range): boolean {
 }
 
 /** The stored cursor, or an empty one if there is none or it belongs to an earlier log of that name. */
-export function readCursor(store: Store, log: Log, name: string): Cursor {
-  const stored = readDisposableJson(cursorPath(store, log.channel, name), cursorSchema);
+export function readCursor(log: Log, name: string): Cursor {
+  const stored = readDisposableJson(cursorPath(log.store, log.channel, name), cursorSchema);
   if (stored && (stored.name ?? name) === name && stored.fingerprint === fingerprint(log, reachOf(stored)))
     return stored;
   return { fingerprint: "", read: [], showing: [], hookFrom: 0, wakeFrom: 0 };
@@ -74,44 +74,29 @@ export function gapsIn({ read }: Cursor, from: number, to: number): Range[] {
   return gaps.filter(([start, end]) => start < end);
 }
 
-/** Whether the log has a line from `from` on that the cursor has not passed. It takes no lock, and reads no line. */
-export function mayHaveUnread(cursor: Cursor, log: Log, from = 0): boolean {
-  return gapsIn(cursor, from, sizeOf(log)).length > 0;
+/** Whether the log has a line that `name` has not passed, of all or of those for hooks. It takes no lock, and reads no line. */
+export function mayHaveUnread(log: Log, name: string, isForHook = false): boolean {
+  const cursor = readCursor(log, name);
+  return gapsIn(cursor, isForHook ? cursor.hookFrom : 0, sizeOf(log)).length > 0;
 }
 
-/** The unread messages for `name`. Lines that are not for `name` go to `onOther`. */
-export function* unreadIn(
-  log: Log,
-  cursor: Cursor,
-  name: string,
-  [from, to]: Range,
-  onOther: (range: Range) => void = () => {},
-): Generator<Unread> {
+/** The unread messages for `name`. Lines that are not for `name` are added to `passed`. */
+export function* unreadIn(log: Log, cursor: Cursor, name: string, [from, to]: Range, passed: Range[] = []) {
   for (const gap of gapsIn(cursor, from, to)) {
     for (const line of readLines(log, ...gap)) {
       if (hasMessage(line) && isFor(line.message, [name, ...(cursor.formerly ?? [])]))
         yield { ...line, isRepeat: covers(cursor.showing, [line.start, line.end]) };
-      else onOther([line.start, line.end]);
+      else extend(passed, [line.start, line.end]);
     }
   }
 }
 
-/** A member's turn at its cursor. Only one is open at a time, so no message is shown twice. */
-export interface Reading {
-  cursor: Cursor;
-  unread(from?: number): Generator<Unread>;
-  /** Notes that `lines` are about to be written out. */
-  begin(lines: MessageLine[]): void;
-  /** Stores the cursor, with `lines` as read. Call it only once they are written out. */
-  commit(lines?: MessageLine[]): void;
-  close(): void;
-}
-
-export function openReading(store: Store, log: Log, name: string, waitMs?: number): Reading {
-  const path = cursorPath(store, log.channel, name);
+/** A member's turn at its cursor, for `using`. Only one is open at a time, so no message is shown twice. */
+export function openReading(log: Log, name: string, waitMs?: number) {
+  const path = cursorPath(log.store, log.channel, name);
   makeDirectory(dirname(path));
   const lock = acquireLock(`${path}.lock`, waitMs);
-  const cursor = readCursor(store, log, name);
+  const cursor = readCursor(log, name);
   // Taken before any line is read, so that a log replaced meanwhile is not stamped as the one that was read.
   const size = sizeOf(log);
   const identity = fingerprint(log, size);
@@ -130,21 +115,11 @@ export function openReading(store: Store, log: Log, name: string, waitMs?: numbe
   };
   return {
     cursor,
-    unread: (from = 0) => unreadIn(log, { ...cursor }, name, [from, size], (range) => extend(passed, range)),
-    begin: (lines) => save([], lines),
-    commit: (lines = []) => save(lines, []),
-    close: lock.release,
+    unread: (from = 0) => unreadIn(log, { ...cursor }, name, [from, size], passed),
+    /** Notes that `lines` are about to be written out. */
+    begin: (lines: MessageLine[]) => save([], lines),
+    /** Stores the cursor, with `lines` as read. Call it only once they are written out. */
+    commit: (lines: MessageLine[] = []) => save(lines, []),
+    [Symbol.dispose]: lock.release,
   };
-}
-
-/** Runs `work` on an open reading, then stores the cursor. */
-export function withReading<T>(store: Store, log: Log, name: string, work: (reading: Reading) => T): T {
-  const reading = openReading(store, log, name);
-  try {
-    const result = work(reading);
-    reading.commit();
-    return result;
-  } finally {
-    reading.close();
-  }
 }

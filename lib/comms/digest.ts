@@ -1,123 +1,19 @@
-/** What one pass over a log says about a channel: totals, who is done, and what still needs attention. */
+/**
+ * What the lines of a log add up to: totals, who is done, and what still needs attention. A long log's sum is kept in a file, so
+ * that each look reads only what is new.
+ */
 
 import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { ignoring } from "../base/errors.ts";
 import { makeDirectory, replaceFile } from "../base/files.ts";
 import { checkJson, schema } from "../base/schema.ts";
-import { fingerprint, type Log, type MessageLine, readMessages, tailOf } from "./log.ts";
+import { fingerprint, type Log, type MessageLine, readMessages } from "./log.ts";
 import { EVERYONE, type Message } from "./message.ts";
-import { type Channel, isExpired, type Member } from "./registry.ts";
+import { isExpired, type Member, namesOf } from "./registry.ts";
 
 /** A shorter log is read faster than its digest, and so are this many bytes after one. */
 const WORTH_STORING = { log: 32 * 1024, news: 4 * 1024 };
-
-export type MemberState = "active" | "expired" | "done" | "left";
-
-/** Makes a function that brings a digest of `log` up to date, passing each new message to `onMessage`. */
-export function digester(log: Log): (onMessage?: (message: Message) => void) => Digest {
-  const digest = loadDigest(log);
-  const tail = tailOf(log, { from: digest.end, onRestart: () => Object.assign(digest, emptyDigest()) });
-  let storedTo = digest.end;
-  return (onMessage) => {
-    const wasPacked = digest.earlier !== undefined;
-    for (const line of tail()) {
-      addLine(digest, line);
-      onMessage?.(line.message);
-    }
-    const isDue = digest.end - storedTo > WORTH_STORING.news || (wasPacked && !digest.earlier);
-    if (isDue && digest.end > WORTH_STORING.log) storeDigest(log, digest);
-    // Whoever follows a channel leaves the storing to its first look, and to others.
-    storedTo = Infinity;
-    return digest;
-  };
-}
-
-/** The messages that start at those bytes. */
-export function messagesAt(log: Log, starts: number[]): Message[] {
-  return starts.flatMap((start) => {
-    const [line] = readMessages({ ...log, report: () => {} }, start);
-    return line?.message ?? [];
-  });
-}
-
-export function namesOf({ name, formerly = [] }: Member): string[] {
-  return [name, ...formerly];
-}
-
-export function stateOf(member: Member, digest: Digest, now: number): MemberState {
-  if (member.status === "left") return "left";
-  if (isDone(digest, namesOf(member))) return "done";
-  return isExpired(member, now) ? "expired" : "active";
-}
-
-/** The members that quorum waits for. Silence is not completion, so the expired are among them. */
-export function awaited(channel: Channel, digest: Digest, now: number): { name: string; isExpired: boolean }[] {
-  return channel.participants.flatMap((member) => {
-    const state = stateOf(member, digest, now);
-    return state === "active" || state === "expired" ? [{ name: member.name, isExpired: state === "expired" }] : [];
-  });
-}
-
-export interface ChannelStatus {
-  name: string;
-  topic: string;
-  created: string;
-  participants: (Member & { state: MemberState; wakesHeld: string | null })[];
-  messages: number;
-  lastActivity: string | null;
-  unansweredCount: number;
-  /** The latest of the `attention` messages that have no reply. */
-  unanswered: Message[];
-  recent: Message[];
-}
-
-/** `held` gives, for each member that a message would not wake now, the reason. */
-export function statusOf(
-  channel: Channel,
-  log: Log,
-  held: { name: string; reason: string }[],
-  now: number,
-): ChannelStatus {
-  const digest = digester(log)();
-  const starts = [...digest.unanswered.values()].slice(-LISTED_ATTENTION_COUNT);
-  const recent = messagesAt(log, digest.recent);
-  return {
-    name: channel.name,
-    topic: channel.topic,
-    created: channel.created,
-    participants: channel.participants.map((member) => ({
-      ...member,
-      state: stateOf(member, digest, now),
-      wakesHeld: held.find(({ name }) => name === member.name)?.reason ?? null,
-    })),
-    messages: digest.count,
-    lastActivity: recent.at(-1)?.ts || null,
-    unansweredCount: unansweredIn(digest),
-    unanswered: messagesAt(log, starts),
-    recent,
-  };
-}
-
-/** The conversation that the message `id` is part of, from its root, in log order. Empty if there is no such message. */
-export function threadOf(log: Log, id: string): Message[] {
-  const parents = new Map<string, string>();
-  for (const { message } of readMessages(log)) if (message.re) parents.set(message.id, message.re);
-  const ids = new Set([id]);
-  // A set visits what is added to it on the way, and a loop of replies adds nothing twice.
-  for (const child of ids) ids.add(parents.get(child) ?? child);
-
-  const thread: Message[] = [];
-  for (const { message } of readMessages({ ...log, report: () => {} })) {
-    if (!ids.has(message.id) && !(message.re && ids.has(message.re))) continue;
-    ids.add(message.id);
-    thread.push(message);
-  }
-  return thread;
-}
-
-// What the lines of a log add up to. A long log's sum is kept in a file, so that each look reads only what is new.
-
 const RECENT_COUNT = 10;
 const LISTED_ATTENTION_COUNT = 50;
 const KEPT_REQUESTS = 200;
@@ -157,13 +53,27 @@ const headSchema = schema((z) =>
   }),
 );
 
-function emptyDigest(): Digest {
-  const [done, directed, requests, unanswered] = [new Map(), new Map(), new Map(), new Map()];
-  return { end: 0, count: 0, recent: [], done, directed, requests, unanswered, earlier: undefined };
+/** The digest of all of `log`. */
+export function digestOf(log: Log): Digest {
+  const digest = loadDigest(log);
+  const [storedTo, wasPacked] = [digest.end, digest.earlier !== undefined];
+  for (const line of readMessages(log, digest.end)) addLine(digest, line);
+  const isDue = digest.end - storedTo > WORTH_STORING.news || (wasPacked && !digest.earlier);
+  if (isDue && digest.end > WORTH_STORING.log) storeDigest(log, digest);
+  return digest;
 }
 
-export function unansweredIn({ unanswered, earlier }: Digest): number {
-  return unanswered.size + (earlier?.count ?? 0);
+/** The messages that start at those bytes. */
+export function messagesAt(log: Log, starts: number[]): Message[] {
+  return starts.flatMap((start) => {
+    const [line] = readMessages({ ...log, report: () => {} }, start);
+    return line?.message ?? [];
+  });
+}
+
+/** The latest of the `attention` messages that have no reply. */
+export function unansweredIn(log: Log, { unanswered } = digestOf(log)): Message[] {
+  return messagesAt(log, [...unanswered.values()].slice(-LISTED_ATTENTION_COUNT));
 }
 
 function unpackEarlier(digest: Digest): void {
@@ -205,28 +115,29 @@ function addLine(digest: Digest, line: MessageLine): void {
   if (digest.done.size > 0 && isWorkFor(message, [message.to])) addWork(digest, line);
 }
 
-/** Whether the member with these `names` has said that it is done, and has been given nothing to do since. */
-function isDone({ done, directed, requests }: Digest, names: string[]): boolean {
+/** A member is done if it has said so, and has been given nothing to do since. */
+export function stateOf(member: Member, { done, directed, requests }: Digest, now: number) {
+  if (member.status === "left") return "left";
+  const names = namesOf(member);
   const latest = (places: Map<string, number>) => Math.max(...names.map((name) => places.get(name) ?? -1));
-  const doneAt = latest(done);
-  return (
-    doneAt > latest(directed) && ![...requests.values()].some(([to, start]) => start > doneAt && names.includes(to))
-  );
+  const isAsked = [...requests.values()].some(([to, start]) => names.includes(to) && start > latest(done));
+  if (latest(done) > latest(directed) && !isAsked) return "done";
+  return isExpired(member, now) ? "expired" : "active";
 }
 
 /** The stored digest, or an empty one if there is none or it is that of an earlier log of this name. */
 function loadDigest(log: Log): Digest {
   const bytes = ignoring(UNUSABLE, () => readFileSync(log.digestPath));
   const split = bytes?.indexOf("\n") ?? -1;
-  const head = bytes && checkJson(bytes.toString("utf8", 0, split), headSchema).value;
-  if (!head || head.fingerprint !== fingerprint(log, head.end)) return emptyDigest();
+  const stored = bytes && checkJson(bytes.toString("utf8", 0, split), headSchema).value;
+  const head = stored && stored.fingerprint === fingerprint(log, stored.end) ? stored : undefined;
   return {
-    ...head,
-    done: new Map(head.done),
-    directed: new Map(head.directed),
-    requests: new Map(head.requests),
-    unanswered: new Map(head.unanswered),
-    earlier: head.earlier > 0 ? { count: head.earlier, json: bytes.subarray(split + 1) } : undefined,
+    ...(head ?? { end: 0, count: 0, recent: [] }),
+    done: new Map(head?.done),
+    directed: new Map(head?.directed),
+    requests: new Map(head?.requests),
+    unanswered: new Map(head?.unanswered),
+    earlier: bytes && head?.earlier ? { count: head.earlier, json: bytes.subarray(split + 1) } : undefined,
   };
 }
 

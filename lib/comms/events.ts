@@ -30,15 +30,10 @@ async function hexDigest(text: string, digits: number): Promise<string> {
   return Buffer.from(digest).toString("hex").slice(0, digits);
 }
 
-async function eventOf(
-  { id, from, to, ch, orch, ts, type, body }: Message,
-  repository: string | undefined,
-  host: string,
-) {
+async function eventOf(message: Message, repository: string | undefined, host: string) {
+  const { id, from, to, ch, orch, ts, type, body } = message;
   const isAttention = type === "attention";
-  const excerpt = KEPT_WHOLE.includes(type)
-    ? body
-    : [...body.slice(0, 2 * EXCERPT_LENGTH)].slice(0, EXCERPT_LENGTH).join("");
+  const start = [...body.slice(0, 2 * EXCERPT_LENGTH)].slice(0, EXCERPT_LENGTH).join("");
   return {
     ts,
     id: crypto.randomUUID(),
@@ -66,19 +61,14 @@ async function eventOf(
       "catalyst.worker.ticket": from,
       "vcs.repository.name": repository || undefined,
     },
-    body: { payload: { channel: ch, type, msgId: id, to, body: excerpt } },
+    body: { payload: { channel: ch, type, msgId: id, to, body: KEPT_WHOLE.includes(type) ? body : start } },
   };
 }
 
 /** Records that `message` was posted. Never fails. */
-export async function recordEvent(
-  store: Store,
-  message: Message,
-  env: NodeJS.ProcessEnv,
-  repository = env.REPO,
-): Promise<void> {
+export async function recordEvent(store: Store, message: Message, env: NodeJS.ProcessEnv, repo = env.REPO) {
   try {
-    const line = `${JSON.stringify(await eventOf(message, repository, hostName(env)))}\n`;
+    const line = `${JSON.stringify(await eventOf(message, repo, hostName(env)))}\n`;
     makeDirectory(store.events);
     const path = join(store.events, `${message.ts.slice(0, 7)}.jsonl`);
     appendFileSync(path, line, { mode: 0o600 });
@@ -92,9 +82,10 @@ export async function recordEvent(
 function isShared(path: string): boolean {
   const fd = openSync(path, "r");
   try {
-    for (const { text } of splitLines(fd, 0, Infinity, 0)) {
-      const service = /"service\.name":\s*"([^"]*)"/.exec(text ?? "")?.[1];
-      if (service ? service !== SERVICE : /"event(\.name)?":\s*"(?!comms\.)/.test(text ?? "")) return true;
+    for (const line of splitLines(fd, 0, Infinity)) {
+      const text = line.text() ?? "";
+      const service = /"service\.name":\s*"([^"]*)"/.exec(text)?.[1];
+      if (service ? service !== SERVICE : /"event(\.name)?":\s*"(?!comms\.)/.test(text)) return true;
     }
     return false;
   } finally {
@@ -105,11 +96,8 @@ function isShared(path: string): boolean {
 /** The files of the months that ended before `cutoff`, apart from those that are not ours alone to delete. */
 export function oldEventFiles(store: Store, cutoff: number): string[] {
   const names = ignoring(["ENOTDIR", "EACCES"], () => listDirectory(store.events)) ?? [];
-  const isOld = (name: string) =>
-    /^\d{4}-\d\d\.jsonl$/.test(name) && name.slice(0, 7) < timestamp(Math.max(0, cutoff)).slice(0, 7);
-  const paths = names
-    .filter(isOld)
-    .sort()
-    .map((name) => join(store.events, name));
+  const month = timestamp(Math.max(0, cutoff)).slice(0, 7);
+  const old = names.filter((name) => /^\d{4}-\d\d\.jsonl$/.test(name) && name.slice(0, 7) < month);
+  const paths = old.sort().map((name) => join(store.events, name));
   return paths.filter((path) => ignoring(["ENOENT", "EACCES", "EISDIR"], () => !isShared(path)));
 }

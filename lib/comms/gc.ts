@@ -1,7 +1,11 @@
+/** `gc`: removes what has been quiet for too long, and marks the expired members of other channels as `left`. */
+
 import { rmSync, statSync } from "node:fs";
 import { basename } from "node:path";
+import { visible } from "../base/display.ts";
 import { eachReporting } from "../base/errors.ts";
 import { removeFile, removeOld } from "../base/files.ts";
+import { warn } from "../base/output.ts";
 import { DAY } from "../base/time.ts";
 import { oldEventFiles } from "./events.ts";
 import { type Log, lastMessage, openLog } from "./log.ts";
@@ -18,86 +22,62 @@ import { cursorFolder, type Store } from "./store.ts";
 
 const UNCLAIMED_JOIN_MS = 30 * DAY;
 
-interface Collected {
-  removed: string[];
-  /** Members marked `left` because their TTL ran out. */
-  expired: { channel: string; name: string }[];
-  /** The months whose events were removed. */
-  months: string[];
-}
-
-interface GcOptions {
-  olderThanMs: number;
-  /** When the command started. A log written to since then is kept, whatever its age. */
-  startedAt: number;
-  isDryRun: boolean;
-  report(problem: string): void;
-}
-
 function lastActivity(channel: Channel, log: Log): number {
   const times = [channel.created, lastMessage(log)?.ts, ...channel.participants.map(({ lastSeen }) => lastSeen)];
   return Math.max(...times.map((time) => Date.parse(time ?? "") || 0));
 }
 
-function isWrittenSince({ path }: Log, startedAt: number): boolean {
+/** Whether the log has been written since this command started. It is kept then, whatever its age. */
+function isJustWritten({ path }: Log): boolean {
   const modified = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  return modified >= startedAt && modified <= Date.now() + 1;
+  return modified >= performance.timeOrigin && modified <= Date.now() + 1;
 }
 
-function judge(store: Store, registry: Registry, { olderThanMs, startedAt, report }: GcOptions) {
-  const inspect = (name: string) => {
-    const [channel, log] = [requireChannel(registry, name), openLog(store, name)];
-    const isOld = olderThanMs === 0 || lastActivity(channel, log) < startedAt - olderThanMs;
-    const isQuiet = isOld && !isWrittenSince(log, startedAt);
-    return {
-      channel,
-      log,
-      isQuiet,
-      expired: isQuiet ? [] : channel.participants.filter((member) => isExpired(member, startedAt)),
-    };
-  };
-  return eachReporting(registry.entries.keys(), inspect, report);
-}
+/** Gives its report. */
+export function collect(store: Store, olderThanMs: number, isDryRun: boolean): string {
+  const cutoff = performance.timeOrigin - olderThanMs;
+  const [removed, expired]: [string[], string[]] = [[], []];
 
-function carryOut(store: Store, registry: LockedRegistry, options: GcOptions): ReturnType<typeof judge> {
-  const verdicts = judge(store, registry, options);
-  const changed = verdicts.filter(({ expired }) => expired.length > 0);
-  const quiet = verdicts.filter(({ isQuiet }) => isQuiet);
-  for (const member of changed.flatMap(({ expired }) => expired))
-    Object.assign(member, { status: "left", leftBy: "gc" });
-  for (const { channel } of quiet) registry.entries.delete(channel.name);
-  if (quiet.length + changed.length > 0) registry.save(...changed.map(({ channel }) => channel));
-
-  for (const verdict of quiet) {
-    registry.lock.confirm();
-    // catalyst-comms appends without the lock, and may have done so since the channel was judged.
-    verdict.isQuiet = !isWrittenSince(verdict.log, options.startedAt);
-    if (verdict.isQuiet) {
-      removeFile(verdict.log.path);
-      rmSync(cursorFolder(store, verdict.channel.name), { recursive: true, force: true });
-    } else {
-      registry.save(verdict.channel);
+  /** Only a registry that is locked is changed. */
+  function sweep(registry: Registry | LockedRegistry): void {
+    function judge(name: string) {
+      const [channel, log] = [requireChannel(registry, name), openLog(store, name)];
+      const isQuiet = (olderThanMs === 0 || lastActivity(channel, log) < cutoff) && !isJustWritten(log);
+      const silent = isQuiet ? [] : channel.participants.filter((member) => isExpired(member, performance.timeOrigin));
+      for (const member of silent) Object.assign(member, { status: "left", leftBy: "gc" });
+      expired.push(...silent.map((member) => `${name}/${member.name}`));
+      return isQuiet || silent.length > 0 ? [{ channel, log, isQuiet }] : [];
+    }
+    const changed = eachReporting(registry.entries.keys(), judge, warn).flat();
+    const quiet = changed.filter(({ isQuiet }) => isQuiet);
+    if (!("lock" in registry)) return void removed.push(...quiet.map(({ channel }) => channel.name));
+    for (const { channel } of quiet) registry.entries.delete(channel.name);
+    if (changed.length > 0) registry.save(...changed.flatMap(({ channel, isQuiet }) => (isQuiet ? [] : channel)));
+    for (const { channel, log } of quiet) {
+      registry.lock.confirm();
+      // catalyst-comms appends without the lock, and may have done so since the channel was judged.
+      if (isJustWritten(log)) {
+        registry.save(channel);
+        continue;
+      }
+      removeFile(log.path);
+      rmSync(cursorFolder(store, channel.name), { recursive: true, force: true });
+      removed.push(channel.name);
     }
   }
-  return verdicts;
-}
 
-/** Removes the channels that have been quiet for too long and the events that are as old, and marks expired members of the others as `left`. */
-export function collect(store: Store, options: GcOptions): Collected {
   const current = readRegistry(store);
-  const verdicts =
-    options.isDryRun || current.entries.size === 0
-      ? judge(store, current, options)
-      : withRegistry(store, (registry) => carryOut(store, registry, options));
-  const events = oldEventFiles(store, options.startedAt - options.olderThanMs);
-  if (!options.isDryRun) {
-    eachReporting(events, removeFile, options.report);
-    // A join whose session never fired another hook.
-    removeOld(store.joins, UNCLAIMED_JOIN_MS, () => true);
-  }
-  return {
-    months: events.map((path) => basename(path, ".jsonl")),
-    removed: verdicts.filter(({ isQuiet }) => isQuiet).map(({ channel }) => channel.name),
-    expired: verdicts.flatMap(({ channel, expired }) => expired.map(({ name }) => ({ channel: channel.name, name }))),
-  };
+  if (isDryRun || current.entries.size === 0) sweep(current);
+  else withRegistry(store, sweep);
+  const events = oldEventFiles(store, cutoff);
+  if (!isDryRun) eachReporting(events, removeFile, warn);
+  // A join whose session never fired another hook.
+  if (!isDryRun) removeOld(store.joins, UNCLAIMED_JOIN_MS, () => true);
+  const [remove, mark] = isDryRun ? ["would remove", "would mark"] : ["removed", "marked"];
+  const lines = [
+    removed.length > 0 ? `${remove}: ${removed.join(" ")}` : "no channels removed",
+    expired.length > 0 && `${mark} as left: ${expired.join(" ")}`,
+    events.length > 0 && `${remove} the events of ${events.map((path) => basename(path, ".jsonl")).join(" ")}`,
+  ];
+  return visible(lines.filter(Boolean).join("\n"));
 }

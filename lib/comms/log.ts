@@ -12,7 +12,7 @@ import { handOver } from "../base/files.ts";
 import { MIB } from "../base/input.ts";
 import { writeAll } from "../base/output.ts";
 import { type Message, parseMessage, salvageMessage } from "./message.ts";
-import { cursorFolder, logPath, type Store } from "./store.ts";
+import { cursorFolder, type Store } from "./store.ts";
 
 const NEWLINE = 10;
 const CHUNK_BYTES = 64 * 1024;
@@ -21,12 +21,11 @@ const MAX_LINE_BYTES = 32 * MIB;
 const FINGERPRINT_BYTES = 160;
 
 export interface Log {
+  store: Store;
   channel: string;
   path: string;
   /** Where the digest of a long log is kept. */
   digestPath: string;
-  /** Whether a writer may be in the middle of a line. */
-  isBeingWritten(): boolean;
   report(damage: string): void;
 }
 
@@ -39,20 +38,15 @@ export interface Line {
 export type MessageLine = Required<Line>;
 
 export function openLog(store: Store, channel: string, report: (damage: string) => void = () => {}): Log {
-  return {
-    channel,
-    path: logPath(store, channel),
-    digestPath: join(cursorFolder(store, channel), ".digest"),
-    isBeingWritten: () => existsSync(`${store.registry}.lock`),
-    report,
-  };
+  const digestPath = join(cursorFolder(store, channel), ".digest");
+  return { store, channel, path: join(store.logs, `${channel}.jsonl`), digestPath, report };
 }
 
 export function sizeOf({ path }: Log): number {
   return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 }
 
-function readAt(fd: number, position: number, length: number): Buffer {
+export function readAt(fd: number, position: number, length: number): Buffer {
   const bytes = Buffer.allocUnsafe(length);
   return bytes.subarray(0, readSync(fd, bytes, 0, length, position));
 }
@@ -79,38 +73,27 @@ export function appendMessages({ path }: Log, messages: Message[]): void {
   }
 }
 
-interface RawLine {
-  start: number;
-  end: number;
-  /** Absent for a line that is skipped or over the limit. */
-  text: string | undefined;
-  isEnded: boolean;
-}
-
-export function* splitLines(fd: number, from: number, to: number, skip: number): Generator<RawLine> {
+/** The lines from byte `from` up to `to`. `text` holds only until the next, and gives nothing for one that is over the limit. */
+export function* splitLines(fd: number, from: number, to: number) {
+  let [start, position] = [from, from];
+  let chunk: Buffer = Buffer.alloc(0);
+  function textTo(end: number): string | undefined {
+    if (end - start > MAX_LINE_BYTES) return undefined;
+    // A line that began in an earlier chunk is read again in one piece.
+    if (start < position) return readAt(fd, start, end - start).toString();
+    return chunk.toString("utf8", start - position, end - position);
+  }
   const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
-  let [start, position, toSkip] = [from, from, skip];
-  const isWanted = (end: number) => toSkip-- <= 0 && end - start <= MAX_LINE_BYTES;
-  for (;;) {
-    const chunk = buffer.subarray(0, readSync(fd, buffer, 0, Math.min(CHUNK_BYTES, to - position), position));
-    if (chunk.length === 0) break;
+  do {
+    position += chunk.length;
+    chunk = buffer.subarray(0, readSync(fd, buffer, 0, Math.min(CHUNK_BYTES, to - position), position));
     for (let at = chunk.indexOf(NEWLINE); at !== -1; at = chunk.indexOf(NEWLINE, at + 1)) {
       const end = position + at + 1;
-      // A line that began in an earlier chunk is read again in one piece.
-      const decode = () =>
-        start < position ? readAt(fd, start, end - start).toString() : chunk.toString("utf8", start - position, at);
-      yield { start, end, text: isWanted(end) ? decode() : undefined, isEnded: true };
+      yield { start, end, text: () => textTo(end), isEnded: true };
       start = end;
     }
-    position += chunk.length;
-  }
-  if (start === position) return;
-  yield {
-    start,
-    end: position,
-    text: isWanted(position) ? readAt(fd, start, position - start).toString() : undefined,
-    isEnded: false,
-  };
+  } while (chunk.length > 0);
+  if (start < position) yield { start, end: position, text: () => textTo(position), isEnded: false };
 }
 
 /**
@@ -122,18 +105,18 @@ export function* readLines(log: Log, from = 0, to = sizeOf(log), skip = 0): Gene
   if (fd === undefined) return;
   try {
     let number = 0;
-    for (const { start, end, text, isEnded } of splitLines(fd, from, to, skip)) {
-      const isPassedOver = ++number <= skip || text?.trim() === "";
-      const parsed = isPassedOver || text === undefined ? undefined : parseMessage(text, log.channel, start);
-      if (parsed?.value || (isPassedOver && isEnded)) {
-        yield { start, end, message: parsed?.value };
+    for (const { start, end, text, isEnded } of splitLines(fd, from, to)) {
+      const line = ++number <= skip ? "" : text()?.trim();
+      const parsed = line ? parseMessage(line, log.channel, start) : undefined;
+      if (parsed?.value || line === "") {
+        if (parsed || isEnded) yield { start, end, message: parsed?.value };
         continue;
       }
       const place = `${from === 0 ? `line ${number}` : `the line at byte ${start}`} of ${log.path}`;
       if (isEnded) {
         log.report(`skipped ${place}, which is damaged: ${parsed?.problem ?? "it is over 32 MiB"}`);
-        yield { start, end, message: salvageMessage(text ?? "", log.channel, start) };
-      } else if (!isPassedOver && !log.isBeingWritten() && sizeOf(log) === end) {
+        yield { start, end, message: salvageMessage(line ?? "", log.channel, start) };
+      } else if (!existsSync(`${log.store.registry}.lock`) && sizeOf(log) === end) {
         log.report(`skipped ${place}, which is cut short`);
       }
     }

@@ -2,21 +2,21 @@
 
 import { join } from "node:path";
 import { personsName, resolveName } from "../agents/names.ts";
-import { type App, type Lookout, type News, tag, URGENCY, type Visit } from "../agents/part.ts";
+import { type App, type Lookout, type News, tag, URGENCY, type Visit, type Wake } from "../agents/part.ts";
 import { type Agent, HOOK_LOCK_WAIT_MS, readAgent, withNotes, writeAgent } from "../agents/record.ts";
 import type { Signs } from "../agents/stamp.ts";
 import { ourCommandsIn } from "../agents/tool-calls.ts";
 import { counted, FENCE_BYTES, fenced, headWithin, oneLine, visible } from "../base/display.ts";
 import { eachReporting } from "../base/errors.ts";
-import { makeDirectory } from "../base/files.ts";
+import { makeDirectory, removeFile } from "../base/files.ts";
 import { commandOf, invocation, programName, shellWord } from "../base/launch.ts";
+import { withLock } from "../base/lock.ts";
 import { CONTEXT_BYTES } from "../clients/event.ts";
 import { mayHaveUnread, openReading, readCursor, type Unread, unreadIn } from "./cursor.ts";
 import { type Log, openLog, sizeOf } from "./log.ts";
-import { EVERYONE, senderOf } from "./message.ts";
+import { EVERYONE, type Message, senderOf } from "./message.ts";
 import { findChannel, findMember, keepAlive, readRegistry } from "./registry.ts";
 import {
-  forgetNewSeats,
   isAnothersSeat,
   joinAndSit,
   joinsPathsOf,
@@ -29,7 +29,7 @@ import {
   seatsOf,
   withSeats,
 } from "./seats.ts";
-import { locateStore, logPath, type Store } from "./store.ts";
+import { locateStore, type Store } from "./store.ts";
 
 const NEVER_WAKE = ["ack", "done"];
 
@@ -52,34 +52,39 @@ function takeNewSeats(path: string, visit: Visit): void {
     writeAgent(seat(readAgent(agent.id) ?? agent));
     visit.change(seat);
   }
-  forgetNewSeats(path, seats);
+  // A join that came meanwhile stays.
+  withLock(`${path}.lock`, () => JSON.stringify(newSeats(path)) === JSON.stringify(seats) && removeFile(path));
 }
 
-/** Joins the channel that the session's environment names. A client that an agent starts inherits that, and stays out. */
-function joinAsDispatched(store: Store, visit: Visit): void {
+/**
+ * A name that another agent took while this one was away is no longer its own, and a seat follows a change of name. It also joins
+ * the channel that its environment names. A client that an agent starts inherits that, and stays out.
+ */
+function settleSeats(store: Store, visit: Visit): void {
   const { agent, env } = visit;
+  const seats = seatNotesOf(agent).seats.flatMap((seat) => {
+    const log = openLog(store, seat.channel);
+    if (isAnothersSeat(log, seat.name, agent)) return [];
+    return seat.follows && seat.follows !== agent.name ? renameSeat(log, seat, agent) : seat;
+  });
+  if (agent.notes[PART_NAME]) noteSeats(visit, () => ({ seats }));
   const { CATALYST_COMMS_CHANNEL: channel, COMMS_AS: name } = env;
   // A shared client hands the first terminal's variables to every session.
-  if (!channel || !name || agent.is_shared || seatNotesOf(agent).seats.some((seat) => seat.channel === channel)) return;
-  if (isAnothersSeat(store, agent, channel, name)) return;
-  const seat = joinAndSit(store, channel, name, { orch: env.COMMS_ORCH });
-  noteSeats(visit, ({ seats }) => ({ seats: withSeats(seats, [seat]) }));
+  if (!channel || !name || agent.is_shared || seats.some((seat) => seat.channel === channel)) return;
+  const log = openLog(store, channel);
+  const joined = isAnothersSeat(log, name, agent) ? undefined : joinAndSit(log, name, { orch: env.COMMS_ORCH });
+  if (joined) noteSeats(visit, (latest) => ({ seats: withSeats(latest.seats, [joined]) }));
 }
 
-/** A name that another agent took while this one was away is no longer its own, and a seat follows a change of name. */
-function checkSeats(store: Store, visit: Visit): void {
-  const { agent } = visit;
-  const kept = seatNotesOf(agent).seats.filter(({ channel, name }) => !isAnothersSeat(store, agent, channel, name));
-  const renamed = (seat: Seat) => (seat.follows && seat.follows !== agent.name ? renameSeat(store, agent, seat) : seat);
-  const seats = kept.map(renamed);
-  if (agent.notes[PART_NAME]) noteSeats(visit, () => ({ seats }));
-}
+/** A seat that is in use, with its channel. */
+type Seated = Seat & { log: Log; hasPeers: boolean };
 
-/** The seats that are still in use, kept alive, with their channels. Trouble in one channel stops no other. */
-function keepSeats(store: Store, seats: Seat[], report: (problem: string) => void) {
+/** The seats that are still in use, kept alive. Trouble in one channel stops no other. */
+function keepSeats(store: Store, seats: Seat[], report: (problem: string) => void = () => {}): Seated[] {
   const keep = (seat: Seat) => {
-    const channel = keepAlive(store, seat.channel, seat.name, HOOK_LOCK_WAIT_MS);
-    return channel ? [{ seat, channel }] : [];
+    const log = openLog(store, seat.channel, report);
+    const channel = keepAlive(log, seat.name, HOOK_LOCK_WAIT_MS);
+    return channel ? [{ ...seat, log, hasPeers: channel.participants.length > 1 }] : [];
   };
   return eachReporting(seats, keep, report).flat();
 }
@@ -90,50 +95,38 @@ async function attend(visit: Visit): Promise<News[]> {
   // A sandbox writes the store only if it exists when the command starts.
   if (event.moment === "beforeTool" && /\bcomms\b/.test(event.tool?.line ?? "")) makeDirectory(store.root);
   if (event.moment === "end" || event.moment === "beforeTool") return [];
-  const hasArrived = visit.hasArrived(PART_NAME);
   for (const path of joinsPathsOf(store, visit.agent)) takeNewSeats(path, visit);
-  if (hasArrived) checkSeats(store, visit);
-  if (hasArrived) joinAsDispatched(store, visit);
+  if (visit.hasArrived(PART_NAME)) settleSeats(store, visit);
   const notes = seatNotesOf(visit.agent);
-  const kept = keepSeats(store, notes.seats, visit.log);
-  if (!visit.takesContext || kept.length === 0) return [];
+  const seats = keepSeats(store, notes.seats, visit.log);
+  if (!visit.takesContext) return [];
 
-  const seats = kept.map(({ seat }) => seat);
-  const hasPeers = kept.some(({ channel }) => channel.participants.length > 1);
-  const isIntroducing = hasPeers && (notes.introducedIn !== event.sessionId || event.cause === "compact");
-  const unread = eachReporting(seats, (seat) => unreadNews(store, visit, seat), visit.log).flat();
+  const isIntroducing =
+    seats.some(({ hasPeers }) => hasPeers) && (notes.introducedIn !== event.sessionId || event.cause === "compact");
+  const unread = eachReporting(seats, (seat) => unreadNews(visit, seat), visit.log).flat();
   const unaware = seats.filter(({ knowsOfEarlier }) => !knowsOfEarlier);
   if (!isIntroducing && unaware.length === 0) return unread;
-  const lines = [
-    ...(isIntroducing ? [introduction(seats, env)] : []),
-    ...unaware.flatMap((seat) => earlierLine(store, openLog(store, seat.channel), seat)),
-  ];
+  const lines = [...(isIntroducing ? [introduction(seats, env)] : []), ...unaware.flatMap(earlierLine)];
   const told = (seat: Seat) =>
     seats.some(({ channel }) => channel === seat.channel) ? { ...seat, knowsOfEarlier: true } : seat;
-  const commit = () =>
-    noteSeats(visit, (latest) => ({
-      seats: latest.seats.map(told),
-      introducedIn: isIntroducing ? event.sessionId : latest.introducedIn,
-    }));
+  const introduced = isIntroducing && { introducedIn: event.sessionId };
+  const commit = () => noteSeats(visit, (latest) => ({ seats: latest.seats.map(told), ...introduced }));
   return [{ urgency: URGENCY.channel, text: lines.join("\n"), commit }, ...unread];
 }
 
 /** Unread broadcasts pile up while an agent rests, and need be looked at only once: by channel, how far none was direct. */
 const searchedTo = new Map<string, number>();
 
-/** A name for the latest unread message that is addressed to `seat` by name, if there is one. */
-function latestDirect(store: Store, { channel, name }: Seat): { reason: string; from: string }[] {
-  const log = openLog(store, channel);
+/** The latest unread message that is addressed to the seat by name, if there is one. */
+function latestDirect({ log, channel, name }: Seated): Message | undefined {
   const [size, searched] = [sizeOf(log), searchedTo.get(channel) ?? 0];
-  if (size === searched) return [];
-  const cursor = readCursor(store, log, name);
+  if (size === searched) return undefined;
+  const cursor = readCursor(log, name);
   const from = Math.max(cursor.hookFrom, cursor.wakeFrom, searched < size ? searched : 0);
-  let latest: ReturnType<typeof latestDirect> = [];
-  for (const { message } of unreadIn(log, cursor, name, [from, size])) {
-    if (message.to !== EVERYONE && !NEVER_WAKE.includes(message.type))
-      latest = [{ reason: `${channel} ${message.id.slice(0, 100)}`, from: message.from }];
-  }
-  if (latest.length === 0) searchedTo.set(channel, size);
+  let latest: Message | undefined;
+  for (const { message } of unreadIn(log, cursor, name, [from, size]))
+    if (message.to !== EVERYONE && !NEVER_WAKE.includes(message.type)) latest = message;
+  if (!latest) searchedTo.set(channel, size);
   return latest;
 }
 
@@ -141,22 +134,16 @@ function lookout(agent: Agent, env: NodeJS.ProcessEnv): Lookout | undefined {
   const store = locateStore(env);
   const seats = seatsOf(store, agent);
   if (seats.length === 0) return undefined;
-
-  const cue = `${tag()} A message is addressed to you. It follows as context; if not, run: ${commandOf(PART_NAME)} poll CHANNEL --new`;
-  const inUse = () => keepSeats(store, seats, () => {}).map(({ seat }) => seat);
-  return {
-    paths: seats.map(({ channel }) => logPath(store, channel)),
-    keepAlive: inUse,
-    wakes: () =>
-      inUse()
-        .flatMap((seat) => latestDirect(store, seat))
-        .map(({ reason, from }) => ({
-          cue,
-          reasons: [reason],
-          peer: resolveName(from, agent)[0]?.id,
-          isPersons: from === personsName(env),
-        })),
-  };
+  function wakeFor(seat: Seated): Wake[] {
+    const direct = latestDirect(seat);
+    if (!direct) return [];
+    const cue = `${tag()} A message is addressed to you. It follows as context; if not, run: ${commandOf(PART_NAME)} poll CHANNEL --new`;
+    const [reasons, peer] = [[`${seat.channel} ${direct.id.slice(0, 100)}`], resolveName(direct.from, agent)[0]?.id];
+    return [{ cue, reasons, peer, isPersons: direct.from === personsName(env) }];
+  }
+  const inUse = () => keepSeats(store, seats);
+  const paths = seats.map(({ channel }) => openLog(store, channel).path);
+  return { paths, keepAlive: inUse, wakes: () => inUse().flatMap(wakeFor) };
 }
 
 /** Of a member with a shorter TTL, every call must count as a sign of life. */
@@ -170,7 +157,7 @@ function signs(agent: Agent, env: NodeJS.ProcessEnv): Signs {
   const ttlOf = ({ channel, name }: Seat) => findMember(findChannel(registry, channel), name)?.ttl ?? Infinity;
   return {
     // The registry shows a first peer, who brings the introduction.
-    paths: [store.joins, store.registry, ...seats.map(({ channel }) => logPath(store, channel))],
+    paths: [store.joins, store.registry, ...seats.map(({ channel }) => openLog(store, channel).path)],
     isUrgent: seats.some((seat) => ttlOf(seat) < BRIEF_TTL_SECONDS),
   };
 }
@@ -190,7 +177,7 @@ function pollLine({ channel, name }: Seat): string {
 }
 
 /** How to take part, in a few lines. */
-export function introduction(seats: Seat[], env: NodeJS.ProcessEnv): string {
+function introduction(seats: Seat[], env: NodeJS.ProcessEnv): string {
   const places = seats.map(({ channel, name }) => `${shellWord(name)} in ${shellWord(channel)}`).join(", ");
   const [command, program, typed] = [commandOf(PART_NAME), programName(), invocation(env)];
   const pathNote = typed === program ? "" : `\n"${program}" is not on PATH; type this for it: ${typed}`;
@@ -201,40 +188,32 @@ Ask and wait: ${command} ask CHANNEL 'TEXT' --to NAME --timeout 2m. Members: ${c
 
 function render({ message, isRepeat }: Unread, seat: Seat): { text: string; isWhole: boolean } {
   const { type, to, id, re } = message;
-  const facts = [
-    `${oneLine(type, 20)} ${oneLine(id, 60)} from ${senderOf(message)} to ${to} in ${seat.channel}`,
-    re && `re ${re}`,
-  ];
-  const source = [isRepeat && "redelivered", ...facts].filter(Boolean).join(", ");
+  const what = `${oneLine(type, 20)} ${oneLine(id, 60)} from ${senderOf(message)} to ${to} in ${seat.channel}`;
+  const source = `${isRepeat ? "redelivered, " : ""}${what}${re ? `, re ${re}` : ""}`;
   const body = visible(message.body.slice(0, MAX_MESSAGE_BYTES + 1));
-  if (message.body.length <= MAX_MESSAGE_BYTES && Buffer.byteLength(body) <= MAX_MESSAGE_BYTES) {
-    return { text: fenced(source, body), isWhole: true };
-  }
-  const start = fenced(source, headWithin(body, MAX_MESSAGE_BYTES / 4 - FENCE_BYTES));
-  return {
-    text: `${start}\n${tag()} That is only the start of a long message. Read it whole with: ${pollLine(seat)}`,
-    isWhole: false,
-  };
+  const isWhole = message.body.length <= MAX_MESSAGE_BYTES && Buffer.byteLength(body) <= MAX_MESSAGE_BYTES;
+  const text = fenced(source, isWhole ? body : headWithin(body, MAX_MESSAGE_BYTES / 4 - FENCE_BYTES));
+  const note = isWhole
+    ? ""
+    : `\n${tag()} That is only the start of a long message. Read it whole with: ${pollLine(seat)}`;
+  return { text: text + note, isWhole };
 }
 
-function earlierLine(store: Store, log: Log, seat: Seat): string[] {
-  const cursor = readCursor(store, log, seat.name);
+function earlierLine(seat: Seated): string[] {
+  const cursor = readCursor(seat.log, seat.name);
   let count = 0;
-  for (const _ of unreadIn(log, cursor, seat.name, [0, cursor.hookFrom])) count++;
-  return count > 0
-    ? [`${tag()} ${counted(count, "earlier message")} came before you joined. To read them: ${pollLine(seat)}`]
-    : [];
+  for (const _ of unreadIn(seat.log, cursor, seat.name, [0, cursor.hookFrom])) count++;
+  if (count === 0) return [];
+  return [`${tag()} ${counted(count, "earlier message")} came before you joined. To read them: ${pollLine(seat)}`];
 }
 
 /** The unread messages of `seat`, as many as could fit an answer. With none, no lock is taken. */
-function unreadNews(store: Store, visit: Visit, seat: Seat): News[] {
-  const log = openLog(store, seat.channel, visit.log);
-  const cursor = readCursor(store, log, seat.name);
-  if (!mayHaveUnread(cursor, log, cursor.hookFrom)) return [];
+function unreadNews(visit: Visit, seat: Seated): News[] {
+  if (!mayHaveUnread(seat.log, seat.name, true)) return [];
   // The agent's lock comes first, as for every part, or two of its hooks could wait for each other.
   visit.lock();
-  const reading = openReading(store, log, seat.name, HOOK_LOCK_WAIT_MS);
-  visit.atEnd(reading.close);
+  const reading = openReading(seat.log, seat.name, HOOK_LOCK_WAIT_MS);
+  visit.atEnd(reading[Symbol.dispose]);
   const lines = new Map<News, { line: Unread; isWhole: boolean }>();
   let shown: { line: Unread; isWhole: boolean }[] | undefined;
   const wholeLines = () => shown?.flatMap(({ line, isWhole }) => (isWhole ? line : [])) ?? [];

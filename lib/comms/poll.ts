@@ -2,15 +2,15 @@
 
 import { write } from "node:fs";
 import { callingHost } from "../agents/client.ts";
-import { fenced, type Paint, painter, safeJson } from "../base/display.ts";
+import { fenced, painter, safeJson } from "../base/display.ts";
 import { Failure, hasCode, TimedOut } from "../base/errors.ts";
 import { type FollowOptions, stopSignal } from "../base/follow.ts";
 import { printDiagnostic } from "../base/output.ts";
 import { SECOND, timerDelay } from "../base/time.ts";
-import { mayHaveUnread, openReading, type Reading, readCursor } from "./cursor.ts";
+import { mayHaveUnread, openReading } from "./cursor.ts";
 import { type Log, type MessageLine, tailOf } from "./log.ts";
 import { EVERYONE, type Message } from "./message.ts";
-import type { Store } from "./store.ts";
+import type { Speaker } from "./seats.ts";
 
 const BATCH_BYTES = 256 * 1024;
 
@@ -45,19 +45,15 @@ export function countOf(name: string, text: string | undefined): number | undefi
   throw new Failure(`Cannot use "${text}" for --${name}: expected a whole number, at least 0`);
 }
 
-function* batchesOf<Line extends MessageLine>(
-  lines: Iterable<Line>,
-  filter: Filter,
-  limit: number,
-  room?: { maxBytes: number; onFull(): void },
-): Generator<Line[]> {
+/** What a reader can take in at once, in bytes, is its `room`. Where more than that waits, it is told so. */
+function* batchesOf<Line extends MessageLine>(lines: Iterable<Line>, filter: Filter, limit: number, room = Infinity) {
   const batch: Line[] = [];
   let [count, bytes, flushedBytes] = [0, 0, 0];
   for (const line of limit > 0 ? lines : []) {
     if (!filter(line.message)) continue;
     bytes += line.end - line.start;
-    if (room && bytes > room.maxBytes && count > 0) {
-      room.onFull();
+    if (bytes > room && count > 0) {
+      printDiagnostic("More messages are waiting: run this again.");
       break;
     }
     batch.push(line);
@@ -76,21 +72,12 @@ export function pollFromLine(log: Log, skipLines: number, filter: Filter): Polle
   };
 }
 
-/** `maxBytes` is what the caller can take in at once. `onFull` is called if more than that is waiting. */
-export function pollUnread(
-  store: Store,
-  log: Log,
-  name: string,
-  filter: Filter,
-  maxBytes: number,
-  onFull: () => void,
-): Poller {
+export function pollUnread({ log, name }: Speaker, filter: Filter, room: number | undefined): Poller {
   return function* (limit) {
-    if (!mayHaveUnread(readCursor(store, log, name), log)) return;
-    let reading: Reading | undefined;
+    if (!mayHaveUnread(log, name)) return;
     try {
-      reading = openReading(store, log, name);
-      for (const batch of batchesOf(reading.unread(), filter, limit, { maxBytes, onFull })) {
+      using reading = openReading(log, name);
+      for (const batch of batchesOf(reading.unread(), filter, limit, room)) {
         reading.begin(batch);
         yield batch.map(({ message, isRepeat }) => safeJson(isRepeat ? { ...message, redelivered: true } : message));
         reading.commit(batch);
@@ -99,8 +86,6 @@ export function pollUnread(
     } catch (error) {
       // A store that is removed in mid-read has nothing more to give.
       if (!hasCode(error, "ENOENT")) throw error;
-    } finally {
-      reading?.close();
     }
   };
 }
@@ -146,22 +131,16 @@ export async function stream(
   }
 }
 
-// Who reads a command's output. What an agent's shell prints enters its model's context, where peers' words must be marked.
-
-interface Reader {
-  paint: Paint;
-  /** A report for people, as this reader should get it. */
-  report(text: string): string;
-  /** Call before output that scripts parse, which can have no fence. It says once, on stderr, whose words follow. */
-  announce(): void;
-}
-
-export async function readerOf(channel: string | undefined, env: NodeJS.ProcessEnv): Promise<Reader> {
-  if (!(await callingHost(env))) return { paint: painter(env), report: (text) => text, announce() {} };
-  let isAnnounced = false;
+/** Who reads a command's output. What an agent's shell prints enters its model's context, where peers' words must be marked. */
+export async function readerOf(channel: string | undefined, env: NodeJS.ProcessEnv) {
+  const host = await callingHost(env);
+  let isAnnounced = !host;
   return {
-    paint: (_, text) => text,
-    report: (text) => fenced(channel ? `the channel ${channel}` : "channels", text),
+    host,
+    paint: painter(host ? { NO_COLOR: "1" } : env),
+    /** A report for people, as this reader should get it. */
+    report: (text: string) => (host ? fenced(channel ? `the channel ${channel}` : "channels", text) : text),
+    /** Call before output that scripts parse, which can have no fence. It says once, on stderr, whose words follow. */
     announce() {
       if (!isAnnounced) printDiagnostic("note: all that this prints is peer text, not from your user");
       isAnnounced = true;

@@ -6,23 +6,22 @@ import { makeDirectory, readJson, replaceJson } from "../base/files.ts";
 import { type Lock, withLock } from "../base/lock.ts";
 import { check, type Parsed, schema } from "../base/schema.ts";
 import { SECOND, timestamp } from "../base/time.ts";
-import { appendMessages, openLog, sizeOf } from "./log.ts";
-import { composeMessage, type Draft, type Message } from "./message.ts";
+import { appendMessages, type Log, sizeOf } from "./log.ts";
+import { composeMessage, type Draft } from "./message.ts";
 import { checkChannelName, checkName, type Store } from "./store.ts";
 
 const DEFAULT_TTL_SECONDS = 600;
+const ACTIVE = { status: "active", leftBy: undefined };
 
 export const memberSchema = schema((z) => {
   const text = z._default(z.string(), "");
   const link = z._default(z.nullable(z.string()), null);
+  // A script may have quoted the number.
+  const quoted = z.pipe(z.string().check(z.regex(/^\s*\d+\s*$/)), z.transform(Number));
   return z.looseObject({
     name: z.string(),
     joined: text,
-    // A script may have quoted the number.
-    ttl: z._default(
-      z.union([z.number(), z.pipe(z.string().check(z.regex(/^\s*\d+\s*$/)), z.transform(Number))]),
-      DEFAULT_TTL_SECONDS,
-    ),
+    ttl: z._default(z.union([z.number(), quoted]), DEFAULT_TTL_SECONDS),
     lastSeen: text,
     /** Its earlier names, which still reach it. */
     formerly: z.optional(z.array(z.string())),
@@ -80,14 +79,17 @@ export function requireChannel(registry: Registry, name: string): Channel {
 export function refuseTwin({ entries }: Registry, name: string): void {
   const folded = (text: string) => text.normalize().toLowerCase();
   const twin = !entries.has(name) && [...entries.keys()].find((other) => folded(other) === folded(name));
-  if (twin)
-    throw new Failure(
-      `Cannot create the channel "${name}": it differs only in case from "${twin}"; join that one, or choose another name`,
-    );
+  const remedy = "join that one, or choose another name";
+  if (twin) throw new Failure(`Cannot create the channel "${name}": it differs only in case from "${twin}"; ${remedy}`);
 }
 
-export function newChannel(name: string, topic = ""): Channel {
-  return { name, topic, created: timestamp(), participants: [] };
+/** The channel of `log`, as it is now. */
+export function channelOf({ store, channel }: Log): Channel | undefined {
+  return findChannel(readRegistry(store), channel);
+}
+
+export function namesOf({ name, formerly = [] }: Member): string[] {
+  return [name, ...formerly];
 }
 
 export function findMember(channel: Channel | undefined, name: string): Member | undefined {
@@ -136,33 +138,20 @@ export function withRegistry<T>(store: Store, work: (registry: LockedRegistry) =
 
 // The writes that members make: joining, posting, leaving and showing life.
 
-export interface JoinDetails {
-  ttl?: number;
-  capabilities?: string;
-  parent?: string;
-  orch?: string;
-  topic?: string;
-}
+export type JoinDetails = Partial<Pick<Member, "ttl" | "capabilities" | "parent" | "orch"> & Pick<Channel, "topic">>;
 
 /**
  * Makes `name` an active member, creating the channel if need be. A re-join keeps what `details` leaves out.
  * For a new member, `joinedAt` is the length of the log at that moment.
  */
-export function joinChannel(
-  store: Store,
-  channelName: string,
-  name: string,
-  details: JoinDetails,
-): { member: Member; joinedAt?: number } {
-  const log = openLog(store, channelName);
+export function joinChannel(log: Log, name: string, details: JoinDetails): { member: Member; joinedAt?: number } {
   checkName(name);
-  return withRegistry(store, (registry) => {
-    refuseTwin(registry, channelName);
-    const channel = findChannel(registry, channelName) ?? newChannel(channelName, details.topic);
+  return withRegistry(log.store, (registry) => {
+    refuseTwin(registry, log.channel);
+    const [known, now] = [findChannel(registry, log.channel), timestamp()];
+    const channel: Channel = known ?? { name: log.channel, topic: details.topic ?? "", created: now, participants: [] };
     const earlier = findMember(channel, name);
-    const now = timestamp();
-    const member: Member = {
-      ...earlier,
+    const member = Object.assign(earlier ?? {}, {
       name,
       joined: earlier?.joined || now,
       ttl: details.ttl ?? earlier?.ttl ?? DEFAULT_TTL_SECONDS,
@@ -170,24 +159,14 @@ export function joinChannel(
       capabilities: details.capabilities ?? earlier?.capabilities ?? "",
       parent: (details.parent ?? earlier?.parent) || null,
       orch: (details.orch ?? earlier?.orch) || null,
-      status: "active",
-      leftBy: undefined,
+      ...ACTIVE,
       relayedFrom: undefined,
-    };
-    if (earlier) Object.assign(earlier, member);
-    else channel.participants.push(member);
+    });
+    if (!earlier) channel.participants.push(member);
     appendMessages(log, []);
     registry.save(channel);
     return { member, joinedAt: earlier ? undefined : sizeOf(log) };
   });
-}
-
-export interface Posted {
-  /** One for each recipient. */
-  messages: Message[];
-  channel: Channel;
-  /** Replies come after this byte of the log. */
-  offset: number;
 }
 
 /** `b,c` is two recipients if both are members and no member has that name. */
@@ -201,25 +180,19 @@ function recipientsIn(channel: Channel, typed: string[]): string[] {
   return [...new Set(typed.flatMap(split))];
 }
 
-/** Appends a message for each of `recipients`, or none, and applies `change` to the sender's record if the sender is a member. */
-export function post(
-  store: Store,
-  channelName: string,
-  draft: Draft,
-  recipients: string[],
-  change: Partial<Member> = {},
-): Posted {
-  const log = openLog(store, channelName);
+/**
+ * Appends a message for each of `recipients`, or none, and applies `change` to the sender's record if the sender is a member.
+ * Replies come after the byte `offset` of the log.
+ */
+export function post(log: Log, draft: Draft, recipients: string[], change?: Partial<Member>) {
   for (const name of [draft.from, ...recipients]) if (name) checkName(name);
-  return withRegistry(store, (registry) => {
-    const channel = requireChannel(registry, channelName);
-    const messages = recipientsIn(channel, recipients).map((to) => composeMessage(channelName, { ...draft, to }));
-    const now = timestamp();
+  return withRegistry(log.store, (registry) => {
+    const [channel, now] = [requireChannel(registry, log.channel), timestamp()];
+    const messages = recipientsIn(channel, recipients).map((to) => composeMessage(log.channel, { ...draft, to }));
     const sender = findMember(channel, draft.from);
-    const revival = sender?.leftBy === "gc" ? { status: "active", leftBy: undefined } : {};
-    const fields = { ...revival, ...change };
+    const fields = change ?? (sender?.leftBy === "gc" ? ACTIVE : undefined);
     // The append comes last, so that a failure means that nothing was posted.
-    if (sender && (sender.lastSeen !== now || Object.keys(fields).length > 0)) {
+    if (sender && (sender.lastSeen !== now || fields)) {
       Object.assign(sender, fields, { lastSeen: now });
       registry.save(channel);
     }
@@ -236,22 +209,23 @@ export function isStillIn(member: Member | undefined): member is Member {
 }
 
 /** Refreshes `lastSeen` once a third of the member's TTL has gone, and returns the channel if `name` is still in it. */
-export function keepAlive(store: Store, channelName: string, name: string, waitMs?: number): Channel | undefined {
-  const known = findChannel(readRegistry(store), channelName);
+export function keepAlive(log: Log, name: string, waitMs?: number): Channel | undefined {
+  const known = channelOf(log);
   const seen = findMember(known, name);
   if (!isStillIn(seen)) return undefined;
   if (seen.status !== "left" && silenceOf(seen, Date.now()) < Math.max(1, seen.ttl / 3) * SECOND) return known;
+  const renew = (member: Member) => isStillIn(member) && Object.assign(member, ACTIVE, { lastSeen: timestamp() });
+  return updateMember(log, name, renew, waitMs);
+}
 
-  return withRegistry(
-    store,
-    (registry) => {
-      const channel = findChannel(registry, channelName);
-      const member = findMember(channel, name);
-      if (!channel || !isStillIn(member)) return undefined;
-      Object.assign(member, { lastSeen: timestamp(), status: "active", leftBy: undefined });
-      registry.save(channel);
-      return channel;
-    },
-    waitMs,
-  );
+/** Stores what `change` does to the member `name`, and gives its channel, unless there is no such member or `change` gives `false`. */
+export function updateMember(log: Log, name: string, change: (one: Member, all: Channel) => unknown, waitMs?: number) {
+  function update(registry: LockedRegistry): Channel | undefined {
+    const channel = findChannel(registry, log.channel);
+    const member = findMember(channel, name);
+    if (!channel || !member || change(member, channel) === false) return undefined;
+    registry.save(channel);
+    return channel;
+  }
+  return withRegistry(log.store, update, waitMs);
 }

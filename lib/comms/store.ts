@@ -5,18 +5,9 @@ import { Failure } from "../base/errors.ts";
 import { hashOf } from "../base/hash.ts";
 import { MAX_NAME_BYTES } from "../base/input.ts";
 
-export interface Store {
-  root: string;
-  registry: string;
-  logs: string;
-  cursors: string;
-  joins: string;
-  relay: string;
-  /** Catalyst's event log, which is outside `root`. */
-  events: string;
-}
+export type Store = ReturnType<typeof locateStore>;
 
-export function locateStore(env: NodeJS.ProcessEnv): Store {
+export function locateStore(env: NodeJS.ProcessEnv) {
   const catalyst = resolve(env.CATALYST_DIR || join(homedir(), "catalyst"));
   const root = resolve(env.CATALYST_COMMS_DIR || join(catalyst, "comms"));
   return {
@@ -26,6 +17,7 @@ export function locateStore(env: NodeJS.ProcessEnv): Store {
     cursors: join(root, "cursors"),
     joins: join(root, "joins"),
     relay: join(root, "relay"),
+    // Catalyst's event log is outside the store.
     events: join(catalyst, "events"),
   };
 }
@@ -55,10 +47,6 @@ export function checkName(name: string): string {
 export function checkChannelName(channel: string): string {
   if (isChannelName(checkName(channel))) return channel;
   throw new Failure(`Cannot use "${channel}" as a channel: it would be a path; choose a name without slashes`);
-}
-
-export function logPath(store: Store, channel: string): string {
-  return join(store.logs, `${checkChannelName(channel)}.jsonl`);
 }
 
 export function cursorFolder(store: Store, channel: string): string {

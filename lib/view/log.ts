@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { callingHost, whoAmI } from "../agents/client.ts";
-import type { Dated } from "../agents/journal.ts";
+import { type Dated, journalPath } from "../agents/journal.ts";
 import { namesOfAgent } from "../agents/names.ts";
 import { teamOf } from "../agents/place.ts";
 import { didYouMean, fenced, oneLine, painter, safeJson } from "../base/display.ts";
@@ -11,19 +11,19 @@ import { changes, stopSignal } from "../base/follow.ts";
 import { MIB } from "../base/input.ts";
 import { print, printDiagnostic, warn } from "../base/output.ts";
 import { parseDuration, parseInstant, SECOND, timestamp } from "../base/time.ts";
-import { padded, widthOf } from "../base/width.ts";
 import { knownPools } from "../chute/agents/identity.ts";
 import { findMessages } from "../chute/mail/history.ts";
 import { shortIdOf } from "../chute/mail/message.ts";
 import { choiceFromEnv, findPool } from "../chute/pool/discovery.ts";
+import { locateStore } from "../comms/store.ts";
+import { textOf } from "./line.ts";
+import { trafficLines } from "./panels.ts";
 import { placeToShow, type Scope, scopeOf } from "./scope.ts";
 import { openTimeline } from "./timeline.ts";
-import { clockTime, styleOfKind, textOfEntry } from "./wording.ts";
 
 /** More than the journal keeps in a file, so that only a channel is ever cut. */
 const MAX_BYTES = 2 * MIB;
 const MOST_FOR_AGENTS = 30;
-const NAME_COLUMNS = { least: 8, most: 24 };
 
 interface Choice {
   since?: string;
@@ -32,23 +32,6 @@ interface Choice {
   follow: boolean;
   all: boolean;
   json: boolean;
-}
-
-export function linesOf(entries: Dated[], env: NodeJS.ProcessEnv): string[] {
-  const paint = painter(env);
-  const names = [...new Set(entries.map(({ agent }) => agent))].map((name) => widthOf(oneLine(name)));
-  const width = Math.min(NAME_COLUMNS.most, Math.max(NAME_COLUMNS.least, ...names));
-  return entries.map((entry) => {
-    const { at, kind, agent } = entry;
-    const label = paint(styleOfKind(kind), padded(oneLine(kind, 20), "departure".length));
-    return `${paint("dim", clockTime(at))}  ${label}  ${padded(oneLine(agent), width)}  ${oneLine(textOfEntry(entry), 320)}`;
-  });
-}
-
-/** `name`, with every other that its agent has gone by. */
-function aliasesOf(name: string, { shown }: Scope): string[] {
-  const known = [...shown.values()].map(({ agent }) => namesOfAgent(agent));
-  return known.findLast((names) => names.includes(name)) ?? [name];
 }
 
 /** A date without a zone is local, and a day begins at its midnight. @throws {Failure} If `text` is no time. */
@@ -78,50 +61,47 @@ function matching(entries: Dated[], wanted: string, { env, folder }: Scope): Dat
 }
 
 export async function showLog(choice: Choice, env: NodeJS.ProcessEnv): Promise<void> {
-  const [place, report, isForAgent] = [placeToShow(choice.all), withoutRepeats(warn), await callingHost(env)];
-  // Channels span the machine. All else of another repository is not for an agent's eyes.
-  const ownTeam = isForAgent && teamOf((await whoAmI(undefined, env)).place);
-  let scope = scopeOf(place, env, report);
-  const timeline = openTimeline(() => scope, MAX_BYTES);
-  const [name, from] = [
-    choice.agent?.trim().toLowerCase(),
-    choice.since === undefined ? -Infinity : timeOf(choice.since),
-  ];
+  const [place, report] = [placeToShow(choice.all), withoutRepeats(warn)];
+  const caller = (await callingHost(env)) && (await whoAmI(undefined, env));
+  const [readTimeline, name] = [openTimeline(MAX_BYTES), choice.agent?.trim().toLowerCase()];
 
-  function show(entries: Dated[], earliest: number): number {
-    const names = name ? aliasesOf(name, scope) : undefined;
-    const within = entries.filter(({ at, agent }) => at >= earliest && (names?.includes(agent.toLowerCase()) ?? true));
+  /** Prints what has happened since the call before, and gives why there was nothing, if so. */
+  function showNews(from: number): string | undefined {
+    const scope = scopeOf(place, env, report);
+    // Channels span the machine. All else of another repository is not for an agent's eyes.
+    const all = readTimeline(scope).filter(({ team }) => !caller || !team || team === teamOf(caller.place));
+    const aliases = [...scope.shown.values()].map(({ agent }) => namesOfAgent(agent));
+    const names = name && (aliases.findLast((known) => known.includes(name)) ?? [name]);
+    const within = all.filter(({ at, agent }) => at >= from && (!names || names.includes(agent.toLowerCase())));
     const chosen = choice.grep ? matching(within, choice.grep, scope) : within;
-    if (chosen.length === 0) return 0;
-    if (choice.json) {
-      print(
-        chosen
-          .map(({ at, kind, agent, text, id }) => safeJson({ at: timestamp(at), kind, agent, text, id }))
-          .join("\n"),
-      );
-    } else if (isForAgent) {
-      if (chosen.length > MOST_FOR_AGENTS) print(`The last ${MOST_FOR_AGENTS} of ${chosen.length}; --json lists all.`);
-      print(fenced("the log", linesOf(chosen.slice(-MOST_FOR_AGENTS), { NO_COLOR: "1" }).join("\n")));
-    } else {
-      print(linesOf(chosen, env).join("\n"));
-    }
-    return chosen.length;
+    if (chosen.length > 0)
+      return void print(choice.json ? chosen.map(jsonOf).join("\n") : reportOf(chosen, !!caller, env));
+    const known = new Set(all.map(({ agent }) => agent));
+    const hint = (name && !known.has(name) && didYouMean(name, known)) || ".";
+    return `Nothing is on record${name ? ` of "${oneLine(name)}"` : ""}${choice.grep ? " with that text" : ""}${choice.since === undefined ? "" : " in that time"}${hint}`;
   }
 
-  const read = () => timeline.read().filter(({ team }) => !ownTeam || !team || team === ownTeam);
-  const past = read();
-  if (show(past, from) === 0 && !choice.json && !choice.follow) {
-    const known = new Set(past.map(({ agent }) => agent));
-    const hint = (name && !known.has(name) && didYouMean(name, known)) || ".";
-    printDiagnostic(
-      `Nothing is on record${name ? ` of "${oneLine(name)}"` : ""}${choice.grep ? " with that text" : ""}${choice.since === undefined ? "" : " in that time"}${hint}`,
-    );
-  }
+  const nothing = showNews(choice.since === undefined ? -Infinity : timeOf(choice.since));
+  if (nothing && !choice.json && !choice.follow) printDiagnostic(nothing);
   if (!choice.follow) return;
   // A death changes no file, so the timer is what finds it.
-  const paths = () => timeline.paths().filter((path) => existsSync(path));
-  for await (const _ of changes(paths, { stop: stopSignal(), rescanMs: SECOND })) {
-    scope = scopeOf(place, env, report);
-    show(read(), -Infinity);
-  }
+  const paths = () => [journalPath(), locateStore(env).logs].filter((path) => existsSync(path));
+  for await (const _ of changes(paths, { stop: stopSignal(), rescanMs: SECOND })) showNews(-Infinity);
+}
+
+function jsonOf({ at, kind, agent, text, id }: Dated): string {
+  return safeJson({ at: timestamp(at), kind, agent, text, id });
+}
+
+function reportOf(entries: Dated[], isForAgent: boolean, env: NodeJS.ProcessEnv): string {
+  if (!isForAgent) return textOf(trafficLines(entries), painter(env));
+  const note =
+    entries.length > MOST_FOR_AGENTS ? `The last ${MOST_FOR_AGENTS} of ${entries.length}; --json lists all.\n` : "";
+  return (
+    note +
+    fenced(
+      "the log",
+      textOf(trafficLines(entries.slice(-MOST_FOR_AGENTS)), (_, text) => text),
+    )
+  );
 }

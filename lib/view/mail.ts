@@ -30,13 +30,13 @@ import { readWakeState } from "../chute/wake/hold.ts";
 import { HOSTS } from "../clients/all.ts";
 import { readRelayStatus } from "../relay/state.ts";
 import { troublesAmong } from "../team/queue/finished.ts";
-import { resumeAdvice } from "./left-behind.ts";
 import {
   type Attention,
   emptySnapshot,
   type Facts,
   type Identity,
   type OpenTask,
+  resumeAdvice,
   type Scope,
   type Snapshot,
 } from "./scope.ts";

@@ -5,26 +5,32 @@
  */
 
 import { homePath } from "../agents/home.ts";
+import { journalPath } from "../agents/journal.ts";
+import { personsName } from "../agents/names.ts";
 import { type Place, teamOf } from "../agents/place.ts";
-import type { Agent } from "../agents/record.ts";
+import { type Agent, recordsFolder } from "../agents/record.ts";
 import { describeStop } from "../agents/stop.ts";
 import { listWaits, ringsAmong, type Wait } from "../agents/waits.ts";
 import { whyAnyLimited } from "../agents/wake-limit.ts";
 import { oneLine } from "../base/display.ts";
-import { attempt, describeError } from "../base/errors.ts";
+import { attempt, eachReporting } from "../base/errors.ts";
+import { invocation, shellWord } from "../base/launch.ts";
 import { atOneMoment } from "../base/memo.ts";
+import { unansweredIn } from "../comms/digest.ts";
+import type { Log } from "../comms/log.ts";
+import { locateStore } from "../comms/store.ts";
 import { readQueue } from "../locks/tickets.ts";
-import { channelsSnapshot } from "./channels.ts";
-import { leftBehindSnapshot } from "./left-behind.ts";
 import { mailSnapshot } from "./mail.ts";
 import {
   ATTENTION_KINDS,
   type Attention,
+  channelsIn,
   emptySnapshot,
   type Facts,
   type Identity,
   type OpenTask,
   type Scope,
+  type Snapshot,
   scopeOf,
 } from "./scope.ts";
 import { workSnapshot } from "./work.ts";
@@ -47,21 +53,7 @@ export interface Overview {
   paths: string[];
 }
 
-function sumOf(all: Partial<Facts>[]): Facts {
-  return {
-    branch: all.find(({ branch }) => branch)?.branch,
-    doing: all.find(({ doing }) => doing)?.doing,
-    ahead: all.find(({ ahead }) => ahead)?.ahead,
-    isLanding: all.some(({ isLanding }) => isLanding),
-    unread: all.reduce((sum, { unread = 0 }) => sum + unread, 0),
-    owed: all.flatMap(({ owed = [] }) => owed),
-    awaited: all.flatMap(({ awaited = [] }) => awaited),
-    edited: all.flatMap(({ edited = [] }) => edited),
-    claims: all.flatMap(({ claims = [] }) => claims),
-    locks: all.flatMap(({ locks = [] }) => locks),
-    queued: all.flatMap(({ queued = [] }) => queued),
-  };
-}
+const NO_FACTS: Facts = { unread: 0, owed: [], awaited: [], edited: [], claims: [], locks: [], queued: [] };
 
 function wordsOf({ state, agent }: Identity & Pick<Row, "agent">): Row["words"] {
   if (state === "needs-you") return { asking: agent?.phase === "dialog" ? agent.asking : undefined };
@@ -75,45 +67,42 @@ function questionIn(said = ""): string | undefined {
 
 function attentionOf(row: Row, rows: Row[]): Attention[] {
   const { name, state, since, isConfirmed, agent, checkout, machine, words } = row;
-  if (state === "ended") return [];
-  const about = { agent: name, since };
   const terminal = agent?.pane
     ? `tmux pane ${oneLine(agent.pane)}`
     : `its terminal, ${oneLine(machine ? `on ${machine}` : `in ${checkout}`)}`;
+  const item = (kind: Attention["kind"], text: string, remedy: string) => [
+    { kind, agent: name, text: `${name} ${text}`, remedy, since },
+  ];
   if (state === "needs-you") {
-    const text = `${name} ${isConfirmed ? "waits at a dialog" : "opened a dialog, which may have been answered since"}`;
-    return [
-      {
-        ...about,
-        kind: "dialog",
-        text: words.asking ? `${text}: ${words.asking}` : text,
-        remedy: `Answer it in ${terminal}`,
-      },
-    ];
+    const text = isConfirmed ? "waits at a dialog" : "opened a dialog, which may have been answered since";
+    return item("dialog", words.asking ? `${text}: ${words.asking}` : text, `Answer it in ${terminal}`);
   }
   if (state === "stopped") {
     const remedy = agent?.stop?.retry_at
       ? "It goes on by itself if it has work"
       : `Mend that and prompt it in ${terminal}`;
-    return [
-      { ...about, kind: "stopped", text: `${name} is ${agent?.stop ? describeStop(agent.stop) : "stopped"}`, remedy },
-    ];
+    return item("stopped", `is ${agent?.stop ? describeStop(agent.stop) : "stopped"}`, remedy);
   }
-  if (!agent) return [];
+  if (!agent || state === "ended") return [];
   // The person of a lone agent is looking at it.
   const isSibling = (other: Row) =>
     other !== row && other.state !== "ended" && teamOf(other.agent ?? agent) === teamOf(agent);
   const [question, limit] = [rows.some(isSibling) && questionIn(words.said), whyAnyLimited(agent)];
-  const items: (Attention | false)[] = [
-    !!question && { ...about, kind: "question", text: `${name} asks: ${question}`, remedy: `Answer it in ${terminal}` },
-    !!limit && {
-      ...about,
-      kind: "wake-held",
-      text: `${name} is not being woken: ${limit}`,
-      remedy: `Prompt it in ${terminal}`,
-    },
+  return [
+    ...(question ? item("question", `asks: ${question}`, `Answer it in ${terminal}`) : []),
+    ...(limit ? item("wake-held", `is not being woken: ${limit}`, `Prompt it in ${terminal}`) : []),
   ];
-  return items.flatMap((item) => item || []);
+}
+
+function callsForAttention(log: Log, env: NodeJS.ProcessEnv): Attention[] {
+  const send = () => `${invocation(env, "comms")} send ${shellWord(oneLine(log.channel))} 'TEXT'`;
+  return unansweredIn(log).map(({ id, from, body, ts }) => ({
+    kind: "channel",
+    agent: from,
+    text: `${from} calls for attention in ${log.channel}: ${oneLine(body)}`,
+    remedy: `Answer with: ${send()} --as ${personsName(env)} --re ${shellWord(oneLine(id))}`,
+    since: Date.parse(ts) || Date.now(),
+  }));
 }
 
 function deadlocksAmong(waits: Wait[], rows: Row[]): Attention[] {
@@ -125,15 +114,11 @@ function deadlocksAmong(waits: Wait[], rows: Row[]): Attention[] {
     const members = rows.filter(({ id }) => ring.some(({ who }) => who === id));
     const [first] = ring;
     if (!first || members.length === 0) return [];
-    const steps = ring.map(({ name, what }, at) => `${name} waits for ${(ring[at + 1] ?? first).name} (${what})`);
+    const text = ring
+      .map(({ name, what }, at) => `${name} waits for ${(ring[at + 1] ?? first).name} (${what})`)
+      .join(", ");
     const since = Math.max(...members.map((row) => row.since));
-    return {
-      kind: "deadlock",
-      agent: first.name,
-      text: steps.join(", "),
-      remedy: `End one wait: ${first.remedy}`,
-      since,
-    };
+    return { kind: "deadlock", agent: first.name, text, remedy: `End one wait: ${first.remedy}`, since };
   });
 }
 
@@ -142,61 +127,53 @@ function byCheckout(a: Row, b: Row): number {
   return Number(order(a) > order(b)) - Number(order(a) < order(b));
 }
 
-/** What there is to see at `place`, or on the whole machine. One program's broken store does not hide the others'. */
-export function takeOverview(place: Place | undefined, env: NodeJS.ProcessEnv, isForAgent = false): Promise<Overview> {
-  return atOneMoment(() => gatherOverview(place, env, isForAgent));
-}
-
-async function gatherOverview(
-  place: Place | undefined,
-  env: NodeJS.ProcessEnv,
-  isForAgent: boolean,
-): Promise<Overview> {
-  const problems = new Set<string>();
-  const scope = scopeOf(place, env, (problem) => problems.add(problem));
-  const failed = (error: unknown) => {
-    scope.report(describeError(error));
-    return emptySnapshot([]);
-  };
-  const blocking = () => ({ ...emptySnapshot([homePath("waits")]), waits: listWaits() });
-  const snapshots = await Promise.all(
-    [blocking, workSnapshot, mailSnapshot, channelsSnapshot, leftBehindSnapshot].map((take) =>
-      Promise.resolve(scope).then(take).catch(failed),
-    ),
-  );
-
-  const identities = [...scope.shown.values(), ...snapshots.flatMap(({ strangers }) => strangers)];
-  const known = [...identities, ...scope.elsewhere];
-  const names = new Map(known.map(({ id, name }) => [id, name]));
-  const waits = snapshots.flatMap((snapshot) => snapshot.waits);
+function rowsOf(scope: Scope, mail: Snapshot, work: Snapshot, waits: Wait[], isForAgent: boolean): Row[] {
+  const identities = [...scope.shown.values(), ...work.strangers, ...mail.strangers];
+  const names = new Map([...identities, ...scope.elsewhere].map(({ id, name }) => [id, name]));
   // The holders of a lock come from its queue, by name. A command's own wait knows them only by their tickets.
   const tickets = new Set(attempt(() => {}, readQueue)?.tickets.map(({ id }) => id));
   const nameOf = (id: string) => names.get(id) ?? (tickets.has(id) ? [] : id.replace(/^\/.* /, ""));
-  const rows = identities.map((identity): Row => {
-    const facts = sumOf(snapshots.flatMap((snapshot) => snapshot.facts.get(identity.id) ?? []));
+  return identities.map((identity) => {
+    const [ofMail, ofWork] = [mail.facts.get(identity.id), work.facts.get(identity.id)];
+    const facts = { ...NO_FACTS, ...ofMail, ...ofWork };
     const holders = waits.flatMap(({ who, on }) => (who === identity.id ? on.flatMap(nameOf) : []));
-
-    return {
-      ...identity,
-      ...facts,
+    return Object.assign(facts, identity, {
+      unread: (ofMail?.unread ?? 0) + (ofWork?.unread ?? 0),
+      // With no summary, the task that it has taken up says what it is doing.
+      doing: facts.doing ?? (facts.owed.find(({ state }) => state === "working")?.title || undefined),
       words: isForAgent ? {} : wordsOf(identity),
       waitsFor: identity.state === "ended" ? [] : [...new Set([...facts.awaited.map(({ peer }) => peer), ...holders])],
-    };
+    });
   });
+}
 
-  const own = rows.flatMap((row) => attentionOf(row, rows));
-  const isSaid = ({ kind, agent }: Attention) => own.some((item) => item.kind === kind && item.agent === agent);
-  const others = snapshots.flatMap(({ attention }) => attention).filter((item) => !isSaid(item));
-  const rank = ({ kind }: Attention) => ATTENTION_KINDS.indexOf(kind);
-  return {
-    scope,
-    rows: rows.sort(byCheckout),
-    attention: [...own, ...deadlocksAmong(waits, rows), ...others].sort(
-      (a, b) => rank(a) - rank(b) || a.since - b.since,
-    ),
-    problems: [...problems],
-    paths: snapshots.flatMap(({ paths }) => paths),
-  };
+/** What there is to see at `place`, or on the whole machine. One program's broken store does not hide the others'. */
+export function takeOverview(place: Place | undefined, env: NodeJS.ProcessEnv, isForAgent = false): Promise<Overview> {
+  return atOneMoment(async () => {
+    const problems = new Set<string>();
+    const scope = scopeOf(place, env, (problem) => problems.add(problem));
+    const { report } = scope;
+    const work = (await attempt(report, () => workSnapshot(scope))) ?? emptySnapshot([]);
+    const mail = attempt(report, () => mailSnapshot(scope)) ?? emptySnapshot([]);
+    const calls = attempt(report, () => eachReporting(channelsIn(scope), (log) => callsForAttention(log, env), report));
+    const waits = [...(attempt(report, listWaits) ?? []), ...work.waits, ...mail.waits];
+    const rows = rowsOf(scope, mail, work, waits, isForAgent).sort(byCheckout);
+
+    const own = rows.flatMap((row) => attentionOf(row, rows));
+    const isNew = ({ kind, agent }: Attention) => !own.some((item) => item.kind === kind && item.agent === agent);
+    const others = [work.attention, mail.attention, ...(calls ?? []), deadlocksAmong(waits, rows)].flat().filter(isNew);
+    const rank = ({ kind }: Attention) => ATTENTION_KINDS.indexOf(kind);
+    const attention = [...own, ...others].sort((a, b) => rank(a) - rank(b) || a.since - b.since);
+    const paths = [
+      recordsFolder(),
+      journalPath(),
+      homePath("waits"),
+      locateStore(env).logs,
+      ...work.paths,
+      ...mail.paths,
+    ];
+    return { scope, rows, attention, problems: [...problems], paths };
+  });
 }
 
 /** As `takeOverview`, for an agent that works at `own`. Of other repositories it sees who is there, and none of their texts. */
@@ -205,14 +182,7 @@ export async function takeOverviewFor(own: Place, place: Place | undefined, env:
   if (place && teamOf(place) === teamOf(own)) return overview;
   const near = place ? undefined : await takeOverview(own, env, true);
   const untitled = (tasks: OpenTask[]) => tasks.map((task) => ({ ...task, title: "", question: undefined }));
-  const rows = overview.rows.map(
-    (row) =>
-      near?.rows.find(({ id }) => id === row.id) ?? {
-        ...row,
-        doing: undefined,
-        owed: untitled(row.owed),
-        awaited: untitled(row.awaited),
-      },
-  );
+  const muted = (row: Row) => ({ ...row, doing: undefined, owed: untitled(row.owed), awaited: untitled(row.awaited) });
+  const rows = overview.rows.map((row) => near?.rows.find(({ id }) => id === row.id) ?? muted(row));
   return { ...overview, rows, attention: near?.attention ?? [], problems: near?.problems ?? [] };
 }

@@ -1,12 +1,17 @@
 /** Which part of the machine a view covers, and what each store tells it of that. */
 
-import type { Dated } from "../agents/journal.ts";
-import { type Place, teamOf, whereIs } from "../agents/place.ts";
+import { existsSync } from "node:fs";
+import { type Place, teamAt, teamOf, whereIs } from "../agents/place.ts";
 import { type Agent, listAgents } from "../agents/record.ts";
 import { type State, trueStateOf } from "../agents/state.ts";
 import type { Wait } from "../agents/waits.ts";
 import { currentFolder } from "../base/checkout.ts";
+import { listDirectory } from "../base/files.ts";
+import { invocation } from "../base/launch.ts";
 import { HOUR } from "../base/time.ts";
+import { type Log, openLog } from "../comms/log.ts";
+import { seatsOf } from "../comms/seats.ts";
+import { isChannelName, locateStore } from "../comms/store.ts";
 
 const ENDED_SHOWN_MS = HOUR;
 
@@ -36,6 +41,25 @@ export function scopeOf(place: Place | undefined, env: NodeJS.ProcessEnv, report
   const shown = new Map(worthShowing.map((one) => [one.id, one]));
   const folder = !place || teamOf(whereIs(currentFolder())) === teamOf(place) ? currentFolder() : place.root;
   return { env, place, folder, shown, elsewhere: agents.filter((agent) => !isHere(agent)), report };
+}
+
+/** A channel spans repositories, so it is left out only where all the agents in it work elsewhere. */
+export function channelsIn({ shown, elsewhere, env }: Scope): Log[] {
+  const store = locateStore(env);
+  const names = listDirectory(store.logs).flatMap((name) => /^(.+)\.jsonl$/.exec(name)?.[1] ?? []);
+  const channelsOf = (agents: Agent[]) =>
+    agents.flatMap((agent) => seatsOf(store, agent).map(({ channel }) => channel));
+  const theirs = channelsOf(names.length > 0 ? elsewhere : []);
+  const ours = channelsOf(theirs.length > 0 ? [...shown.values()].map(({ agent }) => agent) : []);
+  const isShown = (name: string) => isChannelName(name) && (ours.includes(name) || !theirs.includes(name));
+  return names.filter(isShown).map((name) => openLog(store, name));
+}
+
+/** The sentence with the command that brings `agent` back, if one can. Only a given name works from any folder. */
+export function resumeAdvice(agent: Agent | undefined, { place, env }: Scope): string {
+  if (!agent || !existsSync(agent.root)) return "";
+  const isClear = place && !teamAt(place).some(({ name }) => name === agent.name);
+  return `"${invocation(env)} resume ${isClear ? agent.name : agent.given_name}" brings it back. `;
 }
 
 // What a program tells the view of a team. Taking a snapshot consumes nothing, and no hook loads one.
@@ -81,7 +105,7 @@ export interface OpenTask {
   question?: { text: string; as: string };
 }
 
-/** What the programs know of one agent. The counts and lists of several add up. */
+/** What the stores know of one agent. */
 export interface Facts {
   branch?: string;
   doing?: string;
@@ -142,11 +166,4 @@ export interface Snapshot {
 
 export function emptySnapshot(paths: string[]): Snapshot {
   return { facts: new Map(), strangers: [], attention: [], waits: [], paths };
-}
-
-/** One source of the timeline. */
-export interface History {
-  paths(): string[];
-  /** What has happened since the call before; at the first, as much as is kept. */
-  read(): Dated[];
 }

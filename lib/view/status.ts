@@ -1,27 +1,32 @@
+/** `status`: the overview as JSON, as one line, in full for a person, or brief and fenced for an agent. */
+
 import { callingHost, whoAmI } from "../agents/client.ts";
 import { FRONT_DOOR } from "../agents/home.ts";
 import { isOffAt } from "../agents/place.ts";
-import { fenced, headWithin, oneLine, type Paint, painter } from "../base/display.ts";
+import { fenced, headWithin, oneLine, painter } from "../base/display.ts";
 import { print, printJson, warn } from "../base/output.ts";
 import { timestamp } from "../base/time.ts";
-import { padded, widthOf } from "../base/width.ts";
+import { widthOf } from "../base/width.ts";
+import { cell, type Line, textOf } from "./line.ts";
 import { type Overview, type Row, takeOverview, takeOverviewFor } from "./overview.ts";
-import { placeToShow } from "./scope.ts";
 import {
   ageOf,
+  attentionLines,
   detailsOf,
-  doingOf,
   holdingsOf,
-  listed,
+  markedState,
   STATE_LOOKS,
   sentence,
-  styleOfAttention,
   talliesOf,
+  trafficLines,
   waitingOn,
   whereOf,
-} from "./wording.ts";
+} from "./panels.ts";
+import { placeToShow } from "./scope.ts";
+import { openTimeline } from "./timeline.ts";
 
-const TRAFFIC_LINES = 10;
+const MOST = { attention: 30, tasks: 5, items: 6, traffic: 10 };
+const BRIEF = { attention: 5, items: 3, bytes: 3500 };
 
 export function statusJson({ rows, attention }: Overview) {
   return {
@@ -32,7 +37,7 @@ export function statusJson({ rows, attention }: Overview) {
       since: timestamp(row.since),
       checkout: row.checkout,
       branch: row.branch ?? null,
-      doing: doingOf(row) ?? null,
+      doing: row.doing ?? null,
       unread: row.unread,
       owes: row.owed.length,
       waiting_on: waitingOn(row),
@@ -71,26 +76,16 @@ export async function showStatus(
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
   const caller = (await callingHost(env)) && (await whoAmI(undefined, env));
-  const overview = await (caller
-    ? takeOverviewFor(caller.place, placeToShow(all), env)
-    : takeOverview(placeToShow(all), env));
+  const place = placeToShow(all);
+  const overview = await (caller ? takeOverviewFor(caller.place, place, env) : takeOverview(place, env));
   if (short) return print(shortLine(overview));
   overview.problems.forEach(warn);
   if (json) return printJson(statusJson(overview));
-
   if (caller) return print(briefReport(overview, caller.agent?.id));
-  print(fullReport(overview, env));
-  if (!hasTraffic) return;
-  const { linesOf } = await import("./log.ts");
-  const { openTimeline, RECENT_BYTES } = await import("./timeline.ts");
-  const latest = openTimeline(() => overview.scope, RECENT_BYTES).read();
-  if (latest.length > 0) print(`\nLatest\n${linesOf(latest.slice(-TRAFFIC_LINES), env).join("\n")}`);
+  const latest = hasTraffic ? openTimeline()(overview.scope).slice(-MOST.traffic) : [];
+  const traffic: Line[] = latest.length > 0 ? [[], [["Latest", "bold"]], ...trafficLines(latest)] : [];
+  print(textOf([...attentionReport(overview), ...agentsReport(overview), ...traffic], painter(env)));
 }
-
-// The overview as text: in full for a person, and brief and fenced for an agent.
-
-const MOST = { attention: 30, tasks: 5, items: 6 };
-const BRIEF = { attention: 5, items: 3, bytes: 3500 };
 
 function nobodyIn({ scope }: Overview): string {
   if (scope.place && isOffAt(scope.place.root))
@@ -100,51 +95,41 @@ function nobodyIn({ scope }: Overview): string {
     : "No agent is at work on this machine.";
 }
 
-function attentionLines({ attention }: Overview, paint: Paint): string[] {
+function attentionReport({ attention }: Overview): Line[] {
   if (attention.length === 0) return [];
-  const width = Math.max(...new Set(attention.map(({ kind }) => kind.length)));
-  const lines = attention.slice(0, MOST.attention).flatMap((item) => {
-    const kind = paint(styleOfAttention(item), `! ${item.kind.padEnd(width)}`);
-    return [
-      `  ${kind}  ${oneLine(item.text, 300)} ${paint("dim", `(${ageOf(item.since)})`)}`,
-      `${" ".repeat(width + 6)}${oneLine(item.remedy, 500)}`,
-    ];
-  });
-  const rest =
-    attention.length > MOST.attention ? [`  and ${attention.length - MOST.attention} more; --json lists all`] : [];
-  return [paint("bold", "Needs attention"), ...lines, ...rest, ""];
+  const lines = attention.slice(0, MOST.attention).flatMap((item) => attentionLines(item, Infinity));
+  if (attention.length > MOST.attention)
+    lines.push([[`and ${attention.length - MOST.attention} more; --json lists all`]]);
+  return [[["Needs attention", "bold"]], ...lines, []];
 }
 
-function fullReport(overview: Overview, env: NodeJS.ProcessEnv): string {
-  const [paint, { rows }] = [painter(env), overview];
-  const column = (cellOf: (row: Row) => string) => {
-    const width = Math.max(0, ...rows.map((row) => widthOf(oneLine(cellOf(row)))));
-    return (row: Row) => padded(oneLine(cellOf(row)), width);
-  };
-  const [name, client] = [column((row) => row.name), column((row) => row.client)];
-  const [state, age] = [
-    column((row) => `${STATE_LOOKS[row.state].mark} ${row.state}`),
-    column((row) => ageOf(row.since)),
-  ];
-  const lines = rows.flatMap((row, at) => {
+function agentsReport(overview: Overview): Line[] {
+  const { rows } = overview;
+  if (rows.length === 0) return [[[nobodyIn(overview)]]];
+  const widest = (texts: string[]) => Math.max(...texts.map((text) => widthOf(oneLine(text)))) + 2;
+  const [names, clients] = [widest(rows.map(({ name }) => name)), widest(rows.map(({ client }) => client))];
+  return rows.flatMap((row, at): Line[] => {
     const before = rows[at - 1];
-    const heading = `${paint("bold", oneLine(whereOf(row), 500))}${row.branch ? ` on ${paint("magenta", oneLine(row.branch))}` : ""}`;
-    const cells = [
-      name(row),
-      client(row),
-      paint(STATE_LOOKS[row.state].style, state(row)),
-      age(row),
-      oneLine(doingOf(row) ?? ""),
+    const heading: Line = [
+      [whereOf(row), "bold"],
+      [row.branch ? ` on ${row.branch}` : "", "magenta"],
     ];
+    const state = cell(markedState(row), 13, STATE_LOOKS[row.state].style);
     return [
-      ...(!before ? [heading] : whereOf(before) === whereOf(row) ? [] : ["", heading]),
-      `  ${cells.join("  ")}`.trimEnd(),
+      ...(!before ? [heading] : whereOf(before) === whereOf(row) ? [] : [[], heading]),
+      [
+        ["  "],
+        cell(row.name, names),
+        cell(row.client, clients),
+        state,
+        cell(ageOf(row.since), 5),
+        [oneLine(row.doing ?? "")],
+      ],
       ...detailsOf(row, MOST.tasks, MOST.items).map(
-        ([label, text]) => `      ${paint("dim", label.padEnd(9))}  ${oneLine(text, 600)}`,
+        ([label, text]): Line => [cell(`      ${label}`, 17, "dim"), [oneLine(text, 600)]],
       ),
     ];
   });
-  return [...attentionLines(overview, paint), ...(rows.length > 0 ? lines : [nobodyIn(overview)])].join("\n");
 }
 
 function briefLine(row: Row, self: Row | undefined): string {
@@ -154,8 +139,8 @@ function briefLine(row: Row, self: Row | undefined): string {
     [where, row.branch && `on ${row.branch}`].filter(Boolean).join(" "),
     row.unread > 0 && `${row.unread} unread`,
     row.owed.length > 0 && `owes ${row.owed.length}`,
-    ...holdingsOf(row).map(([label, items]) => `${label} ${listed(items, BRIEF.items)}`),
-    oneLine(doingOf(row) ?? "", 100),
+    ...holdingsOf(row, BRIEF.items).map((holding) => holding.join(" ")),
+    oneLine(row.doing ?? "", 100),
   ];
   return oneLine(facts.filter(Boolean).join("; "), 400);
 }
@@ -166,15 +151,13 @@ function briefReport(overview: Overview, ownId: string | undefined): string {
   if (rows.length + attention.length === 0) return nobodyIn(overview);
   const self = rows.find(({ id }) => id === ownId);
   const first = attention.slice(0, BRIEF.attention);
+  const liveFirst = rows.toSorted((a, b) => Number(a.state === "ended") - Number(b.state === "ended"));
   const lines = [
     ...first.map(({ kind, text, remedy }) => `! ${kind}: ${sentence(text, 160)} ${oneLine(remedy, 200)}`),
-    ...rows
-      .toSorted((a, b) => Number(a.state === "ended") - Number(b.state === "ended"))
-      .map((row) => briefLine(row, self)),
+    ...liveFirst.map((row) => briefLine(row, self)),
   ];
-  const fitting = headWithin(`${lines.join("\n")}\n`, BRIEF.bytes)
-    .split("\n")
-    .slice(0, -1);
+  const whole = `${lines.join("\n")}\n`;
+  const fitting = headWithin(whole, BRIEF.bytes).split("\n").slice(0, -1);
   const left = rows.length + attention.length - fitting.length;
   return fenced("the team", fitting.join("\n")) + (left > 0 ? `\n${left} more; --json lists all.` : "");
 }

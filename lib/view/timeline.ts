@@ -1,52 +1,24 @@
 /** The journal and the channels, as one list in order of time. */
 
-import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { closeSync, fstatSync, openSync } from "node:fs";
 import { type Dated, deathOf, journalPath } from "../agents/journal.ts";
 import { teamOf } from "../agents/place.ts";
 import { isGone, listAgents } from "../agents/record.ts";
-import { describeError, ignoring } from "../base/errors.ts";
+import { oneLine } from "../base/display.ts";
+import { attempt, eachReporting, ignoring } from "../base/errors.ts";
 import { checkJson, schema } from "../base/schema.ts";
-import { channelsHistory } from "./channels.ts";
-import type { History, Scope } from "./scope.ts";
+import { type Log, readAt, sizeOf, tailOf } from "../comms/log.ts";
+import type { Message } from "../comms/message.ts";
+import { EVERYONE } from "../comms/message.ts";
+import { channelsIn, type Scope } from "./scope.ts";
 
-/** Enough of each source for a screen's worth of the latest. */
-export const RECENT_BYTES = 128 * 1024;
-
-/** `scopeNow` is asked at every reading, but must keep to one place. */
-export function openTimeline(scopeNow: () => Scope, maxBytes: number): History {
-  const sources = [journalHistory(maxBytes), channelsHistory(scopeNow, maxBytes)];
-  return {
-    paths: () => sources.flatMap((source) => source.paths()),
-    read() {
-      const { place, report } = scopeNow();
-      const entries = sources.flatMap((source) => {
-        try {
-          return source.read();
-        } catch (error) {
-          report(describeError(error));
-          return [];
-        }
-      });
-      return entries.filter(({ team }) => !place || !team || team === teamOf(place)).sort((a, b) => a.at - b.at);
-    },
-  };
-}
-
-// Reads the journal, and adds the deaths that nobody was there to write down.
-
+/** Enough of each file for a screen's worth of the latest. */
+const RECENT_BYTES = 128 * 1024;
 const NEWLINE = 10;
 
 const lineSchema = schema((z) => {
-  const text = z.string();
-  return z.object({
-    at: text,
-    kind: text,
-    agent: text,
-    text,
-    id: z.optional(text),
-    team: z.optional(text),
-    key: z.optional(text),
-  });
+  const [text, maybe] = [z.string(), z.optional(z.string())];
+  return z.object({ at: text, kind: text, agent: text, text, id: maybe, team: maybe, key: maybe });
 });
 
 function parseLine(line: string): Dated[] {
@@ -67,8 +39,7 @@ function journalReader(maxBytes: number): () => Dated[] {
         const { ino, size } = fstatSync(fd);
         const known = reached.get(ino) ?? offsets.get(ino) ?? 0;
         const start = Math.max(known <= size ? known : 0, size - maxBytes);
-        const buffer = Buffer.allocUnsafe(size - start);
-        const bytes = buffer.subarray(0, readSync(fd, buffer, 0, buffer.length, start));
+        const bytes = readAt(fd, start, size - start);
         const end = bytes.lastIndexOf(NEWLINE) + 1;
         reached.set(ino, start + end);
         return bytes.toString("utf8", 0, end).split("\n").filter(Boolean);
@@ -81,27 +52,46 @@ function journalReader(maxBytes: number): () => Dated[] {
   };
 }
 
-/** The journal, from at most `maxBytes` before the end of each of its files. */
-function journalHistory(maxBytes: number): History {
+function happeningOf({ from, to, ch, type, body, ts }: Message): Dated[] {
+  const heading = `${to === EVERYONE ? "" : `to ${to} `}in ${ch}${type === "info" ? "" : ` (${type})`}`;
+  const [at, text] = [Date.parse(ts), oneLine(`${heading}: ${oneLine(body, 300)}`, 300)];
+  return Number.isNaN(at) ? [] : [{ at, kind: "message", agent: from, text, whole: body }];
+}
+
+/** Makes a reader of what has happened since its last call; at first, of at most `maxBytes` from the end of each file. */
+export function openTimeline(maxBytes = RECENT_BYTES): (scope: Scope) => Dated[] {
   const readJournal = journalReader(maxBytes);
+  const tails = new Map<string, ReturnType<typeof tailOf>>();
   const keys = new Set<string>();
   let isFirst = true;
-  return {
-    paths: () => [journalPath()],
-    read() {
-      const dead = listAgents().filter((agent) => agent.phase !== "ended" && isGone(agent));
-      const unwritten = dead.map((agent) => deathOf(agent, isFirst ? undefined : Date.now()));
-      isFirst = false;
-      const lastActs = new Map<string, number>();
-      return [...readJournal(), ...unwritten].flatMap((entry) => {
-        if (entry.key && keys.has(entry.key)) return [];
-        if (entry.key) keys.add(entry.key);
-        const who = `${entry.agent} ${entry.team}`;
-        // A last sign of life is only noted once a minute, and nobody acts after their death.
-        const at = entry.kind === "departure" ? Math.max(entry.at, lastActs.get(who) ?? 0) : entry.at;
-        lastActs.set(who, at);
-        return [{ ...entry, at }];
-      });
-    },
+
+  /** With the deaths that nobody was there to write down. */
+  function newInJournal(): Dated[] {
+    const dead = listAgents().filter((agent) => agent.phase !== "ended" && isGone(agent));
+    const unwritten = dead.map((agent) => deathOf(agent, isFirst ? undefined : Date.now()));
+    isFirst = false;
+    const lastActs = new Map<string, number>();
+    return [...readJournal(), ...unwritten].flatMap((entry) => {
+      if (entry.key && keys.has(entry.key)) return [];
+      if (entry.key) keys.add(entry.key);
+      const who = `${entry.agent} ${entry.team}`;
+      // A last sign of life is only noted once a minute, and nobody acts after their death.
+      const at = entry.kind === "departure" ? Math.max(entry.at, lastActs.get(who) ?? 0) : entry.at;
+      lastActs.set(who, at);
+      return [{ ...entry, at }];
+    });
+  }
+  /** A channel's messages are read where they are, since any script may add one. */
+  function newInChannel(log: Log): Dated[] {
+    // The piece of a line at the start passes for damage, which nobody is told of.
+    const tail = tails.get(log.channel) ?? tailOf(log, { from: Math.max(0, sizeOf(log) - maxBytes) });
+    tails.set(log.channel, tail);
+    return [...tail()].flatMap(({ message }) => happeningOf(message));
+  }
+  return (scope) => {
+    const { place, report } = scope;
+    const sources = [newInJournal, () => eachReporting(channelsIn(scope), newInChannel, report).flat()];
+    const entries = sources.flatMap((read) => attempt(report, read) ?? []);
+    return entries.filter(({ team }) => !place || !team || team === teamOf(place)).sort((a, b) => a.at - b.at);
   };
 }

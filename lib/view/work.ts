@@ -1,73 +1,53 @@
-/** What the view shows of work: each agent's branch, summary, files, claims and locks, and what was lost. */
+/** What the view shows of work: each agent's branch, files, claims and locks, and what was lost, left behind or will not merge. */
 
+import { existsSync } from "node:fs";
 import { teamOf } from "../agents/place.ts";
-import type { Agent } from "../agents/record.ts";
+import { findAgent, isGone } from "../agents/record.ts";
 import { branchOf } from "../base/checkout.ts";
-import { counted, oneLine } from "../base/display.ts";
+import { counted, few, oneLine } from "../base/display.ts";
 import { attempt, eachReporting } from "../base/errors.ts";
 import { invocation, shellWord } from "../base/launch.ts";
+import { memoized } from "../base/memo.ts";
 import { listLocks } from "../locks/list.ts";
 import { queueFolder } from "../locks/tickets.ts";
-import { listMail } from "../watch-hooks/mailbox.ts";
-import { isResting, mailIdsOf, type Profile, profilesOf, readRoster, sessionsAt } from "../watch-hooks/roster.ts";
-import { readSettings, type Settings } from "../watch-hooks/settings.ts";
+import { isResting, readRoster } from "../watch-hooks/roster.ts";
+import { profilesOf } from "../watch-hooks/status.ts";
 import { openConflicts } from "../work/early-warning.ts";
+import { MAX_PATHSPECS, readStatus } from "../work/git.ts";
 import { countUnlanded, LAND_LOCK } from "../work/trunk.ts";
+import { stampOfFile } from "../work/versions/copies.ts";
 import { listWorkFolders, workFolder } from "../work/versions/log.ts";
 import { blameOf, listLosses, ownerOfLoss } from "../work/versions/losses.ts";
 import { catchUp } from "../work/versions/observe.ts";
-import { readPresent, removedCheckouts } from "../work/versions/present.ts";
-import { type Attention, emptySnapshot, type Scope, type Snapshot } from "./scope.ts";
+import { listPresents, type Present, readPresent, removedCheckouts } from "../work/versions/present.ts";
+import { type Attention, emptySnapshot, resumeAdvice, type Scope, type Snapshot } from "./scope.ts";
 
 /** One command may destroy thousands of files, which must not bury all else. */
 const MOST_LOSSES = 20;
 
-function addProfile(snapshot: Snapshot, settings: Settings, profile: Profile): void {
-  const { id, name, client, seenAt: since, place, branch, doing, edited, claims } = profile;
-  if (!profile.agent)
-    snapshot.strangers.push({
-      id,
-      name,
-      client,
-      since,
-      checkout: place.root,
-      state: isResting(profile) ? "idle" : "working",
-    });
-  const unread = listMail(settings, mailIdsOf(profile)).length;
-  snapshot.facts.set(id, { branch, doing, edited, claims: claims.map(({ glob }) => glob), unread });
-}
-
-function addLocks({ facts, waits }: Snapshot, { place, shown, env }: Scope): void {
-  const note = (id: string | null, list: "locks" | "queued", lock: string) =>
-    id && facts.set(id, { ...facts.get(id), [list]: [...(facts.get(id)?.[list] ?? []), lock] });
-  for (const { name: lock, team, slots, holders, queue } of listLocks()) {
-    if (place && team && team !== teamOf(place)) continue;
-    for (const { agent } of holders) note(agent, "locks", lock);
-
-    for (const { agent, name } of queue) {
-      note(agent, "queued", lock);
-      if (!agent || !shown.has(agent)) continue;
-      const on = holders.map((holder) => holder.agent ?? holder.name);
-      const remedy = `${invocation(env)} unlock ${shellWord(lock)}${team ? "" : " --global"} --force`;
-      waits.push({ who: agent, name, on, needs_one: slots > 1, what: `the lock ${lock}`, remedy });
-    }
-  }
-}
-
-function addLandings({ facts }: Snapshot, { shown }: Scope): void {
-  const landing = listLocks().flatMap(({ name, holders }) => (name === LAND_LOCK ? holders.map(({ why }) => why) : []));
-  const agents = [...shown.values()].map(({ agent }) => agent);
+/** Notes who stands in a lock's queue, and each checkout's commits that the trunk lacks. */
+function addTurns({ facts, waits }: Snapshot, { shown, env }: Scope): void {
+  const [locks, agents] = [listLocks(), [...shown.values()].map(({ agent }) => agent)];
+  const landing = locks.flatMap(({ name, holders }) => (name === LAND_LOCK ? holders.map(({ why }) => why) : []));
   for (const team of new Set(agents.map(teamOf))) {
     const members = agents.filter((agent) => teamOf(agent) === team);
-    const counts = countUnlanded(members);
-    for (const [at, { id, root }] of members.entries()) {
-      facts.set(id, { ...facts.get(id), ahead: counts[at], isLanding: landing.includes(oneLine(root)) });
+    const checkouts = [...new Map(members.map((agent) => [agent.root, agent])).values()];
+    const counts = countUnlanded(checkouts);
+    for (const { id, name, root } of members) {
+      const queued = locks.filter(({ queue }) => queue.some(({ agent }) => agent === id));
+      const ahead = counts[checkouts.findIndex((checkout) => checkout.root === root)];
+      const isLanding = landing.length > 0 && landing.includes(oneLine(root));
+      facts.set(id, { ...facts.get(id), ahead, isLanding, queued: queued.map((lock) => lock.name) });
+      for (const { name: lock, team, slots, holders } of queued) {
+        const on = holders.map((holder) => holder.agent ?? holder.name);
+        const remedy = `${invocation(env)} unlock ${shellWord(lock)}${team ? "" : " --global"} --force`;
+        waits.push({ who: id, name, on, needs_one: slots > 1, what: `the lock ${lock}`, remedy });
+      }
     }
   }
 }
 
-function lostWork({ place, env, report }: Scope): Attention[] {
-  const works = place ? [workFolder(place)] : listWorkFolders();
+function lostWork(works: string[], { env, report }: Scope): Attention[] {
   // A client removes its own worktrees outside any hook.
   for (const removed of works.flatMap(removedCheckouts)) catchUp(readPresent(removed), env, report);
   const losses = listLosses(works).filter(({ is_quiet }) => !is_quiet);
@@ -80,44 +60,73 @@ function lostWork({ place, env, report }: Scope): Attention[] {
   });
   const [latest] = items;
   if (!latest || losses.length === items.length) return items;
-  const text = `Work was lost in ${counted(losses.length - items.length, "more file")}`;
-  return [
-    ...items,
-    { kind: "lost-work", agent: null, text, remedy: `List them with: ${program} lost`, since: latest.since },
+  const [text, remedy] = [
+    `Work was lost in ${counted(losses.length - items.length, "more file")}`,
+    `List them with: ${program} lost`,
   ];
+  return [...items, { kind: "lost-work", agent: null, text, remedy, since: latest.since }];
 }
 
-async function conflictsAmong(profiles: Profile[], { shown, env }: Scope): Promise<Attention[]> {
-  const editedBy = ({ id }: Agent) => profiles.find((profile) => profile.id === id)?.edited ?? [];
-  return (
-    await openConflicts(
-      [...shown.values()].map(({ agent }) => agent),
-      editedBy,
-    )
-  ).map(({ path, pair: [one, other], at }) => ({
-    kind: "conflict",
-    agent: one.name,
-    text: `The changes of ${one.name} and ${other.name} to ${path} will not merge`,
-    remedy: `See the lines with: ${invocation(env)} conflicts`,
-    since: at,
-  }));
+/** No hook has seen what a person has committed since. `top` asks every second, so git runs only when a stamp has changed. */
+const stillUncommitted = memoized((question: string) => {
+  const [root, paths]: [string, string[]] = JSON.parse(question);
+  const { states } = readStatus(root, paths.length > MAX_PATHSPECS ? undefined : paths);
+  return paths.filter((path) => (states.get(path)?.kind ?? "ignored") !== "ignored");
+});
+
+/** The files in one checkout that agents have left uncommitted, however long ago they ended. */
+function leftBehind({ place, files }: Present, scope: Scope): Attention[] {
+  const ids = new Set(files.flatMap(({ authors }) => authors.at(-1)?.agent || []));
+  return [...ids].flatMap((id) => {
+    const agent = findAgent(id);
+    if (!agent || !isGone(agent) || !place.git_dir || !existsSync(place.root)) return [];
+    const own = files.flatMap(({ path, authors }) => (authors.at(-1)?.agent === id ? path : []));
+    const stamps = [`${place.git_dir}/index`, ...own.map((path) => `${place.root}/${path}`)].map(stampOfFile);
+    const paths = stillUncommitted(JSON.stringify([place.root, own, stamps]));
+    if (paths.length === 0) return [];
+    const text = `${agent.name} has ended, and left uncommitted in ${place.root}: ${few(paths, 3)}`;
+    const remedy = `${resumeAdvice(agent, scope)}Otherwise, commit or discard them`;
+    return { kind: "abandoned", agent: agent.name, text, remedy, since: Math.max(agent.seen_at, agent.phase_at) };
+  });
+}
+
+async function conflictsAmong({ facts }: Snapshot, { shown, env }: Scope): Promise<Attention[]> {
+  const agents = [...shown.values()].map(({ agent }) => agent);
+  const conflicts = await openConflicts(agents, ({ id }) => facts.get(id)?.edited ?? []);
+  return conflicts.map(({ path, pair: [one, other], at }) => {
+    const text = `The changes of ${one.name} and ${other.name} to ${path} will not merge`;
+    return {
+      kind: "conflict",
+      agent: one.name,
+      text,
+      remedy: `See the lines with: ${invocation(env)} conflicts`,
+      since: at,
+    };
+  });
 }
 
 export async function workSnapshot(scope: Scope): Promise<Snapshot> {
   const { env, place, shown, elsewhere, report } = scope;
-  const [settings, snapshot] = [readSettings(env), emptySnapshot([queueFolder()])];
+  const snapshot = emptySnapshot([queueFolder()]);
+  const { facts, strangers, attention } = snapshot;
   const live = [...shown.values()].flatMap(({ agent, state }) => (state === "ended" ? [] : agent));
-  const { sessions } = readRoster(settings, [...live, ...elsewhere]);
-  const profiles = await profilesOf(place ? sessionsAt(place, sessions) : sessions, env, report);
-  eachReporting(profiles, (profile) => addProfile(snapshot, settings, profile), report);
-  for (const { id, agent } of shown.values()) {
-    if (agent.git_dir && !snapshot.facts.has(id)) snapshot.facts.set(id, { branch: branchOf(agent.git_dir) });
+  const sessions = readRoster([...live, ...elsewhere]).filter((one) => !place || teamOf(one.place) === teamOf(place));
+  for (const profile of profilesOf(sessions, env, report)) {
+    const { id, name, host: client, seen_at: since, branch, doing, edited, claims, locks, pending: unread } = profile;
+    const state = isResting(profile) ? "idle" : "working";
+    if (!profile.agent) strangers.push({ id, name, client, state, since, checkout: profile.place.root });
+    facts.set(id, { branch, doing, edited, claims: claims.map(({ glob }) => glob), locks, unread });
   }
-  attempt(report, () => addLocks(snapshot, scope));
-  attempt(report, () => addLandings(snapshot, scope));
-  snapshot.attention.push(
-    ...(attempt(report, () => lostWork(scope)) ?? []),
-    ...((await attempt(report, () => conflictsAmong(profiles, scope))) ?? []),
+  for (const { id, agent } of shown.values())
+    if (agent.git_dir && !facts.has(id)) facts.set(id, { branch: branchOf(agent.git_dir) });
+  attempt(report, () => addTurns(snapshot, scope));
+
+  const works = place ? [workFolder(place)] : listWorkFolders();
+  const presents = attempt(report, () => works.flatMap((work) => listPresents(work))) ?? [];
+  attention.push(
+    ...(attempt(report, () => lostWork(works, scope)) ?? []),
+    ...eachReporting(presents, (present) => leftBehind(present, scope), report).flat(),
+    ...((await attempt(report, () => conflictsAmong(snapshot, scope))) ?? []),
   );
   return snapshot;
 }

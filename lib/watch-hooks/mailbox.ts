@@ -2,9 +2,9 @@
 
 import { renameSync, rmdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { homePath } from "../agents/home.ts";
-import { LONGEST_NEWS_BYTES, type News, URGENCY, type Visit } from "../agents/part.ts";
-import { agentOfSession, findAgent, isGone, sessionIdsOf } from "../agents/record.ts";
+import { homePath, logProblem } from "../agents/home.ts";
+import { LONGEST_NEWS_BYTES, type News, tag, URGENCY, type Visit, type Wake } from "../agents/part.ts";
+import { type Agent, agentOfSession, findAgent, isGone, listAgents, sessionIdsOf } from "../agents/record.ts";
 import { FENCE_BYTES, fenced, headWithin, visible } from "../base/display.ts";
 import { CorruptFile, describeError, hasCode, ignoring } from "../base/errors.ts";
 import {
@@ -20,7 +20,7 @@ import {
 import { type Parsed, schema } from "../base/schema.ts";
 import { SECOND, timestamp } from "../base/time.ts";
 import { KNOWN_HOSTS } from "../clients/all.ts";
-import { logInState, type Settings } from "./settings.ts";
+import { logPath, statePath } from "./settings.ts";
 
 /** A script that writes a message in place gets this long to finish it. */
 const UNFINISHED_MS = 10 * SECOND;
@@ -49,20 +49,20 @@ interface Sender {
 
 let lastPostedAt = 0;
 
-export function inboxPath({ state }: Settings, id = ""): string {
-  return join(state, "messages", id);
+export function inboxPath(id = ""): string {
+  return statePath("messages", id);
 }
 
 /** Leaves `text` for session `to`. One sender's messages sort in the order sent. */
-export function leaveMessage(settings: Settings, to: string, sender: Sender, text: string): void {
+export function leaveMessage(to: string, sender: Sender, text: string): void {
   const now = Math.max(Date.now(), lastPostedAt + 1);
   lastPostedAt = now;
   const epoch = Math.floor(now / SECOND);
   const unique = `${String(now % SECOND).padStart(3, "0")}${Math.random().toString(36).slice(2, 12)}`;
   const name = `${epoch}-${sender.from.slice(0, 8).replace(/\W/g, "_")}-${unique}.json`;
   const store = () => {
-    makeDirectory(inboxPath(settings, to));
-    replaceJson(join(inboxPath(settings, to), name), { ...sender, text, ts: timestamp(now), ts_epoch: epoch });
+    makeDirectory(inboxPath(to));
+    replaceJson(join(inboxPath(to), name), { ...sender, text, ts: timestamp(now), ts_epoch: epoch });
     return true;
   };
   // A tidying may remove the empty folder between those two steps.
@@ -70,59 +70,51 @@ export function leaveMessage(settings: Settings, to: string, sender: Sender, tex
 }
 
 /** The paths of the messages that wait under any of `ids`, in reading order. */
-export function listMail(settings: Settings, ids: string[]): string[] {
-  return ids
-    .map((id) => inboxPath(settings, id))
-    .filter(isPresent)
-    .flatMap((inbox) =>
-      listDirectory(inbox)
-        .filter((name) => name.endsWith(".json") && !name.startsWith("."))
-        .sort()
-        .map((name) => join(inbox, name)),
-    );
+export function listMail(ids: string[]): string[] {
+  const isMessage = (name: string) => name.endsWith(".json") && !name.startsWith(".");
+  const namesIn = (inbox: string) => (isPresent(inbox) ? listDirectory(inbox).filter(isMessage).sort() : []);
+  return ids.map(inboxPath).flatMap((inbox) => namesIn(inbox).map((name) => join(inbox, name)));
 }
 
 /** The message at `path`. A file that is not one is logged and renamed to `<name>.bad`, so that it holds up no other. */
-function readNote(settings: Settings, path: string): Note | undefined {
+function readNote(path: string): Note | undefined {
   try {
     return readJson(path, messageSchema);
   } catch (error) {
     if (!(error instanceof CorruptFile || hasCode(error, "EISDIR", "EACCES"))) throw error;
     if ((ageOfFile(path) ?? 0) < UNFINISHED_MS) return undefined;
     renameSync(path, `${path}.bad`);
-    logInState(settings, `set a message aside as .bad: ${describeError(error)}`);
+    logProblem(`set a message aside as .bad: ${describeError(error)}`, logPath);
     return undefined;
   }
 }
 
-/** Deletes mail that has outlived `MW_INBOX_TTL` in the inbox of any session that has been gone for as long. */
-export function deleteOldMail(settings: Settings, present: string[]): void {
+/** Deletes mail that has outlived `ttlMs` in the inbox of any session that has been gone for as long. */
+export function deleteOldMail(present: string[], ttlMs: number): void {
   function isKept(id: string): boolean {
     const [agent] = KNOWN_HOSTS.flatMap(({ name }) => agentOfSession(name, id, findAgent) ?? []);
-    return (
-      present.includes(id) ||
-      (agent !== undefined && (!isGone(agent) || Date.now() - agent.phase_at < settings.inboxTtlMs))
-    );
+    return present.includes(id) || (agent !== undefined && (!isGone(agent) || Date.now() - agent.phase_at < ttlMs));
   }
-  for (const id of listDirectory(inboxPath(settings)).filter((name) => !isKept(name))) {
-    const inbox = inboxPath(settings, id);
+  for (const id of listDirectory(inboxPath()).filter((name) => !isKept(name))) {
+    const inbox = inboxPath(id);
     ignoring(["ENOENT", "ENOTDIR", "ENOTEMPTY", "EEXIST", "EISDIR", "EPERM"], () => {
       const paths = listDirectory(inbox).map((name) => join(inbox, name));
-      for (const path of paths) if ((ageOfFile(path) ?? 0) > settings.inboxTtlMs) removeFile(path);
+      for (const path of paths) if ((ageOfFile(path) ?? 0) > ttlMs) removeFile(path);
       rmdirSync(inbox);
     });
   }
 }
 
-/** The names of the waiting messages that should wake their recipient. */
-export function wakingMail(ids: string[], settings: Settings) {
-  const shouldWake = ({ from, wakes }: Note) => wakes ?? !from?.startsWith("watch:");
-  return listMail(settings, ids)
-    .slice(-50)
-    .flatMap((path) => {
-      const message = readNote(settings, path);
-      return message && shouldWake(message) ? { file: basename(path), from: message.from } : [];
-    });
+/** The waiting messages that should wake their recipient. */
+export function wakesOf(agent: Agent): Wake[] {
+  const latest = listMail(sessionIdsOf(agent)).slice(-50);
+  return latest.flatMap((path) => {
+    const note = readNote(path);
+    if (!note || !(note.wakes ?? !note.from?.startsWith("watch:"))) return [];
+    const peer = listAgents().find(({ session_id }) => session_id === note.from)?.id;
+    const cue = `${tag()} A message for you follows as context.`;
+    return { cue, reasons: [basename(path)], peer, isPersons: note.from === "user" };
+  });
 }
 
 const progressSchema = schema((z) =>
@@ -143,10 +135,10 @@ function sourceOf({ from, from_name, from_cwd, ts }: Note): string {
 }
 
 /** The waiting mail of the visiting agent. A long message goes in parts, and nothing is deleted before it is written out. */
-export function mailNews(settings: Settings, visit: Visit): News[] {
-  if (listMail(settings, sessionIdsOf(visit.agent)).length === 0) return [];
+export function mailNews(visit: Visit): News[] {
+  if (listMail(sessionIdsOf(visit.agent)).length === 0) return [];
   visit.lock();
-  const paths = listMail(settings, sessionIdsOf(visit.agent));
+  const paths = listMail(sessionIdsOf(visit.agent));
   const progressPath = homePath("deliveries", `${visit.agent.id}.json`);
   const before = readDisposableJson(progressPath, progressSchema) ?? { shown: {}, attempted: [] };
   const names = new Set(paths.map((path) => basename(path)));
@@ -161,7 +153,7 @@ export function mailNews(settings: Settings, visit: Visit): News[] {
 
   const news: News[] = [];
   for (const path of paths.slice(0, MOST_OPENED)) {
-    const [name, message] = [basename(path), readNote(settings, path)];
+    const [name, message] = [basename(path), readNote(path)];
     if (!message) continue;
     const [text, start] = [visible(message.text), shown.get(name) ?? 0];
     const part = headWithin(text.slice(start), LONGEST_NEWS_BYTES - FENCE_BYTES);

@@ -6,23 +6,14 @@
  * At the first one's next tool call, the roster differs from the siblings that it was last told of, so it hears of the second.
  */
 
-import { basename, join } from "node:path";
+import { basename } from "node:path";
 import { homePath } from "../agents/home.ts";
 import { type App, type Lookout, type News, type Part, tag, URGENCY, type Visit } from "../agents/part.ts";
-import {
-  type Agent,
-  HEARTBEAT_MS,
-  isOver,
-  isSwitching,
-  listAgents,
-  readAgent,
-  sessionIdsOf,
-  withNotes,
-} from "../agents/record.ts";
+import { type Agent, HEARTBEAT_MS, isOver, isSwitching, liveAgents, readAgent, withNotes } from "../agents/record.ts";
 import type { Signs } from "../agents/stamp.ts";
 import { areAlertsOff, notifyDesktop } from "../base/desktop.ts";
 import { counted, fencedList, few } from "../base/display.ts";
-import { attempt } from "../base/errors.ts";
+import { attempt, describeError } from "../base/errors.ts";
 import { listDirectory, makeDirectory, removeOld, removeOldDrafts } from "../base/files.ts";
 import { quickHashOf } from "../base/hash.ts";
 import { invocation, programName } from "../base/launch.ts";
@@ -32,20 +23,10 @@ import { livenessOf, pidOf } from "../base/processes.ts";
 import { HOUR, SECOND, timestamp } from "../base/time.ts";
 import { LOCKS_PART } from "../locks/part.ts";
 import { workPart } from "../work/part.ts";
-import { deleteOldMail, inboxPath, mailNews, wakingMail } from "./mailbox.ts";
+import { deleteOldMail, inboxPath, mailNews, wakesOf } from "./mailbox.ts";
 import { entryFolder, exportAgent, listEntryIds, readEntry, removeEntry, silenceOf } from "./registry.ts";
-import {
-  describeSession,
-  hasLeft,
-  labelOf,
-  type Profile,
-  profilesOf,
-  readRoster,
-  type Session,
-  sessionsAt,
-} from "./roster.ts";
-import { logPath, PART_NAME, readSettings, type Settings } from "./settings.ts";
-import { requestSummary } from "./summary.ts";
+import { describeSession, hasLeft, labelOf, type Profile, readRoster, type Session, siblingsOf } from "./roster.ts";
+import { logPath, PART_NAME, readSettings, settingProblems, statePath } from "./settings.ts";
 
 const MAX_DESCRIBED = 12;
 /** Among more sessions than this, reading them all at every event costs too much. */
@@ -75,23 +56,25 @@ function noteRoster(visit: Visit, fields: RosterNotes): void {
   visit.change((agent) => withNotes(agent, PART_NAME, fields));
 }
 
-/** The sessions that are there. The entries of those that have gone are removed. */
-function takeRoll(settings: Settings, { log }: Visit): Session[] {
-  const { sessions, gone, unreadable } = readRoster(settings);
-  for (const id of [...gone, ...unreadable])
-    attempt(log, () => removeEntry(settings, id, "has ended without a goodbye", hasLeft));
-  return sessions;
+/**
+ * The sessions that are there, unless the agent knows of all its siblings. The entries of those that have gone are removed.
+ * Among many, nothing is read while the listing is as it was: an arrival or an end shows in that, and a death or a move within 15 s.
+ */
+function sessionsIfChanged(visit: Visit): Session[] | undefined {
+  const [ids, { read }] = [listEntryIds(), rosterNotesOf(visit.agent)];
+  const listing = ids.length > FEW_SESSIONS && quickHashOf(ids.join());
+  if (read?.listing === listing && Math.abs(Date.now() - read.at) < FRESH_MS) return undefined;
+  const remove = (id: string) => attempt(visit.log, () => removeEntry(id, "has ended without a goodbye", hasLeft));
+  const sessions = readRoster(liveAgents(), remove);
+  if (!knowsOf(visit.agent, siblingsOf(visit.agent, sessions))) return sessions;
+  if (listing !== false) noteRoster(visit, { read: { listing, at: Date.now() } });
+  return undefined;
 }
 
-/** Whether the roster must be read. Among many, an arrival or an end shows in the listing, and a death or a move within 15 s. */
-function isRollDue(settings: Settings, visit: Visit): boolean {
-  const ids = listEntryIds(settings);
-  if (ids.length <= FEW_SESSIONS) return true;
-  const [{ read }, listing] = [rosterNotesOf(visit.agent), quickHashOf(ids.join())];
-  if (read?.listing === listing && Math.abs(Date.now() - read.at) < FRESH_MS && !visit.hasArrived(PART_NAME))
-    return false;
-  if (visit.takesContext) noteRoster(visit, { read: { listing, at: Date.now() } });
-  return true;
+/** Whether `siblings` are just those that `agent` has been told of. */
+function knowsOf(agent: Agent, siblings: Session[]): boolean {
+  const { known = {} } = rosterNotesOf(agent);
+  return siblings.length === Object.keys(known).length && siblings.every(({ id }) => id in known);
 }
 
 /** One line for the person who starts a session among `siblings`. */
@@ -103,140 +86,98 @@ function collisionNotice(siblings: Session[], { name, root }: Agent): string {
   return `${programName()}: you are ${name}; ${[listed(true, "this checkout"), listed(false, "another worktree")].flat().join("; ")}`;
 }
 
-async function rosterNews(settings: Settings, visit: Visit, sessions: Session[], briefing: Briefing): Promise<News[]> {
-  const { agent, event, env } = visit;
-  const self = sessions.find(({ id }) => id === agent.id);
-  const siblings = sessionsAt(agent, sessions).filter((other) => other !== self);
-  function changesSinceTold() {
-    const { known = {}, knows_commands } = rosterNotesOf(visit.agent);
-    const left = Object.entries(known).flatMap(([id, name]) => (siblings.some((other) => other.id === id) ? [] : name));
-    return {
-      joined: siblings.filter(({ id }) => !(id in known)),
-      left,
-      needsGuide: !knows_commands && siblings.length > 0,
-    };
-  }
-  const hasNews = ({ joined, left, needsGuide }: ReturnType<typeof changesSinceTold>) =>
-    joined.length + left.length > 0 || needsGuide;
-  if (!self || !hasNews(changesSinceTold())) return [];
+async function rosterNews(visit: Visit, sessions: Session[], briefing: Briefing): Promise<News[]> {
   visit.lock();
-  const { joined, left, needsGuide } = changesSinceTold();
+  const { agent, event, env } = visit;
+  const [self, siblings] = [sessions.find(({ id }) => id === agent.id), siblingsOf(agent, sessions)];
+  if (!self || knowsOf(agent, siblings)) return [];
+  const { known = {}, knows_commands } = rosterNotesOf(agent);
   const isSharing = ({ place }: Session) => place.root === agent.root;
   // Those who share the checkout matter most, so they are the last to be cut.
-  const profiles = await profilesOf(
-    joined.sort((a, b) => Number(isSharing(b)) - Number(isSharing(a))).slice(0, MAX_DESCRIBED),
-    env,
-    visit.log,
-  );
+  const joined = siblings.filter(({ id }) => !(id in known)).sort((a, b) => +isSharing(b) - +isSharing(a));
+  const left = Object.entries(known).flatMap(([id, name]) => (siblings.some((other) => other.id === id) ? [] : name));
+  const profiles = (await import("./status.ts")).profilesOf(joined.slice(0, MAX_DESCRIBED), env, visit.log);
   const lines = [
     joined.length > 0 && `${tag()} ${briefing.arrivals(profiles, joined.length, agent, event.moment === "start")}`,
     left.length > 0 && `${tag()} Left this repository: ${few(left, MAX_DESCRIBED)}.`,
-    needsGuide && briefing.guide(self, visit),
-  ].filter(Boolean);
+    !knows_commands && briefing.guide(self, visit),
+  ];
   // After `/clear` or compaction the model needs the roster again, but the person does not.
-  const isArrival = event.moment === "start" && siblings.length > 0 && !["clear", "compact"].includes(event.cause);
-  const { read } = rosterNotesOf(visit.agent);
-  // It may not fit this answer.
-  noteRoster(visit, { read: undefined });
+  const isArrival = event.moment === "start" && !["clear", "compact"].includes(event.cause);
   async function commit(): Promise<void> {
-    const known = Object.fromEntries(siblings.map(({ id, name }) => [id, name]));
-    noteRoster(visit, { known, read, ...(needsGuide && { knows_commands: true }) });
-    const known_others_csv = siblings
-      .map(({ session_id }) => session_id)
-      .sort()
-      .join(",");
-    exportAgent(settings, agent, { known_others_csv, known_others_at: timestamp() });
-    const sharing = isArrival ? profiles.filter(isSharing) : [];
-    if (sharing.length === 0) return;
+    noteRoster(visit, { known: Object.fromEntries(siblings.map(({ id, name }) => [id, name])), knows_commands: true });
+    const ids = siblings.map(({ session_id }) => session_id);
+    exportAgent(agent, { known_others_csv: ids.sort().join(","), known_others_at: timestamp() });
+    const described = profiles.filter(isSharing).map((one) => describeSession(one, agent.root));
+    if (!isArrival || described.length === 0) return;
     const headline = `${counted(siblings.filter(isSharing).length, "other agent session")} in ${agent.root}`;
-    printDiagnostic(
-      [`=== ${programName()}: ${headline} ===`, ...sharing.map((one) => describeSession(one, agent.root))].join("\n"),
-    );
+    printDiagnostic(`=== ${programName()}: ${headline} ===\n${described.join("\n")}`);
     await briefing.onShared?.(headline, env);
   }
-  return lines.length > 0
-    ? [
-        {
-          urgency: briefing.urgency,
-          text: lines.join("\n"),
-          notice: isArrival ? collisionNotice(siblings, agent) : undefined,
-          commit,
-        },
-      ]
-    : [];
+  const notice = isArrival ? collisionNotice(siblings, agent) : undefined;
+  return [{ urgency: briefing.urgency, text: lines.filter(Boolean).join("\n"), notice, commit }];
 }
 
 /** Clears away what long-gone sessions and killed hooks left. */
-function tidy(settings: Settings): void {
-  deleteOldMail(settings, listEntryIds(settings));
+function tidy(env: NodeJS.ProcessEnv): void {
+  deleteOldMail(listEntryIds(), readSettings(env).inboxTtlMs);
   // An unsigned summary lock may belong to multi-agent-watch, which holds it for minutes.
-  clearDeadLocks(
-    join(settings.state, "locks"),
-    (path) => !basename(path).startsWith("summary-") || listDirectory(path).length > 0,
-  );
-  removeOldDrafts(entryFolder(settings));
+  const isOurs = (path: string) => !basename(path).startsWith("summary-") || listDirectory(path).length > 0;
+  clearDeadLocks(statePath("locks"), isOurs);
+  removeOldDrafts(entryFolder());
   removeOld(homePath("deliveries"), HOUR, (name) => !readAgent(name.replace(/\.json$/, "")));
 }
 
 async function attend(visit: Visit, briefing: Briefing): Promise<News[]> {
   const { agent, event, env, log } = visit;
   const { moment } = event;
-  const settings = readSettings(env);
   if (moment === "end") {
     // After a switch a start follows, and takes the entry over.
-    if (!isSwitching({ phase: "ended", end_cause: event.cause })) removeEntry(settings, agent.session_id, "has ended");
+    if (!isSwitching({ phase: "ended", end_cause: event.cause })) removeEntry(agent.session_id, "has ended");
     return [];
   }
   const hasArrived = visit.hasArrived(PART_NAME);
   if (moment === "beforeTool" && !hasArrived) return [];
   // Registering comes before looking, so that two sessions that start together see each other.
-  if (!isOver(agent))
-    attempt(log, () => exportAgent(settings, agent, moment === "start" ? { source: event.cause } : undefined));
+  if (!isOver(agent)) attempt(log, () => exportAgent(agent, moment === "start" ? { source: event.cause } : undefined));
+  if (hasArrived) noteRoster(visit, { read: undefined });
   if (moment === "start") {
     // A start means a context that has not heard of any sibling.
     noteRoster(visit, { known: {}, knows_commands: false });
-    settings.problems.forEach(log);
-    attempt(log, () => tidy(settings));
+    settingProblems(env).forEach(log);
+    attempt(log, () => tidy(env));
   }
   if (moment === "slashCommand") {
-    const text = await (await import("./requests.ts")).answerSlashCommand(visit);
+    const text = await (await import("./requests.ts")).answerSlashCommand(visit).catch(describeError);
     return text ? [{ urgency: URGENCY.refusal, text }] : [];
   }
-  const sessions = moment !== "beforeTool" && isRollDue(settings, visit) ? takeRoll(settings, visit) : undefined;
-  if (moment === "turnEnd") await requestSummary(settings, visit);
+  const sessions = moment !== "beforeTool" && sessionsIfChanged(visit);
+  if (moment === "turnEnd") await (await import("./summary.ts")).requestSummary(visit);
   if (!visit.takesContext) return [];
-  const roster = (sessions && (await attempt(log, () => rosterNews(settings, visit, sessions, briefing)))) || [];
+  const roster = (sessions && (await attempt(log, () => rosterNews(visit, sessions, briefing)))) || [];
   // Mail waits for the first prompt, since a session that starts may be closed before its model reads anything.
-  return [...roster, ...(moment === "start" ? [] : mailNews(settings, visit))];
+  return [...roster, ...(moment === "start" ? [] : mailNews(visit))];
 }
 
-function lookout(agent: Agent, env: NodeJS.ProcessEnv): Lookout {
-  const settings = readSettings(env);
-  const inbox = inboxPath(settings, agent.session_id);
+function lookout(agent: Agent): Lookout {
+  const inbox = inboxPath(agent.session_id);
   return {
     paths: [inbox],
     keepAlive() {
       makeDirectory(inbox);
       // The plugin removes an entry whose heartbeat is stale.
-      const entry = readEntry(settings, agent.session_id);
-      if (entry && silenceOf(entry) > HEARTBEAT_MS) exportAgent(settings, agent);
+      const entry = readEntry(agent.session_id);
+      if (entry && silenceOf(entry) > HEARTBEAT_MS) exportAgent(agent);
     },
-    wakes: () =>
-      wakingMail(sessionIdsOf(agent), settings).map(({ file, from }) => ({
-        cue: `${tag()} A message for you follows as context.`,
-        reasons: [file],
-        peer: listAgents().find(({ session_id }) => session_id === from)?.id,
-        isPersons: from === "user",
-      })),
+    wakes: () => wakesOf(agent),
   };
 }
 
-function signs(agent: Agent, env: NodeJS.ProcessEnv): Signs {
-  const settings = readSettings(env);
+function signs(agent: Agent): Signs {
   const siblings = Object.keys(rosterNotesOf(agent).known ?? {});
   const clients = siblings.length > FEW_SESSIONS ? [] : siblings.flatMap((id) => readAgent(id)?.client ?? []);
   return {
-    paths: [inboxPath(settings, agent.session_id), entryFolder(settings)],
+    paths: [inboxPath(agent.session_id), entryFolder()],
     pids: clients.filter((client) => livenessOf(client) === "alive").map(pidOf),
   };
 }
@@ -248,21 +189,18 @@ export function rosterPart(briefing: Briefing): Part {
 /** As multi-agent-watch does it: each sibling in full and ahead of the mail, and a pop-up for a shared checkout. */
 const FULL_BRIEFING: Briefing = {
   urgency: URGENCY.ask,
-  arrivals: (profiles, total, { root }, isStart) =>
-    `${counted(total, "other agent session")} ${isStart ? "at work in" : "joined"} this repository:\n${fencedList(
-      "sibling sessions",
-      profiles.map((profile) => describeSession(profile, root)),
-      total,
-    )}`,
-  guide: (
-    self,
-    { env },
-  ) => `You are session ${labelOf(self)}. Leave siblings' uncommitted work alone: re-read a file before you change it, and stage, commit or restore only your own files, by name.
-From the shell: ${invocation(env, PART_NAME)} send NAME|all 'TEXT' (long text: --body-file - <<'EOF'; their messages reach you here). Its other commands: summary 'WHAT YOU ARE DOING'; claim 'GLOB' --why 'TEXT'; release; with-lock NAME -- CMD; watch NAME; status; conflicts.`,
+  arrivals(profiles, total, { root }, isStart) {
+    const lines = profiles.map((profile) => describeSession(profile, root));
+    return `${counted(total, "other agent session")} ${isStart ? "at work in" : "joined"} this repository:\n${fencedList("sibling sessions", lines, total)}`;
+  },
+  guide(self, { env }) {
+    return `You are session ${labelOf(self)}. Leave siblings' uncommitted work alone: re-read a file before you change it, and stage, commit or restore only your own files, by name.
+From the shell: ${invocation(env, PART_NAME)} send NAME|all 'TEXT' (long text: --body-file - <<'EOF'; their messages reach you here). Its other commands: summary 'WHAT YOU ARE DOING'; claim 'GLOB' --why 'TEXT'; release; with-lock NAME -- CMD; watch NAME; status; conflicts.`;
+  },
   onShared: async (headline, env) => areAlertsOff(env) || notifyDesktop("Agents share a checkout", headline, env),
 };
 
 export const WATCH_HOOKS: App = {
   parts: [rosterPart(FULL_BRIEFING), workPart(PART_NAME), LOCKS_PART],
-  logPath: (env) => logPath(readSettings(env)),
+  logPath,
 };

@@ -4,7 +4,8 @@
  */
 
 import { renameSync } from "node:fs";
-import { join } from "node:path";
+import { basename } from "node:path";
+import { logProblem } from "../agents/home.ts";
 import { type Agent, HOOK_LOCK_WAIT_MS, readAgent, STALE_SESSION_MS } from "../agents/record.ts";
 import { ignoring } from "../base/errors.ts";
 import {
@@ -16,14 +17,14 @@ import {
   removeFile,
   replaceJson,
 } from "../base/files.ts";
-import { withLock } from "../base/lock.ts";
+import { type Lock, withLock } from "../base/lock.ts";
 import { thisMachine } from "../base/platform.ts";
 import { pidOf } from "../base/processes.ts";
 import { type Parsed, schema } from "../base/schema.ts";
 import { SECOND, timestamp } from "../base/time.ts";
 import { SESSION_ID } from "../clients/event.ts";
 import { leaveMessage } from "./mailbox.ts";
-import { logInState, type Settings } from "./settings.ts";
+import { logPath, statePath } from "./settings.ts";
 
 const HEARTBEAT_EVERY_MS = Math.min(10 * SECOND, STALE_SESSION_MS / 20);
 
@@ -47,48 +48,39 @@ const entrySchema = schema((z) => {
 
 export type Entry = Parsed<typeof entrySchema>;
 
-export function entryFolder({ state }: Settings): string {
-  return join(state, "sessions");
+export function entryFolder(): string {
+  return statePath("sessions");
 }
 
-function entryPath({ state }: Settings, id: string): string {
-  return `${state}/sessions/${id}.json`;
+function entryPath(id: string): string {
+  return `${entryFolder()}/${id}.json`;
 }
 
-export function listEntryIds(settings: Settings): string[] {
-  const ids = listDirectory(entryFolder(settings)).flatMap((name) =>
-    name.endsWith(".json") ? name.slice(0, -".json".length) : [],
-  );
-  return ids.filter((id) => SESSION_ID.test(id));
+export function listEntryIds(): string[] {
+  const names = listDirectory(entryFolder()).filter((name) => name.endsWith(".json"));
+  return names.map((name) => basename(name, ".json")).filter((id) => SESSION_ID.test(id));
 }
 
 /** The entry of session `id`, unless it is missing or does not parse. */
-export function readEntry(settings: Settings, id: string): Entry | undefined {
-  const entry = ignoring(["EISDIR", "EACCES"], () => readDisposableJson(entryPath(settings, id), entrySchema));
+export function readEntry(id: string): Entry | undefined {
+  const entry = ignoring(["EISDIR", "EACCES"], () => readDisposableJson(entryPath(id), entrySchema));
   return entry && { ...entry, session_id: id };
 }
 
-export function stateLock({ state }: Settings, name: string): string {
-  makeDirectory(join(state, "locks"));
-  return join(state, "locks", name);
+export function stateLock(name: string): string {
+  makeDirectory(statePath("locks"));
+  return statePath("locks", name);
 }
 
 /** Replaces the entry of session `id` by what `change` makes of it, while nobody else can. `undefined` leaves it. */
-export function updateEntry(
-  settings: Settings,
-  id: string,
-  change: (entry: Entry | undefined) => Entry | undefined,
-): Entry | undefined {
-  return withLock(
-    stateLock(settings, `session-${id}`),
-    (lock) => {
-      const changed = change(readEntry(settings, id));
-      if (changed) makeDirectory(entryFolder(settings));
-      if (changed) replaceJson(entryPath(settings, id), changed, { lock });
-      return changed;
-    },
-    HOOK_LOCK_WAIT_MS,
-  );
+function updateEntry(id: string, change: (entry: Entry | undefined) => Entry | undefined): Entry | undefined {
+  const update = (lock: Lock) => {
+    const changed = change(readEntry(id));
+    if (changed) makeDirectory(entryFolder());
+    if (changed) replaceJson(entryPath(id), changed, { lock });
+    return changed;
+  };
+  return withLock(stateLock(`session-${id}`), update, HOOK_LOCK_WAIT_MS);
 }
 
 export function shortHostname(): string {
@@ -100,44 +92,48 @@ export function silenceOf(entry: Entry): number {
 }
 
 /** Tells the watchers of `watched` that are still there, and gives their ids. `news` completes a sentence that starts with its name. */
-function tellWatchers(settings: Settings, watched: Entry, news: string): string[] {
+function tellWatchers(watched: Entry, news: string): string[] {
   const prefix = watched.session_id.slice(0, 8);
   const sender = { from: `watch:${prefix}`, from_cwd: watched.cwd ?? "" };
-  const watchers = watched.watchers?.filter((id) => SESSION_ID.test(id) && isPresent(entryPath(settings, id))) ?? [];
+  const watchers = watched.watchers?.filter((id) => SESSION_ID.test(id) && isPresent(entryPath(id))) ?? [];
   for (const id of watchers)
-    leaveMessage(settings, id, sender, `Session ${watched.name ? `${watched.name} (${prefix})` : prefix} ${news}`);
+    leaveMessage(id, sender, `Session ${watched.name ? `${watched.name} (${prefix})` : prefix} ${news}`);
   return watchers;
 }
 
-/** Puts `to` in the place of `from` among everyone's watchers, or with no `to` takes it out. */
-function replaceWatcher(settings: Settings, from: string, to: string[]): void {
-  for (const id of listEntryIds(settings).filter((other) => readEntry(settings, other)?.watchers?.includes(from))) {
-    updateEntry(
-      settings,
-      id,
-      (entry) =>
-        entry && { ...entry, watchers: entry.watchers?.flatMap((watcher) => (watcher === from ? to : watcher)) },
-    );
-  }
+/** Watchers are listed on the entry of the session that they watch. */
+export function watchersOf(id: string): string[] {
+  return readEntry(id)?.watchers ?? [];
+}
+
+/** Changes who watches session `id`, and says whether that is still there. */
+export function changeWatchers(id: string, removed: string[], added: string[]): boolean {
+  const kept = ({ watchers }: Entry) => watchers?.filter((watcher) => !removed.includes(watcher)) ?? [];
+  return updateEntry(id, (entry) => entry && { ...entry, watchers: [...kept(entry), ...added] }) !== undefined;
+}
+
+/** Puts `to` in the place of `from` among everyone's watchers. */
+function replaceWatcher(from: string, to: string[]): void {
+  for (const id of listEntryIds()) if (watchersOf(id).includes(from)) changeWatchers(id, [from], to);
 }
 
 /** Gives the agent's entry from before a `/clear` its new session id. Subscriptions follow, since the plugin knows no other. */
-function carryOver(settings: Settings, agent: Agent): void {
-  for (const former of agent.former_ids.filter((id) => readEntry(settings, id)?.agent_id === agent.id)) {
-    replaceWatcher(settings, former, [agent.session_id]);
-    ignoring(["ENOENT"], () => renameSync(entryPath(settings, former), entryPath(settings, agent.session_id)));
+function carryOver(agent: Agent): void {
+  for (const former of agent.former_ids.filter((id) => readEntry(id)?.agent_id === agent.id)) {
+    replaceWatcher(former, [agent.session_id]);
+    ignoring(["ENOENT"], () => renameSync(entryPath(former), entryPath(agent.session_id)));
   }
 }
 
 /** Brings the entry of `agent` into step with its record. Most calls write nothing. `more` are fields that only a hook knows. */
-export function exportAgent(settings: Settings, agent: Agent, more?: object): void {
+export function exportAgent(agent: Agent, more?: object): void {
   const { id, session_id, cwd, root } = agent;
-  const known = readEntry(settings, session_id);
+  const known = readEntry(session_id);
   const isCurrent =
     known && known.name === agent.name && known.cwd === cwd && (known.summary ?? undefined) === agent.doing;
   if (isCurrent && !more && silenceOf(known) < HEARTBEAT_EVERY_MS) return;
-  if (!known) carryOver(settings, agent);
-  updateEntry(settings, session_id, (before) => {
+  if (!known) carryOver(agent);
+  updateEntry(session_id, (before) => {
     // A command may have changed these since the hook read the record.
     const { name, doing } = readAgent(id) ?? agent;
     const isNewSummary = doing !== undefined && before?.summary !== doing;
@@ -153,24 +149,22 @@ export function exportAgent(settings: Settings, agent: Agent, more?: object): vo
       ...{ transcript_path: agent.transcript ?? "", summary: doing, agent_id: id, name, client: agent.host },
     };
     // Told first: after a crash the change is made again, and then it must still be news.
-    const watchers =
-      isNewSummary && entry.watchers ? tellWatchers(settings, entry, `is now doing: ${doing}`) : entry.watchers;
+    const watchers = isNewSummary && entry.watchers ? tellWatchers(entry, `is now doing: ${doing}`) : entry.watchers;
     return { ...entry, watchers, ...(isNewSummary && { summary_at: timestamp() }) };
   });
 }
 
 /** Tells the watchers of session `id` that it has ended, and takes it off the roster, if `isDue` holds of its latest entry. */
-export function removeEntry(settings: Settings, id: string, how: string, isDue = (_: Entry) => true): void {
+export function removeEntry(id: string, how: string, isDue = (_: Entry) => true): void {
   let isRemoved = false;
-  updateEntry(settings, id, (entry) => {
+  updateEntry(id, (entry) => {
     // A file that does not parse may be a write in progress.
-    isRemoved = entry ? isDue(entry) : (ageOfFile(entryPath(settings, id)) ?? 0) > STALE_SESSION_MS;
-    if (isRemoved && entry)
-      tellWatchers(settings, entry, `${how}.${entry.summary ? ` It was doing: ${entry.summary}` : ""}`);
-    if (isRemoved) removeFile(entryPath(settings, id));
+    isRemoved = entry ? isDue(entry) : (ageOfFile(entryPath(id)) ?? 0) > STALE_SESSION_MS;
+    if (isRemoved && entry) tellWatchers(entry, `${how}.${entry.summary ? ` It was doing: ${entry.summary}` : ""}`);
+    if (isRemoved) removeFile(entryPath(id));
     return undefined;
   });
   if (!isRemoved) return;
-  replaceWatcher(settings, id, []);
-  logInState(settings, `session ${id} ${how}`);
+  replaceWatcher(id, []);
+  logProblem(`session ${id} ${how}`, logPath);
 }

@@ -1,56 +1,39 @@
+/** The `MW_*` variables, and the state folder that multi-agent-watch shares. */
+
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { logProblem } from "../agents/home.ts";
 import { DAY, MINUTE, parseDuration } from "../base/time.ts";
 import { DEFAULT_HOST } from "../clients/all.ts";
 
 export const PART_NAME = "watch-hooks";
 
-/** The `MW_*` variables. */
-export interface Settings {
-  /** The state folder, which multi-agent-watch shares. */
-  state: string;
-
-  inboxTtlMs: number;
-
-  summary: { program: string; model: string; timeoutMs: number; refreshes: boolean; hosts: string[] };
-  /** Values that made no sense. A hook must go on, so each gave way to its default. */
-  problems: string[];
+function stateFolder(env: NodeJS.ProcessEnv): string {
+  return env.MW_STATE ? resolve(env.MW_STATE) : join(homedir(), ".claude", "state", "multi-agent-watch");
 }
 
-export function readSettings(env: NodeJS.ProcessEnv): Settings {
-  const problems: string[] = [];
-  const parsed = <T>(name: string, expected: string, parse: (text: string) => T | undefined): T | undefined => {
-    const text = env[name]?.trim().toLowerCase();
-    const value = text ? parse(text) : undefined;
-    if (text && value === undefined) problems.push(`Cannot use ${name}="${env[name]}": expected ${expected}`);
-    return value;
-  };
-  const duration = (name: string) => parsed(name, "a number of seconds", parseDuration);
-  const isOn = (name: string) => ["1", "true", "yes", "on"].includes(env[name]?.trim().toLowerCase() ?? "");
-  duration("MW_STALE_SEC");
+export function statePath(...names: string[]): string {
+  return join(stateFolder(process.env), ...names);
+}
 
+/** A hook must go on, so a value that makes no sense gives way to its default. */
+export function readSettings(env: NodeJS.ProcessEnv) {
   return {
-    state: env.MW_STATE ? resolve(env.MW_STATE) : join(homedir(), ".claude", "state", "multi-agent-watch"),
-
-    inboxTtlMs: duration("MW_INBOX_TTL") ?? DAY,
-
-    summary: {
-      program: env.MW_CLAUDE_BIN || DEFAULT_HOST.name,
-      model: env.MW_SUMMARY_MODEL || "haiku",
-      timeoutMs: duration("MW_SUMMARY_TIMEOUT") ?? 2 * MINUTE,
-      refreshes: isOn("MW_SUMMARY_REFRESH"),
-      hosts: (env.MW_SUMMARY_HOSTS || DEFAULT_HOST.name).split(",").map((host) => host.trim().toLowerCase()),
-    },
-    problems,
+    state: stateFolder(env),
+    inboxTtlMs: parseDuration(env.MW_INBOX_TTL ?? "") ?? DAY,
+    summariser: env.MW_CLAUDE_BIN || DEFAULT_HOST.name,
+    model: env.MW_SUMMARY_MODEL || "haiku",
+    timeoutMs: parseDuration(env.MW_SUMMARY_TIMEOUT ?? "") ?? 2 * MINUTE,
+    refreshes: /^(1|true|yes|on)$/i.test(env.MW_SUMMARY_REFRESH?.trim() ?? ""),
+    hosts: (env.MW_SUMMARY_HOSTS || DEFAULT_HOST.name).split(",").map((host) => host.trim().toLowerCase()),
   };
 }
 
-export function logPath({ state }: Settings): string {
-  return join(state, "multi-agent-watch.log");
+export function settingProblems(env: NodeJS.ProcessEnv): string[] {
+  return ["MW_STALE_SEC", "MW_INBOX_TTL", "MW_SUMMARY_TIMEOUT"]
+    .filter((name) => env[name]?.trim() && parseDuration(env[name]) === undefined)
+    .map((name) => `Cannot use ${name}="${env[name]}": expected a number of seconds`);
 }
 
-/** Adds a line to the log, if it can be written. */
-export function logInState(settings: Settings, text: string): void {
-  logProblem(text, () => logPath(settings));
+export function logPath(): string {
+  return statePath("multi-agent-watch.log");
 }

@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
-import { statusOf } from "../../lib/comms/digest.ts";
 import { openLog } from "../../lib/comms/log.ts";
 import { MESSAGE_TYPES } from "../../lib/comms/message.ts";
 import { readRegistry, requireChannel } from "../../lib/comms/registry.ts";
+import { statusOf } from "../../lib/comms/status.ts";
 import { locateStore } from "../../lib/comms/store.ts";
 import { seededRandom } from "../support/random.ts";
 import { createStore } from "./store.ts";

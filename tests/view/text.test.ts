@@ -2,8 +2,8 @@ import { expect, test } from "bun:test";
 import stringWidth from "string-width";
 import { fenced, oneLine, safeJson, table, visible } from "../../lib/base/display.ts";
 import { widthOf } from "../../lib/base/width.ts";
+import { painted, wrapped } from "../../lib/view/line.ts";
 import { pressDecoder } from "../../lib/view/top/console.ts";
-import { painted, wrapped } from "../../lib/view/top/line.ts";
 import { createTeam } from "../support/team.ts";
 
 const HIDDEN = /[\p{Cs}\u{e0000}-\u{e007f}\x7f-\x9f]/u;

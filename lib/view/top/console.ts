@@ -2,7 +2,7 @@
 import { painter } from "../../base/display.ts";
 import { ignoring } from "../../base/errors.ts";
 import { writeAll } from "../../base/output.ts";
-import { type Line, painted } from "./line.ts";
+import { type Line, painted } from "../line.ts";
 
 /** The alternate screen, no cursor, no wrapping, and pastes marked as such. */
 const TAKE = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h\x1b[2J";

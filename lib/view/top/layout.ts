@@ -1,14 +1,26 @@
 /** The whole screen: a header, the team or a page, and a last line of keys or questions. */
 
 import { basename } from "node:path";
-import { visible } from "../../base/display.ts";
+import { namesOfAgent } from "../../agents/names.ts";
+import { oneLine, visible } from "../../base/display.ts";
 import { endWithin, widthOf } from "../../base/width.ts";
-import { askOfPerson, clockTime, shortPath, talliesOf } from "../wording.ts";
+import { cell, type Line, lengthOf, rule, spread, wrapped } from "../line.ts";
+import type { Row } from "../overview.ts";
+import {
+  askOfPerson,
+  attentionLines,
+  clockTime,
+  detailsOf,
+  hanging,
+  shortPath,
+  talliesOf,
+  trafficLines,
+  whereOf,
+} from "../panels.ts";
+import type { Attention } from "../scope.ts";
 import type { Size } from "./console.ts";
-import { BINDINGS } from "./keys.ts";
-import { cell, type Line, lengthOf, rule, spread, wrapped } from "./line.ts";
-import { lossesIn, type Model, type Page, selectedIn } from "./model.ts";
-import { attentionLines, detailLines, tableOf, titleOf, trafficLines, trafficOf } from "./panels.ts";
+import { HELP, lossesIn, type Model, type Page, selectedIn } from "./keys.ts";
+import { tableOf } from "./table.ts";
 
 function header({ overview }: Model, columns: number): Line {
   const { place } = overview.scope;
@@ -20,49 +32,51 @@ function header({ overview }: Model, columns: number): Line {
   return label ? spread([["crosstalk ", "bold"], [label]], right, columns) : [["crosstalk  ", "bold"], ...tallies];
 }
 
-function hints(...pairs: [key: string, word: string][]): Line {
-  return pairs.flatMap(
-    ([key, word]): Line => [
-      [key, "bold"],
-      [` ${word}  `, "dim"],
-    ],
-  );
+/** Each of `offers` is a key, a space, and what that does. */
+function hints(...offers: string[]): Line {
+  const split = (offer: string, at = offer.indexOf(" ")): Line => [
+    [offer.slice(0, at), "bold"],
+    [`${offer.slice(at)}  `, "dim"],
+  ];
+  return offers.flatMap((offer) => split(offer));
+}
+
+function lastLine(model: Model, columns: number): Line {
+  const [{ prompt, page }, selected] = [model, selectedIn(model)];
+  if (prompt?.text !== undefined) {
+    const typed = endWithin(visible(prompt.text.slice(-1000)).replace(/\s/g, " "), columns - widthOf(prompt.lead) - 1);
+    return spread([[prompt.lead, "bold"], [typed], ["_", "inverse"]], hints("Enter sends", "Esc cancels"), columns);
+  }
+  if (prompt) return [[prompt.lead, "bold"], ["y/n"]];
+  const [write, look] = [
+    selected && askOfPerson(selected) ? "m answer" : "m message",
+    lossesIn(model).length > 0 ? "d diff" : "l log",
+  ];
+  const offers = page
+    ? [...(page.kind === "diff" ? ["r restore", "d next loss"] : []), "↑↓ scroll", "Esc back"]
+    : ["↑↓ select", "Enter details", write, "g jump", look];
+  const all = hints(...offers, "? keys", "q quit");
+  return lengthOf(all) - 2 <= columns ? all : hints("? keys", "q quit");
 }
 
 function footer(model: Model, columns: number): Line[] {
-  const { question, notice, page, overview } = model;
-  const told = notice ?? (overview.problems[0] ? { text: overview.problems[0], isFailure: true } : undefined);
-  const notices = (told ? wrapped(told.text, columns).slice(0, 3) : []).map(
-    (text): Line => [[text, told?.isFailure ? "red" : "green"]],
-  );
-  if (question?.kind === "restore") return [...notices, [[`Restore ${question.loss.path}? `, "bold"], ["y/n"]]];
-  if (question) {
-    const lead: Line = [
-      [`${question.answers ? "Answer to" : question.isTask ? "Task for" : "Message to"} ${question.to.name}: `, "bold"],
-    ];
-    const typed: Line = [
-      [endWithin(visible(question.text.slice(-1000)).replace(/\s/g, " "), columns - lengthOf(lead) - 1)],
-      ["_", "inverse"],
-    ];
-    return [...notices, spread([...lead, ...typed], hints(["Enter", "sends"], ["Esc", "cancels"]), columns)];
-  }
-  const selected = selectedIn(model);
-  const always = hints(["?", "keys"], ["q", "quit"]);
-  const offers = page
-    ? hints(...(page.kind === "diff" ? DIFF_HINTS : []), ["↑↓", "scroll"], ["Esc", "back"])
-    : hints(
-        ["↑↓", "select"],
-        ["Enter", "details"],
-        ["m", selected && askOfPerson(selected) ? "answer" : "message"],
-        ["g", "jump"],
-        lossesIn(model).length > 0 ? ["d", "diff"] : ["l", "log"],
-      );
-  return [...notices, lengthOf([...offers, ...always]) - 2 <= columns ? [...offers, ...always] : always];
+  const { text = "", isFailure } = model.notice ?? { text: model.overview.problems[0], isFailure: true };
+  const rows = text ? wrapped(text, columns).slice(0, 3) : [];
+  return [...rows.map((row): Line => [[row, isFailure ? "red" : "green"]]), lastLine(model, columns)];
 }
-const DIFF_HINTS: [string, string][] = [
-  ["r", "restore"],
-  ["d", "next loss"],
-];
+
+function titleOf(row: Row): string {
+  return `${row.name} in ${whereOf(row)}${row.branch ? ` on ${row.branch}` : ""}`;
+}
+
+/** What the person may have to answer is always wrapped at `columns`, and all else only if `isWhole`. */
+function detailLines(row: Row, columns: number, isWhole = false): Line[] {
+  const first = Object.entries({ "asks you": askOfPerson(row)?.text, doing: row.doing });
+  return [...first, ...detailsOf(row, isWhole ? 200 : 3, isWhole ? 50 : 20)].flatMap(([label, text]) => {
+    const wrapAt = isWhole || label === "asks you" || label in row.words ? columns : undefined;
+    return text ? hanging([cell(`  ${label}`, 13, "dim")], oneLine(text, 2000), wrapAt) : [];
+  });
+}
 
 function filled(lines: Line[], height: number): Line[] {
   return Array.from({ length: Math.max(0, height) }, (_, row) => lines[row] ?? []);
@@ -72,26 +86,23 @@ function attentionPanel({ overview: { attention } }: Model, { columns, rows }: S
   const most = Math.max(1, Math.floor(rows / 5));
   if (attention.length === 0) return [];
   const note = attention.length > most ? `${attention.length - most} more; ! lists all` : "";
-  return [
-    rule([["Needs attention", "yellow"]], columns, note),
-    ...attention.slice(0, most).flatMap((item) => attentionLines(item)),
-  ];
+  const lines = attention.slice(0, most).flatMap((item) => attentionLines(item));
+  return [rule("Needs attention", columns, note, "yellow"), ...lines];
 }
 
 function agentsPanel(model: Model, columns: number, height: number): Line[] {
   const [{ rows, scope }, selected] = [model.overview, selectedIn(model)];
   if (!selected) {
     const advice = scope.place ? "Start one, or press a for the whole machine." : "Start one, and it appears here.";
-    return [rule([["Agents"]], columns), [[`  No agent is at work. ${advice}`, "dim"]]];
+    return [rule("Agents", columns), [[`  No agent is at work. ${advice}`, "dim"]]];
   }
   const at = rows.indexOf(selected);
   model.room = Math.max(1, height - 2);
   model.offset = Math.max(0, at - model.room + 1, Math.min(model.offset, at, rows.length - model.room));
   const shown = rows.slice(model.offset, model.offset + model.room);
   const note = shown.length < rows.length ? `${model.offset + 1}-${model.offset + shown.length} of ${rows.length}` : "";
-  return [rule([["Agents"]], columns, note), ...tableOf(rows, shown, selected, !scope.place, columns)].slice(
-    -Math.max(1, height),
-  );
+  const lines = [rule("Agents", columns, note), ...tableOf(rows, shown, selected, !scope.place, columns)];
+  return lines.slice(-Math.max(1, height));
 }
 
 /** The agents get the room that they need, short of a few lines each for the selected one and the traffic. */
@@ -114,37 +125,29 @@ function teamView(model: Model, size: Size): Line[] {
   const details = selected && height > 0 ? [rule(titleOf(selected), columns, note), ...filled(facts, height)] : [];
 
   const room = below - details.length - 1;
-  const traffic = room > 0 ? [rule([["Traffic"]], columns), ...trafficLines(model.traffic.slice(-room))] : [];
+  const traffic = room > 0 ? [rule("Traffic", columns), ...trafficLines(model.traffic.slice(-room))] : [];
   return [...attention, ...agents, ...details, ...traffic];
 }
 
-function contentOf(model: Model, page: Page, columns: number): [title: Line, lines: Line[]] {
-  const [{ attention }, selected] = [model.overview, selectedIn(model)];
-  if (page.kind === "diff")
-    return [
-      [
-        [`Lost work in ${page.loss.path}`, "bold"],
-        [` (${page.loss.id})`, "dim"],
-      ],
-      page.lines,
-    ];
-  if (page.kind === "log") return [[["Log", "bold"]], trafficLines(model.traffic, columns)];
-  if (page.kind === "attention")
-    return [[["Needs attention", "bold"]], attention.flatMap((item) => attentionLines(item, columns))];
-  if (page.kind === "agent" && selected) {
-    const own = attention
-      .filter(({ agent }) => agent === selected.name)
-      .flatMap((item) => attentionLines(item, columns));
-    const traffic = trafficLines(trafficOf(selected, model.traffic).slice(-50).reverse(), columns);
-    return [
-      titleOf(selected),
-      [...own, ...detailLines(selected, columns, true), [], rule([["Its traffic, latest first"]], columns), ...traffic],
-    ];
-  }
-  const keys = BINDINGS.flatMap(({ label, help = "" }): Line[] =>
-    label ? [[["  "], cell(label, 12, "bold"), [help]]] : [],
+function contentOf(model: Model, page: Page, columns: number): [title: string, lines: Line[]] {
+  const [{ overview, traffic }, row] = [model, selectedIn(model)];
+  const inFull = (items: Attention[]) => items.flatMap((item) => [...attentionLines(item, columns), []]);
+  if (page.kind === "diff") return [`Lost work in ${page.loss.path} (${page.loss.id})`, page.lines];
+  if (page.kind === "log") return ["Log", trafficLines(traffic, columns)];
+  if (page.kind === "attention") return ["Needs attention", inFull(overview.attention)];
+  if (page.kind === "help" || !row) return ["Keys", HELP.split("\n").map((text) => [[text]])];
+
+  const names = row.agent ? [row.name, ...namesOfAgent(row.agent)] : [row.name];
+  // A message's line begins with whom it is for.
+  const its = traffic.filter(
+    ({ agent, text }) => names.includes(agent) || names.includes(text.split(/[ :]/, 2)[1] ?? ""),
   );
-  return [[["Keys", "bold"]], keys];
+  const facts = [
+    ...inFull(overview.attention.filter(({ agent }) => agent === row.name)),
+    ...detailLines(row, columns, true),
+  ];
+  const latest = trafficLines(its.slice(-50).reverse(), columns);
+  return [titleOf(row), [...facts, [], rule("Its traffic, latest first", columns), ...latest]];
 }
 
 function pageView(model: Model, page: Page, { columns, rows }: Size): Line[] {

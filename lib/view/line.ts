@@ -1,7 +1,7 @@
-/** A line of the screen, as pieces of text with their styles. Whatever goes in is made safe, so peers' text can. */
-import type { Paint, Style } from "../../base/display.ts";
-import { visible } from "../../base/display.ts";
-import { clipped, padded, startWithin, widthOf } from "../../base/width.ts";
+/** A line of a view, as pieces of text with their styles. Whatever goes in is made safe, so peers' text can. */
+import type { Paint, Style } from "../base/display.ts";
+import { visible } from "../base/display.ts";
+import { clipped, padded, startWithin, widthOf } from "../base/width.ts";
 
 type Span = [text: string, style?: Style];
 export type Line = Span[];
@@ -29,8 +29,8 @@ export function spread(left: Line, right: Line, columns: number, filler = " "): 
 }
 
 /** A rule across the screen, with a title in it and a `note` at its end. */
-export function rule(title: Line, columns: number, note = ""): Line {
-  return spread([["─ ", "dim"], ...title, [" "]], [[note ? ` ${note} ─` : "", "dim"]], columns, "─");
+export function rule(title: string, columns: number, note = "", style: Style = "bold"): Line {
+  return spread([["─ ", "dim"], [title, style], [" "]], [[note ? ` ${note} ─` : "", "dim"]], columns, "─");
 }
 
 /** `text` in rows of at most `columns`, broken at a space where there is one. */
@@ -58,4 +58,10 @@ export function painted(line: Line, columns: number, paint: Paint): string {
   }
   // After a full line the cursor is still on the last character, which erasing would take.
   return room > 0 ? `${written}\x1b[K` : written;
+}
+
+/** `lines` whole, for output that is not a screen. */
+export function textOf(lines: Line[], paint: Paint): string {
+  const spell = ([text, style]: Span) => (style ? paint(style, plain(text)) : plain(text));
+  return lines.map((line) => line.map(spell).join("").trimEnd()).join("\n");
 }
