@@ -9,7 +9,14 @@ import { SECOND } from "../base/time.ts";
 import { hostNamed } from "../clients/all.ts";
 import { stoppageOf } from "../clients/stoppage.ts";
 import { textOfCells } from "../terminal/screen.ts";
-import { type Attempt, type CueOptions, judgeScreen, type Terminal, typeCue } from "../terminal/typing.ts";
+import {
+  type Attempt,
+  type CueOptions,
+  judgeScreen,
+  STILL_MEANS_IDLE_MS,
+  type Terminal,
+  typeCue,
+} from "../terminal/typing.ts";
 import { noteMissed } from "./failed-turn.ts";
 import { type Agent, recordsFolder, updateAgent } from "./record.ts";
 import { activityOf, afterWake, isIdle, isInTurn, whyNotWoken } from "./turn.ts";
@@ -17,8 +24,6 @@ import { whyLimited } from "./wake-limit.ts";
 
 /** Often enough that a sender in a sandbox, which cannot see our process, finds a typist's lock renewed. */
 const RESCAN_MS = 3 * SECOND;
-/** A client that works animates its screen. */
-const STILL_MS = 5 * SECOND;
 
 /** What the caller adds to the wake that the agent's waiter may have left in its record. */
 interface OwnCue extends Pick<Attempt, "takeInterrupt" | "onEnter"> {
@@ -34,7 +39,7 @@ async function catchUp(agent: Agent, terminal: Terminal, cueing: CueOptions): Pr
   const view = await sight.view();
   const verdict = judgeScreen(view, cueing.cue, cueing.promptMark);
   const [words] = (verdict === "dialog" && limitDialog.exec(view.rows.map(textOfCells).join("\n"))) || [];
-  const isResting = verdict === "empty" && Math.min(sight.stillMs, Date.now() - agent.phase_at) > STILL_MS;
+  const isResting = verdict === "empty" && Math.min(sight.stillMs, Date.now() - agent.phase_at) > STILL_MEANS_IDLE_MS;
   const stoppage = words ? ({ ...stoppageOf("", words), mender: "person" } as const) : undefined;
   if (stoppage || isResting) noteMissed(agent, { phase: "idle", phase_at: Date.now(), stoppage });
 }

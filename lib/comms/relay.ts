@@ -141,9 +141,8 @@ function progressOf(memory: Memory, channel: string): Progress {
 
 /** Whether other machines have yet to hear of this record. What `gc` did is not theirs to hear. */
 function isNews({ shared }: Progress, member: Member): boolean {
-  return (
-    member.leftBy !== "gc" && JSON.stringify(shared.find(({ name }) => name === member.name)) !== JSON.stringify(member)
-  );
+  const before = shared.find(({ name }) => name === member.name);
+  return member.leftBy !== "gc" && JSON.stringify(before) !== JSON.stringify(member);
 }
 
 function noteShared(progress: Progress, members: Member[]): void {
@@ -181,13 +180,13 @@ function mergeMember(channel: Channel, incoming: Member, progress: Progress): bo
 
 function storeArrivals(store: Store, index: () => Set<string>, progress: Progress, arrivals: Arrival<Entry>[]): void {
   const name = progress.channel;
-  const members = arrivals.flatMap(({ entry, origin }) =>
-    entry.member ? { ...entry.member, relayedFrom: origin } : [],
-  );
-  const sent = arrivals.flatMap(({ entry, origin }) =>
-    entry.message ? { ...entry.message, ch: name, relayedFrom: origin } : [],
-  );
-  const messages = new Map(sent.map((message) => [identityOf(message), message]));
+  const members: Member[] = [];
+  const messages = new Map<string, Message>();
+  for (const { entry, origin: relayedFrom } of arrivals) {
+    if (entry.member) members.push({ ...entry.member, relayedFrom });
+    const message = entry.message && { ...entry.message, ch: name, relayedFrom };
+    if (message) messages.set(identityOf(message), message);
+  }
   // The first call reads the whole log, which must not happen under the lock.
   index();
   withRegistry(store, (registry) => {

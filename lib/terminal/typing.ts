@@ -16,7 +16,7 @@ const ECHO_LIMIT_MS = 10 * SECOND;
 const ENTER_TRIES = 3;
 
 /** Gemini CLI fires no hook on Esc. A working client animates, so a screen this still outranks the hooks. */
-const STILL_MEANS_IDLE_MS = 5 * SECOND;
+export const STILL_MEANS_IDLE_MS = 5 * SECOND;
 
 export interface CueOptions {
   cue: string;
@@ -55,12 +55,7 @@ async function judge(sight: Sight, cueing: CueOptions, reported: Attempt["report
 }
 
 /** Looks again before every Enter, since a dialog may open or a person start typing in the pause. */
-async function submit(
-  terminal: Terminal,
-  cueing: CueOptions,
-  isPasted: boolean,
-  onEnter: () => void,
-): Promise<boolean> {
+async function submit(terminal: Terminal, cueing: CueOptions, isPasted: boolean, onEnter: () => void) {
   const verdictNow = async (): Promise<Verdict> => {
     const sight = terminal.look();
     return typeof sight === "string" ? "unknown" : judgeScreen(await sight.view(), cueing.cue, cueing.promptMark);
@@ -138,15 +133,14 @@ const DIALOG_ROWS = 12;
 
 const bare = (text: string) => text.replace(FRAME, "");
 
-/** Whether the person has typed nothing after the cursor, on its row or the rows below. */
-function isClearAfter({ rows, cursor }: View, lines: string[]): boolean {
-  const rest: Cell[] = rows[cursor.y]?.slice(cursor.x) ?? [];
+/** Whether the person has typed nothing in the `rest` of the cursor's row `y`, or in the rows below. */
+function isClearAfter(rest: Cell[], lines: string[], y: number): boolean {
   // The cursor's own cell may be drawn in reverse instead of faint.
   const hint = rest.slice(1).filter(({ text }) => bare(text) !== "");
   if (PLAIN_HINT.test(textOfCells(rest)) || (hint.length > 0 && hint.every(({ isFaint }) => isFaint))) return true;
-  const next = lines.slice(cursor.y + 1).find((line) => bare(line) !== "");
+  const next = lines.slice(y + 1).find((line) => bare(line) !== "");
   // Between two rules the prompt is the only row. Below another, a mark is one that the person typed.
-  return bare(textOfCells(rest)) === "" && [lines[cursor.y - 1], next].every((line) => !next || RULE.test(line ?? ""));
+  return bare(textOfCells(rest)) === "" && [lines[y - 1], next].every((line) => !next || RULE.test(line ?? ""));
 }
 
 function holdsOnlyCue(upToCursor: string[], cue: string, mark: RegExp): boolean {
@@ -168,8 +162,7 @@ export function judgeScreen({ rows, cursor }: View, cue: string, mark: RegExp = 
     /^ [>*] /.test(lines[cursor.y + 1] ?? "") &&
     !lines.slice(Math.max(0, cursor.y - 2), cursor.y).some(startsWithMark);
   const [x, y] = [cursor.x, cursor.y + Number(isRowAbove)];
-  const view = { rows, cursor: { x, y } };
-  const cursorRow = view.rows[y] ?? [];
+  const cursorRow = rows[y] ?? [];
   const before = textOfCells(cursorRow.slice(0, x)) + " ".repeat(Math.max(0, x - cursorRow.length));
   const above = lines.slice(Math.max(0, y - NEARBY_ROWS), y);
   const shown = lines.filter((line) => bare(line) !== "");
@@ -177,7 +170,7 @@ export function judgeScreen({ rows, cursor }: View, cue: string, mark: RegExp = 
   // A question right above a bare prompt is a dialog too. Further up, or behind a rule, it is only conversation.
   if ([above.at(-1), lines[y]].some((line) => CHOICE.test(line ?? ""))) return "dialog";
   if (holdsOnlyCue([...above, before], cue, mark) && bare(textOfCells(cursorRow.slice(x))) === "") return "cued";
-  if (mark.test(before) && isClearAfter(view, lines)) {
+  if (mark.test(before) && isClearAfter(cursorRow.slice(x), lines, y)) {
     return [...above, ...lines.slice(y, y + NEARBY_ROWS)].some((line) => WORKING.test(line)) ? "working" : "empty";
   }
   if (startsWithMark(before)) return "draft";

@@ -112,3 +112,14 @@ test("status goes on past a corrupt registration, and follows new mail", async (
   follower.kill();
   expect((await follower.finished).exitCode).toBe(0);
 });
+
+test("a send refreshes an old last_seen, and leaves a fresh one as it is", async () => {
+  using pool = createPool();
+  const lately = `${new Date(Date.now() - 2000).toISOString().slice(0, 19)}Z`;
+  pool.register("alice", { last_seen: lately });
+  pool.register("bob", LONG_AGO);
+  await pool.send("alice", "bob", "hello");
+  await pool.send("bob", "alice", "hello");
+  expect(pool.read("agents/alice.md")).toContain(lately);
+  expect(pool.read("agents/bob.md")).not.toContain(LONG_AGO.last_seen);
+});

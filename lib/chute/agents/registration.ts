@@ -140,7 +140,7 @@ export function registeredIds(pool: Pool): string[] {
 }
 
 /** Every usable registration, by id. */
-export function listRegistrations(pool: Pool, onCorrupt?: (problem: string) => void): Registration[] {
+export function listRegistrations(pool: Pool, onCorrupt?: Log): Registration[] {
   return registeredIds(pool).flatMap((id) => readUsableRegistration(pool, id, onCorrupt) ?? []);
 }
 
@@ -276,7 +276,7 @@ export const TMUX_METHOD = "tmux";
 /** Set to 1 for a run that a poller starts. */
 export const UNATTENDED_VARIABLE = "CHUTE_UNATTENDED";
 
-export type WakeFields = Pick<Registration, "wakeMethod" | "wakeTarget">;
+type WakeFields = Pick<Registration, "wakeMethod" | "wakeTarget">;
 export const NO_WAKE: WakeFields = { wakeMethod: "", wakeTarget: "" };
 
 /** Whether `agent` is woken by typing. If not, its session's waiter wakes it through the host. */

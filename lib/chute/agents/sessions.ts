@@ -36,7 +36,7 @@ const notesSchema = schema((z) => {
     can_write: z.optional(z.boolean()),
   });
 });
-export type MailNotes = Parsed<typeof notesSchema>;
+type MailNotes = Parsed<typeof notesSchema>;
 type StoredMailbox = MailNotes["others"][number];
 
 /** An id in a pool. */
@@ -92,8 +92,7 @@ export function heardOf(agent: Agent): string[] {
 
 /** The agent that last spoke for `actor`, whether or not it is still there. */
 export function lastAgentOf(actor: Actor): Agent | undefined {
-  const speaker = speakerOf(actor);
-  const agent = speaker === undefined ? undefined : findAgent(speaker);
+  const agent = findAgent(speakerOf(actor) ?? "");
   return agent && mailboxesOf(agent).some((mailbox) => isSameMailbox(mailbox, actor)) ? agent : undefined;
 }
 

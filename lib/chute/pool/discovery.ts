@@ -123,10 +123,10 @@ export function findProjectPool(choice: PoolChoice, cwd: string): Pool | undefin
 }
 
 /** As `findPool`, for commands that cannot work without one. */
-export function requirePool(choice: PoolChoice, cwd: string = currentFolder()): Pool {
-  const pool = findPool(choice, cwd);
+export function requirePool(choice: PoolChoice): Pool {
+  const pool = findPool(choice);
   if (pool) return pool;
-  const start = resolve(cwd, choice["control-repo"] ?? "");
+  const start = resolve(currentFolder(), choice["control-repo"] ?? "");
   throw new Failure(`Cannot find a pool from "${start}": run "chute setup" or "chute init" in the project first`);
 }
 

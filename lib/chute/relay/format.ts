@@ -46,8 +46,6 @@ export const entrySchema = schema((z) => {
 
 export const memorySchema = schema((z) =>
   z.object({
-    /** Our agents as they were last announced. */
-    announced: z._default(z.array(agentSchema()), () => []),
     /** The addresses of mail from other machines whose reading has not been reported. */
     unreported: z._default(z.array(z.string()), () => []),
     /** Other machines' agents whose ids are also in use elsewhere. */
@@ -64,8 +62,8 @@ export function addressOf({ to, filename }: { to: string; filename: string }): s
   return `${to}/${filename}`;
 }
 
-// Every machine has a `claude-1`, and may have a `lead`. So on the stream, the ids of people and of the front door's
-// agents end in their machine's tag, and no two of them share an inbox.
+// Every machine has a `claude-1`, and may have a `lead`. So on the stream, the ids of people and of agents that
+// our hooks serve end in their machine's tag, and no two of them share an inbox.
 
 /** An id within a file name or a message id, and one that is a whole header value. */
 const ID_IN_TEXT = new RegExp(
@@ -83,17 +81,15 @@ const machineSuffix = memoized((path: string) => {
 
 export function toWire(pool: Pool, id: string): string {
   const known = isAgentId(id) ? readUsableRegistration(pool, id) : undefined;
-  const isTagged =
-    known && !isRemote(known) && (known.vendor === PERSON_VENDOR || lastAgentOf({ pool, id })?.given_name);
-  const tagged = isTagged && id + machineSuffix(homePath("machine"));
+  const hasName = known?.vendor === PERSON_VENDOR || (known && lastAgentOf({ pool, id }));
+  const tagged = hasName && !isRemote(known) && id + machineSuffix(homePath("machine"));
   return tagged && isAgentId(tagged) ? tagged : id;
 }
 
 export function fromWire(pool: Pool, id: string): string {
   const own = id.replace(/-[0-9a-f]{4}$/, "");
-  return own !== id && isAgentId(own) && hasInbox(pool, own) && id === own + machineSuffix(homePath("machine"))
-    ? own
-    : id;
+  const isOurs = own !== id && isAgentId(own) && hasInbox(pool, own);
+  return isOurs && id === own + machineSuffix(homePath("machine")) ? own : id;
 }
 
 /** `entry` with each id in it renamed. */

@@ -93,6 +93,7 @@ function readBatch(pool: Pool, waiting: Waiting[], report: (problem: string) => 
 
 function openMapping(pool: Pool, env: NodeJS.ProcessEnv, memory: Memory): Mapping<Entry> {
   const held = mailEverHeld(pool);
+  const announced = new Map<string, AnnouncedAgent>();
   const resentAt = new Map<string, number>();
   const problems = new Set<string>();
   const report = (problem: string) => void problems.add(problem);
@@ -121,15 +122,10 @@ function openMapping(pool: Pool, env: NodeJS.ProcessEnv, memory: Memory): Mappin
   }
 
   return {
-    paths: () => [
-      poolFolder(pool, "agents"),
-      ...inboxOwners(pool)
-        .filter(isAgentId)
-        .map((id) => inboxDir(pool, id)),
-    ],
+    paths: () => [poolFolder(pool, "agents"), ...inboxOwners(pool).map((id) => join(poolFolder(pool, "inbox"), id))],
 
     outgoing() {
-      const agents = agentsToAnnounce(pool, memory, env);
+      const agents = ownAgents(pool, env).filter((agent) => hasChanged(agent, announced.get(agent.id)));
       // An agent that has moved here gets what this machine had sent after it.
       for (const address of agents.flatMap(({ id }) => recall(pool, id))) held.add(address);
       const [batch, read] = [readBatch(pool, unreadOf(remoteIds(pool)), report), receipts()];
@@ -144,7 +140,7 @@ function openMapping(pool: Pool, env: NodeJS.ProcessEnv, memory: Memory): Mappin
           }
           const reported = new Set(read.map(addressOf));
           memory.unreported = [...new Set(memory.unreported)].filter((address) => !reported.has(address));
-          memory.announced = [...new Map([...memory.announced, ...agents].map((agent) => [agent.id, agent])).values()];
+          for (const agent of agents) announced.set(agent.id, agent);
         },
       };
     },
@@ -171,7 +167,7 @@ function openMapping(pool: Pool, env: NodeJS.ProcessEnv, memory: Memory): Mappin
     },
 
     repeat(withMessages) {
-      memory.announced = [];
+      announced.clear();
       for (const id of withMessages ? remoteIds(pool) : []) recall(pool, id);
     },
 
@@ -206,32 +202,22 @@ function factsOf(agent: Agent, env: NodeJS.ProcessEnv): AnnouncedAgent["facts"] 
   return { client: agent.host, state, state_since: timestamp(since), checkout, branch };
 }
 
-/** This machine's agents that have changed since they were last announced. */
-function agentsToAnnounce(pool: Pool, { announced }: Memory, env: NodeJS.ProcessEnv): AnnouncedAgent[] {
-  const timeless = (agent: AnnouncedAgent) => JSON.stringify({ ...agent, lastSeen: 0 });
+/** This machine's agents, as others are to see them. */
+function ownAgents(pool: Pool, env: NodeJS.ProcessEnv): AnnouncedAgent[] {
   const ours = listRegistrations(pool).filter((agent) => !isRemote(agent));
-  return ours.flatMap(({ id, version, vendor, controlRepo, host, status: own, bio, lastSeen }) => {
+  return ours.map(({ id, version, vendor, controlRepo, host, status, bio, lastSeen }) => {
     const session = lastAgentOf({ pool, id });
-    // The inbox of an earlier name still takes mail, but is no second agent.
-    const isFormer = session && mailboxesOf(session)[0]?.id !== id;
     const name = vendor === PERSON_VENDOR ? id : session?.name;
-    const facts = session && !isFormer ? factsOf(session, env) : undefined;
-    const agent = {
-      id,
-      name,
-      facts,
-      version,
-      vendor,
-      controlRepo,
-      host,
-      status: isFormer ? "offline" : own,
-      bio,
-      lastSeen,
-    };
-    const before = announced.find((other) => other.id === id);
-    const isSame = before && timeless(before) === timeless(agent);
-    return isSame && Math.abs(lastSeen - before.lastSeen) < HEARTBEAT_MS ? [] : agent;
+    const agent = { id, name, version, vendor, controlRepo, host, status, bio, lastSeen };
+    // The inbox of an earlier name still takes mail, but is no second agent.
+    if (session && mailboxesOf(session)[0]?.id !== id) return { ...agent, status: "offline" };
+    return { ...agent, facts: session && factsOf(session, env) };
   });
+}
+
+function hasChanged(agent: AnnouncedAgent, before: AnnouncedAgent | undefined): boolean {
+  if (!before || Math.abs(agent.lastSeen - before.lastSeen) >= HEARTBEAT_MS) return true;
+  return JSON.stringify({ ...agent, lastSeen: before.lastSeen }) !== JSON.stringify(before);
 }
 
 /** Whether `name` reaches someone in `pool` other than `id`, who then goes by its id here. */
@@ -244,9 +230,8 @@ function isNameInUse(pool: Pool, name: string, id: string): boolean {
 /** Writes the stand-in for `agent`, unless its id is in use elsewhere. Says whether the id has changed machine. */
 function storeAgent(pool: Pool, memory: Memory, agent: AnnouncedAgent, origin: string): boolean {
   let hasMoved = false;
-  memory.rivals = memory.rivals.filter(
-    (rival) => isLively(rival) && !(rival.id === agent.id && rival.host === agent.host),
-  );
+  const isSame = ({ id, host }: AnnouncedAgent) => id === agent.id && host === agent.host;
+  memory.rivals = memory.rivals.filter((rival) => isLively(rival) && !isSame(rival));
   updateRegistration(pool, agent.id, (current) => {
     const isSameMachine = current?.extra.get(RELAYED_KEY) === origin;
     // An id moves only when it has gone quiet on the machine that had it.
@@ -267,9 +252,8 @@ function storeAgent(pool: Pool, memory: Memory, agent: AnnouncedAgent, origin: s
 function describeClashes(pool: Pool, { rivals }: Memory): string[] {
   return rivals.filter(isLively).flatMap(({ id, host }) => {
     const holder = readUsableRegistration(pool, id);
-    const place = isRemote(holder) ? holder?.host : "this machine";
-    return holder && isLively(holder)
-      ? `"${id}" is alive on both ${place} and ${host}; give one of them another id`
-      : [];
+    if (!holder || !isLively(holder)) return [];
+    const place = isRemote(holder) ? holder.host : "this machine";
+    return `"${id}" is alive on both ${place} and ${host}; give one of them another id`;
   });
 }

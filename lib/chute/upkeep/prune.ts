@@ -115,7 +115,9 @@ export function prune(pool: Pool, retention: Retention, isDryRun: boolean, repor
     if (!isDryRun) shelveClosedAsks(pool, id);
     return asks.length;
   }
-  const asks = eachReporting(ownersOf(pool, "state"), pruneAsks, report).reduce((sum, count) => sum + count, 0);
+  const total = (ids: Iterable<string>, count: (id: string) => number) =>
+    eachReporting(ids, count, report).reduce((sum, one) => sum + one, 0);
+  const asks = total(ownersOf(pool, "state"), pruneAsks);
   if (!isDryRun) {
     for (const { path, filename } of [...archived, ...malformed]) {
       removeFile(path);
@@ -125,9 +127,7 @@ export function prune(pool: Pool, retention: Retention, isDryRun: boolean, repor
     clearDeadReadings(pool);
   }
   const ids = new Set([...registeredIds(pool), ...ownersOf(pool, "inbox"), ...ownersOf(pool, "state")]);
-  const agents = eachReporting(ids, (id) => retireIfDue({ pool, id }, retention, isDryRun), report).filter(
-    Boolean,
-  ).length;
+  const agents = total(ids, (id) => Number(retireIfDue({ pool, id }, retention, isDryRun)));
   return { archived: archived.length, malformed: malformed.length, temporary: drafts.length, asks, agents };
 }
 
