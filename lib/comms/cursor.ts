@@ -7,8 +7,7 @@ import { dirname } from "node:path";
 import { makeDirectory, readDisposableJson, replaceFile } from "../base/files.ts";
 import { acquireLock } from "../base/lock.ts";
 import { type Parsed, schema } from "../base/schema.ts";
-import { fingerprint, hasMessage, type Log, type MessageLine, readLines, sizeOf } from "./log.ts";
-import { isFor } from "./message.ts";
+import { fingerprint, hasMessage, isFor, type Log, type MessageLine, readLines, sizeOf } from "./log.ts";
 import { cursorPath } from "./store.ts";
 
 const cursorSchema = schema((z) => {

@@ -8,8 +8,7 @@ import { dirname } from "node:path";
 import { ignoring } from "../base/errors.ts";
 import { makeDirectory, replaceFile } from "../base/files.ts";
 import { checkJson, schema } from "../base/schema.ts";
-import { fingerprint, type Log, type MessageLine, readMessages } from "./log.ts";
-import { EVERYONE, type Message } from "./message.ts";
+import { EVERYONE, fingerprint, type Log, type Message, type MessageLine, readMessages } from "./log.ts";
 import { isExpired, type Member, namesOf } from "./registry.ts";
 
 /** A shorter log is read faster than its digest, and so are this many bytes after one. */

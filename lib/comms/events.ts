@@ -8,8 +8,8 @@ import { ignoring } from "../base/errors.ts";
 import { handOver, listDirectory, makeDirectory, readDisposableJson } from "../base/files.ts";
 import { schema } from "../base/schema.ts";
 import { timestamp } from "../base/time.ts";
+import type { Message } from "./log.ts";
 import { splitLines } from "./log.ts";
-import type { Message } from "./message.ts";
 import type { Store } from "./store.ts";
 
 const SERVICE = "catalyst.comms";

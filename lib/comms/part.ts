@@ -13,8 +13,7 @@ import { commandOf, invocation, programName, shellWord } from "../base/launch.ts
 import { withLock } from "../base/lock.ts";
 import { CONTEXT_BYTES } from "../clients/event.ts";
 import { mayHaveUnread, openReading, readCursor, type Unread, unreadIn } from "./cursor.ts";
-import { type Log, openLog, sizeOf } from "./log.ts";
-import { EVERYONE, type Message, senderOf } from "./message.ts";
+import { EVERYONE, type Log, type Message, openLog, senderOf, sizeOf } from "./log.ts";
 import { findChannel, findMember, keepAlive, readRegistry } from "./registry.ts";
 import {
   isAnothersSeat,

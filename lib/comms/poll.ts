@@ -8,8 +8,7 @@ import { type FollowOptions, stopSignal } from "../base/follow.ts";
 import { printDiagnostic } from "../base/output.ts";
 import { SECOND, timerDelay } from "../base/time.ts";
 import { mayHaveUnread, openReading } from "./cursor.ts";
-import { type Log, type MessageLine, tailOf } from "./log.ts";
-import { EVERYONE, type Message } from "./message.ts";
+import { EVERYONE, type Log, type Message, type MessageLine, tailOf } from "./log.ts";
 import type { Speaker } from "./seats.ts";
 
 const BATCH_BYTES = 256 * 1024;

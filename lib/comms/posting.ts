@@ -11,8 +11,7 @@ import { invocation, shellCommand } from "../base/launch.ts";
 import { printReceipt, warn } from "../base/output.ts";
 import { digestOf, isWorkFor, stateOf } from "./digest.ts";
 import { recordEvent } from "./events.ts";
-import { type Log, readMessages, tailOf } from "./log.ts";
-import { type Draft, EVERYONE, type Message } from "./message.ts";
+import { type Draft, EVERYONE, type Log, type Message, readMessages, tailOf } from "./log.ts";
 import { channelOf, keepAlive, type Member, namesOf, post, readRegistry, requireChannel } from "./registry.ts";
 import { agentsSeatedAs, PART_NAME, type Speaker } from "./seats.ts";
 

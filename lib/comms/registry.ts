@@ -6,8 +6,7 @@ import { makeDirectory, readJson, replaceJson } from "../base/files.ts";
 import { type Lock, withLock } from "../base/lock.ts";
 import { check, type Parsed, schema } from "../base/schema.ts";
 import { SECOND, timestamp } from "../base/time.ts";
-import { appendMessages, type Log, sizeOf } from "./log.ts";
-import { composeMessage, type Draft } from "./message.ts";
+import { appendMessages, composeMessage, type Draft, type Log, sizeOf } from "./log.ts";
 import { checkChannelName, checkName, type Store } from "./store.ts";
 
 const DEFAULT_TTL_SECONDS = 600;

@@ -5,8 +5,8 @@ import { MAX_BODY_BYTES, MIB } from "../base/input.ts";
 import { memoized } from "../base/memo.ts";
 import { type Parsed, schema } from "../base/schema.ts";
 import type { Arrival, Link, Mapping, Outgoing } from "../relay/link.ts";
+import type { Message } from "./log.ts";
 import { appendMessages, fingerprint, type Line, type Log, openLog, readLines, tailOf } from "./log.ts";
-import type { Message } from "./message.ts";
 import {
   type Channel,
   findChannel,

@@ -4,8 +4,7 @@ import { whyNotWoken } from "../agents/turn.ts";
 import { counted, oneLine, type Paint, type Style, table, visible } from "../base/display.ts";
 import { formatAge, SECOND } from "../base/time.ts";
 import { digestOf, messagesAt, stateOf, unansweredIn } from "./digest.ts";
-import { type Log, readMessages } from "./log.ts";
-import { EVERYONE, type Message, senderOf } from "./message.ts";
+import { EVERYONE, type Log, type Message, readMessages, senderOf } from "./log.ts";
 import type { Channel, Member } from "./registry.ts";
 import type { TakenSeat } from "./seats.ts";
 

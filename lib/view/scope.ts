@@ -28,17 +28,14 @@ export function scopeOf(place: Place | undefined, env: NodeJS.ProcessEnv, report
     const { id, host: client, root, cwd } = agent;
     return { id, name: agent.name, client, checkout: root || cwd, agent, ...trueStateOf(agent, env) };
   });
-  // A role that has passed to another session is shown once.
-  const worthShowing = here.filter(
-    (one, at) =>
-      one.state !== "ended" ||
-      (Math.abs(Date.now() - one.since) < ENDED_SHOWN_MS &&
-        !here.some(
-          ({ name, agent, state }, otherAt) =>
-            name === one.name && teamOf(agent) === teamOf(one.agent) && (state !== "ended" || otherAt > at),
-        )),
-  );
-  const shown = new Map(worthShowing.map((one) => [one.id, one]));
+  const isShown = (one: (typeof here)[number], at: number) => {
+    if (one.state !== "ended") return true;
+    // A name that has passed to another session is shown once.
+    const later = here.filter(({ state }, otherAt) => state !== "ended" || otherAt > at);
+    const isReplaced = later.some(({ name, agent }) => name === one.name && teamOf(agent) === teamOf(one.agent));
+    return !isReplaced && Math.abs(Date.now() - one.since) < ENDED_SHOWN_MS;
+  };
+  const shown = new Map(here.filter(isShown).map((one) => [one.id, one]));
   const folder = !place || teamOf(whereIs(currentFolder())) === teamOf(place) ? currentFolder() : place.root;
   return { env, place, folder, shown, elsewhere: agents.filter((agent) => !isHere(agent)), report };
 }

@@ -3,7 +3,7 @@
 import { callingHost, whoAmI } from "../agents/client.ts";
 import { FRONT_DOOR } from "../agents/home.ts";
 import { isOffAt } from "../agents/place.ts";
-import { fenced, headWithin, oneLine, painter } from "../base/display.ts";
+import { fencedList, oneLine, painter } from "../base/display.ts";
 import { print, printJson, warn } from "../base/output.ts";
 import { timestamp } from "../base/time.ts";
 import { widthOf } from "../base/width.ts";
@@ -26,9 +26,9 @@ import { placeToShow } from "./scope.ts";
 import { openTimeline } from "./timeline.ts";
 
 const MOST = { attention: 30, tasks: 5, items: 6, traffic: 10 };
-const BRIEF = { attention: 5, items: 3, bytes: 3500 };
+const BRIEF = { attention: 5, items: 3 };
 
-export function statusJson({ rows, attention }: Overview) {
+function statusJson({ rows, attention }: Overview) {
   return {
     agents: rows.map((row) => ({
       name: row.name,
@@ -151,13 +151,8 @@ function briefReport(overview: Overview, ownId: string | undefined): string {
   if (rows.length + attention.length === 0) return nobodyIn(overview);
   const self = rows.find(({ id }) => id === ownId);
   const first = attention.slice(0, BRIEF.attention);
+  const urgent = first.map(({ kind, text, remedy }) => `! ${kind}: ${sentence(text, 160)} ${oneLine(remedy, 200)}`);
+  if (attention.length > first.length) urgent.push(`! and ${attention.length - first.length} more; --json lists all`);
   const liveFirst = rows.toSorted((a, b) => Number(a.state === "ended") - Number(b.state === "ended"));
-  const lines = [
-    ...first.map(({ kind, text, remedy }) => `! ${kind}: ${sentence(text, 160)} ${oneLine(remedy, 200)}`),
-    ...liveFirst.map((row) => briefLine(row, self)),
-  ];
-  const whole = `${lines.join("\n")}\n`;
-  const fitting = headWithin(whole, BRIEF.bytes).split("\n").slice(0, -1);
-  const left = rows.length + attention.length - fitting.length;
-  return fenced("the team", fitting.join("\n")) + (left > 0 ? `\n${left} more; --json lists all.` : "");
+  return fencedList("the team", [...urgent, ...liveFirst.map((row) => briefLine(row, self))]);
 }

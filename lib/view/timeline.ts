@@ -7,9 +7,7 @@ import { isGone, listAgents } from "../agents/record.ts";
 import { oneLine } from "../base/display.ts";
 import { attempt, eachReporting, ignoring } from "../base/errors.ts";
 import { checkJson, schema } from "../base/schema.ts";
-import { type Log, readAt, sizeOf, tailOf } from "../comms/log.ts";
-import type { Message } from "../comms/message.ts";
-import { EVERYONE } from "../comms/message.ts";
+import { EVERYONE, type Log, type Message, readAt, sizeOf, tailOf } from "../comms/log.ts";
 import { channelsIn, type Scope } from "./scope.ts";
 
 /** Enough of each file for a screen's worth of the latest. */

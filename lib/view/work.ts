@@ -5,7 +5,7 @@ import { teamOf } from "../agents/place.ts";
 import { findAgent, isGone } from "../agents/record.ts";
 import { branchOf } from "../base/checkout.ts";
 import { counted, few, oneLine } from "../base/display.ts";
-import { attempt, eachReporting } from "../base/errors.ts";
+import { attempt } from "../base/errors.ts";
 import { invocation, shellWord } from "../base/launch.ts";
 import { memoized } from "../base/memo.ts";
 import { listLocks } from "../locks/list.ts";
@@ -26,13 +26,13 @@ import { type Attention, emptySnapshot, resumeAdvice, type Scope, type Snapshot 
 const MOST_LOSSES = 20;
 
 /** Notes who stands in a lock's queue, and each checkout's commits that the trunk lacks. */
-function addTurns({ facts, waits }: Snapshot, { shown, env }: Scope): void {
+function addTurns({ facts, waits }: Snapshot, { shown, env, report }: Scope): void {
   const [locks, agents] = [listLocks(), [...shown.values()].map(({ agent }) => agent)];
   const landing = locks.flatMap(({ name, holders }) => (name === LAND_LOCK ? holders.map(({ why }) => why) : []));
   for (const team of new Set(agents.map(teamOf))) {
     const members = agents.filter((agent) => teamOf(agent) === team);
     const checkouts = [...new Map(members.map((agent) => [agent.root, agent])).values()];
-    const counts = countUnlanded(checkouts);
+    const counts = attempt(report, () => countUnlanded(checkouts)) ?? [];
     for (const { id, name, root } of members) {
       const queued = locks.filter(({ queue }) => queue.some(({ agent }) => agent === id));
       const ahead = counts[checkouts.findIndex((checkout) => checkout.root === root)];
@@ -67,7 +67,7 @@ function lostWork(works: string[], { env, report }: Scope): Attention[] {
   return [...items, { kind: "lost-work", agent: null, text, remedy, since: latest.since }];
 }
 
-/** No hook has seen what a person has committed since. `top` asks every second, so git runs only when a stamp has changed. */
+/** No hook has seen what a person has committed since. `top` asks again and again, so git runs only when a stamp has changed. */
 const stillUncommitted = memoized((question: string) => {
   const [root, paths]: [string, string[]] = JSON.parse(question);
   const { states } = readStatus(root, paths.length > MAX_PATHSPECS ? undefined : paths);
@@ -125,7 +125,7 @@ export async function workSnapshot(scope: Scope): Promise<Snapshot> {
   const presents = attempt(report, () => works.flatMap((work) => listPresents(work))) ?? [];
   attention.push(
     ...(attempt(report, () => lostWork(works, scope)) ?? []),
-    ...eachReporting(presents, (present) => leftBehind(present, scope), report).flat(),
+    ...presents.flatMap((present) => attempt(report, () => leftBehind(present, scope)) ?? []),
     ...((await attempt(report, () => conflictsAmong(snapshot, scope))) ?? []),
   );
   return snapshot;

@@ -15,12 +15,12 @@ import {
   makeDirectory,
   readDisposableJson,
   removeFile,
-  replaceJson,
+  replaceFile,
 } from "../base/files.ts";
 import { type Lock, withLock } from "../base/lock.ts";
 import { thisMachine } from "../base/platform.ts";
 import { pidOf } from "../base/processes.ts";
-import { type Parsed, schema } from "../base/schema.ts";
+import { type Parsed, schema, vouchFor } from "../base/schema.ts";
 import { SECOND, timestamp } from "../base/time.ts";
 import { SESSION_ID } from "../clients/event.ts";
 import { leaveMessage } from "./mailbox.ts";
@@ -76,8 +76,12 @@ export function stateLock(name: string): string {
 function updateEntry(id: string, change: (entry: Entry | undefined) => Entry | undefined): Entry | undefined {
   const update = (lock: Lock) => {
     const changed = change(readEntry(id));
-    if (changed) makeDirectory(entryFolder());
-    if (changed) replaceJson(entryPath(id), changed, { lock });
+    if (!changed) return undefined;
+    const text = `${JSON.stringify(changed, null, 2)}\n`;
+    makeDirectory(entryFolder());
+    replaceFile(entryPath(id), text, { lock });
+    // Every heartbeat changes the text, and the next hook would otherwise load zod to check it.
+    vouchFor(text, entrySchema);
     return changed;
   };
   return withLock(stateLock(`session-${id}`), update, HOOK_LOCK_WAIT_MS);

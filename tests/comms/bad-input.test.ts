@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync, readdirSync } from "node:fs";
-import { composeMessage, parseMessage, salvageMessage } from "../../lib/comms/message.ts";
+import { composeMessage, parseMessage, salvageMessage } from "../../lib/comms/log.ts";
 import { seededRandom } from "../support/random.ts";
 import { createStore, parseLines } from "./store.ts";
 

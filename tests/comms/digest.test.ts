@@ -1,7 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
-import { openLog } from "../../lib/comms/log.ts";
-import { MESSAGE_TYPES } from "../../lib/comms/message.ts";
+import { MESSAGE_TYPES, openLog } from "../../lib/comms/log.ts";
 import { readRegistry, requireChannel } from "../../lib/comms/registry.ts";
 import { statusOf } from "../../lib/comms/status.ts";
 import { locateStore } from "../../lib/comms/store.ts";

@@ -39,7 +39,6 @@ export function watchDesktop(team) {
 export async function openTop(tmux, options = {}) {
   const pane = tmux.open([...commandOf("crosstalk"), "top"], { cwd: "repo", columns: 80, rows: 24, ...options });
   await pane.shows("q quit");
-  // Every half minute `top` reads everything again, which must not pass for noticing a change.
   const shows = (wanted) =>
     until(
       () => (wanted.test ? wanted.test(pane.screen()) : pane.screen().includes(wanted)),

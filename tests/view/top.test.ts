@@ -178,3 +178,32 @@ inTmux("a question is shown whole at 80x24, and m answers it (needs tmux)", asyn
   await top.shows(/Traffic[\s\S]*answers lead: Yes/);
   expect(top.screen().match(/Said only once/g)).toHaveLength(1);
 });
+
+inTmux("Tab, the pages, a task and the whole machine are each a key away (needs tmux)", async () => {
+  using team = createTeam();
+  using tmux = createTmux(team);
+  const [, stuck] = await team.gather("lead", "stuck");
+  await team.join({ name: "far", cwd: team.repository("other") });
+  await stuck.hook("dialog", { tool_name: "Bash" });
+  const top = await openTop(tmux);
+
+  top.press("Tab");
+  await top.shows("› stuck");
+  top.press("!");
+  await top.shows(/! dialog [\s\S]*\n +Answer it in its terminal[\s\S]*Esc back/);
+  top.press("l");
+  await top.shows(/─ Log .*\n.*arrival +lead/);
+  top.press("Escape");
+  await top.shows("─ Agents");
+  top.press("k", "t");
+  top.type("Fix the wrong");
+  top.press("C-w");
+  top.type("parser");
+  top.press("Enter");
+  await top.shows(/Sent task \w+ to lead/);
+  expect(await team.ok("tasks")).toContain("Fix the parser");
+
+  expect(top.screen()).not.toContain("far");
+  top.press("a");
+  await top.shows(/this machine[\s\S]*far +claude/);
+});
