@@ -3,14 +3,15 @@
 import { fstatSync } from "node:fs";
 import { BODY_FILE_FLAG, type FlagValues, JSON_FLAG, TIMEOUT_FLAG } from "../base/command.ts";
 import { oneLine, safeJson } from "../base/display.ts";
-import { Failure, ignoring } from "../base/errors.ts";
+import { attempt, Failure, ignoring } from "../base/errors.ts";
 import { readBody } from "../base/input.ts";
 import { printDiagnostic, printReceipt, warn } from "../base/output.ts";
 import { AGENT_FLAGS } from "./agents/identity.ts";
 import { type Actor, PART_NAME } from "./agents/sessions.ts";
 import { checkWaitFlags, type Sent, sendMessage, sendToEach } from "./exchange/send.ts";
 import type { Look, WaitStyle } from "./exchange/wait.ts";
-import type { Draft } from "./mail/message.ts";
+import { type Draft, referenceTo } from "./mail/message.ts";
+import { owedReplies } from "./mail/owed.ts";
 import { requireRecipient } from "./mail/post.ts";
 
 export const COMPOSE_FLAGS = {
@@ -50,9 +51,14 @@ export async function compose(
   const draft = { ...answering, task, status, replyRequired, body: chooseBody(flags) };
   const options = { isQuiet: flags["no-wake"], replyWithinMs: flags["reply-by"] };
   const sent = await sendToEach(recipients, (to) => sendMessage(actor, { ...draft, to }, env, options));
-  for (const { warnings, stillOwed, to } of sent) {
+  const owed = answering.inReplyTo ? [] : (attempt(warn, () => owedReplies(actor.pool, actor.id)) ?? []);
+  for (const { warnings, to } of sent) {
     warnings.forEach(warn);
-    if (stillOwed) warn(`You still owe ${to} a reply; to settle it, use: chute reply ${stillOwed}`);
+    const ask = owed.find(({ from }) => from === to);
+    if (ask)
+      warn(
+        `You still owe ${to} a reply; to settle it, use: chute reply ${referenceTo(ask.message_id, ask.original_filename)}`,
+      );
   }
   const text = sent.map(receiptText).join("\n");
   const oneOrAll = (items: object[]) => (sent.length > 1 ? items : items[0]);

@@ -5,11 +5,7 @@ import { foldersUpFrom } from "../base/checkout.ts";
 import { selfCommand } from "../base/launch.ts";
 import { END_MARK, HANDOVER_VARIABLE } from "../base/output.ts";
 
-interface Ran {
-  isDone: boolean;
-  stdout: string;
-  stderr: string;
-}
+type Ran = { isDone: boolean; stdout: string; stderr: string };
 
 /** One answer on its way to the client. */
 export interface Handover {

@@ -14,17 +14,7 @@ import { CROSSTALK } from "../team/app.ts";
 import { type Handover, runSelf } from "./child.ts";
 import { type Identity, identityOf } from "./identity.ts";
 
-interface OwnAgent {
-  /** Enrols the agent, unless it is. @throws {Failure} If that cannot be done. */
-  identify(): Promise<Identity>;
-  /** What to add to a result: that mail waits or, with the `handover` of `inbox`, the news that a hook would have brought. */
-  postscript(handover?: Handover): Promise<string[]>;
-  /** Nothing tells when its turn ends, so it rests again after each hook. */
-  rest(): Promise<unknown>;
-  end(): Promise<void>;
-}
-
-export function openOwnAgent(cwd: string, inherited: NodeJS.ProcessEnv): OwnAgent {
+export function openOwnAgent(cwd: string, inherited: NodeJS.ProcessEnv) {
   const session_id = crypto.randomUUID();
   // The terminal of whoever started the client is not one to type into.
   const { TMUX, TMUX_PANE, CROSSTALK_TYPIST, AGENTCHUTE_AGENT_ID, ...rest } = inherited;
@@ -57,7 +47,8 @@ export function openOwnAgent(cwd: string, inherited: NodeJS.ProcessEnv): OwnAgen
   setInterval(look, HEARTBEAT_MS / 2).unref();
 
   return {
-    async identify() {
+    /** Enrols the agent, unless it is. @throws {Failure} If that cannot be done. */
+    async identify(): Promise<Identity> {
       if (!isLive()) await fire("SessionStart", { source: "startup", is_hollow: true });
       const agent = read();
       if (agent && isLive() && !isOffAt(cwd)) return identityOf(agent, env);
@@ -68,7 +59,8 @@ export function openOwnAgent(cwd: string, inherited: NodeJS.ProcessEnv): OwnAgen
           : `run "${FRONT_DOOR} doctor" to see why`;
       throw new Failure(`Cannot join the team: ${cause}`);
     },
-    async postscript(handover) {
+    /** What to add to a result: that mail waits or, with the `handover` of `inbox`, the news that a hook would have brought. */
+    async postscript(handover?: Handover): Promise<string[]> {
       const news = handover ? await fire("PostToolUse", {}, handover) : "";
       const agent = read();
       const unread = agent ? mailboxesOf(agent).flatMap(({ pool, id }) => listInbox(pool, id).unread).length : 0;
@@ -76,6 +68,7 @@ export function openOwnAgent(cwd: string, inherited: NodeJS.ProcessEnv): OwnAgen
         unread > 0 ? `You have mail: ${counted(unread, "unread message")}.` : !handover && look() && "You have news.";
       return [news, waiting ? `[${FRONT_DOOR}] ${waiting} Call the inbox tool.` : ""];
     },
+    /** Nothing tells when its turn ends, so it rests again after each hook. */
     rest: () => fire("Interrupt"),
     async end() {
       if (isLive()) await fire("SessionEnd", { reason: "exit" });

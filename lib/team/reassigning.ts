@@ -37,17 +37,15 @@ function handedBody({ pool, first, replies, asides }: Thread): string {
 /** Takes `task` from its assignee, if it has one, and queues it for `heir`, which may be any agent. */
 function queueFor(heir: Actor, task: Task, thread: Thread): void {
   const { pool, askerId, assigneeId, ask } = task;
-  const note = { ...ask, to: ANY, queued_for: heir.id, sent_after: departureOf(heir)?.mark ?? "" };
-  if (assigneeId === ANY) {
-    saveAsk(pool, askerId, note);
-    return;
-  }
+  const sent_after = departureOf(heir)?.mark ?? "";
+  // With this noted, the next look at the queue finishes whatever a kill leaves half done.
+  saveAsk(pool, askerId, { ...ask, queued_for: heir.id, ...(assigneeId === ANY && { sent_after }) });
+  if (assigneeId === ANY) return;
   const draft = { ...thread.first, to: heir.id, body: handedBody(thread), handedFrom: assigneeId };
   makeDirectory(inboxDir(pool, ANY));
-  // The queue gets it first, so that no crash leaves it with nobody.
   deliver(pool, ANY, ask.filename, formatMessage(messageIdOf(thread.first, heir.id, ask.message_id), draft));
-  const handed = { handed_from: assigneeId, handed_at: new Date().toISOString() };
-  withdraw(task, { ...note, ...handed, answer: undefined, left_by: undefined });
+  const handed = { handed_from: assigneeId, handed_at: new Date().toISOString(), sent_after };
+  withdraw(task, { ...ask, ...handed, to: ANY, queued_for: heir.id, answer: undefined, left_by: undefined });
 }
 
 /** @throws {Failure} If the task is unknown, closed or not the caller's, or `name` is nobody else in its repository. */
@@ -85,7 +83,7 @@ export async function reassignTask(
   }
   const text = `hands ${heir.name} the task of ${task.to}: ${task.title}`;
   noteInJournal({ kind: "task", agent: caller.name, id, text, team: teamOfPool(pool) });
-  whyUnread(heir, heir.name, departureOf(heir)).forEach(warn);
+  (await whyUnread(heir, heir.name, departureOf(heir))).forEach(warn);
   const news = `Task ${id} is handed from ${task.to} to ${heir.name}, with the work done for it: ${oneLine(task.title, 80)}`;
   // An assignee that rests need not be woken only to be told to stop.
   await tellParties(task, sender, news, true, env);

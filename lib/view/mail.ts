@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { personsName } from "../agents/names.ts";
 import { STATES } from "../agents/state.ts";
 import { counted, oneLine } from "../base/display.ts";
-import { eachReporting } from "../base/errors.ts";
+import { attempt, eachReporting } from "../base/errors.ts";
 import { invocation } from "../base/launch.ts";
 import {
   isRemote,
@@ -19,7 +19,7 @@ import {
 } from "../chute/agents/registration.ts";
 import { lastAgentOf, mailboxesOf, speakerOf } from "../chute/agents/sessions.ts";
 import { readArchived } from "../chute/mail/history.ts";
-import { type InboxEntry, listInbox } from "../chute/mail/inbox.ts";
+import { listInbox } from "../chute/mail/inbox.ts";
 import { plainBody, readMessage } from "../chute/mail/message.ts";
 import { readLedger } from "../chute/mail/owed.ts";
 import { choiceFromEnv, findPool, listHomePools } from "../chute/pool/discovery.ts";
@@ -42,37 +42,15 @@ import {
 } from "./scope.ts";
 
 /** A pool, with who is behind each of its ids. */
-interface Room {
+interface Survey {
   pool: Pool;
   agents: Map<string, Identity>;
   people: Set<string>;
   /** Whether it is the pool of a team that is shown, and not one that an agent has only written to. */
   isOwn: boolean;
-}
-
-interface Survey extends Room {
   scope: Scope;
   snapshot: Snapshot;
   program: string;
-}
-
-function roomsIn({ shown, place, folder, env, report }: Scope): Room[] {
-  const rooms = new Map<string, Room>();
-  const roomOf = (pool: Pool, isOwn: boolean) => {
-    const room = rooms.get(pool.loopDir) ?? { pool, agents: new Map(), people: new Set(), isOwn };
-    rooms.set(pool.loopDir, room);
-    room.isOwn ||= isOwn;
-    return room;
-  };
-  for (const identity of shown.values()) {
-    for (const [at, { pool, id }] of mailboxesOf(identity.agent).entries()) {
-      const { agents } = roomOf(pool, at === 0);
-      if (identity.state !== "ended" || !agents.has(id)) agents.set(id, identity);
-    }
-  }
-  const near = eachReporting([choiceFromEnv(env)], (choice) => findPool(choice, folder) ?? [], report).flat();
-  for (const pool of [...near, ...(place ? [] : listHomePools())]) roomOf(pool, true);
-  return [...rooms.values()];
 }
 
 function add({ facts }: Snapshot, id: string, change: (known: Partial<Facts>) => Partial<Facts>): void {
@@ -129,27 +107,21 @@ function mailForPerson(survey: Survey, id: string): Attention[] {
   });
 }
 
-function heldWake({ pool, program }: Survey, id: string, { name, since }: Identity, unread: InboxEntry[]): Attention[] {
-  const known = readUsableRegistration(pool, id);
-  const held =
-    known &&
-    readWakeState(
-      pool,
-      known,
-      unread.map(({ filename }) => filename),
-    ).held;
-  if (!held) return [];
-  const text = `${name} has ${counted(unread.length, "unread message")} and is not being woken: ${held}`;
-  return [{ kind: "wake-held", agent: name, text, remedy: `Prompt it, or see: ${program} chute status`, since }];
-}
-
-function addInbox(survey: Survey, id: string, identity: Identity): void {
-  const { pool, snapshot } = survey;
-  const { unread } = listInbox(pool, id);
+function addInbox({ pool, snapshot, program }: Survey, id: string, identity: Identity): void {
+  const unread = listInbox(pool, id).unread.map(({ filename }) => filename);
   add(snapshot, identity.id, (known) => ({ unread: (known.unread ?? 0) + unread.length }));
-  if (unread.length > 0 && identity.state === "idle" && !identity.machine) {
-    snapshot.attention.push(...heldWake(survey, id, identity, unread));
-  }
+  const { name: agent, since, state, machine } = identity;
+  const known = unread.length > 0 && state === "idle" && !machine && readUsableRegistration(pool, id);
+  const held = known && readWakeState(pool, known, unread).held;
+  if (!held) return;
+  const text = `${agent} has ${counted(unread.length, "unread message")} and is not being woken: ${held}`;
+  snapshot.attention.push({
+    kind: "wake-held",
+    agent,
+    text,
+    remedy: `Prompt it, or see: ${program} chute status`,
+    since,
+  });
 }
 
 function attentionOf(survey: Survey, task: Task): Attention[] {
@@ -209,7 +181,7 @@ function relayTrouble({ pool, program }: Survey): Attention[] {
   return [{ kind: "relay", agent: null, text, remedy: `See: ${program} chute status`, since: Date.now() }];
 }
 
-function surveyRoom(survey: Survey): void {
+function surveyPool(survey: Survey): void {
   const { pool, agents, people, scope, snapshot, isOwn } = survey;
   if (isOwn) meetOthers(survey);
   eachReporting(agents, ([id, identity]) => addInbox(survey, id, identity), scope.report);
@@ -224,7 +196,23 @@ function surveyRoom(survey: Survey): void {
 }
 
 export function mailSnapshot(scope: Scope): Snapshot {
-  const [snapshot, program] = [emptySnapshot([]), invocation(scope.env)];
-  eachReporting(roomsIn(scope), (room) => surveyRoom({ ...room, scope, snapshot, program }), scope.report);
-  return snapshot;
+  const { shown, place, folder, env, report } = scope;
+  const shared = { scope, snapshot: emptySnapshot([]), program: invocation(env) };
+  const surveys = new Map<string, Survey>();
+  function surveyOf(pool: Pool, isOwn: boolean): Survey {
+    const survey = surveys.get(pool.loopDir) ?? { ...shared, pool, agents: new Map(), people: new Set(), isOwn };
+    surveys.set(pool.loopDir, survey);
+    survey.isOwn ||= isOwn;
+    return survey;
+  }
+  for (const identity of shown.values()) {
+    for (const [at, { pool, id }] of mailboxesOf(identity.agent).entries()) {
+      const { agents } = surveyOf(pool, at === 0);
+      if (identity.state !== "ended" || !agents.has(id)) agents.set(id, identity);
+    }
+  }
+  const near = attempt(report, () => findPool(choiceFromEnv(env), folder));
+  for (const pool of [near ?? [], place ? [] : listHomePools()].flat()) surveyOf(pool, true);
+  eachReporting(surveys.values(), surveyPool, report);
+  return shared.snapshot;
 }

@@ -2,7 +2,7 @@
 
 import { agentOfShell, findShell } from "../../agents/client.ts";
 import { logProblem } from "../../agents/home.ts";
-import { describeStop } from "../../agents/stop.ts";
+import { isGone } from "../../agents/record.ts";
 import { oneLine } from "../../base/display.ts";
 import { attempt, describeError, Failure } from "../../base/errors.ts";
 import { isPresent } from "../../base/files.ts";
@@ -22,11 +22,10 @@ import {
   type Departure,
   departureOf,
   lastAgentOf,
-  liveSessionOf,
   mailNotesOf,
   speaksFor,
 } from "../agents/sessions.ts";
-import { DEFERRAL_TASK, type Draft, shortIdOf } from "../mail/message.ts";
+import { DEFERRAL_TASK, type Draft } from "../mail/message.ts";
 import {
   findEntry,
   isInHand,
@@ -50,8 +49,6 @@ export interface Sent extends Receipt {
   cleared?: string;
   /** What the recipient is called. */
   name: string;
-  /** How to name an ask of the recipient's that this message did not answer. */
-  stillOwed?: string;
   warnings: string[];
 }
 
@@ -63,12 +60,10 @@ interface SendOptions {
 }
 
 /** Enters in its sender's ledger what `sent` makes of the ask that it answers, and says so in `sent`. */
-function settleLedger(pool: Pool, { from, to, inReplyTo, progress, cancels }: Draft, sent: Sent): void {
-  const entries = readLedger(pool, from);
-  const named = entries.filter(({ message_id }) => message_id === inReplyTo);
+function settleLedger(pool: Pool, { from, to, inReplyTo, progress }: Draft, sent: Sent): void {
+  const named = readLedger(pool, from).filter(({ message_id }) => message_id === inReplyTo);
   const ask = named.findLast((entry) => entry.from === to);
   const state = ask && stateOfEntry(ask);
-  const owed = entries.find((entry) => entry.from === to && entry.status === "pending");
   if (state === "cancelled") {
     sent.warnings.push("That ask was cancelled, so its work is no longer wanted");
   } else if (ask) {
@@ -78,16 +73,16 @@ function settleLedger(pool: Pool, { from, to, inReplyTo, progress, cancels }: Dr
       sent.cleared = isInHand(ask) ? `The reply that you owed ${to} is settled` : `That ask was already ${ask.status}`;
   } else if (named[0]?.status === "pending") {
     sent.warnings.push(`That ask came from ${named[0].from}, not ${to}, so you still owe the reply`);
-  } else if (owed && !inReplyTo && !cancels) {
-    sent.stillOwed = /^[\w:.-]+$/.test(owed.message_id) ? owed.message_id : shortIdOf(owed.original_filename);
   }
 }
 
 /** The warning for a sender whose recipient, called `name`, cannot read its mail now. */
-export function whyUnread({ pool, id }: Actor, name: string, departure: Departure | undefined): string[] {
+export async function whyUnread(recipient: Actor, name: string, departure: Departure | undefined): Promise<string[]> {
   if (departure) return [`${name} has ended; the message is stored, and waits for its return`];
-  const stop = liveSessionOf(pool, id)?.stop;
-  return stop ? [`${name} is ${describeStop(stop)}; the message is stored, and waits until it can work`] : [];
+  const agent = lastAgentOf(recipient);
+  if (!agent?.stop || isGone(agent)) return [];
+  const { describeStop } = await import("../../agents/stop.ts");
+  return [`${name} is ${describeStop(agent.stop)}; the message is stored, and waits until it can work`];
 }
 
 /** Whether `sender` did real work on the ask `messageId`, as its hooks saw. A person's answer is never chatter between agents. */
@@ -120,7 +115,7 @@ export async function sendMessage(
       inReplyTo && !progress && isPresent(ledgerPath(pool, from)) ? hasWorkedOn(pool, sender, inReplyTo) : false,
   };
   const [name, departure] = [currentNameOf(pool, to), departureOf({ pool, id: to })];
-  const warnings = whyUnread({ pool, id: to }, name, departure);
+  const warnings = await whyUnread({ pool, id: to }, name, departure);
   const warnUnrecorded = (problem: string) =>
     void warnings.push(`The message was delivered, but your records do not show it. ${problem}`);
 
@@ -130,7 +125,7 @@ export async function sendMessage(
   const sent: Sent = { ...receipt, sender: actor, name, warnings };
   if (draft.replyRequired && from === to) warnings.push("You asked yourself, so you will owe yourself a reply");
   if (!sent.recipient) warnings.push(`${name} has an inbox but no usable registration, so it may never read this`);
-  attempt(warnUnrecorded, () => settleLedger(pool, draft, sent));
+  if (inReplyTo) attempt(warnUnrecorded, () => settleLedger(pool, draft, sent));
   const traffic = { ...draft, filename: sent.filename };
   await attempt(logProblem, () => tellPeople(pool, traffic, env, { sender, reader: sent.recipient }));
   if (!isQuiet && progress !== "working") sent.wake = await nudge(pool, sent, env);

@@ -160,6 +160,11 @@ export function shortIdOf(filename: string): string {
   return hashOf(filename.replace(/Z_from-[^_]+_/, "Z_")).slice(-8);
 }
 
+/** How chute names a message in a command. A declared `id` is a peer's text, so an odd one gives way to the file name. */
+export function referenceTo(id: string, filename: string): string {
+  return id.length < 400 && /^\w[\w:.+@-]*$/.test(id) ? id : filename;
+}
+
 /** The body as its sender gave it: without the blank line after the header, or any at the end. */
 export function bareBody(body: string): string {
   const end = body.indexOf("\n", body.trimEnd().length);

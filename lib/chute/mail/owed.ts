@@ -1,4 +1,6 @@
 /** `state/<id>/pending-replies.json`: the replies that an agent owes, and the last few that it settled. */
+
+import { CorruptFile } from "../../base/errors.ts";
 import { isPresent, readJson, replaceJson } from "../../base/files.ts";
 import { type Parsed, schema } from "../../base/schema.ts";
 import { timestamp } from "../../base/time.ts";
@@ -42,6 +44,16 @@ export function readLedger(pool: Pool, id: string): Obligation[] {
   return (isPresent(path) && readJson(path, ledgerSchema)?.pending) || [];
 }
 
+/** As `readLedger`, for readers that go on without one that is corrupt. */
+export function tryLedger(pool: Pool, id: string): { entries: Obligation[]; problem?: CorruptFile } {
+  try {
+    return { entries: readLedger(pool, id) };
+  } catch (problem) {
+    if (problem instanceof CorruptFile) return { entries: [], problem };
+    throw problem;
+  }
+}
+
 /** The entries that still await a reply. Throws as `readLedger` does. */
 export function owedReplies(pool: Pool, id: string): Obligation[] {
   return readLedger(pool, id).filter(({ status }) => status === "pending");
@@ -56,10 +68,10 @@ export function stateOfEntry({ status, task_state }: Obligation) {
   return task_state ?? ({ pending: "read", replied: "done", deferred: "deferred" } as const)[status];
 }
 
+const settlingOf = (entry: Obligation) => entry.task_state_at ?? entry.deferred_at ?? entry.reply_sent_at;
+
 /** When the entry took its state. */
-export function timeOfEntry(entry: Obligation): string {
-  return entry.task_state_at ?? entry.deferred_at ?? entry.reply_sent_at ?? entry.recorded_at;
-}
+export const timeOfEntry = (entry: Obligation) => settlingOf(entry) ?? entry.recorded_at;
 
 /** Whether its owner has the ask in hand: it has neither closed it nor put it off. */
 export function isInHand(entry: Obligation): boolean {
@@ -67,7 +79,7 @@ export function isInHand(entry: Obligation): boolean {
 }
 
 function withoutOldSettled(entries: Obligation[]): Obligation[] {
-  const settledAt = (entry: Obligation) => Date.parse(timeOfEntry(entry)) || 0;
+  const settledAt = (entry: Obligation) => Date.parse(settlingOf(entry) ?? "") || 0;
   const settled = entries.filter((entry) => !isInHand(entry)).sort((a, b) => settledAt(a) - settledAt(b));
   const dropped = new Set(settled.slice(0, -SETTLED_KEPT));
   return entries.filter((entry) => !dropped.has(entry));
@@ -151,12 +163,6 @@ export function markCancelled(pool: Pool, id: string, ask: AskName): void {
     task_state: "cancelled",
     task_state_at: timestamp(),
   }));
-}
-
-/** The entry that `notice` withdraws. A person may withdraw another's ask. */
-export function entryCancelledBy(pool: Pool, notice: Envelope): Obligation | undefined {
-  const named = readLedger(pool, notice.to).filter(({ message_id }) => message_id === notice.cancels);
-  return named.find(({ from }) => from === notice.from) ?? named[0];
 }
 
 /** Drops the ask in the file called `filename`, which is no longer that of `id`, and may be again. */

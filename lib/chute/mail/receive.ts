@@ -3,7 +3,7 @@
  * and its files archived. Every step can be repeated, so a reader killed anywhere costs at most a second showing.
  */
 
-import { CorruptFile } from "../../base/errors.ts";
+import type { CorruptFile } from "../../base/errors.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { inboxDir, type Pool } from "../pool/pool.ts";
 import { type Quarantined, quarantine, shelfPath, shelve } from "./archive.ts";
@@ -11,7 +11,7 @@ import { noteAnswer } from "./asked.ts";
 import { saveLastBatch } from "./history.ts";
 import { clearReading, listInbox, openReading } from "./inbox.ts";
 import { type Envelope, envelopeOf, type Message, readMessage } from "./message.ts";
-import { entryCancelledBy, markCancelled, readLedger, recordObligations } from "./owed.ts";
+import { markCancelled, recordObligations, tryLedger } from "./owed.ts";
 import { isJournalled, journalMail, trafficOfStored } from "./post.ts";
 
 export interface Delivery {
@@ -54,21 +54,16 @@ const MOST_JOURNALLED = 50;
 
 type Held = { message: Envelope; path: string; archivePath: string };
 
-function ledgerProblemOf(pool: Pool, id: string): CorruptFile | undefined {
-  try {
-    return void readLedger(pool, id);
-  } catch (error) {
-    if (error instanceof CorruptFile) return error;
-    throw error;
-  }
-}
-
 function commit(pool: Pool, id: string, held: Held[]): void {
   const asks = held.filter(({ message }) => message.replyRequired);
   if (asks.length > 0) recordObligations(pool, id, asks);
   for (const { message, archivePath } of held) {
     // The ask may have been on its way to the ledger when it was withdrawn.
-    const withdrawn = message.cancels && !ledgerProblemOf(pool, id) && entryCancelledBy(pool, message);
+    const named = message.cancels
+      ? tryLedger(pool, id).entries.filter((one) => one.message_id === message.cancels)
+      : [];
+    // A person may withdraw another's ask.
+    const withdrawn = named.find(({ from }) => from === message.from) ?? named[0];
     if (withdrawn) markCancelled(pool, id, withdrawn);
     noteAnswer(pool, message, archivePath);
   }
@@ -89,7 +84,7 @@ export function takeBatch({ pool, id }: Actor, outlet: Outlet, { limit = Infinit
   };
   for (const path of filenames ? [] : inbox.misnamed) setAside(path, "its name is not a message's");
 
-  const ledgerProblem = unread.length > 0 && !isPeek ? ledgerProblemOf(pool, id) : undefined;
+  const ledgerProblem = unread.length > 0 && !isPeek ? tryLedger(pool, id).problem : undefined;
   const held: Held[] = [];
   let reading: ReturnType<typeof openReading> | undefined;
   for (const [at, entry] of unread.entries()) {

@@ -3,7 +3,7 @@
 import type { Wake } from "../../agents/part.ts";
 import type { Agent } from "../../agents/record.ts";
 import { counted } from "../../base/display.ts";
-import { CorruptFile, Failure } from "../../base/errors.ts";
+import { Failure } from "../../base/errors.ts";
 import { memoized } from "../../base/memo.ts";
 import { PERSON_VENDOR, type Registration, readUsableRegistration } from "../agents/registration.ts";
 import { type Actor, heardOf, mailboxesOf, speakerOf } from "../agents/sessions.ts";
@@ -11,7 +11,7 @@ import { hasInbox, type Pool } from "../pool/pool.ts";
 import { askAnsweredBy, isClosed } from "./asked.ts";
 import { type InboxEntry, listInbox } from "./inbox.ts";
 import { type Envelope, type Message, outcomeOf, readMessage } from "./message.ts";
-import { type Obligation, readLedger, stateOfEntry } from "./owed.ts";
+import { type Obligation, stateOfEntry, tryLedger } from "./owed.ts";
 
 export interface MailState {
   id: string;
@@ -32,14 +32,9 @@ export interface MailState {
 export function readMailState(pool: Pool, id: string): MailState {
   const registration = readUsableRegistration(pool, id);
   const mail = { id, registration, needsBoot: !registration || !hasInbox(pool, id), ...listInbox(pool, id) };
-  try {
-    const ledger = readLedger(pool, id);
-    const inState = (state: string) => ledger.filter((entry) => stateOfEntry(entry) === state);
-    return { ...mail, owed: inState("read"), working: inState("working") };
-  } catch (error) {
-    if (!(error instanceof CorruptFile)) throw error;
-    return { ...mail, owed: [], working: [], ledgerProblem: error.message };
-  }
+  const { entries, problem } = tryLedger(pool, id);
+  const inState = (state: string) => entries.filter((entry) => stateOfEntry(entry) === state);
+  return { ...mail, owed: inState("read"), working: inState("working"), ledgerProblem: problem?.message };
 }
 
 /** Reads the `entries` of `id` without consuming them. Those that `check` would quarantine are only counted. */

@@ -4,12 +4,13 @@ import { oneLine } from "../../base/display.ts";
 import { attempt, eachReporting, type Log } from "../../base/errors.ts";
 import { createFile, isPresent, listDirectory, makeDirectory } from "../../base/files.ts";
 import { memoized } from "../../base/memo.ts";
+import { timestamp } from "../../base/time.ts";
 import { readUsableRegistration, transitDir } from "../agents/registration.ts";
 import { type Actor, currentNameOf, type Departure, departureOf } from "../agents/sessions.ts";
 import { listShelf, type Shelf } from "../mail/archive.ts";
 import { type Ask, isOfThisTurn, listAsks, readAsk } from "../mail/asked.ts";
 import { readArchived } from "../mail/history.ts";
-import { ANY, awaitsAcknowledgement, inboxOwners, listInbox } from "../mail/inbox.ts";
+import { ANY, awaitsAcknowledgement, type InboxEntry, inboxOwners, listInbox } from "../mail/inbox.ts";
 import {
   type Envelope,
   envelopeOf,
@@ -55,48 +56,32 @@ export function isOpen({ stage }: Pick<Task, "stage">): boolean {
   return stage !== "done" && stage !== "cancelled";
 }
 
-type Sign = { stage: Stage; at: string };
+/** A stage, and when it was reached. */
+type Sign = { stage: Stage; at: string; isSetAside?: boolean };
 
-/** What the answers to `ask` say, the most recent source first. */
-function signsOfAnswers(evidence: Evidence, askerId: string, ask: Ask): Sign[] {
+function findStage(evidence: Evidence, askerId: string, ask: Ask): Sign {
   const { to, message_id, filename, answer, cancelled_at, sent_at } = ask;
-  const entry = evidence.ledger(to)?.get(filename);
-  const unread = evidence.replies(askerId).get(`${to} ${message_id}`) ?? [];
-  const signs: (Sign | "" | undefined | false)[] = [
-    cancelled_at && { stage: "cancelled", at: cancelled_at },
-    ...unread
-      .filter((reply) => isOfThisTurn(ask, reply))
-      .toReversed()
-      .map((reply) => ({ stage: outcomeOf(reply), at: reply.sentAt })),
-    entry && entry.status !== "pending" && { stage: stateOfEntry(entry), at: timeOfEntry(entry) },
-    answer && {
-      stage: answer.task_state ?? (answer.kind === "replied" ? "done" : "deferred"),
-      at: answer.sent_at ?? sent_at,
-    },
-  ];
-  return signs.flatMap((sign) => sign || []);
-}
+  if (cancelled_at) return { stage: "cancelled", at: cancelled_at };
+  const [unshown, entry] = [evidence.unshown(to), evidence.ledger(to)?.get(filename)];
+  const isReply = (one: Envelope) => one.inReplyTo === message_id && one.from === to && isOfThisTurn(ask, one);
+  // What the answers say, the most recent source first.
+  const replies = evidence.unread(askerId).filter(isReply).reverse();
+  const signs = replies.map((reply): Sign => ({ stage: outcomeOf(reply), at: reply.sentAt }));
+  if (entry && entry.status !== "pending") signs.push({ stage: stateOfEntry(entry), at: timeOfEntry(entry) });
+  const noted = answer?.task_state ?? (answer?.kind === "replied" ? "done" : "deferred");
+  if (answer) signs.push({ stage: noted, at: answer.sent_at ?? sent_at });
 
-function findStage(evidence: Evidence, askerId: string, ask: Ask): Sign & { isSetAside?: boolean } {
-  const unshown = evidence.unshown(ask.to);
-  const signs = signsOfAnswers(evidence, askerId, ask);
   const answered = signs.find(({ stage }) => stage === "cancelled") ?? signs.find((sign) => !isOpen(sign)) ?? signs[0];
   if (answered) return answered;
-  if (!unshown || unshown.has(ask.filename)) return { stage: "unread", at: ask.handed_at ?? ask.sent_at };
-  const entry = evidence.ledger(ask.to)?.get(ask.filename);
+  if (!unshown || unshown.has(filename)) return { stage: "unread", at: ask.handed_at ?? sent_at };
   if (entry) return { stage: "read", at: entry.recorded_at };
-  const isSetAside = evidence.shelved("malformed").has(ask.filename);
-  return { stage: isSetAside ? "unread" : "read", at: ask.sent_at, isSetAside };
+  const isSetAside = evidence.shelved("malformed").has(filename);
+  return { stage: isSetAside ? "unread" : "read", at: sent_at, isSetAside };
 }
 
 /** An ask that was sent to an agent that had gone already only waits for it. */
 function hasLeftSince({ sent_after, sent_at }: Ask, stage: Stage, { mark, at }: Departure): boolean {
   return sent_after === undefined ? stage !== "unread" || at >= Date.parse(sent_at) : sent_after !== mark;
-}
-
-function secondsOf(time: string | number, otherwise: string): string {
-  const date = new Date(time);
-  return Number.isNaN(date.getTime()) ? otherwise : `${date.toISOString().slice(0, 19)}Z`;
 }
 
 export function traceTask(evidence: Evidence, askerId: string, ask: Ask): Task {
@@ -108,16 +93,16 @@ export function traceTask(evidence: Evidence, askerId: string, ask: Ask): Task {
   const departure = left && !isQueued && isOpen({ stage }) && hasLeftSince(ask, stage, left) ? left : undefined;
   const isDue = !left && !isQueued && ["unread", "read", "working"].includes(stage);
   const stall = isDue ? evidence.stall(askerId, ask) : undefined;
-  const haltedAt = departure?.at ?? stall?.since;
-  const askedAt = secondsOf(ask.sent_at, ask.sent_at);
+  const askedAt = Date.parse(ask.sent_at) || 0;
+  const since = Math.max(departure?.at ?? stall?.since ?? 0, Date.parse(at) || askedAt);
   return {
     id: shortIdOf(ask.filename),
     from: evidence.name(askerId),
     to: evidence.name(isQueued || ask.to === ANY ? (ask.queued_for ?? ANY) : ask.to),
     title: ask.task || ask.title || "",
     state: isQueued ? "queued" : departure ? "abandoned" : stall ? "stalled" : stage,
-    since: secondsOf(haltedAt ? Math.max(haltedAt, Date.parse(at) || 0) : at, askedAt),
-    askedAt,
+    since: timestamp(since),
+    askedAt: timestamp(askedAt),
     stage,
     pool: evidence.pool,
     askerId,
@@ -157,22 +142,19 @@ export function taskLine({ id, from, to, stage, title }: Task): string {
 
 // What a pool's files show of the asks that its agents got. Each file is read once, when it is first needed.
 
-type Unread = Envelope & { title: string };
 type Evidence = ReturnType<typeof gatherEvidence>;
 
 /** An agent whose files cannot be read is reported, and does not stop the rest. */
 export function gatherEvidence(pool: Pool, report: Log = () => {}) {
   const tried = <Value>(read: (id: string) => Value) => memoized((id: string) => eachReporting([id], read, report)[0]);
   const inbox = tried((id) => listInbox(pool, id).unread);
-  const unread = memoized((id: string) =>
-    (inbox(id) ?? []).flatMap((entry): Unread | [] => {
-      const message = readMessage(entry.path, entry, id)?.value;
-      return message ? { ...envelopeOf(message), title: titleOf(message) } : [];
-    }),
-  );
+  function open(id: string, entry: InboxEntry) {
+    const message = readMessage(entry.path, entry, id)?.value;
+    return message ? { ...envelopeOf(message), title: titleOf(message) } : [];
+  }
   return {
     pool,
-    unread,
+    unread: memoized((id: string) => (inbox(id) ?? []).flatMap((entry) => open(id, entry))),
     name: memoized((id: string) => currentNameOf(pool, id)),
     departure: tried((id) => departureOf({ pool, id })),
     stall: (askerId: string, ask: Ask) => attempt(report, () => stallOf({ pool, id: ask.to }, askerId, ask)),
@@ -182,27 +164,14 @@ export function gatherEvidence(pool: Pool, report: Log = () => {}) {
       const names = inbox(id)?.flatMap(({ path, filename }) => (awaitsAcknowledgement(path) ? [] : filename));
       return names && new Set([...names, ...listDirectory(transitDir(pool, id))]);
     }),
-    /** The unread replies in the inbox of `id`, oldest first, by sender and the id that they answer. */
-    replies: memoized((id: string) => {
-      const replies = new Map<string, Unread[]>();
-      for (const reply of unread(id).filter(({ inReplyTo }) => inReplyTo)) {
-        const key = `${reply.from} ${reply.inReplyTo}`;
-        replies.set(key, [...(replies.get(key) ?? []), reply]);
-      }
-      return replies;
-    }),
     shelved: memoized((shelf: Shelf) => new Set(listShelf(pool, shelf).map(({ filename }) => filename))),
   };
 }
 
 // Finds a pool's tasks. The open ones cost nothing for the history, and finding them changes nothing.
 
-interface ListOptions {
-  /** The closed ones too. */
-  isAll?: boolean;
-  /** Hears of each agent whose files cannot be read. */
-  report?(problem: string): void;
-}
+/** With `isAll`, the closed ones too. `report` hears of each agent whose files cannot be read. */
+type ListOptions = { isAll?: boolean; report?: Log };
 
 function wasDelivered(evidence: Evidence, { to, filename }: Ask): boolean {
   return (
@@ -220,31 +189,27 @@ function notedBy(evidence: Evidence, id: string, isAll: boolean): Task[] {
   );
 }
 
-function askOfEntry(to: string, entry: Obligation): Ask {
-  const { message_id, task, original_filename: filename } = entry;
-  const [archived] = task ? [] : readArchived(to, [entry.archive_path]);
-  const stamp = parseName(filename)?.stamp;
-  const sent_at = stamp ? timeOfStamp(stamp) : entry.recorded_at;
-  return { message_id, to, task, title: archived && titleOf(archived.message), filename, sent_at };
-}
-
 /** The asks that `id` got, but for the files that are `known`. A script or another machine leaves no note of its own. */
 function givenTo(evidence: Evidence, id: string, isAll: boolean, known: Set<string>): Task[] {
+  function trace(from: string, found: Ask): Task {
+    const noted = readAsk(evidence.pool, from, found.message_id);
+    return traceTask(evidence, from, noted?.filename === found.filename ? noted : found);
+  }
   const ledger = evidence.ledger(id) ?? new Map<string, Obligation>();
-  const read = [...ledger.values()]
-    .filter((entry) => !known.has(entry.original_filename) && (isAll || isOpen({ stage: stateOfEntry(entry) })))
-    .map((entry) => ({ from: entry.from, ask: askOfEntry(id, entry) }));
+  const read = [...ledger]
+    .filter(([filename, entry]) => !known.has(filename) && (isAll || isOpen({ stage: stateOfEntry(entry) })))
+    .map(([filename, { from, message_id, task, archive_path, recorded_at }]) => {
+      const [archived] = task ? [] : readArchived(id, [archive_path]);
+      const sent_at = timeOfStamp(parseName(filename)?.stamp ?? "") || recorded_at;
+      return trace(from, { message_id, to: id, task, title: archived && titleOf(archived.message), filename, sent_at });
+    });
   const unread = evidence
     .unread(id)
     .filter(({ replyRequired, filename }) => replyRequired && !known.has(filename) && !ledger.has(filename))
-    .map(({ from, id: message_id, title, filename, sentAt }) => ({
-      from,
-      ask: { message_id, to: id, task: title, filename, sent_at: sentAt },
-    }));
-  return [...read, ...unread].map(({ from, ask }) => {
-    const noted = readAsk(evidence.pool, from, ask.message_id);
-    return traceTask(evidence, from, noted?.filename === ask.filename ? noted : ask);
-  });
+    .map(({ from, id: message_id, title: task, filename, sentAt: sent_at }) =>
+      trace(from, { message_id, to: id, task, filename, sent_at }),
+    );
+  return [...read, ...unread];
 }
 
 function sorted(tasks: Task[], isAll: boolean): Task[] {
@@ -269,7 +234,7 @@ export function tasksAskedBy({ pool, id }: Actor, { isAll = false, report }: Lis
 }
 
 /** The asks that `actor` was sent, oldest first. */
-export function tasksGivenTo({ pool, id }: Actor, { isAll = false, report = () => {} }: ListOptions = {}): Task[] {
+export function tasksGivenTo({ pool, id }: Actor, { isAll = false, report }: ListOptions = {}): Task[] {
   return sorted(givenTo(gatherEvidence(pool, report), id, isAll, new Set()), isAll);
 }
 
@@ -277,12 +242,8 @@ export function tasksGivenTo({ pool, id }: Actor, { isAll = false, report = () =
 export function sentJson({ ask, stage, state, stall, isSetAside }: Task) {
   const isReplied = stage === "working" || stage === "blocked" || stage === "done";
   const { sent_after: _mark, ...note } = ask;
-  return {
-    ...note,
-    state: isReplied ? "replied" : stage,
-    task_state: stall ? stage : state,
-    set_aside: isSetAside || undefined,
-  };
+  const task_state = stall ? stage : state;
+  return { ...note, state: isReplied ? "replied" : stage, task_state, set_aside: isSetAside || undefined };
 }
 
 /** The asks that `actor` has read, and has neither closed nor put off. */

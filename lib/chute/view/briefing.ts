@@ -2,10 +2,9 @@
 
 import { counted, fenced, headWithin, oneLine } from "../../base/display.ts";
 import type { Registration } from "../agents/registration.ts";
-import { type Message, summaryJson } from "../mail/message.ts";
+import { type Message, referenceTo, summaryJson } from "../mail/message.ts";
 import type { Obligation } from "../mail/owed.ts";
 import { blockers, type MailState, peekMessages } from "../mail/state.ts";
-import { referenceTo } from "./letters.ts";
 
 /** With lines of bounded length, this keeps the text within every host's cap on a hook's context. */
 const MOST_LISTED = 10;
@@ -30,26 +29,21 @@ function listing(title: string, lines: string[], total: number): string[] {
 export function briefingText(mail: MailState, options: BriefingOptions = {}): string {
   const { id, unread, owed, working, skipped } = mail;
   const line = (head: string, task: string) => headWithin(task ? `${head}: ${oneLine(task, 120)}` : head, LINE_BYTES);
-  const peeked = peekMessages(id, options.showsBodies ? unread : unread.slice(0, MOST_LISTED)).messages.map(
-    (message) => {
-      const marks = [message.replyRequired && "reply required", isStale(message, options) && "stale", message.priority];
-      const note = marks.flatMap((mark) => (mark ? ` [${oneLine(mark, 20)}]` : [])).join("");
-      const head = line(`${message.sentAt} from ${message.from}${note}`, message.task);
-      return options.showsBodies ? `${head}\n${message.body.trim().replace(/^/gm, "    ")}` : head;
-    },
-  );
-  const linesOf = (asks: Obligation[]) =>
-    asks
-      .slice(0, MOST_LISTED)
-      .map((ask) =>
-        line(`${referenceTo({ id: ask.message_id, filename: ask.original_filename })} from ${ask.from}`, ask.task),
-      );
+  const shown = options.showsBodies ? unread : unread.slice(0, MOST_LISTED);
+  const peeked = peekMessages(id, shown).messages.map((message) => {
+    const marks = [message.replyRequired && "reply required", isStale(message, options) && "stale", message.priority];
+    const note = marks.flatMap((mark) => (mark ? ` [${oneLine(mark, 20)}]` : [])).join("");
+    const head = line(`${message.sentAt} from ${message.from}${note}`, message.task);
+    return options.showsBodies ? `${head}\n${message.body.trim().replace(/^/gm, "    ")}` : head;
+  });
+  const owedLine = (ask: Obligation) =>
+    line(`${referenceTo(ask.message_id, ask.original_filename)} from ${ask.from}`, ask.task);
   return [
     ...blockers(mail),
     ...(skipped.length > 0 ? [`${counted(skipped.length, "item")} in the inbox cannot be read as mail`] : []),
     ...listing("unread mail", peeked, unread.length),
-    ...listing("replies owed", linesOf(owed), owed.length),
-    ...listing("tasks that you are working on", linesOf(working.slice(0, 3)), working.length),
+    ...listing("replies owed", owed.slice(0, MOST_LISTED).map(owedLine), owed.length),
+    ...listing("tasks that you are working on", working.slice(0, 3).map(owedLine), working.length),
   ].join("\n");
 }
 

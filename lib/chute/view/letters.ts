@@ -4,7 +4,7 @@ import { callingHost } from "../../agents/client.ts";
 import { fenced, headWithin, oneLine, safeJson, visible } from "../../base/display.ts";
 import { shellWord } from "../../base/launch.ts";
 import { print, writeAll } from "../../base/output.ts";
-import { bareBody, type Message, summaryJson } from "../mail/message.ts";
+import { bareBody, type Message, referenceTo, summaryJson } from "../mail/message.ts";
 import type { Delivery, Outlet } from "../mail/receive.ts";
 
 /** Room for what surrounds a message's text, and for the closing note. */
@@ -27,11 +27,6 @@ function letterJson({ message, isRedelivered, archivePath }: Delivery) {
   };
 }
 
-/** How to name `message` in a command. A declared id is a peer's text, so an odd one gives way to the file name. */
-export function referenceTo({ id, filename }: { id: string; filename: string }): string {
-  return id.length < 400 && /^\w[\w:.+@-]*$/.test(id) ? id : filename;
-}
-
 /** How a command shows a message. */
 export interface Letters {
   json(delivery: Delivery): object;
@@ -50,7 +45,7 @@ export function chuteLetters(offersReply: boolean): Letters {
         .trimEnd()
         .replace(/^(?=[^\S\n]*----+[^\S\n]+\S)/gm, "\\"),
     text({ message, isRedelivered }, shown) {
-      const reply = `chute reply ${referenceTo(message)} --as ${message.to} --body 'TEXT'`;
+      const reply = `chute reply ${referenceTo(message.id, message.filename)} --as ${message.to} --body 'TEXT'`;
       const lines = [
         `---- ${message.filename} ----`,
         isRedelivered && "Redelivered: an earlier check may have shown this already.",

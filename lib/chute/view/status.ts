@@ -1,7 +1,7 @@
 /** The state of the pool, from registrations, file names and ledgers. */
 
 import { table, visible } from "../../base/display.ts";
-import { describeError, Failure } from "../../base/errors.ts";
+import { attempt } from "../../base/errors.ts";
 import { showLive } from "../../base/follow.ts";
 import { formatAge, timestamp } from "../../base/time.ts";
 import { describeRelay, readRelayStatus } from "../../relay/state.ts";
@@ -36,19 +36,15 @@ function agentJson(agent: Registration, mail?: MailState, wake?: WakeState) {
 /** The output of `status --json`. A file that cannot be read becomes a warning. */
 export function statusJson(pool: Pool) {
   const warnings: string[] = [];
-  const agents = listRegistrations(pool, (problem) => warnings.push(problem)).map((agent) => {
-    try {
-      const mail = readMailState(pool, agent.id);
-      if (mail.ledgerProblem) warnings.push(mail.ledgerProblem);
-      for (const path of mail.skipped.slice(0, 5)) warnings.push(`"${path}" cannot be read as mail`);
-      const unread = mail.unread.map(({ filename }) => filename);
-      return agentJson(agent, mail, readWakeState(pool, agent, unread));
-    } catch (error) {
-      if (!(error instanceof Failure)) throw error;
-      warnings.push(describeError(error));
-      return agentJson(agent);
-    }
-  });
+  const report = (problem: string) => void warnings.push(problem);
+  function withMail(agent: Registration) {
+    const mail = readMailState(pool, agent.id);
+    if (mail.ledgerProblem) report(mail.ledgerProblem);
+    for (const path of mail.skipped.slice(0, 5)) report(`"${path}" cannot be read as mail`);
+    const unread = mail.unread.map(({ filename }) => filename);
+    return agentJson(agent, mail, readWakeState(pool, agent, unread));
+  }
+  const agents = listRegistrations(pool, report).map((one) => attempt(report, () => withMail(one)) ?? agentJson(one));
   return {
     control_repo: pool.controlRepo,
     loop_dir: pool.loopDir,

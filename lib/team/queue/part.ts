@@ -7,7 +7,7 @@ import { mailboxesOf } from "../../chute/agents/sessions.ts";
 import { hasQueue } from "../../chute/mail/inbox.ts";
 import { askedDir, type Pool } from "../../chute/pool/pool.ts";
 
-/** Hands out what is due in those of `pools` that have a queue. Unless it `mayWait`, it leaves that to another who is at it. */
+/** Hands out what is due in those of `pools` that have a queue. */
 export async function advanceQueues(pools: (Pool | undefined)[], mayWait: boolean, env: NodeJS.ProcessEnv) {
   for (const pool of pools.filter(hasQueue)) await (await import("./queue.ts")).advanceQueue(pool, mayWait, env);
 }

@@ -148,37 +148,41 @@ function freeAgents(pool: Pool, open: Task[], env: NodeJS.ProcessEnv) {
   });
 }
 
-/** Applies the rules once, and gives what remains to be done outside the lock. */
-function settle(pool: Pool, env: NodeJS.ProcessEnv): (() => Promise<unknown>)[] {
-  const later: (() => Promise<unknown>)[] = [];
-  function tellAsker({ askerId }: Task, key: string, text: string): void {
-    const asker = lastAgentOf({ pool, id: askerId });
-    const cue = "A queued task of yours needs a look. More follows as context.";
-    if (asker) notify(asker.id, { key, text, cue, holdsTurn: true, urgency: URGENCY.ask });
-    else later.push(() => alertPerson(key, "A queued task needs you", text, env));
-  }
+function tellAsker({ pool, askerId }: Task, key: string, text: string, env: NodeJS.ProcessEnv) {
+  const asker = lastAgentOf({ pool, id: askerId });
+  if (!asker) return alertPerson(key, "A queued task needs you", text, env);
+  const cue = "A queued task of yours needs a look. More follows as context.";
+  return notify(asker.id, { key, text, cue, holdsTurn: true, urgency: URGENCY.ask });
+}
 
-  const hasLeft = ({ assigneeId: id }: Task) => departureOf({ pool, id }) !== undefined;
-  const isOut = (task: Task) => task.assigneeId !== ANY && task.ask.queued_for !== undefined;
-  const isDueBack = (task: Task) => isPresent(queuedPath(task)) || (task.ask.queued_for === ANY && hasLeft(task));
+async function tellOfReturn(task: Task, env: NodeJS.ProcessEnv): Promise<void> {
+  const { id, ask, pool } = task;
+  const [agent, key] = [currentNameOf(pool, ask.to), `requeued ${id} ${ask.handed_at}`];
+  await tellAsker(task, key, `${agent} has ended without closing task ${id}, which is back in the queue.`, env);
+  const text = `Task ${id} went back to the queue when you ended. Leave it, unless you get it anew.`;
+  notify(lastAgentOf({ pool, id: ask.to })?.id ?? "", { key, text });
+  noteInJournal({ kind: "task", agent, text: `left ${id}, which is queued again`, team: teamOfPool(pool), key });
+}
+
+/** Applies the rules once. Unless it `mayWait`, it leaves that to another who is at it. */
+export async function advanceQueue(pool: Pool, mayWait: boolean, env: NodeJS.ProcessEnv): Promise<void> {
+  const lock = (mayWait ? acquireLock : tryLock)(queueLockPath(pool));
+  if (!lock) return;
+  using _held = { [Symbol.dispose]: lock.release };
+  const isOut = ({ assigneeId, ask }: Task) => assigneeId !== ANY && ask.queued_for !== undefined;
+  const isDueBack = (task: Task) => isOut(task) && (task.state === "queued" || isPresent(queuedPath(task)));
   let open = listTasks(pool);
-  const due = open.filter((task) => isOut(task) && isDueBack(task)).map(({ id }) => id);
+  const due = open.filter(isDueBack).map(({ id }) => id);
   // Read again, so that an agent that answers and then exits is never seen to exit without its answer.
   for (const task of due.length > 0 ? listTasks(pool).filter(({ id }) => due.includes(id)) : []) {
-    if (hasLeft(task) && task.ask.queued_for === ANY) {
-      const { id, ask } = task;
-      const [to, key] = [currentNameOf(pool, ask.to), `requeued ${id} ${ask.handed_at}`];
-      tellAsker(task, key, `${to} has ended without closing task ${id}, which is back in the queue.`);
-      const text = `Task ${id} went back to the queue when you ended. Leave it, unless you get it anew.`;
-      notify(lastAgentOf({ pool, id: ask.to })?.id ?? "", { key, text });
-      const team = teamOfPool(pool);
-      noteInJournal({ kind: "task", agent: to, text: `left ${id}, which is queued again`, team, key });
-    }
+    if (task.state === "queued") await tellOfReturn(task, env);
+    lock.confirm();
     takeBack(task);
   }
   if (due.length > 0) open = listTasks(pool);
 
-  const [obstaclesTo, free] = [findObstacles(pool, open), freeAgents(pool, open, env)];
+  let free = freeAgents(pool, open, env);
+  const obstaclesTo = findObstacles(pool, open);
   for (const task of open.filter((one) => one.assigneeId === ANY && isPresent(queuedPath(one)))) {
     const { askerId: from, ask } = task;
     const [obstacles, wanted] = [obstaclesTo(task), ask.queued_for ?? ANY];
@@ -188,30 +192,22 @@ function settle(pool: Pool, env: NodeJS.ProcessEnv): (() => Promise<unknown>)[] 
       obstacles.every(({ unlandedIn }) => unlandedIn?.root === agent.root);
     const to = wanted === ANY ? free.find(suits)?.id : obstacles.length === 0 && wanted;
     for (const obstacle of to ? [] : obstacles) {
-      const trouble = troubleOf(task, obstacle, invocation(env));
+      const [trouble, holder] = [troubleOf(task, obstacle, invocation(env)), obstacle.unlandedIn];
       // An agent that is still in its turn may be about to land.
-      if (!trouble || (obstacle.unlandedIn && isInTurn(obstacle.unlandedIn) && !hasLeft(obstacle.earlier))) continue;
-      tellAsker(task, `${trouble.kind} ${trouble.text} ${trouble.since}`, `${trouble.text}. ${trouble.remedy}`);
+      if (!trouble || (holder && isInTurn(holder) && !departureOf({ pool, id: obstacle.earlier.assigneeId }))) continue;
+      await tellAsker(
+        task,
+        `${trouble.kind} ${trouble.text} ${trouble.since}`,
+        `${trouble.text}. ${trouble.remedy}`,
+        env,
+      );
     }
     if (!to) continue;
+    lock.confirm();
     handOut(task, to);
-    const taker = free.findIndex(({ ids }) => ids.includes(to));
-    if (taker >= 0) free.splice(taker, 1);
-    const { filename } = ask;
-    later.push(() => tellPeople(pool, { from, to, filename, replyRequired: true, body: task.title }, env));
-    later.push(() => nudge(pool, { recipient: readUsableRegistration(pool, to) }, env));
+    free = free.filter(({ ids }) => !ids.includes(to));
+    await tellPeople(pool, { from, to, filename: ask.filename, replyRequired: true, body: task.title }, env);
+    await nudge(pool, { recipient: readUsableRegistration(pool, to) }, env);
   }
   if (!open.some(({ ask }) => ask.queued_for === ANY)) removeIfEmpty(inboxDir(pool, ANY));
-  return later;
-}
-
-export async function advanceQueue(pool: Pool, mayWait: boolean, env: NodeJS.ProcessEnv): Promise<void> {
-  const lock = (mayWait ? acquireLock : tryLock)(queueLockPath(pool));
-  let later: ReturnType<typeof settle> = [];
-  try {
-    if (lock) later = settle(pool, env);
-  } finally {
-    lock?.release();
-  }
-  for (const step of later) await step();
 }
