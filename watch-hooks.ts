@@ -286,7 +286,7 @@ const look = command({
   hidden: true,
   example: "look 3f9c21aa /srv/shop src/login.ts",
   run: async ({ args, env }) =>
-    (await import("./lib/work/part.ts")).lookAtLeisure(args.agent, args.root, args.path, env),
+    (await import("./lib/work/when-to-look.ts")).lookAtLeisure(args.agent, args.root, args.path, env),
 });
 
 const summarize = command({

@@ -56,8 +56,8 @@ import {
   type Witness,
 } from "./work/versions/log.ts";
 import { describeLoss, type Loss, NO_CALL, readLosses, writeLosses } from "./work/versions/losses.ts";
-import { openKeeperAt } from "./work/versions/observe.ts";
 import { type Author, NOBODY, type Stat, updatePresent, type Work } from "./work/versions/present.ts";
+import { openKeeperAt } from "./work/versions/prune.ts";
 
 /** Two programs may start at once, and the second waits for the first. */
 const LOCK_WAIT_MS = 12 * SECOND;

@@ -7,16 +7,17 @@ import {
   ANYTHING,
   type Budget,
   expand,
-  newBudget,
+  MAX_PATH_LENGTH,
+  MAX_PIECES,
   parseShell,
   type ShellStep,
   type SimpleCommand,
+  textsOf,
   UNKNOWN,
   type Word,
 } from "./shell-syntax.ts";
 
 const MAX_NESTING = 4;
-const MAX_FOLDER_LENGTH = 4096;
 const OVERRIDE = "MW_GUARD=off";
 const ASSIGNMENT = /^[A-Za-z_]\w*\+?=/;
 const KEYWORDS = new Set(["if", "then", "elif", "else", "while", "until", "do", "!", "{"]);
@@ -74,7 +75,7 @@ interface Shell {
 
 /** Where a `cd` to `typed` leads. */
 export function folderFrom({ cwd, isUnknown }: Folder, typed: string): Folder {
-  if (typed.includes(UNKNOWN) || cwd.length + typed.length > MAX_FOLDER_LENGTH) return { cwd, isUnknown: true };
+  if (typed.includes(UNKNOWN) || cwd.length + typed.length > MAX_PATH_LENGTH) return { cwd, isUnknown: true };
   return isUnknown && !typed.startsWith("/") ? { cwd, isUnknown } : { cwd: resolve(cwd, typed), isUnknown: false };
 }
 
@@ -151,7 +152,7 @@ function runsOfCommand({ words, outputs: typed, input }: SimpleCommand, shell: S
   const { program, args, assignments, folder } = unwrap(expanded(words), shell.folder);
   const isOverridden = shell.isOverridden || assignments.includes(OVERRIDE);
   const run = { program, args, assignments, outputs: expanded(typed), input, isOverridden, ...folder };
-  const texts = args.map(({ text }) => text);
+  const texts = textsOf(args);
   if (["cd", "pushd", "popd"].includes(program)) changeFolder(shell, program, texts);
 
   const script = scriptOf(program, texts, input);
@@ -172,14 +173,12 @@ function runsOfSteps(steps: ShellStep[], shell: Shell): Run[] {
 
 /** What `line` would run, starting in `cwd`. An override at the very start of the line covers it all. */
 export function parseLine(line: string, cwd: string): ParsedLine {
-  const [budget, isOverridden] = [newBudget(), line.trimStart().startsWith(`${OVERRIDE} `)];
-  const runs = runsOfSteps(parseShell(line, budget), {
-    folder: { cwd },
-    previous: { cwd },
-    isOverridden,
-    nesting: 0,
-    budget,
-  });
+  const [budget, isOverridden]: [Budget, boolean] = [
+    { pieces: MAX_PIECES },
+    line.trimStart().startsWith(`${OVERRIDE} `),
+  ];
+  const shell = { folder: { cwd }, previous: { cwd }, isOverridden, nesting: 0, budget };
+  const runs = runsOfSteps(parseShell(line, budget), shell);
   return { runs, isCut: Boolean(budget.isCut) };
 }
 

@@ -1,21 +1,29 @@
 /** Splits a shell line into its simple commands. It knows enough of the grammar to tell a command from a mention of one. */
 const MAX_DEPTH = 32;
 const MAX_LENGTH = 1024 * 1024;
-const MAX_PIECES = 50_000;
+export const MAX_PIECES = 50_000;
+/** No longer word is taken for a path. */
+export const MAX_PATH_LENGTH = 4096;
 
 /** Stands in a word for the result of an expansion, which only running the line would give. */
 export const UNKNOWN = "\0";
 /** The few expansions that name a folder we know leave that name after the mark, as in `{HOME}`. */
 const NAMED = new RegExp(`${UNKNOWN}\\{(HOME|PWD|TOP)\\}`, "g");
-const SUBSTITUTIONS = new Map([
-  ["pwd", "PWD"],
-  ["git rev-parse --show-toplevel", "(TOP)"],
+const EXPANSIONS = new Map([
+  ["$HOME", "HOME"],
+  ["$PWD", "PWD"],
+  ["(pwd)", "PWD"],
+  ["(git rev-parse --show-toplevel)", "TOP"],
 ]);
 
 export interface Word {
   text: string;
   /** It has a wildcard or braces outside quotes, which the shell expands. */
   isGlob: boolean;
+}
+
+export function textsOf(words: Word[]): string[] {
+  return words.map(({ text }) => text);
 }
 
 /** A word that could be anything. */
@@ -37,10 +45,6 @@ export interface Budget {
   pieces: number;
   /** A limit has left some of it unread. */
   isCut?: boolean;
-}
-
-export function newBudget(): Budget {
-  return { pieces: MAX_PIECES };
 }
 
 interface Reader {
@@ -81,13 +85,13 @@ function takeUntil(reader: Reader, end: string, hasEscapes: boolean): string {
   return source.slice(start, at);
 }
 
-function expansion(name: string | undefined): string {
-  return name === "HOME" || name === "PWD" || name === "(TOP)" ? `${UNKNOWN}{${name.replace(/\W/g, "")}}` : UNKNOWN;
+function expansion(typed: string): string {
+  return EXPANSIONS.has(typed) ? `${UNKNOWN}{${EXPANSIONS.get(typed)}}` : UNKNOWN;
 }
 
 /** `text` with the folders that `lookUp` gives for `HOME`, `PWD` and `TOP`, the top of the checkout. */
 export function expand(text: string, lookUp: (name: string) => string): string {
-  return text.length > 4096 ? text : text.replace(NAMED, (_, name) => lookUp(name));
+  return text.length > MAX_PATH_LENGTH ? text : text.replace(NAMED, (_, name) => lookUp(name));
 }
 
 /** Adds the commands of a substitution to `steps`, and returns what stands for its output. */
@@ -95,13 +99,13 @@ function substitute(subshell: ShellStep[], steps: ShellStep[]): string {
   steps.push({ subshell });
   const [only] = subshell;
   const words = subshell.length === 1 && only && "words" in only ? only.words : [];
-  return expansion(SUBSTITUTIONS.get(words.map(({ text }) => text).join(" ")));
+  return expansion(`(${textsOf(words).join(" ")})`);
 }
 
 /** Reads an escape or an expansion, or else one character. The commands of a substitution are added to `steps`. */
 function readSpecial(reader: Reader, steps: ShellStep[], isQuoted: boolean): string {
   const parameter = take(reader, PARAMETER);
-  if (parameter) return expansion(parameter[1] ?? parameter[2]);
+  if (parameter) return expansion(`$${parameter[1] ?? parameter[2]}`);
   const character = reader.source[reader.at++] ?? "";
   const next = reader.source[reader.at] ?? "";
   if (character === "\\") {
@@ -134,7 +138,7 @@ function readWordPart(reader: Reader, steps: ShellStep[]): string {
 
 function readWord(reader: Reader, steps: ShellStep[]): Word {
   const tilde = take(reader, TILDE);
-  const word = { text: tilde ? (tilde[1] ?? "") + expansion("HOME") : "", isGlob: false };
+  const word = { text: tilde ? (tilde[1] ?? "") + expansion("$HOME") : "", isGlob: false };
   while (hasMore(reader)) {
     const ahead = reader.source.slice(reader.at, reader.at + 2);
     if (/^([ \t\r\n;&|()]|[<>](?!\())/.test(ahead)) break;

@@ -1,18 +1,15 @@
 /** Tells two agents in different worktrees, once, when their changes to a file will not merge. `conflicts.json` lists those. */
 
-import { join } from "node:path";
 import { notify } from "../agents/notices.ts";
 import { type Place, teamOf } from "../agents/place.ts";
 import { type Agent, findAgent, liveAgent } from "../agents/record.ts";
 import { fenced, headWithin } from "../base/display.ts";
-import { isPresent, readDisposableJson } from "../base/files.ts";
 import { shellWord } from "../base/launch.ts";
 import { memoized } from "../base/memo.ts";
-import { type Parsed, schema } from "../base/schema.ts";
 import { isSmallCheckout } from "./git.ts";
 import type { Targets } from "./versions/calls.ts";
-import { statOf } from "./versions/copies.ts";
-import { updateWorkFile, workFolder } from "./versions/log.ts";
+import { stampOfFile } from "./versions/copies.ts";
+import { readList, updateWorkFile, workFolder } from "./versions/log.ts";
 import { isRemovedCheckout, listPresents } from "./versions/present.ts";
 
 /** Each worktree costs a few runs of git, and a copy of its index. More than this leave the client's way. */
@@ -21,67 +18,27 @@ const MAX_PATHS = 200;
 const MAX_KNOWN = 200;
 const MOST_LISTED = 10;
 
-const knownSchema = schema((z) => z.array(z.object({ path: z.string(), agents: z.array(z.string()), at: z.number() })));
+/** A conflict that two agents were told of. */
+type Known = { path: string; agents: string[]; at: number };
 
-/** A live agent that has changed `path` in the worktree `root`, committed or not. */
-interface Rival {
-  root: string;
-  path: string;
-  agent: Agent;
+const loadConflicts = () => import("./conflicts.ts");
+
+function readKnown(place: Place): Known[] {
+  return readList(`${workFolder(place)}/conflicts.json`);
 }
 
-function readKnown(place: Place): Parsed<typeof knownSchema> {
-  const path = `${workFolder(place)}/conflicts.json`;
-  return (isPresent(path) && readDisposableJson(path, knownSchema)) || [];
-}
-
-function findRivals({ place, paths }: Targets, self: Agent): Rival[] {
-  const [wanted, agentOf] = [new Set(paths), memoized(liveAgent)];
+/** The live agents that have changed one of the `paths` in another worktree, committed or not. */
+function findRivals({ place, paths }: Targets, self: Agent): { root: string; path: string; agent: Agent }[] {
+  const [wanted, agentOf] = [new Set(paths), memoized((id: string) => (id !== self.id && liveAgent(id)) || [])];
   const mayHave = (text: string) => paths.length > 10 || paths.some((path) => text.includes(JSON.stringify(path)));
-  const others = listPresents(workFolder(place), mayHave, place).filter(
-    (other) => other.place.repository === place.repository,
-  );
-  return others.flatMap(({ place: { root }, files, settled }) =>
-    [...files, ...settled]
-      .filter(({ path }) => wanted.has(path))
-      .flatMap(({ path, authors }) =>
-        authors.flatMap(({ agent: id }) => {
-          const agent = id !== self.id && agentOf(id);
-          return agent ? { root, path, agent } : [];
-        }),
-      ),
-  );
-}
-
-async function mergeAndTell(place: Place, self: Agent, rivals: Rival[]): Promise<void> {
-  const { describeConflict, isWorktree, trialMerge } = await import("./conflicts.ts");
-  const commonDir = place.repository ?? "";
-  const roots = [...new Set(rivals.map(({ root }) => root))].filter((root) => isWorktree(root, commonDir));
-  const conflicts = trialMerge(
-    commonDir,
-    roots.map((root) => [place.root, root]),
-    [...new Set(rivals.map(({ path }) => path))],
-  );
-  if (conflicts.length === 0 && readKnown(place).length === 0) return;
-  updateWorkFile(place, "conflicts.json", () => {
-    let known = readKnown(place);
-    for (const { root, path, agent } of rivals) {
-      const agents = [self.id, agent.id].sort();
-      const conflict = conflicts.find((found) => found.path === path && found.roots[1] === root);
-      const earlier = known.find((other) => other.path === path && other.agents.join() === agents.join());
-      known = [
-        ...known.filter((other) => other !== earlier),
-        ...(conflict ? [earlier ?? { path, agents, at: Date.now() }] : []),
-      ];
-      for (const [reader, other] of conflict ? [[self, agent] as const, [agent, self] as const] : []) {
-        const lines = conflict && fenced("the conflict", describeConflict(conflict));
-        notify(reader.id, {
-          key: `conflict ${path} ${other.id}`,
-          text: `Your change and that of ${other.name} will not merge. Agree on it now.\n${lines}`,
-        });
-      }
-    }
-    return known.slice(-MAX_KNOWN);
+  return listPresents(workFolder(place), mayHave).flatMap(({ place: { root, repository }, files, settled }) => {
+    const works =
+      root !== place.root && repository === place.repository
+        ? [...files, ...settled].filter(({ path }) => wanted.has(path))
+        : [];
+    return works.flatMap(({ path, authors }) =>
+      authors.flatMap(({ agent }) => agentOf(agent)).map((agent) => ({ root, path, agent })),
+    );
   });
 }
 
@@ -90,27 +47,45 @@ async function mergeAndTell(place: Place, self: Agent, rivals: Rival[]): Promise
  * `mustBeQuick` and cannot be, it does nothing and gives the paths that are left to do.
  */
 export async function warnOfConflicts(targets: Targets, self: Agent, mustBeQuick: boolean): Promise<string[]> {
-  const { git_dir } = targets.place;
-  const rivals = git_dir && targets.paths.length > 0 ? findRivals(targets, self) : [];
+  const { place } = targets;
+  const rivals = findRivals(targets, self);
   const paths = [...new Set(rivals.map(({ path }) => path))].slice(0, MAX_PATHS);
-  if (!git_dir || paths.length === 0) return [];
-  if (mustBeQuick && (new Set(rivals.map(({ root }) => root)).size > MAX_QUICK_RIVALS || !isSmallCheckout(git_dir)))
-    return paths;
-  await mergeAndTell(
-    targets.place,
-    self,
-    rivals.filter(({ path }) => paths.includes(path)),
-  );
+  const pairs = [...new Set(rivals.map(({ root }) => root))].map((root): [string, string] => [place.root, root]);
+  if (!place.git_dir || !place.repository || paths.length === 0) return [];
+  if (mustBeQuick && (pairs.length > MAX_QUICK_RIVALS || !isSmallCheckout(place.git_dir))) return paths;
+  const { describeConflict, trialMerge } = await loadConflicts();
+  const conflicts = trialMerge(place.repository, pairs, paths);
+  if (conflicts.length === 0 && readKnown(place).length === 0) return [];
+  updateWorkFile<Known>(place, "conflicts.json", (stored) => {
+    const known = new Map(stored.map((entry) => [`${entry.agents} ${entry.path}`, entry]));
+    for (const { root, path, agent } of rivals.filter((rival) => paths.includes(rival.path))) {
+      const agents = [self.id, agent.id].sort();
+      const [key, conflict] = [
+        `${agents} ${path}`,
+        conflicts.find((found) => found.path === path && found.roots[1] === root),
+      ];
+      if (!conflict) known.delete(key);
+      if (!conflict) continue;
+      known.set(key, known.get(key) ?? { path, agents, at: Date.now() });
+      const lines = fenced("the conflict", describeConflict(conflict));
+      for (const [reader, other] of [[self, agent] as const, [agent, self] as const]) {
+        const text = `Your change and that of ${other.name} will not merge. Agree on it now.\n${lines}`;
+        notify(reader.id, { key: `conflict ${path} ${other.id}`, text });
+      }
+    }
+    return [...known.values()].slice(-MAX_KNOWN);
+  });
   return [];
 }
 
 /** Tells the live agents whose work conflicts with the `paths` that `lander` has just put on the trunk. */
 export async function warnOfLanding(lander: string, siblings: Agent[], trunk: string, paths: string[]): Promise<void> {
-  const { describeConflict, isWorktree, trialMerge } = await import("./conflicts.ts");
-  const commonDir = siblings[0]?.repository ?? "";
-  const roots = [...new Set(siblings.map(({ root }) => root))].filter((root) => isWorktree(root, commonDir));
-  const pairs = roots.map((root): [string, string] => [root, `refs/heads/${trunk}`]);
-  const conflicts = trialMerge(commonDir, pairs, paths.length > MAX_PATHS ? undefined : paths);
+  const { describeConflict, trialMerge } = await loadConflicts();
+  const pairs = [...new Set(siblings.map(({ root }) => root))].map((root): [string, string] => [
+    root,
+    `refs/heads/${trunk}`,
+  ]);
+  const conflicts = trialMerge(siblings[0]?.repository ?? "", pairs, paths.length > MAX_PATHS ? undefined : paths);
   for (const { id, root } of siblings) {
     const own = conflicts.filter((found) => found.roots[0] === root && paths.includes(found.path));
     if (own.length === 0) continue;
@@ -120,32 +95,26 @@ export async function warnOfLanding(lander: string, siblings: Agent[], trunk: st
   }
 }
 
-interface OpenConflict {
-  path: string;
-  pair: [Agent, Agent];
-  at: number;
-}
+type OpenConflict = { path: string; pair: [Agent, Agent]; at: number };
 
-/** The last trial merge of each file and pair, which holds for as long as neither the file nor an index changes. */
-const trials = new Map<string, { stamp: string; conflicts: boolean }>();
+/** The trial merge of a file holds for as long as the stamps at the end of the `question` do. */
+const conflictsStill = memoized(async (question: string) => {
+  const [repository, roots, path]: [string, [string, string], string] = JSON.parse(question);
+  return (await loadConflicts()).trialMerge(repository, [roots], [path]).length > 0;
+});
 
 async function stillStands({ path, pair }: OpenConflict, editedBy: (agent: Agent) => string[]): Promise<boolean> {
   if (pair.some(isRemovedCheckout)) return false;
   // Each edit has its own trial merge, so only a commit or a revert can have ended it unseen.
   if (pair.every((agent) => editedBy(agent).includes(path))) return true;
-  const files = pair.flatMap(({ root, git_dir }) => [join(root, path), join(git_dir ?? "", "index")]);
   // A merge in the main checkout may resolve it too.
-  files.push(join(pair[0].repository ?? "", "index"));
-  const [key, stamp] = [files.join("\0"), files.map((file) => statOf(file)?.mtimeMs).join()];
-  if (trials.get(key)?.stamp !== stamp) {
-    const found = (await import("./conflicts.ts")).trialMerge(
-      pair[0].repository ?? "",
-      [[pair[0].root, pair[1].root]],
-      [path],
-    );
-    trials.set(key, { stamp, conflicts: found.length > 0 });
-  }
-  return trials.get(key)?.conflicts ?? false;
+  const files = [
+    ...pair.flatMap(({ root, git_dir }) => [`${root}/${path}`, `${git_dir}/index`]),
+    `${pair[0].repository}/index`,
+  ];
+  return conflictsStill(
+    JSON.stringify([pair[0].repository, pair.map(({ root }) => root), path, files.map(stampOfFile)]),
+  );
 }
 
 /** The latest conflicts that the teams of `agents` were told of, at a cost that a live view can bear. They outlast a session. */

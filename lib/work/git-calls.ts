@@ -4,8 +4,9 @@ import { existsSync } from "node:fs";
 import { join, relative } from "node:path";
 import { realPath } from "../base/checkout.ts";
 import { covers, pathspecCovers } from "../base/glob.ts";
+import { memoized } from "../base/memo.ts";
 import { type Folder, folderFrom, GIT_VALUE_OPTIONS, type Run, runsOf } from "../base/shell-runs.ts";
-import { ANYTHING, UNKNOWN, type Word } from "../base/shell-syntax.ts";
+import { ANYTHING, MAX_PATH_LENGTH, textsOf, UNKNOWN, type Word } from "../base/shell-syntax.ts";
 import type { ToolCall } from "../clients/host.ts";
 
 const WORK_TREE = "GIT_WORK_TREE=";
@@ -13,7 +14,6 @@ const WORK_TREE = "GIT_WORK_TREE=";
 export interface GitCall extends Folder {
   subcommand: string;
   args: Word[];
-
   /** It has the `MW_GUARD=off` prefix. */
   isOverridden: boolean;
 }
@@ -35,17 +35,21 @@ export function gitCallOf({ program, args, assignments, cwd, isUnknown, isOverri
   return undefined;
 }
 
-/** Whether `call` may make a checkout where there was none. */
-function makesCheckout({ subcommand, args }: GitCall): boolean {
-  return subcommand === "init" || subcommand === "clone" || (subcommand === "worktree" && args[0]?.text === "add");
-}
-
 /** The git commands in the shell line of `tool`. */
-export function gitCallsOf(tool: ToolCall | undefined): GitCall[] {
+export const gitCallsOf = memoized((tool: ToolCall | undefined): GitCall[] => {
   const calls = runsOf(tool).runs.flatMap((run) => gitCallOf(run) ?? []);
   // After `git init` and its like, a folder that is not there yet is a new checkout, not part of the one around it.
-  const madeAt = calls.findIndex(makesCheckout);
+  const madeAt = calls.findIndex(({ subcommand, args }) =>
+    /^(init |clone |worktree add$)/.test(`${subcommand} ${args[0]?.text}`),
+  );
   return calls.filter((call, at) => madeAt < 0 || at <= madeAt || existsSync(call.cwd));
+});
+
+/** Whether `tool` runs a git command whose subcommand and first words match `pattern`. */
+export function runsGit(tool: ToolCall | undefined, pattern: RegExp): boolean {
+  return gitCallsOf(tool).some(({ subcommand, args }) =>
+    pattern.test([subcommand, ...textsOf(args.slice(0, 20))].join(" ")),
+  );
 }
 
 const MAKING_COMMITS = /^(commit|merge|pull|rebase|am|revert|cherry-pick)$/;
@@ -60,7 +64,6 @@ export function movesHead({ subcommand, args }: GitCall): boolean {
   return MAKING_COMMITS.test(subcommand) || isSwitch || (subcommand === "stash" && args[0]?.text === "branch");
 }
 
-const MAX_PATHSPEC_LENGTH = 4096;
 const MAX_BUNDLE_LENGTH = 64;
 
 export interface GitLine {
@@ -127,7 +130,7 @@ export function pathspecTest(paths: Word[], cwd: string, root: string, isStrict 
   const pathspecs = paths.map(({ text, isGlob }) => {
     const [prefix = "", magic = ""] = /^:(\([^)]*\)|[/!^]*):?/.exec(text) ?? [];
     const isExcluded = /[!^]|exclude/.test(magic);
-    if (text.includes(UNKNOWN) || text.length > MAX_PATHSPEC_LENGTH)
+    if (text.includes(UNKNOWN) || text.length > MAX_PATH_LENGTH)
       return { isExcluded, matches: () => isStrict !== isExcluded };
     const typed = text.slice(prefix.length);
     const from = /\/|top/.test(magic) ? root : realCwd;

@@ -1,12 +1,13 @@
 /** Runs git without disturbing anyone: it runs no hook, and a command that only reads takes none of git's locks. */
 
-import { closeSync, existsSync, fstatSync, openSync, readSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Place } from "../agents/place.ts";
-import { realPath } from "../base/checkout.ts";
+import { branchOf, realPath } from "../base/checkout.ts";
 import { Failure, ignoring } from "../base/errors.ts";
 import { listDirectory, readText } from "../base/files.ts";
 import { MIB } from "../base/input.ts";
+import { memoized } from "../base/memo.ts";
 import { MINUTE } from "../base/time.ts";
 
 /** Past this many paths, looking at the whole checkout is as quick. */
@@ -48,6 +49,27 @@ export function gitEnvironment(): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !REDIRECTING.test(name)));
 }
 
+let deadline = Infinity;
+
+/**
+ * Use with `using`. Meanwhile, a run of git fails rather than go on past `time`, which is by `performance.now()`. A client
+ * kills a hook after 15 s, and the guard's answer and all other news would go with it.
+ */
+export function finishGitBy(time: number): Disposable {
+  const former = deadline;
+  deadline = Math.min(deadline, time);
+  return {
+    [Symbol.dispose]() {
+      deadline = former;
+    },
+  };
+}
+
+/** How long something may take that would otherwise be given `most` milliseconds. */
+export function timeLeft(most: number): number {
+  return Math.max(0, Math.floor(Math.min(most, deadline - performance.now())));
+}
+
 /** The exit code and output of git in the folder `root`. */
 export function runGit(root: string, args: string[], { env = {}, input, inherited = [] }: GitOptions = {}) {
   // Loaded here, since most hooks start no process and would pay for the module all the same.
@@ -58,7 +80,7 @@ export function runGit(root: string, args: string[], { env = {}, input, inherite
     input,
     stdio: [input === undefined ? "ignore" : "pipe", "pipe", "pipe", ...inherited],
     maxBuffer: 256 * MIB,
-    timeout: MINUTE,
+    timeout: timeLeft(MINUTE) || 1,
   });
 }
 
@@ -150,9 +172,6 @@ export function askBranch(root: string): string | undefined {
 
 // What git's own files say of a repository. Reading them costs far less than starting git.
 
-const CHUNK_BYTES = 64 * 1024;
-const LINE_BYTES = 2048;
-
 function readLine(folder: string, name: string): string | undefined {
   return ignoring(["ENOTDIR", "EISDIR", "EACCES"], () => readText(join(folder, name))?.trim());
 }
@@ -169,58 +188,30 @@ export function worktreeRoots(commonDir: string): string[] {
   return basename(commonDir) === ".git" ? [dirname(commonDir), ...linked] : linked;
 }
 
-/** Finds `ref` in `packed-refs`, which may hold a million lines. */
-function findPacked(fd: number, ref: string): string | undefined {
-  const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
-  const readAt = (at: number, length = CHUNK_BYTES) =>
-    buffer.toString("latin1", 0, readSync(fd, buffer, 0, length, at));
-  const name = Buffer.from(ref).toString("latin1");
-  let [low, high] = [0, fstatSync(fd).size];
-  const isSorted = /^#.* sorted /.test(readAt(0, LINE_BYTES));
-  while (isSorted && high - low > CHUNK_BYTES / 2) {
-    const middle = Math.floor((low + high) / 2);
-    const found = /\n[\da-f]+ (.*)\n/.exec(readAt(middle, LINE_BYTES))?.[1];
-    if (found === undefined) break;
-    if (found < name) low = middle;
-    else high = middle + LINE_BYTES;
-  }
-  for (let at = low; at < high; at += CHUNK_BYTES - LINE_BYTES) {
-    const text = readAt(at);
-    const end = text.indexOf(` ${name}\n`);
-    const start = text.lastIndexOf("\n", end) + 1;
-    if (end >= 0 && (start > 0 || at === 0)) return text.slice(start, end);
-  }
-  return undefined;
+/** A text that changes whenever `ref` does. It ends in the commit, unless only git can tell, as for a packed ref or a reftable. */
+export function markOfRef({ git_dir = "", repository = "" }: Place, ref: string): string {
+  const text = readLine(ref === "HEAD" ? git_dir : repository, ref);
+  if (text?.startsWith("ref: "))
+    return `${text} ${markOfRef({ root: "", git_dir, repository }, text.slice("ref: ".length))}`;
+  const stores = [`${repository}/packed-refs`, `${repository}/reftable`, `${git_dir}/reftable`];
+  return text ?? stores.map((path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs).join();
 }
 
-/** The commit at `ref`, such as `refs/heads/main`. */
-export function readRef(commonDir: string, ref: string): string | undefined {
-  const loose = readLine(commonDir, ref);
-  const fd = loose ? undefined : ignoring(["ENOENT", "EACCES"], () => openSync(join(commonDir, "packed-refs"), "r"));
-  if (fd === undefined) return loose;
-  try {
-    return findPacked(fd, ref);
-  } finally {
-    closeSync(fd);
-  }
+const askCommitOnce = memoized((question: string) => askCommit(...(JSON.parse(question) as [string, string])));
+
+/** The commit at `ref`, such as `HEAD` or `refs/heads/main`. Git is asked only where it must be, and once for each change. */
+export function commitAt(place: Place, ref: string): string | undefined {
+  const mark = markOfRef(place, ref);
+  return /\b[\da-f]{40,}$/.exec(mark)?.[0] ?? askCommitOnce(JSON.stringify([place.git_dir, ref, mark]));
 }
 
-/** In a repository whose refs only git can read, a text that changes whenever one of them does. */
-export function readReftableMark(gitDir: string, commonDir: string): string | undefined {
-  if (!existsSync(join(commonDir, "reftable"))) return undefined;
-  return [gitDir, commonDir].map((folder) => readLine(folder, "reftable/tables.list")?.slice(-40)).join(" ");
+export function hasReftable({ repository }: Place): boolean {
+  return existsSync(`${repository}/reftable`);
 }
 
-export function describeHead(branch: string | undefined, commit: string | undefined): string {
-  return `${branch ?? "a detached HEAD"} at ${commit?.slice(0, 10) ?? "no commit"}`;
-}
-
-/** Where HEAD stands, such as `main at 1a2b3c4d5e`, unless only git can tell. */
-export function readHead(gitDir: string, commonDir: string): string | undefined {
-  const head = readLine(gitDir, "HEAD");
-  if (!head?.startsWith("ref: ")) return head && describeHead(undefined, head);
-  const ref = head.slice("ref: ".length);
-  return ref.endsWith("/.invalid") ? undefined : describeHead(ref.replace("refs/heads/", ""), readRef(commonDir, ref));
+/** The branch that the checkout is on. */
+export function branchAt(place: Place): string | undefined {
+  return place.git_dir && (hasReftable(place) ? askBranch(place.git_dir) : branchOf(place.git_dir));
 }
 
 /** What git leaves in its folder while an operation waits for conflicts to be resolved. */

@@ -3,50 +3,60 @@
 import type { Visit } from "../agents/part.ts";
 import type { Place } from "../agents/place.ts";
 import { type Agent, withNotes } from "../agents/record.ts";
+import type { Call } from "./versions/calls.ts";
+import { readPresent } from "./versions/present.ts";
 
 export const WORK_PART = "work";
 const MAX_ITEMS = 60;
 
-interface Lists {
+interface Notes {
   /** The checkouts in which it may have a call open. */
   places: Place[];
   /** Its subagents that have written something, and are not known to have finished. */
   subagents: string[];
-  /** The newest commit and stash entry from before each call that may make one. */
-  tips: { key: string; root: string; head?: string; stash?: string }[];
+  /** The branch and commit that it last knew of, and what `markOfRef` gave then. */
+  head?: {
+    git_dir: string;
+    text?: string;
+    mark?: string;
+    /** It has made a tool call since its start, and so may have read a file. */
+    has_acted?: boolean;
+    /** A git command of its own is under way. */
+    is_moving?: boolean;
+  };
 }
 
-/** The branch and commit that it last knew of. `mark` is what `readReftableMark` gave then. */
-export interface KnownHead {
-  git_dir: string;
-  text?: string;
-  mark?: string;
-  /** It has made a tool call since its start, and so may have read a file. */
-  has_acted?: boolean;
-  /** A git command of its own is under way. */
-  is_moving?: boolean;
+export function workNotesOf({ notes }: Agent): Notes {
+  return { places: [], subagents: [], ...Object(notes[WORK_PART]) };
 }
 
-export function workNotesOf({ notes }: Agent): Lists & { head?: KnownHead } {
-  return { places: [], subagents: [], tips: [], ...Object(notes[WORK_PART]) };
-}
-
-/** Keeps, of one of the lists, the items that `isKept` picks. */
-export function keepNotes<List extends keyof Lists>(
+/** Replaces one of the notes by what `edit` makes of it. The record is not written for nothing. */
+export function editNote<Name extends keyof Notes>(
   visit: Visit,
-  list: List,
-  isKept: (item: Lists[List][number]) => boolean,
+  name: Name,
+  edit: (note: Notes[Name]) => Notes[Name],
 ): void {
-  if (workNotesOf(visit.agent)[list].every(isKept)) return;
-  visit.change((agent) => withNotes(agent, WORK_PART, { [list]: workNotesOf(agent)[list].filter(isKept) }));
+  const note = workNotesOf(visit.agent)[name];
+  if (JSON.stringify(edit(note)) !== JSON.stringify(note))
+    visit.change((agent) => withNotes(agent, WORK_PART, { [name]: edit(workNotesOf(agent)[name]) }));
 }
 
-/** Adds `item` to one of the lists, unless it is there. */
-export function remember<List extends keyof Lists>(visit: Visit, list: List, item: Lists[List][number]): void {
-  const isOther = (other: unknown) => JSON.stringify(other) !== JSON.stringify(item);
-  if (!workNotesOf(visit.agent)[list].every(isOther)) return;
-  const added = (items: unknown[]) => [...items.filter(isOther), item].slice(-MAX_ITEMS);
-  visit.change((agent) => withNotes(agent, WORK_PART, { [list]: added(workNotesOf(agent)[list]) }));
+/** `items` with `item` among them. */
+export function including<Item>(items: Item[], item: Item): Item[] {
+  return items.some((other) => JSON.stringify(other) === JSON.stringify(item))
+    ? items
+    : [...items, item].slice(-MAX_ITEMS);
+}
+
+/** The calls that `isOver` picks, by checkout. A checkout other than its own is forgotten if the agent has no other call open there. */
+export function takeOpenCalls(visit: Visit, isOver: (call: Call) => boolean): { place: Place; calls: Call[] }[] {
+  const { agent } = visit;
+  return workNotesOf(agent).places.flatMap((place) => {
+    const open = readPresent(place).calls.filter((call) => call.agent === agent.id && !call.ended_at);
+    if (place.root !== agent.root && open.every(isOver))
+      editNote(visit, "places", (places) => places.filter(({ root }) => root !== place.root));
+    return open.some(isOver) ? { place, calls: open.filter(isOver) } : [];
+  });
 }
 
 // `MW_GUARD` and `MW_KEEP`. A value that makes no sense gives way to the default, since a hook must go on.

@@ -1,11 +1,10 @@
 /** The trunk: the local branch on which the team's work lands. */
 
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import type { Place } from "../agents/place.ts";
 import { branchOf } from "../base/checkout.ts";
-import { readText } from "../base/files.ts";
 import { memoized } from "../base/memo.ts";
-import { askBranch, askCommit, git, readRef, readReftableMark } from "./git.ts";
+import { askBranch, commitAt, git } from "./git.ts";
 
 /** The lock under which work lands. Its holder's `why` is the worktree. */
 export const LAND_LOCK = "land";
@@ -37,18 +36,12 @@ export function unlandedCommits(place: Place, trunk = trunkOf(place)): string[] 
 
 const trunkAt = memoized((key: string) => trunkOf({ root: "", repository: key.split("\0")[0] }));
 
-function commitAt(gitDir: string, repository: string, ref: string): string | undefined {
-  if (readReftableMark(gitDir, repository)) return askCommit(gitDir, ref);
-  const named = ref === "HEAD" ? readText(`${gitDir}/HEAD`)?.trim() : `ref: ${ref}`;
-  return named?.startsWith("ref: ") ? readRef(repository, named.slice("ref: ".length)) : named;
-}
-
 /** The commit that the trunk is at. */
 export function trunkTipOf({ repository }: Place): string | undefined {
   if (!repository) return undefined;
   const times = ["config", "HEAD"].map((name) => statSync(`${repository}/${name}`, { throwIfNoEntry: false })?.mtimeMs);
   const trunk = times[0] && trunkAt([repository, ...times].join("\0"));
-  return trunk ? commitAt(repository, repository, `refs/heads/${trunk}`) : undefined;
+  return trunk ? commitAt({ root: "", git_dir: repository, repository }, `refs/heads/${trunk}`) : undefined;
 }
 
 let graph = { key: "", parents: new Map<string, string[]>() };
@@ -56,7 +49,9 @@ let graph = { key: "", parents: new Map<string, string[]>() };
 /** How many commits the trunk lacks of each of `places`, which share a repository. One run of git serves all. */
 export function countUnlanded(places: Place[]): number[] {
   const [trunk, repository = ""] = [places[0] && trunkTipOf(places[0]), places[0]?.repository];
-  const heads = places.map(({ git_dir }) => (trunk && git_dir && commitAt(git_dir, repository, "HEAD")) || trunk || "");
+  const heads = places.map(
+    (place) => (trunk && place.git_dir && existsSync(place.git_dir) && commitAt(place, "HEAD")) || trunk || "",
+  );
   const input = [...new Set(heads.filter((head) => head !== trunk)), `^${trunk}\n`].join("\n");
   if (trunk && !input.startsWith("^") && graph.key !== input) {
     const lines = git(repository, ["rev-list", "--parents", "--ignore-missing", "--stdin"], { input }).split("\n");

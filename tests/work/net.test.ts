@@ -469,3 +469,28 @@ test("where no pause can be recorded an edit passes, and git is still guarded", 
   expect(await world.bob.tryEdit("code.ts")).toBeUndefined();
   expect(await world.bob.tryShell("git stash")).toContain("at risk: code.ts");
 });
+
+/** Makes `git status` take as long as the shell line `wait` does. */
+function slowDownStatus(world, wait) {
+  world.script("git", `case "$*" in *" status "*) ${wait};; esac; exec ${Bun.which("git")} "$@"`);
+}
+
+test("where git hangs, the guard answers from the last look before a client would kill the hook", async () => {
+  using world = await scene();
+  const hanging = world.write("hanging", "");
+  slowDownStatus(world, `while [ -e ${hanging} ]; do sleep 0.1; done`);
+  world.write("repo/late.txt", "a person's\n");
+  const began = performance.now();
+  expect(await world.bob.tryShell("git stash")).toContain("at risk: code.ts");
+  expect(performance.now() - began).toBeLessThan(15_000);
+  rmSync(hanging);
+  await world.until(() => world.read(world.ofCheckout("log.jsonl")).includes("late.txt"));
+});
+
+test("a new file is copied though git takes seconds to list it", async () => {
+  using world = await scene();
+  slowDownStatus(world, "sleep 3.1");
+  world.write("repo/late.txt", "a person's\n");
+  await world.bob.tryShell("./job");
+  expect(copiesIn(world)).toContain("a person's\n");
+});

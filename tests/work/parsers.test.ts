@@ -8,7 +8,7 @@ import { hazardsOf } from "../../lib/work/guards/git-hazards.ts";
 import { seededRandom } from "../support/random.ts";
 
 const ROOT = "/nowhere/repo";
-const FACTS = { branch: () => "main", isBranch: () => false, isFile: () => false, cleaned: () => undefined };
+const FACTS = { branch: () => "main", isBranch: () => false, isFile: () => false };
 const MEGABYTE = 1024 * 1024;
 
 function findGitCalls(line) {

@@ -3,14 +3,13 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Place } from "../../agents/place.ts";
-import { UNKNOWN } from "../../base/shell-syntax.ts";
+import { runsOf } from "../../base/shell-runs.ts";
+import { textsOf, UNKNOWN } from "../../base/shell-syntax.ts";
 import { readCommitLog } from "../commit-log.ts";
-import { askBranch, askCommit, git, readStatus } from "../git.ts";
-import type { GitLine } from "../git-calls.ts";
-import { type GitCall, movesHead } from "../git-calls.ts";
-import type { GuardedCall } from "./call.ts";
+import { askCommit, branchAt, git, readStatus } from "../git.ts";
+import { type GitCall, type GitLine, movesHead } from "../git-calls.ts";
 import { gitLineOf } from "./git-hazards.ts";
-import type { Threat } from "./threat.ts";
+import type { Guard, Threat } from "./guard.ts";
 
 const CHANGES_HISTORY = /^(commit|reset|rebase|branch|checkout|switch|update-ref|stash)$/;
 
@@ -20,12 +19,10 @@ interface Rewrite {
   keeps: string[];
 }
 
-function rewritesOfRebase({ has, operands, valuesOf }: GitLine, root: string): Rewrite[] {
+function rewritesOfRebase({ has, operands }: GitLine, root: string): Rewrite[] {
   if (has("--continue", "--abort", "--skip", "--quit", "--edit-todo", "--show-current-patch")) return [];
-  const [upstream = "@{upstream}", branch] = has("--root") ? [] : operands.map(({ text }) => text);
-  const isForced =
-    has("-i", "--interactive", "-f", "--force-rebase", "--no-ff", "--root", "-x", "--exec") ||
-    valuesOf("--onto").length > 0;
+  const [upstream = "@{upstream}", branch] = has("--root") ? [] : textsOf(operands);
+  const isForced = has("-i", "--interactive", "-f", "--force-rebase", "--no-ff", "--root", "-x", "--exec", "--onto");
   const range = `${branch ?? "HEAD"}..${upstream}`;
   const isUpToDate = () =>
     !range.includes(UNKNOWN) && git(root, ["rev-list", "-1", "--end-of-options", range], { okCode: 128 }) === "";
@@ -34,17 +31,14 @@ function rewritesOfRebase({ has, operands, valuesOf }: GitLine, root: string): R
 
 function rewritesOf({ subcommand, cwd }: GitCall, line: GitLine, root: string): Rewrite[] {
   const { has, valuesOf, afterDashes } = line;
-  const words = line.operands.map(({ text }) => text);
+  const words = textsOf(line.operands);
   const [first, second = "HEAD"] = words;
   if (subcommand === "commit") return has("--amend") ? [{ keeps: ["HEAD^@"] }] : [];
   if (subcommand === "rebase") return rewritesOfRebase(line, root);
   if (subcommand === "reset") {
-    const isPath =
-      words.length > 1 ||
-      afterDashes.length > 0 ||
-      has("-p", "--patch") ||
-      (first && !first.includes(UNKNOWN) && existsSync(resolve(cwd, first)) && !askCommit(root, first));
-    return first && !isPath ? [{ keeps: [first] }] : [];
+    if (!first || words.length > 1 || afterDashes.length > 0 || has("-p", "--patch")) return [];
+    const isPath = !first.includes(UNKNOWN) && existsSync(resolve(cwd, first)) && !askCommit(root, first);
+    return isPath ? [] : [{ keeps: [first] }];
   }
   if (subcommand === "update-ref") {
     const branch = /^refs\/heads\/(.*)/.exec(first ?? "")?.[1];
@@ -58,76 +52,57 @@ function rewritesOf({ subcommand, cwd }: GitCall, line: GitLine, root: string): 
 }
 
 /** The commits that no branch would have any more. */
-function droppedBy({ branch, keeps }: Rewrite, root: string): string[] {
+function droppedBy({ branch, keeps }: Rewrite, here: Place): string[] {
   if ([branch ?? "", ...keeps].some((text) => text.includes(UNKNOWN) || text.startsWith("-"))) return [];
-  const name = branch ?? askBranch(root);
-  const others = [...(name ? [`--exclude=${name}`] : []), "--branches"];
-  const listing = [
-    "rev-list",
-    "--max-count=1000",
-    branch ? `refs/heads/${branch}` : "HEAD",
-    "--not",
-    ...keeps,
-    ...others,
-    "--",
-  ];
-  return git(root, listing, { okCode: 128 }).split("\n");
+  const [tip, name] = [branch ? `refs/heads/${branch}` : "HEAD", branch ?? branchAt(here)];
+  const kept = [...keeps, ...(name ? [`--exclude=${name}`] : []), "--branches"];
+  return git(here.root, ["rev-list", "--max-count=1000", tip, "--not", ...kept, "--"], { okCode: 128 }).split("\n");
 }
 
-function isPush(call: GitCall): boolean {
-  return call.subcommand === "stash" && /^(push|save)$/.test(gitLineOf(call)?.operands[0]?.text ?? "push");
+/** Whether one of the `earlier` commands on the line adds an entry to the stash. It does not if there is nothing to push. */
+function pushesFirst({ event }: Guard, earlier: GitCall[], root: string): boolean {
+  const lines = earlier.flatMap((call) => (call.subcommand === "stash" && gitLineOf(call)) || []);
+  const push = lines.findLast(({ operands }) => /^(push|save)$/.test(operands[0]?.text ?? "push"));
+  if (!push) return false;
+  // Whatever runs ahead of git may make something to push.
+  if (runsOf(event.tool).runs.find(({ program }) => program !== "cd" && program !== "")?.program !== "git") return true;
+  const kinds = push.has("-u", "--include-untracked", "-a", "--all") ? ["tracked", "untracked"] : ["tracked"];
+  return [...readStatus(root, undefined).states.values()].some(({ kind }) => kinds.includes(kind));
 }
 
-/** The stash entries that `line` takes. After a push earlier on the line that is the new one, if there is anything to push. */
-function takenFromStash({ operands }: GitLine, root: string, earlier: GitCall[], isAllGit: boolean): string[] {
-  const [action = "", ...rest] = operands.map(({ text }) => text);
+function takenFromStash(guard: Guard, { operands }: GitLine, earlier: GitCall[], root: string): string[] {
+  const [action = "", ...rest] = textsOf(operands);
   if (action === "clear") return git(root, ["stash", "list", "--format=%H"]).split("\n");
   const named = rest[action === "branch" ? 1 : 0] ?? "0";
-  if (!/^(pop|drop|branch)$/.test(action) || named.includes(UNKNOWN)) return [];
-  const push = earlier.findLast(isPush);
-  const takesAny = push && gitLineOf(push)?.has("-u", "--include-untracked", "-a", "--all");
-  const hasWork = () =>
-    [...readStatus(root, undefined).states.values()].some(
-      ({ kind }) => kind === "tracked" || (takesAny && kind !== "ignored"),
-    );
-  if (push && (!isAllGit || hasWork())) return [];
+  if (!/^(pop|drop|branch)$/.test(action) || named.includes(UNKNOWN) || pushesFirst(guard, earlier, root)) return [];
   return [askCommit(root, /^\d+$/.test(named) ? `stash@{${named}}` : named) ?? ""];
 }
 
-/** `earlier` are the git commands before `call` on its line. `isAllGit` says that nothing else runs ahead of them. */
-export function threatToHistory(
-  guarded: GuardedCall,
+/** `earlier` are the git commands before `call` on its line. */
+export function* threatsToHistory(
+  guard: Guard,
   call: GitCall,
+  line: GitLine,
   here: Place,
   earlier: GitCall[],
-  isAllGit: boolean,
-): Threat | undefined {
-  const line = CHANGES_HISTORY.test(call.subcommand) ? gitLineOf(call) : undefined;
-  const theirs = (line ? readCommitLog(here) : []).filter(({ agent }) => guarded.sibling(agent));
-  if (!line || theirs.length === 0) return undefined;
-
-  const root = here.root;
-  const isStash = call.subcommand === "stash";
+): Generator<Threat> {
+  const theirs = CHANGES_HISTORY.test(call.subcommand)
+    ? readCommitLog(here).filter(({ agent }) => guard.sibling(agent))
+    : [];
+  if (theirs.length === 0) return;
+  const stakesAmong = (ids: string[], noun: string) =>
+    theirs
+      .filter(({ id }) => ids.includes(id))
+      .map(({ id, agent }) => ({ holder: guard.sibling(agent), what: `${noun} ${id.slice(0, 10)}` }));
+  if (call.subcommand === "stash")
+    return yield {
+      harm: "unstash",
+      stakes: stakesAmong(takenFromStash(guard, line, earlier, here.root), "stash entry"),
+    };
   // Once the line has moved HEAD, only running it would tell which commits are meant.
-  const rewrites = isStash
-    ? []
-    : rewritesOf(call, line, root).filter(({ branch }) => branch || guarded.isStrict || !earlier.some(movesHead));
-  const taken = isStash
-    ? takenFromStash(line, root, earlier, isAllGit)
-    : rewrites.flatMap((rewrite) => droppedBy(rewrite, root));
-  const stakes = theirs
-    .filter(({ id }) => taken.includes(id))
-    .map(({ id, agent }) => ({
-      holder: guarded.sibling(agent),
-      what: `${isStash ? "stash entry" : "commit"} ${id.slice(0, 10)}`,
-    }));
-  const wording = isStash
-    ? {
-        harm: "take % stash entry",
-        instead: "find your own entry in git stash list, and name it: all worktrees share one stash",
-      }
-    : { harm: "rewrite or drop % commit", instead: "add a new commit on top, or undo one with git revert" };
-  return stakes.length > 0
-    ? { command: `git ${call.subcommand}`, isOverridden: call.isOverridden, stakes, ...wording }
-    : undefined;
+  const isClear = ({ branch }: Rewrite) => branch || guard.isStrict || !earlier.some(movesHead);
+  const dropped = rewritesOf(call, line, here.root).flatMap((rewrite) =>
+    isClear(rewrite) ? droppedBy(rewrite, here) : [],
+  );
+  yield { harm: "rewrite", stakes: stakesAmong(dropped, "commit") };
 }

@@ -6,19 +6,19 @@ import type { Agent } from "../../agents/record.ts";
 import { onlyReads } from "../../agents/tool-calls.ts";
 import { foldersUpFrom, realPath } from "../../base/checkout.ts";
 import { oneLine } from "../../base/display.ts";
+import { groupBy } from "../../base/group.ts";
 import { quickHashOf } from "../../base/hash.ts";
 import { memoized } from "../../base/memo.ts";
 import { describeRuns } from "../../base/secrets.ts";
 import { type Run, runsOf } from "../../base/shell-runs.ts";
-import { UNKNOWN } from "../../base/shell-syntax.ts";
+import { MAX_PATH_LENGTH, textsOf, UNKNOWN, type Word } from "../../base/shell-syntax.ts";
 import { SECOND } from "../../base/time.ts";
 import type { HookEvent, ToolCall } from "../../clients/host.ts";
 import { worktreeRoots } from "../git.ts";
-import { gitCallOf, gitCallsOf, isAtOrBelow } from "../git-calls.ts";
+import { gitCallOf, isAtOrBelow, runsGit } from "../git-calls.ts";
 import type { Witness } from "./log.ts";
 import type { Stat } from "./present.ts";
 
-export const MAX_PATH_LENGTH = 4096;
 const MAX_PLACES = 60;
 const MAX_WORDS = 200;
 /** During a longer call, a person may well have saved a file. */
@@ -39,6 +39,8 @@ export interface Call extends Witness {
   aims: number[];
   /** It runs git's hooks, which may set work aside and bring it back. */
   commits?: boolean;
+  /** Where git's logs of these refs ended before it, if it may add to them. */
+  tips?: Record<"HEAD" | "refs/stash", string>;
   /** The small ignored files that it may destroy, as they were before it. */
   held?: (Stat & { path: string; hash: string; at: number; is_missed: boolean })[];
   started_at: number;
@@ -56,116 +58,98 @@ export function keyOfCall({ tool, subagent }: HookEvent): string {
   return `${subagent} ${tool?.id || quickHashOf(`${tool?.name} ${tool?.line ?? tool?.paths.join()}`.slice(0, 500))}`;
 }
 
-/** The files that an edit tool's call changes. One that is in no repository counts only under the session's folder. */
-export function targetsOf({ tool, cwd }: HookEvent): Targets[] {
-  const placeAround = memoized((folder: string) => whereIs(folder));
-  const targets = new Map<string, Targets>();
-  for (const name of tool?.paths ?? []) {
-    if (name.length > MAX_PATH_LENGTH || name.includes("\0")) continue;
-    const file = realPath(resolve(cwd, name));
-    const place = placeAround(dirname(file)).repository ? placeAround(dirname(file)) : { root: realPath(cwd) };
-    const path = relative(place.root, file);
-    if (/^(\.\.|\.git)?(\/|$)/.test(path)) continue;
-    if (!targets.has(place.root)) targets.set(place.root, { place, paths: [] });
-    targets.get(place.root)?.paths.push(path);
-  }
-  return [...targets.values()];
+function isPathLike(text: string): boolean {
+  return text !== "" && text.length <= MAX_PATH_LENGTH && !text.includes(UNKNOWN);
 }
 
+/** The files that an edit tool's call changes. One that is in no repository counts only under the session's folder. */
+export const targetsOf = memoized(({ tool, cwd }: HookEvent): Targets[] => {
+  const placeAround = memoized(
+    (folder: string) => [whereIs(folder)].find(({ repository }) => repository) ?? { root: realPath(cwd) },
+  );
+  const files = (tool?.paths ?? []).filter(isPathLike).flatMap((name) => {
+    const file = realPath(resolve(cwd, name));
+    const place = placeAround(dirname(file));
+    const path = relative(place.root, file);
+    return /^(\.\.|\.git)?(\/|$)/.test(path) ? [] : { place, path };
+  });
+  const groups = [...groupBy(files, ({ place }) => place.root).values()];
+  return groups.map((group) => ({ place: group[0].place, paths: group.map(({ path }) => path) }));
+});
+
 function writingRuns(tool: ToolCall | undefined): Run[] {
-  return runsOf(tool)
-    .runs.filter((run) => !onlyReads(run))
-    .slice(0, MAX_WORDS);
+  const { runs } = runsOf(tool);
+  return runs.filter((run) => !onlyReads(run)).slice(0, MAX_WORDS);
 }
 
 function runsTests({ program, args }: Run): boolean {
-  const words = [program, ...args.slice(0, 2).map(({ text }) => text)];
+  const words = [program, ...textsOf(args.slice(0, 2))];
   return !/^(git|rm|mv|cp|sed|echo|mkdir|touch)$/.test(program) && words.some((word) => TEST_WORD.test(word));
 }
 
-/** The absolute paths and globs that the shell line of `tool` may write or delete by name. */
-export function namedBy(tool: ToolCall | undefined): string[] {
-  return writingRuns(tool).flatMap((run) => {
-    const { program, args, outputs, assignments } = run;
-    const namesNone = onlyReads({ ...run, outputs: [] }) || runsTests(run);
-    const operands = args.filter((_, at) => !namesNone && !BEFORE_NO_TARGET.test(args[at - 1]?.text ?? program));
-    const folder = realPath(gitCallOf(run)?.cwd ?? run.cwd);
-    return [...[...outputs, ...operands.slice(0, MAX_WORDS)].map(({ text }) => text), ...assignments]
-      .filter((text) => /^[^\0\n]+$/.test(text) && text.length < MAX_PATH_LENGTH)
-      .map((text) => resolve(folder, text.replace(/^[\w-]+=/, "")));
-  });
+function folderOf(run: Run): string {
+  return gitCallOf(run)?.cwd ?? run.cwd;
 }
 
-function hasGit(tool: ToolCall | undefined, pattern: RegExp): boolean {
-  return gitCallsOf(tool).some(({ subcommand, args }) =>
-    pattern.test([subcommand, ...args.slice(0, 20).map(({ text }) => text)].join(" ")),
-  );
+/** The absolute paths and globs among the arguments of `run`, its outputs and its variables' values. */
+function pathsIn(run: Run): string[] {
+  const { program, args, outputs, assignments } = run;
+  const namesNone = program !== "for" && (onlyReads({ ...run, outputs: [] }) || runsTests(run));
+  const operands = args.filter((_, at) => !namesNone && !BEFORE_NO_TARGET.test(args[at - 1]?.text ?? program));
+  const [folder, texts] = [
+    realPath(folderOf(run)),
+    [...textsOf([...outputs, ...operands.slice(0, MAX_WORDS)]), ...assignments],
+  ];
+  return texts
+    .filter((text) => isPathLike(text) && !text.includes("\n"))
+    .map((text) => resolve(folder, text.replace(/^[\w-]+=/, "")));
 }
 
-/** Whether `tool` deletes files that git ignores, without naming them. */
-export function cleansIgnored(tool: ToolCall | undefined): boolean {
-  return hasGit(tool, /^(clean .*-\w*[xX]|stash .*(-a\b|--all)|worktree remove)/);
-}
+/** What the shell line of `tool` may write or delete by name. */
+export const namedBy = memoized((tool: ToolCall | undefined) => writingRuns(tool).flatMap(pathsIn));
 
 /** The call in `event`, as the checkout at `place` is to know it. `paths` are an edit tool's. */
-export function callOf(event: HookEvent, agent: Agent, { root }: Place, paths?: string[]): Call {
+export function callOf(
+  event: HookEvent,
+  { id: agent, name, root: home }: Agent,
+  { root }: Place,
+  paths?: string[],
+): Call {
   const { tool, subagent } = event;
-  const call = {
-    agent: agent.id,
-    name: agent.name,
-    subagent: subagent || undefined,
-    key: keyOfCall(event),
-    started_at: Date.now(),
-  };
+  const call = { agent, name, subagent: subagent || undefined, key: keyOfCall(event), started_at: Date.now() };
   if (paths) return { ...call, how: oneLine(tool?.name ?? ""), kind: "edit", aims: paths.map(quickHashOf) };
   const runs = writingRuns(tool);
   // A glob aims at its folder, and so do the commands that clear a whole checkout.
   const named = namedBy(tool).map((path) => relative(root, path.replace(/\/[^/]*[*?{].*/, "")));
-  const clearsAll = hasGit(tool, /^(reset .*--hard|clean( -\S+)*$|stash( push| save| -\S+)*$)/);
-  const isHere = [tool?.cwd ?? event.cwd, agent.root, ...runs.map(({ cwd }) => cwd)].some(
-    (folder) => whereIs(folder).root === root,
-  );
+  const clearsAll = runsGit(tool, /^(reset .*--hard|clean( -\S+)*$|stash( push| save| -\S+)*$)/);
+  const folders = [tool?.cwd ?? event.cwd, ...runs.map(({ cwd }) => cwd)];
+  const isHere = root === home || folders.some((folder) => whereIs(folder).root === root);
   return {
     ...call,
     how: tool?.kind === "shell" ? describeRuns(runs) : oneLine(tool?.name ?? ""),
     kind: runs.some(runsTests) || !isHere ? "idle" : undefined,
     aims: [...new Set([...named, ...(clearsAll && isHere ? [""] : [])])].slice(0, MAX_WORDS).map(quickHashOf),
-    commits: hasGit(tool, /^(commit|push|merge|pull|rebase)\b/) || undefined,
+    commits: runsGit(tool, /^(commit|push|merge|pull|rebase)\b/) || undefined,
   };
 }
 
 /** The checkouts that a shell call runs in, those that its words lead to, and the submodules of all these. */
 export function placesOf({ tool, cwd }: HookEvent, agent: Agent): Place[] {
   const { runs } = runsOf(tool);
+  // A loop or a variable may lead elsewhere too.
   const loose = runs.filter(({ program }) => program === "" || program === "for").slice(0, MAX_WORDS);
-  const words = loose.flatMap((run) =>
-    [...run.args.slice(0, 50).map(({ text }) => text), ...run.assignments].map((text) => [
-      run.cwd,
-      text.replace(/^\w+=/, ""),
-    ]),
-  );
-  const paths = [
-    ...namedBy(tool),
-    ...words.flatMap(([from = "", text = ""]) => (/^[^\0\n]{1,4096}$/.test(text) ? resolve(from, text) : [])),
-  ];
+  const paths = [...namedBy(tool), ...loose.flatMap(pathsIn)];
   // Which worktree such a command removes is often known only by running it.
+  const isOpenEnded = ({ text, isGlob }: Word) => text.includes(UNKNOWN) || (isGlob && text.includes(".."));
   const mayRemoveAny =
-    hasGit(tool, /^(worktree (remove|move).*\0|clean .*f.*f)/) ||
-    runs.some(
-      ({ program, args }) =>
-        program === "rm" && args.some(({ text, isGlob }) => text.includes(UNKNOWN) || (isGlob && text.includes(".."))),
-    );
-  const mayRemove = mayRemoveAny || runs.some(({ program }) => /^(rm|mv|git)$/.test(program));
+    runsGit(tool, /^(worktree (remove|move).*\0|clean .*f.*f)/) ||
+    runs.some(({ program, args }) => program === "rm" && args.some(isOpenEnded));
+  const mayRemove = runs.some(({ program }) => /^(rm|mv|git)$/.test(program));
   const isReached = (root: string) =>
     mayRemoveAny || paths.some((path) => (path !== agent.root && isAtOrBelow(root, path)) || isAtOrBelow(path, root));
   const worktrees = agent.repository && mayRemove ? worktreeRoots(agent.repository).filter(isReached) : [];
-  const folders = [
-    tool?.cwd ?? cwd,
-    agent.root,
-    ...writingRuns(tool).map((run) => run.cwd),
-    ...worktrees,
-    ...paths.filter((path) => !isAtOrBelow(path, agent.root)),
-  ];
+  const outside = paths.filter((path) => !isAtOrBelow(path, agent.root));
+  const folders = [tool?.cwd ?? cwd, agent.root, ...writingRuns(tool).map(folderOf), ...worktrees, ...outside];
   const places = new Map<string, Place>();
   const pending = [...new Set(folders)].slice(0, MAX_PLACES);
   for (const folder of pending) {
@@ -179,11 +163,12 @@ export function placesOf({ tool, cwd }: HookEvent, agent: Agent): Place[] {
 }
 
 export function aimsAt({ aims, kind }: Call, path: string): boolean {
-  if (kind === "edit") return aims.includes(quickHashOf(path));
-  return foldersUpFrom(`/${path}`).some((folder) => aims.includes(quickHashOf(folder.slice(1))));
+  if (aims.length === 0) return false;
+  const names = kind === "edit" ? [path] : foldersUpFrom(`/${path}`).map((folder) => folder.slice(1));
+  return names.some((name) => aims.includes(quickHashOf(name)));
 }
 
-/** The first of `calls`, if they are all one agent's. */
+/** The last of `calls`, if they are all one agent's. */
 export function soleCallerOf(calls: Call[]): Call | undefined {
   return calls.every(({ agent }) => agent === calls[0]?.agent) ? calls.at(-1) : undefined;
 }

@@ -1,18 +1,12 @@
-/** Reads the files of a checkout, and keeps their content as `copies/<sha256>`. `usage` says about how many bytes that takes. */
+/** Reads the files of a checkout, and keeps their content as `copies/<sha256>`. */
 
-import { constants, lstatSync, readFileSync, readlinkSync, statSync, utimesSync } from "node:fs";
-import { basename } from "node:path";
-import { lockPath } from "../../agents/home.ts";
-import { ignoring, succeeds } from "../../base/errors.ts";
-import { isPresent, makeDirectory, readText, replaceFile } from "../../base/files.ts";
+import { constants, lstatSync, readFileSync, readlinkSync } from "node:fs";
+import { ignoring } from "../../base/errors.ts";
+import { isPresent } from "../../base/files.ts";
 import { MIB } from "../../base/input.ts";
-import { withLock } from "../../base/lock.ts";
 import type { Stat } from "./present.ts";
 
 export const MAX_COPY_BYTES = 5 * MIB;
-/** A repository's limit is 500 MiB, of which the rest is left to its logs. */
-export const MAX_USAGE_BYTES = 480 * MIB;
-const BLOCK_BYTES = 4096;
 const UNREADABLE = ["ENOENT", "ENOTDIR", "EACCES", "EPERM", "ELOOP", "EISDIR", "EINVAL", "ENAMETOOLONG"];
 
 export function statOf(file: string) {
@@ -30,13 +24,17 @@ export function stampOfFile(file: string): Stat {
   return { stamp: `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`, mode: stats.mode, size: stats.size };
 }
 
-/** Whether two stamps are those of one file, which at most has been moved. */
-export function isSameFile(a: Stat, b: Stat): boolean {
-  return a.mode !== 0 && a.stamp.replace(/ \S+$/, "") === b.stamp.replace(/ \S+$/, "");
+/** The part of a file's stamp that a move leaves as it is. */
+export function identityOf({ stamp }: Stat): string {
+  return stamp.replace(/ \S+$/, "");
+}
+
+export function hasChanged(root: string, { path, stamp }: { path: string; stamp: string }): boolean {
+  return stampOfFile(`${root}/${path}`).stamp !== stamp;
 }
 
 /** The content of `file`, or the target of a symlink, unless it is too large or cannot be read. */
-export function contentOf(file: string, { mode, size }: Stat): Buffer | undefined {
+export function contentOf(file: string, { mode, size } = stampOfFile(file)): Buffer | undefined {
   if (mode === 0 || size > MAX_COPY_BYTES) return undefined;
   const bytes = ignoring(UNREADABLE, () => (isLink(mode) ? readlinkSync(file, "buffer") : readFileSync(file)));
   return bytes && bytes.length <= MAX_COPY_BYTES ? bytes : undefined;
@@ -61,55 +59,4 @@ export function hasCopy(work: string, hash: string | undefined): hash is string 
 export function readCopy(work: string, hash: string | undefined): Buffer | undefined {
   const bytes = hash ? ignoring(["ENOENT"], () => readFileSync(copyPath(work, hash))) : undefined;
   return bytes && hashOfContent(bytes) === hash ? bytes : undefined;
-}
-
-/** What a file of `size` bytes takes on the disk. */
-export function footprintOf(size: number): number {
-  return Math.ceil(size / BLOCK_BYTES) * BLOCK_BYTES;
-}
-
-function readUsage(work: string): number {
-  return Number(readText(`${work}/usage`)) || 0;
-}
-
-/** `change` also gets the time by the clock that dates the copies, which need not be ours. */
-export function updateUsage(work: string, change: (bytes: number, now: number) => number): void {
-  const folder = lockPath(`copies-${basename(work)}`);
-  withLock(folder, (lock) =>
-    replaceFile(`${work}/usage`, `${change(readUsage(work), statSync(folder).mtimeMs)}\n`, { lock }),
-  );
-}
-
-export interface Keeper {
-  /** Keeps `bytes`, whose hash this is, if there is room. Says whether they are kept. */
-  put(hash: string, bytes: Uint8Array): boolean;
-  /** Accounts for what was added. */
-  close(): void;
-}
-
-/** `makeRoom` deletes the oldest copies, but none of the `spared`. */
-export function openKeeper(work: string, makeRoom: (spared: Set<string>) => void): Keeper {
-  const spared = new Set<string>();
-  let [usage, added, isFull]: [number | undefined, number, boolean] = [undefined, 0, false];
-  return {
-    put(hash, bytes) {
-      spared.add(hash);
-      // A copy that is wanted again must not pass for one that nothing needs.
-      if (hasCopy(work, hash) && succeeds(["ENOENT"], () => utimesSync(copyPath(work, hash), new Date(), new Date())))
-        return true;
-      const size = footprintOf(bytes.length);
-      if (usage === undefined) makeDirectory(copyPath(work));
-      usage ??= readUsage(work);
-      if (usage + added + size > MAX_USAGE_BYTES && !isFull) {
-        makeRoom(spared);
-        [usage, added] = [readUsage(work), 0];
-        isFull = usage + size > MAX_USAGE_BYTES;
-      }
-      if (usage + added + size > MAX_USAGE_BYTES) return false;
-      replaceFile(copyPath(work, hash), bytes);
-      added += size;
-      return true;
-    },
-    close: () => (added > 0 ? updateUsage(work, (bytes) => bytes + added) : undefined),
-  };
 }

@@ -17,7 +17,7 @@ import { appendFileSync } from "node:fs";
 import { basename } from "node:path";
 import { homePath, lockPath } from "../../agents/home.ts";
 import { type Place, teamOf } from "../../agents/place.ts";
-import { handOver, listDirectory, makeDirectory, readText, replaceFile } from "../../base/files.ts";
+import { handOver, isPresent, listDirectory, makeDirectory, readText, replaceFile } from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
 import { withLock } from "../../base/lock.ts";
 import { DAY } from "../../base/time.ts";
@@ -59,16 +59,29 @@ export function newVersionId(): string {
   return Math.random().toString(36).slice(2, 10).padEnd(8, "0");
 }
 
+/** A version of `file` from just now, as far as `facts` do not say otherwise. */
+export function newVersion(
+  { path, hash, mode, size }: Pick<Version, "path" | "hash" | "mode" | "size">,
+  facts: Partial<Version>,
+): Version {
+  return { id: facts.id ?? newVersionId(), at: Date.now(), path, hash, mode, size, calls: [], ...facts };
+}
+
+export function witnessOf({ agent, name, how }: Witness): Witness {
+  return { agent, name, how };
+}
+
 /** The folder of all that is kept of the repository at `place`. A submodule's work is its superproject's. */
 export function workFolder(place: Place): string {
   return homePath("work", hashOf(teamOf(place).replace(/(?<=\/\.git)\/(worktrees\/[^/]+\/)?modules\/.*/, "")));
 }
 
-/** Replaces one of the repository's own files by what `make` gives, while nobody else can. */
-export function updateWorkFile(place: Place, name: string, make: () => unknown): void {
-  makeDirectory(workFolder(place));
-  withLock(lockPath(`work-${basename(workFolder(place))}`), (lock) =>
-    replaceFile(`${workFolder(place)}/${name}`, JSON.stringify(make()), { lock }),
+/** Replaces one of the repository's own lists by what `change` makes of it, while nobody else can. */
+export function updateWorkFile<Item>(place: Place, name: string, change: (items: Item[]) => Item[]): void {
+  const [work, path] = [workFolder(place), `${workFolder(place)}/${name}`];
+  makeDirectory(work);
+  withLock(lockPath(`work-${basename(work)}`), (lock) =>
+    replaceFile(path, JSON.stringify(change(readList(path))), { lock }),
   );
 }
 
@@ -93,6 +106,11 @@ export function parseOwn<T>(text: string | undefined): T | undefined {
   }
 }
 
+export function readList<Item>(path: string): Item[] {
+  const items = isPresent(path) && parseOwn<Item[]>(readText(path));
+  return Array.isArray(items) ? items : [];
+}
+
 function linesOf(versions: Version[]): string {
   // A line that a kill cut short has no end, so each begins by ending the one before.
   return versions.map((version) => `\n${JSON.stringify(version)}`).join("");
@@ -114,11 +132,4 @@ export function readVersions(folder: string): Version[] {
 /** Only for forgetting. The caller holds the checkout's lock. */
 export function rewriteVersions(folder: string, versions: Version[]): void {
   replaceFile(`${folder}/log.jsonl`, linesOf(versions));
-}
-
-/** The versions of each file, oldest first. */
-export function byPath(versions: Version[]): Map<string, Version[]> {
-  const chains = new Map<string, Version[]>();
-  for (const version of versions) chains.get(version.path)?.push(version) ?? chains.set(version.path, [version]);
-  return chains;
 }

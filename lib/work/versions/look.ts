@@ -1,26 +1,25 @@
 /** One look at a checkout: finds what has changed since the last, copies it, and appends it to the log. It judges nothing. */
 
 import { existsSync } from "node:fs";
-import { dirname } from "node:path";
 import { foldersUpFrom } from "../../base/checkout.ts";
+import { groupBy } from "../../base/group.ts";
 import { MINUTE, SECOND } from "../../base/time.ts";
-import { type GitStatus, MAX_PATHSPECS, readObjects, readStatus, stateIn } from "../git.ts";
+import { type GitStatus, MAX_PATHSPECS, readObjects, readStatus, stateIn, timeLeft } from "../git.ts";
 import { aimsAt, type Call, makerAmong } from "./calls.ts";
 import {
   contentOf,
+  hasChanged,
   hasCopy,
   hashOfContent,
-  isSameFile,
-  type Keeper,
+  identityOf,
   MAX_COPY_BYTES,
   stampOfFile,
   statOf,
 } from "./copies.ts";
-import { newVersionId, type Version, workFolder } from "./log.ts";
-import { type Author, isRemovedCheckout, NOBODY, type Present, type Stat, type Work } from "./present.ts";
+import { newVersion, newVersionId, type Version, witnessOf, workFolder } from "./log.ts";
+import { CLOCK_SLACK_MS, callsOpenAt, isRemovedCheckout, type Present, type Stat, type Work } from "./present.ts";
+import type { Keeper } from "./prune.ts";
 
-/** A file's time comes from a coarser clock than ours. */
-const CLOCK_SLACK_MS = 12;
 /** A folder with more untracked files than this is one that should have been ignored. */
 const CROWDED_FOLDER = 5000;
 const MAX_FILES = 20_000;
@@ -44,29 +43,21 @@ export interface Change {
   /** Absent if it is no uncommitted work any more: it is as committed, or was untracked and has gone. */
   after?: Work;
   at: number;
-  /** The calls that were open when it changed. */
+  /** The calls that were open when it changed, and the one whose work it is. */
   calls: Call[];
+  maker?: Call;
 }
 
 export interface Findings {
   changes: Change[];
-  /** The commit at the look before. */
-  formerHead: string | undefined;
+  /** What the caller is to append to the log. */
+  versions: Version[];
   /** What git said, if it was asked. */
   status?: GitStatus;
   /** The files and folders of which no copy can be kept. */
   unkept: string[];
   /** Time ran out before every file was copied. */
   isUnfinished: boolean;
-}
-
-export function hasChanged(root: string, { path, stamp }: Pick<Work, "path" | "stamp">): boolean {
-  return stampOfFile(`${root}/${path}`).stamp !== stamp;
-}
-
-/** Whether a shell call has ended whose changes git has not been asked about. */
-export function isBehind({ calls, looked_at }: Present): boolean {
-  return calls.some(({ kind, ended_at = 0 }) => kind !== "edit" && ended_at > looked_at);
 }
 
 /** When `path` last changed, by our clock. One that was deleted, or moved with its folder, shows that only in a folder's time. */
@@ -80,10 +71,6 @@ export function timeOfChange({ place, skew = 0, looked_at }: Present, path: stri
   return times.length > 0 ? Math.min(Date.now(), Math.max(...times)) : Date.now();
 }
 
-export function callsOpenAt(calls: Call[], time: number): Call[] {
-  return calls.filter(({ started_at, ended_at = Infinity }) => time >= started_at - CLOCK_SLACK_MS && time <= ended_at);
-}
-
 /** What git says. Outside git, or once the checkout is removed, the known files count for as long as they are there. */
 function askGit({ place, head }: Present, known: Map<string, Work>, paths: string[] | undefined): GitStatus {
   if (place.git_dir && existsSync(place.git_dir) && !isRemovedCheckout(place)) return readStatus(place.root, paths);
@@ -91,149 +78,104 @@ function askGit({ place, head }: Present, known: Map<string, Work>, paths: strin
   return { head, states: new Map(there.map((path) => [path, { kind: "untracked", isStaged: false }])) };
 }
 
-/** The new files to follow, tracked ones first, and the crowded folders that are left out. */
-function withoutCrowds(fresh: string[], { states }: GitStatus, room: number): { paths: string[]; crowded: string[] } {
-  const isTracked = (path: string) => states.get(path)?.kind === "tracked";
-  const counts = new Map<string, number>();
-  const parentsOf = (path: string) => foldersUpFrom(dirname(`/${path}`)).slice(0, -1);
-  const add = (folder: string, count: number) => counts.set(folder, (counts.get(folder) ?? 0) + count);
-  for (const path of fresh.length > CROWDED_FOLDER ? fresh : [])
-    if (!isTracked(path)) for (const folder of parentsOf(path)) add(folder, 1);
+/** Of the new `untracked` files, those that there is `room` for, and the crowded folders that are left out. */
+function withoutCrowds(untracked: string[], room: number): { followed: string[]; unkept: string[] } {
   const crowded: string[] = [];
+  let left = untracked;
+  const deepest = left.reduce((most, path) => Math.max(most, path.split("/").length - 1), 0);
   // Deepest first, so that the rest of a folder is not left out for the crowd within it.
-  for (const folder of [...counts.keys()].sort((a, b) => b.length - a.length)) {
-    const count = counts.get(folder) ?? 0;
-    if (count <= CROWDED_FOLDER) continue;
-    crowded.push(`${folder.slice(1)}/`);
-    for (const above of parentsOf(folder.slice(1))) add(above, -count);
+  for (let depth = deepest; depth > 0 && left.length > CROWDED_FOLDER; depth--) {
+    const top = new RegExp(`^([^/]*/){${depth}}`);
+    const groups = groupBy(left, (path) => top.exec(path)?.[0]);
+    crowded.push(...[...groups].flatMap(([folder, paths]) => (folder && paths.length > CROWDED_FOLDER ? folder : [])));
+    left = left.filter((path) => !crowded.some((folder) => path.startsWith(folder)));
   }
-  const untracked = fresh.filter((path) => !isTracked(path) && !crowded.some((folder) => path.startsWith(folder)));
-  const paths = [...fresh.filter(isTracked), ...untracked.slice(0, room)];
-  return {
-    paths,
-    crowded: untracked.length > room ? [...crowded, `${untracked.length - room} more new files`] : crowded,
-  };
+  const rest = left.length > room ? [`${left.length - room} more new files`] : [];
+  return { followed: left.slice(0, room), unkept: [...crowded, ...rest] };
 }
 
-/** `authors`, and the maker of `change` as the last of them. */
-export function withMaker(authors: Author[], { path, calls, at }: Change): Author[] {
-  const maker = makerAmong(calls, path);
-  // A change in doubt is no sign of a stranger's hand while one of the file's own authors may have made it.
-  const { agent, name, subagent } = maker ??
-    authors.find(({ agent }) => calls.some((call) => call.agent === agent)) ?? { agent: NOBODY, name: "" };
-  const own = authors.find((author) => author.agent === agent && author.subagent === subagent);
-  const open = calls.map((call) => call.agent);
-  const during = agent === NOBODY ? (own?.during ?? open).filter((other) => open.includes(other)) : undefined;
-  return [...authors.filter((author) => author !== own), { agent, name, subagent, at, during }];
-}
-
-function versionOfChange({ path, now, after, at, calls }: Change, base: string | undefined): Version {
-  const maker = makerAmong(calls, path);
-  return {
-    id: after?.id ?? newVersionId(),
-    at,
-    seen_at: Date.now() - at > MINUTE ? Date.now() : undefined,
-    path,
-    hash: now.hash,
-    mode: now.mode,
-    size: now.size,
-    base,
-    calls: calls.map(({ agent, name, how }) => ({ agent, name, how })),
-    author: maker && { agent: maker.agent, name: maker.name },
-    kind: after ? undefined : "committed",
-  };
-}
-
-/** The versions that only git's index has, and that the last look did not see there. */
-function keepStaged(present: Present, staged: Work[], keeper: Keeper): Version[] {
-  const objects = readObjects(
-    present.place.root,
-    staged.flatMap(({ state }) => state?.only_staged?.id ?? []),
+/** The files that git lists and no look has seen, as far as they are to be followed, and what is left out. */
+function findNew({ place: { root }, files }: Present, known: Map<string, Work>, { states }: GitStatus) {
+  const fresh = groupBy(
+    [...states.keys()].filter((path) => !path.endsWith("/") && !known.has(path)),
+    (path) => states.get(path)?.kind,
   );
-  return staged.flatMap(({ path, state }) => {
-    const bytes = objects.get(state?.only_staged?.id ?? "");
+  // Git lists no ignored file as work, so one that has been moved is known only by being the same file.
+  const isGone = ({ by_tool, path, state }: Work) => by_tool && state?.kind !== "tracked" && !statOf(`${root}/${path}`);
+  const gone = new Set(fresh.has("ignored") ? files.filter(isGone).map(identityOf) : []);
+  const moved =
+    fresh.get("ignored")?.filter((path) => gone.size > 0 && gone.has(identityOf(stampOfFile(`${root}/${path}`)))) ?? [];
+  const { followed, unkept } = withoutCrowds(fresh.get("untracked") ?? [], Math.max(0, MAX_FILES - known.size));
+  return { paths: [...moved, ...(fresh.get("tracked") ?? []), ...followed], moved, unkept };
+}
+
+function versionOfChange({ path, now, after, at, calls, maker }: Change, base: string | undefined): Version {
+  const seen_at = Date.now() - at > MINUTE ? Date.now() : undefined;
+  const author = maker && { agent: maker.agent, name: maker.name };
+  const fate = after ? { id: after.id } : { kind: "committed" as const };
+  return newVersion({ path, ...now }, { at, seen_at, base, calls: calls.map(witnessOf), author, ...fate });
+}
+
+/** Keeps the versions that only git's index has of the `staged` files. */
+function keepStaged({ place, head }: Present, staged: Work[], keeper: Keeper): Version[] {
+  const entries = staged.flatMap(({ path, state }) => (state?.only_staged ? { path, ...state.only_staged } : []));
+  const objects = readObjects(
+    place.root,
+    entries.map(({ id }) => id),
+  );
+  return entries.flatMap(({ path, id, mode }) => {
+    const bytes = objects.get(id);
     const hash = bytes && bytes.length <= MAX_COPY_BYTES && hashOfContent(bytes);
     // Mostly it is a version that the file itself has had.
-    if (!hash || hasCopy(workFolder(present.place), hash) || !keeper.put(hash, bytes)) return [];
-    const mode = state?.only_staged?.mode ?? 0;
-    return {
-      id: newVersionId(),
-      at: Date.now(),
-      path,
-      hash,
-      mode,
-      size: bytes.length,
-      base: present.head,
-      calls: [],
-      kind: "staged",
-    };
+    if (!hash || hasCopy(workFolder(place), hash) || !keeper.put(hash, bytes)) return [];
+    return newVersion({ path, hash, mode, size: bytes.length }, { base: head, kind: "staged" });
   });
 }
 
-/** The paths that a look must examine, with git's word on them if that is needed. */
-function chooseScope(present: Present, known: Map<string, Work>, { paths, asksGit, ending = [] }: Question) {
-  const { root } = present.place;
-  const isOthers = ({ authors }: Work) => authors.some(({ agent }) => !ending.some((call) => call.agent === agent));
-  const mayBeHarmed = (work: Work) => hasChanged(root, work) && (isOthers(work) || !statOf(`${root}/${work.path}`));
-  const isWhole = paths ? Boolean(asksGit) && paths.length > MAX_PATHSPECS : asksGit || present.files.some(mayBeHarmed);
-  if (!isWhole && !asksGit) return { scope: paths ?? [...known.keys()], isWhole, crowded: [] };
-
-  const status = askGit(present, known, isWhole ? undefined : paths);
-  const unknown = [...status.states].filter(([path]) => !path.endsWith("/") && !known.has(path));
-  // Git lists no ignored file as work, so one that has been moved is known only by being the same file.
-  const gone = present.files
-    .filter(({ by_tool, path, state }) => by_tool && state?.kind !== "tracked" && !statOf(`${root}/${path}`))
-    .slice(0, 20);
-  const isMoved = (path: string) => gone.some((work) => isSameFile(work, stampOfFile(`${root}/${path}`)));
-  const moved = unknown.flatMap(([path, { kind }]) => (kind === "ignored" && isMoved(path) ? path : []));
-  const fresh = unknown.flatMap(([path, { kind }]) => (kind === "ignored" ? [] : path));
-  const { paths: followed, crowded } = withoutCrowds(fresh, status, Math.max(0, MAX_FILES - known.size));
-  return {
-    scope: [...(isWhole ? known.keys() : []), ...(paths ?? []), ...moved, ...followed],
-    status,
-    isWhole,
-    crowded,
-    moved,
-  };
-}
-
-/**
- * Brings `present` up to date, but for the authors of what has changed. With no `keeper` it copies nothing. The caller
- * appends the `versions` that it gives to the log.
- */
+/** Brings `present` up to date, but for the authors of what has changed. With no `keeper` it copies nothing. */
 export function look(
   present: Present,
-  question: Question,
+  { paths, asksGit, ending = [] }: Question,
   keeper: Keeper | undefined,
-): Findings & { versions: Version[] } {
+): Findings {
   const { root } = present.place;
-  const { ending = [] } = question;
-  const [startedAt, deadline, formerHead] = [Date.now(), performance.now() + BUDGET_MS, present.head];
-  const known = new Map(present.files.map((work) => [work.path, work]));
-  const { scope, status, isWhole, crowded, moved } = chooseScope(present, known, question);
-  const found = { changes: [] as Change[], formerHead, status, unkept: [...crowded], isUnfinished: false };
-  const staged: Work[] = [];
-  const unlooked = present.calls.filter(({ ended_at = Infinity }) => ended_at > present.looked_at);
+  const [startedAt, known] = [Date.now(), new Map(present.files.map((work) => [work.path, work]))];
+  const isOthers = ({ authors }: Work) => authors.some(({ agent }) => !ending.some((call) => call.agent === agent));
+  const mayBeHarmed = (work: Work) => hasChanged(root, work) && (isOthers(work) || !statOf(`${root}/${work.path}`));
+  const isWhole = paths ? asksGit && paths.length > MAX_PATHSPECS : asksGit || present.files.some(mayBeHarmed);
+  const status = isWhole || asksGit ? askGit(present, known, isWhole ? undefined : paths) : undefined;
+  const { paths: fresh = [], moved = [], unkept = [] } = status ? findNew(present, known, status) : {};
   if (status) present.head = status.head;
+
+  const [changes, staged, deadline] = [[] as Change[], [] as Work[], performance.now() + timeLeft(BUDGET_MS)];
+  const unlooked = present.calls.filter(({ ended_at = Infinity }) => ended_at > present.looked_at);
+  const current = present.calls.filter((call) => !call.ended_at || ending.includes(call));
+  let isUnfinished = false;
 
   function keep(path: string, stat: Stat): Pick<Work, "hash" | "no_copy"> {
     const bytes = contentOf(`${root}/${path}`, stat);
     const hash = bytes && hashOfContent(bytes);
     const isKept = !keeper || stat.mode === 0 || (hash && keeper.put(hash, bytes));
-    if (!isKept) found.unkept.push(path);
+    if (!isKept) unkept.push(path);
     return { hash, no_copy: (keeper && isKept) || !hash ? undefined : "failed" };
   }
 
-  for (const path of new Set(scope)) {
+  /** The calls that may have made a change that no edge of a call brought to light. A deleted file's folder may have been touched since. */
+  function callsAround(path: string, at: number, isDeleted: boolean): Call[] {
+    const aimed = isDeleted ? unlooked.filter((call) => aimsAt(call, path)) : [];
+    return aimed.length > 0 ? aimed : callsOpenAt(present, at);
+  }
+
+  for (const path of new Set([...(isWhole || !paths ? known.keys() : []), ...(paths ?? []), ...fresh])) {
     const [before, now] = [known.get(path), stampOfFile(`${root}/${path}`)];
     const isSame = before?.stamp === now.stamp;
     const isWritten = ending.some((call) => call.kind === "edit" && aimsAt(call, path));
     const state = status ? stateIn(status, path) : before?.state;
-    const by_tool = before?.by_tool || isWritten || moved?.includes(path) || undefined;
+    const by_tool = before?.by_tool || isWritten || moved.includes(path) || undefined;
     const counts = state?.kind === "ignored" ? by_tool && now.mode !== 0 : state || (!status && (before || isWritten));
     if (!before && !counts) continue;
     if (before && isSame && counts && !isWritten) {
-      if (state?.only_staged && state.only_staged.id !== before.state?.only_staged?.id) staged.push(before);
+      if (state?.only_staged?.id !== before.state?.only_staged?.id) staged.push(before);
       before.state = state;
       if (keeper && before.no_copy === "failed" && performance.now() < deadline) Object.assign(before, keep(path, now));
       continue;
@@ -241,43 +183,33 @@ export function look(
     const at = isSame ? Date.now() : timeOfChange(present, path, now.mode !== 0);
     // A file that was saved while git was looking would pass for one that was reverted.
     if (!counts && !isSame && now.mode !== 0 && at > startedAt) continue;
-    found.isUnfinished ||= !before && performance.now() > deadline;
-    if (!before && found.isUnfinished) continue;
+    isUnfinished ||= !before && performance.now() > deadline;
+    if (!before && isUnfinished) continue;
 
     // A known file is looked at as each call begins and ends, so only for another does the time tell the call.
-    const isAtEdge = before && !isSame;
-    const timed = isSame ? unlooked : callsOpenAt(present.calls, at);
-    // The folder of a deleted file may have been touched again since.
-    const aimed = now.mode === 0 ? unlooked.filter((call) => aimsAt(call, path)) : [];
-    const open =
-      isAtEdge || isWritten
-        ? present.calls.filter((call) => !call.ended_at || ending.includes(call))
-        : aimed.length > 0
-          ? aimed
-          : timed;
+    const open = (before && !isSame) || isWritten ? current : isSame ? unlooked : callsAround(path, at, now.mode === 0);
     const calls = open.filter((call) => call.kind !== "edit" || aimsAt(call, path));
     // What took the place of work is kept even if it is committed, since a restore merges from it.
-    const kept = isSame ? { hash: before.hash, no_copy: before.no_copy } : keep(path, now);
-    const isAltered = !before || !kept.hash || kept.hash !== before.hash || now.mode !== before.mode;
-    const id = isAltered ? newVersionId() : before.id;
-    const after = counts ? { id, path, ...now, ...kept, authors: before?.authors ?? [], state, by_tool } : undefined;
-    if (after?.state?.only_staged) staged.push(after);
-    found.changes.push({ path, before, now: { ...now, hash: kept.hash }, after, at, calls });
+    const { hash, no_copy } = isSame ? before : keep(path, now);
+    const id = before && hash && hash === before.hash && now.mode === before.mode ? before.id : newVersionId();
+    const after = counts
+      ? { id, path, ...now, hash, no_copy, authors: before?.authors ?? [], state, by_tool }
+      : undefined;
+    changes.push({ path, before, now: { ...now, hash }, after, at, calls, maker: after && makerAmong(calls, path) });
+    if (after) staged.push(after);
     if (after) known.set(path, after);
     else known.delete(path);
   }
   present.files = [...known.values()];
-  if (isWhole && !found.isUnfinished) present.looked_at = startedAt;
-  const logged = found.changes.filter(({ before, after }) => before?.id !== after?.id);
-  const versions = logged.map((change) => versionOfChange(change, present.head));
-  return { ...found, versions: [...(keeper ? keepStaged(present, staged, keeper) : []), ...versions] };
-}
-
-/** Whether the checkout has moved on from its last look, as far as can be told without git. */
-export function isOutOfDate(present: Present): boolean {
-  const { place, files, looked_at, skew = 0 } = present;
-  const indexedAt = (place.git_dir && statOf(`${place.git_dir}/index`)?.ctimeMs) || 0;
-  const mayHaveSettled =
-    files.length > 0 && (indexedAt - skew >= looked_at - CLOCK_SLACK_MS || files.some(({ state }) => !state));
-  return isBehind(present) || mayHaveSettled || files.some((work) => hasChanged(place.root, work));
+  if (isWhole && !isUnfinished) present.looked_at = startedAt;
+  const logged = changes
+    .filter(({ before, after }) => before?.id !== after?.id)
+    .map((change) => versionOfChange(change, present.head));
+  return {
+    changes,
+    versions: [...(keeper ? keepStaged(present, staged, keeper) : []), ...logged],
+    status,
+    unkept,
+    isUnfinished,
+  };
 }

@@ -4,20 +4,34 @@ import { noteInJournal } from "../../agents/journal.ts";
 import { notify, withdrawNotice } from "../../agents/notices.ts";
 import { URGENCY } from "../../agents/part.ts";
 import { type Place, teamAt, teamOf } from "../../agents/place.ts";
-import { readAgent } from "../../agents/record.ts";
-import { counted, fenced, oneLine } from "../../base/display.ts";
-import { isPresent, readText, removeFile, replaceFile } from "../../base/files.ts";
+import { liveAgent, readAgent } from "../../agents/record.ts";
+import { counted, fenced, few, oneLine } from "../../base/display.ts";
+import { removeFile, replaceFile } from "../../base/files.ts";
+import { groupBy } from "../../base/group.ts";
 import { invocation } from "../../base/launch.ts";
-import type { Call } from "./calls.ts";
+import { type Call, soleCallerOf, suspectsAmong } from "./calls.ts";
 import { hasCopy } from "./copies.ts";
 import type { Verdict } from "./judge.ts";
-import { checkoutFoldersIn, KEEP_MS, parseOwn, type Witness, workFolder } from "./log.ts";
+import { checkoutFoldersIn, KEEP_MS, readList, type Witness, witnessOf, workFolder } from "./log.ts";
 import type { Change } from "./look.ts";
 import { type Author, isRemovedCheckout, NOBODY, type Present, placeOfFolder } from "./present.ts";
 
 const MAX_SHOWN = 8;
 /** The `how` of a change during no call, which is most likely a person's deliberate doing. */
 export const NO_CALL = "no agent's call";
+const DESTROYED = "Uncommitted work of yours was destroyed.";
+const ASK_FIRST = "Your user may have meant that, so ask before you put it back";
+/** The news and the advice, by who reads them and by whether a call is known to have done it. */
+const REPORTS = {
+  owner: { sure: [DESTROYED, "To put it back"], unsure: [DESTROYED, ASK_FIRST] },
+  caller: {
+    sure: ["That call destroyed uncommitted work that is not yours.", "Unless that was agreed, put it back"],
+    unsure: [
+      "Uncommitted work that is not yours was destroyed while your call ran, perhaps by something else.",
+      ASK_FIRST,
+    ],
+  },
+};
 
 export interface Loss {
   /** That of the version that was destroyed. */
@@ -41,8 +55,7 @@ export interface Loss {
 
 /** The open losses of the checkout whose folder this is, oldest first. */
 export function readLosses(folder: string): Loss[] {
-  const losses = isPresent(`${folder}/losses.json`) ? parseOwn<Loss[]>(readText(`${folder}/losses.json`)) : [];
-  return Array.isArray(losses) ? losses : [];
+  return readList(`${folder}/losses.json`);
 }
 
 /** The caller holds the checkout's lock. */
@@ -51,16 +64,16 @@ export function writeLosses(folder: string, losses: Loss[]): void {
   else removeFile(`${folder}/losses.json`);
 }
 
-/** Takes the losses that `isOver` picks off the list. Whoever has yet to hear of them is not sent to restore what is back. */
-export function closeLosses(folder: string, isOver: (loss: Loss) => boolean): void {
+/** Takes the losses that `isOver` picks off the list, and gives the rest. Nobody is sent to restore what is back. */
+export function closeLosses(folder: string, isOver: (loss: Loss) => boolean): Loss[] {
   const losses = readLosses(folder);
   const [over, open] = [losses.filter(isOver), losses.filter((loss) => !isOver(loss))];
-  if (over.length === 0) return;
-  writeLosses(folder, open);
+  if (over.length > 0) writeLosses(folder, open);
   const stillTold = new Set(open.map(({ told }) => told));
   for (const [told = "", { victims, calls }] of new Map(over.map((loss) => [loss.told, loss]))) {
     if (!stillTold.has(told)) for (const { agent } of [...victims, ...calls]) if (agent) withdrawNotice(agent, told);
   }
+  return open;
 }
 
 /** Who made `calls`, if that is one agent, and what they ran. */
@@ -80,41 +93,30 @@ export function describeLoss(loss: Loss): string {
 }
 
 function reportOf(place: Place, reader: string, losses: Loss[], isOwner: boolean): string {
-  const [program, work] = [invocation(process.env), workFolder(place)];
-  const shown = losses.toSorted((a, b) => (a.path < b.path ? -1 : 1)).slice(0, MAX_SHOWN);
-  const isKept = ({ hash, size }: Loss) => hasCopy(work, hash) || size === 0;
-  const restore = `${program} restore ${shown
-    .filter(isKept)
-    .map(({ id }) => id)
-    .join(" ")}`;
-  const rest =
-    losses.length > shown.length
-      ? `That is ${shown.length} of ${losses.length} files. "${program} lost" lists all, and "${program} restore FOLDER" takes many.`
-      : "";
-  if (!isOwner && shown.every(isKept) && losses.every((loss) => !ownerOfLoss(loss))) {
-    return `That call dropped uncommitted work in ${counted(losses.length, "file")} that no agent made. If your user did not ask for that: ${restore}${rest && `. ${rest}`}`;
+  const [program, shown] = [
+    invocation(process.env),
+    losses.toSorted((a, b) => (a.path < b.path ? -1 : 1)).slice(0, MAX_SHOWN),
+  ];
+  const kept = shown.filter(({ hash, size }) => hasCopy(workFolder(place), hash) || size === 0);
+  const restore = `${program} restore ${kept.map(({ id }) => id).join(" ")}`;
+  const more = `That is ${shown.length} of ${losses.length} files. "${program} lost" lists all, and "${program} restore FOLDER" takes many.`;
+  const rest = losses.length > shown.length ? [more] : [];
+  if (!isOwner && kept.length === shown.length && !losses.some(ownerOfLoss)) {
+    const dropped = `That call dropped uncommitted work in ${counted(losses.length, "file")} that no agent made`;
+    return [dropped, `If your user did not ask for that: ${restore}`, ...rest].join(". ");
   }
   const where = readAgent(reader)?.root === place.root ? "" : ` in ${oneLine(place.root)}`;
   const lines = shown.map(
-    (loss) => `${loss.id}${where}: ${describeLoss(loss)}${isKept(loss) ? "" : " [no copy was kept]"}`,
+    (loss) => `${loss.id}${where}: ${describeLoss(loss)}${kept.includes(loss) ? "" : " [no copy was kept]"}`,
   );
   const isSure = losses.every(({ calls }) => (isOwner ? calls.length > 0 : blameOf(calls).by));
-  const caused = isSure
-    ? "That call destroyed uncommitted work that is not yours."
-    : "Uncommitted work that is not yours was destroyed while your call ran, perhaps by something else.";
-  const advice = !isSure
-    ? "Your user may have meant that, so ask before you put it back"
-    : isOwner
-      ? "To put it back"
-      : "Unless that was agreed, put it back";
+  const [news, advice] = REPORTS[isOwner ? "owner" : "caller"][isSure ? "sure" : "unsure"];
   return [
-    isOwner ? "Uncommitted work of yours was destroyed." : caused,
+    news,
     fenced("lost work", lines.join("\n")),
-    shown.some(isKept) && `${advice}: ${restore}`,
-    rest,
-  ]
-    .filter(Boolean)
-    .join("\n");
+    ...(kept.length > 0 ? [`${advice}: ${restore}`] : []),
+    ...rest,
+  ].join("\n");
 }
 
 function tell(place: Place, losses: Loss[], key: string): void {
@@ -126,61 +128,61 @@ function tell(place: Place, losses: Loss[], key: string): void {
     const is_quiet = team.length < 2 && !isBetweenAgents && !isRemovedCheckout(place);
     Object.assign(loss, { told: key, is_quiet: is_quiet || undefined });
   }
+  const callers = new Map(losses.flatMap(({ calls }) => calls.map((call) => [call.agent, call.subagent])));
   const owners = new Set(losses.flatMap(({ victims }) => victims.flatMap(({ agent }) => agent || [])));
-  for (const agent of owners) {
-    const own = losses.filter(({ victims }) => victims.some((victim) => victim.agent === agent));
+  for (const agent of new Set([...owners, ...callers.keys()])) {
+    const isOwner = owners.has(agent);
+    const own = losses.filter(({ victims, calls }) => (isOwner ? victims : calls).some((one) => one.agent === agent));
     const cue = own.some(({ calls }) => calls.length > 0)
-      ? "Uncommitted work of yours was destroyed. How to restore it follows as context."
+      ? `${DESTROYED} How to restore it follows as context.`
       : undefined;
-    notify(agent, { key, text: reportOf(place, agent, own, true), urgency: URGENCY.lostWork, cue });
-  }
-  for (const [agent, { subagent }] of new Map(losses.flatMap(({ calls }) => calls.map((call) => [call.agent, call])))) {
-    const caused = losses.filter(({ calls }) => calls.some((call) => call.agent === agent));
-    if (!owners.has(agent))
-      notify(agent, { key, text: reportOf(place, agent, caused, false), urgency: URGENCY.lostWork, subagent });
+    const delivery = isOwner ? { cue } : { subagent: callers.get(agent) };
+    notify(agent, { key, text: reportOf(place, agent, own, isOwner), urgency: URGENCY.lostWork, ...delivery });
   }
   for (const loss of losses.slice(0, MAX_SHOWN)) {
-    const agent = blameOf(loss.calls).by ?? ownerOfLoss(loss) ?? "";
-    noteInJournal({
-      kind: "loss",
-      agent,
-      text: `${describeLoss(loss)}; restore ${loss.id}`,
-      team: teamOf(place),
-      key: `loss ${loss.id}`,
-    });
+    const [agent, text] = [
+      blameOf(loss.calls).by ?? ownerOfLoss(loss) ?? "",
+      `${describeLoss(loss)}; restore ${loss.id}`,
+    ];
+    noteInJournal({ kind: "loss", agent, text, team: teamOf(place), key: `loss ${loss.id}` });
   }
 }
 
 export function lossesOf(verdicts: Verdict[]): Loss[] {
-  return verdicts.flatMap(({ before: { id, path, hash, size, authors }, victims, suspects }) => {
-    const calls = suspects.map(({ agent, name, how, key, subagent }) => ({ agent, name, how, key, subagent }));
-    return victims.length > 0 ? { id, path, hash, size, at: Date.now(), authors, victims, calls } : [];
+  return verdicts.flatMap(({ before: { id, path, hash, size, authors }, victims, calls: open }) => {
+    if (!victims?.length) return [];
+    const calls = suspectsAmong(open, path).map((call) => ({
+      ...witnessOf(call),
+      key: call.key,
+      subagent: call.subagent,
+    }));
+    return { id, path, hash, size, at: Date.now(), authors, victims, calls };
   });
 }
 
-function isSameCall(one: Loss["calls"][number], other: Call): boolean {
-  return one.agent === other.agent && one.key === other.key;
+/** Those of `calls` that may have caused `loss`. */
+function culpritsAmong(calls: Call[], loss: Loss): Call[] {
+  return calls.filter(({ agent, key }) => loss.calls.some((own) => own.agent === agent && own.key === key));
 }
 
 /** Lists the `found` losses, closes those whose work has come back, and tells of those that are due. Gives the last. */
 export function recordLosses(present: Present, folder: string, found: Loss[], changes: Change[]): Loss[] {
-  const returned = new Map(changes.map(({ path, now }) => [path, now.hash ?? "gone"]));
-  if (returned.size > 0)
-    closeLosses(folder, ({ path, hash, size }) => returned.get(path) === (hash ?? (size === 0 && "gone")));
+  if (changes.length === 0 && !present.has_untold) return [];
   const changeOf = new Map(changes.map((change) => [change.path, change]));
-  const furtherChangeOf = ({ path, calls }: Loss) =>
-    changeOf.get(path)?.calls.some((call) => calls.some((own) => isSameCall(own, call)))
-      ? changeOf.get(path)
-      : undefined;
-  if (found.length === 0 && !present.has_untold && !readLosses(folder).some(furtherChangeOf)) return [];
+  const isBack = ({ path, hash, size }: Loss) =>
+    changeOf.has(path) && changeOf.get(path)?.now.hash === hash && (hash !== undefined || size === 0);
+  const listed = closeLosses(folder, isBack);
+  const furtherChangeOf = (loss: Loss) =>
+    [changeOf.get(loss.path)].find((change) => culpritsAmong(change?.calls ?? [], loss).length > 0);
+  if (found.length === 0 && !present.has_untold && !listed.some(furtherChangeOf)) return [];
   // A look that was killed may have listed some already.
-  const losses = [...new Map([...found, ...readLosses(folder)].map((loss) => [loss.id, loss])).values()].sort(
+  const losses = [...new Map([...found, ...listed].map((loss) => [loss.id, loss])).values()].sort(
     (a, b) => a.at - b.at,
   );
   // A call may set work aside and bring it back, as a pre-commit hook does.
-  function mayComeBack({ calls }: Loss): boolean {
-    const open = present.calls.filter((call) => !call.ended_at && calls.some((own) => isSameCall(own, call)));
-    return open.length > 0 && (open.length === calls.length || open.some(({ commits }) => commits));
+  function mayComeBack(loss: Loss): boolean {
+    const open = culpritsAmong(present.calls, loss).filter((call) => !call.ended_at);
+    return open.length > 0 && (open.length === loss.calls.length || open.some(({ commits }) => commits));
   }
   for (const loss of losses) loss.left = furtherChangeOf(loss)?.now.hash ?? loss.left;
   const due = losses.filter((loss) => !loss.told && !mayComeBack(loss));
@@ -188,6 +190,25 @@ export function recordLosses(present: Present, folder: string, found: Loss[], ch
   present.has_untold = losses.some(({ told }) => !told) || undefined;
   writeLosses(folder, losses);
   return due;
+}
+
+/** Tells both agents when one's call has committed the other's file, however the commit was made. */
+export function tellOfTaken(head: string, verdicts: Verdict[]): void {
+  const taken = verdicts.flatMap(({ path, before, calls, isCommitted }) => {
+    const shells = isCommitted ? calls.filter(({ kind }) => kind !== "edit") : [];
+    const committing = shells.filter(({ commits }) => commits);
+    const taker = soleCallerOf(committing.length > 0 ? committing : suspectsAmong(shells, path));
+    return before.authors.flatMap((owner) => (taker && owner.agent !== taker.agent ? { taker, owner, path } : []));
+  });
+  for (const group of groupBy(taken, ({ taker, owner }) => `${taker.agent} ${owner.agent}`).values()) {
+    const [{ taker, owner }, commit, paths] = [group[0], head.slice(0, 10), group.map(({ path }) => path)];
+    if (!liveAgent(owner.agent)) continue;
+    const [key, files] = [`commit ${head} ${owner.agent}`, fenced("files", few(paths, 10))];
+    const toOwner = `${taker.name} committed your uncommitted work, in ${commit}:\n${files}\nCheck that it was ready.`;
+    const toTaker = `Your commit ${commit} took uncommitted work of ${owner.name}, who has been told:\n${files}`;
+    notify(owner.agent, { key, text: toOwner });
+    notify(taker.agent, { key, text: toTaker, subagent: taker.subagent });
+  }
 }
 
 /** The losses that have been told, in the repositories whose `work` folders these are, newest first. */

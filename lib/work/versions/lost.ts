@@ -7,50 +7,45 @@ import { homePath } from "../../agents/home.ts";
 import { type Place, whereIs } from "../../agents/place.ts";
 import { currentFolder, realPath } from "../../base/checkout.ts";
 import { counted, oneLine, table } from "../../base/display.ts";
-import { attempt, eachReporting, Failure } from "../../base/errors.ts";
+import { attempt, eachReporting, Failure, type Log } from "../../base/errors.ts";
 import { whyUnwritable } from "../../base/files.ts";
+import { groupBy } from "../../base/group.ts";
 import { print, printDiagnostic, printJson, warn } from "../../base/output.ts";
 import { formatAge, MINUTE, parseDuration, parseInstant, SECOND, timestamp } from "../../base/time.ts";
 import { git } from "../git.ts";
 import { keepsCopies, workSettingProblems } from "../notes.ts";
 import { hasCopy } from "./copies.ts";
-import { checkoutFoldersIn, listWorkFolders, readVersions, type Version, workFolder } from "./log.ts";
+import { checkoutFoldersIn, listWorkFolders, newVersion, readVersions, type Version, workFolder } from "./log.ts";
 import { blameOf, type Loss, listLosses, ownerOfLoss } from "./losses.ts";
 import { catchUp } from "./observe.ts";
-import { isRemovedCheckout, listPresents, placeOfFolder } from "./present.ts";
+import { folderForGit, listPresents, placeOfFolder } from "./present.ts";
 import { forgetVersions, pruneIfDue } from "./prune.ts";
 import { diffOfKept, type Kept, restoreVersions, writeOut } from "./restore.ts";
 
-interface Store {
-  /** The top of the current checkout, and the folders of the repositories that count. Outside git, all do. */
-  root: string;
-  works: string[];
-  /** What is lost, though that could not be written down. */
-  unrecorded: (Loss & { place: Place })[];
-  problems: string[];
-}
+type Store = ReturnType<typeof openStore>;
 
-/** Records what has happened since the last hook, here and in the other worktrees, which may have been removed. */
-function openStore(env: NodeJS.ProcessEnv): Store {
+/**
+ * Records what has happened since the last hook, here and in the other worktrees, which may have been removed. `works` are
+ * the repositories that count: outside git, all. `losses` include those that could not be written down, as `report` hears.
+ */
+function openStore(env: NodeJS.ProcessEnv, report: Log = () => {}) {
   const here = whereIs(currentFolder());
-  const [works, problems] = [here.repository ? [workFolder(here)] : listWorkFolders(), [] as string[]];
+  const works = here.repository ? [workFolder(here)] : listWorkFolders();
   workSettingProblems(env).forEach(warn);
-  const unrecorded = works
-    .flatMap((work) => listPresents(work))
-    .flatMap((present) =>
-      catchUp(present, env, (problem) => problems.push(problem)).unrecorded.map((loss) => ({
-        ...loss,
-        place: present.place,
-      })),
-    );
+  const presents = works.flatMap((work) => listPresents(work));
+  const unrecorded = presents.flatMap((present) =>
+    catchUp(present, env, report).unrecorded.map((loss) => ({ ...loss, place: present.place })),
+  );
   attempt(() => {}, pruneIfDue);
-  const trouble = existsSync(homePath()) && whyUnwritable(homePath());
-  return { root: here.root, works, unrecorded, problems: trouble ? [trouble] : problems };
+  return {
+    root: here.root,
+    works,
+    losses: new Map([...unrecorded, ...listLosses(works)].map((loss) => [loss.id, loss])),
+  };
 }
 
 /** Every version in the logs, newest first. */
-function listKept({ works, unrecorded }: Store): Kept[] {
-  const losses = new Map([...unrecorded, ...listLosses(works)].map((loss) => [loss.id, loss]));
+function listKept({ works, losses }: Store): Kept[] {
   return works.flatMap(checkoutFoldersIn).flatMap((folder) => {
     const place = placeOfFolder(folder);
     const versions = readVersions(folder);
@@ -77,51 +72,35 @@ function rowOfLoss({ place, ...loss }: Loss & { place: Place }) {
 }
 
 function rowOfVersion({ place, version: { id, path, at, size, mode, kind, author }, next }: Kept) {
-  const fate =
-    kind === "staged"
-      ? { by: null, how: "it was only in git's index" }
-      : next
-        ? blameOf(next.calls)
-        : { by: null, how: "still in place" };
-  return {
-    id,
-    path,
-    checkout: place.root,
-    owner: author?.name ?? null,
-    ...fate,
-    at,
-    size,
-    note: mode === 0 ? " (as deleted)" : "",
-  };
+  const where = kind === "staged" ? "it was only in git's index" : "still in place";
+  const fate = next && kind !== "staged" ? blameOf(next.calls) : { by: null, how: where };
+  const note = mode === 0 ? " (as deleted)" : "";
+  return { id, path, checkout: place.root, owner: author?.name ?? null, ...fate, at, size, note };
 }
 
-/** Gives the exit code: 1 if nothing is listed and that cannot be relied on. */
-export async function showLosses(env: NodeJS.ProcessEnv, isAll: boolean, isJson: boolean): Promise<number> {
-  const store = openStore(env);
-  const losses = [
-    ...new Map([...store.unrecorded, ...listLosses(store.works)].map((loss) => [loss.id, loss])).values(),
-  ];
+/** @throws {Failure} If nothing is listed, and that cannot be relied on. */
+export async function showLosses(env: NodeJS.ProcessEnv, isAll: boolean, isJson: boolean): Promise<void> {
+  const problems = new Set<string>();
+  const store = openStore(env, (problem) => problems.add(problem));
   const versions = isAll ? listKept(store).filter((kept) => !kept.loss && isWork(kept)) : [];
-  const rows = [...losses.map(rowOfLoss), ...versions.map(rowOfVersion).sort((a, b) => b.at - a.at)];
+  const rows = [
+    ...[...store.losses.values()].map(rowOfLoss),
+    ...versions.map(rowOfVersion).sort((a, b) => b.at - a.at),
+  ];
   const trouble = existsSync(homePath()) && whyUnwritable(homePath());
   if (trouble && rows.length === 0)
     throw new Failure(`Cannot tell whether work is lost, since nothing can be kept. ${trouble}`);
-  for (const problem of new Set(store.problems)) warn(`More may be lost than is listed. ${problem}`);
-  const cells = rows.map(({ id, at, checkout, path, note, owner, by, how }) => [
-    id,
-    formatAge(Date.now() - at),
-    `${checkout === store.root ? path : join(checkout, path)}${note}`,
-    owner ?? "-",
-    by ?? "-",
-    oneLine(how, 60),
-  ]);
+  for (const problem of trouble ? [trouble] : problems) warn(`More may be lost than is listed. ${problem}`);
+  const cells = rows.map(({ id, at, checkout, path, note, owner, by, how }) => {
+    const file = checkout === store.root ? path : join(checkout, path);
+    return [id, formatAge(Date.now() - at), file + note, owner ?? "-", by ?? "-", oneLine(how, 60)];
+  });
   const list = table([["ID", "AGE", "FILE", "OWNER", "BY", "HOW"], ...cells]);
   if (isJson) printJson(rows.map(({ note: _, ...row }) => ({ ...row, at: timestamp(row.at) })));
   else if (rows.length > 0)
     print(`${forCaller(await whoAmI(undefined, env), "lost work", list)}\n"restore ID" puts one back.`);
   else if (!keepsCopies(env)) print("No copies are made while MW_KEEP is off.");
   else print(isAll ? "Nothing is kept to restore." : 'No work is lost. "lost --all" lists every version that is kept.');
-  return 0;
 }
 
 /** Tests for the files that `typed` may mean: from here, or else as `lost` prints it. The last name may be a symlink's. */
@@ -131,8 +110,11 @@ function readingsOf({ root }: Store, typed: string): ((checkout: string, path: s
   return typed === "" ? [] : [isAt(join(realPath(dirname(here)), basename(here))), isAt(resolve(root, typed))];
 }
 
-function notFound(action: string, typed: string): Failure {
-  return new Failure(`Cannot ${action} "${oneLine(typed)}": nothing is kept under that id or path; see "lost --all"`);
+function notFound(action: string, typed: string, at?: number): Failure {
+  const when = at === undefined ? "" : ` from ${timestamp(at)}`;
+  return new Failure(
+    `Cannot ${action} "${oneLine(typed)}": nothing is kept under that id or path${when}; see "lost --all"`,
+  );
 }
 
 /** The first of `all` for each file. */
@@ -144,16 +126,12 @@ function firstOfEach(all: Kept[]): Kept[] {
 function versionsAt(named: Kept[], at: number): Kept[] {
   const inFiles = named.filter(({ version }) => version.kind !== "staged");
   const before = firstOfEach(inFiles.toReversed()).flatMap(({ place, version: { id, path, base } }): Kept | [] => {
-    const listing =
-      base && !isRemovedCheckout(place) ? git(place.root, ["ls-tree", base, "--", path], { okCode: 128 }) : "";
-    const mode = Number.parseInt(listing, 8);
-    return mode ? { place, version: { id, at, path, base, mode, size: 0, calls: [], kind: "committed" } } : [];
+    const folder = folderForGit(place);
+    const mode = base && folder && Number.parseInt(git(folder, ["ls-tree", base, "--", path], { okCode: 128 }), 8);
+    return mode ? { place, version: newVersion({ path, mode, size: 0 }, { id, base, kind: "committed" }) } : [];
   });
-  return firstOfEach([...inFiles.filter(({ version }) => version.at <= at), ...before]).map((kept) => ({
-    ...kept,
-    loss: undefined,
-    wasLost: false,
-  }));
+  const earlier = inFiles.filter(({ version }) => version.at <= at);
+  return firstOfEach([...earlier, ...before]).map(({ place, version, next }) => ({ place, version, next }));
 }
 
 /** The version with the id `typed`, or the latest loss of each file at that path. With none, a file's last version before this one. */
@@ -168,11 +146,7 @@ function choose(store: Store, all: Kept[], typed: string, at: number | undefined
   });
   const found = [byId, ...candidates].find((some) => some.length > 0);
   if (found) return firstOfEach(found);
-  throw at === undefined
-    ? notFound("restore", typed)
-    : new Failure(
-        `Cannot restore "${oneLine(typed)}": no version of it is kept from ${timestamp(at)}; see "lost --all"`,
-      );
+  throw notFound("restore", typed, at);
 }
 
 export function forgetCopies(env: NodeJS.ProcessEnv, words: string[]): void {
@@ -190,22 +164,19 @@ export function forgetCopies(env: NodeJS.ProcessEnv, words: string[]): void {
 }
 
 /** A time such as `10m`, which is an age, `14:30` or `2030-01-31 14:30`. Without a zone it is local. */
-function timeMeant(text: string): number {
-  const age = /^[\d.]+$/.test(text.trim()) ? undefined : parseDuration(text.replace(/\s*ago\s*$/i, ""));
-  const [, date, hour = "", rest, zone] =
-    /^(?:(\d{4}[-/]\d\d[-/]\d\d)[T ]\s*)?(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|UTC|[+-]\d\d:?\d\d)?$/i.exec(
-      text.trim(),
-    ) ?? [];
+function timeMeant(typed: string): number {
+  const age = /^[\d. ]+$/.test(typed) ? undefined : parseDuration(typed.replace(/ ago$/, ""));
+  if (age !== undefined) return Date.now() - age;
   const today = timestamp(Date.now() - new Date().getTimezoneOffset() * MINUTE).slice(0, 10);
-  const spelled = `${date?.replaceAll("/", "-") ?? today}T${hour.padStart(2, "0")}${rest}`;
-  const instant = zone ? parseInstant(spelled + zone) : parseInstant(`${spelled}Z`) && Date.parse(spelled);
+  const text = typed
+    .trim()
+    .replace(/(?<=^|[T ])(?=\d:)/, "0")
+    .replace(/^(?=\d\d:)/, `${today}T`);
+  const instant = parseInstant(text) ?? (parseInstant(`${text}Z`) && Date.parse(text.replace(" ", "T")));
   // A time in whole seconds, as `lost --json` gives them, takes in all of that second.
-  const time =
-    age === undefined ? instant && instant + (/^:\d\d:\d\d$/.test(rest ?? "") ? SECOND - 1 : 0) : Date.now() - age;
-  if (time) return time;
-  throw new Failure(
-    `Cannot use "${oneLine(text)}" for --at: expected an age such as 10m, or a time such as 14:30 or 2030-01-31 14:30`,
-  );
+  if (instant) return instant + (/:\d\d:\d\d(?!\.)/.test(text) ? SECOND - 1 : 0);
+  const expected = "an age such as 10m, or a time such as 14:30 or 2030-01-31 14:30";
+  throw new Failure(`Cannot use "${oneLine(typed)}" for --at: expected ${expected}`);
 }
 
 /** Gives the exit code: 1 if anything could not be restored, though the rest is. */
@@ -230,13 +201,8 @@ export async function restoreAll(
     writeOut(chosen[0], to);
     printDiagnostic(`Wrote the copy of ${oneLine(chosen[0].version.path)} to ${oneLine(to)}.`);
   } else {
-    for (const [root, place] of new Map(chosen.map(({ place }) => [place.root, place]))) {
-      const lines = restoreVersions(
-        place,
-        chosen.filter((kept) => kept.place.root === root),
-        caller,
-        report,
-      );
+    for (const here of groupBy(chosen, ({ place }) => place.root).values()) {
+      const lines = restoreVersions(here[0].place, here, caller, report);
       if (lines.length > 0) print(lines.join("\n"));
     }
   }

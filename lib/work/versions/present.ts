@@ -17,11 +17,11 @@ import {
   replaceJson,
 } from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
-import { withLock } from "../../base/lock.ts";
+import { acquireLock } from "../../base/lock.ts";
 import { SECOND } from "../../base/time.ts";
-import type { FileState } from "../git.ts";
+import { type FileState, timeLeft } from "../git.ts";
 import type { Call } from "./calls.ts";
-import { statOf } from "./copies.ts";
+import { hasChanged, statOf } from "./copies.ts";
 import { checkoutFolder, checkoutFoldersIn, parseOwn, type Version } from "./log.ts";
 
 /** Its holder may be running git, and a call that gave up would go unobserved. */
@@ -30,6 +30,8 @@ const MAX_LAG_MS = 2 * SECOND;
 const MAX_SETTLED = 2000;
 /** The `agent` of work that no agent is known to have made. */
 export const NOBODY = "";
+/** A file's time comes from a coarser clock than ours. */
+export const CLOCK_SLACK_MS = 12;
 
 export interface Author {
   agent: string;
@@ -91,19 +93,17 @@ export interface Present {
   has_untold?: boolean;
 }
 
-function parse(text: string | undefined, place: Place): Present {
+/** An empty one if there is none, or if its text is not one that `isWanted`. */
+function presentIn(folder: string, place: Place, isWanted = (_text: string) => true): Present {
+  const text = (isPresent(`${folder}/present.json`) && readText(`${folder}/present.json`)) || "";
   const empty = { place, looked_at: 0, files: [], settled: [], calls: [], pauses: [] };
-  const present: Present = { ...empty, ...parseOwn<Present>(text) };
+  const present: Present = { ...empty, ...(text && isWanted(text) && parseOwn<Present>(text)) };
   return [present.files, present.settled, present.calls, present.pauses].every(Array.isArray) ? present : empty;
-}
-
-function textIn(folder: string): string | undefined {
-  return isPresent(`${folder}/present.json`) ? readText(`${folder}/present.json`) : undefined;
 }
 
 export function readPresent({ root, git_dir, repository }: Place): Present {
   const place = { root, git_dir, repository };
-  return { ...parse(textIn(checkoutFolder(place)), place), place };
+  return { ...presentIn(checkoutFolder(place), place), place };
 }
 
 /** The checkout whose folder this is, which outlasts both its `present.json` and the checkout itself. */
@@ -111,14 +111,10 @@ export function placeOfFolder(folder: string): Place | undefined {
   return parseOwn<Place>(ignoring(["ENOTDIR"], () => readText(`${folder}/place.json`)));
 }
 
-/** The checkouts of a repository. With `mention`, only those whose text holds it are parsed. */
-export function listPresents(work: string, mention = (_text: string) => true, leftOut?: Place): Present[] {
-  const skipped = leftOut && checkoutFolder(leftOut);
+/** The checkouts of a repository. With `isWanted`, only those whose text it picks are parsed. */
+export function listPresents(work: string, isWanted?: (text: string) => boolean): Present[] {
   return checkoutFoldersIn(work)
-    .flatMap((folder) => {
-      const text = folder !== skipped && textIn(folder);
-      return text && mention(text) ? parse(text, { root: "" }) : [];
-    })
+    .map((folder) => presentIn(folder, { root: "" }, isWanted))
     .filter(({ place }) => place.root);
 }
 
@@ -134,29 +130,56 @@ export function isRemovedCheckout({ root, git_dir }: Place): boolean {
   return !existsSync(git_dir ? `${root}/.git` : root);
 }
 
+/** Where git can be asked about the checkout's commits, even once that has been removed. */
+export function folderForGit(place: Place): string | undefined {
+  return [isRemovedCheckout(place) ? place.repository : place.git_dir && place.root].find(
+    (folder) => folder && existsSync(folder),
+  );
+}
+
+/** Whether a shell call has ended whose changes git has not been asked about. */
+export function isBehind({ calls, looked_at }: Present): boolean {
+  return calls.some(({ kind, ended_at = 0 }) => kind !== "edit" && ended_at > looked_at);
+}
+
+/** Whether the checkout has moved on from its last look, as far as can be told without git. */
+export function isOutOfDate(present: Present): boolean {
+  const { place, files, looked_at, skew = 0 } = present;
+  const indexedAt = (place.git_dir && statOf(`${place.git_dir}/index`)?.ctimeMs) || 0;
+  const mayHaveSettled =
+    files.length > 0 && (indexedAt - skew >= looked_at - CLOCK_SLACK_MS || files.some(({ state }) => !state));
+  return isBehind(present) || mayHaveSettled || files.some((work) => hasChanged(place.root, work));
+}
+
+export function callsOpenAt({ calls }: Present, time: number): Call[] {
+  return calls.filter(({ started_at, ended_at = Infinity }) => time >= started_at - CLOCK_SLACK_MS && time <= ended_at);
+}
+
+/** The calls that were open when the file with these `stats` last changed. */
+export function callsOpenWhen(present: Present, stats: { ctimeMs: number } | undefined): Call[] {
+  return stats ? callsOpenAt(present, stats.ctimeMs - (present.skew ?? 0)) : [];
+}
+
 /** Lets `change` edit the present of the checkout at `place`, and its log, while nobody else can. */
 export function updatePresent<T>(place: Place, change: (present: Present, folder: string) => T): T {
   const [folder, lockFolder] = [checkoutFolder(place), lockPath(`checkout-${hashOf(place.root)}`)];
-  return withLock(
-    lockFolder,
-    (lock) => {
-      const skew = statSync(lockFolder).mtimeMs - Date.now();
-      const present = { ...readPresent(place), skew: Math.abs(skew) > MAX_LAG_MS ? skew : undefined };
-      const [link, isRemoved] = [`${folder}/link`, isRemovedCheckout(place)];
-      if (!statOf(link)) {
-        makeDirectory(folder);
-        replaceJson(`${folder}/place.json`, present.place);
-        if (!isRemoved) {
-          symlinkSync(place.git_dir ? `${place.root}/.git` : place.root, link);
-          handOver(link);
-        }
-      }
-      const result = change(present, folder);
-      present.settled = present.settled.slice(-MAX_SETTLED);
-      replaceFile(`${folder}/present.json`, JSON.stringify(present), { lock });
-      if (isRemoved) removeFile(link);
-      return result;
-    },
-    LOCK_WAIT_MS,
-  );
+  const lock = acquireLock(lockFolder, timeLeft(LOCK_WAIT_MS));
+  try {
+    const skew = statSync(lockFolder).mtimeMs - Date.now();
+    const present = { ...readPresent(place), skew: Math.abs(skew) > MAX_LAG_MS ? skew : undefined };
+    const [link, isRemoved] = [`${folder}/link`, isRemovedCheckout(place)];
+    if (!statOf(link)) {
+      makeDirectory(folder);
+      replaceJson(`${folder}/place.json`, present.place);
+      if (!isRemoved) symlinkSync(place.git_dir ? `${place.root}/.git` : place.root, link);
+      handOver(link);
+    }
+    const result = change(present, folder);
+    present.settled = present.settled.slice(-MAX_SETTLED);
+    replaceFile(`${folder}/present.json`, JSON.stringify(present), { lock });
+    if (isRemoved) removeFile(link);
+    return result;
+  } finally {
+    lock.release();
+  }
 }

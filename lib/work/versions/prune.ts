@@ -1,13 +1,28 @@
-/** Holds each repository's store to its limits of age and size, and deletes copies on request. */
+/** Fills each repository's store of copies, holds it to its limits of age and size, and deletes copies on request. */
 
-import { existsSync, rmSync } from "node:fs";
-import { homePath } from "../../agents/home.ts";
+import { existsSync, rmSync, statSync, utimesSync } from "node:fs";
+import { basename } from "node:path";
+import { homePath, lockPath } from "../../agents/home.ts";
 import type { Place } from "../../agents/place.ts";
-import { ageOfFile, listDirectory, removeFile, removeOld, removeOldDrafts, takeChore } from "../../base/files.ts";
-import { HOUR } from "../../base/time.ts";
-import { copyPath, footprintOf, hasCopy, statOf, updateUsage } from "./copies.ts";
+import { succeeds } from "../../base/errors.ts";
 import {
-  byPath,
+  ageOfFile,
+  appendBounded,
+  listDirectory,
+  makeDirectory,
+  readText,
+  removeFile,
+  removeOld,
+  removeOldDrafts,
+  replaceFile,
+  takeChore,
+} from "../../base/files.ts";
+import { groupBy } from "../../base/group.ts";
+import { MIB } from "../../base/input.ts";
+import { withLock } from "../../base/lock.ts";
+import { HOUR } from "../../base/time.ts";
+import { copyPath, hasCopy, statOf } from "./copies.ts";
+import {
   checkoutFolder,
   checkoutFoldersIn,
   KEEP_MS,
@@ -15,23 +30,29 @@ import {
   readVersions,
   rewriteVersions,
   type Version,
+  workFolder,
 } from "./log.ts";
-import { isOutOfDate } from "./look.ts";
 import { closeLosses, readLosses } from "./losses.ts";
-import { listPresents, type Present, placeOfFolder, readPresent, updatePresent } from "./present.ts";
+import { isOutOfDate, listPresents, type Present, placeOfFolder, readPresent, updatePresent } from "./present.ts";
 
-interface Room {
-  /** Evict until the copies take no more than this. */
-  bytes?: number;
-  /** Copies that the caller is about to refer to. */
-  spared?: Set<string>;
-  /** How long a copy that nothing refers to stays: a look that is under way may be about to. */
-  graceMs?: number;
+/** A repository's limit is 500 MiB, of which the rest is left to its logs. */
+const MAX_USAGE_BYTES = 480 * MIB;
+const BLOCK_BYTES = 4096;
+
+/** What a file of `size` bytes takes on the disk. */
+function footprintOf(size: number): number {
+  return Math.ceil(size / BLOCK_BYTES) * BLOCK_BYTES;
 }
 
-/** Deletes the copies that no version needs. For room, the oldest versions go next, then losses, and never uncommitted work. */
-export function pruneCopies(work: string, { bytes = Infinity, spared = new Set(), graceMs = HOUR }: Room = {}): void {
-  updateUsage(work, (_, now) => {
+/**
+ * Deletes the copies that no version needs, once they are `graceMs` old: a look that is under way may be about to. To get
+ * down to `bytes` the oldest versions go next, then losses, and never uncommitted work or the `spared`. Gives what is left.
+ */
+function pruneCopies(work: string, graceMs = HOUR, bytes = Infinity, spared = new Set<string>()): number {
+  const lockFolder = lockPath(`copies-${basename(work)}`);
+  return withLock(lockFolder, (lock) => {
+    // The clock that dates the copies need not be ours.
+    const now = statSync(lockFolder).mtimeMs;
     // Work enters the log before it leaves the present, so in this order one of the two has it.
     const live = new Set(listPresents(work).flatMap(({ files }) => files.map(({ hash, no_copy }) => !no_copy && hash)));
     const folders = checkoutFoldersIn(work);
@@ -48,8 +69,38 @@ export function pruneCopies(work: string, { bytes = Infinity, spared = new Set()
       removeFile(copyPath(work, hash));
       usage -= size;
     }
+    replaceFile(`${work}/usage`, `${usage}\n`, { lock });
     return usage;
   });
+}
+
+export type Keeper = ReturnType<typeof openKeeperAt>;
+
+/** Makes copies within the limit. The lines of `usage` add up to about what they take: the last pruning's, and each keeper's. */
+export function openKeeperAt(place: Place) {
+  const [work, spared] = [workFolder(place), new Set<string>()];
+  let [usage, added, isFull]: [number | undefined, number, boolean] = [undefined, 0, false];
+  return {
+    /** Keeps `bytes`, whose hash this is, if there is room. Says whether they are kept. */
+    put(hash: string, bytes: Uint8Array): boolean {
+      spared.add(hash);
+      // A copy that is wanted again must not pass for one that nothing needs.
+      if (hasCopy(work, hash) && succeeds(["ENOENT"], () => utimesSync(copyPath(work, hash), new Date(), new Date())))
+        return true;
+      const size = footprintOf(bytes.length);
+      if (usage === undefined) makeDirectory(copyPath(work));
+      usage ??= (readText(`${work}/usage`) ?? "").split("\n").reduce((sum, line) => sum + (Number(line) || 0), 0);
+      if (usage + added + size > MAX_USAGE_BYTES && !isFull) {
+        [usage, added] = [pruneCopies(work, HOUR, MAX_USAGE_BYTES * 0.8, spared), 0];
+        isFull = usage + size > MAX_USAGE_BYTES;
+      }
+      if (usage + added + size > MAX_USAGE_BYTES) return false;
+      replaceFile(copyPath(work, hash), bytes);
+      added += size;
+      return true;
+    },
+    close: () => (added > 0 ? appendBounded(`${work}/usage`, String(added)) : undefined),
+  };
 }
 
 /** Takes the versions that `choose` picks out of a checkout's log and off its list of losses. */
@@ -57,11 +108,8 @@ function dropVersions(place: Place, choose: (versions: Version[], present: Prese
   updatePresent(place, (present, folder) => {
     const versions = readVersions(folder);
     const dropped = new Set(choose(versions, present).map(({ id }) => id));
-    if (dropped.size > 0)
-      rewriteVersions(
-        folder,
-        versions.filter(({ id }) => !dropped.has(id)),
-      );
+    const left = versions.filter(({ id }) => !dropped.has(id));
+    if (dropped.size > 0) rewriteVersions(folder, left);
     closeLosses(folder, ({ id }) => dropped.has(id));
   });
 }
@@ -69,12 +117,10 @@ function dropVersions(place: Place, choose: (versions: Version[], present: Prese
 /** A version's days count from when another took its place. */
 function expiredAmong(versions: Version[], { files }: Present): Version[] {
   const live = new Set(files.map(({ id }) => id));
-  return [...byPath(versions).values()].flatMap((chain) =>
-    chain.filter(
-      ({ id, at }, index) =>
-        !live.has(id) && Date.now() - (chain[index + 1]?.seen_at ?? chain[index + 1]?.at ?? at) > KEEP_MS,
-    ),
-  );
+  const isExpired = ({ id, at }: Version, next?: Version) =>
+    !live.has(id) && Date.now() - (next?.seen_at ?? next?.at ?? at) > KEEP_MS;
+  const chains = [...groupBy(versions, ({ path }) => path).values()];
+  return chains.flatMap((chain) => chain.filter((version, at) => isExpired(version, chain[at + 1])));
 }
 
 function pruneCheckout(folder: string): void {
@@ -117,6 +163,6 @@ export function forgetVersions(work: string, isNamed: (root: string, version: Ve
       return versions.filter((version) => doomed.has(version.hash ?? "") || isNamed(place.root, version));
     });
   }
-  if (named.length > 0) pruneCopies(work, { graceMs: 0 });
+  if (named.length > 0) pruneCopies(work, 0);
   return before.filter((hash) => !hasCopy(work, hash)).length;
 }

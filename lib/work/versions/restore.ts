@@ -1,6 +1,6 @@
 /** Puts versions back. What was in their place is a version too, so a restore can be undone. */
 
-import { chmodSync, existsSync, mkdirSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Caller } from "../../agents/client.ts";
 import { noteInJournal } from "../../agents/journal.ts";
@@ -12,21 +12,11 @@ import { few, oneLine, visible } from "../../base/display.ts";
 import { eachReporting, Failure, hasCode, type Log } from "../../base/errors.ts";
 import { createFile, DRAFT_PREFIX, handOver, handOverFolders, removeFile } from "../../base/files.ts";
 import { git, runGit } from "../git.ts";
-import {
-  contentOf,
-  copyPath,
-  hasCopy,
-  hashOfContent,
-  isLink,
-  type Keeper,
-  readCopy,
-  stampOfFile,
-  statOf,
-} from "./copies.ts";
-import { appendVersions, checkoutFolder, newVersionId, type Version, workFolder } from "./log.ts";
+import { contentOf, copyPath, hasCopy, hashOfContent, isLink, readCopy, stampOfFile, statOf } from "./copies.ts";
+import { appendVersions, checkoutFolder, newVersion, newVersionId, type Version, workFolder } from "./log.ts";
 import { closeLosses, type Loss } from "./losses.ts";
-import { openKeeperAt } from "./observe.ts";
-import { isRemovedCheckout, NOBODY, type Present, type Stat, updatePresent, type Work } from "./present.ts";
+import { folderForGit, isRemovedCheckout, NOBODY, type Stat, updatePresent, type Work } from "./present.ts";
+import { type Keeper, openKeeperAt } from "./prune.ts";
 
 /** A version, with where it was and what became of it. */
 export interface Kept {
@@ -50,9 +40,8 @@ function wayOut({ version: { id } }: Kept): string {
 
 /** The file as the commit `base` has it, and as a checkout would write it. */
 function committedBytes({ place, version }: Kept, base = version.base): Buffer | undefined {
-  const folder = isRemovedCheckout(place) ? place.repository : place.root;
-  const shown =
-    base && folder && existsSync(folder) && runGit(folder, ["cat-file", "--filters", `${base}:${version.path}`]);
+  const folder = folderForGit(place);
+  const shown = base && folder && runGit(folder, ["cat-file", "--filters", `${base}:${version.path}`]);
   return shown && shown.status === 0 ? shown.stdout : undefined;
 }
 
@@ -62,26 +51,23 @@ function bytesOf(kept: Kept): Buffer | undefined {
   const bytes =
     readCopy(workFolder(kept.place), hash) ?? (kind === "committed" && mode !== 0 ? committedBytes(kept) : undefined);
   if (bytes || mode === 0) return bytes;
-  throw refusal(
-    kept,
-    hash
-      ? "its copy has been deleted or damaged, or there was no room for one"
-      : "no copy was kept, as for any file over 5 MiB",
-  );
+  if (hash) throw refusal(kept, "its copy has been deleted or damaged, or there was no room for one");
+  throw refusal(kept, "no copy was kept, as for any file over 5 MiB");
+}
+
+/** The hash of `bytes`, if they are kept. */
+function keep(keeper: Keeper, bytes: Buffer | undefined): string | undefined {
+  const hash = bytes && hashOfContent(bytes);
+  return hash && keeper.put(hash, bytes) ? hash : undefined;
 }
 
 /** The lost content with the edits that the file has had since. */
 function merged(kept: Kept, keeper: Keeper, now: Stat & { hash?: string }): Buffer {
   const { place, version, next, loss } = kept;
-  const work = workFolder(place);
-  function committed(): string | undefined {
-    const bytes = committedBytes(kept, next?.base ?? version.base);
-    return bytes && keeper.put(hashOfContent(bytes), bytes) ? hashOfContent(bytes) : undefined;
-  }
+  const [work, isText] = [workFolder(place), version.mode !== 0 && !isLink(version.mode) && !isLink(now.mode)];
   // The file has been edited from what the loss left, or else was first put back as committed.
-  for (const baseOf of version.mode === 0 || isLink(version.mode) || isLink(now.mode)
-    ? []
-    : [() => loss?.left ?? next?.hash, committed]) {
+  const bases = [() => loss?.left ?? next?.hash, () => keep(keeper, committedBytes(kept, next?.base ?? version.base))];
+  for (const baseOf of isText ? bases : []) {
     const base = baseOf();
     if (!hasCopy(work, base)) continue;
     const sides = [now.hash, base, version.hash].map((hash) => copyPath(work, hash));
@@ -109,110 +95,77 @@ function write(file: string, bytes: Buffer, mode: number, draftFolder: string): 
   }
 }
 
-/** Keeps and logs what `kept` is about to replace, and gives the step that replaces it and reports that. */
-function prepare(
-  kept: Kept,
-  present: Present,
-  known: Map<string, Work>,
-  keeper: Keeper,
-  caller: Caller,
-  log: Version[],
-): () => string {
-  const { place, version, next, loss } = kept;
-  const { path, mode } = version;
-  const [file, name, whole] = [join(place.root, path), oneLine(path), bytesOf(kept)];
+/** Keeps what `kept` is about to replace, which is the work `before`. Gives the lines for the log, and what to write. */
+function prepare(kept: Kept, before: Work | undefined, keeper: Keeper, facts: Pick<Version, "base" | "calls">) {
+  const { place, version, next, loss, wasLost } = kept;
+  const { path, mode, author } = version;
+  const [file, whole] = [join(place.root, path), bytesOf(kept)];
   const stat = stampOfFile(file);
   if (stat.mode === 0 && statOf(file)) throw refusal(kept, `a folder is in its place; ${wayOut(kept)}`);
   if (realPath(dirname(file)) !== dirname(file)) throw refusal(kept, `its folder is now a symlink; ${wayOut(kept)}`);
-  const there = contentOf(file, stat);
-  const now = { ...stat, hash: there && hashOfContent(there) };
-  if (stat.mode !== 0 && !(there && keeper.put(hashOfContent(there), there)))
-    throw refusal(kept, `what is there now cannot be kept; ${wayOut(kept)}`);
+  const now = { ...stat, path, hash: keep(keeper, contentOf(file, stat)) };
+  if (now.mode !== 0 && !now.hash) throw refusal(kept, `what is there now cannot be kept; ${wayOut(kept)}`);
 
-  const isExact =
-    !kept.wasLost || now.mode === 0 || now.hash === (loss?.left ?? next?.hash) || now.hash === version.hash;
+  const isExact = !wasLost || now.mode === 0 || now.hash === (loss?.left ?? next?.hash) || now.hash === version.hash;
   const bytes = isExact ? whole : merged(kept, keeper, now);
-  const hash = bytes && hashOfContent(bytes);
-  if (hash === now.hash && mode === now.mode) return () => `${name} already has that work.`;
-  if (bytes && hash) keeper.put(hash, bytes);
-  const before = known.get(path);
-  const facts = { at: Date.now(), path, base: present.head };
-  const undo = before?.stamp === now.stamp && before.no_copy !== "forgotten" ? before.id : newVersionId();
-  if (undo !== before?.id)
-    log.push({ ...facts, id: undo, hash: now.hash, mode: now.mode, size: now.size, calls: [], kind: "committed" });
-  const calls = [{ agent: caller.agent?.id ?? NOBODY, name: caller.name, how: "restore" }];
-  const restored = {
-    ...facts,
-    id: newVersionId(),
-    hash,
+  const content = {
+    path,
     mode,
     size: bytes?.length ?? 0,
-    calls,
-    author: version.author,
-    restores: kept.wasLost ? version.id : undefined,
+    hash: keep(keeper, bytes) ?? (bytes && hashOfContent(bytes)),
   };
-  log.push(restored);
+  const restored = newVersion(content, { ...facts, author, restores: wasLost ? version.id : undefined });
+  const isLogged = before?.stamp === now.stamp && before.no_copy !== "forgotten";
+  const replaced = isLogged ? undefined : newVersion(now, { at: restored.at, base: facts.base, kind: "committed" });
+  const versions = content.hash === now.hash && mode === now.mode ? [] : [...(replaced ? [replaced] : []), restored];
+  return { ...kept, before, file, bytes, isExact, restored, undo: (replaced ?? before)?.id, versions };
+}
 
-  return () => {
-    if (bytes) write(file, bytes, mode, checkoutFolder(place));
-    else removeFile(file);
-    const own = loss?.authors ?? [{ agent: NOBODY, name: "", ...version.author, at: version.at }];
-    const others = before?.authors.filter(({ agent }) => !own.some((author) => author.agent === agent)) ?? [];
-    const authors = [...(isExact ? [] : others), ...own];
-    known.set(path, {
-      id: restored.id,
-      path,
-      ...stampOfFile(file),
-      hash,
-      authors,
-      state: before?.state,
-      by_tool: true,
-    });
-    // The agent that caused a loss has been asked to put it back itself.
-    const aware = [caller.agent?.id, ...(loss?.calls.map(({ agent }) => agent) ?? [])];
-    const displaced = others.filter(
-      ({ agent }) => (isExact || next?.author?.agent === agent) && !aware.includes(agent) && liveAgent(agent),
-    );
-    const text = `${caller.agent?.name ?? "Your user"} restored ${name} to how it was before your change. Read it again; "restore ${undo} --diff" shows your version.`;
-    for (const { agent } of displaced) notify(agent, { text });
-    const cost =
-      displaced.length > 0
-        ? ` That took back a change by ${few(displaced.map((author) => author.name))}, who will be told.`
-        : "";
-    const where = isRemovedCheckout(place) ? ` as ${oneLine(file, 1000)}, though that worktree has been removed` : "";
-    return `Restored ${name}${where}${isExact ? "" : ", keeping the edits made since"}.${cost} To undo that: restore ${undo}`;
-  };
+/** Replaces the file, enters it among the `known`, tells those whose change that takes back, and says what was done. */
+function putBack(step: ReturnType<typeof prepare>, known: Map<string, Work>, caller: Caller): string {
+  const { place, version, next, loss, before, file, bytes, isExact, restored, undo } = step;
+  const [{ id, path, hash, mode }, name] = [restored, oneLine(restored.path)];
+  if (step.versions.length === 0) return `${name} already has that work.`;
+  if (bytes) write(file, bytes, mode, checkoutFolder(place));
+  else removeFile(file);
+  const own = loss?.authors ?? [{ agent: NOBODY, name: "", ...version.author, at: version.at }];
+  const others = before?.authors.filter(({ agent }) => !own.some((author) => author.agent === agent)) ?? [];
+  const authors = [...(isExact ? [] : others), ...own];
+  known.set(path, { id, path, ...stampOfFile(file), hash, authors, state: before?.state, by_tool: true });
+  // The agent that caused a loss has been asked to put it back itself.
+  const aware = [caller.agent?.id, ...(loss?.calls.map(({ agent }) => agent) ?? [])];
+  const displaced = others.filter(
+    ({ agent }) => (isExact || next?.author?.agent === agent) && !aware.includes(agent) && liveAgent(agent),
+  );
+  const text = `${caller.agent?.name ?? "Your user"} restored ${name} to how it was before your change. Read it again; "restore ${undo} --diff" shows your version.`;
+  for (const { agent } of displaced) notify(agent, { text });
+  const names = few(displaced.map((author) => author.name));
+  const cost = names && ` That took back a change by ${names}, who will be told.`;
+  const where = isRemovedCheckout(place) ? ` as ${oneLine(file, 1000)}, though that worktree has been removed` : "";
+  return `Restored ${name}${where}${isExact ? "" : ", keeping the edits made since"}.${cost} To undo that: restore ${undo}`;
 }
 
 /**
  * Puts back the `chosen` versions of one checkout, each with its mode, and gives a line for each. One that conflicts with
- * later edits, or has no copy, goes to `report` and is left as it is.
+ * later edits, or has no copy, goes to `report` and is left as it is. All is in the log before any file changes.
  */
 export function restoreVersions(place: Place, chosen: Kept[], caller: Caller, report: Log): string[] {
   return updatePresent(place, (present, folder) => {
-    const [known, keeper, log] = [
-      new Map(present.files.map((work) => [work.path, work])),
-      openKeeperAt(place),
-      [] as Version[],
-    ];
-    const steps = eachReporting(
-      chosen,
-      (kept) => ({ kept, apply: prepare(kept, present, known, keeper, caller, log) }),
-      report,
-    );
+    const [known, keeper] = [new Map(present.files.map((work) => [work.path, work])), openKeeperAt(place)];
+    const facts = {
+      base: present.head,
+      calls: [{ agent: caller.agent?.id ?? NOBODY, name: caller.name, how: "restore" }],
+    };
+    const steps = eachReporting(chosen, (kept) => prepare(kept, known.get(kept.version.path), keeper, facts), report);
     keeper.close();
-    appendVersions(folder, log);
-    const done = eachReporting(steps, ({ kept, apply }) => ({ ...kept.version, line: apply() }), report);
+    const versions = steps.flatMap((step) => step.versions);
+    appendVersions(folder, versions);
+    const done = eachReporting(steps, (step) => ({ ...step.version, line: putBack(step, known, caller) }), report);
     present.files = [...known.values()];
     const back = new Set(done.map(({ path, hash }) => `${hash} ${path}`));
     closeLosses(folder, ({ path, hash }) => back.has(`${hash} ${path}`));
-    if (done.length > 0)
-      noteInJournal({
-        kind: "restore",
-        agent: caller.name,
-        text: few(done.map(({ path }) => path)),
-        team: teamOf(place),
-      });
+    const text = few(done.map(({ path }) => path));
+    if (text) noteInJournal({ kind: "restore", agent: caller.name, text, team: teamOf(place) });
     return done.map(({ line }) => line);
   });
 }
@@ -231,11 +184,9 @@ export function writeOut(kept: Kept, target: string): void {
 export function diffOfKept(kept: Kept): string {
   const { id, path } = kept.version;
   const file = join(kept.place.root, path);
+  const options = ["--no-index", "--no-color", "--no-ext-diff", "--no-textconv"];
   const sides = [stampOfFile(file).mode ? file : "/dev/null", "-"];
-  const diff = git("/", ["diff", "--no-index", "--no-color", "--no-ext-diff", "--no-textconv", "--", ...sides], {
-    okCode: 1,
-    input: bytesOf(kept) ?? "",
-  });
+  const diff = git("/", ["diff", ...options, "--", ...sides], { okCode: 1, input: bytesOf(kept) ?? "" });
   const at = diff.search(/^@@ /m);
   const body =
     at >= 0 ? diff.slice(at).trimEnd() : /^Binary /m.test(diff) ? "The binary contents differ." : "They are the same.";
