@@ -21,7 +21,7 @@ const REQUEST_TYPES = ["question", "proposal", "attention"];
 const UNUSABLE = ["ENOENT", "EEXIST", "ENOTDIR", "EISDIR", "EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "EIO"];
 
 /** Messages are known by the byte at which they start. */
-export interface Digest {
+interface Digest {
   /** How much of the log it covers. */
   end: number;
   count: number;
