@@ -4,8 +4,10 @@ import { readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { writeAll } from "../base/output.ts";
+import { platform } from "../base/platform.ts";
 import { textOf, USUAL_EVENTS } from "./event.ts";
 import type { Host, OwnReport } from "./host.ts";
+import type { ReadSettings, Setup } from "./setup.ts";
 
 /** Set in the hooks of the other clients that run Claude Code's hook files. */
 const IMPOSTOR_VARIABLES = ["COPILOT_PROJECT_DIR", "GROK_HOOK_EVENT", "DEVIN_PROJECT_DIR"];
@@ -35,6 +37,48 @@ function ownReport(pid: number, sessionId: string, env: NodeJS.ProcessEnv): OwnR
   }
 }
 
+function setup(env: NodeJS.ProcessEnv, read: ReadSettings): Setup {
+  const file = join(userFolder(env), "settings.json");
+  const state = join(env.CLAUDE_CONFIG_DIR || homedir(), ".claude.json");
+  const allowing = (values: string[]) => ({ file, list: ["permissions", "allow"], values });
+  return {
+    grant: (folder) => ({ file, list: ["sandbox", "filesystem", "allowWrite"], values: [folder] }),
+    whyGrantIgnored: (folder) =>
+      `${folder}/`.startsWith(join(homedir(), ".claude/"))
+        ? `Claude Code's sandbox writes nothing under ~/.claude; move "${folder}" elsewhere`
+        : undefined,
+    allow: (prefixes) => [allowing(prefixes.map((prefix) => `Bash(${prefix}:*)`))],
+    mcpEntry: ({ name, command, args }) => ({
+      file: state,
+      key: ["mcpServers", name],
+      value: { type: "stdio", command, args },
+    }),
+    allowMcp: (name) => allowing([`mcp__${name}`]),
+    files: {
+      project: ["settings.json", "settings.local.json"],
+      managed: [join(platform.managedFolder("claude-code", "ClaudeCode"), "managed-settings.json")],
+    },
+    offVariables: ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"],
+    offKeys: { disableAllHooks: true, allowManagedHooksOnly: true },
+    dialogs(main, valuesOf) {
+      const [mode] = valuesOf("permissions.defaultMode");
+      const hasShell = valuesOf("permissions.allow").some((list) => [list].flat().includes("Bash"));
+      // That mode opens with a warning, until it has been accepted once.
+      const isBypassed = mode === "bypassPermissions" && valuesOf("skipDangerousModePermissionPrompt")[0];
+      const { projects, hasSeenAutoDefaultNudge } = read(state);
+      const isTrusted = Object(projects)[main]?.hasTrustDialogAccepted;
+      // It offers its auto mode, once, to a user who has set another.
+      const offersAuto = !hasSeenAutoDefaultNudge && (Object(read(file).permissions).defaultMode ?? "auto") !== "auto";
+      return {
+        folder: !isTrusted && `set projects."${main}".hasTrustDialogAccepted to true in ${state}`,
+        mode: offersAuto && "start claude once, and answer its offer of auto mode",
+        edits: mode !== "acceptEdits" && !isBypassed && `set permissions.defaultMode to "acceptEdits" in ${file}`,
+        commands: !hasShell && !isBypassed && `add "Bash" to permissions.allow in ${file}`,
+      };
+    },
+  };
+}
+
 export const claude: Host = {
   name: "claude",
   title: "Claude Code",
@@ -44,36 +88,8 @@ export const claude: Host = {
   userFolder,
   projectFolder: ".claude",
   hooksFile: "settings.json",
-  timeoutScale: 1,
-  sandbox: {
-    isOnByDefault: false,
-    grant: (folder, env) => ({
-      file: join(userFolder(env), "settings.json"),
-      list: ["sandbox", "filesystem", "allowWrite"],
-      values: [folder],
-    }),
-    whyIgnored: (_, folder) =>
-      `${folder}/`.startsWith(join(homedir(), ".claude/"))
-        ? `Claude Code's sandbox writes nothing under ~/.claude; move "${folder}" elsewhere`
-        : undefined,
-  },
-  allow: (prefixes, env) => [
-    {
-      file: join(userFolder(env), "settings.json"),
-      list: ["permissions", "allow"],
-      values: prefixes.map((prefix) => `Bash(${prefix}:*)`),
-    },
-  ],
-  mcpEntry: ({ name, command, args }, env) => ({
-    file: join(env.CLAUDE_CONFIG_DIR || homedir(), ".claude.json"),
-    key: ["mcpServers", name],
-    value: { type: "stdio", command, args },
-  }),
-  allowMcp: (name, env) => ({
-    file: join(userFolder(env), "settings.json"),
-    list: ["permissions", "allow"],
-    values: [`mcp__${name}`],
-  }),
+  setup,
+  sandbox: { isOnByDefault: false },
   hasSlashCommands: true,
 
   events: {

@@ -9,14 +9,15 @@ import { IS_MAC, platform } from "../base/platform.ts";
 import { argumentsOf, fromSubcommand, livenessOf, type ProcessTag, pidOf, processTag } from "../base/processes.ts";
 import { SECOND } from "../base/time.ts";
 import { textOf, USUAL_EVENTS } from "./event.ts";
-import type { Host, Missed, Waker, Whereabouts } from "./host.ts";
+import type { Host, Missed, Payload, Waker, Whereabouts } from "./host.ts";
+import type { ReadSettings, Setup } from "./setup.ts";
 import { stoppageOf } from "./stoppage.ts";
 
 function userFolder(env: NodeJS.ProcessEnv): string {
   return env.CODEX_HOME || join(homedir(), ".codex");
 }
 
-function whyRootIgnored(settings: Record<string, unknown>, folder: string): string | undefined {
+function whyGrantIgnored(folder: string, settings: Record<string, unknown>): string | undefined {
   const profile = settings.default_permissions;
   if (typeof profile !== "string" || profile === ":danger-full-access") return undefined;
   const rules = Object(Object(Object(settings.permissions)[profile]).filesystem);
@@ -27,6 +28,57 @@ function whyRootIgnored(settings: Record<string, unknown>, folder: string): stri
     ? `choose a profile of your own, with extends = "${profile}", and add ${rule} to its filesystem table`
     : `add ${rule} under [permissions.${profile}.filesystem]`;
   return `Codex ignores writable roots while default_permissions is set; in config.toml, ${fix}`;
+}
+
+/** It has no `allow`: a command inside its sandbox needs no prompt, and an allowing rule would run it outside. */
+function setup(env: NodeJS.ProcessEnv, read: ReadSettings, isOurs: (line: string) => boolean): Setup {
+  const [file, hooksFile] = [join(userFolder(env), "config.toml"), join(userFolder(env), "hooks.json")];
+
+  /** Under each hook's place, Codex notes whether the user has switched it off, and a hash of the entry that they trusted. */
+  function reviewOfOurHooks() {
+    const { createHash }: typeof import("node:crypto") = require("node:crypto");
+    const events = Object.entries<{ matcher?: string; hooks?: Payload[] }[]>(Object(read(hooksFile).hooks));
+    const states = Object(Object(read(file).hooks).state);
+    return events.flatMap(([event, groups]) =>
+      groups.flatMap(({ matcher, hooks: [{ command, timeout, type } = {}] = [] }, at) => {
+        const event_name = event.replace(/\B[A-Z]/g, "_$&").toLowerCase();
+        const { enabled, trusted_hash } = Object(states[`${hooksFile}:${event_name}:${at}:0`]);
+        const entry = JSON.stringify({ event_name, hooks: [{ async: false, command, timeout, type }], matcher });
+        const isTrusted = trusted_hash === `sha256:${createHash("sha256").update(entry).digest("hex")}`;
+        return isOurs(textOf(command)) ? { event, isOff: enabled === false, isTrusted } : [];
+      }),
+    );
+  }
+
+  return {
+    grant: (folder) => ({ file, list: ["sandbox_workspace_write", "writable_roots"], values: [folder] }),
+    whyGrantIgnored,
+    // It gives a server none of the user's variables unless they are named.
+    mcpEntry: ({ name, command, args, variables }) => ({
+      file,
+      key: ["mcp_servers", name],
+      value: { command, args, env_vars: variables },
+    }),
+    files: {
+      user: ["config.toml"],
+      project: ["config.toml"],
+      managed: ["/etc/codex/managed_config.toml", "/etc/codex/requirements.toml"],
+    },
+    offKeys: { "features.hooks": false, "features.codex_hooks": false, allow_managed_hooks_only: true },
+    whyNoHooks() {
+      const off = reviewOfOurHooks().find(({ isOff }) => isOff);
+      return off && { problem: `${file} switches off our hook for ${off.event}`, fix: "switch it on under /hooks" };
+    },
+    dialogs: (main, valuesOf) => ({
+      folder:
+        Object(read(file).projects)[main]?.trust_level !== "trusted" &&
+        `set trust_level = "trusted" under [projects."${main}"] in ${file}`,
+      hooks: reviewOfOurHooks().some(({ isTrusted }) => !isTrusted) && "start codex and accept its review of the hooks",
+      edits: valuesOf("sandbox_mode")[0] === "read-only" && `set sandbox_mode = "workspace-write" in ${file}`,
+      // It asks only when the model wants to leave the sandbox, as for a commit.
+      commands: valuesOf("approval_policy")[0] !== "never" && `set approval_policy = "never" at the top of ${file}`,
+    }),
+  };
 }
 
 const VALUED_FLAG =
@@ -40,7 +92,6 @@ function isHeadless(args: string[]): boolean {
   return subcommand === "review" ? !IS_MAC || next.startsWith("-") : subcommand === "exec" || subcommand === "e";
 }
 
-/** It has no `allow`: a command inside its sandbox needs no prompt, and an allowing rule would run it outside. */
 export const codex: Host = {
   name: "codex",
   title: "Codex",
@@ -50,23 +101,9 @@ export const codex: Host = {
   userFolder,
   projectFolder: ".codex",
   hooksFile: "hooks.json",
-  timeoutScale: 1,
   trustNote: "Codex runs a hook only once you trust it: start codex and accept its review of the new hooks.",
-  sandbox: {
-    isOnByDefault: true,
-    grant: (folder, env) => ({
-      file: join(userFolder(env), "config.toml"),
-      list: ["sandbox_workspace_write", "writable_roots"],
-      values: [folder],
-    }),
-    whyIgnored: whyRootIgnored,
-  },
-  mcpEntry: ({ name, command, args, variables }, env) => ({
-    file: join(userFolder(env), "config.toml"),
-    key: ["mcp_servers", name],
-    // It gives a server none of the user's variables unless they are named.
-    value: { command, args, env_vars: variables },
-  }),
+  setup,
+  sandbox: { isOnByDefault: true },
   shellOfMcpCall(meta) {
     const { session_id, thread_id } = Object(meta["x-codex-turn-metadata"]);
     return textOf(session_id)

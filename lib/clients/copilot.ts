@@ -1,9 +1,12 @@
 /** GitHub Copilot CLI. Command hooks serve it, and an extension wakes it. */
+
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
+import { isWithin } from "../base/checkout.ts";
 import { textOf, USUAL_EVENTS } from "./event.ts";
 import type { Host, Payload } from "./host.ts";
 import { PLUGIN_WAKING } from "./plugin.ts";
+import type { ReadSettings, Setup } from "./setup.ts";
 
 /** Its own names for the tools, as the camelCase payloads have them. */
 const TOOL_NAMES: Payload = { bash: "Bash", create: "Write", edit: "Edit", apply_patch: "Edit" };
@@ -11,8 +14,6 @@ const TOOL_NAMES: Payload = { bash: "Bash", create: "Write", edit: "Edit", apply
 function userFolder(env: NodeJS.ProcessEnv): string {
   return env.COPILOT_HOME || join(homedir(), ".copilot");
 }
-
-const settingsFile = (env: NodeJS.ProcessEnv) => join(userFolder(env), "settings.json");
 
 /** No hook reports the launch, Esc, a turn that fails or the last words, so the extension does. */
 const extension = (prelude: string) => `${prelude}
@@ -67,6 +68,44 @@ function translate(payload: Payload): Payload | undefined {
 }
 
 /** It has no `allow`: it keeps permissions only for one folder at a time. */
+function setup(env: NodeJS.ProcessEnv, read: ReadSettings): Setup {
+  const inHome = (name: string) => join(userFolder(env), name);
+  const file = inHome("settings.json");
+  return {
+    ownFiles: (hooks, prelude) => ({
+      "hooks/crosstalk.json": `${JSON.stringify({ version: 1, hooks }, null, 2)}\n`,
+      "extensions/crosstalk/extension.mjs": extension(prelude),
+    }),
+    mcpEntry: ({ name, command, args }) => ({
+      file: inHome("mcp-config.json"),
+      key: ["mcpServers", name],
+      value: { type: "local", command, args, tools: ["*"] },
+    }),
+    whyNoWake() {
+      if (Object(read(file).enabledFeatureFlags).EXTENSIONS ?? read(file).experimental) return undefined;
+      return {
+        problem: "it loads no extensions",
+        fix: `set enabledFeatureFlags.EXTENSIONS to true in ${file}`,
+        // Its `experimental` setting would do too, but turns on much else.
+        setting: { file, key: ["enabledFeatureFlags", "EXTENSIONS"], value: true },
+        note: "turn on GitHub Copilot CLI's extensions, by which mail wakes it; any others that you have will load too",
+      };
+    },
+    files: {
+      user: [],
+      project: ["../.claude", "copilot"].flatMap((at) => [`${at}/settings.json`, `${at}/settings.local.json`]),
+    },
+    offKeys: { disableAllHooks: true },
+    dialogs(main) {
+      const trusted = [read(inHome("config.json")).trustedFolders ?? []].flat().map(String);
+      const isFree = read(file).defaultPermissionMode === "allow-all" || env.COPILOT_ALLOW_ALL === "true";
+      const approval = !isFree && `set defaultPermissionMode to "allow-all" in ${file}`;
+      const trust = `add "${main}" to trustedFolders in ${inHome("config.json")}`;
+      return { folder: !trusted.some((path) => isWithin(main, path)) && trust, edits: approval, commands: approval };
+    },
+  };
+}
+
 export const copilot: Host = {
   name: "copilot",
   title: "GitHub Copilot CLI",
@@ -76,17 +115,8 @@ export const copilot: Host = {
   userFolder,
   projectFolder: ".github",
   hooksFile: "hooks/crosstalk.json",
-  ownFiles: ({ hooks, prelude }) => ({
-    "hooks/crosstalk.json": `${JSON.stringify({ version: 1, hooks }, null, 2)}\n`,
-    "extensions/crosstalk/extension.mjs": extension(prelude),
-  }),
+  setup,
   deniesOnFailure: true,
-  timeoutScale: 1,
-  mcpEntry: ({ name, command, args }, env) => ({
-    file: join(userFolder(env), "mcp-config.json"),
-    key: ["mcpServers", name],
-    value: { type: "local", command, args, tools: ["*"] },
-  }),
 
   // Only its extension sends Interrupt, and a subagent's end is a Stop.
   events: { ...USUAL_EVENTS, dialog: ["Notification"] },
@@ -115,21 +145,7 @@ export const copilot: Host = {
 
   startsAtPrompt: true,
   switchesSession: "start",
-  waking: {
-    ...PLUGIN_WAKING,
-    // Its `experimental` setting would do too, but turns on much else.
-    needs: (env) => ({
-      setting: { file: settingsFile(env), key: ["enabledFeatureFlags", "EXTENSIONS"], value: true },
-      note: "turn on GitHub Copilot CLI's extensions, by which mail wakes it; any others that you have will load too",
-    }),
-    whyOff(env, read) {
-      const { experimental, enabledFeatureFlags } = read(settingsFile(env));
-      const fix = `set enabledFeatureFlags.EXTENSIONS to true in ${settingsFile(env)}`;
-      return (Object(enabledFeatureFlags).EXTENSIONS ?? experimental)
-        ? undefined
-        : { problem: "it loads no extensions", fix };
-    },
-  },
+  waking: PLUGIN_WAKING,
   starting: {
     begin: (prompt) => ["-i", prompt],
     resume: (id, prompt) => [`--resume=${id}`, "-i", prompt],

@@ -1,13 +1,64 @@
 /** Gemini CLI. */
+
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { isWithin } from "../base/checkout.ts";
+import { listDirectory } from "../base/files.ts";
+import { platform } from "../base/platform.ts";
 import { scriptOf } from "../base/processes.ts";
 import type { Host, Payload } from "./host.ts";
+import { isTrustedBy, type ReadSettings, type Setup } from "./setup.ts";
 import { stoppageOf } from "./stoppage.ts";
 
 function userFolder(env: NodeJS.ProcessEnv): string {
   return join(env.GEMINI_CLI_HOME || homedir(), ".gemini");
+}
+
+function trustFile(env: NodeJS.ProcessEnv): string {
+  return env.GEMINI_CLI_TRUSTED_FOLDERS_PATH || join(userFolder(env), "trustedFolders.json");
+}
+
+/** Whether a policy file allows every command. */
+function freesShell({ rule: rules }: Payload): boolean {
+  const isBroad = (rule: Payload) => !rule.commandPrefix && !rule.commandRegex && !rule.argsPattern;
+  const allows = (rule: Payload) => rule.decision === "allow" && rule.allowCommandSubstitution === true;
+  return [rules]
+    .flat()
+    .map(Object)
+    .some((rule) => /run_shell_command|^\*$/.test(rule.toolName) && isBroad(rule) && allows(rule));
+}
+
+function setup(env: NodeJS.ProcessEnv, read: ReadSettings, isOurs: (line: string) => boolean): Setup {
+  const [file, policies] = [join(userFolder(env), "settings.json"), join(userFolder(env), "policies")];
+  const policy = (name: string, match: string) => ({
+    file: join(policies, `${name}.toml`),
+    content: `[[rule]]\n${match}\ndecision = "allow"\npriority = 100\n`,
+  });
+  const trusts = (folder: string) =>
+    Object(read(file).security).folderTrust?.enabled === false || isTrustedBy(read(trustFile(env)), folder);
+  const trust = (folder: string) => `set "${folder}" to "TRUST_FOLDER" in ${trustFile(env)}`;
+  return {
+    allow: (prefixes) => [
+      policy("crosstalk", `toolName = "run_shell_command"\ncommandPrefix = ${JSON.stringify(prefixes)}`),
+    ],
+    mcpEntry: ({ name, command, args }) => ({ file, key: ["mcpServers", name], value: { command, args } }),
+    allowMcp: (name) => policy("crosstalk-mcp", `mcpName = ${JSON.stringify(name)}\ntoolName = "*"`),
+    files: { managed: [join(platform.managedFolder("gemini-cli", "GeminiCli"), "settings.json")] },
+    offVariables: ["GEMINI_RESTRICTED_MODE"],
+    offKeys: { "hooksConfig.enabled": false, "hooksConfig.disabled": isOurs },
+    whyNoHooksIn: (folder) =>
+      (env.GEMINI_CLI_TRUST_WORKSPACE ? env.GEMINI_CLI_TRUST_WORKSPACE === "true" : trusts(folder))
+        ? undefined
+        : { problem: `Gemini CLI does not trust ${folder}, and runs no hooks there`, fix: trust(folder) },
+    dialogs: (main, valuesOf) => ({
+      folder: !trusts(main) && trust(main),
+      edits:
+        valuesOf("general.defaultApprovalMode")[0] !== "auto_edit" &&
+        `set general.defaultApprovalMode to "auto_edit" in ${file}`,
+      commands:
+        !listDirectory(policies).some((name) => name.endsWith(".toml") && freesShell(read(join(policies, name)))) &&
+        `add to a .toml file in ${policies} a [[rule]] with toolName = "run_shell_command", decision = "allow", priority = 100 and allowCommandSubstitution = true`,
+    }),
+  };
 }
 
 /** All that it reports of a turn that an API error has ended. A model that ends one in silence gives the same. */
@@ -32,31 +83,7 @@ export const gemini: Host = {
   hooksFile: "settings.json",
   timeoutScale: 1000,
   namesHooks: true,
-  allow: (prefixes, env) => [
-    {
-      file: join(userFolder(env), "policies", "crosstalk.toml"),
-      content: `[[rule]]
-toolName = "run_shell_command"
-commandPrefix = ${JSON.stringify(prefixes)}
-decision = "allow"
-priority = 100
-`,
-    },
-  ],
-  mcpEntry: ({ name, command, args }, env) => ({
-    file: join(userFolder(env), "settings.json"),
-    key: ["mcpServers", name],
-    value: { command, args },
-  }),
-  allowMcp: (name, env) => ({
-    file: join(userFolder(env), "policies", "crosstalk-mcp.toml"),
-    content: `[[rule]]
-mcpName = ${JSON.stringify(name)}
-toolName = "*"
-decision = "allow"
-priority = 100
-`,
-  }),
+  setup,
 
   events: {
     start: ["SessionStart"],
@@ -91,14 +118,7 @@ priority = 100
     begin: (prompt) => ["-i", prompt],
     // A prompt given here would go out without the history.
     resume: (id) => ["--resume", id],
-    trustFlag(main, env, read) {
-      const rules = read(env.GEMINI_CLI_TRUSTED_FOLDERS_PATH || join(userFolder(env), "trustedFolders.json"));
-      const covers = (path: string) => isWithin(main, rules[path] === "TRUST_PARENT" ? join(path, "..") : path);
-      const [longest = ""] = Object.keys(rules)
-        .filter(covers)
-        .sort((a, b) => b.length - a.length);
-      return /^TRUST_/.test(String(rules[longest])) ? "--skip-trust" : undefined;
-    },
+    trustFlag: (main, env, read) => (isTrustedBy(read(trustFile(env)), main) ? "--skip-trust" : undefined),
     sessionVariables: /^GEMINI_(CLI(_IN_SHELL|_NO_RELAUNCH|_TRUST_WORKSPACE)?|SESSION_ID|PROJECT_DIR)$/,
   },
   oneShot: "gemini -p",

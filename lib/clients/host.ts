@@ -5,6 +5,8 @@
  * moment `afterTool` and a tool of the kind `shell`.
  */
 
+import type { ReadSettings, Setup } from "./setup.ts";
+
 export type Moment =
   | "start"
   | "prompt"
@@ -120,43 +122,10 @@ export interface Waking {
    * `hook`: our ordinary hook starts it, detached. `plugin`: our module inside the client starts it, and reads its cues.
    */
   startedBy: "client" | "hook" | "plugin";
-  /** What the client's settings must say for that, and how to tell the user. */
-  needs?(env: NodeJS.ProcessEnv): { setting: Setting; note: string };
-  /** Why the user's settings let no wake through, with the remedy. */
-  whyOff?(env: NodeJS.ProcessEnv, read: ReadSettings): { problem: string; fix: string } | undefined;
   hookKeys?: Record<string, unknown>;
   /** Set where a wake takes effect only once the waiter exits with this code. */
   exitCode?: number;
   open(session: Whereabouts, env: NodeJS.ProcessEnv): Promise<Waker>;
-}
-
-/**
- * Something of ours in a client's settings: `values` in a list of a JSON or TOML file, a `value` under a key there, or a
- * whole TOML file. A key that the user has set is left alone, unless it holds what we `replace`.
- */
-export type Setting =
-  | { file: string; list: string[]; values: string[] }
-  | { file: string; key: string[]; value: unknown; replace?: string }
-  | { file: string; content: string };
-
-/** The content of a settings file, which is empty if there is none. */
-export type ReadSettings = (file: string) => Record<string, unknown>;
-
-/** What the files of ours in a client's folder are made of. */
-interface Kit {
-  /** The entries of our command hooks, by event. */
-  hooks: Record<string, object[]>;
-  /** The start of a JavaScript module; see plugin.ts. */
-  prelude: string;
-}
-
-/** An MCP server, as a client starts it. */
-interface McpServer {
-  name: string;
-  command: string;
-  args: string[];
-  /** The variables of the user's that it heeds. */
-  variables: string[];
 }
 
 export type Payload = Record<string, unknown>;
@@ -192,29 +161,18 @@ export interface Host {
   userFolder(env: NodeJS.ProcessEnv): string;
   projectFolder: string;
   hooksFile: string;
-  /** Set if our hooks get files to themselves, `hooksFile` among them: their text, by path from the user's folder. */
-  ownFiles?(kit: Kit): Record<string, string>;
+  /** `isOurs` knows our hooks by their shell lines. */
+  setup?(env: NodeJS.ProcessEnv, read: ReadSettings, isOurs: (line: string) => boolean): Setup;
   /** Whether it denies a tool whose hook fails, however that came about. */
   deniesOnFailure?: boolean;
-  /** A hook's `timeout` is this many to the second. */
-  timeoutScale: number;
+  /** A hook's `timeout` is this many to the second, if it is not in seconds. */
+  timeoutScale?: number;
   /** It shows a hook without a name by its whole line, which wraps and puts its cursor off the prompt. */
   namesHooks?: boolean;
   /** Set if it trusts each hook by its position in the file: what the user must do before ours run. */
   trustNote?: string;
-  sandbox?: {
-    grant(folder: string, env: NodeJS.ProcessEnv): Setting;
-    /** Whether it confines shell commands unless the user says otherwise. */
-    isOnByDefault: boolean;
-    /** Why a grant has no effect, with the remedy. `settings` is the content of the grant's file. */
-    whyIgnored?(settings: Record<string, unknown>, folder: string): string | undefined;
-  };
-  /** What lets command lines that start with `prefixes` run without a prompt, and still inside any sandbox. */
-  allow?(prefixes: string[], env: NodeJS.ProcessEnv, read: ReadSettings): Setting[];
-  /** What registers `server` for the user. */
-  mcpEntry?(server: McpServer, env: NodeJS.ProcessEnv): Setting;
-  /** What lets the tools of the MCP server called `name` run without a prompt. */
-  allowMcp?(name: string, env: NodeJS.ProcessEnv): Setting;
+  /** Set if it has a sandbox: whether that confines shell commands unless the user says otherwise. */
+  sandbox?: { isOnByDefault: boolean };
   /** The variables that its shell commands would have, from the `_meta` of a call to an MCP tool. */
   shellOfMcpCall?(meta: Payload): NodeJS.ProcessEnv | undefined;
   /** Whether it has slash commands that a hook can answer, as Markdown files in `commands/`. */

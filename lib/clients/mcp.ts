@@ -13,7 +13,6 @@ export const mcp: Host = {
   userFolder: () => devNull,
   projectFolder: "",
   hooksFile: "",
-  timeoutScale: 1,
 
   events: USUAL_EVENTS,
   tools: { edit: [], shell: [], delegate: [], message: [] },

@@ -1,11 +1,13 @@
 /** OpenCode. A plugin hands the hook its handlers' arguments and its events, as they are. */
+
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { fromSubcommand } from "../base/processes.ts";
 import { textOf, USUAL_EVENTS } from "./event.ts";
-import type { Host, Payload, ReadSettings, Setting } from "./host.ts";
+import type { Host, Payload } from "./host.ts";
 import { PLUGIN_WAKING } from "./plugin.ts";
+import type { ReadSettings, Setting, Setup } from "./setup.ts";
 
 const EVENTS: Payload = {
   "session.created": "SessionStart",
@@ -18,11 +20,6 @@ const EVENTS: Payload = {
 
 function userFolder(env: NodeJS.ProcessEnv): string {
   return join(env.XDG_CONFIG_HOME || join(homedir(), ".config"), "opencode");
-}
-
-function settingsFile(env: NodeJS.ProcessEnv): string {
-  const usual = join(userFolder(env), "opencode.json");
-  return !existsSync(usual) && existsSync(`${usual}c`) ? `${usual}c` : usual;
 }
 
 const plugin = (prelude: string) => `${prelude}
@@ -178,9 +175,7 @@ function translate(payload: Payload): Payload | undefined {
 }
 
 /** It asks for no command unless told to, and of its rules the last that matches wins. */
-function allow(prefixes: string[], env: NodeJS.ProcessEnv, read: ReadSettings): Setting[] {
-  const file = settingsFile(env);
-  const { permission } = read(file);
+function allow(prefixes: string[], file: string, permission: unknown): Setting[] {
   const levels: [string[], unknown][] = [
     [["permission"], permission],
     [["permission", "bash"], Object(permission).bash],
@@ -193,6 +188,29 @@ function allow(prefixes: string[], env: NodeJS.ProcessEnv, read: ReadSettings): 
   ];
 }
 
+function setup(env: NodeJS.ProcessEnv, read: ReadSettings): Setup {
+  const names = ["opencode.json", "opencode.jsonc"];
+  const file = join(userFolder(env), names.find((name) => existsSync(join(userFolder(env), name))) ?? "opencode.json");
+  return {
+    ownFiles: (_, prelude) => ({ "plugins/crosstalk.js": plugin(prelude) }),
+    allow: (prefixes) => allow(prefixes, file, read(file).permission),
+    mcpEntry: ({ name, command, args }) => ({
+      file,
+      key: ["mcp", name],
+      value: { type: "local", command: [command, ...args] },
+    }),
+    files: { user: names, project: [...names.map((name) => `../${name}`), ...names] },
+    offVariables: ["OPENCODE_PURE"],
+    dialogs(_, valuesOf) {
+      const approvalOf = (tool: string) => {
+        const rules = [`.${tool}.*`, `.${tool}`, ".*", ""].flatMap((level) => valuesOf(`permission${level}`));
+        return rules.find(textOf) === "ask" && `set permission.${tool} to "allow" in ${file}`;
+      };
+      return { edits: approvalOf("edit"), commands: approvalOf("bash") };
+    },
+  };
+}
+
 export const opencode: Host = {
   name: "opencode",
   title: "OpenCode",
@@ -202,14 +220,7 @@ export const opencode: Host = {
   userFolder,
   projectFolder: ".opencode",
   hooksFile: "plugins/crosstalk.js",
-  ownFiles: ({ prelude }) => ({ "plugins/crosstalk.js": plugin(prelude) }),
-  timeoutScale: 1,
-  allow,
-  mcpEntry: ({ name, command, args }, env) => ({
-    file: settingsFile(env),
-    key: ["mcp", name],
-    value: { type: "local", command: [command, ...args] },
-  }),
+  setup,
 
   events: USUAL_EVENTS,
   tools: { edit: ["write", "edit", "multiedit", "apply_patch"], shell: ["bash"], delegate: [], message: [] },

@@ -1,4 +1,6 @@
 /** Pi. An extension hands the hook each event as `{event, ctx}`. */
+
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { foldersUpFrom } from "../base/checkout.ts";
@@ -6,6 +8,7 @@ import { scriptOf } from "../base/processes.ts";
 import { textOf, USUAL_EVENTS } from "./event.ts";
 import type { Host, Payload } from "./host.ts";
 import { PLUGIN_WAKING } from "./plugin.ts";
+import type { ReadSettings, Setup } from "./setup.ts";
 
 function userFolder(env: NodeJS.ProcessEnv): string {
   return env.PI_CODING_AGENT_DIR?.replace(/^~(?=\/|$)/, homedir) || join(homedir(), ".pi", "agent");
@@ -132,7 +135,33 @@ function translate(payload: Payload): Payload | undefined {
   );
 }
 
+/** The nearest folder for which a decision is saved decides. */
+function trusts(folder: string, env: NodeJS.ProcessEnv, read: ReadSettings): boolean {
+  const saved = read(join(userFolder(env), "trust.json"));
+  return foldersUpFrom(folder).flatMap((above) => saved[above] ?? [])[0] === true;
+}
+
 /** It has no `allow`, since it asks for no approval. */
+function setup(env: NodeJS.ProcessEnv, read: ReadSettings): Setup {
+  const inHome = (name: string) => join(userFolder(env), name);
+  return {
+    ownFiles: (_, prelude) => ({ "extensions/crosstalk.js": extension(prelude) }),
+    mcpEntry: ({ name, command, args }) => ({
+      file: inHome("mcp.json"),
+      key: ["mcpServers", name],
+      value: { command, args, exposure: "direct" },
+    }),
+    files: { project: [] },
+    offKeys: { extensions: (pattern) => /^[-!].*crosstalk/.test(pattern) },
+    dialogs(main, valuesOf) {
+      // It asks only where a project has something for it to load.
+      const hasResources = [".pi", ".agents/skills"].some((name) => existsSync(join(main, name)));
+      const asks = hasResources && (valuesOf("defaultProjectTrust")[0] ?? "ask") === "ask" && !trusts(main, env, read);
+      return { folder: asks && `set "${main}" to true in ${inHome("trust.json")}` };
+    },
+  };
+}
+
 export const pi: Host = {
   name: "pi",
   title: "Pi",
@@ -142,13 +171,7 @@ export const pi: Host = {
   userFolder,
   projectFolder: ".pi",
   hooksFile: "extensions/crosstalk.js",
-  ownFiles: ({ prelude }) => ({ "extensions/crosstalk.js": extension(prelude) }),
-  timeoutScale: 1,
-  mcpEntry: ({ name, command, args }, env) => ({
-    file: join(userFolder(env), "mcp.json"),
-    key: ["mcpServers", name],
-    value: { command, args, exposure: "direct" },
-  }),
+  setup,
 
   events: USUAL_EVENTS,
   tools: { edit: ["write", "edit"], shell: ["bash"], delegate: [], message: [] },
@@ -166,11 +189,7 @@ export const pi: Host = {
   starting: {
     begin: (prompt) => ["--", prompt],
     resume: (id) => ["--session", id],
-    trustFlag(main, env, read) {
-      const saved = read(join(userFolder(env), "trust.json"));
-      const decisions = foldersUpFrom(main).flatMap((folder) => saved[folder] ?? []);
-      return decisions[0] === true ? "--approve" : undefined;
-    },
+    trustFlag: (main, env, read) => (trusts(main, env, read) ? "--approve" : undefined),
     sessionVariables: /^PI_(SESSION_|(CODING_AGENT|PROVIDER|MODEL|REASONING_LEVEL)$)/,
   },
   oneShot: "pi -p",

@@ -1,12 +1,13 @@
 /** Qwen Code. */
 
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { shellWord } from "../base/launch.ts";
 import { scriptOf } from "../base/processes.ts";
 import { SECOND } from "../base/time.ts";
 import { textOf, USUAL_EVENTS } from "./event.ts";
 import type { HookEvent, Host, Moment } from "./host.ts";
+import { isTrustedBy, type ReadSettings, type Setup } from "./setup.ts";
 
 /** It announces its prompt after Esc too, when there is no Stop. */
 const NOTIFICATIONS = new Map<unknown, Moment>([
@@ -18,7 +19,34 @@ function userFolder(env: NodeJS.ProcessEnv): string {
   return env.QWEN_HOME || join(homedir(), ".qwen");
 }
 
-const settingsFile = (env: NodeJS.ProcessEnv) => join(userFolder(env), "settings.json");
+function setup(env: NodeJS.ProcessEnv, read: ReadSettings): Setup {
+  const [file, trustFile] = [join(userFolder(env), "settings.json"), join(userFolder(env), "trustedFolders.json")];
+  const allowing = (values: string[]) => ({ file, list: ["permissions", "allow"], values });
+  return {
+    allow: (prefixes) => [allowing(prefixes.map((prefix) => `Bash(${prefix} *)`))],
+    mcpEntry: ({ name, command, args }) => ({ file, key: ["mcpServers", name], value: { command, args } }),
+    allowMcp: (name) => allowing([`mcp__${name}`]),
+    whyNoWake() {
+      const { crossSessionMessaging: isOn, crossSessionInbound: policy } = Object(read(file).agents);
+      if (isOn !== false && !["hold", "refuse"].includes(policy)) return undefined;
+      const key = isOn === false ? "crossSessionMessaging" : "crossSessionInbound";
+      return { problem: "it takes no message from another process", fix: `remove agents.${key} from ${file}` };
+    },
+    offVariables: ["QWEN_CODE_SIMPLE", "QWEN_CODE_SAFE_MODE"],
+    offKeys: { disableAllHooks: true },
+    dialogs(main, valuesOf) {
+      // It has no flag that trusts a worktree, so the folder that holds those must be trusted.
+      const asks = valuesOf("security.folderTrust.enabled")[0] === true && !isTrustedBy(read(trustFile), dirname(main));
+      const mode = textOf(valuesOf("tools.approvalMode")[0]);
+      const approval = mode !== "yolo" && `set tools.approvalMode to "yolo" in ${file}`;
+      return {
+        folder: asks && `set "${main}" to "TRUST_PARENT" in ${trustFile}`,
+        edits: mode !== "auto-edit" && approval,
+        commands: approval,
+      };
+    },
+  };
+}
 
 function refine(event: HookEvent): HookEvent | undefined {
   const { payload } = event;
@@ -54,16 +82,7 @@ export const qwen: Host = {
   userFolder,
   projectFolder: ".qwen",
   hooksFile: "settings.json",
-  timeoutScale: 1,
-  allow: (prefixes, env) => [
-    { file: settingsFile(env), list: ["permissions", "allow"], values: prefixes.map((prefix) => `Bash(${prefix} *)`) },
-  ],
-  mcpEntry: ({ name, command, args }, env) => ({
-    file: settingsFile(env),
-    key: ["mcpServers", name],
-    value: { command, args },
-  }),
-  allowMcp: (name, env) => ({ file: settingsFile(env), list: ["permissions", "allow"], values: [`mcp__${name}`] }),
+  setup,
 
   events: { ...USUAL_EVENTS, interrupt: ["Notification", "StopFailure"] },
   tools: {
@@ -96,13 +115,6 @@ export const qwen: Host = {
   waking: {
     startedBy: "hook",
     open: async ({ session_id }, env) => ({ send: (cue) => post(session_id, cue, env) }),
-    whyOff(env, read) {
-      const { crossSessionMessaging: isOn, crossSessionInbound: policy } = Object(read(settingsFile(env)).agents);
-      const key =
-        isOn === false ? "crossSessionMessaging" : ["hold", "refuse"].includes(policy) && "crossSessionInbound";
-      const fix = `remove agents.${key} from ${settingsFile(env)}`;
-      return key ? { problem: "it takes no message from another process", fix } : undefined;
-    },
   },
   starting: {
     begin: (prompt) => ["-i", prompt],

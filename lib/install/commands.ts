@@ -2,7 +2,7 @@
 
 import { type Command, command, DRY_RUN_FLAG } from "../base/command.ts";
 import { HOST_NAMES } from "../clients/all.ts";
-import type { Wiring } from "./hook-lines.ts";
+import type { Wiring } from "./program.ts";
 
 export const HOSTS_FLAG = {
   type: "list",

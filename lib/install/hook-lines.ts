@@ -1,35 +1,18 @@
 /** Our hooks as a client's settings spell them: their shell lines and their entries. */
 
-import { isAbsolute, join } from "node:path";
+import { isAbsolute } from "node:path";
 import { SCOPE_VARIABLE } from "../agents/election.ts";
 import { FRONT_DOOR } from "../agents/home.ts";
 import { exitIfStampFresh } from "../agents/stamp.ts";
-import { oneLine } from "../base/display.ts";
-import { Failure } from "../base/errors.ts";
 import { homeWord, lastingCommand, selfCommand, shellCommand, shellWord } from "../base/launch.ts";
-import { markOf, programsOfHook } from "../clients/all.ts";
+import { markOf } from "../clients/all.ts";
 import type { Host, Moment, ToolKind } from "../clients/host.ts";
 import { preludeOf } from "../clients/plugin.ts";
-import { type Plan, planEdit } from "./plan.ts";
+import { setupOf } from "./settings.ts";
 
 export type HookEntry = { command?: unknown };
 export type HookGroup = { matcher?: unknown; hooks?: HookEntry[] };
 export type HookGroups = Record<string, HookGroup[]>;
-
-/** What a program's install puts in place beside its hook. */
-export interface Wiring {
-  program: string;
-  /** What its commands write, and so a sandbox must be granted. */
-  folders(env: NodeJS.ProcessEnv): string[];
-  /** The files that make its slash commands known, by name. Each holds `COMMAND_MARK`. */
-  commandFiles?: Record<string, string>;
-  /** The plugins of the originals that would say everything twice. */
-  replacesPlugins?: string[];
-  /** What the user must know before they agree. */
-  disclosure?: string;
-}
-
-export const COMMAND_MARK = "<!-- crosstalk:watch-hooks -->";
 
 /** The moments that need a hook, each for all tools or for those listed. */
 type Needs = Partial<Record<Moment, ToolKind[] | "all">>;
@@ -90,18 +73,6 @@ export function hookLine(
   };
 }
 
-/** Runs a hook's `line` so that its program gives its version and serves no event. Says what is wrong, if anything. */
-export function whyLineFails(line: string, env: NodeJS.ProcessEnv): string | undefined {
-  const { spawnSync }: typeof import("node:child_process") = require("node:child_process");
-  const asking = line.replace(/(?<= )hook(?= --host)/g, "--version");
-  const { stdout, stderr, status } = spawnSync("/bin/sh", ["-c", asking], { env, encoding: "utf8", timeout: 15_000 });
-  const runner = runnerOf(programsOfHook(line));
-  if (stdout?.startsWith(`${runner} `)) return undefined;
-  return status === 0 && !stdout && !stderr
-    ? `finds no ${runner}: it has moved, and is not on PATH`
-    : `cannot start ${runner}: ${oneLine(stderr || stdout || `exit ${status}`, 200)}`;
-}
-
 /** The hooks that serve `programs`, one blocking hook an event, in the form of `host`. */
 export function hookGroups(host: Host, programs: string[], lineOf: (args: string[]) => string): HookGroups {
   const hasGuards = programs.includes(FRONT_DOOR) || programs.includes("watch-hooks");
@@ -117,7 +88,7 @@ export function hookGroups(host: Host, programs: string[], lineOf: (args: string
         ...(host.namesHooks && { name: runnerOf(programs) }),
         type: "command",
         command: lineOf(args),
-        timeout: seconds * host.timeoutScale,
+        timeout: seconds * (host.timeoutScale ?? 1),
       },
     ];
     if (host.waking?.startedBy === "client" && WAITER_MOMENTS.includes(moment)) {
@@ -132,10 +103,8 @@ export function hookGroups(host: Host, programs: string[], lineOf: (args: string
 
 /** `groups`, with the hook after a tool that may only have read put behind a test by which a session with no news starts no program. */
 export function withStampTest(host: Host, groups: HookGroups): HookGroups {
-  const [event = "", reading] = [
-    host.events.afterTool[0],
-    host.readingTools?.concat(host.tools.shell[0] ?? []).join("|"),
-  ];
+  const [event = ""] = host.events.afterTool;
+  const reading = host.readingTools?.concat(host.tools.shell[0] ?? []).join("|");
   const [entry] = groups[event]?.[0]?.hooks ?? [];
   if (!reading || !entry) return groups;
   const tested = { ...entry, command: exitIfStampFresh(host.name, host.shellVariable) + entry.command };
@@ -146,10 +115,8 @@ export function withStampTest(host: Host, groups: HookGroups): HookGroups {
   return { ...groups, [event]: split };
 }
 
-// Hooks that have files to themselves in a client's folder, such as a plugin.
-
-/** The text of each such file, by its path. */
-function ownFilesOf(host: Host, env: NodeJS.ProcessEnv): [path: string, text: string][] {
+/** The text of each file that our hooks have to themselves, such as a plugin, by its path from the user's folder. */
+export function ownFilesOf(host: Host, env: NodeJS.ProcessEnv): Record<string, string> | undefined {
   const launcher = lastingCommand(selfCommand(), env);
   const groups = hookGroups(host, [FRONT_DOOR], hookLine([FRONT_DOOR], { launcher, neverFails: host.deniesOnFailure }));
   const hooks = Object.entries(groups).map(([event, list]) => [
@@ -158,28 +125,5 @@ function ownFilesOf(host: Host, env: NodeJS.ProcessEnv): [path: string, text: st
   ]);
   const lineOf = (...flags: string[]) => hookLine([FRONT_DOOR], { launcher })(["hook", "--host", host.name, ...flags]);
   const prelude = preludeOf(FRONT_DOOR, lineOf(), lineOf("--wait"), [...host.tools.edit, ...host.tools.shell]);
-  const files = host.ownFiles?.({ hooks: Object.fromEntries(hooks), prelude }) ?? {};
-  return Object.entries(files).map(([name, text]) => [join(host.userFolder(env), name), text]);
-}
-
-/** The shell lines of ours that stand as strings in `text`. */
-export function hookLinesIn(text: string): string[] {
-  const strings = text.split("\n").flatMap((line) => line.match(/"(?:[^"\\]|\\.)*"/g) ?? []);
-  return strings.filter((quoted) => quoted.endsWith(`${markOf([FRONT_DOOR])}"`)).map((quoted) => JSON.parse(quoted));
-}
-
-/**
- * Plans those files, or their removal. Says whether that changes any.
- *
- * @throws {Failure} If a file that is not ours stands in the place of one that is wanted.
- */
-export function planOwnFiles(plan: Plan, host: Host, isWanted: boolean, env: NodeJS.ProcessEnv): boolean {
-  const changes = ownFilesOf(host, env).map(([path, content]) =>
-    planEdit(plan, path, (text) => {
-      if (text === undefined || text.includes(`${markOf([FRONT_DOOR])}"`)) return isWanted ? content : undefined;
-      if (isWanted) throw new Failure(`Cannot wire ${host.title}: "${path}" is not ours; move it aside`);
-      return text;
-    }),
-  );
-  return changes.includes(true);
+  return setupOf(host, env).ownFiles?.(Object.fromEntries(hooks), prelude);
 }

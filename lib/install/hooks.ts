@@ -1,17 +1,15 @@
 /** Puts our hooks into a client's settings and takes them out, with everything else left as it was. */
 
-import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { programsOf } from "../agents/election.ts";
 import { FRONT_DOOR } from "../agents/home.ts";
-import { isWithin } from "../base/checkout.ts";
-import { CorruptFile, Failure, ignoring } from "../base/errors.ts";
-import { listDirectory, readText } from "../base/files.ts";
+import { CorruptFile, Failure } from "../base/errors.ts";
+import { readText } from "../base/files.ts";
 import { findPrograms, lastingCommand, programName, selfCommand, siblingCommand } from "../base/launch.ts";
 import { check, schema } from "../base/schema.ts";
-import { DEFAULT_HOST, HOSTS, hooksIn, hooksPath, isHookOf, programsOfHook } from "../clients/all.ts";
+import { hooksIn, hooksPath, markOf, programsOfHook } from "../clients/all.ts";
 import type { Host } from "../clients/host.ts";
 import {
   type HookEntry,
@@ -19,17 +17,21 @@ import {
   type HookGroups,
   hookGroups,
   hookLine,
-  planOwnFiles,
+  ownFilesOf,
   runnerOf,
   withStampTest,
 } from "./hook-lines.ts";
 import { addJson, type JsonPath, removeJson, replaceJsonValue } from "./json-text.ts";
-import { type Plan, planEdit } from "./plan.ts";
-import { blaming, orEmptied, parseSettings } from "./settings.ts";
+import { type Plan, planOwnFile } from "./plan.ts";
+import { parseSettings, planSettingsEdit } from "./settings.ts";
 
 /** Keeps the place of a hook that we took out, where a client trusts the hooks after it by their position. */
 const VACANT_GROUP = { matcher: "crosstalk:vacant", hooks: [] };
 const VACANT_ENTRY = { type: "command", command: "" };
+
+/** The hooks that agentchute installs, which chute's replace. */
+export const ORIGINAL_HOOK =
+  /^\$\{AGENTCHUTE_BIN:-agentchute\} (self-check|poller ensure|boot|pending|gate|guard|turn-end) --[\w -]+$/;
 
 const settingsSchema = schema((z) => {
   const group = z.looseObject({ hooks: z.optional(z.array(z.looseObject({ command: z.optional(z.string()) }))) });
@@ -116,11 +118,9 @@ export function planHooks(
     const existing = groupsIn(path, original);
     // New events go in first, so that the file is never emptied on the way.
     const events = [...new Set([...Object.keys(wanted), ...existing.keys()])];
-    const step = (text: string | undefined, event: string) => editEvent(text, event, existing.get(event) ?? [], edit);
-    const edited = blaming(path, () => events.reduce(step, original));
-    return original === undefined ? edited : orEmptied(path, edited);
+    return events.reduce((text, event) => editEvent(text, event, existing.get(event) ?? [], edit), original);
   };
-  const isChanged = planEdit(plan, path, editAll, { ownsFolder: isShared });
+  const isChanged = planSettingsEdit(plan, path, editAll, { ownsFolder: isShared });
   if (isChanged) plan.rewired.push(host);
   if (isChanged && host.trustNote && Object.keys(wanted).length > 0) plan.advice.push(host.trustNote);
   return isChanged;
@@ -132,79 +132,61 @@ export interface HookPlace {
   project?: string;
 }
 
-function fileOf({ host, project }: HookPlace, env: NodeJS.ProcessEnv) {
-  return { host, path: hooksPath(host, project, env), isShared: project !== undefined };
-}
-
 function launcherOf(program: string, env: NodeJS.ProcessEnv): string[] | undefined {
   const words = program === programName() ? selfCommand() : siblingCommand(program, env);
   return words && lastingCommand(words, env);
 }
 
-/** Makes one hook for `programs` the only one of ours at `place`. */
-function planOneHook(
-  plan: Plan,
-  programs: string[],
-  place: HookPlace,
-  env: NodeJS.ProcessEnv,
-  replaces?: (line: string) => boolean,
-): boolean {
-  const [file, runner] = [fileOf(place, env), runnerOf(programs)];
-  const lineOf = hookLine(programs, file.isShared ? { isProjects: true } : { launcher: launcherOf(runner, env) });
-  const groups = hookGroups(file.host, programs, lineOf);
-  const wanted = programs.includes(FRONT_DOOR) && !file.isShared ? withStampTest(file.host, groups) : groups;
-  if (file.isShared && findPrograms(runner, { PATH: `${env.PATH}:${homedir()}/.local/bin` }).length === 0) {
+/** The one hook that serves `programs` at a place. */
+function groupsFor(plan: Plan, programs: string[], { host, project }: HookPlace, env: NodeJS.ProcessEnv): HookGroups {
+  const runner = runnerOf(programs);
+  if (project && findPrograms(runner, { PATH: `${env.PATH}:${homedir()}/.local/bin` }).length === 0)
     plan.advice.push(`A project's hooks look for ${runner} on PATH and in ~/.local/bin, and it is in neither yet.`);
-  }
-  return planHooks(plan, file, wanted, (line) => programsOfHook(line).length > 0 || Boolean(replaces?.(line)));
+  const lineOf = hookLine(programs, project ? { isProjects: true } : { launcher: launcherOf(runner, env) });
+  const groups = hookGroups(host, programs, lineOf);
+  return programs.includes(FRONT_DOOR) && !project ? withStampTest(host, groups) : groups;
 }
 
 /**
- * Has the hook at `place` serve `program` too, and takes out the lines that `replaces` picks. Says whether that changes anything.
+ * Has the hook at `place` serve `program` too, or no longer. Says whether that changes anything.
  *
- * @throws {Failure} If it serves another program, and there is no front door to hold both.
+ * @throws {Failure} If it is to serve several programs, and there is no front door to hold them.
  */
 export function planProgramHooks(
   plan: Plan,
   program: string,
   place: HookPlace,
+  isWanted: boolean,
   env: NodeJS.ProcessEnv,
-  replaces?: (line: string) => boolean,
-): boolean {
-  if (place.host.ownFiles) return planOwnFiles(plan, place.host, true, env);
-  const file = fileOf(place, env);
-  const programs = programsOf([...hooksIn(file.path).flat(), program]);
-  // The front door's hook serves it already.
-  if (!programs.includes(program))
-    return planHooks(plan, file, {}, (line) => isHookOf(program, line) || Boolean(replaces?.(line)));
-  if (programs.length > 1 && !launcherOf(FRONT_DOOR, env)) {
-    const others = programs.filter((other) => other !== program).join(" and ");
+) {
+  const { host, project } = place;
+  const changes = Object.entries(ownFilesOf(host, env) ?? {}).map(([name, text]) =>
+    planOwnFile(plan, join(host.userFolder(env), name), `${markOf([FRONT_DOOR])}"`, isWanted && text),
+  );
+  if (changes.length > 0) return changes.includes(true);
+
+  const path = hooksPath(host, project, env);
+  const present = hooksIn(path);
+  const own = present.filter((programs) => programs.includes(program));
+  // A file that holds nothing of it need not even parse.
+  if (!isWanted && own.length === 0) return false;
+  const others = present.flat().filter((other) => other !== program);
+  const programs = programsOf(isWanted ? [...others, program] : others);
+  if (isWanted && programs.length > 1 && !launcherOf(FRONT_DOOR, env)) {
+    const remedy = `that takes ${FRONT_DOOR}; put it beside ${program} or on PATH, and run this again`;
     throw new Failure(
-      `Cannot add ${program} to the hook of ${others} in "${file.path}": that takes ${FRONT_DOOR}; put it beside ${program} or on PATH, and run this again`,
+      `Cannot add ${program} to the hook of ${programsOf(others).join(" and ")} in "${path}": ${remedy}`,
     );
   }
-  return planOneHook(plan, programs, place, env, replaces);
+  // The front door's hook serves it as it stands, and a hook that does not serve it has no need to change.
+  const isRewritten = isWanted ? programs.includes(program) : own.some((served) => served.length > 1);
+  const isReplaced = (line: string) =>
+    programsOfHook(line).some((served) => isRewritten || served === program) ||
+    (isWanted && program === "chute" && ORIGINAL_HOOK.test(line));
+  const wanted = isRewritten ? groupsFor(plan, programs, place, env) : {};
+  return planHooks(plan, { host, path, isShared: project !== undefined }, wanted, isReplaced);
 }
 
-/** Takes `program` out of the hook at `place`. A file that holds nothing of it need not even parse. */
 export function planProgramHooksRemoval(plan: Plan, program: string, place: HookPlace, env: NodeJS.ProcessEnv): void {
-  const file = fileOf(place, env);
-  const own = hooksIn(file.path).filter((programs) => programs.includes(program));
-  const others = programsOf(
-    hooksIn(file.path)
-      .flat()
-      .filter((other) => other !== program),
-  );
-  if (own.some((programs) => programs.length > 1)) planOneHook(plan, others, place, env);
-  else if (own.length > 0) planHooks(plan, file, {}, (line) => isHookOf(program, line));
-}
-
-/** Those `among` the clients that are on PATH or have a folder with more than our `stores`, or else the default one. */
-export function hostsPresent(env: NodeJS.ProcessEnv, among = HOSTS, stores: string[] = []): Host[] {
-  function isInUse(folder: string): boolean {
-    const [only, other] = ignoring(["ENOTDIR", "EACCES"], () => listDirectory(folder)) ?? [];
-    return existsSync(folder) && !(only && !other && stores.some((store) => isWithin(store, join(folder, only))));
-  }
-  const present = among.filter((host) => findPrograms(host.name, env).length > 0 || isInUse(host.userFolder(env)));
-  return present.length > 0 ? present : [DEFAULT_HOST];
+  planProgramHooks(plan, program, place, false, env);
 }

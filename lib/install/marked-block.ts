@@ -24,27 +24,19 @@ function locate(path: string, text: string, block: MarkedBlock) {
   return { isLater, before: text.slice(0, begin.index), after: text.slice(end.index + end[0].length) };
 }
 
-export function blockText({ begin, content, end }: MarkedBlock): string {
-  return [begin, content, end].join("\n");
-}
-
-/** Adds `block` to the file at `path`, or brings it up to date. A later version than ours is left alone. */
-export function planBlock(plan: Plan, path: string, block: MarkedBlock): boolean {
-  const whole = blockText(block);
+/**
+ * Adds `block` to the file at `path` or brings it up to date, or else takes it out, with a file that was created for it.
+ * A later version than ours is left alone.
+ */
+export function planBlock(plan: Plan, path: string, block: MarkedBlock, isWanted: boolean): boolean {
+  const whole = [block.begin, block.content, block.end].join("\n");
   return planEdit(plan, path, (text) => {
+    const found = locate(path, text ?? "", block);
+    if (found?.isLater || (!found && !isWanted)) return text;
     if (text === undefined) return `${whole}\n`;
-    const found = locate(path, text, block);
-    if (found) return found.isLater ? text : found.before + whole + found.after;
-    return block.place === "start" ? `${whole}\n\n${text}` : `${text}\n${whole}\n`;
-  });
-}
-
-/** Undoes `planBlock`, removing a file that it created. */
-export function planBlockRemoval(plan: Plan, path: string, block: MarkedBlock): boolean {
-  return planEdit(plan, path, (text) => {
-    const found = text === undefined ? undefined : locate(path, text, block);
-    if (!found || found.isLater) return text;
+    if (!found) return block.place === "start" ? `${whole}\n\n${text}` : `${text}\n${whole}\n`;
     const { before, after } = found;
+    if (isWanted) return before + whole + after;
     if (before === "" && after.length < 2) return undefined;
     if (block.place === "start") return before + after.replace(/^\n\n?/, "");
     const rest = after.slice(1);

@@ -9,6 +9,7 @@ import { chmodSync, chownSync, lstatSync, mkdirSync, readFileSync, readlinkSync,
 import { dirname, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { forgetHooks } from "../agents/election.ts";
+import { logProblem } from "../agents/home.ts";
 import { realPath } from "../base/checkout.ts";
 import { visible } from "../base/display.ts";
 import { attempt, CorruptFile, describeError, eachReporting, Failure, ignoring, isRefusal } from "../base/errors.ts";
@@ -19,16 +20,6 @@ import { pause } from "../base/time.ts";
 import type { Host } from "../clients/host.ts";
 import { parseJsonText } from "./json-text.ts";
 
-interface FileChange {
-  path: string;
-  /** `undefined`: the file does not exist. */
-  before: string | undefined;
-  /** `undefined`: the file is to be deleted. */
-  after: string | undefined;
-  options: FileOptions;
-  reasons?: string[];
-}
-
 export interface FileOptions {
   /** Permissions if the file is created. Default: 0644. */
   mode?: number;
@@ -36,18 +27,25 @@ export interface FileOptions {
   ownsFolder?: boolean;
 }
 
-/** A change to something other than a file's text. */
+/** `undefined` for a text: the file is absent. */
+interface FileChange extends FileOptions {
+  path: string;
+  before: string | undefined;
+  after: string | undefined;
+}
+
 interface Step {
   summary: string;
   /** The headings under which the plan shows it. */
   reasons?: string[];
+  change?: FileChange;
   /** What has changed since the step was planned, if applying it would now destroy something. */
   whyOutdated?(): string | undefined;
-  apply(): void;
+  apply?(): void;
 }
 
 export interface Plan {
-  steps: (Step | FileChange)[];
+  steps: Step[];
   /** What could not be planned. The rest goes ahead. */
   problems: string[];
   /** What to tell the user once the files are as planned. */
@@ -84,33 +82,54 @@ export function planEdit(
   edit: (text: string | undefined) => string | undefined,
   options: FileOptions = {},
 ): boolean {
-  const earlier = plan.steps.find((step): step is FileChange => "path" in step && step.path === path);
-  const before = earlier ? earlier.before : readExactly(path);
-  const current = earlier ? earlier.after : before;
+  const earlier = plan.steps.find(({ change }) => change?.path === path);
+  const before = earlier ? earlier.change?.before : readExactly(path);
+  const current = earlier ? earlier.change?.after : before;
   const isCrlf = current?.includes("\r\n") && !/(?<!\r)\n/.test(current);
   const plain = (isCrlf ? current?.replaceAll("\r\n", "\n") : current)?.replace(/^\ufeff/, "");
   const edited = edit(plain);
   if (edited === plain) return false;
   const restored = isCrlf ? edited?.replaceAll("\n", "\r\n") : edited;
   const after = restored !== undefined && current?.startsWith(BOM) ? BOM + restored : restored;
-  const change = { path, before, after, options: { ...earlier?.options, ...options }, reasons: earlier?.reasons };
-  plan.steps = [...plan.steps.filter((step) => step !== earlier), ...(after === before ? [] : [change])];
+  const change = { ...earlier?.change, ...options, path, before, after };
+  const step = {
+    summary: `${before === undefined ? "create" : after === undefined ? "remove" : "update"} ${path}`,
+    reasons: earlier?.reasons,
+    change,
+    whyOutdated: () => (readExactly(path) === before ? undefined : `"${path}" has changed`),
+    apply: () => applyChange(change),
+  };
+  plan.steps = [...plan.steps.filter((other) => other !== earlier), ...(after === before ? [] : [step])];
   return true;
 }
 
-/** Runs `work`, whose steps get the `reason`. If it meets a file that it cannot use, nothing of it stays but the problem. */
-export function planApart(plan: Plan, work: () => void, reason?: string): void {
-  const [steps, advice] = [[...plan.steps], [...plan.advice]];
-  eachReporting([work], work, (problem) => Object.assign(plan, { steps, advice }).problems.push(problem));
-  for (const step of plan.steps) if (reason && !steps.includes(step)) step.reasons = [...(step.reasons ?? []), reason];
+/**
+ * Plans a file that is wholly ours, and is known by the `mark` in it. With `false` for its content, plans its removal.
+ *
+ * @throws {Failure} If it is wanted, and a file of the user's stands in its place.
+ */
+export function planOwnFile(plan: Plan, path: string, mark: string, content: string | false, options?: FileOptions) {
+  const edit = (text: string | undefined) => {
+    if (text === undefined || text.includes(mark)) return content || undefined;
+    if (content) throw new Failure(`Cannot install: "${path}" is not ours; move it aside`);
+    return text;
+  };
+  return planEdit(plan, path, edit, options);
 }
 
-export function filesWrittenBy({ steps }: Plan): string[] {
-  return steps.flatMap((step) => ("path" in step && step.after !== undefined ? step.path : []));
+/**
+ * Runs `work`, whose steps get the `reason`, and says whether it got through. If it meets a file that it cannot use,
+ * nothing of it stays but the problem.
+ */
+export function planApart(plan: Plan, work: () => void, reason?: string): boolean {
+  const [steps, advice] = [[...plan.steps], [...plan.advice]];
+  const done = eachReporting([work], work, (problem) => Object.assign(plan, { steps, advice }).problems.push(problem));
+  for (const step of plan.steps) if (reason && !steps.includes(step)) step.reasons = [...(step.reasons ?? []), reason];
+  return done.length > 0;
 }
 
 /** A comma that only joins our lines to a neighbour is not shown as a change. */
-function changedLines(before: string | undefined, after: string | undefined): string[] {
+function changedLines({ before, after }: FileChange): string[] {
   const { diffArrays }: typeof import("diff") = require("diff");
   const [old = [], next = []] = [before, after].map((text) => text?.trimEnd().split("\n"));
   const bare = (line: string) => line.replace(/,?\s*$/, "");
@@ -119,20 +138,13 @@ function changedLines(before: string | undefined, after: string | undefined): st
   );
 }
 
-function describeChange({ path, before, after }: FileChange, isDetailed: boolean): string {
-  const summary = `${before === undefined ? "create" : after === undefined ? "remove" : "update"} ${path}`;
-  return isDetailed ? [summary, ...changedLines(before, after)].join("\n") : summary;
-}
-
 /** The steps under their reasons. A file that has several stands under each, with its lines under the first. */
 function describePlan({ steps }: Plan, isDryRun: boolean): string[] {
-  const reasonsOf = (step: Step | FileChange) => step.reasons ?? [""];
-  return [...new Set(steps.flatMap(reasonsOf))].flatMap((reason) => [
+  return [...new Set(steps.flatMap(({ reasons = [""] }) => reasons))].flatMap((reason) => [
     ...(reason ? [`${reason}:`] : []),
-    ...steps.flatMap((step) => {
-      if (!reasonsOf(step).includes(reason)) return [];
-      const text = "path" in step ? describeChange(step, isDryRun && reasonsOf(step)[0] === reason) : step.summary;
-      return `${reason && "  "}${isDryRun ? "would " : ""}${text}`;
+    ...steps.flatMap(({ summary, change, reasons = [""] }) => {
+      const lines = isDryRun && change && reasons[0] === reason ? changedLines(change) : [];
+      return reasons.includes(reason) ? [`${reason && "  "}${isDryRun ? "would " : ""}${summary}`, ...lines] : [];
     }),
   ]);
 }
@@ -148,9 +160,10 @@ function additions(old: unknown, next: unknown): unknown {
 }
 
 /** What the user must do for a file that only they can change. Of its content, which may hold keys, only ours is shown. */
-function describeRefusal({ path, before, after }: FileChange): string {
+function describeRefusal(change: FileChange): string {
+  const { path, before, after } = change;
   const problem = `Cannot write "${path}": it is read-only. Wherever it is declared, as with home-manager,`;
-  if (!/\.jsonc?$/.test(path)) return `${problem} change these lines:\n${changedLines(before, after).join("\n")}`;
+  if (!/\.jsonc?$/.test(path)) return `${problem} change these lines:\n${changedLines(change).join("\n")}`;
   const [old, next] = [before, after].map((text = "") => parseJsonText(text.replace(BOM, "")));
   const changes = Object.entries({ "take out": additions(next, old), add: additions(old, next) });
   const told = changes.flatMap(([verb, value]) => (value ? `${verb}:\n${JSON.stringify(value, null, 2)}` : []));
@@ -158,10 +171,10 @@ function describeRefusal({ path, before, after }: FileChange): string {
 }
 
 /** Makes `change` atomically. An existing file keeps its mode and owner, and a symlink keeps pointing where it did. */
-function applyChange({ path, after, options }: FileChange): void {
+function applyChange({ path, after, mode = 0o644, ownsFolder }: FileChange): void {
   if (after === undefined) {
     removeFile(path);
-    if (options.ownsFolder) removeIfEmpty(dirname(path));
+    if (ownsFolder) removeIfEmpty(dirname(path));
     return;
   }
   const isLink = lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
@@ -170,17 +183,12 @@ function applyChange({ path, after, options }: FileChange): void {
   const kept = statSync(target, { throwIfNoEntry: false });
   // A rename would replace it all the same.
   if (kept && !(kept.mode & 0o200)) throw Object.assign(new Error("It is read-only"), { code: "EACCES" });
-  replaceFile(target, after, { mode: kept?.mode ?? options.mode ?? 0o644, durable: true });
+  replaceFile(target, after, { mode: kept?.mode ?? mode, durable: true });
   if (!kept) return;
   // Only root may give a file away, and only root's run would have taken it.
   ignoring(["EPERM", "EINVAL"], () => chownSync(target, kept.uid, kept.gid));
   // The umask may have narrowed it.
   chmodSync(target, kept.mode);
-}
-
-function whyOutdated(step: Step | FileChange): string | undefined {
-  if (!("path" in step)) return step.whyOutdated?.();
-  return readExactly(step.path) === step.before ? undefined : `"${step.path}" has changed`;
 }
 
 /**
@@ -197,23 +205,18 @@ export function carryOut(plan: Plan, choice: Consent): boolean {
 
   const isWanted = steps.length === 0 || (!isDryRun && (choice.yes || saysYes("Apply it?")));
   // Agents go on working while a person reads the plan.
-  const outdated = isWanted && steps.map(whyOutdated).find(Boolean);
+  const outdated = isWanted && steps.map((step) => step.whyOutdated?.()).find(Boolean);
   if (outdated) throw new Failure(`Cannot apply the plan: ${outdated} since it was made; run the command again`);
   for (const step of isWanted ? steps : []) {
     try {
-      if ("path" in step) applyChange(step);
-      else step.apply();
+      step.apply?.();
     } catch (error) {
       // One client's read-only settings, as a package manager may keep them, do not stop the others.
       if (!isRefusal(error)) throw error;
-      problems.push("path" in step ? describeRefusal(step) : describeError(error));
+      problems.push(step.change ? describeRefusal(step.change) : describeError(error));
     }
   }
-  if (isWanted && plan.rewired.length > 0)
-    attempt(
-      () => {},
-      () => forgetHooks(plan.rewired),
-    );
+  if (isWanted && plan.rewired.length > 0) attempt(logProblem, () => forgetHooks(plan.rewired));
   if (!isWanted && !isDryRun) say("Nothing was changed. To apply the plan without being asked, add --yes.");
   if (isWanted && steps.length > 0) say(problems.length > 0 ? "Only part of the plan was applied." : "Done.");
   for (const line of isWanted ? new Set(plan.advice) : []) say(line);
@@ -221,9 +224,9 @@ export function carryOut(plan: Plan, choice: Consent): boolean {
   return isWanted;
 }
 
-/** Asks a yes-or-no question on stderr and reads one line of stdin. Anything but yes, end of input included, is no. */
-export function saysYes(question: string): boolean {
-  writeAll(2, `${question} [y/N] `);
+/** Asks on stderr, and gives one line of stdin in lower case, or `undefined` at the end of input. */
+export function ask(question: string): string | undefined {
+  writeAll(2, `${question} `);
   // One byte at a time, so that the answer to a later question stays in the pipe.
   const byte = Buffer.alloc(1);
   let line = "";
@@ -233,5 +236,9 @@ export function saysYes(question: string): boolean {
     if (count === undefined) pause(20);
     else line += byte.toString();
   }
-  return /^y(es)?$/i.test(line.trim());
+  return line ? line.trim().toLowerCase() : undefined;
+}
+
+export function saysYes(question: string): boolean {
+  return /^y(es)?$/.test(ask(`${question} [y/N]`) ?? "");
 }

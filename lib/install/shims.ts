@@ -9,7 +9,7 @@ import { readText } from "../base/files.ts";
 import { findPrograms, homeWord, lastingCommand, selfCommand, shellCommand, shellWord } from "../base/launch.ts";
 import { IS_MAC } from "../base/platform.ts";
 import { execFromPath, execIfPresent } from "./hook-lines.ts";
-import { type MarkedBlock, planBlock, planBlockRemoval } from "./marked-block.ts";
+import { planBlock } from "./marked-block.ts";
 import { type FileOptions, type Plan, planEdit } from "./plan.ts";
 
 /** Ours and agentchute's both hold this. */
@@ -96,24 +96,11 @@ export function defaultProfile(env: NodeJS.ProcessEnv): string | undefined {
   return /(?<!c)sh$/.test(shell) ? join(homedir(), ".profile") : undefined;
 }
 
-/** A folder of shims, and the program whose name the block's markers carry. */
-interface PathEntry {
-  owner: string;
-  folder: string;
-}
-
-function pathBlock(profile: string, { owner, folder }: PathEntry): MarkedBlock {
+/** Plans the block in which `owner` puts `folder` first on PATH, or without one, its removal. Says whether that changes the profile. */
+export function planProfile(plan: Plan, profile: string, owner: string, folder = ""): boolean {
   const content = profile.endsWith(".fish")
     ? `set -gx PATH ${homeWord(folder.replaceAll("\\", "\\\\"))} $PATH`
     : `case "$PATH" in ${homeWord(`${folder}:`)}*) ;; *) PATH=${homeWord(folder)}:"$PATH" ;; esac`;
-  return { begin: `# >>> ${owner} setup PATH >>>`, end: `# <<< ${owner} setup PATH <<<`, content, place: "end" };
-}
-
-/** Adds the block for `entry`. Says whether that changes the profile. */
-export function planProfile(plan: Plan, profile: string, entry: PathEntry): boolean {
-  return planBlock(plan, profile, pathBlock(profile, entry));
-}
-
-export function planRemoveProfile(plan: Plan, profile: string, owner: string): void {
-  planBlockRemoval(plan, profile, pathBlock(profile, { owner, folder: "" }));
+  const [begin, end] = [`# >>> ${owner} setup PATH >>>`, `# <<< ${owner} setup PATH <<<`];
+  return planBlock(plan, profile, { begin, end, content, place: "end" }, folder !== "");
 }

@@ -1,46 +1,73 @@
 /** The checks of `crosstalk doctor`. None changes anything. */
 
 import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { FRONT_DOOR, homePath } from "../agents/home.ts";
 import { isOffAt, isOffByVariable } from "../agents/place.ts";
-import { listAgents } from "../agents/record.ts";
-import { currentFolder } from "../base/checkout.ts";
-import { ignoring } from "../base/errors.ts";
-import { isWritable, listDirectory, readText } from "../base/files.ts";
-import { findPrograms } from "../base/launch.ts";
-import { ALL_HOSTS, hooksPath, isHookOf } from "../clients/all.ts";
-import type { Host, Setting } from "../clients/host.ts";
-import { blocker, type Checks, type Finding, ok, reportChecks, skip, warning } from "../install/finding.ts";
-import { hookLinesIn, whyLineFails } from "../install/hook-lines.ts";
-import { hookLines, planProgramHooks } from "../install/hooks.ts";
+import { currentFolder, findCheckout } from "../base/checkout.ts";
+import { attempt, ignoring } from "../base/errors.ts";
+import { isWritable, listDirectory } from "../base/files.ts";
+import { ALL_HOSTS, hooksPath } from "../clients/all.ts";
+import type { Host } from "../clients/host.ts";
+import type { Dialogs, Setting } from "../clients/setup.ts";
+import {
+  blocker,
+  type Checks,
+  checkOnPath,
+  checkShims,
+  type Finding,
+  ok,
+  reportChecks,
+  skip,
+  warning,
+  whyHookFails,
+} from "../install/doctor.ts";
+import { planProgramHooks } from "../install/hooks.ts";
 import { newPlan } from "../install/plan.ts";
-import { leftoversOf } from "../install/program.ts";
-import { isSamePlace, isSet, parseSettings, readGrant } from "../install/settings.ts";
-import { isShim } from "../install/shims.ts";
-import { whyHooksOff } from "../install/switches.ts";
-import { CROSSTALK_WIRING, foldersToGrant, hostsFound, mcpEntryOf, needsShim } from "./install.ts";
+import { isHooked, leftoverOf } from "../install/program.ts";
+import { isAmong, isSet, lookUp, readGrant, setupOf } from "../install/settings.ts";
+import { CROSSTALK_WIRING, foldersToGrant, hostsFound, mcpEntryOf, needsShim, whyHooksOff } from "./install.ts";
 import { readInstalled, shimFolder } from "./installed.ts";
 
 const INSTALL = `run "${FRONT_DOOR} install"`;
 
+const QUESTIONS = {
+  folder: "whether to trust this repository",
+  hooks: "whether to trust our hooks",
+  mode: "whether to change its default mode",
+  edits: "before an edit",
+  commands: "before a command",
+};
+
 function checkHooks(host: Host, env: NodeJS.ProcessEnv): Finding {
   const path = hooksPath(host, undefined, env);
-  const lines = host.ownFiles ? hookLinesIn(readText(path) ?? "") : hookLines(path);
-  const ours = lines.filter((line) => isHookOf(FRONT_DOOR, line));
-  if (!ours[0]) return blocker(`${path} has none of our hooks`, INSTALL);
-  const failure = whyLineFails(ours[0], env);
-  if (failure) return blocker(`the hook in ${path} ${failure}`, INSTALL);
+  if (!isHooked(host, FRONT_DOOR, env)) return blocker(`${path} has none of our hooks`, INSTALL);
+  const failure = whyHookFails(path, FRONT_DOOR, env);
+  if (failure) return blocker(failure, INSTALL);
   const off = whyHooksOff(host, currentFolder(), env);
-  if (off) return off;
-
-  if (planProgramHooks(newPlan(), FRONT_DOOR, { host }, env)) {
-    return warning(`the hooks in ${path} are not those that this program would write`, INSTALL);
-  }
-  const hasRun = () => [...listAgents(), ...listAgents("ended")].some((agent) => agent.host === host.name);
-  return host.trustNote && !hasRun()
-    ? warning("the hooks are installed, and have never run", host.trustNote)
+  if (off) return blocker(off.problem, off.fix);
+  const offHere = setupOf(host, env).whyNoHooksIn?.(currentFolder());
+  if (offHere) return warning(offHere.problem, offHere.fix);
+  return planProgramHooks(newPlan(), FRONT_DOOR, { host }, true, env)
+    ? warning(`the hooks in ${path} are not those that this program would write`, INSTALL)
     : ok(`in ${path}, and its line starts the program`);
+}
+
+/** What would stop an agent that nobody watches. A person who does watch wants these dialogs, so they are only a note. */
+function checkUnattended(host: Host, env: NodeJS.ProcessEnv): Finding {
+  const checkout = findCheckout(currentFolder());
+  if (!checkout) return skip("run this in a repository to see what would stop an unattended agent there");
+  const main = checkout.mainRoot ?? checkout.root;
+  const valuesOf = (key: string) => lookUp(host, main, key, env).map(({ value }) => value);
+  let unread = "";
+  const dialogs = attempt(
+    (problem) => (unread = problem),
+    () => setupOf(host, env).dialogs?.(main, valuesOf),
+  );
+  if (!dialogs) return skip(unread);
+  const open = (Object.keys(QUESTIONS) as (keyof Dialogs)[]).filter((dialog) => dialogs[dialog]);
+  if (open.length === 0) return ok("its settings let an agent work here with nobody watching");
+  const message = `${host.title} would stop an unattended agent, to ask ${open.map((dialog) => QUESTIONS[dialog]).join(", ")}`;
+  return { severity: "NOTE", message, fix: [...new Set(open.map((dialog) => dialogs[dialog]))].join("\n") };
 }
 
 function checkSandbox(host: Host, env: NodeJS.ProcessEnv): Finding {
@@ -50,26 +77,6 @@ function checkSandbox(host: Host, env: NodeJS.ProcessEnv): Finding {
     if (snag || !isGranted) return problem(`inside its sandbox, ${host.title} cannot write ${folder}`, snag ?? INSTALL);
   }
   return ok("agents can send from inside it");
-}
-
-function checkShim({ name, title }: Host, env: NodeJS.ProcessEnv): Finding {
-  const [first] = findPrograms(name, env);
-  if (first && isShim(first)) return ok(`${first} starts ${title} on a terminal that can be typed into`);
-  const fix = isShim(join(shimFolder(env), name))
-    ? `open a new terminal, or put ${shimFolder(env)} first on PATH`
-    : INSTALL;
-  return warning(`${title} started from this shell cannot be woken`, fix);
-}
-
-function checkWaking({ title, waking }: Host, env: NodeJS.ProcessEnv): Finding {
-  const snag = waking?.whyOff?.(env, parseSettings);
-  return snag ? warning(`mail cannot wake ${title}: ${snag.problem}`, snag.fix) : ok("its settings let mail wake it");
-}
-
-function checkMcp(entry: Setting): Finding {
-  return isSet(entry)
-    ? ok(`in ${entry.file}`)
-    : warning(`${entry.file} does not start this program as its MCP server`, INSTALL);
 }
 
 function checkStore(): Finding {
@@ -86,33 +93,45 @@ function checkSwitch(env: NodeJS.ProcessEnv): Finding {
     : ok("on here");
 }
 
+/** The checks of one client. `added` is what `install` put in its settings. */
+function checksOf(host: Host, added: Setting[] | undefined, env: NodeJS.ProcessEnv): Checks {
+  const [{ whyNoWake }, entry] = [setupOf(host, env), mcpEntryOf(host, env)];
+  return {
+    hooks: () => checkHooks(host, env),
+    sandbox: () => host.sandbox && checkSandbox(host, env),
+    shim: () => (needsShim(host) ? checkShims([host], shimFolder(env), INSTALL, env) : undefined),
+    waking() {
+      const snag = whyNoWake?.();
+      if (snag) return warning(`mail cannot wake ${host.title}: ${snag.problem}`, snag.fix);
+      return whyNoWake && ok("its settings let mail wake it");
+    },
+    mcp() {
+      if (!entry || !isAmong(entry, added)) return undefined;
+      return isSet(entry)
+        ? ok(`in ${entry.file}`)
+        : warning(`${entry.file} starts another MCP server, or none`, INSTALL);
+    },
+    leftover() {
+      const leftover = leftoverOf(CROSSTALK_WIRING, host, env);
+      return leftover && warning(leftover.problem, leftover.fix);
+    },
+    unattended: () => checkUnattended(host, env),
+  };
+}
+
 export function runDoctor(isJson: boolean, env: NodeJS.ProcessEnv): Promise<number> {
-  const [program] = findPrograms(FRONT_DOOR, env);
   const checks: Checks = {
-    path: () =>
-      program ? ok(program) : warning(`${FRONT_DOOR} is not on PATH, and agents will run it`, "add its folder to PATH"),
+    path: () => checkOnPath(FRONT_DOOR, env),
     store: checkStore,
     switch: () => checkSwitch(env),
   };
-  const installed = readInstalled(env);
-  const wired = Object.keys(installed.hosts);
-  for (const host of new Set([...hostsFound(env), ...ALL_HOSTS.filter(({ name }) => wired.includes(name))])) {
+  const [wired, found] = [readInstalled(env).hosts, hostsFound(env)];
+  for (const host of ALL_HOSTS.filter((one) => found.includes(one) || wired[one.name])) {
     // Whoever installed for some clients only has chosen to leave the others out.
-    if (wired.length > 0 && !wired.includes(host.name)) {
-      checks[`${host.name}_hooks`] = () =>
-        warning(`${host.title} is not wired`, `run "${FRONT_DOOR} install --host ${host.name}"`);
-      continue;
-    }
-    checks[`${host.name}_hooks`] = () => checkHooks(host, env);
-    if (host.sandbox) checks[`${host.name}_sandbox`] = () => checkSandbox(host, env);
-    if (needsShim(host)) checks[`${host.name}_shim`] = () => checkShim(host, env);
-    if (host.waking?.whyOff) checks[`${host.name}_waking`] = () => checkWaking(host, env);
-    const entry = mcpEntryOf(host, env);
-    if (entry && installed.hosts[host.name]?.some((one) => isSamePlace(one, entry)))
-      checks[`${host.name}_mcp`] = () => checkMcp(entry);
-    for (const [at, { problem, fix }] of leftoversOf(CROSSTALK_WIRING, { host }, env).entries()) {
-      checks[`${host.name}_leftover${at || ""}`] = () => warning(problem, fix);
-    }
+    const isLeftOut = Object.keys(wired).length > 0 && !wired[host.name];
+    const hooks = () => warning(`${host.title} is not wired`, `run "${FRONT_DOOR} install --host ${host.name}"`);
+    const own = isLeftOut ? { hooks } : checksOf(host, wired[host.name], env);
+    for (const [name, check] of Object.entries(own)) checks[`${host.name}_${name}`] = check;
   }
-  return reportChecks(checks, { isJson, fix: `repair what is named, then ${INSTALL}` });
+  return reportChecks(checks, isJson, `repair what is named, then ${INSTALL}`);
 }

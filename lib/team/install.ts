@@ -9,15 +9,13 @@ import { makeDirectory, removeIfEmpty } from "../base/files.ts";
 import { findPrograms, lastingCommand, launcherWords, pathFolders, selfCommand } from "../base/launch.ts";
 import { print } from "../base/output.ts";
 import { ALL_HOSTS, HOSTS, hooksIn, hooksPath, hostNamed } from "../clients/all.ts";
-import type { Host, Setting } from "../clients/host.ts";
+import type { Host } from "../clients/host.ts";
+import type { Setting, Snag } from "../clients/setup.ts";
 import { locateStore } from "../comms/store.ts";
-import { planOwnFiles, type Wiring } from "../install/hook-lines.ts";
-import { hostsPresent, planProgramHooksRemoval } from "../install/hooks.ts";
-import { type Consent, carryOut, filesWrittenBy, newPlan, type Plan, planApart } from "../install/plan.ts";
-import { planSlashCommands, planWiring } from "../install/program.ts";
-import { isSamePlace, isSet, parseSettings, planGrants, planSetting, planSettingRemoval } from "../install/settings.ts";
-import { defaultProfile, planProfile, planRemoveProfile, planRemoveShim, planShim } from "../install/shims.ts";
-import { whyHooksOff } from "../install/switches.ts";
+import { type Consent, carryOut, newPlan, type Plan, planApart } from "../install/plan.ts";
+import { hostsPresent, isHooked, planWiring, type Wiring } from "../install/program.ts";
+import { isAmong, isSet, lookUp, planGrants, planSetting, planSettingRemoval, setupOf } from "../install/settings.ts";
+import { defaultProfile, planProfile, planRemoveShim, planShim } from "../install/shims.ts";
 import { readSettings } from "../watch-hooks/settings.ts";
 import { WATCH_HOOKS_WIRING } from "../watch-hooks/wiring.ts";
 import { planSkill } from "./guide.ts";
@@ -28,6 +26,8 @@ export const HARMLESS_COMMANDS =
   "name send inbox reply tasks show reassign cancel claim release conflicts summary lock unlock status log guide".split(
     " ",
   );
+
+const HARMLESS_PREFIXES = HARMLESS_COMMANDS.map((name) => `${FRONT_DOOR} ${name}`);
 
 /** What tells the MCP server where the stores are, whether it is off, and what to call an agent of its own. */
 const SERVER_VARIABLES =
@@ -66,24 +66,34 @@ interface Wants {
 
 /** The folders that the sandbox of `host` must let our commands write, and can. */
 export function foldersToGrant(host: Host, env: NodeJS.ProcessEnv): string[] {
-  const all = [...new Set(CROSSTALK_WIRING.folders(env))];
+  const [all, { grant, whyGrantIgnored }] = [[...new Set(CROSSTALK_WIRING.folders(env))], setupOf(host, env)];
   const isInner = (folder: string) => all.some((other) => other !== folder && isWithin(folder, other));
-  return host.sandbox ? all.filter((folder) => !isInner(folder) && !host.sandbox?.whyIgnored?.({}, folder)) : [];
+  return all.filter((folder) => grant && !isInner(folder) && !whyGrantIgnored?.(folder, {}));
 }
 
 export function hostsFound(env: NodeJS.ProcessEnv): Host[] {
   return hostsPresent(env, ALL_HOSTS, CROSSTALK_WIRING.folders(env));
 }
 
-function allowancesOf(host: Host, env: NodeJS.ProcessEnv): Setting[] {
-  const prefixes = HARMLESS_COMMANDS.map((name) => `${FRONT_DOOR} ${name}`);
-  return host.allow?.(prefixes, env, parseSettings) ?? [];
-}
-
 /** What registers our MCP server with `host`. */
 export function mcpEntryOf(host: Host, env: NodeJS.ProcessEnv): Setting | undefined {
   const [command = "", ...args] = [...lastingCommand(selfCommand(), env), "mcp"];
-  return host.mcpEntry?.({ name: FRONT_DOOR, command, args, variables: SERVER_VARIABLES }, env);
+  return setupOf(host, env).mcpEntry?.({ name: FRONT_DOOR, command, args, variables: SERVER_VARIABLES });
+}
+
+/** Why `host` would run none of our hooks if it were started in `folder`, or without one, wherever it were started. */
+export function whyHooksOff(host: Host, folder: string | undefined, env: NodeJS.ProcessEnv): Snag | undefined {
+  const { offVariables = [], offKeys = {}, whyNoHooks } = setupOf(host, env);
+  const variable = offVariables.find((name) => /^(1|true|yes|on)$/i.test(env[name] ?? ""));
+  if (variable) return { problem: `${variable} turns our hooks off in this shell`, fix: `unset ${variable}` };
+  for (const [key, off] of Object.entries(offKeys)) {
+    // Lists are merged, and any other value is overridden.
+    const found = lookUp(host, folder, key, env).find(({ value }, rank) =>
+      typeof off === "function" ? [value].flat().map(String).some(off) : rank === 0 && value === off,
+    );
+    if (found) return { problem: `"${key}" in ${found.file} turns our hooks off`, fix: "take that out" };
+  }
+  return whyNoHooks?.();
 }
 
 /** Only typing wakes such a client, so it is started through a shim. */
@@ -94,7 +104,7 @@ export function needsShim(host: Host): boolean {
 function planShims(plan: Plan, hosts: Host[], installed: Installed, env: NodeJS.ProcessEnv): void {
   const [folder, profile] = [shimFolder(env), defaultProfile(env)];
   for (const { name } of hosts) planShim(plan, join(folder, name), SHIM_WRITER);
-  if (profile) planProfile(plan, profile, { owner: FRONT_DOOR, folder });
+  if (profile) planProfile(plan, profile, FRONT_DOOR, folder);
   if (profile) installed.profiles = [...new Set([...installed.profiles, profile])];
   if (pathFolders(env).includes(folder)) return;
   const step = profile ? "Open a new terminal" : `Put ${folder} first on your PATH`;
@@ -109,51 +119,41 @@ function userFoldersOf(host: Host, installed: Installed, env: NodeJS.ProcessEnv)
 
 /** Plans everything for one client. Each step is planned apart, so that one bad file does not stop the rest. */
 function planHost(plan: Plan, host: Host, wants: Wants, installed: Installed, env: NodeJS.ProcessEnv): void {
-  function add(reason: string, work: (known: Setting[]) => Setting[]): void {
-    const known = installed.hosts[host.name] ?? [];
-    const isNew = (setting: Setting) => !known.some((one) => isSamePlace(one, setting));
-    planApart(plan, () => (installed.hosts[host.name] = [...known, ...work(known).filter(isNew)]), reason);
-  }
-  add(REASONS.hooks, () => {
-    planWiring(plan, CROSSTALK_WIRING, { host }, env);
-    return [];
-  });
-  if (!installed.hosts[host.name]) return;
+  if (!planApart(plan, () => planWiring(plan, CROSSTALK_WIRING, { host }, true, env), REASONS.hooks)) return;
   installed.user_folders[host.name] = userFoldersOf(host, installed, env);
-  add(REASONS.skill, () => {
-    planSkill(plan, host, true, env);
-    return [];
-  });
-  if (wants.allow)
-    add(REASONS.allow, (known) => allowancesOf(host, env).flatMap((setting) => planSetting(plan, setting, known)));
-  if (host.sandbox) add(REASONS.sandbox, () => planGrants(plan, host, foldersToGrant(host, env), env));
+  planApart(plan, () => planSkill(plan, host, true, env), REASONS.skill);
+
+  const [{ allow, allowMcp, whyNoWake }, known] = [setupOf(host, env), installed.hosts[host.name] ?? []];
+  installed.hosts[host.name] = known;
+  const set = (setting: Setting | undefined) => (setting ? planSetting(plan, setting, known) : []);
+  const add = (reason: string, work: () => Setting[]) =>
+    planApart(plan, () => known.push(...work().filter((setting) => !isAmong(setting, known))), reason);
+  if (wants.allow && allow) add(REASONS.allow, () => allow(HARMLESS_PREFIXES).flatMap(set));
+  add(REASONS.sandbox, () => planGrants(plan, host, foldersToGrant(host, env), env));
   add(REASONS.waking, () => {
-    const { needs, whyOff } = host.waking ?? {};
-    const [needed, snag] = [needs?.(env), whyOff?.(env, parseSettings)];
-    const added = snag && needed ? planSetting(plan, needed.setting) : [];
+    const snag = whyNoWake?.();
+    const added = set(snag?.setting);
     // The user must read this before they agree.
-    if (needed && added.length > 0) plan.steps.push({ summary: needed.note, apply() {} });
+    if (snag?.note && added.length > 0) plan.steps.push({ summary: snag.note });
     else if (snag) plan.advice.push(`Mail cannot wake ${host.title}, since ${snag.problem}; ${snag.fix}.`);
     return added;
   });
   const entry = mcpEntryOf(host, env);
   // A server that we registered follows the program when that moves.
-  if (entry && (wants.mcp || installed.hosts[host.name]?.some((one) => isSamePlace(one, entry)))) {
-    add(REASONS.mcp, (known) => {
-      const added = planSetting(plan, entry, known);
-      if (added.length === 0)
-        plan.advice.push(`${host.title} has an MCP server called ${FRONT_DOOR} already, which stays.`);
-      // Only our own server is known to be harmless.
-      const allowance = wants.allow && added.length > 0 && host.allowMcp?.(FRONT_DOOR, env);
-      return allowance ? [...added, ...planSetting(plan, allowance)] : added;
-    });
-  }
+  if (!entry || !(wants.mcp || isAmong(entry, known))) return;
+  add(REASONS.mcp, () => {
+    const added = set(entry);
+    if (added.length === 0)
+      plan.advice.push(`${host.title} has an MCP server called ${FRONT_DOOR} already, which stays.`);
+    // Only our own server is known to be harmless.
+    return wants.allow && added.length > 0 ? [...added, ...set(allowMcp?.(FRONT_DOOR))] : added;
+  });
 }
 
 export function install(choice: Choice & Wants, env: NodeJS.ProcessEnv): void {
   const hosts = choice.host.length > 0 ? choice.host.map(hostNamed) : hostsFound(env);
   const [plan, installed] = [newPlan(), readInstalled(env)];
-  const mentionsAllow = !choice.allow && hosts.some((host) => host.allow && !installed.hosts[host.name]);
+  const mentionsAllow = !choice.allow && hosts.some((host) => setupOf(host, env).allow && !installed.hosts[host.name]);
   for (const host of hosts) planHost(plan, host, choice, installed, env);
   const shimmed = hosts.filter((host) => needsShim(host) && installed.hosts[host.name]);
   if (shimmed.length > 0) planApart(plan, () => planShims(plan, shimmed, installed, env), REASONS.shims);
@@ -162,9 +162,8 @@ export function install(choice: Choice & Wants, env: NodeJS.ProcessEnv): void {
   const stores = [...new Set([homePath(), ...granted.filter((folder) => folder !== locateStore(env).root)])];
   for (const folder of stores.filter((path) => !existsSync(path)))
     plan.steps.push({ summary: `create ${folder}/`, reasons: [REASONS.own], apply: () => makeDirectory(folder) });
-  const made = [...filesWrittenBy(plan).map(dirname), ...stores]
-    .flatMap(foldersUpFrom)
-    .filter((folder) => !existsSync(folder));
+  const written = plan.steps.flatMap(({ change }) => (change ? dirname(change.path) : []));
+  const made = [...written, ...stores].flatMap(foldersUpFrom).filter((folder) => !existsSync(folder));
   installed.folders = [...new Set([...installed.folders, ...made])];
   planApart(plan, () => planInstalled(plan, installed, env), REASONS.own);
 
@@ -173,7 +172,7 @@ export function install(choice: Choice & Wants, env: NodeJS.ProcessEnv): void {
   if (!carryOut(plan, choice)) return;
   const served = hosts.filter((host) => {
     const off = whyHooksOff(host, undefined, env);
-    if (off) print(visible(`${host.title} will run no hooks, since ${off.message}; ${off.fix}.`));
+    if (off) print(visible(`${host.title} will run no hooks, since ${off.problem}; ${off.fix}.`));
     return !off;
   });
   const titles = served.map(({ title }) => title).join(", ");
@@ -181,17 +180,11 @@ export function install(choice: Choice & Wants, env: NodeJS.ProcessEnv): void {
   if (mentionsAllow) print(`To let them message without asking you each time, run: ${FRONT_DOOR} install --allow`);
 }
 
-function hasOwnHook(host: Host, env: NodeJS.ProcessEnv): boolean {
-  return hooksIn(hooksPath(host, undefined, env))
-    .flat()
-    .includes(FRONT_DOOR);
-}
-
-function planHooksRemoval(plan: Plan, host: Host, env: NodeJS.ProcessEnv): void {
-  if (hasOwnHook(host, env)) planSlashCommands(plan, CROSSTALK_WIRING, { host }, false, env);
-  planSkill(plan, host, false, env);
-  if (host.ownFiles) planOwnFiles(plan, host, false, env);
-  else planProgramHooksRemoval(plan, FRONT_DOOR, { host }, env);
+/** What `install` would have added to the settings of `host`, for when the list of that is lost. */
+function usualSettings(host: Host, env: NodeJS.ProcessEnv): Setting[] {
+  const { grant, allow } = setupOf(host, env);
+  const grants = grant ? foldersToGrant(host, env).map(grant) : [];
+  return [...grants, ...(allow?.(HARMLESS_PREFIXES) ?? []), ...[mcpEntryOf(host, env) ?? []].flat().filter(isSet)];
 }
 
 export function uninstall(choice: Choice, env: NodeJS.ProcessEnv): void {
@@ -199,15 +192,13 @@ export function uninstall(choice: Choice, env: NodeJS.ProcessEnv): void {
   const [plan, installed] = [newPlan(), readInstalled(env)];
   for (const host of hosts) {
     planApart(plan, () => {
-      const usual = () => [
-        ...foldersToGrant(host, env).flatMap((folder) => host.sandbox?.grant(folder, env) ?? []),
-        ...allowancesOf(host, env),
-        ...[mcpEntryOf(host, env) ?? []].flat().filter(isSet),
-      ];
-      for (const setting of (installed.hosts[host.name] ?? (hasOwnHook(host, env) ? usual() : [])).toReversed())
-        planSettingRemoval(plan, setting);
-      for (const folder of userFoldersOf(host, installed, env))
-        planHooksRemoval(plan, { ...host, userFolder: () => folder }, env);
+      const added = installed.hosts[host.name] ?? (isHooked(host, FRONT_DOOR, env) ? usualSettings(host, env) : []);
+      for (const setting of added.toReversed()) planSettingRemoval(plan, setting);
+      for (const folder of userFoldersOf(host, installed, env)) {
+        const account = { ...host, userFolder: () => folder };
+        planWiring(plan, CROSSTALK_WIRING, { host: account }, false, env);
+        planSkill(plan, account, false, env);
+      }
       planRemoveShim(plan, join(shimFolder(env), host.name), { ownsFolder: true });
       delete installed.hosts[host.name];
       delete installed.user_folders[host.name];
@@ -215,7 +206,7 @@ export function uninstall(choice: Choice, env: NodeJS.ProcessEnv): void {
   }
   if (!ALL_HOSTS.some((host) => needsShim(host) && installed.hosts[host.name])) {
     const profiles = new Set([...installed.profiles.splice(0), defaultProfile(env) ?? []].flat());
-    for (const profile of profiles) planApart(plan, () => planRemoveProfile(plan, profile, FRONT_DOOR));
+    for (const profile of profiles) planApart(plan, () => planProfile(plan, profile, FRONT_DOOR));
   }
   planInstalled(plan, installed, env);
   if (!carryOut(plan, choice)) return;

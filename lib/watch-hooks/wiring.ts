@@ -1,6 +1,8 @@
 import { homePath } from "../agents/home.ts";
-import { COMMAND_MARK, type Wiring } from "../install/hook-lines.ts";
+import type { Wiring } from "../install/program.ts";
 import { readSettings } from "./settings.ts";
+
+const COMMAND_MARK = "<!-- crosstalk:watch-hooks -->";
 
 /** A file only makes a name known. A hook gets the arguments as JSON and answers, so no shell or model sees them. */
 function commandFile(name: string, description: string, hint: string): [string, string] {
@@ -13,7 +15,6 @@ function commandFile(name: string, description: string, hint: string): [string, 
 }
 
 /** What an install of watch-hooks adds beside its hook. */
-
 export const WATCH_HOOKS_WIRING: Wiring = {
   program: "watch-hooks",
   folders: (env) => [readSettings(env).state, homePath()],
@@ -26,7 +27,8 @@ export const WATCH_HOOKS_WIRING: Wiring = {
       "<session> | all | --list | --stop <session>",
     ),
   ]),
-  replacesPlugins: ["multi-agent-watch"],
+  commandMark: COMMAND_MARK,
+  replacesPlugin: "multi-agent-watch",
   disclosure:
     "A Claude Code session that has a sibling and has stated no summary gets one from a model, which is sent the end of its transcript with credentials masked. MW_SUMMARY_HOSTS=none turns that off.",
 };

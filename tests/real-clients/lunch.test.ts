@@ -8,6 +8,7 @@ import { trustCodexHooks } from "./support/codex-trust.ts";
 import { startModel } from "./support/model.ts";
 import { hold, say, shell } from "./support/steps.ts";
 import { createTeamHosts } from "./support/team.ts";
+import { dialogsForeseen, leaveUnattended } from "./support/unattended.ts";
 
 const HELPERS = { ann: "codex", bob: "opencode", cat: "pi" };
 
@@ -83,7 +84,6 @@ test("one prompt in, and a tested trunk out, through a rate limit, a kill, a wip
     "home/.codex/config.toml",
     hosts.read("home/.codex/config.toml").replace(/http:[^"]*/, `${model.url}/v1`),
   );
-  hosts.write("home/.pi/agent/settings.json", JSON.stringify({ defaultProvider: "mock", defaultModel: "mock" }));
   const scripts = {};
   for (const [name, host] of Object.entries(HELPERS)) {
     scripts[name] = Object.assign(model.addScript(host, hosts.path(`repo.${name}`), []), {
@@ -93,11 +93,18 @@ test("one prompt in, and a tested trunk out, through a rate limit, a kill, a wip
     Object.assign(hosts.env, CLIENTS[host].env(scripts[name].url));
   }
   await trustCodexHooks(hosts, hosts.path("repo"));
+  CLIENTS.claude.trustFolder(hosts, hosts.path("repo"));
+  for (const host of ["claude", ...Object.values(HELPERS)]) leaveUnattended(hosts, host);
+  expect(await dialogsForeseen(hosts)).toEqual([]);
   scripts.cat.otherwise = rateLimit("pi", 2 * 3600);
   const isRenamed = () => existsSync(hosts.path("repo/cost.txt"));
   scripts.bob.steps.push(hold(isRenamed, () => shell(`kill -9 ${Number.parseInt(hosts.record("bob").client, 10)}`)));
 
-  const lead = await hosts.interactive("claude", { env: { CROSSTALK_NAME: "lead" }, steps: [shell(PLAN)] });
+  const lead = await hosts.interactive("claude", {
+    hasFlags: false,
+    env: { CROSSTALK_NAME: "lead" },
+    steps: [shell(PLAN)],
+  });
   lead.otherwise = leadModel;
   await lead.submit("Get a team to do the five jobs, and land them");
   const story = () =>

@@ -98,7 +98,7 @@ describe("crosstalk install", () => {
     team.write(GEMINI, '{"mcpServers": {"crosstalk": {"command": "crosstalk", "args": ["mcp", "--cwd", "/x"]}}}');
     const before = filesIn(team.home);
     const { exitCode, stderr } = await team.person("install", "--yes", "--allow", "--mcp", "--host", "gemini");
-    expect([exitCode, stderr]).toEqual([1, expect.stringContaining('crosstalk.toml": it is not ours')]);
+    expect([exitCode, stderr]).toEqual([1, expect.stringContaining('crosstalk.toml" is not ours')]);
     rmSync(`${team.home}/.local/share/crosstalk/installed.json`);
     await team.ok("uninstall", "--yes");
     expect(filesIn(team.home)).toEqual(before);

@@ -1,20 +1,28 @@
 /** The checks of `chute doctor`, under the names that agentchute gives them. */
 
 import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { currentFolder, isWithin } from "../../base/checkout.ts";
+import { currentFolder, findCheckout, isWithin } from "../../base/checkout.ts";
 import { counted } from "../../base/display.ts";
-import { eachReporting, Failure } from "../../base/errors.ts";
+import { attempt } from "../../base/errors.ts";
 import { findPrograms } from "../../base/launch.ts";
 import { formatAge } from "../../base/time.ts";
-import { HOSTS, hooksPath } from "../../clients/all.ts";
+import { HOSTS, hooksIn, hooksPath, isHookOf } from "../../clients/all.ts";
 import type { Host } from "../../clients/host.ts";
-import { blocker, type Checks, type Finding, ok, reportChecks, skip, warning } from "../../install/finding.ts";
-import { whyLineFails } from "../../install/hook-lines.ts";
-import { type HookPlace, hookLines } from "../../install/hooks.ts";
+import {
+  blocker,
+  type Checks,
+  checkOnPath,
+  checkShims,
+  type Finding,
+  ok,
+  reportChecks,
+  skip,
+  warning,
+  whyHookFails,
+} from "../../install/doctor.ts";
+import { type HookPlace, hookLines, ORIGINAL_HOOK } from "../../install/hooks.ts";
 import { newPlan } from "../../install/plan.ts";
 import { readGrant } from "../../install/settings.ts";
-import { isShim } from "../../install/shims.ts";
 import {
   isOnThisHost,
   listRegistrations,
@@ -24,6 +32,7 @@ import {
   STALE_MS,
   unseenMs,
 } from "../agents/registration.ts";
+import { PART_NAME } from "../agents/sessions.ts";
 import { listInbox } from "../mail/inbox.ts";
 import { owedReplies } from "../mail/owed.ts";
 import { needsShim, readPoolState, readUserState, readWakeMode, wrapperOfAgent } from "../pool/choices.ts";
@@ -31,51 +40,70 @@ import { type PoolChoice, requirePool } from "../pool/discovery.ts";
 import { hasInbox, type Pool, poolFolder } from "../pool/pool.ts";
 import { leftoverDrafts } from "../upkeep/prune.ts";
 import { livenessOfAgent, whyUnreachable } from "../wake/poke.ts";
-import { hasLinkedWorktrees, isOriginalHook, isOwnHook, planInstallHooks, projectAt } from "./setup.ts";
+import { hasLinkedWorktrees, planInstallHooks } from "./setup.ts";
 import { shimDir } from "./shims.ts";
 
-function allChecks(choice: PoolChoice, id: string | undefined, env: NodeJS.ProcessEnv): Checks {
-  try {
-    const pool = requirePool(choice);
-    const project = projectAt(choice["control-repo"] ? pool.controlRepo : currentFolder(), pool.controlRepo);
-    const { first, last } = installChecks(pool, project, id, env);
-    const own = id
-      ? agentChecks(pool, id, env)
-      : { agent_specific_checks: () => skip("add --as ID to check an agent") };
-    return { ...first, ...own, ...last };
-  } catch (error) {
-    if (!(error instanceof Failure)) throw error;
-    return { discover: () => blocker(error.message, 'run "chute setup" in the project, or pass --control-repo') };
-  }
-}
+const SETUP = 'run "chute setup"';
 
 export function diagnose(choice: PoolChoice & { json: boolean }, id: string | undefined, env: NodeJS.ProcessEnv) {
+  let problem = "";
+  const pool = attempt(
+    (reason) => (problem = reason),
+    () => requirePool(choice),
+  );
+  const checks = pool
+    ? poolChecks(pool, choice["control-repo"] ? pool.controlRepo : currentFolder(), id, env)
+    : { discover: () => blocker(problem, `${SETUP} in the project, or pass --control-repo`) };
   const fix = 'repair that path or move it aside, then have the agent run "chute boot"';
-  return reportChecks(allChecks(choice, id, env), { isJson: choice.json, fix, heading: { agent: id } });
+  return reportChecks(checks, choice.json, fix, { agent: id });
+}
+
+/** In agentchute's order, with our additions last. */
+function poolChecks(pool: Pool, cwd: string, id: string | undefined, env: NodeJS.ProcessEnv): Checks {
+  // A worktree or a folder with a pointer has settings of its own, and its own Codex sandbox.
+  const root = findCheckout(cwd)?.root;
+  const project = (root ? isWithin(pool.controlRepo, root) : isWithin(cwd, pool.controlRepo))
+    ? pool.controlRepo
+    : (root ?? cwd);
+  const files = HOSTS.flatMap((host) =>
+    [project, undefined].map((at) => ({ host, project: at, path: hooksPath(host, at, env) })),
+  );
+  const absent = (["agents", "inbox"] as const).map((name) => poolFolder(pool, name)).find((path) => !existsSync(path));
+  const [mode, wrappers] = [readWakeMode(pool), readPoolState(pool.loopDir)?.wrappers ?? []];
+  const chosen = HOSTS.filter(({ longName }) => wrappers.includes(longName));
+  const shimmed = chosen.filter((host) => mode && needsShim(mode, host));
+  const hooked = files.filter(({ path }) => hooksIn(path).flat().includes(PART_NAME)).map(({ host }) => host);
+  return {
+    loop_dir_scaffold: () => (absent ? blocker(`${absent} is missing`, 'run "chute init"') : ok(pool.loopDir)),
+    binary_on_path: () => checkBinary(env),
+    hook_file_presence: () => checkPresence(files, id, env),
+    hook_content_sanity: () => checkContent(files, env),
+    ...(id ? agentChecks(pool, id, env) : { agent_specific_checks: () => skip("add --as ID to check an agent") }),
+    codex_sandbox: () => checkSandbox(pool, project, [...chosen, ...hooked], env),
+    shims_on_path: () =>
+      shimmed[0]
+        ? checkShims(shimmed, shimDir(readUserState(env)?.shim_dir), SETUP, env)
+        : skip("no client needs a shim"),
+    pool_files: () => checkPoolFiles(pool),
+  };
 }
 
 // What `doctor` checks of one agent.
 
-const RESTART = 'run "chute setup", then restart the agent\'s client';
+const RESTART = `${SETUP}, then restart the agent's client`;
 
 function checkInbox(pool: Pool, id: string, boot: string): Finding {
   if (!hasInbox(pool, id)) return blocker("it has no inbox", boot);
   const { unread, misnamed, skipped } = listInbox(pool, id);
-  if (unread.length + misnamed.length > 0) {
+  if (unread[0] || misnamed[0])
     return warning(`${unread.length} unread, ${misnamed.length} malformed`, `have it run "chute check --as ${id}"`);
-  }
-  return skipped[0]
-    ? warning(`${skipped[0]} cannot be read as mail`, "move it out of the inbox")
-    : ok("no unread mail");
+  return skipped[0] ? warning(`${skipped[0]} is not mail`, "move it out of the inbox") : ok("no unread mail");
 }
 
 function checkLedger(pool: Pool, id: string): Finding {
-  const count = owedReplies(pool, id).length;
-  if (count === 0) return ok("no reply owed");
-  return warning(
-    `${counted(count, "reply", "replies")} owed`,
-    `have it run "chute pending --as ${id}", then reply or defer`,
-  );
+  const { length } = owedReplies(pool, id);
+  const message = `${counted(length, "reply", "replies")} owed`;
+  return length > 0 ? warning(message, `have it run "chute pending --as ${id}", then reply or defer`) : ok(message);
 }
 
 async function checkTarget(pool: Pool, agent: Registration, env: NodeJS.ProcessEnv): Promise<Finding> {
@@ -119,74 +147,57 @@ function agentChecks(pool: Pool, id: string, env: NodeJS.ProcessEnv): Checks {
   };
 }
 
-const SETUP = 'run "chute setup"';
+// What it checks of the install.
+
 const CONSUMES_MAIL = /(?:^|[\s/;&|(-])(?:agent)?chute(?:\.\w+)?["'}]*\s+check(?![\w-])/;
 
-type HookFile = HookPlace & { path: string; lines: string[] };
+type HookFile = HookPlace & { path: string };
 
 function checkBinary(env: NodeJS.ProcessEnv): Finding {
-  if (env.AGENTCHUTE_BIN && findPrograms(env.AGENTCHUTE_BIN, env).length === 0) {
-    return blocker(
-      `AGENTCHUTE_BIN is "${env.AGENTCHUTE_BIN}", which cannot be run`,
-      "set it to chute's path, or unset it",
-    );
-  }
-  const [path] = findPrograms("chute", env);
-  if (!path)
-    return warning("chute is not on PATH, so agents cannot run it", "add its folder to PATH in your shell's profile");
-  const isTemporary = /^(\/private)?(\/var)?\/tmp\//.test(path);
-  return isTemporary ? warning(`${path} is in a temporary folder`, `move it to ~/.local/bin, then ${SETUP}`) : ok(path);
+  const named = env.AGENTCHUTE_BIN;
+  if (named && !findPrograms(named, env)[0])
+    return blocker(`AGENTCHUTE_BIN is "${named}", which cannot be run`, "set it to chute's path, or unset it");
+  const [path = ""] = findPrograms("chute", env);
+  if (!/^(\/private)?(\/var)?\/tmp\//.test(path)) return checkOnPath("chute", env);
+  return warning(`${path} is in a temporary folder`, `move it to ~/.local/bin, then ${SETUP}`);
 }
 
 function checkPresence(files: HookFile[], id: string | undefined, env: NodeJS.ProcessEnv): Finding {
-  const wired = files.filter(({ lines }) => lines.some((line) => isOwnHook(line) || isOriginalHook(line)));
-  const wrapper = HOSTS.find((host) => id && host === wrapperOfAgent(id))?.longName;
-  if (wrapper && !wired.some(({ host }) => host.longName === wrapper)) {
-    return blocker(
-      `${wrapper} has no chute hooks in this project`,
-      `${SETUP} here, with ${wrapper} among its --wrappers`,
-    );
-  }
+  const isChutes = (line: string) => isHookOf(PART_NAME, line) || ORIGINAL_HOOK.test(line);
+  // A file that does not parse is the next check's to report.
+  const wired = files.filter(({ path }) => attempt(String, () => hookLines(path).some(isChutes)));
+  const own = HOSTS.find((host) => id && host === wrapperOfAgent(id));
+  if (own && !wired.some(({ host }) => host === own))
+    return blocker(`${own.title} has no chute hooks here`, `${SETUP}, with ${own.longName} among its --wrappers`);
   if (wired.length === 0) return warning("no client has chute's hooks in this project", SETUP);
   const dated = wired.find((file) => planInstallHooks(newPlan(), file, env));
   if (!dated) return ok(wired.map(({ path }) => path).join(", "));
-  const origin = dated.lines.some(isOriginalHook)
-    ? "agentchute's, which cannot wake an idle agent"
-    : "not this chute's";
-  return warning(
-    `the hooks in ${dated.path} are ${origin}`,
-    `${SETUP}, or for user settings "chute hooks install --scope user"`,
-  );
+  const fix = dated.project ? SETUP : 'run "chute hooks install --scope user"';
+  return warning(`the hooks in ${dated.path} are agentchute's, which cannot wake an agent, or out of date`, fix);
 }
 
-function missingProgram(line: string, env: NodeJS.ProcessEnv): string | undefined {
-  return [env.AGENTCHUTE_BIN || "agentchute"].find((name) => isOriginalHook(line) && !findPrograms(name, env)[0]);
-}
-
-function checkContent(files: HookFile[], unreadable: string[], env: NodeJS.ProcessEnv): Finding {
-  if (unreadable[0]) return blocker(unreadable[0], 'correct its JSON, or run "chute hooks install --force"');
-  for (const { path, lines, project } of files) {
-    if (lines.some((line) => CONSUMES_MAIL.test(line))) {
-      return blocker(
-        `a hook in ${path} runs "check", which archives mail that the model may never see`,
-        "remove that hook",
-      );
-    }
-    const [missing] = lines.flatMap((line) => missingProgram(line, env) ?? []);
-    if (missing) return blocker(`a hook in ${path} runs "${missing}", which is not there`, SETUP);
+function checkContent(files: HookFile[], env: NodeJS.ProcessEnv): Finding {
+  const original = env.AGENTCHUTE_BIN || "agentchute";
+  for (const { path, project } of files) {
+    let problem = "";
+    const lines = attempt(
+      (reason) => (problem = reason),
+      () => hookLines(path),
+    );
+    if (!lines) return blocker(problem, 'correct its JSON, or run "chute hooks install --force"');
+    if (lines.some((line) => CONSUMES_MAIL.test(line)))
+      return blocker(`a hook in ${path} runs "check", which archives mail that the model may never see`, "remove it");
+    if (lines.some((line) => ORIGINAL_HOOK.test(line)) && !findPrograms(original, env)[0])
+      return blocker(`a hook in ${path} runs "${original}", which is not there`, SETUP);
     // A project's line is whatever its author wrote, so it is not run.
-    const own = !project && lines.find(isOwnHook);
-    const failure = own && whyLineFails(own, env);
-    if (failure) return blocker(`a hook in ${path} ${failure}`, SETUP);
+    const failure = !project && whyHookFails(path, PART_NAME, env);
+    if (failure) return blocker(failure, SETUP);
   }
   return ok("every hook can run, and none consumes mail");
 }
 
-function checkSandboxes(pool: Pool, project: string, files: HookFile[], env: NodeJS.ProcessEnv): Finding {
-  const isSetUp = (host: Host) =>
-    files.some((file) => file.host === host && file.lines.some(isOwnHook)) ||
-    readPoolState(pool.loopDir)?.wrappers?.includes(host.longName);
-  const host = HOSTS.find((candidate) => candidate.sandbox?.isOnByDefault && isSetUp(candidate));
+function checkSandbox(pool: Pool, project: string, hosts: Host[], env: NodeJS.ProcessEnv): Finding {
+  const host = hosts.find(({ sandbox }) => sandbox?.isOnByDefault);
   if (!host) return skip("no client here has a sandbox");
   const { isGranted, snag } = readGrant(host, pool.loopDir, env);
   if (isGranted && !snag) return ok(`the pool is among ${host.title}'s writable roots`);
@@ -197,23 +208,6 @@ function checkSandboxes(pool: Pool, project: string, files: HookFile[], env: Nod
     : ok("the pool is inside the project");
 }
 
-function checkShims(pool: Pool, env: NodeJS.ProcessEnv): Finding {
-  const mode = readWakeMode(pool);
-  const chosen = readPoolState(pool.loopDir)?.wrappers ?? [];
-  const shimmed = HOSTS.filter((host) => mode && chosen.includes(host.longName) && needsShim(mode, host));
-  const programs = shimmed.map(({ name }) => name);
-  if (programs.length === 0) return skip("no client here needs a shim");
-  const folder = shimDir(readUserState(env)?.shim_dir);
-  for (const name of programs) {
-    if (!isShim(join(folder, name))) return warning(`${name} has no shim in ${folder}`, SETUP);
-    const [first] = findPrograms(name, env);
-    if (!first || !isWithin(dirname(first), folder)) {
-      return warning(`${name} would start without its shim`, `open a new terminal, or put ${folder} first on PATH`);
-    }
-  }
-  return ok(`${programs.join(", ")} will start under the runner`);
-}
-
 function checkPoolFiles(pool: Pool): Finding {
   const problems: string[] = [];
   listRegistrations(pool, (problem) => problems.push(problem));
@@ -222,33 +216,4 @@ function checkPoolFiles(pool: Pool): Finding {
   return drafts > 0
     ? warning(`${counted(drafts, "temporary file")} left by killed writers`, 'run "chute gc"')
     : ok("nothing is damaged or left over");
-}
-
-/** `first` comes before an agent's own checks, as in agentchute, and our additions come `last`. */
-function installChecks(
-  pool: Pool,
-  project: string,
-  id: string | undefined,
-  env: NodeJS.ProcessEnv,
-): { first: Checks; last: Checks } {
-  const unreadable: string[] = [];
-  const places = HOSTS.flatMap((host) =>
-    [project, undefined].map((root) => ({ host, project: root, path: hooksPath(host, root, env) })),
-  );
-  const read = (place: Omit<HookFile, "lines">) => ({ ...place, lines: hookLines(place.path) });
-  const files = eachReporting(places, read, (problem) => unreadable.push(problem));
-  const absent = (["agents", "inbox"] as const).map((name) => poolFolder(pool, name)).find((path) => !existsSync(path));
-  return {
-    first: {
-      loop_dir_scaffold: () => (absent ? blocker(`${absent} is missing`, 'run "chute init"') : ok(pool.loopDir)),
-      binary_on_path: () => checkBinary(env),
-      hook_file_presence: () => checkPresence(files, id, env),
-      hook_content_sanity: () => checkContent(files, unreadable, env),
-    },
-    last: {
-      codex_sandbox: () => checkSandboxes(pool, project, files, env),
-      shims_on_path: () => checkShims(pool, env),
-      pool_files: () => checkPoolFiles(pool),
-    },
-  };
 }

@@ -1,11 +1,11 @@
 /** Works out what `init` and `prepare-pool` must change. */
 
-import { lstatSync, renameSync, rmSync, statSync } from "node:fs";
+import { renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { findCheckout, foldersUpFrom, realPath } from "../../base/checkout.ts";
 import { Failure } from "../../base/errors.ts";
 import { isPresent, listDirectory, makeDirectory, removeIfEmpty } from "../../base/files.ts";
-import { blockText, type MarkedBlock, planBlock, planBlockRemoval } from "../../install/marked-block.ts";
+import { type MarkedBlock, planBlock } from "../../install/marked-block.ts";
 import { type Plan, planEdit } from "../../install/plan.ts";
 import { formatPointer, loopDirsIn, pointerPath, readPointer } from "../pool/discovery.ts";
 import { checkedId, DEFAULT_NAMESPACE, POOL_FOLDERS, PROTOCOL_FILE, readPlainFile } from "../pool/pool.ts";
@@ -30,20 +30,14 @@ function planInstructions(plan: Plan, folder: string, hasHooks: boolean): void {
   const mayCreate = (name: string) => !hasHooks && name !== "CLAUDE.md" && !(name === "AGENTS.md" && hasClaudeFile);
   const names = INSTRUCTION_FILES.filter((name) => mayCreate(name) || isPresent(join(folder, name)));
   // One of these files is often a symlink to another.
-  for (const path of new Set(names.map((name) => realPath(join(folder, name))))) planBlock(plan, path, ENROLMENT_BLOCK);
-
-  // A CLAUDE.md with nothing but our block is one that agentchute or an older chute created.
-  const claudeFile = join(folder, "CLAUDE.md");
-  if (!lstatSync(claudeFile, { throwIfNoEntry: false })?.isFile()) return;
-  const isOnlyBlock = (text = "") => text.trim() === blockText(ENROLMENT_BLOCK);
-  const isLinkedTo = INSTRUCTION_FILES.slice(1).some((name) => realPath(join(folder, name)) === realPath(claudeFile));
-  if (!isLinkedTo) planEdit(plan, claudeFile, (text) => (isOnlyBlock(text) ? undefined : text));
+  for (const path of new Set(names.map((name) => realPath(join(folder, name)))))
+    planBlock(plan, path, ENROLMENT_BLOCK, true);
 }
 
-function planIgnore(plan: Plan, folder: string, loop: string, change = planBlock): void {
+function planIgnore(plan: Plan, folder: string, loop: string, isWanted = true): void {
   if (!findCheckout(folder)) return;
   const [begin, end] = ["# agentchute-gitignore v2 begin", "# agentchute-gitignore v2 end"];
-  change(plan, join(folder, ".gitignore"), { begin, end, content: ignoreText(loop), place: "end" });
+  planBlock(plan, join(folder, ".gitignore"), { begin, end, content: ignoreText(loop), place: "end" }, isWanted);
 }
 
 /** Makes `root` a control repo, and returns the loop dir that it has or is to have. */
@@ -88,11 +82,11 @@ function isInUse(loopDir: string): boolean {
 
 /** Undoes `planInit`. A pool that is in use stays, with the files by which it is found and kept out of git. */
 export function planUninit(plan: Plan, root: string, loopDir: string): void {
-  for (const name of INSTRUCTION_FILES) planBlockRemoval(plan, realPath(join(root, name)), ENROLMENT_BLOCK);
+  for (const name of INSTRUCTION_FILES) planBlock(plan, realPath(join(root, name)), ENROLMENT_BLOCK, false);
   if (isInUse(loopDir)) return;
   const loop = relative(root, loopDir);
   planEdit(plan, join(root, PROTOCOL_FILE), (text) => (isOwnProtocolText(text, loop) ? undefined : text));
-  planIgnore(plan, root, loop, planBlockRemoval);
+  planIgnore(plan, root, loop, false);
   plan.steps.push({
     summary: `remove the unused pool ${loopDir}`,
     whyOutdated: () => (isInUse(loopDir) ? "the pool has come into use" : undefined),

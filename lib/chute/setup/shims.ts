@@ -19,18 +19,17 @@ import {
   isShim,
   opensSession,
   planProfile,
-  planRemoveProfile,
   planRemoveShim,
   planShim,
 } from "../../install/shims.ts";
 import {
   needsShim,
   type PoolState,
-  poolStatePath,
   readUserState,
   readWakeMode,
   type UserState,
   userStatePath,
+  type WakeMode,
   wrapperNamed,
 } from "../pool/choices.ts";
 import { choiceFromEnv, findPool } from "../pool/discovery.ts";
@@ -95,77 +94,57 @@ const PROFILE_OWNER = "agentchute";
 
 /** Puts the shims first on PATH, after copying the profile to a backup that is never overwritten. */
 function planBackedUpProfile(plan: Plan, profile: string, folder: string): void {
-  if (!planProfile(plan, profile, { owner: PROFILE_OWNER, folder }) || !isPresent(profile)) return;
+  if (!planProfile(plan, profile, PROFILE_OWNER, folder) || !isPresent(profile)) return;
   const backup = `${profile}.agentchute-backup-${timestamp().replace(/[-:]/g, "")}`;
   const apply = () => createFile(backup, readFileSync(profile), { durable: true });
   plan.steps.unshift({ summary: `copy ${profile} to ${backup}`, apply });
 }
 
-/** Gives the pool at `loopDir` shims for just these `hosts`. */
+/** Gives the pool at `loopDir` shims for just those of `hosts` that need one in this `mode`. */
 export function planSharedFiles(
   plan: Plan,
   loopDir: string,
-  { mode, hosts }: { mode: string; hosts: Host[] },
+  mode: WakeMode,
+  hosts: Host[],
   choice: ShimChoice,
   env: NodeJS.ProcessEnv,
-): void {
-  const state = readUserState(env);
-  const folder = shimDir(choice["shim-dir"] ?? state?.shim_dir);
-  const wanted = shimPaths(folder, hosts);
-  const { [loopDir]: previous = [], ...others } = state?.pools ?? {};
-  if (wanted.length + previous.length === 0) return;
+) {
+  const state = readUserState(env) ?? {};
+  const folder = shimDir(choice["shim-dir"] ?? state.shim_dir);
+  const shimmed = hosts.filter((host) => needsShim(mode, host));
+  const wanted = shimPaths(folder, shimmed);
+  if (wanted.length === 0 && !state.pools?.[loopDir]) return;
 
-  const living = Object.entries(others).filter(([path]) => isPresent(path));
-  const pools = Object.fromEntries(wanted.length > 0 ? [...living, [loopDir, wanted]] : living);
-  const needed = Object.values(pools).flat();
-  const dropped = Object.values(state?.pools ?? {})
-    .flat()
-    .filter((path) => !needed.includes(path));
+  const isNeeded = ([path, shims]: [string, string[]]) => shims.length > 0 && (path === loopDir || isPresent(path));
+  const pools = Object.fromEntries(Object.entries({ ...state.pools, [loopDir]: wanted }).filter(isNeeded));
+  const [had, needed] = [Object.values(state.pools ?? {}).flat(), Object.values(pools).flat()];
   for (const path of wanted) planChuteShim(plan, path, false);
-  for (const path of dropped) planRemoveShim(plan, path);
-
+  for (const path of had) if (!needed.includes(path)) planRemoveShim(plan, path);
   // agentchute's own shims, and those installed by hand, need the block as well.
-  const remaining = shimPaths(folder, HOSTS).filter((path) => !dropped.includes(path));
-  if (needed.length === 0 && !remaining.some(isShim)) {
-    if (state?.profile) planRemoveProfile(plan, state.profile, PROFILE_OWNER);
-    planUserState(plan, env, undefined);
-    return;
-  }
+  const isInUse = needed.length > 0 || shimPaths(folder, HOSTS).some((path) => !had.includes(path) && isShim(path));
 
   const isOffPath = wanted.length > 0 && !pathFolders(env).includes(folder);
-  const chosen = choice.profile ? resolve(choice.profile) : state?.profile || defaultProfile(env);
+  const chosen = choice.profile ? resolve(choice.profile) : state.profile || defaultProfile(env);
   const edited = isOffPath && !choice["no-profile"] ? chosen : undefined;
-  const profile = edited ?? state?.profile;
-  if (edited && state?.profile && state.profile !== edited) planRemoveProfile(plan, state.profile, PROFILE_OWNER);
+  const profile = isInUse ? (edited ?? state.profile) : undefined;
+  if (state.profile && state.profile !== profile) planProfile(plan, state.profile, PROFILE_OWNER);
   if (edited) planBackedUpProfile(plan, edited, folder);
-  const latest = wanted.length > 0 ? { wake: mode, wrappers: hosts.map(({ longName }) => longName) } : {};
+  if (isOffPath)
+    plan.advice.push(edited ? "Open a new terminal, to have the shims on PATH." : `Put ${folder} first on your PATH.`);
+  const latest = wanted.length > 0 && { wake: mode, wrappers: shimmed.map(({ longName }) => longName) };
   const next = { ...latest, shim_dir: folder, profile, path_block: Boolean(profile), shims_installed: true, pools };
-  const advice = edited ? "Open a new terminal, so that the shims are on PATH." : `Put ${folder} first on your PATH.`;
-  planUserState(plan, env, next);
-  if (isOffPath) plan.advice.push(advice);
+  planState(plan, userStatePath(env), isInUse ? next : undefined);
 }
-
-// Plans the files in which `setup` records what it did.
 
 const anyObject = schema((z) => z.looseObject({}));
 
-function planState(plan: Plan, path: string, fields: object | undefined): void {
+/** Plans a `setup.json` with `fields` beside any unknown ones, or with `undefined`, its removal. */
+export function planState(plan: Plan, path: string, fields: PoolState | UserState | undefined): void {
   const edit = (text: string | undefined) => {
-    if (!fields) return undefined;
     const current = checkJson(text ?? "", anyObject).value ?? {};
     const next: Record<string, unknown> = { version: 1, ...current, ...fields };
     const isSame = Object.keys(next).every((key) => JSON.stringify(next[key]) === JSON.stringify(current[key]));
-    return isSame ? text : `${JSON.stringify({ ...next, updated_at: timestamp() }, null, 2)}\n`;
+    return fields && (isSame ? text : `${JSON.stringify({ ...next, updated_at: timestamp() }, null, 2)}\n`);
   };
   planEdit(plan, path, edit, { mode: 0o600 });
-}
-
-/** Stores `state` beside any unknown fields; `undefined` removes the file. */
-export function planPoolState(plan: Plan, loopDir: string, state: PoolState | undefined): void {
-  planState(plan, poolStatePath(loopDir), state);
-}
-
-/** As `planPoolState`, for the user's file. */
-function planUserState(plan: Plan, env: NodeJS.ProcessEnv, state: UserState | undefined): void {
-  planState(plan, userStatePath(env), state);
 }

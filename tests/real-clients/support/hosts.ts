@@ -81,10 +81,11 @@ export function createHosts({ clients = HOST_NAMES, ...options } = {}) {
     /**
      * Starts a client in a terminal and waits for its prompt. Gives its script, its pane (see tmux.ts), `submit` and `turn`.
      * `asks` makes it ask for approval, `daemon` lets Codex use its shared one, and `launcher` is words to put before it.
+     * With `hasFlags: false`, only its settings say what it may do.
      */
-    async interactive(host, { args = [], launcher = [], ...rest } = {}) {
+    async interactive(host, { args = [], launcher = [], hasFlags = true, ...rest } = {}) {
       const { script, place } = await prepare(host, rest);
-      const pane = tmux.open([...launcher, host, ...CLIENTS[host].interactive(rest), ...args], place);
+      const pane = tmux.open([...launcher, host, ...(hasFlags ? CLIENTS[host].interactive(rest) : []), ...args], place);
       await pane.shows(CLIENTS[host].ready);
       return Object.assign(script, pane, {
         /** Enters `text` as a person would. Give two Codex sessions different texts. */
