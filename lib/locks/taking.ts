@@ -158,7 +158,7 @@ async function warnIfBroken(ticket: Ticket, stop: AbortSignal): Promise<void> {
 
 /** Waits for the lock, and holds it during `work`. */
 export function whileHolding<T>(caller: Caller, request: LockRequest, work: (hold: Hold) => Promise<T>): Promise<T> {
-  const [{ env }, asking, around] = [process, askingOf(caller, request), heldAround(process.env)];
+  const [env, asking, around] = [process.env, askingOf(caller, request), heldAround(process.env)];
   // A script that takes the lock for itself may be run under it.
   if (around.length > 0 && holdersOf(asking, viewQueue()).some(({ id }) => around.includes(id)))
     return work({ env, inherited: [] });
