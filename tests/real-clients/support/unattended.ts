@@ -1,4 +1,4 @@
-/** The lasting settings of docs/unattended.md, which let each client edit and run commands with no flag and no dialog. */
+/** The lasting settings in docs/guide.md, which let each client edit and run commands with no flag and no dialog. */
 import { existsSync } from "node:fs";
 
 const SETTINGS = {
