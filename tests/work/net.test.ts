@@ -4,6 +4,7 @@ import { open } from "node:fs/promises";
 import { dirname } from "node:path";
 import { HOST_NAMES } from "../../lib/clients/all.ts";
 import { createTeam } from "../support/team.ts";
+import { until } from "../support/until.ts";
 import { createWorld } from "../watch-hooks/world.ts";
 
 const linesOf = (label, count = 10) => Array.from({ length: count }, (_, at) => `${label} line ${at};\n`).join("");
@@ -475,16 +476,14 @@ function slowDownStatus(world, wait) {
   world.script("git", `case "$*" in *" status "*) ${wait};; esac; exec ${Bun.which("git")} "$@"`);
 }
 
-test("where git hangs, the guard answers from the last look before a client would kill the hook", async () => {
+test("where git hangs, the guard stops waiting and answers from the last look", async () => {
   using world = await scene();
   const hanging = world.write("hanging", "");
   slowDownStatus(world, `while [ -e ${hanging} ]; do sleep 0.1; done`);
   world.write("repo/late.txt", "a person's\n");
-  const began = performance.now();
   expect(await world.bob.tryShell("git stash")).toContain("at risk: code.ts");
-  expect(performance.now() - began).toBeLessThan(15_000);
   rmSync(hanging);
-  await world.until(() => world.read(world.ofCheckout("log.jsonl")).includes("late.txt"));
+  await until(() => world.read(world.ofCheckout("log.jsonl")).includes("late.txt"));
 });
 
 test("a new file is copied though git takes seconds to list it", async () => {

@@ -86,8 +86,9 @@ export function* threatsToFiles(guard: Guard, call: GitCall, line: GitLine, here
       guard.heldAt(here, (path) => join(root, path) === join(realPath(cwd), name)).length > 0,
   };
   for (const { harm, reach, paths } of hazardsOf(call, facts)) {
+    // Only where git has failed is a file's state unknown.
     const isReached = (state?: FileState) =>
-      state && (reach.includes(state.kind) || (state.isStaged && reach.includes("staged")));
+      !state || reach.includes(state.kind) || (state.isStaged && reach.includes("staged"));
     const stakes = guard
       .heldAt(here, pathspecTest(paths, cwd, root, guard.isStrict))
       .filter(({ work }) => isReached(work.state));
