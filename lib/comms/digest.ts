@@ -3,11 +3,10 @@
  * that each look reads only what is new.
  */
 
-import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { ignoring } from "../base/errors.ts";
-import { makeDirectory, replaceFile } from "../base/files.ts";
-import { checkJson, schema } from "../base/schema.ts";
+import { makeDirectory, readDisposableJson, replaceFile } from "../base/files.ts";
+import { schema } from "../base/schema.ts";
 import { EVERYONE, fingerprint, type Log, type Message, type MessageLine, readMessages } from "./log.ts";
 import { isExpired, type Member, namesOf } from "./registry.ts";
 
@@ -21,44 +20,47 @@ const REQUEST_TYPES = ["question", "proposal", "attention"];
 const UNUSABLE = ["ENOENT", "EEXIST", "ENOTDIR", "EISDIR", "EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "EIO"];
 
 /** Messages are known by the byte at which they start. */
-interface Digest {
-  /** How much of the log it covers. */
-  end: number;
-  count: number;
-  recent: number[];
-  /** By name, each sender's latest `done`, and the latest `directive` for each recipient since anyone was done. */
-  done: Map<string, number>;
-  directed: Map<string, number>;
-  /** By id, the latest requests that have no reply, with their recipients. */
-  requests: Map<string, [to: string, start: number]>;
-  /** By id, the `attention` messages that have no reply. */
-  unanswered: Map<string, number>;
-  /** The earlier ones of those, left as stored until a reply might be to one of them. */
-  earlier?: { count: number; json: Uint8Array };
-}
-
-const placesSchema = schema((z) => z.array(z.tuple([z.string(), z.number()])));
-const headSchema = schema((z) =>
-  z.object({
-    fingerprint: z.string(),
+const storedSchema = schema((z) => {
+  const places = z.array(z.tuple([z.string(), z.number()]));
+  return z.object({
+    /** How much of the log it covers, and the fingerprint of that. */
     end: z.number(),
+    fingerprint: z.string(),
     count: z.number(),
     recent: z.array(z.number()),
-    done: placesSchema(),
-    directed: placesSchema(),
+    /** By name, each sender's latest `done`, and the latest `directive` for each recipient since anyone was done. */
+    done: places,
+    directed: places,
+    /** By id, the latest requests that have no reply, with their recipients. */
     requests: z.array(z.tuple([z.string(), z.tuple([z.string(), z.number()])])),
-    unanswered: placesSchema(),
-    earlier: z.number(),
-  }),
-);
+    /** By id, the `attention` messages that have no reply. */
+    unanswered: places,
+  });
+});
+
+type Digest = ReturnType<typeof loadDigest>;
+
+/** The stored digest, or an empty one if there is none or it is that of an earlier log of this name. */
+function loadDigest(log: Log) {
+  const found = ignoring(UNUSABLE, () => readDisposableJson(log.digestPath, storedSchema));
+  const stored = found && found.fingerprint === fingerprint(log, found.end) ? found : undefined;
+  const { end = 0, count = 0, recent = [], done, directed, requests, unanswered } = stored ?? {};
+  const lists = { done: new Map(done), directed: new Map(directed), requests: new Map(requests) };
+  return { end, count, recent, ...lists, unanswered: new Map(unanswered) };
+}
 
 /** The digest of all of `log`. */
 export function digestOf(log: Log): Digest {
   const digest = loadDigest(log);
-  const [storedTo, wasPacked] = [digest.end, digest.earlier !== undefined];
-  for (const line of readMessages(log, digest.end)) addLine(digest, line);
-  const isDue = digest.end - storedTo > WORTH_STORING.news || (wasPacked && !digest.earlier);
-  if (isDue && digest.end > WORTH_STORING.log) storeDigest(log, digest);
+  const storedTo = digest.end;
+  for (const line of readMessages(log, storedTo)) addLine(digest, line);
+  if (digest.end - storedTo <= WORTH_STORING.news || digest.end <= WORTH_STORING.log) return digest;
+  const stored = { ...digest, fingerprint: fingerprint(log, digest.end) };
+  const text = JSON.stringify(stored, (_, value) => (value instanceof Map ? [...value] : value));
+  ignoring(UNUSABLE, () => {
+    makeDirectory(dirname(log.digestPath));
+    replaceFile(log.digestPath, text);
+  });
   return digest;
 }
 
@@ -73,12 +75,6 @@ export function messagesAt(log: Log, starts: number[]): Message[] {
 /** The latest of the `attention` messages that have no reply. */
 export function unansweredIn(log: Log, { unanswered } = digestOf(log)): Message[] {
   return messagesAt(log, [...unanswered.values()].slice(-LISTED_ATTENTION_COUNT));
-}
-
-function unpackEarlier(digest: Digest): void {
-  if (!digest.earlier) return;
-  const earlier = checkJson(new TextDecoder().decode(digest.earlier.json), placesSchema).value ?? [];
-  Object.assign(digest, { unanswered: new Map([...earlier, ...digest.unanswered]), earlier: undefined });
 }
 
 /** Whether `message` gives the member with these `names` more to do. */
@@ -105,7 +101,6 @@ function addLine(digest: Digest, line: MessageLine): void {
   digest.count++;
   if (digest.recent.push(start) > RECENT_COUNT) digest.recent.shift();
   if (message.re) {
-    unpackEarlier(digest);
     digest.unanswered.delete(message.re);
     digest.requests.delete(message.re);
   }
@@ -122,34 +117,4 @@ export function stateOf(member: Member, { done, directed, requests }: Digest, no
   const isAsked = [...requests.values()].some(([to, start]) => names.includes(to) && start > latest(done));
   if (latest(done) > latest(directed) && !isAsked) return "done";
   return isExpired(member, now) ? "expired" : "active";
-}
-
-/** The stored digest, or an empty one if there is none or it is that of an earlier log of this name. */
-function loadDigest(log: Log): Digest {
-  const bytes = ignoring(UNUSABLE, () => readFileSync(log.digestPath));
-  const split = bytes?.indexOf("\n") ?? -1;
-  const stored = bytes && checkJson(bytes.toString("utf8", 0, split), headSchema).value;
-  const head = stored && stored.fingerprint === fingerprint(log, stored.end) ? stored : undefined;
-  return {
-    ...(head ?? { end: 0, count: 0, recent: [] }),
-    done: new Map(head?.done),
-    directed: new Map(head?.directed),
-    requests: new Map(head?.requests),
-    unanswered: new Map(head?.unanswered),
-    earlier: bytes && head?.earlier ? { count: head.earlier, json: bytes.subarray(split + 1) } : undefined,
-  };
-}
-
-/** Stores `digest` if it can: a line for all that every look needs, then one for the earlier unanswered messages. */
-function storeDigest(log: Log, digest: Digest): void {
-  if (digest.unanswered.size > 4 * LISTED_ATTENTION_COUNT) unpackEarlier(digest);
-  const unanswered = [...digest.unanswered];
-  const packed = digest.earlier ? [] : unanswered.splice(0, unanswered.length - LISTED_ATTENTION_COUNT);
-  const { count, json } = digest.earlier ?? { count: packed.length, json: Buffer.from(JSON.stringify(packed)) };
-  const lists = { done: [...digest.done], directed: [...digest.directed], requests: [...digest.requests], unanswered };
-  const head = JSON.stringify({ ...digest, ...lists, earlier: count, fingerprint: fingerprint(log, digest.end) });
-  ignoring(UNUSABLE, () => {
-    makeDirectory(dirname(log.digestPath));
-    replaceFile(log.digestPath, Buffer.concat([Buffer.from(`${head}\n`), json]));
-  });
 }

@@ -38,21 +38,6 @@ export const MESSAGE_TYPES = [
 
 export const EVERYONE = "all";
 
-export interface Message {
-  id: string;
-  from: string;
-  to: string;
-  ch: string;
-  parent: string | null;
-  orch: string | null;
-  ts: string;
-  type: string;
-  re: string | null;
-  body: string;
-  /** Our addition: the agent that really sent it, where that is not the one that `from` names. */
-  sentBy?: string;
-}
-
 /** A line appended by hand needs only `from`. */
 const lineSchema = schema((z) => {
   const text = z.nullish(z.string());
@@ -67,13 +52,17 @@ const lineSchema = schema((z) => {
     type: text,
     re: text,
     body: text,
+    /** Our addition: the agent that really sent it, where that is not the one that `from` names. */
     sentBy: z.optional(z.unknown()),
   });
 });
 
 export type Draft = Parsed<typeof lineSchema>;
 
-function complete(draft: Draft, channel: string, fallbackId: string): Message {
+/** A line with every key present. */
+export type Message = ReturnType<typeof complete>;
+
+function complete(draft: Draft, channel: string, fallbackId: string) {
   const { id, from, to, ch, parent, orch, ts, type, re, body, sentBy, ...unknown } = draft;
   return {
     id: id || fallbackId,

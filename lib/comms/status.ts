@@ -27,7 +27,7 @@ export function statusOf({ name, topic, created, participants }: Channel, log: L
     participants: participants.map(describe),
     messages: digest.count,
     lastActivity: recent.at(-1)?.ts || null,
-    unansweredCount: digest.unanswered.size + (digest.earlier?.count ?? 0),
+    unansweredCount: digest.unanswered.size,
     unanswered: unansweredIn(log, digest),
     recent,
   };

@@ -61,7 +61,7 @@ export function painted(line: Line, columns: number, paint: Paint): string {
 }
 
 /** `lines` whole, for output that is not a screen. */
-export function textOf(lines: Line[], paint: Paint): string {
-  const spell = ([text, style]: Span) => (style ? paint(style, plain(text)) : plain(text));
+export function textOf(lines: Line[], paint?: Paint): string {
+  const spell = ([text, style]: Span) => (style && paint ? paint(style, plain(text)) : plain(text));
   return lines.map((line) => line.map(spell).join("").trimEnd()).join("\n");
 }

@@ -17,8 +17,8 @@ import { shortIdOf } from "../chute/mail/message.ts";
 import { choiceFromEnv, findPool } from "../chute/pool/discovery.ts";
 import { locateStore } from "../comms/store.ts";
 import { textOf } from "./line.ts";
+import { agentsIn, type Overview, openOverview, placeToShow } from "./overview.ts";
 import { trafficLines } from "./panels.ts";
-import { placeToShow, type Scope, scopeOf } from "./scope.ts";
 import { openTimeline } from "./timeline.ts";
 
 /** More than the journal keeps in a file, so that only a channel is ever cut. */
@@ -49,7 +49,7 @@ function timeOf(text: string): number {
 }
 
 /** Those of `entries` that hold `wanted`. The journal has only the start of a message, so the rest is read from the mail. */
-function matching(entries: Dated[], wanted: string, { env, folder }: Scope): Dated[] {
+function matching(entries: Dated[], wanted: string, { env, folder }: Overview): Dated[] {
   const holds = (...texts: (string | undefined)[]) =>
     texts.some((text) => text?.toLowerCase().includes(wanted.toLowerCase()));
   const keys = new Set(entries.map(({ key }) => key));
@@ -67,13 +67,13 @@ export async function showLog(choice: Choice, env: NodeJS.ProcessEnv): Promise<v
 
   /** Prints what has happened since the call before, and gives why there was nothing, if so. */
   function showNews(from: number): string | undefined {
-    const scope = scopeOf(place, env, report);
+    const overview = openOverview(place, env, report);
     // Channels span the machine. All else of another repository is not for an agent's eyes.
-    const all = readTimeline(scope).filter(({ team }) => !caller || !team || team === teamOf(caller.place));
-    const aliases = [...scope.shown.values()].map(({ agent }) => namesOfAgent(agent));
+    const all = readTimeline(overview).filter(({ team }) => !caller || !team || team === teamOf(caller.place));
+    const aliases = agentsIn(overview.rows).map(namesOfAgent);
     const names = name && (aliases.findLast((known) => known.includes(name)) ?? [name]);
     const within = all.filter(({ at, agent }) => at >= from && (!names || names.includes(agent.toLowerCase())));
-    const chosen = choice.grep ? matching(within, choice.grep, scope) : within;
+    const chosen = choice.grep ? matching(within, choice.grep, overview) : within;
     if (chosen.length > 0)
       return void print(choice.json ? chosen.map(jsonOf).join("\n") : reportOf(chosen, !!caller, env));
     const known = new Set(all.map(({ agent }) => agent));
@@ -95,13 +95,7 @@ function jsonOf({ at, kind, agent, text, id }: Dated): string {
 
 function reportOf(entries: Dated[], isForAgent: boolean, env: NodeJS.ProcessEnv): string {
   if (!isForAgent) return textOf(trafficLines(entries), painter(env));
-  const note =
-    entries.length > MOST_FOR_AGENTS ? `The last ${MOST_FOR_AGENTS} of ${entries.length}; --json lists all.\n` : "";
-  return (
-    note +
-    fenced(
-      "the log",
-      textOf(trafficLines(entries.slice(-MOST_FOR_AGENTS)), (_, text) => text),
-    )
-  );
+  const text = fenced("the log", textOf(trafficLines(entries.slice(-MOST_FOR_AGENTS))));
+  if (entries.length <= MOST_FOR_AGENTS) return text;
+  return `The last ${MOST_FOR_AGENTS} of ${entries.length}; --json lists all.\n${text}`;
 }

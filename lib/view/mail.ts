@@ -1,6 +1,5 @@
 /** What the view shows of mail: what is unread, the open tasks, and the agents that only a pool knows. */
 
-import { existsSync } from "node:fs";
 import { personsName } from "../agents/names.ts";
 import { STATES } from "../agents/state.ts";
 import { counted, oneLine } from "../base/display.ts";
@@ -24,44 +23,30 @@ import { plainBody, readMessage } from "../chute/mail/message.ts";
 import { readLedger } from "../chute/mail/owed.ts";
 import { choiceFromEnv, findPool, listHomePools } from "../chute/pool/discovery.ts";
 import { textOf } from "../chute/pool/frontmatter.ts";
-import { inboxDir, type Pool, poolFolder, withoutDormant } from "../chute/pool/pool.ts";
+import { type Pool, withoutDormant } from "../chute/pool/pool.ts";
 import { listTasks, type Task } from "../chute/tasks/task.ts";
 import { readWakeState } from "../chute/wake/hold.ts";
 import { HOSTS } from "../clients/all.ts";
 import { readRelayStatus } from "../relay/state.ts";
 import { troublesAmong } from "../team/queue/finished.ts";
-import {
-  type Attention,
-  emptySnapshot,
-  type Facts,
-  type Identity,
-  type OpenTask,
-  resumeAdvice,
-  type Scope,
-  type Snapshot,
-} from "./scope.ts";
+import { flagger, newRow, type OpenTask, type Overview, type Row, resumeAdvice } from "./overview.ts";
 
 /** A pool, with who is behind each of its ids. */
 interface Survey {
+  overview: Overview;
   pool: Pool;
-  agents: Map<string, Identity>;
-  people: Set<string>;
+  rows: Map<string, Row>;
+  /** The flag by which each person's id is acted under, if it is not the usual one. */
+  people: Map<string, string>;
   /** Whether it is the pool of a team that is shown, and not one that an agent has only written to. */
   isOwn: boolean;
-  scope: Scope;
-  snapshot: Snapshot;
   program: string;
 }
 
-function add({ facts }: Snapshot, id: string, change: (known: Partial<Facts>) => Partial<Facts>): void {
-  const known = facts.get(id) ?? {};
-  facts.set(id, { ...known, ...change(known) });
-}
-
 /** The relay passes on what it knows of an agent's session. Of any other, a registration says only that it is there. */
-function addStranger({ pool, agents, snapshot }: Survey, known: Registration): void {
+function strangerOf(pool: Pool, known: Registration): Row {
   const told = (key: string) => textOf(known.extra, key) || undefined;
-  const identity: Identity = {
+  return newRow({
     id: `${pool.loopDir} ${known.id}`,
     name: nameIn(known),
     client: told("client") ?? HOSTS.find(({ vendor }) => vendor === known.vendor)?.name ?? known.vendor,
@@ -70,85 +55,69 @@ function addStranger({ pool, agents, snapshot }: Survey, known: Registration): v
     checkout: told("checkout") ?? known.workingRepos[0] ?? known.controlRepo,
     folder: pool.controlRepo,
     machine: isRemote(known) ? known.host || "remote" : undefined,
-  };
-  snapshot.strangers.push(identity);
-  agents.set(known.id, identity);
-  add(snapshot, identity.id, () => ({ branch: told("branch"), doing: told("doing") }));
+    branch: told("branch"),
+    doing: told("doing"),
+  });
 }
 
-function meetOthers(survey: Survey): void {
-  const { pool, agents, people, scope } = survey;
-  for (const id of withoutDormant(pool, registeredIds(pool)).filter((registered) => !agents.has(registered))) {
-    const known = readUsableRegistration(pool, id, scope.report);
+function meetOthers({ overview, pool, rows, people }: Survey): void {
+  for (const id of withoutDormant(pool, registeredIds(pool)).filter((registered) => !rows.has(registered))) {
+    const known = readUsableRegistration(pool, id, overview.report);
     const isThere = known?.status === "active" && Math.abs(Date.now() - known.lastSeen) < STALE_MS;
     if (known?.vendor === PERSON_VENDOR) {
-      if (!isRemote(known)) people.add(id);
+      if (!isRemote(known)) people.set(id, id === personsName(overview.env) ? "" : ` --as ${id}`);
     } else if (isThere && (isRemote(known) || !speakerOf({ pool, id }))) {
-      addStranger(survey, known);
+      const row = strangerOf(pool, known);
+      overview.rows.push(row);
+      rows.set(id, row);
     }
   }
 }
 
-function asPerson(id: string, { scope }: Survey): string {
-  return id === personsName(scope.env) ? "" : ` --as ${id}`;
-}
-
 /** One item for each sender, with the latest that it wrote. */
-function mailForPerson(survey: Survey, id: string): Attention[] {
-  const { pool, program } = survey;
+function flagPersonsMail({ overview, pool, people, program }: Survey, id: string): void {
   const { unread } = listInbox(pool, id);
-  return [...new Map(unread.map((entry) => [entry.from, entry]))].map(([from, latest]) => {
-    const [agent, message] = [nameOfId(pool, from), readMessage(latest.path, latest, id)?.value];
+  for (const [from, latest] of new Map(unread.map((entry) => [entry.from, entry]))) {
+    const [name, message] = [nameOfId(pool, from), readMessage(latest.path, latest, id)?.value];
     const count = unread.filter((entry) => entry.from === from).length;
     const what = count > 1 ? `sent ${id} ${count} messages` : message?.replyRequired ? `asks ${id}` : `wrote to ${id}`;
-    const text = `${agent} ${what}: ${message ? oneLine(plainBody(message)) : "(unreadable)"}`;
-    const remedy = `Read it with: ${program} inbox${asPerson(id, survey)}`;
-    return { kind: "mail", agent, text, remedy, since: Date.parse(message?.sentAt ?? "") || Date.now() };
-  });
+    const text = `${name} ${what}: ${message ? oneLine(plainBody(message)) : "(unreadable)"}`;
+    const flag = flagger(overview, name, Date.parse(message?.sentAt ?? "") || Date.now());
+    flag("mail", text, `Read it with: ${program} inbox${people.get(id)}`);
+  }
 }
 
-function addInbox({ pool, snapshot, program }: Survey, id: string, identity: Identity): void {
+function addInbox({ overview, pool, program }: Survey, id: string, row: Row): void {
   const unread = listInbox(pool, id).unread.map(({ filename }) => filename);
-  add(snapshot, identity.id, (known) => ({ unread: (known.unread ?? 0) + unread.length }));
-  const { name: agent, since, state, machine } = identity;
-  const known = unread.length > 0 && state === "idle" && !machine && readUsableRegistration(pool, id);
+  row.unread += unread.length;
+  const known = unread.length > 0 && row.state === "idle" && !row.machine && readUsableRegistration(pool, id);
   const held = known && readWakeState(pool, known, unread).held;
   if (!held) return;
-  const text = `${agent} has ${counted(unread.length, "unread message")} and is not being woken: ${held}`;
-  snapshot.attention.push({
-    kind: "wake-held",
-    agent,
-    text,
-    remedy: `Prompt it, or see: ${program} chute status`,
-    since,
-  });
+  const text = `${row.name} has ${counted(unread.length, "unread message")} and is not being woken: ${held}`;
+  flagger(overview, row.name, row.since)("wake-held", text, `Prompt it, or see: ${program} chute status`);
 }
 
-function attentionOf(survey: Survey, task: Task): Attention[] {
-  const { id, from, to, title, state, assigneeId, stall } = task;
-  const { program, people } = survey;
-  const item = (kind: Attention["kind"], agent: string, text: string, remedy: string) => [
-    { kind, agent, text: `${text}: ${oneLine(title)}`, remedy, since: Date.parse(task.since) },
-  ];
-  if (people.has(assigneeId)) {
-    const remedy = `Answer with: ${program} reply ${id} 'TEXT'${asPerson(assigneeId, survey)}`;
-    return state === "read" ? item("mail", from, `${from} waits for an answer from ${to}`, remedy) : [];
-  }
-  if (state === "blocked") {
-    return item("blocked", to, `${to} is blocked on a task from ${from}`, `Help it with: ${program} send ${to} 'TEXT'`);
-  }
-  if (stall) {
+function flagTask({ overview, people, program }: Survey, task: Task): void {
+  const { id, from, to, state, assigneeId, stall } = task;
+  const [as, title] = [people.get(assigneeId), oneLine(task.title)];
+  const flag = flagger(overview, as === undefined ? to : from, Date.parse(task.since));
+  if (as !== undefined) {
+    const remedy = `Answer with: ${program} reply ${id} 'TEXT'${as}`;
+    if (state === "read") flag("mail", `${from} waits for an answer from ${to}: ${title}`, remedy);
+  } else if (state === "blocked") {
+    flag("blocked", `${to} is blocked on a task from ${from}: ${title}`, `Help it with: ${program} send ${to} 'TEXT'`);
+  } else if (stall) {
     const remedy = `See it with: ${program} show ${id}; hand it on with: ${program} reassign ${id} NAME`;
-    return item("stalled", to, `${to} ${stall.reason}, with a task from ${from} open`, remedy);
+    flag("stalled", `${to} ${stall.reason}, with a task from ${from} open: ${title}`, remedy);
+  } else if (state === "abandoned") {
+    const resume = resumeAdvice(lastAgentOf({ pool: task.pool, id: assigneeId }), overview);
+    const remedy = `${resume}Reassign the task, or withdraw it with: ${program} cancel ${id}`;
+    flag("abandoned", `${to} has gone, with a task from ${from} open: ${title}`, remedy);
   }
-  const resume = resumeAdvice(lastAgentOf({ pool: task.pool, id: assigneeId }), survey.scope);
-  const remedy = `${resume}Reassign the task, or withdraw it with: ${program} cancel ${id}`;
-  return state === "abandoned" ? item("abandoned", to, `${to} has gone, with a task from ${from} open`, remedy) : [];
 }
 
-/** All that `task` asks, if it is for a person. Only the inbox and the ledger are looked at, whatever the archive holds. */
-function questionOf({ people }: Survey, { pool, assigneeId: as, ask, title }: Task): OpenTask["question"] {
-  if (!people.has(as)) return undefined;
+/** All that `task` asks of a person. Only the inbox and the ledger are looked at, whatever the archive holds. */
+function questionOf({ pool, assigneeId: as, ask, title }: Task): OpenTask["question"] {
   const unread = listInbox(pool, as).unread.find(({ filename }) => filename === ask.filename);
   const path =
     unread?.path ?? readLedger(pool, as).find((entry) => entry.original_filename === ask.filename)?.archive_path;
@@ -157,62 +126,56 @@ function questionOf({ people }: Survey, { pool, assigneeId: as, ask, title }: Ta
 }
 
 function addTask(survey: Survey, task: Task): void {
-  const { snapshot, agents, program, isOwn } = survey;
-  const [asker, assignee] = [agents.get(task.askerId), agents.get(task.assigneeId)];
+  const { overview, rows, people, program, isOwn } = survey;
+  const [asker, assignee] = [rows.get(task.askerId), rows.get(task.assigneeId)];
   const brief = { id: task.id, title: task.title, state: task.state, since: Date.parse(task.since) };
   // As everywhere, an ask is owed once it has been read.
-  if (assignee && task.stage !== "unread" && task.stage !== "deferred") {
-    add(snapshot, assignee.id, ({ owed = [] }) => ({ owed: [...owed, { ...brief, peer: task.from }] }));
-  }
-  const asked = { ...brief, peer: task.to, question: questionOf(survey, task) };
-  if (asker) add(snapshot, asker.id, ({ awaited = [] }) => ({ awaited: [...awaited, asked] }));
+  if (task.stage !== "unread" && task.stage !== "deferred") assignee?.owed.push({ ...brief, peer: task.from });
+  asker?.awaited.push({
+    ...brief,
+    peer: task.to,
+    question: people.has(task.assigneeId) ? questionOf(task) : undefined,
+  });
   // An asker that is still at work may yet get on without its answer, and unread mail will wake the assignee.
   if (asker?.state === "idle" && assignee && !task.departure && ["read", "working", "blocked"].includes(task.stage)) {
     const remedy = `${program} cancel ${task.id}`;
-    snapshot.waits.push({ who: asker.id, name: asker.name, on: [assignee.id], what: `task ${task.id}`, remedy });
+    overview.waits.push({ who: asker.id, name: asker.name, on: [assignee.id], what: `task ${task.id}`, remedy });
   }
-  if (isOwn || asker || assignee) snapshot.attention.push(...attentionOf(survey, task));
+  if (isOwn || asker || assignee) flagTask(survey, task);
 }
 
-function relayTrouble({ pool, program }: Survey): Attention[] {
-  const status = readRelayStatus(relayDir(pool));
-  if (status?.state !== "disconnected") return [];
-  const text = `The relay cannot reach ${status.server}, and holds ${counted(status.backlog, "message")}`;
-  return [{ kind: "relay", agent: null, text, remedy: `See: ${program} chute status`, since: Date.now() }];
-}
-
-function surveyPool(survey: Survey): void {
-  const { pool, agents, people, scope, snapshot, isOwn } = survey;
+function addPool(survey: Survey): void {
+  const { overview, pool, rows, people, isOwn, program } = survey;
+  const { report } = overview;
   if (isOwn) meetOthers(survey);
-  eachReporting(agents, ([id, identity]) => addInbox(survey, id, identity), scope.report);
-  snapshot.attention.push(...eachReporting(people, (id) => mailForPerson(survey, id), scope.report).flat());
-  const tasks = listTasks(pool, { report: scope.report });
+  eachReporting(rows, ([id, row]) => addInbox(survey, id, row), report);
+  eachReporting(people.keys(), (id) => flagPersonsMail(survey, id), report);
+  const tasks = listTasks(pool, { report });
   for (const task of tasks) addTask(survey, task);
-  if (isOwn) snapshot.attention.push(...troublesAmong(pool, tasks, survey.program));
-  snapshot.paths.push(poolFolder(pool, "inbox"), ...[...agents.keys(), ...people].map((id) => inboxDir(pool, id)));
-  // Our own agents' heartbeats are written there too, so it is watched only if others' news can appear in it.
-  if (existsSync(relayDir(pool)) || snapshot.strangers.length > 0) snapshot.paths.push(poolFolder(pool, "agents"));
-  if (isOwn) snapshot.attention.push(...relayTrouble(survey));
+  if (!isOwn) return;
+  overview.attention.push(...troublesAmong(pool, tasks, program));
+  const relay = readRelayStatus(relayDir(pool));
+  if (relay?.state !== "disconnected") return;
+  const text = `The relay cannot reach ${relay.server}, and holds ${counted(relay.backlog, "message")}`;
+  flagger(overview, null, Date.now())("relay", text, `See: ${program} chute status`);
 }
 
-export function mailSnapshot(scope: Scope): Snapshot {
-  const { shown, place, folder, env, report } = scope;
-  const shared = { scope, snapshot: emptySnapshot([]), program: invocation(env) };
-  const surveys = new Map<string, Survey>();
+export function addMail(overview: Overview): void {
+  const { place, folder, env, report } = overview;
+  const [surveys, program] = [new Map<string, Survey>(), invocation(env)];
   function surveyOf(pool: Pool, isOwn: boolean): Survey {
-    const survey = surveys.get(pool.loopDir) ?? { ...shared, pool, agents: new Map(), people: new Set(), isOwn };
+    const survey = surveys.get(pool.loopDir) ?? { overview, pool, rows: new Map(), people: new Map(), isOwn, program };
     surveys.set(pool.loopDir, survey);
     survey.isOwn ||= isOwn;
     return survey;
   }
-  for (const identity of shown.values()) {
-    for (const [at, { pool, id }] of mailboxesOf(identity.agent).entries()) {
-      const { agents } = surveyOf(pool, at === 0);
-      if (identity.state !== "ended" || !agents.has(id)) agents.set(id, identity);
+  for (const row of overview.rows) {
+    for (const [at, { pool, id }] of row.agent ? mailboxesOf(row.agent).entries() : []) {
+      const { rows } = surveyOf(pool, at === 0);
+      if (row.state !== "ended" || !rows.has(id)) rows.set(id, row);
     }
   }
   const near = attempt(report, () => findPool(choiceFromEnv(env), folder));
   for (const pool of [near ?? [], place ? [] : listHomePools()].flat()) surveyOf(pool, true);
-  eachReporting(surveys.values(), surveyPool, report);
-  return shared.snapshot;
+  eachReporting(surveys.values(), addPool, report);
 }

@@ -1,188 +1,158 @@
 /**
- * The agent records and each store's snapshot, as one picture of a team. `status.ts` and `top/` only render it.
+ * The one picture of a team: a row for each agent, and what needs a person's attention. It starts from the agent records,
+ * `gather.ts` has each store add what it knows, and `status.ts` and `top/` only render it. Taking one consumes nothing.
  *
- * A task that has stalled, say: `mail.ts` finds it and gives an attention item with its remedy, which comes first here.
+ * A task that has stalled, say: `mail.ts` finds it, adds it to the rows of both agents and flags it with its remedy.
  */
 
-import { homePath } from "../agents/home.ts";
-import { journalPath } from "../agents/journal.ts";
-import { personsName } from "../agents/names.ts";
-import { type Place, teamOf } from "../agents/place.ts";
-import { type Agent, recordsFolder } from "../agents/record.ts";
-import { describeStop } from "../agents/stop.ts";
-import { listWaits, ringsAmong, type Wait } from "../agents/waits.ts";
-import { whyAnyLimited } from "../agents/wake-limit.ts";
-import { oneLine } from "../base/display.ts";
-import { attempt, eachReporting } from "../base/errors.ts";
-import { invocation, shellWord } from "../base/launch.ts";
-import { atOneMoment } from "../base/memo.ts";
-import { unansweredIn } from "../comms/digest.ts";
-import type { Log } from "../comms/log.ts";
-import { locateStore } from "../comms/store.ts";
-import { readQueue } from "../locks/tickets.ts";
-import { mailSnapshot } from "./mail.ts";
-import {
-  ATTENTION_KINDS,
-  type Attention,
-  channelsIn,
-  emptySnapshot,
-  type Facts,
-  type Identity,
-  type OpenTask,
-  type Scope,
-  type Snapshot,
-  scopeOf,
-} from "./scope.ts";
-import { workSnapshot } from "./work.ts";
+import { existsSync } from "node:fs";
+import { type Place, teamAt, teamOf, whereIs } from "../agents/place.ts";
+import { type Agent, listAgents } from "../agents/record.ts";
+import { type State, trueStateOf } from "../agents/state.ts";
+import type { Wait } from "../agents/waits.ts";
+import { currentFolder } from "../base/checkout.ts";
+import { invocation } from "../base/launch.ts";
+import { HOUR } from "../base/time.ts";
 
-export interface Row extends Identity, Facts {
-  /** The names of those whose answer or lock it waits for. */
-  waitsFor: string[];
+const ENDED_SHOWN_MS = HOUR;
+
+/** In the order in which a person should look at them. */
+export const ATTENTION_KINDS = [
+  "dialog",
+  "lost-work",
+  "stopped",
+  "stalled",
+  "blocked",
+  "deadlock",
+  "abandoned",
+  "unlanded",
+  "mail",
+  "question",
+  "wake-held",
+  "conflict",
+  "channel",
+  "relay",
+] as const;
+
+export interface Attention {
+  kind: (typeof ATTENTION_KINDS)[number];
+  /** The name of whom it is about. */
+  agent: string | null;
+  text: string;
+  /** What to do about it. It quotes no peer. */
+  remedy: string;
+  since: number;
+  /** For lost work: what `restore` takes, and where. */
+  loss?: { id: string; path: string; checkout: string };
+}
+
+/** An open task, from one agent's side. `peer` is the name of the other. */
+export interface OpenTask {
+  id: string;
+  peer: string;
+  title: string;
+  state: string;
+  since: number;
+  /** For an ask to a person: its whole text, and the name under which they answer it. */
+  question?: { text: string; as: string };
+}
+
+export interface Row {
+  /** The `id` of its record or, with none, any word by which waits know it. */
+  id: string;
+  name: string;
+  client: string;
+  state: State;
+  since: number;
+  /** See `TrueState`. */
+  isConfirmed?: boolean;
+  checkout: string;
   /** Absent where no hook of ours serves it. */
   agent?: Agent;
+  /** Set for an agent on another machine. */
+  machine?: string;
+  /** Where a command must run to reach it by name, if not in its checkout. */
+  folder?: string;
+  branch?: string;
+  doing?: string;
   /** For the person alone: its last words while it rests, its client's while it is stopped, and what its open dialog asks. */
   words: { said?: string; error?: string; asking?: string };
+  /** Its commits that the trunk lacks, and whether they are being landed. */
+  ahead?: number;
+  isLanding?: boolean;
+  unread: number;
+  owed: OpenTask[];
+  awaited: OpenTask[];
+  edited: string[];
+  claims: string[];
+  locks: string[];
+  /** The locks in whose queues it stands, and the names of those whose answer or lock it waits for. */
+  queued: string[];
+  waitsFor: string[];
 }
 
 export interface Overview {
-  scope: Scope;
-  /** By checkout, and within one in order of arrival, with the ended last. */
+  env: NodeJS.ProcessEnv;
+  /** In the repository that is shown. Absent for the whole machine. */
+  place: Place | undefined;
+  /** Where its pool is looked for. */
+  folder: string;
+  /** Those that have lately ended included. */
   rows: Row[];
+  /** The agents of other repositories. */
+  elsewhere: Agent[];
   attention: Attention[];
-  problems: string[];
-  paths: string[];
+  /** What agents cannot go on without, whether or not a command of theirs is blocked. */
+  waits: Wait[];
+  /** Hears of what cannot be read, which must not hide the rest. */
+  report(problem: string): void;
 }
 
-const NO_FACTS: Facts = { unread: 0, owed: [], awaited: [], edited: [], claims: [], locks: [], queued: [] };
-
-function wordsOf({ state, agent }: Identity & Pick<Row, "agent">): Row["words"] {
-  if (state === "needs-you") return { asking: agent?.phase === "dialog" ? agent.asking : undefined };
-  return state === "idle" || state === "stopped" ? { said: agent?.said, error: agent?.stop?.text } : {};
+/** The repository that we are in, or `undefined` for the whole machine. */
+export function placeToShow(isAll: boolean): Place | undefined {
+  const place = isAll ? undefined : whereIs(currentFolder());
+  return place?.repository ? place : undefined;
 }
 
-/** The sentence that asks something, if `said` has one. */
-function questionIn(said = ""): string | undefined {
-  return said.split(/(?<=[.?!]) /).findLast((sentence) => /\?["'*_)]*$/.test(sentence));
+/** The row of one who, so far, holds and owes nothing. */
+export function newRow(who: Pick<Row, "id" | "name" | "client" | "state" | "since" | "checkout"> & Partial<Row>): Row {
+  const lists = { owed: [], awaited: [], edited: [], claims: [], locks: [], queued: [], waitsFor: [] };
+  return Object.assign(lists, { words: {}, unread: 0 }, who);
 }
 
-function attentionOf(row: Row, rows: Row[]): Attention[] {
-  const { name, state, since, isConfirmed, agent, checkout, machine, words } = row;
-  const terminal = agent?.pane
-    ? `tmux pane ${oneLine(agent.pane)}`
-    : `its terminal, ${oneLine(machine ? `on ${machine}` : `in ${checkout}`)}`;
-  const item = (kind: Attention["kind"], text: string, remedy: string) => [
-    { kind, agent: name, text: `${name} ${text}`, remedy, since },
-  ];
-  if (state === "needs-you") {
-    const text = isConfirmed ? "waits at a dialog" : "opened a dialog, which may have been answered since";
-    return item("dialog", words.asking ? `${text}: ${words.asking}` : text, `Answer it in ${terminal}`);
-  }
-  if (state === "stopped") {
-    const remedy = agent?.stop?.retry_at
-      ? "It goes on by itself if it has work"
-      : `Mend that and prompt it in ${terminal}`;
-    return item("stopped", `is ${agent?.stop ? describeStop(agent.stop) : "stopped"}`, remedy);
-  }
-  if (!agent || state === "ended") return [];
-  // The person of a lone agent is looking at it.
-  const isSibling = (other: Row) =>
-    other !== row && other.state !== "ended" && teamOf(other.agent ?? agent) === teamOf(agent);
-  const [question, limit] = [rows.some(isSibling) && questionIn(words.said), whyAnyLimited(agent)];
-  return [
-    ...(question ? item("question", `asks: ${question}`, `Answer it in ${terminal}`) : []),
-    ...(limit ? item("wake-held", `is not being woken: ${limit}`, `Prompt it in ${terminal}`) : []),
-  ];
-}
-
-function callsForAttention(log: Log, env: NodeJS.ProcessEnv): Attention[] {
-  const send = () => `${invocation(env, "comms")} send ${shellWord(oneLine(log.channel))} 'TEXT'`;
-  return unansweredIn(log).map(({ id, from, body, ts }) => ({
-    kind: "channel",
-    agent: from,
-    text: `${from} calls for attention in ${log.channel}: ${oneLine(body)}`,
-    remedy: `Answer with: ${send()} --as ${personsName(env)} --re ${shellWord(oneLine(id))}`,
-    since: Date.parse(ts) || Date.now(),
-  }));
-}
-
-function deadlocksAmong(waits: Wait[], rows: Row[]): Attention[] {
-  // One wait may be known twice, as a command and as a place in a queue, and a knot holds many rings.
-  const named = new Set<string>();
-  return ringsAmong(waits).flatMap((ring) => {
-    if (ring.some(({ who }) => named.has(who))) return [];
-    for (const { who } of ring) named.add(who);
-    const members = rows.filter(({ id }) => ring.some(({ who }) => who === id));
-    const [first] = ring;
-    if (!first || members.length === 0) return [];
-    const text = ring
-      .map(({ name, what }, at) => `${name} waits for ${(ring[at + 1] ?? first).name} (${what})`)
-      .join(", ");
-    const since = Math.max(...members.map((row) => row.since));
-    return { kind: "deadlock", agent: first.name, text, remedy: `End one wait: ${first.remedy}`, since };
+/** What the agent records alone tell of `place`. */
+export function openOverview(place: Place | undefined, env: NodeJS.ProcessEnv, report: Overview["report"]): Overview {
+  const agents = listAgents();
+  const isHere = (agent: Place) => !place || teamOf(agent) === teamOf(place);
+  const here = agents.filter(isHere).map((agent) => {
+    const { id, name, host: client, root, cwd } = agent;
+    return { id, name, client, checkout: root || cwd, agent, ...trueStateOf(agent, env) };
   });
+  const isShown = (one: (typeof here)[number], at: number) => {
+    if (one.state !== "ended") return true;
+    // A name that has passed to another session is shown once.
+    const later = here.filter(({ state }, otherAt) => state !== "ended" || otherAt > at);
+    const isReplaced = later.some(({ name, agent }) => name === one.name && teamOf(agent) === teamOf(one.agent));
+    return !isReplaced && Math.abs(Date.now() - one.since) < ENDED_SHOWN_MS;
+  };
+  const folder = !place || isHere(whereIs(currentFolder())) ? currentFolder() : place.root;
+  const [rows, elsewhere] = [here.filter(isShown).map(newRow), agents.filter((agent) => !isHere(agent))];
+  return { env, place, folder, rows, elsewhere, attention: [], waits: [], report };
 }
 
-function byCheckout(a: Row, b: Row): number {
-  const order = ({ machine = "", checkout, state }: Row) => `${machine}\0${checkout}\0${Number(state === "ended")}`;
-  return Number(order(a) > order(b)) - Number(order(a) < order(b));
+export function agentsIn(rows: Row[]): Agent[] {
+  return rows.flatMap(({ agent }) => agent ?? []);
 }
 
-function rowsOf(scope: Scope, mail: Snapshot, work: Snapshot, waits: Wait[], isForAgent: boolean): Row[] {
-  const identities = [...scope.shown.values(), ...work.strangers, ...mail.strangers];
-  const names = new Map([...identities, ...scope.elsewhere].map(({ id, name }) => [id, name]));
-  // The holders of a lock come from its queue, by name. A command's own wait knows them only by their tickets.
-  const tickets = new Set(attempt(() => {}, readQueue)?.tickets.map(({ id }) => id));
-  const nameOf = (id: string) => names.get(id) ?? (tickets.has(id) ? [] : id.replace(/^\/.* /, ""));
-  return identities.map((identity) => {
-    const [ofMail, ofWork] = [mail.facts.get(identity.id), work.facts.get(identity.id)];
-    const facts = { ...NO_FACTS, ...ofMail, ...ofWork };
-    const holders = waits.flatMap(({ who, on }) => (who === identity.id ? on.flatMap(nameOf) : []));
-    return Object.assign(facts, identity, {
-      unread: (ofMail?.unread ?? 0) + (ofWork?.unread ?? 0),
-      // With no summary, the task that it has taken up says what it is doing.
-      doing: facts.doing ?? (facts.owed.find(({ state }) => state === "working")?.title || undefined),
-      words: isForAgent ? {} : wordsOf(identity),
-      waitsFor: identity.state === "ended" ? [] : [...new Set([...facts.awaited.map(({ peer }) => peer), ...holders])],
-    });
-  });
+/** Gives a function that calls for attention to something that has been so with `agent` for a while. */
+export function flagger({ attention }: Overview, agent: string | null, since: number) {
+  return (kind: Attention["kind"], text: string, remedy: string) =>
+    void attention.push({ kind, agent, text, remedy, since });
 }
 
-/** What there is to see at `place`, or on the whole machine. One program's broken store does not hide the others'. */
-export function takeOverview(place: Place | undefined, env: NodeJS.ProcessEnv, isForAgent = false): Promise<Overview> {
-  return atOneMoment(async () => {
-    const problems = new Set<string>();
-    const scope = scopeOf(place, env, (problem) => problems.add(problem));
-    const { report } = scope;
-    const work = (await attempt(report, () => workSnapshot(scope))) ?? emptySnapshot([]);
-    const mail = attempt(report, () => mailSnapshot(scope)) ?? emptySnapshot([]);
-    const calls = attempt(report, () => eachReporting(channelsIn(scope), (log) => callsForAttention(log, env), report));
-    const waits = [...(attempt(report, listWaits) ?? []), ...work.waits, ...mail.waits];
-    const rows = rowsOf(scope, mail, work, waits, isForAgent).sort(byCheckout);
-
-    const own = rows.flatMap((row) => attentionOf(row, rows));
-    const isNew = ({ kind, agent }: Attention) => !own.some((item) => item.kind === kind && item.agent === agent);
-    const others = [work.attention, mail.attention, ...(calls ?? []), deadlocksAmong(waits, rows)].flat().filter(isNew);
-    const rank = ({ kind }: Attention) => ATTENTION_KINDS.indexOf(kind);
-    const attention = [...own, ...others].sort((a, b) => rank(a) - rank(b) || a.since - b.since);
-    const paths = [
-      recordsFolder(),
-      journalPath(),
-      homePath("waits"),
-      locateStore(env).logs,
-      ...work.paths,
-      ...mail.paths,
-    ];
-    return { scope, rows, attention, problems: [...problems], paths };
-  });
-}
-
-/** As `takeOverview`, for an agent that works at `own`. Of other repositories it sees who is there, and none of their texts. */
-export async function takeOverviewFor(own: Place, place: Place | undefined, env: NodeJS.ProcessEnv): Promise<Overview> {
-  const overview = await takeOverview(place, env, true);
-  if (place && teamOf(place) === teamOf(own)) return overview;
-  const near = place ? undefined : await takeOverview(own, env, true);
-  const untitled = (tasks: OpenTask[]) => tasks.map((task) => ({ ...task, title: "", question: undefined }));
-  const muted = (row: Row) => ({ ...row, doing: undefined, owed: untitled(row.owed), awaited: untitled(row.awaited) });
-  const rows = overview.rows.map((row) => near?.rows.find(({ id }) => id === row.id) ?? muted(row));
-  return { ...overview, rows, attention: near?.attention ?? [], problems: near?.problems ?? [] };
+/** The sentence with the command that brings `agent` back, if one can. Only a given name works from any folder. */
+export function resumeAdvice(agent: Agent | undefined, { place, env }: Overview): string {
+  if (!agent || !existsSync(agent.root)) return "";
+  const isClear = place && !teamAt(place).some(({ name }) => name === agent.name);
+  return `"${invocation(env)} resume ${isClear ? agent.name : agent.given_name}" brings it back. `;
 }

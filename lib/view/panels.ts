@@ -7,8 +7,7 @@ import { counted, few, oneLine, type Style } from "../base/display.ts";
 import { formatAge } from "../base/time.ts";
 import { padded, widthOf } from "../base/width.ts";
 import { cell, type Line, lengthOf, wrapped } from "./line.ts";
-import type { Overview, Row } from "./overview.ts";
-import { ATTENTION_KINDS, type Attention, type OpenTask } from "./scope.ts";
+import { ATTENTION_KINDS, type Attention, type OpenTask, type Overview, type Row } from "./overview.ts";
 
 /** Each state has a shape as well as a colour. */
 export const STATE_LOOKS: Record<State, { mark: string; style: Style }> = {

@@ -4,11 +4,13 @@ import { callingHost, whoAmI } from "../agents/client.ts";
 import { FRONT_DOOR } from "../agents/home.ts";
 import { isOffAt } from "../agents/place.ts";
 import { fencedList, oneLine, painter } from "../base/display.ts";
+import { memoized } from "../base/memo.ts";
 import { print, printJson, warn } from "../base/output.ts";
 import { timestamp } from "../base/time.ts";
 import { widthOf } from "../base/width.ts";
+import { takeOverview, takeOverviewFor } from "./gather.ts";
 import { cell, type Line, textOf } from "./line.ts";
-import { type Overview, type Row, takeOverview, takeOverviewFor } from "./overview.ts";
+import { type Overview, placeToShow, type Row } from "./overview.ts";
 import {
   ageOf,
   attentionLines,
@@ -22,7 +24,6 @@ import {
   waitingOn,
   whereOf,
 } from "./panels.ts";
-import { placeToShow } from "./scope.ts";
 import { openTimeline } from "./timeline.ts";
 
 const MOST = { attention: 30, tasks: 5, items: 6, traffic: 10 };
@@ -76,22 +77,22 @@ export async function showStatus(
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
   const caller = (await callingHost(env)) && (await whoAmI(undefined, env));
-  const place = placeToShow(all);
-  const overview = await (caller ? takeOverviewFor(caller.place, place, env) : takeOverview(place, env));
+  const [place, report] = [placeToShow(all), short ? () => {} : memoized(warn)];
+  const overview = await (caller
+    ? takeOverviewFor(caller.place, place, env, report)
+    : takeOverview(place, env, report));
   if (short) return print(shortLine(overview));
-  overview.problems.forEach(warn);
   if (json) return printJson(statusJson(overview));
   if (caller) return print(briefReport(overview, caller.agent?.id));
-  const latest = hasTraffic ? openTimeline()(overview.scope).slice(-MOST.traffic) : [];
+  const latest = hasTraffic ? openTimeline()(overview).slice(-MOST.traffic) : [];
   const traffic: Line[] = latest.length > 0 ? [[], [["Latest", "bold"]], ...trafficLines(latest)] : [];
   print(textOf([...attentionReport(overview), ...agentsReport(overview), ...traffic], painter(env)));
 }
 
-function nobodyIn({ scope }: Overview): string {
-  if (scope.place && isOffAt(scope.place.root))
-    return `The hooks are off in this repository; "${FRONT_DOOR} on" brings them back.`;
-  return scope.place
-    ? `No agent is at work in this repository.${scope.elsewhere.length > 0 ? " --all shows the whole machine." : ""}`
+function nobodyIn({ place, elsewhere }: Overview): string {
+  if (place && isOffAt(place.root)) return `The hooks are off in this repository; "${FRONT_DOOR} on" brings them back.`;
+  return place
+    ? `No agent is at work in this repository.${elsewhere.length > 0 ? " --all shows the whole machine." : ""}`
     : "No agent is at work on this machine.";
 }
 

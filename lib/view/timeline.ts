@@ -3,12 +3,15 @@
 import { closeSync, fstatSync, openSync } from "node:fs";
 import { type Dated, deathOf, journalPath } from "../agents/journal.ts";
 import { teamOf } from "../agents/place.ts";
-import { isGone, listAgents } from "../agents/record.ts";
+import { type Agent, isGone, listAgents } from "../agents/record.ts";
 import { oneLine } from "../base/display.ts";
 import { attempt, eachReporting, ignoring } from "../base/errors.ts";
+import { listDirectory } from "../base/files.ts";
 import { checkJson, schema } from "../base/schema.ts";
-import { EVERYONE, type Log, type Message, readAt, sizeOf, tailOf } from "../comms/log.ts";
-import { channelsIn, type Scope } from "./scope.ts";
+import { EVERYONE, type Log, type Message, openLog, readAt, sizeOf, tailOf } from "../comms/log.ts";
+import { seatsOf } from "../comms/seats.ts";
+import { isChannelName, locateStore } from "../comms/store.ts";
+import { agentsIn, type Overview } from "./overview.ts";
 
 /** Enough of each file for a screen's worth of the latest. */
 const RECENT_BYTES = 128 * 1024;
@@ -50,6 +53,18 @@ function journalReader(maxBytes: number): () => Dated[] {
   };
 }
 
+/** A channel spans repositories, so it is left out only where all the agents in it work elsewhere. */
+export function channelsIn({ rows, elsewhere, env }: Overview): Log[] {
+  const store = locateStore(env);
+  const names = listDirectory(store.logs).flatMap((name) => /^(.+)\.jsonl$/.exec(name)?.[1] ?? []);
+  const channelsOf = (agents: Agent[]) =>
+    agents.flatMap((agent) => seatsOf(store, agent).map(({ channel }) => channel));
+  const theirs = channelsOf(names.length > 0 ? elsewhere : []);
+  const ours = channelsOf(theirs.length > 0 ? agentsIn(rows) : []);
+  const isShown = (name: string) => isChannelName(name) && (ours.includes(name) || !theirs.includes(name));
+  return names.filter(isShown).map((name) => openLog(store, name));
+}
+
 function happeningOf({ from, to, ch, type, body, ts }: Message): Dated[] {
   const heading = `${to === EVERYONE ? "" : `to ${to} `}in ${ch}${type === "info" ? "" : ` (${type})`}`;
   const [at, text] = [Date.parse(ts), oneLine(`${heading}: ${oneLine(body, 300)}`, 300)];
@@ -57,7 +72,7 @@ function happeningOf({ from, to, ch, type, body, ts }: Message): Dated[] {
 }
 
 /** Makes a reader of what has happened since its last call; at first, of at most `maxBytes` from the end of each file. */
-export function openTimeline(maxBytes = RECENT_BYTES): (scope: Scope) => Dated[] {
+export function openTimeline(maxBytes = RECENT_BYTES): (overview: Overview) => Dated[] {
   const readJournal = journalReader(maxBytes);
   const tails = new Map<string, ReturnType<typeof tailOf>>();
   const keys = new Set<string>();
@@ -86,9 +101,9 @@ export function openTimeline(maxBytes = RECENT_BYTES): (scope: Scope) => Dated[]
     tails.set(log.channel, tail);
     return [...tail()].flatMap(({ message }) => happeningOf(message));
   }
-  return (scope) => {
-    const { place, report } = scope;
-    const sources = [newInJournal, () => eachReporting(channelsIn(scope), newInChannel, report).flat()];
+  return (overview) => {
+    const { place, report } = overview;
+    const sources = [newInJournal, () => eachReporting(channelsIn(overview), newInChannel, report).flat()];
     const entries = sources.flatMap((read) => attempt(report, read) ?? []);
     return entries.filter(({ team }) => !place || !team || team === teamOf(place)).sort((a, b) => a.at - b.at);
   };

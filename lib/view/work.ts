@@ -9,7 +9,6 @@ import { attempt } from "../base/errors.ts";
 import { invocation, shellWord } from "../base/launch.ts";
 import { memoized } from "../base/memo.ts";
 import { listLocks } from "../locks/list.ts";
-import { queueFolder } from "../locks/tickets.ts";
 import { isResting, readRoster } from "../watch-hooks/roster.ts";
 import { profilesOf } from "../watch-hooks/status.ts";
 import { openConflicts } from "../work/early-warning.ts";
@@ -20,51 +19,66 @@ import { listWorkFolders, workFolder } from "../work/versions/log.ts";
 import { blameOf, listLosses, ownerOfLoss } from "../work/versions/losses.ts";
 import { catchUp } from "../work/versions/observe.ts";
 import { listPresents, type Present, readPresent, removedCheckouts } from "../work/versions/present.ts";
-import { type Attention, emptySnapshot, resumeAdvice, type Scope, type Snapshot } from "./scope.ts";
+import { agentsIn, flagger, newRow, type Overview, resumeAdvice } from "./overview.ts";
 
 /** One command may destroy thousands of files, which must not bury all else. */
 const MOST_LOSSES = 20;
 
-/** Notes who stands in a lock's queue, and each checkout's commits that the trunk lacks. */
-function addTurns({ facts, waits }: Snapshot, { shown, env, report }: Scope): void {
-  const [locks, agents] = [listLocks(), [...shown.values()].map(({ agent }) => agent)];
-  const landing = locks.flatMap(({ name, holders }) => (name === LAND_LOCK ? holders.map(({ why }) => why) : []));
-  for (const team of new Set(agents.map(teamOf))) {
-    const members = agents.filter((agent) => teamOf(agent) === team);
-    const checkouts = [...new Map(members.map((agent) => [agent.root, agent])).values()];
-    const counts = attempt(report, () => countUnlanded(checkouts)) ?? [];
-    for (const { id, name, root } of members) {
-      const queued = locks.filter(({ queue }) => queue.some(({ agent }) => agent === id));
-      const ahead = counts[checkouts.findIndex((checkout) => checkout.root === root)];
-      const isLanding = landing.length > 0 && landing.includes(oneLine(root));
-      facts.set(id, { ...facts.get(id), ahead, isLanding, queued: queued.map((lock) => lock.name) });
-      for (const { name: lock, team, slots, holders } of queued) {
-        const on = holders.map((holder) => holder.agent ?? holder.name);
-        const remedy = `${invocation(env)} unlock ${shellWord(lock)}${team ? "" : " --global"} --force`;
-        waits.push({ who: id, name, on, needs_one: slots > 1, what: `the lock ${lock}`, remedy });
-      }
+/** Adds what each live session holds, and a row for each that runs under multi-agent-watch. */
+function addSessions({ env, place, rows, elsewhere, report }: Overview): void {
+  const live = agentsIn(rows.filter(({ state }) => state !== "ended"));
+  const sessions = readRoster([...live, ...elsewhere]).filter((one) => !place || teamOf(one.place) === teamOf(place));
+  for (const profile of profilesOf(sessions, env, report)) {
+    const { id, name, host: client, seen_at: since, branch, doing, edited, claims, locks, pending: unread } = profile;
+    const state = isResting(profile) ? "idle" : "working";
+    if (!profile.agent) rows.push(newRow({ id, name, client, state, since, checkout: profile.place.root }));
+    const row = rows.find((one) => one.id === id);
+    if (row) Object.assign(row, { branch, doing, edited, claims: claims.map(({ glob }) => glob), locks, unread });
+  }
+  for (const row of rows) if (row.agent?.git_dir) row.branch ??= branchOf(row.agent.git_dir);
+}
+
+/** Notes who stands in a lock's queue, and who is landing. */
+function addTurns({ rows, waits, env }: Overview): void {
+  for (const { name: lock, team, slots, holders, queue } of listLocks()) {
+    const on = holders.map((holder) => holder.agent ?? holder.name);
+    const remedy = `${invocation(env)} unlock ${shellWord(lock)}${team ? "" : " --global"} --force`;
+    for (const row of rows) {
+      row.isLanding ||= lock === LAND_LOCK && holders.some(({ why }) => why === oneLine(row.checkout));
+      if (!queue.some(({ agent }) => agent === row.id)) continue;
+      row.queued.push(lock);
+      waits.push({ who: row.id, name: row.name, on, needs_one: slots > 1, what: `the lock ${lock}`, remedy });
     }
   }
 }
 
-function lostWork(works: string[], { env, report }: Scope): Attention[] {
+function addUnlanded({ rows, report }: Overview): void {
+  const checkouts = [...new Map(agentsIn(rows).map((agent) => [agent.root, agent])).values()];
+  for (const team of new Set(checkouts.map(teamOf))) {
+    const places = checkouts.filter((place) => teamOf(place) === team);
+    for (const [at, ahead] of attempt(report, () => countUnlanded(places).entries()) ?? [])
+      for (const row of rows) if (row.agent?.root === places[at]?.root) row.ahead = ahead;
+  }
+}
+
+function worksOf({ place }: Overview): string[] {
+  return place ? [workFolder(place)] : listWorkFolders();
+}
+
+function flagLosses(overview: Overview): void {
+  const [{ env, report, attention }, works] = [overview, worksOf(overview)];
   // A client removes its own worktrees outside any hook.
   for (const removed of works.flatMap(removedCheckouts)) catchUp(readPresent(removed), env, report);
   const losses = listLosses(works).filter(({ is_quiet }) => !is_quiet);
-  const program = losses.length > 0 ? invocation(env) : "";
-  const items = losses.slice(0, MOST_LOSSES).map((loss): Attention => {
-    const [{ id, path, at }, owner, { by, how }] = [loss, ownerOfLoss(loss), blameOf(loss.calls)];
-    const text = `${owner ? `${owner} lost its work in ${path}` : `Work in ${path} was lost`}${by ? ` to ${by}` : ""}: ${how}`;
-    const remedy = `Bring it back with: ${program} restore ${id}`;
-    return { kind: "lost-work", agent: owner, text, remedy, since: at, loss: { id, path, checkout: loss.place.root } };
-  });
-  const [latest] = items;
-  if (!latest || losses.length === items.length) return items;
-  const [text, remedy] = [
-    `Work was lost in ${counted(losses.length - items.length, "more file")}`,
-    `List them with: ${program} lost`,
-  ];
-  return [...items, { kind: "lost-work", agent: null, text, remedy, since: latest.since }];
+  for (const loss of losses.slice(0, MOST_LOSSES)) {
+    const [{ id, path, at: since, place }, agent, { by, how }] = [loss, ownerOfLoss(loss), blameOf(loss.calls)];
+    const text = `${agent ? `${agent} lost its work in ${path}` : `Work in ${path} was lost`}${by ? ` to ${by}` : ""}: ${how}`;
+    const remedy = `Bring it back with: ${invocation(env)} restore ${id}`;
+    attention.push({ kind: "lost-work", agent, text, remedy, since, loss: { id, path, checkout: place.root } });
+  }
+  if (losses.length <= MOST_LOSSES) return;
+  const text = `Work was lost in ${counted(losses.length - MOST_LOSSES, "more file")}`;
+  flagger(overview, null, losses[0]?.at ?? 0)("lost-work", text, `List them with: ${invocation(env)} lost`);
 }
 
 /** No hook has seen what a person has committed since. `top` asks again and again, so git runs only when a stamp has changed. */
@@ -75,58 +89,28 @@ const stillUncommitted = memoized((question: string) => {
 });
 
 /** The files in one checkout that agents have left uncommitted, however long ago they ended. */
-function leftBehind({ place, files }: Present, scope: Scope): Attention[] {
-  const ids = new Set(files.flatMap(({ authors }) => authors.at(-1)?.agent || []));
-  return [...ids].flatMap((id) => {
+function flagLeftBehind(overview: Overview, { place, files }: Present): void {
+  for (const id of new Set(files.flatMap(({ authors }) => authors.at(-1)?.agent || []))) {
     const agent = findAgent(id);
-    if (!agent || !isGone(agent) || !place.git_dir || !existsSync(place.root)) return [];
+    if (!agent || !isGone(agent) || !place.git_dir || !existsSync(place.root)) continue;
     const own = files.flatMap(({ path, authors }) => (authors.at(-1)?.agent === id ? path : []));
     const stamps = [`${place.git_dir}/index`, ...own.map((path) => `${place.root}/${path}`)].map(stampOfFile);
     const paths = stillUncommitted(JSON.stringify([place.root, own, stamps]));
-    if (paths.length === 0) return [];
+    if (paths.length === 0) continue;
     const text = `${agent.name} has ended, and left uncommitted in ${place.root}: ${few(paths, 3)}`;
-    const remedy = `${resumeAdvice(agent, scope)}Otherwise, commit or discard them`;
-    return { kind: "abandoned", agent: agent.name, text, remedy, since: Math.max(agent.seen_at, agent.phase_at) };
-  });
-}
-
-async function conflictsAmong({ facts }: Snapshot, { shown, env }: Scope): Promise<Attention[]> {
-  const agents = [...shown.values()].map(({ agent }) => agent);
-  const conflicts = await openConflicts(agents, ({ id }) => facts.get(id)?.edited ?? []);
-  return conflicts.map(({ path, pair: [one, other], at }) => {
-    const text = `The changes of ${one.name} and ${other.name} to ${path} will not merge`;
-    return {
-      kind: "conflict",
-      agent: one.name,
-      text,
-      remedy: `See the lines with: ${invocation(env)} conflicts`,
-      since: at,
-    };
-  });
-}
-
-export async function workSnapshot(scope: Scope): Promise<Snapshot> {
-  const { env, place, shown, elsewhere, report } = scope;
-  const snapshot = emptySnapshot([queueFolder()]);
-  const { facts, strangers, attention } = snapshot;
-  const live = [...shown.values()].flatMap(({ agent, state }) => (state === "ended" ? [] : agent));
-  const sessions = readRoster([...live, ...elsewhere]).filter((one) => !place || teamOf(one.place) === teamOf(place));
-  for (const profile of profilesOf(sessions, env, report)) {
-    const { id, name, host: client, seen_at: since, branch, doing, edited, claims, locks, pending: unread } = profile;
-    const state = isResting(profile) ? "idle" : "working";
-    if (!profile.agent) strangers.push({ id, name, client, state, since, checkout: profile.place.root });
-    facts.set(id, { branch, doing, edited, claims: claims.map(({ glob }) => glob), locks, unread });
+    const flag = flagger(overview, agent.name, Math.max(agent.seen_at, agent.phase_at));
+    flag("abandoned", text, `${resumeAdvice(agent, overview)}Otherwise, commit or discard them`);
   }
-  for (const { id, agent } of shown.values())
-    if (agent.git_dir && !facts.has(id)) facts.set(id, { branch: branchOf(agent.git_dir) });
-  attempt(report, () => addTurns(snapshot, scope));
+}
 
-  const works = place ? [workFolder(place)] : listWorkFolders();
-  const presents = attempt(report, () => works.flatMap((work) => listPresents(work))) ?? [];
-  attention.push(
-    ...(attempt(report, () => lostWork(works, scope)) ?? []),
-    ...presents.flatMap((present) => attempt(report, () => leftBehind(present, scope)) ?? []),
-    ...((await attempt(report, () => conflictsAmong(snapshot, scope))) ?? []),
-  );
-  return snapshot;
+export async function addWork(overview: Overview): Promise<void> {
+  const { env, rows, report } = overview;
+  for (const add of [addSessions, addTurns, addUnlanded, flagLosses]) attempt(report, () => add(overview));
+  for (const present of attempt(report, () => worksOf(overview).flatMap((work) => listPresents(work))) ?? [])
+    attempt(report, () => flagLeftBehind(overview, present));
+  const conflicts = await openConflicts(agentsIn(rows), ({ id }) => rows.find((row) => row.id === id)?.edited ?? []);
+  for (const { path, pair, at } of conflicts) {
+    const text = `The changes of ${pair[0].name} and ${pair[1].name} to ${path} will not merge`;
+    flagger(overview, pair[0].name, at)("conflict", text, `See the lines with: ${invocation(env)} conflicts`);
+  }
 }

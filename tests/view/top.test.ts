@@ -17,7 +17,6 @@ inTmux("top follows arrivals, a dialog, mail and a death (needs tmux)", async ()
   const agent = await team.join("lead");
   await top.shows(/› lead +claude +● working/);
 
-  // Only watches that were set after its arrival can tell these.
   for (const [status, shown] of [
     ["idle", "○ idle"],
     ["busy", "● working"],

@@ -10,9 +10,8 @@ import { MIB } from "../../base/input.ts";
 import { selfCommand, shellCommand } from "../../base/launch.ts";
 import { MINUTE } from "../../base/time.ts";
 import type { Line } from "../line.ts";
-import type { Overview, Row } from "../overview.ts";
+import type { Attention, Overview, Row } from "../overview.ts";
 import { askOfPerson } from "../panels.ts";
-import type { Attention } from "../scope.ts";
 import type { Press } from "./console.ts";
 
 const MOST_DIFF_LINES = 5000;
@@ -29,6 +28,8 @@ export type Page = { scroll: number; isAtEnd?: boolean } & (
 export interface Model {
   overview: Overview;
   traffic: Dated[];
+  /** The first thing that the last reading could not read. */
+  problem?: string;
   /** The `id` of a row, so that the choice stays with its agent as others come and go. */
   selectedId?: string;
   /** The first row of the table, and how many the table or the page last had room for. */
@@ -80,7 +81,7 @@ export async function act(model: Model, press: Press): Promise<string | undefine
   else if (key === "enter" || key === "escape") model.page = undefined;
   else if (key === "tab") return selectNextInNeed(model);
   else if (key === "m" || key === "M" || key === "t") compose(model, key);
-  else if (key === "g") return visit(chosen(model), model.overview.scope.env);
+  else if (key === "g") return visit(chosen(model), model.overview.env);
   else if (key === "d") await showLoss(model);
   else if (key === "r") await offerRestore(model);
   else if (key === "a") model.switchScope();
@@ -134,7 +135,7 @@ function selectNextInNeed(model: Model): string | undefined {
 }
 
 function compose(model: Model, key: "m" | "M" | "t"): void {
-  const [to, { env }] = [chosen(model), model.overview.scope];
+  const [to, { env }] = [chosen(model), model.overview];
   const ask = key === "m" ? askOfPerson(to) : undefined;
   const words = ask
     ? ["reply", "--as", ask.as, ask.id]
@@ -159,7 +160,7 @@ async function showLoss(model: Model) {
   const own = losses.find(({ agent }) => agent === selectedIn(model)?.name);
   const loss = shownAt === undefined ? (own ?? losses[0]) : losses[(shownAt + 1) % losses.length];
   if (!loss) throw new Failure("No work has been lost");
-  const diff = await run([...selfCommand(), "restore", loss.id, "--diff"], overview.scope.env, loss.checkout);
+  const diff = await run([...selfCommand(), "restore", loss.id, "--diff"], overview.env, loss.checkout);
   const rows = diff.trimEnd().split("\n");
   const lines = rows.slice(0, MOST_DIFF_LINES).map((text): Line => [[text, DIFF_STYLES[text[0] ?? ""]]]);
   if (rows.length > MOST_DIFF_LINES) lines.push([[`and ${rows.length - MOST_DIFF_LINES} more lines`, "dim"]]);
@@ -170,7 +171,7 @@ async function showLoss(model: Model) {
 async function offerRestore(model: Model): Promise<void> {
   const { id, path, checkout } = model.page?.kind === "diff" ? model.page.loss : await showLoss(model);
   async function submit(): Promise<string> {
-    const report = await run([...selfCommand(), "restore", id], model.overview.scope.env, checkout);
+    const report = await run([...selfCommand(), "restore", id], model.overview.env, checkout);
     model.page = undefined;
     return report.trim();
   }

@@ -2,28 +2,30 @@
 
 import { basename } from "node:path";
 import { namesOfAgent } from "../../agents/names.ts";
-import { oneLine, visible } from "../../base/display.ts";
+import { oneLine, type Style, visible } from "../../base/display.ts";
 import { endWithin, widthOf } from "../../base/width.ts";
 import { cell, type Line, lengthOf, rule, spread, wrapped } from "../line.ts";
-import type { Row } from "../overview.ts";
+import type { Attention, Row } from "../overview.ts";
 import {
+  ageOf,
   askOfPerson,
   attentionLines,
   clockTime,
   detailsOf,
   hanging,
+  holdingsOf,
+  markedState,
+  STATE_LOOKS,
   shortPath,
   talliesOf,
   trafficLines,
   whereOf,
 } from "../panels.ts";
-import type { Attention } from "../scope.ts";
 import type { Size } from "./console.ts";
 import { HELP, lossesIn, type Model, type Page, selectedIn } from "./keys.ts";
-import { tableOf } from "./table.ts";
 
 function header({ overview }: Model, columns: number): Line {
-  const { place } = overview.scope;
+  const { place } = overview;
   const where = place ? shortPath(place.repository ?? place.root).replace(/\/\.(git|bare)$/, "") : "this machine";
   const tallies = talliesOf(overview).flatMap((tally): Line => [tally, ["  "]]);
   const right: Line = [...tallies, [clockTime(Date.now()).slice(0, 5), "dim"]];
@@ -60,7 +62,7 @@ function lastLine(model: Model, columns: number): Line {
 }
 
 function footer(model: Model, columns: number): Line[] {
-  const { text = "", isFailure } = model.notice ?? { text: model.overview.problems[0], isFailure: true };
+  const { text = "", isFailure } = model.notice ?? { text: model.problem, isFailure: true };
   const rows = text ? wrapped(text, columns).slice(0, 3) : [];
   return [...rows.map((row): Line => [[row, isFailure ? "red" : "green"]]), lastLine(model, columns)];
 }
@@ -91,9 +93,9 @@ function attentionPanel({ overview: { attention } }: Model, { columns, rows }: S
 }
 
 function agentsPanel(model: Model, columns: number, height: number): Line[] {
-  const [{ rows, scope }, selected] = [model.overview, selectedIn(model)];
+  const [{ rows, place }, selected] = [model.overview, selectedIn(model)];
   if (!selected) {
-    const advice = scope.place ? "Start one, or press a for the whole machine." : "Start one, and it appears here.";
+    const advice = place ? "Start one, or press a for the whole machine." : "Start one, and it appears here.";
     return [rule("Agents", columns), [[`  No agent is at work. ${advice}`, "dim"]]];
   }
   const at = rows.indexOf(selected);
@@ -101,7 +103,7 @@ function agentsPanel(model: Model, columns: number, height: number): Line[] {
   model.offset = Math.max(0, at - model.room + 1, Math.min(model.offset, at, rows.length - model.room));
   const shown = rows.slice(model.offset, model.offset + model.room);
   const note = shown.length < rows.length ? `${model.offset + 1}-${model.offset + shown.length} of ${rows.length}` : "";
-  const lines = [rule("Agents", columns, note), ...tableOf(rows, shown, selected, !scope.place, columns)];
+  const lines = [rule("Agents", columns, note), ...tableOf(rows, shown, selected, !place, columns)];
   return lines.slice(-Math.max(1, height));
 }
 
@@ -166,4 +168,68 @@ export function screenOf(model: Model, { columns, rows }: Size): Line[] {
   const body = { columns, rows: rows - 2 };
   const lines = model.page ? pageView(model, model.page, body) : teamView(model, body);
   return [header(model, columns), ...filled(lines, rows - 1 - last.length), ...last];
+}
+
+// The table of agents, one a line, in as many columns as the terminal has room for.
+
+const LEAST_FOR_DOING = 18;
+
+interface Column {
+  title: string;
+  textOf(row: Row): string;
+  styleOf?(row: Row): Style | undefined;
+  least?: number;
+  most?: number;
+  /** Of the columns that may go for want of room, the lowest goes first. */
+  worth?: number;
+}
+
+function counter(title: string, worth: number, countOf: (row: Row) => number, style?: Style): Column {
+  const textOf = (row: Row) => String(countOf(row) || "").padStart(title.length);
+  return { title, textOf, styleOf: () => style, worth };
+}
+
+function columnsFor(isAll: boolean): Column[] {
+  const checkoutOf = ({ machine, checkout }: Row) => `${machine ? `${machine}:` : ""}${basename(checkout)}`;
+  return [
+    { title: "AGENT", textOf: ({ name }) => name, styleOf: () => "bold", most: 20 },
+    { title: "CLIENT", textOf: ({ client }) => client, most: 10, worth: 3 },
+    // Its width is fixed, so that the table stands still as states change.
+    { title: "STATE", textOf: markedState, styleOf: ({ state }) => STATE_LOOKS[state].style, least: 11 },
+    { title: "FOR", textOf: ({ since }) => ageOf(since).padStart(3), worth: 7 },
+    { title: "CHECKOUT", textOf: checkoutOf, most: 18, worth: isAll ? 6 : 1 },
+    { title: "BRANCH", textOf: ({ branch = "" }) => branch, styleOf: () => "magenta", most: 16, worth: 5 },
+    counter("MAIL", 4, ({ unread }) => unread, "yellow"),
+    counter("OWES", 4, ({ owed }) => owed.length, "yellow"),
+    counter("EDITS", 2, ({ edited }) => edited.length),
+  ];
+}
+
+/** What it is doing, then what it waits for and holds. Its files stand in for a summary that it has not given. */
+function lastCell(row: Row): Line {
+  const holdings = holdingsOf(row.doing ? { ...row, edited: [] } : row, 2).map((holding) => holding.join(" "));
+  return [[oneLine(row.doing ?? "", 300)], [(row.doing ? ["", ...holdings] : holdings).join("; "), "dim"]];
+}
+
+/** The line of titles, then one for each of `shown`. Columns are sized for all `rows`, so that scrolling moves none. */
+function tableOf(rows: Row[], shown: Row[], selected: Row | undefined, isAll: boolean, room: number): Line[] {
+  let columns = columnsFor(isAll).map((column) => {
+    const widths = rows.map((row) => widthOf(column.textOf(row).slice(0, 200)));
+    const widest = Math.max(column.title.length, column.least ?? 0, ...widths);
+    return { ...column, width: Math.min(column.most ?? Infinity, widest) };
+  });
+  const gap = room >= 100 ? 2 : 1;
+  const used = () => columns.reduce((sum, { width }) => sum + width + gap, 2);
+  for (let worth = 1; worth <= 7 && used() + LEAST_FOR_DOING > room; worth++) {
+    columns = columns.filter((column) => column.worth !== worth);
+  }
+  const spaced = (cells: Line): Line => cells.map(([text, style]) => [text + " ".repeat(gap), style]);
+  const titles = spaced(columns.map(({ title, width }) => cell(title, width, "dim")));
+  const lines = shown.map((row): Line => {
+    const cells = spaced(columns.map(({ textOf, styleOf, width }) => cell(textOf(row), width, styleOf?.(row))));
+    const line: Line = [[row === selected ? "› " : "  "], ...cells, ...lastCell(row)];
+    if (row === selected) return [cell(line.map(([text]) => text).join(""), room, "inverse")];
+    return row.state === "ended" ? line.map(([text]) => [text, "dim"]) : line;
+  });
+  return [[["  "], ...titles, ["DOING", "dim"]], ...lines];
 }

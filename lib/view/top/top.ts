@@ -1,50 +1,39 @@
 /** `top`: the overview, live, until the person quits. */
 
-import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { alertOfDialog } from "../../agents/alerts.ts";
 import type { Place } from "../../agents/place.ts";
 import { describeError } from "../../base/errors.ts";
-import { changes, stopSignal } from "../../base/follow.ts";
+import { stopSignal } from "../../base/follow.ts";
 import { SECOND } from "../../base/time.ts";
-import { type Overview, takeOverview } from "../overview.ts";
-import { placeToShow } from "../scope.ts";
+import { takeOverview } from "../gather.ts";
+import { placeToShow } from "../overview.ts";
 import { openTimeline } from "../timeline.ts";
 import { openConsole, type Press } from "./console.ts";
 import { act, type Model } from "./keys.ts";
 import { screenOf } from "./layout.ts";
 
 const NOTICE_MS = 8 * SECOND;
-/** What no watch tells, such as a death, shows within this time. */
-const REFRESH_MS = 2 * SECOND;
-/** The rest after a reading, in which a burst of changes gathers into one. */
-const REST_MS = 250;
-/** After a reading that found nothing new, it is this many times what that cost. */
-const IDLE_REST_FACTOR = 100;
+/** The rest after a reading is this many times what that cost, within these limits. */
+const REST = { factor: 80, leastMs: SECOND / 2, mostMs: 3 * SECOND };
 const KEPT_ENTRIES = 500;
 
-function essenceOf({ rows, attention }: Overview): string {
-  return JSON.stringify([rows.map((row) => ({ ...row, agent: undefined })), attention]);
-}
-
-/** Brings `model` up to date at once and whenever something may have changed, until `stop` aborts. */
+/** Reads everything again and again until `stop` aborts. Watching would save little: heartbeats never stop, and a death changes no file. */
 async function follow(model: Model, place: Place | undefined, draw: () => void, stop: AbortSignal): Promise<void> {
-  const [{ env }, readTimeline] = [model.overview.scope, openTimeline()];
-  const paths = () => model.overview.paths.filter((path) => existsSync(path));
+  const [{ env }, readTimeline] = [model.overview, openTimeline()];
   model.traffic = [];
-  for await (const _ of changes(paths, { stop, rescanMs: REFRESH_MS })) {
-    const [shownBefore, usage] = [essenceOf(model.overview), process.cpuUsage()];
-    model.overview = await takeOverview(place, env);
-    model.traffic = [...model.traffic, ...readTimeline(model.overview.scope)].slice(-KEPT_ENTRIES);
+  while (!stop.aborted) {
+    const [problems, usage]: [string[], NodeJS.CpuUsage] = [[], process.cpuUsage()];
+    model.overview = await takeOverview(place, env, (problem) => problems.push(problem));
+    model.traffic = [...model.traffic, ...readTimeline(model.overview)].slice(-KEPT_ENTRIES);
+    model.problem = problems[0];
     if (model.page?.kind === "log" && model.page.isAtEnd) model.page.scroll = Infinity;
     if (model.notice && performance.now() - model.notice.at > NOTICE_MS) model.notice = undefined;
     draw();
     for (const { agent, state } of model.overview.rows)
       if (agent && state === "needs-you") await alertOfDialog(agent, env);
-    // Heartbeats change nothing that is shown, and among many agents they never stop.
     const { user, system } = process.cpuUsage(usage);
-    const idleRestMs = Math.min((IDLE_REST_FACTOR * (user + system)) / 1000, REFRESH_MS);
-    const restMs = Math.max(REST_MS, essenceOf(model.overview) === shownBefore ? idleRestMs : 0);
+    const restMs = Math.max(REST.leastMs, Math.min((REST.factor * (user + system)) / 1000, REST.mostMs));
     await sleep(restMs, undefined, { signal: stop }).catch(() => {});
   }
 }
@@ -75,7 +64,7 @@ export async function runTop(startsWithAll: boolean, env: NodeJS.ProcessEnv): Pr
   }
 
   stopSignal().addEventListener("abort", quit);
-  const overview = await takeOverview(placeToShow(isAll), env);
+  const overview = await takeOverview(placeToShow(isAll), env, () => {});
   const model: Model = { overview, traffic: [], offset: 0, room: 1, quit, switchScope };
   const draw = () => terminal.draw((size) => screenOf(model, size));
   using terminal = openConsole({ onPress, onUpset: draw, onClosed: quit }, env);
