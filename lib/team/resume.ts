@@ -18,6 +18,7 @@ import {
 import { oneLine, visible } from "../base/display.ts";
 import { Failure } from "../base/errors.ts";
 import { replaceJson } from "../base/files.ts";
+import { invocation } from "../base/launch.ts";
 import { print } from "../base/output.ts";
 import { livenessOf, type ProcessTag, processTag } from "../base/processes.ts";
 import { MINUTE } from "../base/time.ts";
@@ -103,6 +104,11 @@ async function reopen(agent: Agent, env: NodeJS.ProcessEnv): Promise<() => Promi
   const mark = host.starting?.promptMark;
   return async () => {
     const back = await awaitJoin(launch, pane, env, mark && ((address) => typePrompt(address, mark)));
+    if (back.id !== agent.id) {
+      updateAgent(agent.id, (latest) => ({ ...latest, resumed_by: undefined }));
+      const remedy = `to give that a task of ${name}: ${invocation(env)} reassign ID ${back.name}`;
+      throw new Failure(`Cannot resume ${name}: ${host.title} began a new session, which is ${back.name}; ${remedy}`);
+    }
     print(visible(`${back.name} (${host.title}) is back in ${back.root}.`));
   };
 }

@@ -71,7 +71,7 @@ export async function sendMail(
   const done = isQueued ? `queued, for delivery${to === ANY ? " to the first free agent" : ""}${when}` : "asked";
   const next = flags.wait ? "waiting for the answer" : howAnswered(caller.agent);
   if (flags.wait && flags.json) for (const { warnings } of sent) warnings.forEach(warn);
-  else printReceipts(sent, flags.json, isAsk ? `${done}; ${next}` : "sent; no answer is due");
+  else printReceipts(sent, flags.json, isAsk ? `${done}; ${next}` : "sent; it needs no reply");
   if (!flags.wait) return;
   const style = (await import("./letters.ts")).waitStyleOf(invocation(env));
   await (await import("../chute/exchange/wait.ts")).awaitAnswers(sent, style, flags, env);

@@ -6,7 +6,7 @@ import type { Place } from "../agents/place.ts";
 import { type Agent, isGone, updateAgent, withNotes } from "../agents/record.ts";
 import { oneLine, visible } from "../base/display.ts";
 import { Failure, succeeds } from "../base/errors.ts";
-import { removeFile } from "../base/files.ts";
+import { isPresent, removeFile } from "../base/files.ts";
 import { invocation } from "../base/launch.ts";
 import { print } from "../base/output.ts";
 import { livenessOf, type ProcessTag, pidOf } from "../base/processes.ts";
@@ -90,7 +90,7 @@ async function stopAgent(caller: PoolCaller, typed: string, env: NodeJS.ProcessE
 }
 
 function tidy(place: Place, { name, worktree }: Spawned, env: NodeJS.ProcessEnv): void {
-  if (!worktree) return;
+  if (!worktree || !isPresent(spawnedPath(place, `${name}.json`, env))) return;
   const [what, reason] = [`${worktree.root} and the branch ${worktree.branch}`, whyKept(place, worktree)];
   if (!reason) removeWorktree(place, worktree);
   if (!reason) removeFile(spawnedPath(place, `${name}.json`, env));

@@ -74,10 +74,13 @@ export function noteCommits(place: Place, { agent, tips }: Call): void {
 
 /** Who moved the HEAD of the checkout of `agent`, and by what, as far as the open calls and git's log of it tell. */
 function describeMove(agent: Agent, from: string, to: string): string {
+  const [latest = ""] = reflogOf(agent, "HEAD");
+  const [, commit, author] = /^(\w{10})\w+ crosstalk land: ([a-z0-9-]+)$/.exec(latest) ?? [];
+  if (author) return `The work of ${author} has landed in your checkout, which is now at ${commit}.`;
   const calls = callsOpenWhen(readPresent(agent), statOf(`${agent.git_dir}/logs/HEAD`));
   const mover = soleCallerOf(calls.filter(({ kind }) => kind !== "edit"));
   const who = !mover ? "Someone outside your calls" : mover.agent === agent.id ? "A command of yours" : mover.name;
-  const cause = reflogOf(agent, "HEAD")[0]?.replace(/^\w+ /, ", by ") ?? "";
+  const cause = latest.replace(/^\w+ /, ", by ");
   return `${who} moved HEAD in your checkout, so files may have changed:\n${fenced("HEAD", `from ${from} to ${to}${cause}`)}`;
 }
 

@@ -12,6 +12,7 @@ run=${dir}/runs/\${CROSSTALK_NAME:-$id}; mkdir -p "$run"
 printf '%s\\n' "$@" >"$run/args"; env >"$run/env"; pwd >"$run/cwd"
 case $(cat ${dir}/mode 2>/dev/null) in
   crash) echo "Unknown model"; exit 2 ;;
+  forgetful) id=new-$$ ;;
   dialog) echo "Do you trust this folder?"; read -r answer ;;
 esac
 export CLAUDE_PID=$$ CROSSTALK_PI_PID=$$

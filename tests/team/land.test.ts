@@ -174,6 +174,17 @@ test("land NAME commits, lands and answers for a resting agent, wakes it with a 
   expect(await cat.news()).not.toContain("conflict");
 });
 
+test("an agent in the trunk's checkout hears in one line whose work has landed", async () => {
+  using team = createLandingTeam();
+  const [lead, ann] = [await team.join("lead"), await team.worker("ann")];
+  await lead.news();
+  team.commit("ann", { "new.txt": "new\n" });
+  await ann.ok("land");
+  expect(await lead.news()).toBe(
+    `[crosstalk] The work of ann has landed in your checkout, which is now at ${team.tip().slice(0, 10)}.`,
+  );
+});
+
 test("status shows unlanded commits and who is landing, and a killed land ends its tests and frees the turn", async () => {
   using team = createLandingTeam();
   await Promise.all([team.worker("ann"), team.worker("bob")]);

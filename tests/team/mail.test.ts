@@ -74,7 +74,7 @@ test("all reaches the live agents of every worktree, wakes them, and spares othe
   await worker.stop();
   const waiter = worker.wait();
 
-  expect(await lead.ok("send", "ALL", "Rebase now")).toMatch(/^\w{8} worker - sent; no answer is due$/);
+  expect(await lead.ok("send", "ALL", "Rebase now")).toMatch(/^\w{8} worker - sent; it needs no reply$/);
   const { exitCode, stderr } = await waiter.finished;
   expect(exitCode).toBe(2);
   expect(await worker.prompt(stderr)).toContain("Rebase now");

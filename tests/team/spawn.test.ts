@@ -264,6 +264,18 @@ describe("resume", () => {
     expect(await team.ok("resume", "docs")).toContain("docs (Claude Code) is back");
   });
 
+  test("a client that begins a new session is reported, and the task stays abandoned", async () => {
+    using team = createCrew();
+    await team.ok("spawn", "docs", "Write the docs");
+    await team.started("docs");
+    team.tmux.run("kill-server");
+    await team.until(async () => (await team.json("tasks"))[0].state === "abandoned");
+    team.write("mode", "forgetful");
+    expect(await team.person("resume", "docs")).toMatchObject(refusal(/began a new session.*reassign ID claude-2/));
+    expect(await team.json("tasks")).toMatchObject([{ to: "docs", state: "abandoned" }]);
+    expect((await team.ok("stop", "docs", "claude-2")).match(/^Removed/gm)).toHaveLength(1);
+  });
+
   test("a task is abandoned only while its agent is not on its way back", async () => {
     using team = createCrew();
     await team.ok("spawn", "docs", "Write the docs", "--here");

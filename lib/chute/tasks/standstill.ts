@@ -66,7 +66,9 @@ export function stateText(task: Task, program: string): string {
   if (!standsStill(task)) return `Task ${id} of ${to} is ${task.state}.`;
   const words = fenced(to, `${taskLine(task)}\n${lastWordsOf(task)}`.trimEnd());
   if (!stall) return `${abandonmentText(task, program)}\n${words}`;
-  const advice = stall.agent?.stop ? "Mail to it waits." : "You can write to it.";
+  const advice = stall.agent?.stop
+    ? "If that lasts, which may be for hours, you are not told again."
+    : "You can write to it.";
   return `Task ${id} is stalled: ${to} ${stall.reason}. It stays open, and its answer will come as mail. ${advice} ${handingOn(id, program)}\n${words}`;
 }
 

@@ -94,10 +94,11 @@ export function noteMove(move: Move): () => void {
 
 /**
  * Makes `move`, or gives `false` and changes nothing if its ref has moved meanwhile. Git gets the open files `inherited`.
+ * Its log of the ref names the `author` whose work this lands.
  *
  * @throws {Failure} If git refuses.
  */
-export function makeMove(move: Move, inherited: number[]): boolean {
+export function makeMove(move: Move, inherited: number[], author?: string): boolean {
   const { repository, checkout, ref, from, to } = move;
   const root = checkout?.root ?? repository;
   if (askCommit(root, ref) !== from) return false;
@@ -115,7 +116,8 @@ export function makeMove(move: Move, inherited: number[]): boolean {
     if (tries > 1) pause(100);
     runGit(root, ["update-index", "-q", "--refresh"], { inherited });
   }
-  const { status, stderr } = runGit(root, ["update-ref", "-m", "crosstalk land", ref, to, from], { inherited });
+  const reason = `crosstalk land${author ? `: ${author}` : ""}`;
+  const { status, stderr } = runGit(root, ["update-ref", "-m", reason, ref, to, from], { inherited });
   if (status === 0) done();
   else undo(move);
   if (status === 0 || askCommit(root, ref) !== from) return status === 0;

@@ -192,7 +192,7 @@ export async function takeTurn(landing: Landing, hold: Hold): Promise<Landed> {
     await test(landing, commit, env);
     const checkout = checkoutOfTrunk(landing);
     requireNothingInTheWay(checkout, paths);
-    if (makeMove({ repository, checkout, ref, from: base, to: commit }, hold.inherited)) {
+    if (makeMove({ repository, checkout, ref, from: base, to: commit }, hold.inherited, landing.agent?.name)) {
       return { result: "landed", commit, paths, trunkRoot: checkout?.root };
     }
   }
