@@ -93,7 +93,9 @@ test("a huge ledger is read, and shrinks at its next write with unknown fields k
   const ask = await pool.send("alice", "bob", "?", "--ask");
   await pool.bodies("bob");
   const [open] = pool.ledger("bob");
-  const settled = Array.from({ length: 9000 }, (_, index) => ({ ...open, message_id: `m${index}`, status: "replied" }));
+  // Dated ahead, as after the clock was set back: the ask that is settled now must outlast them all the same.
+  const later = { ...open, status: "replied", reply_sent_at: "2099-01-01T00:00:00Z" };
+  const settled = Array.from({ length: 9000 }, (_, index) => ({ ...later, message_id: `m${index}` }));
   pool.write(
     "state/bob/pending-replies.json",
     JSON.stringify({ note: 1, pending: [{ ...open, mine: 2 }, ...settled] }, null, 2),

@@ -68,18 +68,20 @@ export function stateOfEntry({ status, task_state }: Obligation) {
   return task_state ?? ({ pending: "read", replied: "done", deferred: "deferred" } as const)[status];
 }
 
-const settlingOf = (entry: Obligation) => entry.task_state_at ?? entry.deferred_at ?? entry.reply_sent_at;
-
 /** When the entry took its state. */
-export const timeOfEntry = (entry: Obligation) => settlingOf(entry) ?? entry.recorded_at;
+export function timeOfEntry(entry: Obligation): string {
+  return entry.task_state_at ?? entry.deferred_at ?? entry.reply_sent_at ?? entry.recorded_at;
+}
 
 /** Whether its owner has the ask in hand: it has neither closed it nor put it off. */
 export function isInHand(entry: Obligation): boolean {
   return ["read", ...PROGRESS].includes(stateOfEntry(entry));
 }
 
-function withoutOldSettled(entries: Obligation[]): Obligation[] {
-  const settledAt = (entry: Obligation) => Date.parse(settlingOf(entry) ?? "") || 0;
+/** What is not among the `earlier` entries counts as newest: times are whole seconds, and the clock may have been set back. */
+function withoutOldSettled(entries: Obligation[], earlier: Set<Obligation>): Obligation[] {
+  const settledAt = (entry: Obligation) =>
+    earlier.has(entry) ? Date.parse(timeOfEntry(entry)) || 0 : Number.MAX_VALUE;
   const settled = entries.filter((entry) => !isInHand(entry)).sort((a, b) => settledAt(a) - settledAt(b));
   const dropped = new Set(settled.slice(0, -SETTLED_KEPT));
   return entries.filter((entry) => !dropped.has(entry));
@@ -88,7 +90,8 @@ function withoutOldSettled(entries: Obligation[]): Obligation[] {
 function updateLedger(pool: Pool, id: string, change: (entries: Obligation[]) => Obligation[]): void {
   withStateLock(pool, id, "ledger", (lock) => {
     const ledger = readJson(ledgerPath(pool, id), ledgerSchema);
-    const pending = withoutOldSettled(change(ledger?.pending ?? []));
+    const earlier = new Set(ledger?.pending);
+    const pending = withoutOldSettled(change([...earlier]), earlier);
     replaceJson(ledgerPath(pool, id), { ...ledger, pending }, { lock, durable: true });
   });
 }
