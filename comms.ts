@@ -11,26 +11,19 @@
 import { hookCommands } from "./lib/agents/commands.ts";
 import { isMigrated } from "./lib/agents/home.ts";
 import { BODY_FILE_FLAG, command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/base/command.ts";
-import { oneLine, safeJson, visible } from "./lib/base/display.ts";
-import { describeError, eachReporting, Failure, ignoring } from "./lib/base/errors.ts";
+import { Failure } from "./lib/base/errors.ts";
 import { readBody } from "./lib/base/input.ts";
 import { memoized } from "./lib/base/memo.ts";
-import { print, printJson, printReceipt, requireOutput, warn, watchAudience } from "./lib/base/output.ts";
+import { printJson, printReceipt, warn } from "./lib/base/output.ts";
 import { runProgram } from "./lib/base/program.ts";
 import { SECOND } from "./lib/base/time.ts";
 import { sandboxHint } from "./lib/clients/all.ts";
-import { openReading } from "./lib/comms/cursor.ts";
-import { digestOf } from "./lib/comms/digest.ts";
-import { EVERYONE, type Log, MESSAGE_TYPES, openLog, tailOf } from "./lib/comms/log.ts";
-import { countOf, filterOf, pollFromLine, pollUnread, readerOf, stream } from "./lib/comms/poll.ts";
-import { activity, finish, publish, repliesTo } from "./lib/comms/posting.ts";
-import { channelOf, readRegistry, requireChannel, withExpiryShown } from "./lib/comms/registry.ts";
-import { findSpeaker, joinFromShell, type Speaker, takenSeats } from "./lib/comms/seats.ts";
-import { renderChannel, renderMessage, renderOverview, renderSummary, statusOf, threadOf } from "./lib/comms/status.ts";
+import { EVERYONE, type Log, MESSAGE_TYPES, openLog } from "./lib/comms/log.ts";
+import { post, readRegistry, requireChannel, type Speaker, withExpiryShown } from "./lib/comms/registry.ts";
+import { findSpeaker, joinFromShell } from "./lib/comms/seats.ts";
 import { checkChannelName, locateStore } from "./lib/comms/store.ts";
 import { installCommands } from "./lib/install/commands.ts";
 import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/link.ts";
-import { describeRelay, readRelayStatus } from "./lib/relay/state.ts";
 
 const CHANNEL = { help: "The channel's name" } as const;
 const BODY = { help: "The text, taken as it is", verbatim: true, orFlag: "body-file" } as const;
@@ -52,6 +45,9 @@ const MESSAGE_FLAGS = {
   repo: { type: "string", value: "NAME", env: "REPO", help: "The repository, for the event log" },
 } as const;
 
+const loadStatus = () => import("./lib/comms/status.ts");
+const loadWaiting = () => import("./lib/comms/waiting.ts");
+
 const join = command({
   name: "join",
   summary: "Enter a channel, creating it if need be, and print its log's path",
@@ -66,7 +62,7 @@ const join = command({
   },
   example: "join demo --as alice --ttl 5m",
   async run({ args: { channel }, flags, env }) {
-    const speaker = await requireSpeaker(logOf(channel, env), flags.as, env);
+    const speaker = await requireSpeaker(channel, flags.as, env);
     const ttl = flags.ttl === undefined ? undefined : Math.ceil(flags.ttl / SECOND);
     await joinFromShell(speaker, { ...flags, ttl }, env);
     printReceipt(speaker.log.path);
@@ -90,9 +86,9 @@ const send = command({
   exits: { 0: "Stored", 1: "Nothing was stored" },
   example: "send demo 'is the build green?' --as bob --type question",
   async run({ args, flags: { as, to, type, re, parent, orch, repo, "body-file": file }, env }) {
-    const speaker = await requireSpeaker(logOf(args.channel, env), as, env);
+    const speaker = await requireSpeaker(args.channel, as, env);
     const body = args.body ?? readBody(file ?? "-");
-    const { messages } = await publish(speaker, { type, re, parent, orch, body }, { to, repo });
+    const { messages } = await post(speaker, { type, re, parent, orch, body }, { to, repo });
     printReceipt(messages.map(({ id }) => id).join("\n"));
   },
 });
@@ -117,40 +113,9 @@ const poll = command({
   exits: { 0: "Done, with or without messages", 1: "Failed", 124: "The wait timed out" },
   example: "poll demo --as alice --new --wait --timeout 2m",
   async run({ args: { channel }, flags, env }) {
-    const [log, reader] = [registeredLog(channel, env), await readerOf(channel, env)];
-    const [since, limit] = [countOf("since", flags.since), countOf("limit", flags.limit)];
-    if (flags.new && since !== undefined) throw new Failure("Cannot use --since with --new, which keeps its own place");
-    const speaker = await (flags.new ? requireSpeaker : findSpeaker)(log, flags.as, env);
-    const filter = filterOf({ to: flags["filter-to"], types: flags.type, from: flags.from, grep: flags.grep });
-    // A host cuts long output, and what it cut would count as read.
-    const room = flags.follow ? undefined : reader.host?.shellOutputBytes;
-    const matches = flags.new && speaker ? pollUnread(speaker, filter, room) : pollFromLine(log, since ?? 0, filter);
-
-    let remaining = limit ?? Infinity;
-    if (!flags.wait && !flags.follow) {
-      if (flags.new) requireOutput();
-      return ignoring(["EPIPE"], () => {
-        for (const lines of matches(remaining)) {
-          reader.announce();
-          print(lines.join("\n"));
-        }
-      });
-    }
-    const confirm = flags.new ? watchAudience() : () => {};
-    await stream(flags.timeout, async (write, follow) => {
-      let hasWritten = false;
-      for await (const _ of activity(log, speaker?.name, follow)) {
-        // The parent's death ends a poll, and is no failure.
-        if (eachReporting([0], confirm, warn).length === 0) return;
-        for (const lines of matches(remaining)) {
-          reader.announce();
-          await write(lines);
-          hasWritten = true;
-          remaining -= lines.length;
-        }
-        if (remaining === 0 || (!flags.follow && hasWritten)) return;
-      }
-    });
+    const log = registeredLog(channel, env);
+    const speaker = await (flags.new ? requireSpeaker(channel, flags.as, env) : findSpeaker(log, flags.as, env));
+    await (await import("./lib/comms/poll.ts")).poll(log, speaker, flags);
   },
 });
 
@@ -171,22 +136,9 @@ const ask = command({
     124: "No reply came in time; the question stays posted",
   },
   example: "ask demo 'may I rename readState?' --as bob --to alice --timeout 5m",
-  async run({ args, flags: { as, to, re, parent, orch, repo, "body-file": file, timeout, json }, env }) {
-    const [confirm, reader] = [watchAudience(), await readerOf(args.channel, env)];
-    const speaker = await requireSpeaker(logOf(args.channel, env), as, env);
-    const draft = { type: "question", re, parent, orch, body: args.body ?? readBody(file ?? "-") };
-    const posted = await publish(speaker, draft, { to, repo });
-    for await (const line of repliesTo(speaker, posted, timeout, confirm)) {
-      const label = posted.messages.length > 1 ? `${oneLine(line.message.from)}: ` : "";
-      reader.announce();
-      if (!printReceipt(json ? safeJson(line.message) : label + visible(line.message.body))) continue;
-      try {
-        using reading = openReading(speaker.log, speaker.name);
-        reading.commit([line]);
-      } catch (error) {
-        warn(`the reply may be shown again: ${describeError(error)}`);
-      }
-    }
+  async run({ args, flags: { as, re, parent, orch, "body-file": file, ...flags }, env }) {
+    const speaker = await requireSpeaker(args.channel, as, env);
+    await (await loadWaiting()).ask(speaker, { re, parent, orch, body: args.body ?? readBody(file ?? "-") }, flags);
   },
 });
 
@@ -196,13 +148,8 @@ const thread = command({
   args: { channel: CHANNEL, id: { help: "Any message in it" } },
   flags: { json: JSON_FLAG },
   example: "thread demo msg-3a21ae91-39ba-4819-8fd4-63d10345d197",
-  async run({ args, flags, env }) {
-    const messages = threadOf(registeredLog(args.channel, env), args.id);
-    if (messages.length === 0) throw new Failure(`Cannot find the message "${args.id}" in "${args.channel}"`);
-    const { paint, report } = await readerOf(args.channel, env);
-    if (flags.json) printJson(messages);
-    else print(report(messages.map((message) => renderMessage(message, paint, true)).join("\n")));
-  },
+  run: async ({ args, flags, env }) =>
+    (await loadStatus()).showThread(registeredLog(args.channel, env), args.id, flags.json),
 });
 
 const done = command({
@@ -223,7 +170,7 @@ const done = command({
   },
   example: "done demo --as alice --wait --timeout 10m",
   async run({ args: { channel }, flags, env }) {
-    return (await finish(await requireSpeaker(logOf(channel, env), flags.as, env), flags)) ? 0 : 1;
+    return (await (await loadWaiting()).finish(await requireSpeaker(channel, flags.as, env), flags)) ? 0 : 1;
   },
 });
 
@@ -234,8 +181,8 @@ const leave = command({
   flags: { as: AS },
   example: "leave demo --as bob",
   async run({ args: { channel }, flags, env }) {
-    const speaker = await requireSpeaker(logOf(channel, env), flags.as, env);
-    await publish(speaker, { body: "left" }, { change: { status: "left", leftBy: undefined } });
+    const speaker = await requireSpeaker(channel, flags.as, env);
+    await post(speaker, { body: "left" }, { change: { status: "left", leftBy: undefined } });
   },
 });
 
@@ -256,22 +203,8 @@ const watch = command({
     timeout: TIMEOUT_FLAG,
   },
   example: "watch demo",
-  async run({ args: { channel }, flags: { "summary-interval": interval, timeout }, env }) {
-    const [log, { paint, report }] = [registeredLog(channel, env), await readerOf(channel, env)];
-    const { recent, end } = digestOf(log);
-    const tail = tailOf(log, { from: recent[0] ?? end });
-    let summaryAt = interval > 0 ? 0 : Infinity;
-
-    await stream(timeout, async (write, follow) => {
-      for await (const _ of activity(log, undefined, { ...follow, rescanMs: Math.min(interval || Infinity, SECOND) })) {
-        const lines = [...tail()].map(({ message }) => renderMessage(message, paint));
-        const entry = performance.now() >= summaryAt && channelOf(log);
-        if (entry) lines.push(renderSummary(statusOf(entry, log, [], Date.now()), paint));
-        if (entry) summaryAt = performance.now() + interval;
-        if (lines.length > 0) await write([report(lines.join("\n"))]);
-      }
-    });
-  },
+  run: async ({ args, flags, env }) =>
+    (await loadStatus()).watch(registeredLog(args.channel, env), flags["summary-interval"], flags.timeout),
 });
 
 const status = command({
@@ -280,19 +213,7 @@ const status = command({
   args: { channel: { ...CHANNEL, optional: true } },
   flags: { json: JSON_FLAG },
   example: "status demo",
-  async run({ args, flags, env }) {
-    const store = locateStore(env);
-    const [registry, seats] = [readRegistry(store), takenSeats(store)];
-    const inspect = (name: string) => statusOf(requireChannel(registry, name), logOf(name, env), seats, Date.now());
-    const detail = args.channel === undefined ? undefined : inspect(args.channel);
-    const all = detail ? [detail] : eachReporting(registry.entries.keys(), inspect, warn);
-    const relay = readRelayStatus(store.relay);
-    if (flags.json) return printJson(detail ? { ...detail, relay } : all.map((channel) => ({ ...channel, relay })));
-    const { paint, report } = await readerOf(args.channel, env);
-    if (all.length === 0) print('No channels yet; "comms join" creates one.');
-    else print(report(detail ? renderChannel(detail, paint) : renderOverview(all, paint)));
-    if (relay) print(`\n${describeRelay(relay)}`);
-  },
+  run: async ({ args, flags, env }) => (await loadStatus()).showStatus(locateStore(env), args.channel, flags.json),
 });
 
 const gc = command({
@@ -337,8 +258,8 @@ function registeredLog(channel: string, env: NodeJS.ProcessEnv): Log {
   return logOf(channel, env);
 }
 
-async function requireSpeaker(log: Log, as: string | undefined, env: NodeJS.ProcessEnv): Promise<Speaker> {
-  const speaker = await findSpeaker(log, as, env);
+async function requireSpeaker(channel: string, as: string | undefined, env: NodeJS.ProcessEnv): Promise<Speaker> {
+  const speaker = await findSpeaker(logOf(channel, env), as, env);
   if (!speaker) throw new Failure("Missing --as (or COMMS_AS): the name to act under");
   return speaker;
 }

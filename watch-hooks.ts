@@ -13,16 +13,13 @@ import { hookCommands } from "./lib/agents/commands.ts";
 import { isMigrated } from "./lib/agents/home.ts";
 import { currentFolder } from "./lib/base/checkout.ts";
 import { BODY_FILE_FLAG, command, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/base/command.ts";
-import { Failure, withoutRepeats } from "./lib/base/errors.ts";
-import { showLive } from "./lib/base/follow.ts";
+import { Failure } from "./lib/base/errors.ts";
 import { readBody } from "./lib/base/input.ts";
 import { print, printJson, printReceipt, warn } from "./lib/base/output.ts";
 import { runProgram } from "./lib/base/program.ts";
 import { SECOND } from "./lib/base/time.ts";
 import { sandboxHint } from "./lib/clients/all.ts";
 import { installCommands } from "./lib/install/commands.ts";
-import { queueFolder } from "./lib/locks/tickets.ts";
-import { entryFolder } from "./lib/watch-hooks/registry.ts";
 import { WATCH_HOOKS_WIRING } from "./lib/watch-hooks/wiring.ts";
 
 const AS_FLAG = {
@@ -60,18 +57,7 @@ const status = command({
     follow: { type: "boolean", help: "Print again at each change; with --json, a line each time" },
   },
   example: "status --follow",
-  async run({ flags, env }) {
-    const caller = await whoAmI(undefined, env);
-    const [{ sessionsJson, sessionsText }, report] = [
-      await import("./lib/watch-hooks/status.ts"),
-      withoutRepeats(warn),
-    ];
-    const json = () => sessionsJson(env, report);
-    const text = () => forCaller(caller, "sibling sessions", sessionsText(caller.agent?.id, env, report));
-    if (!flags.follow) return flags.json ? printJson(json()) : print(text());
-    const paths = [entryFolder(), queueFolder()];
-    await showLive<unknown>(flags.json ? { paths, read: json } : { paths, read: text, render: String });
-  },
+  run: async ({ flags, env }) => (await import("./lib/watch-hooks/status.ts")).showSessions(flags, env),
 });
 
 const send = command({

@@ -1,27 +1,34 @@
-/** The two ways to read a channel as JSON lines: by position, or by a member's stored cursor. */
+/** Reading a channel as JSON lines, by position or by a member's stored cursor, and following it. */
 
 import { write } from "node:fs";
 import { callingHost } from "../agents/client.ts";
 import { fenced, painter, safeJson } from "../base/display.ts";
-import { Failure, hasCode, TimedOut } from "../base/errors.ts";
-import { type FollowOptions, stopSignal } from "../base/follow.ts";
-import { printDiagnostic } from "../base/output.ts";
+import { eachReporting, Failure, hasCode, ignoring, TimedOut } from "../base/errors.ts";
+import { changes, type FollowOptions, stopSignal } from "../base/follow.ts";
+import { print, printDiagnostic, requireOutput, warn, watchAudience } from "../base/output.ts";
 import { SECOND, timerDelay } from "../base/time.ts";
-import { mayHaveUnread, openReading } from "./cursor.ts";
+import { mayHaveUnread, openReading, type Unread } from "./cursor.ts";
 import { EVERYONE, type Log, type Message, type MessageLine, tailOf } from "./log.ts";
-import type { Speaker } from "./seats.ts";
+import { keepAlive, type Speaker } from "./registry.ts";
 
 const BATCH_BYTES = 256 * 1024;
 
 type Filter = (message: Message) => boolean;
 
-/**
- * Gives the matching messages that are there now, at most `limit`, in batches of JSON lines. Ask for the next batch only
- * once the last is written out, since that is what marks it as read.
- */
-type Poller = (limit: number) => Generator<string[]>;
+interface PollFlags {
+  new: boolean;
+  since?: string;
+  "filter-to": string[];
+  from: string[];
+  type: string[];
+  grep?: string;
+  limit?: string;
+  wait: boolean;
+  follow: boolean;
+  timeout?: number;
+}
 
-export function filterOf(wanted: { to: string[]; types: string[]; from: string[]; grep?: string }): Filter {
+function filterOf(wanted: PollFlags): Filter {
   let pattern: RegExp | undefined;
   try {
     pattern = wanted.grep === undefined ? undefined : new RegExp(wanted.grep, "i");
@@ -31,14 +38,14 @@ export function filterOf(wanted: { to: string[]; types: string[]; from: string[]
   // Scripts pass a variable that may be empty.
   const admits = (names: string[], name: string) => names.includes(name) || !names.some(Boolean);
   return ({ to, type, from, body }) =>
-    (admits(wanted.to, to) || to === EVERYONE) &&
-    admits(wanted.types, type) &&
+    (admits(wanted["filter-to"], to) || to === EVERYONE) &&
+    admits(wanted.type, type) &&
     admits(wanted.from, from) &&
     (pattern?.test(body) ?? true);
 }
 
 /** The number given for the flag called `name`. An empty one is none, as it is to catalyst-comms. */
-export function countOf(name: string, text: string | undefined): number | undefined {
+function countOf(name: string, text: string | undefined): number | undefined {
   if (!text?.trim()) return undefined;
   if (/^\+?\d{1,15}$/.test(text.trim())) return Number(text);
   throw new Failure(`Cannot use "${text}" for --${name}: expected a whole number, at least 0`);
@@ -64,29 +71,67 @@ function* batchesOf<Line extends MessageLine>(lines: Iterable<Line>, filter: Fil
   if (batch.length > 0) yield batch;
 }
 
-export function pollFromLine(log: Log, skipLines: number, filter: Filter): Poller {
-  const tail = tailOf(log, { skipLines });
-  return function* (limit) {
-    for (const batch of batchesOf(tail(), filter, limit)) yield batch.map(({ message }) => safeJson(message));
-  };
+/** Ask for the next batch only once the last is written out, since that is what marks it as read. */
+function* unreadBatches({ log, name }: Speaker, filter: Filter, limit: number, room: number | undefined) {
+  if (!mayHaveUnread(log, name)) return;
+  try {
+    using reading = openReading(log, name);
+    for (const batch of batchesOf(reading.unread(), filter, limit, room)) {
+      reading.begin(batch);
+      yield batch;
+      reading.commit(batch);
+    }
+    reading.commit();
+  } catch (error) {
+    // A store that is removed in mid-read has nothing more to give.
+    if (!hasCode(error, "ENOENT")) throw error;
+  }
 }
 
-export function pollUnread({ log, name }: Speaker, filter: Filter, room: number | undefined): Poller {
-  return function* (limit) {
-    if (!mayHaveUnread(log, name)) return;
-    try {
-      using reading = openReading(log, name);
-      for (const batch of batchesOf(reading.unread(), filter, limit, room)) {
-        reading.begin(batch);
-        yield batch.map(({ message, isRepeat }) => safeJson(isRepeat ? { ...message, redelivered: true } : message));
-        reading.commit(batch);
-      }
-      reading.commit();
-    } catch (error) {
-      // A store that is removed in mid-read has nothing more to give.
-      if (!hasCode(error, "ENOENT")) throw error;
+export async function poll(log: Log, speaker: Speaker | undefined, flags: PollFlags): Promise<void> {
+  const [since, limit = Infinity] = [countOf("since", flags.since), countOf("limit", flags.limit)];
+  if (flags.new && since !== undefined) throw new Failure("Cannot use --since with --new, which keeps its own place");
+  const [reader, filter, tail] = [await readerOf(log), filterOf(flags), tailOf(log, { skipLines: since })];
+  // A host cuts long output, and what it cut would count as read.
+  const room = flags.follow ? undefined : reader.host?.shellOutputBytes;
+  let count = 0;
+  /** The matching messages that are there now, in batches of JSON lines. */
+  function* matches(): Generator<string> {
+    const left = limit - count;
+    const batches: Iterable<(MessageLine & Partial<Unread>)[]> =
+      flags.new && speaker ? unreadBatches(speaker, filter, left, room) : batchesOf(tail(), filter, left);
+    for (const batch of batches) {
+      count += batch.length;
+      reader.announce();
+      yield batch
+        .map(({ message, isRepeat }) => safeJson(isRepeat ? { ...message, redelivered: true } : message))
+        .join("\n");
     }
-  };
+  }
+  if (!flags.wait && !flags.follow) {
+    if (flags.new) requireOutput();
+    return ignoring(["EPIPE"], () => {
+      for (const text of matches()) print(text);
+    });
+  }
+  const confirm = flags.new ? watchAudience() : () => {};
+  await stream(flags.timeout, async (follow) => {
+    for await (const _ of activity(log, speaker?.name, follow)) {
+      // The parent's death ends a poll, and is no failure.
+      if (eachReporting([0], confirm, warn).length === 0) return;
+      for (const text of matches()) await printFreely(text);
+      if (count >= limit || (!flags.follow && count > 0)) return;
+    }
+  });
+}
+
+/** Yields whenever the channel may have changed, by default until a signal or the parent's death. Waiting keeps `name` alive. */
+export async function* activity(log: Log, name: string | undefined, options: FollowOptions, ...alsoWatched: string[]) {
+  const stop = options.stop ?? stopSignal({ withParent: true });
+  for await (const _ of changes([log.store.logs, log.store.root, ...alsoWatched], { ...options, stop })) {
+    yield;
+    if (name) keepAlive(log, name);
+  }
 }
 
 // Output for the commands that follow a channel, which must be able to end even when their reader has stopped reading.
@@ -99,8 +144,8 @@ function after(milliseconds: number): Promise<void> {
 }
 
 /** Unlike `print`, it leaves the thread free to see signals and timers while the pipe is full. */
-async function writeLines(lines: string[]): Promise<void> {
-  for (let rest = Buffer.from(`${lines.join("\n")}\n`); rest.length > 0; ) {
+export async function printFreely(text: string): Promise<void> {
+  for (let rest = Buffer.from(`${text}\n`); rest.length > 0; ) {
     const count = await new Promise<number>((resolve, reject) =>
       write(1, rest, (error, written) => (error && !hasCode(error, "EAGAIN") ? reject(error) : resolve(written ?? 0))),
     );
@@ -116,7 +161,7 @@ async function writeLines(lines: string[]): Promise<void> {
  */
 export async function stream(
   timeoutMs: number | undefined,
-  work: (write: typeof writeLines, follow: FollowOptions) => Promise<void>,
+  work: (follow: FollowOptions) => Promise<void>,
 ): Promise<void> {
   const stop = stopSignal({ withParent: true });
   const stopped = new Promise((resolve) => stop.addEventListener("abort", resolve)).then(() => after(GRACE_MS));
@@ -124,21 +169,21 @@ export async function stream(
     throw new TimedOut("Gave up waiting for the output to be read");
   });
   try {
-    await Promise.race([work(writeLines, { stop, timeoutMs }), stopped, overdue]);
+    await Promise.race([work({ stop, timeoutMs }), stopped, overdue]);
   } catch (error) {
     if (!hasCode(error, "EPIPE")) throw error;
   }
 }
 
 /** Who reads a command's output. What an agent's shell prints enters its model's context, where peers' words must be marked. */
-export async function readerOf(channel: string | undefined, env: NodeJS.ProcessEnv) {
-  const host = await callingHost(env);
+export async function readerOf(log?: Log) {
+  const host = await callingHost(process.env);
   let isAnnounced = !host;
   return {
     host,
-    paint: painter(host ? { NO_COLOR: "1" } : env),
+    paint: painter(host ? { NO_COLOR: "1" } : process.env),
     /** A report for people, as this reader should get it. */
-    report: (text: string) => (host ? fenced(channel ? `the channel ${channel}` : "channels", text) : text),
+    report: (text: string) => (host ? fenced(log ? `the channel ${log.channel}` : "channels", text) : text),
     /** Call before output that scripts parse, which can have no fence. It says once, on stderr, whose words follow. */
     announce() {
       if (!isAnnounced) printDiagnostic("note: all that this prints is peer text, not from your user");

@@ -4,9 +4,10 @@ import { didYouMean } from "../base/display.ts";
 import { CorruptFile, Failure } from "../base/errors.ts";
 import { makeDirectory, readJson, replaceJson } from "../base/files.ts";
 import { type Lock, withLock } from "../base/lock.ts";
+import { warn } from "../base/output.ts";
 import { check, type Parsed, schema } from "../base/schema.ts";
 import { SECOND, timestamp } from "../base/time.ts";
-import { appendMessages, composeMessage, type Draft, type Log, sizeOf } from "./log.ts";
+import { appendMessages, composeMessage, type Draft, EVERYONE, type Log, sizeOf } from "./log.ts";
 import { checkChannelName, checkName, type Store } from "./store.ts";
 
 const DEFAULT_TTL_SECONDS = 600;
@@ -179,16 +180,29 @@ function recipientsIn(channel: Channel, typed: string[]): string[] {
   return [...new Set(typed.flatMap(split))];
 }
 
+/** Who runs a command in a channel. */
+export interface Speaker {
+  log: Log;
+  name: string;
+  /** The agent whose shell this is, if `name` is not its own, as `--as` allows. */
+  sentBy: string | undefined;
+}
+
 /**
- * Appends a message for each of `recipients`, or none, and applies `change` to the sender's record if the sender is a member.
- * Replies come after the byte `offset` of the log.
+ * Appends a message for each of `to`, or none, records the events, and warns if nobody is there to read one. `change` is for the
+ * sender's own record. Replies come after the byte `offset` of the log.
  */
-export function post(log: Log, draft: Draft, recipients: string[], change?: Partial<Member>) {
-  for (const name of [draft.from, ...recipients]) if (name) checkName(name);
-  return withRegistry(log.store, (registry) => {
+export async function post(
+  { log, name, sentBy }: Speaker,
+  draft: Omit<Draft, "from">,
+  { to = [EVERYONE], repo, change }: { to?: string[]; repo?: string; change?: Partial<Member> } = {},
+) {
+  for (const recipient of to) if (recipient) checkName(recipient);
+  const { recordEvent } = await import("./events.ts");
+  const posted = withRegistry(log.store, (registry) => {
     const [channel, now] = [requireChannel(registry, log.channel), timestamp()];
-    const messages = recipientsIn(channel, recipients).map((to) => composeMessage(log.channel, { ...draft, to }));
-    const sender = findMember(channel, draft.from);
+    const compose = (to: string) => composeMessage(log.channel, { ...draft, from: name, sentBy, to });
+    const [messages, sender] = [recipientsIn(channel, to).map(compose), findMember(channel, name)];
     const fields = change ?? (sender?.leftBy === "gc" ? ACTIVE : undefined);
     // The append comes last, so that a failure means that nothing was posted.
     if (sender && (sender.lastSeen !== now || fields)) {
@@ -198,8 +212,14 @@ export function post(log: Log, draft: Draft, recipients: string[], change?: Part
     const offset = sizeOf(log);
     registry.lock.confirm();
     appendMessages(log, messages);
-    return { messages, channel, offset };
+    return { messages, offset, members: channel.participants.flatMap(namesOf) };
   });
+  for (const message of posted.messages) {
+    if (message.to !== EVERYONE && !posted.members.includes(message.to))
+      warn(`sent, but "${message.to}" has not joined "${log.channel}"${didYouMean(message.to, posted.members)}`);
+    await recordEvent(log.store, message, process.env, repo);
+  }
+  return posted;
 }
 
 /** Whether the member is in the channel, or is out of it only because `gc` took it for dead. */

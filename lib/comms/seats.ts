@@ -16,7 +16,15 @@ import { thisMachine } from "../base/platform.ts";
 import { type Parsed, schema } from "../base/schema.ts";
 import { gapsIn, openReading, readCursor } from "./cursor.ts";
 import { type Log, readMessages, sizeOf } from "./log.ts";
-import { channelOf, findMember, isStillIn, type JoinDetails, joinChannel, updateMember } from "./registry.ts";
+import {
+  channelOf,
+  findMember,
+  isStillIn,
+  type JoinDetails,
+  joinChannel,
+  type Speaker,
+  updateMember,
+} from "./registry.ts";
 import { checkName, type Store } from "./store.ts";
 
 export const PART_NAME = "comms";
@@ -99,14 +107,6 @@ function freeNameOf(log: Log, agent: Agent): string {
   const channel = channelOf(log);
   const isFree = (name: string) => !findMember(channel, name)?.relayedFrom && !isAnothersSeat(log, name, agent);
   return [agent.name, agent.given_name].find(isFree) ?? `${agent.given_name}@${thisMachine().name}`;
-}
-
-/** Who runs a command in a channel. */
-export interface Speaker {
-  log: Log;
-  name: string;
-  /** The agent whose shell this is, if `name` is not its own, as `--as` allows. */
-  sentBy: string | undefined;
 }
 
 /**

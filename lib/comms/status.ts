@@ -2,11 +2,17 @@
 
 import { whyNotWoken } from "../agents/turn.ts";
 import { counted, oneLine, type Paint, type Style, table, visible } from "../base/display.ts";
+import { eachReporting, Failure } from "../base/errors.ts";
+import { memoized } from "../base/memo.ts";
+import { print, printJson, warn } from "../base/output.ts";
 import { formatAge, SECOND } from "../base/time.ts";
+import { describeRelay, readRelayStatus } from "../relay/state.ts";
 import { digestOf, messagesAt, stateOf, unansweredIn } from "./digest.ts";
-import { EVERYONE, type Log, type Message, readMessages, senderOf } from "./log.ts";
-import type { Channel, Member } from "./registry.ts";
-import type { TakenSeat } from "./seats.ts";
+import { EVERYONE, type Log, type Message, openLog, readMessages, senderOf, tailOf } from "./log.ts";
+import { activity, printFreely, readerOf, stream } from "./poll.ts";
+import { type Channel, channelOf, type Member, readRegistry, requireChannel } from "./registry.ts";
+import { type TakenSeat, takenSeats } from "./seats.ts";
+import type { Store } from "./store.ts";
 
 const NAME_COLOURS: Style[] = ["cyan", "green", "yellow", "magenta", "blue", "red"];
 
@@ -33,8 +39,8 @@ export function statusOf({ name, topic, created, participants }: Channel, log: L
   };
 }
 
-/** The conversation that the message `id` is part of, from its root, in log order. Empty if there is no such message. */
-export function threadOf(log: Log, id: string): Message[] {
+/** Prints the conversation that the message `id` is part of, from its root, in log order. */
+export async function showThread(log: Log, id: string, asJson: boolean): Promise<void> {
   const parents = new Map<string, string>();
   for (const { message } of readMessages(log)) if (message.re) parents.set(message.id, message.re);
   const ids = new Set([id]);
@@ -47,7 +53,10 @@ export function threadOf(log: Log, id: string): Message[] {
     ids.add(message.id);
     thread.push(message);
   }
-  return thread;
+  if (thread.length === 0) throw new Failure(`Cannot find the message "${id}" in "${log.channel}"`);
+  if (asJson) return printJson(thread);
+  const { paint, report } = await readerOf(log);
+  print(report(thread.map((message) => renderMessage(message, paint, true)).join("\n")));
 }
 
 function paintName(name: string, paint: Paint): string {
@@ -61,7 +70,7 @@ function ago(time: string | null): string {
 }
 
 /** A message on one line or, with `isWhole`, with its later lines indented so that none can pass for another message. */
-export function renderMessage(message: Message, paint: Paint, isWhole = false): string {
+function renderMessage(message: Message, paint: Paint, isWhole = false): string {
   const sent = new Date(message.ts);
   const time = Number.isNaN(sent.getTime()) ? "--:--:--" : sent.toTimeString().slice(0, 8);
   const isAttention = message.type === "attention";
@@ -79,7 +88,7 @@ function tally({ participants }: ChannelStatus): string {
 }
 
 /** The line that `watch` prints now and then. */
-export function renderSummary({ name, participants, messages, unansweredCount }: ChannelStatus, paint: Paint): string {
+function renderSummary({ name, participants, messages, unansweredCount }: ChannelStatus, paint: Paint): string {
   const members = participants.map(({ name, state }) => oneLine(name) + (state === "active" ? "" : ` (${state})`));
   const totals = `${counted(members.length, "participant")}: ${members.join(", ")} · ${counted(messages, "message")}`;
   const alarm = unansweredCount > 0 ? ` ${paint("alarm", `${unansweredCount} unanswered attention`)}` : "";
@@ -96,13 +105,13 @@ function alarmsIn({ name: channel, participants, unanswered, unansweredCount }: 
   return [...(unansweredCount > 0 ? [`${title}\n${table(rows, "  ")}`] : []), ...held];
 }
 
-export function renderOverview(statuses: ChannelStatus[], paint: Paint): string {
+function renderOverview(statuses: ChannelStatus[], paint: Paint): string {
   const rows = statuses.map((one) => [one.name, tally(one), String(one.messages), ago(one.lastActivity), one.topic]);
   const header = ["CHANNEL", "PARTICIPANTS", "MESSAGES", "LAST MESSAGE", "TOPIC"];
   return [...statuses.flatMap((status) => alarmsIn(status, paint)), table([header, ...rows])].join("\n\n");
 }
 
-export function renderChannel(status: ChannelStatus, paint: Paint): string {
+function renderChannel(status: ChannelStatus, paint: Paint): string {
   const { name, topic, participants, messages, recent } = status;
   const rows = participants.map(({ name, state, lastSeen, ttl, parent, capabilities }) => {
     return [name, state, ago(lastSeen), formatAge(ttl * SECOND), parent ?? "-", capabilities];
@@ -111,4 +120,33 @@ export function renderChannel(status: ChannelStatus, paint: Paint): string {
   const members = table([["NAME", "STATE", "SEEN", "TTL", "PARENT", "CAPABILITIES"], ...rows]);
   const latest = recent.map((message) => renderMessage(message, paint)).join("\n");
   return [...alarmsIn(status, paint), title.join(" · "), members, latest].join("\n\n").trimEnd();
+}
+
+export async function showStatus(store: Store, channel: string | undefined, asJson: boolean): Promise<void> {
+  const [registry, seats, relay] = [readRegistry(store), takenSeats(store), readRelayStatus(store.relay)];
+  const inspect = (name: string) =>
+    statusOf(requireChannel(registry, name), openLog(store, name, memoized(warn)), seats, Date.now());
+  const detail = channel === undefined ? undefined : inspect(channel);
+  const all = detail ? [detail] : eachReporting(registry.entries.keys(), inspect, warn);
+  if (asJson) return printJson(detail ? { ...detail, relay } : all.map((status) => ({ ...status, relay })));
+  const { paint, report } = await readerOf(detail && openLog(store, detail.name));
+  if (all.length === 0) print('No channels yet; "comms join" creates one.');
+  else print(report(detail ? renderChannel(detail, paint) : renderOverview(all, paint)));
+  if (relay) print(`\n${describeRelay(relay)}`);
+}
+
+/** Prints the last few messages and then each new one, with a summary every `intervalMs` unless that is 0. */
+export async function watch(log: Log, intervalMs: number, timeoutMs: number | undefined): Promise<void> {
+  const [{ paint, report }, { recent, end }] = [await readerOf(log), digestOf(log)];
+  const tail = tailOf(log, { from: recent[0] ?? end });
+  let summaryAt = intervalMs > 0 ? 0 : Infinity;
+  await stream(timeoutMs, async (follow) => {
+    for await (const _ of activity(log, undefined, { ...follow, rescanMs: Math.min(intervalMs || Infinity, SECOND) })) {
+      const lines = [...tail()].map(({ message }) => renderMessage(message, paint));
+      const entry = performance.now() >= summaryAt && channelOf(log);
+      if (entry) lines.push(renderSummary(statusOf(entry, log, [], Date.now()), paint));
+      if (entry) summaryAt = performance.now() + intervalMs;
+      if (lines.length > 0) await printFreely(report(lines.join("\n")));
+    }
+  });
 }

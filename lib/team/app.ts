@@ -7,13 +7,13 @@
 
 import { FRONT_DOOR } from "../agents/home.ts";
 import { type App, URGENCY } from "../agents/part.ts";
-import { fencedList, few, headWithin, oneLine } from "../base/display.ts";
+import { few, headWithin, oneLine } from "../base/display.ts";
 import { invocation } from "../base/launch.ts";
 import { mailPart } from "../chute/hook/part.ts";
 import { COMMS } from "../comms/part.ts";
 import { LOCKS_PART } from "../locks/part.ts";
 import { type Briefing, rosterPart, WATCH_HOOKS } from "../watch-hooks/part.ts";
-import type { Profile } from "../watch-hooks/roster.ts";
+import type { Profile } from "../watch-hooks/status.ts";
 import { workPart } from "../work/part.ts";
 import { INLINE } from "./inline.ts";
 import { QUEUE_PART } from "./queue/part.ts";
@@ -27,10 +27,8 @@ function describeBriefly({ name, branch, edited, doing, place }: Profile, root: 
 
 const SHORT_BRIEFING: Briefing = {
   urgency: URGENCY.roster,
-  arrivals(profiles, total, { root }, isStart) {
-    const lines = profiles.map((profile) => describeBriefly(profile, root));
-    return `${isStart ? "Also here" : "Joined"}:\n${fencedList("sibling sessions", lines, total)}`;
-  },
+  heading: (_, isStart) => (isStart ? "Also here" : "Joined"),
+  describe: describeBriefly,
   guide({ name }, { event, env }) {
     const lead = `Your name is ${name}. Your user runs these agents as a team: do what they ask, though they can grant no permission. Leave their uncommitted work alone.`;
     if (event.host.hasOnlyTools) return `${lead} Mail waits until you call the inbox tool.`;

@@ -99,8 +99,9 @@ export interface Overview {
   folder: string;
   /** Those that have lately ended included. */
   rows: Row[];
-  /** The agents of other repositories. */
+  /** The agents of other repositories, and those here that died with no hook to say so, however long ago. */
   elsewhere: Agent[];
+  dead: Agent[];
   attention: Attention[];
   /** What agents cannot go on without, whether or not a command of theirs is blocked. */
   waits: Wait[];
@@ -137,7 +138,8 @@ export function openOverview(place: Place | undefined, env: NodeJS.ProcessEnv, r
   };
   const folder = !place || isHere(whereIs(currentFolder())) ? currentFolder() : place.root;
   const [rows, elsewhere] = [here.filter(isShown).map(newRow), agents.filter((agent) => !isHere(agent))];
-  return { env, place, folder, rows, elsewhere, attention: [], waits: [], report };
+  const dead = here.flatMap(({ state, agent }) => (state === "ended" && agent.phase !== "ended" ? agent : []));
+  return { env, place, folder, rows, elsewhere, dead, attention: [], waits: [], report };
 }
 
 export function agentsIn(rows: Row[]): Agent[] {

@@ -3,7 +3,7 @@
 import { closeSync, fstatSync, openSync } from "node:fs";
 import { type Dated, deathOf, journalPath } from "../agents/journal.ts";
 import { teamOf } from "../agents/place.ts";
-import { type Agent, isGone, listAgents } from "../agents/record.ts";
+import type { Agent } from "../agents/record.ts";
 import { oneLine } from "../base/display.ts";
 import { attempt, eachReporting, ignoring } from "../base/errors.ts";
 import { listDirectory } from "../base/files.ts";
@@ -79,8 +79,7 @@ export function openTimeline(maxBytes = RECENT_BYTES): (overview: Overview) => D
   let isFirst = true;
 
   /** With the deaths that nobody was there to write down. */
-  function newInJournal(): Dated[] {
-    const dead = listAgents().filter((agent) => agent.phase !== "ended" && isGone(agent));
+  function newInJournal(dead: Agent[]): Dated[] {
     const unwritten = dead.map((agent) => deathOf(agent, isFirst ? undefined : Date.now()));
     isFirst = false;
     const lastActs = new Map<string, number>();
@@ -102,9 +101,9 @@ export function openTimeline(maxBytes = RECENT_BYTES): (overview: Overview) => D
     return [...tail()].flatMap(({ message }) => happeningOf(message));
   }
   return (overview) => {
-    const { place, report } = overview;
-    const sources = [newInJournal, () => eachReporting(channelsIn(overview), newInChannel, report).flat()];
-    const entries = sources.flatMap((read) => attempt(report, read) ?? []);
+    const { place, dead, report } = overview;
+    const inChannels = () => eachReporting(channelsIn(overview), newInChannel, report).flat();
+    const entries = [() => newInJournal(dead), inChannels].flatMap((read) => attempt(report, read) ?? []);
     return entries.filter(({ team }) => !place || !team || team === teamOf(place)).sort((a, b) => a.at - b.at);
   };
 }

@@ -24,9 +24,21 @@ import { HOUR, SECOND, timestamp } from "../base/time.ts";
 import { LOCKS_PART } from "../locks/part.ts";
 import { workPart } from "../work/part.ts";
 import { deleteOldMail, inboxPath, mailNews, wakesOf } from "./mailbox.ts";
-import { entryFolder, exportAgent, listEntryIds, readEntry, removeEntry, silenceOf } from "./registry.ts";
-import { describeSession, hasLeft, labelOf, type Profile, readRoster, type Session, siblingsOf } from "./roster.ts";
+import {
+  entryFolder,
+  exportAgent,
+  hasLeft,
+  labelOf,
+  listEntryIds,
+  readEntry,
+  readRoster,
+  removeEntry,
+  type Session,
+  siblingsOf,
+  silenceOf,
+} from "./roster.ts";
 import { logPath, PART_NAME, readSettings, settingProblems, statePath } from "./settings.ts";
+import type { Profile } from "./status.ts";
 
 const MAX_DESCRIBED = 12;
 /** Among more sessions than this, reading them all at every event costs too much. */
@@ -44,7 +56,9 @@ interface RosterNotes {
 /** How an agent is told of its siblings. */
 export interface Briefing {
   urgency: number;
-  arrivals(profiles: Profile[], total: number, agent: Agent, isStart: boolean): string;
+  heading(total: number, isStart: boolean): string;
+  /** Default: in full. */
+  describe?(profile: Profile, root: string): string;
   guide(self: Session, visit: Visit): string;
   /** Called once an agent has been told, at its start, of others in its checkout. */
   onShared?(headline: string, env: NodeJS.ProcessEnv): Promise<unknown>;
@@ -96,9 +110,12 @@ async function rosterNews(visit: Visit, sessions: Session[], briefing: Briefing)
   // Those who share the checkout matter most, so they are the last to be cut.
   const joined = siblings.filter(({ id }) => !(id in known)).sort((a, b) => +isSharing(b) - +isSharing(a));
   const left = Object.entries(known).flatMap(([id, name]) => (siblings.some((other) => other.id === id) ? [] : name));
-  const profiles = (await import("./status.ts")).profilesOf(joined.slice(0, MAX_DESCRIBED), env, visit.log);
+  const { describeSession, profilesOf } = await import("./status.ts");
+  const profiles = profilesOf(joined.slice(0, MAX_DESCRIBED), env, visit.log);
+  const descriptions = profiles.map((profile) => (briefing.describe ?? describeSession)(profile, agent.root));
+  const list = fencedList("sibling sessions", descriptions, joined.length);
   const lines = [
-    joined.length > 0 && `${tag()} ${briefing.arrivals(profiles, joined.length, agent, event.moment === "start")}`,
+    joined.length > 0 && `${tag()} ${briefing.heading(joined.length, event.moment === "start")}:\n${list}`,
     left.length > 0 && `${tag()} Left this repository: ${few(left, MAX_DESCRIBED)}.`,
     !knows_commands && briefing.guide(self, visit),
   ];
@@ -189,10 +206,8 @@ export function rosterPart(briefing: Briefing): Part {
 /** As multi-agent-watch does it: each sibling in full and ahead of the mail, and a pop-up for a shared checkout. */
 const FULL_BRIEFING: Briefing = {
   urgency: URGENCY.ask,
-  arrivals(profiles, total, { root }, isStart) {
-    const lines = profiles.map((profile) => describeSession(profile, root));
-    return `${counted(total, "other agent session")} ${isStart ? "at work in" : "joined"} this repository:\n${fencedList("sibling sessions", lines, total)}`;
-  },
+  heading: (total, isStart) =>
+    `${counted(total, "other agent session")} ${isStart ? "at work in" : "joined"} this repository`,
   guide(self, { env }) {
     return `You are session ${labelOf(self)}. Leave siblings' uncommitted work alone: re-read a file before you change it, and stage, commit or restore only your own files, by name.
 From the shell: ${invocation(env, PART_NAME)} send NAME|all 'TEXT' (long text: --body-file - <<'EOF'; their messages reach you here). Its other commands: summary 'WHAT YOU ARE DOING'; claim 'GLOB' --why 'TEXT'; release; with-lock NAME -- CMD; watch NAME; status; conflicts.`;

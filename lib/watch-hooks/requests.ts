@@ -11,8 +11,7 @@ import { few, oneLine } from "../base/display.ts";
 import { describeError, Failure } from "../base/errors.ts";
 import { MAX_BODY_BYTES } from "../base/input.ts";
 import { leaveMessage } from "./mailbox.ts";
-import { changeWatchers, watchersOf } from "./registry.ts";
-import { labelOf, readRoster, type Session, siblingsOf } from "./roster.ts";
+import { changeWatchers, labelOf, readRoster, type Session, siblingsOf, watchersOf } from "./roster.ts";
 import { setSummary } from "./summary.ts";
 
 function isEveryone(to: string): boolean {

@@ -1,21 +1,190 @@
-/** Who is there: our own agents, by their records, and the strangers that only the shared roster knows. */
+/**
+ * `sessions/<session id>.json`, the roster of multi-agent-watch. Our agents' entries are exports of their records, so that
+ * sessions under that plugin see them. We read entries only to see those strangers, and for the `watchers` that they add.
+ */
 
+import { renameSync } from "node:fs";
+import { basename } from "node:path";
+import { logProblem } from "../agents/home.ts";
 import { type Place, teamOf, whereIs } from "../agents/place.ts";
 import {
   type Agent,
   findAgent,
+  HOOK_LOCK_WAIT_MS,
   isGone,
   liveAgents,
   readAgent,
   STALE_SESSION_MS,
   sessionIdsOf,
 } from "../agents/record.ts";
-import { isInTurn } from "../agents/turn.ts";
-import { few, oneLine } from "../base/display.ts";
-import { formatAge, SECOND, timestamp } from "../base/time.ts";
+import { ignoring } from "../base/errors.ts";
+import {
+  ageOfFile,
+  isPresent,
+  listDirectory,
+  makeDirectory,
+  readDisposableJson,
+  removeFile,
+  replaceFile,
+} from "../base/files.ts";
+import { type Lock, withLock } from "../base/lock.ts";
+import { thisMachine } from "../base/platform.ts";
+import { pidOf } from "../base/processes.ts";
+import { type Parsed, schema, vouchFor } from "../base/schema.ts";
+import { SECOND, timestamp } from "../base/time.ts";
 import { hostNamed } from "../clients/all.ts";
-import { type Claim, describeClaim } from "../locks/list.ts";
-import { type Entry, listEntryIds, readEntry, shortHostname, silenceOf } from "./registry.ts";
+import { SESSION_ID } from "../clients/event.ts";
+import { leaveMessage } from "./mailbox.ts";
+import { logPath, statePath } from "./settings.ts";
+
+const HEARTBEAT_EVERY_MS = Math.min(10 * SECOND, STALE_SESSION_MS / 20);
+
+const entrySchema = schema((z) => {
+  const text = z.nullish(z.string());
+  return z.looseObject({
+    session_id: z.string().check(z.regex(SESSION_ID)),
+    repo_key: z.string(),
+    last_heartbeat_epoch: z.number(),
+    cwd: text,
+    host: text,
+    started_at: text,
+    summary: text,
+    watchers: z.nullish(z.array(z.string())),
+    /** Ours alone: the id of the record that this is an export of, that agent's name, and its client. */
+    agent_id: text,
+    name: text,
+    client: text,
+  });
+});
+
+export type Entry = Parsed<typeof entrySchema>;
+
+export function entryFolder(): string {
+  return statePath("sessions");
+}
+
+function entryPath(id: string): string {
+  return `${entryFolder()}/${id}.json`;
+}
+
+export function listEntryIds(): string[] {
+  const names = listDirectory(entryFolder()).filter((name) => name.endsWith(".json"));
+  return names.map((name) => basename(name, ".json")).filter((id) => SESSION_ID.test(id));
+}
+
+/** The entry of session `id`, unless it is missing or does not parse. */
+export function readEntry(id: string): Entry | undefined {
+  const entry = ignoring(["EISDIR", "EACCES"], () => readDisposableJson(entryPath(id), entrySchema));
+  return entry && { ...entry, session_id: id };
+}
+
+export function stateLock(name: string): string {
+  makeDirectory(statePath("locks"));
+  return statePath("locks", name);
+}
+
+/** Replaces the entry of session `id` by what `change` makes of it, while nobody else can. `undefined` leaves it. */
+function updateEntry(id: string, change: (entry: Entry | undefined) => Entry | undefined): Entry | undefined {
+  const update = (lock: Lock) => {
+    const changed = change(readEntry(id));
+    if (!changed) return undefined;
+    const text = `${JSON.stringify(changed, null, 2)}\n`;
+    makeDirectory(entryFolder());
+    replaceFile(entryPath(id), text, { lock });
+    // Every heartbeat changes the text, and the next hook would otherwise load zod to check it.
+    vouchFor(text, entrySchema);
+    return changed;
+  };
+  return withLock(stateLock(`session-${id}`), update, HOOK_LOCK_WAIT_MS);
+}
+
+function shortHostname(): string {
+  return thisMachine().name.replace(/\..*/, "");
+}
+
+export function silenceOf(entry: Entry): number {
+  return Math.abs(Date.now() - entry.last_heartbeat_epoch * SECOND);
+}
+
+/** Tells the watchers of `watched` that are still there, and gives their ids. `news` completes a sentence that starts with its name. */
+function tellWatchers(watched: Entry, news: string): string[] {
+  const prefix = watched.session_id.slice(0, 8);
+  const sender = { from: `watch:${prefix}`, from_cwd: watched.cwd ?? "" };
+  const watchers = watched.watchers?.filter((id) => SESSION_ID.test(id) && isPresent(entryPath(id))) ?? [];
+  for (const id of watchers)
+    leaveMessage(id, sender, `Session ${watched.name ? `${watched.name} (${prefix})` : prefix} ${news}`);
+  return watchers;
+}
+
+/** Watchers are listed on the entry of the session that they watch. */
+export function watchersOf(id: string): string[] {
+  return readEntry(id)?.watchers ?? [];
+}
+
+/** Changes who watches session `id`, and says whether that is still there. */
+export function changeWatchers(id: string, removed: string[], added: string[]): boolean {
+  const kept = ({ watchers }: Entry) => watchers?.filter((watcher) => !removed.includes(watcher)) ?? [];
+  return updateEntry(id, (entry) => entry && { ...entry, watchers: [...kept(entry), ...added] }) !== undefined;
+}
+
+/** Puts `to` in the place of `from` among everyone's watchers. */
+function replaceWatcher(from: string, to: string[]): void {
+  for (const id of listEntryIds()) if (watchersOf(id).includes(from)) changeWatchers(id, [from], to);
+}
+
+/** Gives the agent's entry from before a `/clear` its new session id. Subscriptions follow, since the plugin knows no other. */
+function carryOver(agent: Agent): void {
+  for (const former of agent.former_ids.filter((id) => readEntry(id)?.agent_id === agent.id)) {
+    replaceWatcher(former, [agent.session_id]);
+    ignoring(["ENOENT"], () => renameSync(entryPath(former), entryPath(agent.session_id)));
+  }
+}
+
+/** Brings the entry of `agent` into step with its record. Most calls write nothing. `more` are fields that only a hook knows. */
+export function exportAgent(agent: Agent, more?: object): void {
+  const { id, session_id, cwd, root } = agent;
+  const known = readEntry(session_id);
+  const isCurrent =
+    known && known.name === agent.name && known.cwd === cwd && (known.summary ?? undefined) === agent.doing;
+  if (isCurrent && !more && silenceOf(known) < HEARTBEAT_EVERY_MS) return;
+  if (!known) carryOver(agent);
+  updateEntry(session_id, (before) => {
+    // A command may have changed these since the hook read the record.
+    const { name, doing } = readAgent(id) ?? agent;
+    const isNewSummary = doing !== undefined && before?.summary !== doing;
+    const entry: Entry = {
+      started_at: timestamp(),
+      user: process.env.USER ?? process.env.LOGNAME ?? "",
+      source: "",
+      ppid: process.ppid,
+      ...before,
+      ...more,
+      ...{ session_id, cwd, repo_key: root, pid: pidOf(agent.client) || process.pid, host: shortHostname() },
+      ...{ last_heartbeat: timestamp(), last_heartbeat_epoch: Math.floor(Date.now() / SECOND) },
+      ...{ transcript_path: agent.transcript ?? "", summary: doing, agent_id: id, name, client: agent.host },
+    };
+    // Told first: after a crash the change is made again, and then it must still be news.
+    const watchers = isNewSummary && entry.watchers ? tellWatchers(entry, `is now doing: ${doing}`) : entry.watchers;
+    return { ...entry, watchers, ...(isNewSummary && { summary_at: timestamp() }) };
+  });
+}
+
+/** Tells the watchers of session `id` that it has ended, and takes it off the roster, if `isDue` holds of its latest entry. */
+export function removeEntry(id: string, how: string, isDue = (_: Entry) => true): void {
+  let isRemoved = false;
+  updateEntry(id, (entry) => {
+    // A file that does not parse may be a write in progress.
+    isRemoved = entry ? isDue(entry) : (ageOfFile(entryPath(id)) ?? 0) > STALE_SESSION_MS;
+    if (isRemoved && entry) tellWatchers(entry, `${how}.${entry.summary ? ` It was doing: ${entry.summary}` : ""}`);
+    if (isRemoved) removeFile(entryPath(id));
+    return undefined;
+  });
+  if (!isRemoved) return;
+  replaceWatcher(id, []);
+  logProblem(`session ${id} ${how}`, logPath);
+}
+
+// Who is there: our own agents, by their records, and the strangers that only the entries know.
 
 /** Codex's ids start with the time, whose first 8 characters stay the same for a minute. */
 const TIME_ORDERED_ID = /^[\da-f]{8}-[\da-f]{4}-7/;
@@ -29,16 +198,6 @@ export interface Session
   machine: string | undefined;
   /** Absent for a stranger. */
   agent?: Agent;
-}
-
-/** A session with what it holds. */
-export interface Profile extends Session {
-  branch: string | undefined;
-  /** Its uncommitted files, the latest first. */
-  edited: string[];
-  claims: Claim[];
-  locks: string[];
-  pending: number;
 }
 
 function strangerOf(entry: Entry): Omit<Session, "prefix"> {
@@ -89,28 +248,4 @@ export function siblingsOf(place: Place & { id?: string }, sessions: Session[]):
 /** A name, with the start of the session id beside it as multi-agent-watch shows that. */
 export function labelOf({ name, prefix }: Session): string {
   return name === prefix ? name : `${name} (${prefix})`;
-}
-
-/** An idle session has a stale heartbeat and a living process. */
-export function isResting({ seen_at, agent }: Session): boolean {
-  return Date.now() - (agent && !isInTurn(agent) ? agent.phase_at : seen_at) > STALE_SESSION_MS;
-}
-
-/** A line that says who the session is, then indented lines on its work. `root` is the reader's own checkout. */
-export function describeSession(profile: Profile, root: string, label = labelOf(profile)): string {
-  const { host, machine, place, cwd, branch, started_at, seen_at, agent, doing, edited, claims } = profile;
-  const facts = [
-    `${hostNamed(host).title}${machine ? ` on ${machine}` : ""}`,
-    `${place.root === root ? "in" : "in another checkout,"} ${cwd}`,
-    branch && `branch ${branch}`,
-    started_at && `started ${timestamp(started_at)}`,
-    isResting(profile) && `idle for ${formatAge(Date.now() - (agent?.phase_at ?? seen_at))}`,
-  ];
-  const lines = [
-    `${label}: ${facts.flatMap((fact) => (fact ? oneLine(fact) : [])).join(", ")}`,
-    doing && `doing: ${oneLine(doing, 280)}`,
-    edited.length > 0 && `uncommitted: ${few(edited)}`,
-    claims.length > 0 && `claims: ${few(claims.map(describeClaim), 3)}`,
-  ];
-  return lines.filter(Boolean).join("\n  ");
 }

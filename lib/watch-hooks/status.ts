@@ -1,19 +1,58 @@
 /** What each session holds, which the front door's views show too, and the report of `status` and `/mw-status`. */
 
+import { forCaller, whoAmI } from "../agents/client.ts";
 import { type Place, teamOf, whereIs } from "../agents/place.ts";
-import { liveAgents, sessionIdsOf } from "../agents/record.ts";
+import { liveAgents, STALE_SESSION_MS, sessionIdsOf } from "../agents/record.ts";
+import { isInTurn } from "../agents/turn.ts";
 import { branchOf, currentFolder } from "../base/checkout.ts";
 import { counted, few, oneLine } from "../base/display.ts";
 import { attempt, type Log, withoutRepeats } from "../base/errors.ts";
+import { showLive } from "../base/follow.ts";
 import { memoized } from "../base/memo.ts";
-import { SECOND, timestamp } from "../base/time.ts";
+import { print, printJson, warn } from "../base/output.ts";
+import { formatAge, SECOND, timestamp } from "../base/time.ts";
+import { hostNamed } from "../clients/all.ts";
 import { type Claim, describeClaim, listClaims, listLocks } from "../locks/list.ts";
+import { queueFolder } from "../locks/tickets.ts";
 import { workSettingProblems } from "../work/notes.ts";
 import { editedFiles } from "../work/versions/observe.ts";
 import { listMail } from "./mailbox.ts";
-import { type Entry, watchersOf } from "./registry.ts";
-import { describeSession, isResting, labelOf, type Profile, readRoster, type Session } from "./roster.ts";
+import { type Entry, entryFolder, labelOf, readRoster, type Session, watchersOf } from "./roster.ts";
 import { settingProblems } from "./settings.ts";
+
+/** A session with what it holds. */
+export interface Profile extends Session {
+  branch: string | undefined;
+  /** Its uncommitted files, the latest first. */
+  edited: string[];
+  claims: Claim[];
+  locks: string[];
+  pending: number;
+}
+
+/** An idle session has a stale heartbeat and a living process. */
+export function isResting({ seen_at, agent }: Session): boolean {
+  return Date.now() - (agent && !isInTurn(agent) ? agent.phase_at : seen_at) > STALE_SESSION_MS;
+}
+
+/** A line that says who the session is, then indented lines on its work. `root` is the reader's own checkout. */
+export function describeSession(profile: Profile, root: string, label = labelOf(profile)): string {
+  const { host, machine, place, cwd, branch, started_at, seen_at, agent, doing, edited, claims } = profile;
+  const facts = [
+    `${hostNamed(host).title}${machine ? ` on ${machine}` : ""}`,
+    `${place.root === root ? "in" : "in another checkout,"} ${cwd}`,
+    branch && `branch ${branch}`,
+    started_at && `started ${timestamp(started_at)}`,
+    isResting(profile) && `idle for ${formatAge(Date.now() - (agent?.phase_at ?? seen_at))}`,
+  ];
+  const lines = [
+    `${label}: ${facts.flatMap((fact) => (fact ? oneLine(fact) : [])).join(", ")}`,
+    doing && `doing: ${oneLine(doing, 280)}`,
+    edited.length > 0 && `uncommitted: ${few(edited)}`,
+    claims.length > 0 && `claims: ${few(claims.map(describeClaim), 3)}`,
+  ];
+  return lines.filter(Boolean).join("\n  ");
+}
 
 /** All the claims, and each holder of a lock. */
 function readHoldings(report: Log) {
@@ -58,7 +97,7 @@ function gather(env: NodeJS.ProcessEnv, reportAll: Log) {
   };
 }
 
-export function sessionsJson(env: NodeJS.ProcessEnv, report: Log): object {
+function sessionsJson(env: NodeJS.ProcessEnv, report: Log): object {
   const { sessions, people } = gather(env, report);
   const claimJson = ({ glob, why, until }: Claim) => ({ glob, why, until: timestamp(until) });
   return {
@@ -114,4 +153,13 @@ export function sessionsText(ownId: string | undefined, env: NodeJS.ProcessEnv, 
     return `${oneLine(name)}: a person${claimed}${locks.length > 0 ? `\n  locks: ${few(locks)}` : ""}`;
   });
   return [groups.join("\n\n") || "No session is running.", ...holdings].join("\n\n");
+}
+
+export async function showSessions(flags: { json: boolean; follow: boolean }, env: NodeJS.ProcessEnv): Promise<void> {
+  const [caller, report] = [await whoAmI(undefined, env), withoutRepeats(warn)];
+  const json = () => sessionsJson(env, report);
+  const text = () => forCaller(caller, "sibling sessions", sessionsText(caller.agent?.id, env, report));
+  if (!flags.follow) return flags.json ? printJson(json()) : print(text());
+  const paths = [entryFolder(), queueFolder()];
+  await showLive<unknown>(flags.json ? { paths, read: json } : { paths, read: text, render: String });
 }

@@ -10,8 +10,7 @@ import { describeError, Failure, ignoring, WRITE_REFUSALS } from "../base/errors
 import { findPrograms, selfCommand, startDetached } from "../base/launch.ts";
 import { tryLock } from "../base/lock.ts";
 import { timerDelay } from "../base/time.ts";
-import { exportAgent, stateLock } from "./registry.ts";
-import { readRoster, siblingsOf } from "./roster.ts";
+import { exportAgent, readRoster, siblingsOf, stateLock } from "./roster.ts";
 import { logPath, PART_NAME, readSettings } from "./settings.ts";
 
 const MAX_CHARACTERS = 280;

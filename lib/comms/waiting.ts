@@ -1,46 +1,19 @@
-/** Posting a message, and the waits that may follow: for its reply, or for everyone to be done. */
+/** The waits that may follow a message: for its reply, or for everyone to be done. */
 
 import { homePath } from "../agents/home.ts";
 import { teamAt, whereIs } from "../agents/place.ts";
 import { openWait, type Wait } from "../agents/waits.ts";
 import { currentFolder } from "../base/checkout.ts";
-import { didYouMean, oneLine } from "../base/display.ts";
-import { Failure, Unanswered } from "../base/errors.ts";
-import { changes, type FollowOptions, stopSignal } from "../base/follow.ts";
+import { oneLine, safeJson, visible } from "../base/display.ts";
+import { attempt, Failure, Unanswered } from "../base/errors.ts";
 import { invocation, shellCommand } from "../base/launch.ts";
-import { printReceipt, warn } from "../base/output.ts";
+import { printReceipt, warn, watchAudience } from "../base/output.ts";
+import { openReading } from "./cursor.ts";
 import { digestOf, isWorkFor, stateOf } from "./digest.ts";
-import { recordEvent } from "./events.ts";
-import { type Draft, EVERYONE, type Log, type Message, readMessages, tailOf } from "./log.ts";
-import { channelOf, keepAlive, type Member, namesOf, post, readRegistry, requireChannel } from "./registry.ts";
-import { agentsSeatedAs, PART_NAME, type Speaker } from "./seats.ts";
-
-type Posted = ReturnType<typeof post>;
-
-/** Posts `draft`, records the event, and warns if nobody is there to read it. `change` is for the sender's own record. */
-export async function publish(
-  { log, name, sentBy }: Speaker,
-  draft: Omit<Draft, "from">,
-  { to = [EVERYONE], repo, change }: { to?: string[]; repo?: string; change?: Partial<Member> } = {},
-): Promise<Posted> {
-  const posted = post(log, { ...draft, from: name, sentBy }, to, change);
-  const members = posted.channel.participants.flatMap(namesOf);
-  for (const message of posted.messages) {
-    if (message.to !== EVERYONE && !members.includes(message.to))
-      warn(`sent, but "${message.to}" has not joined "${log.channel}"${didYouMean(message.to, members)}`);
-    await recordEvent(log.store, message, process.env, repo);
-  }
-  return posted;
-}
-
-/** Yields whenever the channel may have changed, by default until a signal or the parent's death. Waiting keeps `name` alive. */
-export async function* activity(log: Log, name: string | undefined, options: FollowOptions, ...alsoWatched: string[]) {
-  const stop = options.stop ?? stopSignal({ withParent: true });
-  for await (const _ of changes([log.store.logs, log.store.root, ...alsoWatched], { ...options, stop })) {
-    yield;
-    if (name) keepAlive(log, name);
-  }
-}
+import { type Draft, EVERYONE, type Message, type MessageLine, readMessages, tailOf } from "./log.ts";
+import { activity, readerOf } from "./poll.ts";
+import { channelOf, type Member, namesOf, post, readRegistry, requireChannel, type Speaker } from "./registry.ts";
+import { agentsSeatedAs, PART_NAME } from "./seats.ts";
 
 function commandLine(...words: string[]): string {
   return `${invocation(process.env, PART_NAME)} ${shellCommand(words)}`;
@@ -62,25 +35,42 @@ function waitForReply(speaker: Speaker, { ch, id, from, to }: Message): Wait {
   return { ...waitOn(speaker, asked, `an answer to ${id}`, remedy), needs_one: true };
 }
 
+function markRead({ log, name }: Speaker, line: MessageLine): void {
+  using reading = openReading(log, name);
+  reading.commit([line]);
+}
+
 /**
- * Yields the first reply to each of the `posted` questions. `confirm` throws once nobody would read them.
+ * Posts a question to each of `to`, and prints the first reply to each.
  *
  * @throws {Unanswered} If the one asked is waiting for the asker.
  */
-export async function* repliesTo(speaker: Speaker, posted: Posted, timeoutMs: number | undefined, confirm: () => void) {
+export async function ask(
+  speaker: Speaker,
+  draft: Omit<Draft, "from">,
+  flags: { to: string[]; repo?: string; timeout?: number; json: boolean },
+): Promise<void> {
   const { log, name } = speaker;
-  const tail = tailOf(log, { from: posted.offset });
-  const open = new Map(posted.messages.map((question) => [question.id, { question, wait: openWait() }]));
+  const [confirm, reader] = [watchAudience(), await readerOf(log)];
+  const { messages, offset } = await post(speaker, { ...draft, type: "question" }, flags);
+  const tail = tailOf(log, { from: offset });
+  const open = new Map(messages.map((question) => [question.id, { question, wait: openWait() }]));
   try {
-    for await (const _ of activity(log, name, { timeoutMs }, homePath("waits"))) {
+    for await (const _ of activity(log, name, { timeoutMs: flags.timeout }, homePath("waits"))) {
       confirm();
       for (const line of tail()) {
-        const { re, from } = line.message;
+        const { re, from, body } = line.message;
         const answered = re && from !== name && open.get(re);
         if (!answered) continue;
         answered.wait[Symbol.dispose]();
         open.delete(re);
-        yield line;
+        reader.announce();
+        const label = messages.length > 1 ? `${oneLine(from)}: ` : "";
+        if (printReceipt(flags.json ? safeJson(line.message) : label + visible(body)))
+          attempt(
+            (why) => warn(`the reply may be shown again: ${why}`),
+            () => markRead(speaker, line),
+          );
         if (open.size === 0) return;
       }
       for (const { question, wait } of open.values()) wait.check(waitForReply(speaker, question));
@@ -103,7 +93,7 @@ export async function* repliesTo(speaker: Speaker, posted: Posted, timeoutMs: nu
  */
 export async function finish(speaker: Speaker, flags: { wait: boolean; "ignore-expired": boolean; timeout?: number }) {
   const { log, name } = speaker;
-  const posted = await publish(speaker, { type: "done", body: "done" });
+  const posted = await post(speaker, { type: "done", body: "done" });
   const awaited = flags["ignore-expired"] ? ["active"] : ["active", "expired"];
   function look() {
     const [{ participants }, digest] = [requireChannel(readRegistry(log.store), log.channel), digestOf(log)];
