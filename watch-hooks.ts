@@ -46,8 +46,7 @@ const LOCK_FLAGS = {
 } as const;
 
 const loadRequests = () => import("./lib/watch-hooks/requests.ts");
-const findTaker = async (as: string | undefined, env: NodeJS.ProcessEnv, admitsUnserved = false) =>
-  (await import("./lib/locks/taking.ts")).findTaker(as, env, admitsUnserved);
+const loadTaking = () => import("./lib/locks/taking.ts");
 
 const status = command({
   name: "status",
@@ -87,12 +86,10 @@ const claim = command({
     ...WAIT_EXITS,
   },
   example: "claim 'src/auth/**' --for 1h --why 'moving to sessions'",
-  async run({ args, flags: { as, wait, timeout, ...flags }, env }) {
-    const [caller, { claimInTurn, claimNow }] = [await findTaker(as, env), await import("./lib/locks/claims.ts")];
-    const request = { globs: args.glob, lengthMs: flags.for, why: flags.why ?? "" };
-    printReceipt(
-      wait || timeout !== undefined ? await claimInTurn(caller, request, timeout) : claimNow(caller, request),
-    );
+  async run({ args, flags, env }) {
+    const { claimOn, findTaker, take } = await loadTaking();
+    const caller = await findTaker(flags.as, env);
+    printReceipt(await take(caller, claimOn(caller, args.glob), flags));
   },
 });
 
@@ -106,8 +103,8 @@ const release = command({
   },
   example: "release 'src/auth/**'",
   async run({ args, flags, env }) {
-    const { releaseClaims } = await import("./lib/locks/claims.ts");
-    printReceipt(releaseClaims(await findTaker(flags.as, env), args.glob, flags.force));
+    const caller = await (await loadTaking()).findTaker(flags.as, env);
+    printReceipt((await import("./lib/locks/releasing.ts")).releaseClaims(caller, args.glob, flags.force));
   },
 });
 
@@ -176,19 +173,17 @@ const lock = command({
   exits: { 0: "It is yours", 1: "It is held; an agent is now in the queue, and will be woken", ...WAIT_EXITS },
   example: "lock port:3000 --why 'running the browser tests'",
   async run({ args: { name }, flags, env }) {
+    const { findTaker, lockNamed, take, teamOfCaller } = await loadTaking();
     const caller = await findTaker(flags.as, env, name === undefined);
     if (name === undefined) {
       const { listLocks, describeLocks } = await import("./lib/locks/list.ts");
-      const own = (await import("./lib/locks/taking.ts")).teamOfCaller(caller);
+      const own = teamOfCaller(caller);
       const locks = listLocks().filter(({ team }) => team === null || team === own);
       if (flags.json) return printJson(locks);
       if (locks.length === 0) return print("No lock is held.");
       return print(forCaller(caller, "locks", describeLocks(locks)));
     }
-    const { lockInTurn, lockNow } = await import("./lib/locks/taking.ts");
-    const { global: isGlobal, why, slots, for: leaseMs, timeout: timeoutMs } = flags;
-    const request = { name, isGlobal, why, slots, leaseMs, timeoutMs };
-    printReceipt(flags.wait || timeoutMs !== undefined ? await lockInTurn(caller, request) : lockNow(caller, request));
+    printReceipt(await take(caller, lockNamed(caller, name, flags.global), flags));
   },
 });
 
@@ -200,8 +195,8 @@ const unlock = command({
   exits: { 0: "Done", 1: "You neither hold it nor wait for it" },
   example: "unlock port:3000",
   async run({ args, flags, env }) {
-    const caller = await findTaker(flags.as, env);
-    printReceipt((await import("./lib/locks/taking.ts")).unlock(caller, args.name, flags.global, flags.force));
+    const caller = await (await loadTaking()).findTaker(flags.as, env);
+    printReceipt((await import("./lib/locks/releasing.ts")).unlock(caller, args.name, flags.global, flags.force));
   },
 });
 
@@ -217,9 +212,14 @@ const withLock = command({
     127: "There is no such command",
   },
   example: "with-lock db -- npm test",
-  async run({ args, flags: { as, global: isGlobal, why, slots, timeout: timeoutMs }, env }) {
-    const [caller, request] = [await findTaker(as, env, true), { name: args.name, isGlobal, why, slots, timeoutMs }];
-    return (await import("./lib/locks/taking.ts")).withLockHeld(caller, request, args.command);
+  async run({ args, flags, env }) {
+    const [{ findTaker, lockNamed, whileHolding }, { runAttached }] = [
+      await loadTaking(),
+      await import("./lib/base/children.ts"),
+    ];
+    const caller = await findTaker(flags.as, env, true);
+    const lock = lockNamed(caller, args.name, flags.global);
+    return whileHolding(caller, lock, flags, (hold) => runAttached(args.command, hold.env, hold));
   },
 });
 

@@ -26,7 +26,7 @@ import { MINUTE, parseDuration } from "../../base/time.ts";
 import { findMailCaller, inboxesOf, type PoolCaller } from "../../chute/agents/identity.ts";
 import { choiceFromEnv, findPool } from "../../chute/pool/discovery.ts";
 import { isOpen, tasksGivenTo } from "../../chute/tasks/task.ts";
-import { findTaker, whileHolding } from "../../locks/taking.ts";
+import { findTaker, lockNamed, whileHolding } from "../../locks/taking.ts";
 import { warnOfLanding } from "../../work/early-warning.ts";
 import { LAND_LOCK, settingOf, trunkOf } from "../../work/trunk.ts";
 import { isRemovedCheckout } from "../../work/versions/present.ts";
@@ -122,16 +122,20 @@ async function landInTurn(landing: Landing, flags: LandFlags, caller: Caller, en
     return flags.reply === undefined ? undefined : findReplier(flags.reply, landing, flags.as, env);
   }
   await check();
-  const request = { name: LAND_LOCK, isGlobal: false, why: landing.place.root, slots: 1, timeoutMs: undefined };
-  return whileHolding(caller, request, async (hold) => {
-    // Again, since the wait may have been long.
-    const replier = await check();
-    const landed = await takeTurn(landing, hold).catch((error) => {
-      if (error instanceof NotLanded) tellOfFailure(error, landing, caller);
-      throw error;
-    });
-    return { ...landed, replier };
-  });
+  return whileHolding(
+    caller,
+    lockNamed(caller, LAND_LOCK, false),
+    { why: landing.place.root, slots: 1 },
+    async (hold) => {
+      // Again, since the wait may have been long.
+      const replier = await check();
+      const landed = await takeTurn(landing, hold).catch((error) => {
+        if (error instanceof NotLanded) tellOfFailure(error, landing, caller);
+        throw error;
+      });
+      return { ...landed, replier };
+    },
+  );
 }
 
 /** @throws {Failure} Only if the trunk has not moved. */
