@@ -57,7 +57,6 @@ import {
 } from "./lib/chute/pool/discovery.ts";
 import { checkedId } from "./lib/chute/pool/pool.ts";
 import { sandboxHint } from "./lib/clients/all.ts";
-import type { HookPlace } from "./lib/install/hooks.ts";
 import type { Consent, Plan } from "./lib/install/plan.ts";
 import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/link.ts";
 
@@ -785,12 +784,16 @@ define({
   },
 });
 
-/** Plans `change` for each client that `flags` name, so that one's failure stops no other, and carries that out. */
-async function changeHooks(flags: FlagValues<typeof HOOK_FLAGS>, change: (plan: Plan, place: HookPlace) => void) {
-  const { planApart } = await import("./lib/install/plan.ts");
+async function changeHooks(
+  flags: FlagValues<typeof HOOK_FLAGS> & { force?: boolean },
+  isWanted: boolean,
+  env: NodeJS.ProcessEnv,
+) {
+  const { planChuteHooks } = await import("./lib/chute/setup/setup.ts");
   const project = flags.scope === "repo" ? requirePool(flags).controlRepo : undefined;
   await applyPlan({ ...flags, yes: true }, (plan) => {
-    for (const host of wrappersNamed(flags.wrapper)) planApart(plan, () => change(plan, { host, project }));
+    for (const host of wrappersNamed(flags.wrapper))
+      planChuteHooks(plan, { host, project }, isWanted, env, flags.force);
   });
 }
 
@@ -799,10 +802,7 @@ define({
   summary: "Merge chute's hooks into the clients' settings",
   flags: { ...HOOK_FLAGS, force: { type: "boolean", help: "Back up and replace a settings file that does not parse" } },
   example: "hooks install --wrapper codex --scope user",
-  async run({ flags, env }) {
-    const { planForceHooks, planInstallHooks } = await import("./lib/chute/setup/setup.ts");
-    await changeHooks(flags, (plan, place) => (flags.force ? planForceHooks : planInstallHooks)(plan, place, env));
-  },
+  run: ({ flags, env }) => changeHooks(flags, true, env),
 });
 
 define({
@@ -810,10 +810,7 @@ define({
   summary: "Take chute's hooks out of the clients' settings",
   flags: HOOK_FLAGS,
   example: "hooks uninstall --scope user",
-  async run({ flags, env }) {
-    const { planProgramHooksRemoval } = await import("./lib/install/hooks.ts");
-    await changeHooks(flags, (plan, place) => planProgramHooksRemoval(plan, "chute", place, env));
-  },
+  run: ({ flags, env }) => changeHooks(flags, false, env),
 });
 
 /** Writes the shims, or without `install` removes them. */

@@ -49,11 +49,11 @@ import { readSettings } from "./watch-hooks/settings.ts";
 import { stampOfFile } from "./work/versions/copies.ts";
 import {
   appendVersions,
+  newVersion,
   parseOwn,
   readVersions,
   updateWorkFile,
   type Version,
-  type Witness,
 } from "./work/versions/log.ts";
 import { describeLoss, type Loss, NO_CALL, readLosses, writeLosses } from "./work/versions/losses.ts";
 import { type Author, NOBODY, type Stat, updatePresent, type Work } from "./work/versions/present.ts";
@@ -101,17 +101,17 @@ interface OldCheckout {
   settled: OldWork[];
 }
 
-type OldLoss = Pick<Version, "id" | "at" | "path" | "size" | "mode"> &
-  Pick<OldWork, "editors"> & {
-    checkout: string;
-    team: string;
-    owner?: string;
-    by?: string;
-    how: string;
-    order: number;
-    content?: string;
-    left?: string;
-  };
+interface OldLoss extends OldWork, Pick<Version, "id" | "at" | "size" | "mode"> {
+  checkout: string;
+  team: string;
+  by?: string;
+  how: string;
+  order: number;
+  content?: string;
+  left?: string;
+  /** It was in `losses/`, and not in `changes/`. */
+  isOpen: boolean;
+}
 
 function listIn(folder: string): string[] {
   return existsSync(folder) ? (ignoring(["ENOTDIR"], () => listDirectory(folder)) ?? []) : [];
@@ -182,10 +182,7 @@ function adoptPool(pool: Pool | undefined): void {
 }
 
 function projectPoolAt(folder: string, env: NodeJS.ProcessEnv): Pool | undefined {
-  return attempt(
-    () => {},
-    () => findProjectPool(choiceFromEnv(env), folder),
-  );
+  return attempt(String, () => findProjectPool(choiceFromEnv(env), folder));
 }
 
 /** Format 1 had no other record of a session that only watch-hooks served. The seed's own entries name no client. */
@@ -240,6 +237,7 @@ function renameCursors({ comms }: Stores): void {
 }
 
 function adoptTickets({ own }: Stores, repositories: { folder: string; team?: string }[]): void {
+  type OldClaim = { agent: string; glob: string; why: string; at: number; until: number };
   type Old = { tickets: Ticket[]; notices: { id: string; owner: Owner; text: string; wakes: boolean }[] };
   const { tickets = [], notices = [] } = readOld<Old>(join(own, "queue", "tickets.json")) ?? {};
   const ownerOf = (id: string): Owner => {
@@ -251,25 +249,15 @@ function adoptTickets({ own }: Stores, repositories: { folder: string; team?: st
     owner: session ? ownerOf(id) : { id: name, name },
     why: withoutCredentials(ticket.why),
   }));
-  const claims = repositories.flatMap(({ folder, team }) => {
-    const old =
-      team &&
-      readOld<{ agent: string; glob: string; why: string; at: number; until: number }[]>(join(folder, "claims.json"));
-    return (old || []).map(({ agent, glob, why, at, until }): Ticket => {
-      const times = { since: at, renewed_at: at, lease_ms: until - at };
-      return {
-        id: `t${hashOf(`${team} ${agent} ${glob}`)}`,
-        owner: ownerOf(agent),
-        name: "",
-        globs: [glob],
-        team,
-        why,
-        slots: 1,
-        state: "held",
-        ...times,
-      };
-    });
-  });
+  const claims = repositories.flatMap(({ folder, team }) =>
+    ((team && readOld<OldClaim[]>(join(folder, "claims.json"))) || []).map(({ agent, glob, why, at, until }) => {
+      const [id, times] = [
+        `t${hashOf(`${team} ${agent} ${glob}`)}`,
+        { since: at, renewed_at: at, lease_ms: until - at },
+      ];
+      return { id, owner: ownerOf(agent), name: "", globs: [glob], team, why, slots: 1, state: "held", ...times };
+    }),
+  );
   const all = new Map([...readQueue().tickets, ...locks, ...claims].map((ticket) => [ticket.id, ticket]));
   if (all.size > 0) makeDirectory(queueFolder());
   if (all.size > 0) replaceJson(ticketsPath(), { tickets: [...all.values()] });
@@ -294,7 +282,7 @@ function oldCheckoutsIn(folder: string): OldCheckout[] {
   return [...checkouts.values()];
 }
 
-function authorsOf({ editors }: Pick<OldWork, "editors">): Author[] {
+function authorsOf({ editors }: OldWork): Author[] {
   return editors.map(({ agent, name, at }) => ({ agent, name: name ?? findAgent(agent)?.name ?? "", at }));
 }
 
@@ -305,124 +293,68 @@ function callsOf({ by, how, checkout }: OldLoss): Loss["calls"] {
     : [{ agent: NOBODY, name: by ?? "", key: "", how: describeRuns(parseLine(how, checkout).runs) }];
 }
 
-function adoptCheckout(
-  { own }: Stores,
-  place: Place,
-  old: Partial<OldCheckout>,
-  losses: (OldLoss & { isOpen: boolean })[],
-  env: NodeJS.ProcessEnv,
-): void {
-  const [keeper, versions] = [openKeeperAt(place), [] as Version[]];
+function adoptCheckout({ own }: Stores, place: Place, old: OldCheckout, losses: OldLoss[]): void {
+  const [keeper, versions, base] = [openKeeperAt(place), [] as Version[], old.head];
   const idOf = (text: string) => hashOf(`${place.root} ${text}`).slice(-8);
   function keep(hash: string | undefined): boolean {
     const bytes = hash && ignoring(["ENOENT"], () => readFileSync(join(own, "kept", "copies", hash)));
     return Boolean(hash && bytes && keeper.put(hash, bytes));
   }
-  function log(
-    id: string,
-    work: Pick<OldWork, "path" | "editors">,
-    { hash, mode, size }: Pick<Version, "hash" | "mode" | "size">,
-  ): void {
-    const { at = Date.now(), ...author } = authorsOf(work).at(-1) ?? { agent: NOBODY, name: "" };
-    versions.push({
-      id,
-      at,
-      path: work.path,
-      hash,
-      mode,
-      size,
-      base: old.head,
-      calls: [],
-      author: author.agent ? author : undefined,
-    });
+  function log(id: string, work: OldWork, file: Pick<Version, "hash" | "mode" | "size">): void {
+    const { at = Date.now(), agent, name = "" } = authorsOf(work).at(-1) ?? {};
+    versions.push(
+      newVersion({ ...file, path: work.path }, { id, at, base, author: agent ? { agent, name } : undefined }),
+    );
   }
-  function logEnd(
-    { id, path, at, mode }: Pick<Version, "id" | "path" | "at" | "mode">,
-    hash?: string,
-    calls: Witness[] = [],
-  ): void {
-    versions.push({
-      id: idOf(`after ${id}`),
-      at,
-      path,
-      hash,
-      mode: keep(hash) ? mode : 0,
-      size: 0,
-      base: old.head,
-      calls,
-      kind: "committed",
-    });
+  /** The line that says what became of the version `id`. */
+  function logEnd(id: string, path: string, loss?: OldLoss): void {
+    const file = { path, hash: loss?.left, mode: loss && keep(loss.left) ? loss.mode : 0, size: 0 };
+    const blame = loss && { at: loss.at, calls: callsOf(loss) };
+    versions.push(newVersion(file, { id: idOf(`after ${id}`), base, kind: "committed", ...blame }));
   }
 
-  for (const work of old.settled ?? []) {
+  for (const work of old.settled) {
     if (!work.seen || work.loss || !keep(work.seen.hash)) continue;
     const id = idOf(`${work.path} ${work.seen.hash}`);
     log(id, work, work.seen);
-    logEnd({ id, path: work.path, at: Date.now(), mode: 0 });
+    logEnd(id, work.path);
   }
   for (const loss of losses) {
     keep(loss.content);
     log(loss.id, loss, { ...loss, hash: loss.content });
-    logEnd(loss, loss.left, callsOf(loss));
+    logEnd(loss.id, loss.path, loss);
   }
-  const files = (old.files ?? []).map((work): Work => {
-    const { stamp, mode, size, hash, no_copy }: NonNullable<OldWork["seen"]> =
-      work.seen ?? stampOfFile(join(place.root, work.path));
-    const [id, isKept] = [idOf(work.path), keep(hash)];
-    if (isKept) log(id, work, { hash, mode, size });
-    const lack = no_copy === "forgotten" ? no_copy : "failed";
-    return {
-      id,
-      path: work.path,
-      stamp,
-      mode,
-      size,
-      hash,
-      authors: authorsOf(work),
-      by_tool: work.by_tool,
-      no_copy: isKept ? undefined : lack,
-    };
+  const files = old.files.map((work): Work => {
+    const { path, by_tool, seen } = work;
+    const [id, file, isKept] = [idOf(path), seen ?? stampOfFile(join(place.root, path)), keep(seen?.hash)];
+    if (isKept) log(id, work, file);
+    const lack = seen?.no_copy === "forgotten" ? "forgotten" : "failed";
+    return { ...file, id, path, authors: authorsOf(work), by_tool, no_copy: isKept ? undefined : lack };
   });
   keeper.close();
-  const open = losses
-    .filter(({ isOpen }) => isOpen)
-    .map((loss): Loss => {
-      const { id, path, content: hash, size, at } = loss;
-      return {
-        id,
-        path,
-        hash,
-        size,
-        at,
-        authors: authorsOf(loss),
-        victims: authorsOf(loss),
-        calls: callsOf(loss),
-        told: `loss ${id}`,
-      };
-    });
   updatePresent(place, (present, folder) => {
     const logged = new Set(readVersions(folder).map(({ id }) => id));
-    appendVersions(
-      folder,
-      versions.filter(({ id }) => !logged.has(id)),
-    );
-    writeLosses(folder, [...new Map([...open, ...readLosses(folder)].map((loss) => [loss.id, loss])).values()]);
+    const fresh = versions.filter(({ id }) => !logged.has(id));
+    appendVersions(folder, fresh);
+    const open = [...losses.filter(({ isOpen }) => isOpen).map(lossOf), ...readLosses(folder)];
+    writeLosses(folder, [...new Map(open.map((loss) => [loss.id, loss])).values()]);
     if (present.looked_at > 0) return;
     present.files = files;
-    present.settled = (old.settled ?? []).map((work) => ({
-      path: work.path,
-      hash: work.seen?.hash,
-      authors: authorsOf(work),
-    }));
+    present.settled = old.settled.map((work) => ({ path: work.path, hash: work.seen?.hash, authors: authorsOf(work) }));
   });
-  for (const loss of open) {
-    const program = siblingCommand(FRONT_DOOR, env) ? FRONT_DOOR : "watch-hooks";
-    const text = `Uncommitted work of yours was destroyed.\n${fenced("lost work", describeLoss(loss))}\nTo put it back: ${program} restore ${loss.id}`;
-    const untold = loss.victims.filter(({ agent }) =>
-      existsSync(join(own, "kept", "untold", agent, `${loss.id}.owner`)),
-    );
-    for (const { agent } of untold) notify(agent, { key: loss.told, text, urgency: URGENCY.lostWork });
-  }
+}
+
+function lossOf(old: OldLoss): Loss {
+  const [{ id, path, content: hash, size, at }, authors] = [old, authorsOf(old)];
+  return { id, path, hash, size, at, authors, victims: authors, calls: callsOf(old), told: `loss ${id}` };
+}
+
+/** Tells those owners of `loss` who had not heard of it yet. */
+function tellOwners({ own }: Stores, loss: Loss, env: NodeJS.ProcessEnv): void {
+  const program = siblingCommand(FRONT_DOOR, env) ? FRONT_DOOR : "watch-hooks";
+  const text = `Uncommitted work of yours was destroyed.\n${fenced("lost work", describeLoss(loss))}\nTo put it back: ${program} restore ${loss.id}`;
+  const untold = loss.victims.filter(({ agent }) => existsSync(join(own, "kept", "untold", agent, `${loss.id}.owner`)));
+  for (const { agent } of untold) notify(agent, { key: loss.told, text, urgency: URGENCY.lostWork });
 }
 
 function placeOf(root: string, team: string | undefined): Place {
@@ -450,8 +382,8 @@ function adoptWork(stores: Stores, env: NodeJS.ProcessEnv, log: Log): void {
   const repositories = found.map((repository) => ({ ...repository, team: byKey.get(basename(repository.folder)) }));
   attempt(log, () => adoptTickets(stores, repositories));
 
-  const checkouts = new Map<string, Partial<OldCheckout> & { team?: string }>(
-    losses.map(({ checkout, team }) => [checkout, { team }]),
+  const checkouts = new Map<string, OldCheckout & { team?: string }>(
+    losses.map(({ checkout: root, team }) => [root, { root, team, files: [], settled: [] }]),
   );
   for (const { folder, team, checkouts: own } of repositories) {
     for (const checkout of own) checkouts.set(checkout.root, { ...checkout, team });
@@ -461,7 +393,10 @@ function adoptWork(stores: Stores, env: NodeJS.ProcessEnv, log: Log): void {
   }
   for (const [root, old] of checkouts) {
     const own = losses.filter(({ checkout }) => checkout === root);
-    attempt(log, () => adoptCheckout(stores, placeOf(root, old.team), old, own, env));
+    attempt(log, () => {
+      adoptCheckout(stores, placeOf(root, old.team), old, own);
+      for (const loss of own) if (loss.isOpen) tellOwners(stores, lossOf(loss), env);
+    });
   }
 }
 
@@ -520,11 +455,8 @@ export function migrate(env: NodeJS.ProcessEnv): void {
 export function migrateWithPool(env: NodeJS.ProcessEnv): void {
   if (!isMigrated(env)) migrate(env);
   const pool = projectPoolAt(currentFolder(), env);
-  attempt(
-    () => {},
-    () => {
-      if (pool && existsSync(oldSessionsOf(pool))) whileMigrating(() => adoptPool(pool));
-      if (isMigrated(env)) markMigrated(env, currentFolder());
-    },
-  );
+  attempt(String, () => {
+    if (pool && existsSync(oldSessionsOf(pool))) whileMigrating(() => adoptPool(pool));
+    if (isMigrated(env)) markMigrated(env, currentFolder());
+  });
 }

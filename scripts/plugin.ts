@@ -4,7 +4,7 @@ import { constants, copyFileSync, mkdirSync, rmSync, writeFileSync } from "node:
 import { dirname, join } from "node:path";
 import { shellCommand } from "../lib/base/launch.ts";
 import { claude } from "../lib/clients/claude.ts";
-import { hookGroups } from "../lib/install/hook-lines.ts";
+import { hookGroups } from "../lib/install/hooks.ts";
 import { WATCH_HOOKS_WIRING } from "../lib/watch-hooks/wiring.ts";
 import { version } from "../package.json";
 

@@ -7,7 +7,7 @@ import { describeError, type Log, withoutRepeats } from "../base/errors.ts";
 import { changes } from "../base/follow.ts";
 import { SECOND } from "../base/time.ts";
 import { hostNamed } from "../clients/all.ts";
-import { stoppageOf } from "../clients/stoppage.ts";
+import { stoppageOf } from "../clients/event.ts";
 import { textOfCells } from "../terminal/screen.ts";
 import {
   type Attempt,

@@ -1,14 +1,15 @@
 /** The clients that we serve. A new one is a file in this folder and an entry here. */
 import { existsSync } from "node:fs";
+import { devNull } from "node:os";
 import { join } from "node:path";
 import { ignoring } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
 import { claude } from "./claude.ts";
 import { codex } from "./codex.ts";
 import { copilot } from "./copilot.ts";
+import { USUAL_EVENTS } from "./event.ts";
 import { gemini } from "./gemini.ts";
 import type { Host } from "./host.ts";
-import { mcp } from "./mcp.ts";
 import { opencode } from "./opencode.ts";
 import { pi } from "./pi.ts";
 import { qwen } from "./qwen.ts";
@@ -18,6 +19,32 @@ export const HOSTS: Host[] = [claude, codex, gemini];
 
 /** The clients that the front door wires. */
 export const ALL_HOSTS: Host[] = [...HOSTS, copilot, opencode, pi, qwen];
+
+/** Whatever client talks to our MCP server and has no hooks. The server reports that agent's events itself. */
+export const mcp: Host = {
+  name: "mcp",
+  title: "MCP client",
+  vendor: "mcp",
+  longName: "mcp",
+
+  // It has no settings of which we know.
+  userFolder: () => devNull,
+  projectFolder: "",
+  hooksFile: "",
+
+  events: USUAL_EVENTS,
+  tools: { edit: [], shell: [], delegate: [], message: [] },
+  shellOutputBytes: 25_000,
+  hasOnlyTools: true,
+
+  pidVariable: "CROSSTALK_MCP_PID",
+  isHeadless: () => false,
+  shellVariable: "CROSSTALK_MCP_SESSION",
+  holdsSessionId: true,
+
+  switchesSession: "cause",
+  oneShot: "",
+};
 
 /** Whatever an agent can run in. */
 export const KNOWN_HOSTS: Host[] = [...ALL_HOSTS, mcp];

@@ -8,10 +8,9 @@ import { readEnd } from "../base/files.ts";
 import { IS_MAC, platform } from "../base/platform.ts";
 import { argumentsOf, fromSubcommand, livenessOf, type ProcessTag, pidOf, processTag } from "../base/processes.ts";
 import { SECOND } from "../base/time.ts";
-import { textOf, USUAL_EVENTS } from "./event.ts";
+import { stoppageOf, textOf, USUAL_EVENTS } from "./event.ts";
 import type { Host, Missed, Payload, Waker, Whereabouts } from "./host.ts";
 import type { ReadSettings, Setup } from "./setup.ts";
-import { stoppageOf } from "./stoppage.ts";
 
 function userFolder(env: NodeJS.ProcessEnv): string {
   return env.CODEX_HOME || join(homedir(), ".codex");

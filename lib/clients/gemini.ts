@@ -5,9 +5,9 @@ import { join } from "node:path";
 import { listDirectory } from "../base/files.ts";
 import { platform } from "../base/platform.ts";
 import { scriptOf } from "../base/processes.ts";
+import { stoppageOf } from "./event.ts";
 import type { Host, Payload } from "./host.ts";
 import { isTrustedBy, type ReadSettings, type Setup } from "./setup.ts";
-import { stoppageOf } from "./stoppage.ts";
 
 function userFolder(env: NodeJS.ProcessEnv): string {
   return join(env.GEMINI_CLI_HOME || homedir(), ".gemini");

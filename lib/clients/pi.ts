@@ -66,73 +66,52 @@ export default function (pi) {
 }
 `;
 
-/** What is usual of each event: its name and its own fields. */
-function usualOf(event: Payload, isIdle: unknown, last: Payload): Payload | undefined {
-  const { reason } = event;
-  switch (event.type) {
-    case "session_start":
-      // A reload only loads the extension again.
-      if (reason === "reload") return { hook_event_name: "SessionStart", source: "compact", is_hollow: true };
-      return { hook_event_name: "SessionStart", source: reason === "new" ? "clear" : reason };
-    case "session_compact":
-      return { hook_event_name: "SessionStart", source: "compact" };
-    case "before_agent_start":
-      return { hook_event_name: "UserPromptSubmit", prompt: event.prompt ?? Object(event.message).content };
-    case "tool_call":
-      return { hook_event_name: "PreToolUse" };
-    case "tool_result":
-      // The result of a call that a script made goes to the script.
-      return {
-        hook_event_name: event.isError ? "PostToolUseFailure" : "PostToolUse",
-        is_hollow: Boolean(event.parentToolCallId),
-      };
-    case "ui_prompt_start":
-      return { hook_event_name: "PermissionRequest", title: event.title };
-    case "ui_prompt_end":
-      return { hook_event_name: isIdle ? "Interrupt" : "PostToolUse", is_hollow: true };
-    case "agent_before_settle":
-      if (event.outcome === "error")
-        return {
-          hook_event_name: "Interrupt",
-          error: "error",
-          error_details: last.errorMessage,
-          resets_at: last.resets_at,
-        };
-      return {
-        hook_event_name: (event.outcome ?? "completed") === "completed" ? "Stop" : "Interrupt",
-        last_assistant_message: last.said,
-      };
-    case "agent_settled":
-      return event.aborted ? { hook_event_name: "Interrupt" } : undefined;
-    case "session_shutdown":
-      if (reason === "reload") return undefined;
-      return {
-        hook_event_name: "SessionEnd",
-        reason: reason === "new" ? "clear" : reason === "fork" ? "resume" : reason,
-      };
-  }
-  return undefined;
+/** The usual name of an event, if we act on it. */
+function eventNameOf({ type, reason, isError, outcome, aborted }: Payload, isIdle: unknown): unknown {
+  const names: Payload = {
+    session_start: "SessionStart",
+    session_compact: "SessionStart",
+    before_agent_start: "UserPromptSubmit",
+    tool_call: "PreToolUse",
+    tool_result: isError ? "PostToolUseFailure" : "PostToolUse",
+    ui_prompt_start: "PermissionRequest",
+    ui_prompt_end: isIdle ? "Interrupt" : "PostToolUse",
+    agent_before_settle: (outcome ?? "completed") === "completed" ? "Stop" : "Interrupt",
+    agent_settled: aborted && "Interrupt",
+    session_shutdown: reason !== "reload" && "SessionEnd",
+  };
+  return names[textOf(type)];
 }
 
 function translate(payload: Payload): Payload | undefined {
   if (!payload.event) return payload;
-  const [event, ctx] = [payload.event, payload.ctx].map(Object);
-  const usual = usualOf(event, ctx.isIdle, Object(payload.last));
+  const [event, ctx, last] = [payload.event, payload.ctx, payload.last].map(Object);
+  const name = eventNameOf(event, ctx.isIdle);
+  if (!name) return undefined;
+  // A reload only loads the extension again.
+  const [isReload, cause] = [event.reason === "reload", event.reason === "new" ? "clear" : event.reason];
+  const hasFailed = event.type === "agent_before_settle" && event.outcome === "error";
+  const failure = { error: "error", error_details: last.errorMessage, resets_at: last.resets_at };
   // Its tools drop an @ before a path, and expand a ~.
   const file_path = textOf(event.input?.path)
     .replace(/^@/, "")
     .replace(/^~(?=\/)/, homedir);
-  return (
-    usual && {
-      session_id: ctx.sessionId,
-      cwd: ctx.cwd,
-      turn_id: String(ctx.turn ?? ""),
-      tool_name: event.toolName,
-      tool_use_id: event.toolCallId,
-      tool_input: { ...event.input, file_path },
-      ...usual,
-    }
-  );
+  return {
+    ...(hasFailed ? failure : { last_assistant_message: last.said }),
+    hook_event_name: name,
+    session_id: ctx.sessionId,
+    cwd: ctx.cwd,
+    source: isReload || event.type === "session_compact" ? "compact" : cause,
+    reason: cause === "fork" ? "resume" : cause,
+    // The result of a call that a script made goes to the script.
+    is_hollow: isReload || event.type === "ui_prompt_end" || Boolean(event.parentToolCallId),
+    turn_id: String(ctx.turn ?? ""),
+    prompt: event.prompt ?? Object(event.message).content,
+    title: event.title,
+    tool_name: event.toolName,
+    tool_use_id: event.toolCallId,
+    tool_input: { ...event.input, file_path },
+  };
 }
 
 /** The nearest folder for which a decision is saved decides. */

@@ -9,7 +9,7 @@ import { findPrograms } from "../base/launch.ts";
 import { print, printJson } from "../base/output.ts";
 import { isHookOf, programsOfHook } from "../clients/all.ts";
 import type { Host } from "../clients/host.ts";
-import { runnerOf } from "./hook-lines.ts";
+import { runnerOf } from "./hooks.ts";
 import { isShim } from "./shims.ts";
 
 /** One line of the report. Whatever is wrong names its fix. A note is no fault, and is not counted. */

@@ -8,9 +8,8 @@ import { Failure } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
 import { findPrograms, homeWord, lastingCommand, selfCommand, shellCommand, shellWord } from "../base/launch.ts";
 import { IS_MAC } from "../base/platform.ts";
-import { execFromPath, execIfPresent } from "./hook-lines.ts";
-import { planBlock } from "./marked-block.ts";
-import { type FileOptions, type Plan, planEdit } from "./plan.ts";
+import { execFromPath, execIfPresent } from "./hooks.ts";
+import { type FileOptions, type Plan, planBlock, planEdit } from "./plan.ts";
 
 /** Ours and agentchute's both hold this. */
 const SHIM_MARK = " shims exec --name ";

@@ -9,7 +9,7 @@ import { describeError, Failure, withoutRepeats } from "../base/errors.ts";
 import { printDiagnostic } from "../base/output.ts";
 import { mailboxesOf } from "../chute/agents/sessions.ts";
 import { listInbox } from "../chute/mail/inbox.ts";
-import { mcp } from "../clients/mcp.ts";
+import { mcp } from "../clients/all.ts";
 import { CROSSTALK } from "../team/app.ts";
 import { type Handover, runSelf } from "./child.ts";
 import { type Identity, identityOf } from "./identity.ts";

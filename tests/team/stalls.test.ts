@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
-import { resetTimeIn, stoppageOf } from "../../lib/clients/stoppage.ts";
+import { resetTimeIn, stoppageOf } from "../../lib/clients/event.ts";
 import { createTeam } from "../support/team.ts";
 import { changeRecord, logOf, statusOf } from "../view/support.ts";
 

@@ -20,7 +20,7 @@ import {
   warning,
   whyHookFails,
 } from "../../install/doctor.ts";
-import { type HookPlace, hookLines, ORIGINAL_HOOK } from "../../install/hooks.ts";
+import { type HookPlace, hookLines, ORIGINAL_HOOK, planProgramHooks } from "../../install/hooks.ts";
 import { newPlan } from "../../install/plan.ts";
 import { readGrant } from "../../install/settings.ts";
 import {
@@ -40,7 +40,7 @@ import { type PoolChoice, requirePool } from "../pool/discovery.ts";
 import { hasInbox, type Pool, poolFolder } from "../pool/pool.ts";
 import { leftoverDrafts } from "../upkeep/prune.ts";
 import { livenessOfAgent, whyUnreachable } from "../wake/poke.ts";
-import { hasLinkedWorktrees, planInstallHooks } from "./setup.ts";
+import { hasLinkedWorktrees } from "./setup.ts";
 import { shimDir } from "./shims.ts";
 
 const SETUP = 'run "chute setup"';
@@ -170,7 +170,7 @@ function checkPresence(files: HookFile[], id: string | undefined, env: NodeJS.Pr
   if (own && !wired.some(({ host }) => host === own))
     return blocker(`${own.title} has no chute hooks here`, `${SETUP}, with ${own.longName} among its --wrappers`);
   if (wired.length === 0) return warning("no client has chute's hooks in this project", SETUP);
-  const dated = wired.find((file) => planInstallHooks(newPlan(), file, env));
+  const dated = wired.find((file) => planProgramHooks(newPlan(), PART_NAME, file, true, env));
   if (!dated) return ok(wired.map(({ path }) => path).join(", "));
   const fix = dated.project ? SETUP : 'run "chute hooks install --scope user"';
   return warning(`the hooks in ${dated.path} are agentchute's, which cannot wake an agent, or out of date`, fix);

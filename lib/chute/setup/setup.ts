@@ -62,12 +62,37 @@ function askWakeMode(): WakeMode {
   throw new Failure(`Cannot set up without a wake mode: answer one of ${WAKE_MODES.join(", ")}, or pass --wake`);
 }
 
+/** Plans our hooks at `place`, or their removal. With `isForced`, a file that does not parse is backed up and started afresh. */
+export function planChuteHooks(
+  plan: Plan,
+  place: HookPlace,
+  isWanted: boolean,
+  env: NodeJS.ProcessEnv,
+  isForced = false,
+) {
+  planApart(plan, () => {
+    try {
+      planProgramHooks(plan, PART_NAME, place, isWanted, env);
+    } catch (error) {
+      if (!isForced || !(error instanceof CorruptFile)) throw error;
+      const { path } = error;
+      let backup = `${path}.bak`;
+      for (let number = 2; isPresent(backup); number++) backup = `${path}.bak${number}`;
+      const apply = () => {
+        renameSync(path, backup);
+        const afresh = newPlan();
+        planChuteHooks(afresh, place, true, env);
+        carryOut(afresh, { yes: true, quiet: true });
+      };
+      plan.steps.push({ summary: `replace ${path}, keeping it as ${backup}`, apply });
+    }
+  });
+}
+
 /** Makes `hosts` the only clients with our hooks in each of `projects`. */
 function planProjectHooks(plan: Plan, projects: string[], hosts: Host[], env: NodeJS.ProcessEnv): void {
-  for (const place of projects
-    .filter((folder) => isPresent(folder))
-    .flatMap((project) => HOSTS.map((host) => ({ host, project }))))
-    planApart(plan, () => planProgramHooks(plan, PART_NAME, place, hosts.includes(place.host), env));
+  for (const project of projects.filter((folder) => isPresent(folder)))
+    for (const host of HOSTS) planChuteHooks(plan, { host, project }, hosts.includes(host), env);
 }
 
 export function setUp(choice: SetupChoice, env: NodeJS.ProcessEnv): void {
@@ -126,27 +151,4 @@ export function uninstall(choice: SetupChoice, env: NodeJS.ProcessEnv): void {
 export function hasLinkedWorktrees(folder: string): boolean {
   const commonDir = findCheckout(folder)?.commonDir;
   return commonDir !== undefined && listDirectory(join(commonDir, "worktrees")).length > 0;
-}
-
-export function planInstallHooks(plan: Plan, place: HookPlace, env: NodeJS.ProcessEnv): boolean {
-  return planProgramHooks(plan, PART_NAME, place, true, env);
-}
-
-/** As `planInstallHooks`, but a file that does not parse is moved to a new backup and started afresh. */
-export function planForceHooks(plan: Plan, place: HookPlace, env: NodeJS.ProcessEnv): void {
-  try {
-    planInstallHooks(plan, place, env);
-  } catch (error) {
-    if (!(error instanceof CorruptFile)) throw error;
-    const { path } = error;
-    let backup = `${path}.bak`;
-    for (let number = 2; isPresent(backup); number++) backup = `${path}.bak${number}`;
-    const apply = () => {
-      renameSync(path, backup);
-      const afresh = newPlan();
-      planInstallHooks(afresh, place, env);
-      carryOut(afresh, { yes: true, quiet: true });
-    };
-    plan.steps.push({ summary: `replace ${path}, keeping it as ${backup}`, apply });
-  }
 }
