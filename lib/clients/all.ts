@@ -43,7 +43,6 @@ export const mcp: Host = {
   holdsSessionId: true,
 
   switchesSession: "cause",
-  oneShot: "",
 };
 
 /** Whatever an agent can run in. */

@@ -151,5 +151,4 @@ export const copilot: Host = {
     resume: (id, prompt) => [`--resume=${id}`, "-i", prompt],
     sessionVariables: /^COPILOT_(AGENT_SESSION|PROJECT_DIR|CLI$|CLI_(RESOLVED|BINARY))/,
   },
-  oneShot: "copilot -p",
 };

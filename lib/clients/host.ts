@@ -242,8 +242,8 @@ export interface Host {
   /** Without this, only typing into its terminal wakes it. */
   waking?: Waking;
   starting?: Starting;
-  /** The command that runs one unattended turn, before the prompt. */
-  oneShot: string;
+  /** The command with which chute's poller runs one unattended turn, before the prompt. */
+  oneShot?: string;
   /** What follows that prompt, so that the run may use commands with these prefixes unasked. */
   allowOnce?(prefixes: string[]): string[];
   /** Whether the model has answered since the call at `denial`, or `undefined` while the transcript does not show it. */

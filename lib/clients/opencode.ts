@@ -248,5 +248,4 @@ export const opencode: Host = {
     promptMark: /^\s*┃\s+$/,
     sessionVariables: /^(OPENCODE(_PID)?|AGENT)$/,
   },
-  oneShot: "opencode run",
 };

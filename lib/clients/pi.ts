@@ -171,5 +171,4 @@ export const pi: Host = {
     trustFlag: (main, env, read) => (trusts(main, env, read) ? "--approve" : undefined),
     sessionVariables: /^PI_(SESSION_|(CODING_AGENT|PROVIDER|MODEL|REASONING_LEVEL)$)/,
   },
-  oneShot: "pi -p",
 };

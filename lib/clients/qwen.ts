@@ -122,5 +122,4 @@ export const qwen: Host = {
     sessionVariables:
       /^QWEN_(PROJECT_DIR|CODE$|CODE_(SESSION|PROMPT|AGENT|MESSAGING|PROJECT|LAUNCHER|MANAGED|MODEL|STARTUP|PRIVATE|NO_RELAUNCH|CLI$))/,
   },
-  oneShot: "qwen -p",
 };

@@ -2,7 +2,7 @@
  * `land`: puts a worktree's commits on the trunk, in turn and tested.
  *
  * `crosstalk land --reply 5c1f09ab` waits for the repository's lock `land`. `turn.ts` then has the commits copied onto the
- * trunk (`rebase.ts`), brings the worktree there (`moves.ts`), runs the tests (`run.ts`) and moves the trunk. With the lock
+ * trunk (`rebase.ts`), brings the worktree there (`moves.ts`), runs the tests and moves the trunk. With the lock
  * given back, this file closes the task, tells those whose work now conflicts, and hands out the tasks that waited.
  */
 

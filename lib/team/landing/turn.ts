@@ -1,17 +1,22 @@
 /** One turn at the trunk: commit if asked, rebase, test, and move the trunk to what was tested. */
 
-import { lstatSync } from "node:fs";
-import { basename, join } from "node:path";
+import { spawn } from "node:child_process";
+import { closeSync, lstatSync, openSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import type { Place } from "../../agents/place.ts";
 import { type Agent, findAgent } from "../../agents/record.ts";
-import { branchOf, findCheckout } from "../../base/checkout.ts";
+import { findCheckout } from "../../base/checkout.ts";
+import { endGroup, problemOf } from "../../base/children.ts";
 import { few } from "../../base/display.ts";
 import { Failure, ignoring } from "../../base/errors.ts";
-import { readText } from "../../base/files.ts";
+import { makeDirectory, readEnd, readText } from "../../base/files.ts";
+import { hashOf } from "../../base/hash.ts";
 import { shellWord } from "../../base/launch.ts";
+import { formatAge, SECOND, timerDelay } from "../../base/time.ts";
 import type { Hold } from "../../locks/taking.ts";
 import {
   askBranch,
+  branchAt,
   changedPaths,
   git,
   gitEnvironment,
@@ -19,13 +24,16 @@ import {
   readStatus,
   worktreeRoots,
 } from "../../work/git.ts";
+import { workFolder } from "../../work/versions/log.ts";
 import { readPresent } from "../../work/versions/present.ts";
 import { filesInTheWay, makeMove, noteMove, tidyUp } from "./moves.ts";
 import { rebase } from "./rebase.ts";
-import { type RunFailure, runWithin } from "./run.ts";
 
 /** How often the tests are run before a trunk that someone keeps moving by hand is given up on. */
 const MOST_ROUNDS = 3;
+const TAIL_BYTES = 2048;
+/** Standard input is a pipe from us. It closes however we end, SIGKILL included, and the whole group then ends too. */
+const GUARDED = `exec 3<&0 </dev/null; (trap '' TERM; read _ <&3; kill -s KILL 0) & exec "$@" 3<&-`;
 
 type Worktree = Record<keyof Place, string>;
 
@@ -41,12 +49,12 @@ export interface Landing {
   message: string | undefined;
 }
 
-export interface Landed {
-  result: "landed" | "nothing";
-  /** Where the trunk now is. */
-  commit: string;
-  paths: string[];
-  trunkRoot?: string;
+interface RunFailure {
+  /** Such as `exit 1`. */
+  problem: string;
+  /** The end of what it printed, and the file that has it all. */
+  output: string;
+  log: string;
 }
 
 /** The trunk has not moved. */
@@ -59,6 +67,32 @@ export class NotLanded extends Failure {
   ) {
     super(reason);
   }
+}
+
+/** Runs the repository's own code, its tests or commit hooks, so that none of it outlives the turn. Gives nothing on success. */
+async function runWithin(
+  place: Place,
+  words: string[],
+  limitMs: number,
+  env: NodeJS.ProcessEnv,
+): Promise<RunFailure | undefined> {
+  const log = `${workFolder(place)}/landings/${hashOf(place.root)}.log`;
+  makeDirectory(dirname(log));
+  const fd = openSync(log, "w", 0o600);
+  const options = { cwd: place.root, env, detached: true };
+  const child = spawn("/bin/sh", ["-c", GUARDED, "sh", ...words], { ...options, stdio: ["pipe", fd, fd] });
+  closeSync(fd);
+  let ending: Promise<void> | undefined;
+  const timer = setTimeout(() => {
+    if (child.pid) ending = endGroup(child.pid, "SIGTERM", SECOND);
+  }, timerDelay(limitMs));
+  const exit = await problemOf(child);
+  clearTimeout(timer);
+  child.stdin?.destroy();
+  await ending;
+  // A watch mode may well exit 0 when it is told to stop.
+  const problem = ending ? `no end after ${formatAge(limitMs)}` : exit;
+  return problem ? { problem, output: readEnd(log, TAIL_BYTES)?.trimEnd() ?? "", log } : undefined;
 }
 
 function authorsAt(place: Place): (path: string) => { agent: string; name: string }[] {
@@ -100,9 +134,8 @@ function checkoutOfTrunk({ place: { repository }, trunk }: Landing): Worktree | 
     if (checkout?.root !== root || checkout.commonDir !== repository) continue;
     const place = { root, git_dir: checkout.gitDir, repository };
     const read = (name: string) => readText(join(place.git_dir, name))?.trim() ?? "";
-    const branch = read("HEAD").endsWith("/.invalid") ? askBranch(root) : branchOf(place.git_dir);
     const rebased = ["rebase-merge", "rebase-apply"].map((folder) => read(`${folder}/head-name`));
-    if (branch === trunk || rebased.includes(`refs/heads/${trunk}`)) return place;
+    if (branchAt(place) === trunk || rebased.includes(`refs/heads/${trunk}`)) return place;
   }
   return undefined;
 }
@@ -160,8 +193,12 @@ async function test({ place, test: line, limitMs }: Landing, commit: string, env
   refuseFor(tracked, place, "was not as committed when the tests ended", "Commit or revert that, and land again");
 }
 
-/** @throws {NotLanded} */
-export async function takeTurn(landing: Landing, hold: Hold): Promise<Landed> {
+/**
+ * Gives where the trunk now is, and the paths that changed on it.
+ *
+ * @throws {NotLanded}
+ */
+export async function takeTurn(landing: Landing, hold: Hold) {
   const { place, trunk } = landing;
   const [{ root, repository }, ref] = [place, `refs/heads/${trunk}`];
   const env = { ...gitEnvironment(), CROSSTALK_HELD: hold.env.CROSSTALK_HELD };
@@ -187,13 +224,13 @@ export async function takeTurn(landing: Landing, hold: Hold): Promise<Landed> {
       if (!makeMove(move, hold.inherited)) throw new NotLanded("refused", "the branch has just moved; land it again");
       head = commit;
     }
-    if (commit === base) return { result: "nothing", commit, paths };
+    if (commit === base) return { result: "nothing" as const, commit, paths };
 
     await test(landing, commit, env);
     const checkout = checkoutOfTrunk(landing);
     requireNothingInTheWay(checkout, paths);
     if (makeMove({ repository, checkout, ref, from: base, to: commit }, hold.inherited, landing.agent?.name)) {
-      return { result: "landed", commit, paths, trunkRoot: checkout?.root };
+      return { result: "landed" as const, commit, paths, trunkRoot: checkout?.root };
     }
   }
   throw new NotLanded("refused", `${trunk} was moved during each of ${MOST_ROUNDS} runs of the tests`);
