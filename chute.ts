@@ -12,10 +12,11 @@ import { hookCommands, shimCommand } from "./lib/agents/commands.ts";
 import { isMigrated } from "./lib/agents/home.ts";
 import { currentFolder, findCheckout, realPath } from "./lib/base/checkout.ts";
 import {
-  type Argument,
+  type Arguments,
   type Command,
-  command,
+  commandTable,
   DRY_RUN_FLAG,
+  type Entry,
   type Flags,
   type FlagValues,
   JSON_FLAG,
@@ -25,7 +26,7 @@ import {
   TIMEOUT_FLAG,
 } from "./lib/base/command.ts";
 import { counted, oneLine, safeJson, table, visible } from "./lib/base/display.ts";
-import { attempt, describeError, Failure } from "./lib/base/errors.ts";
+import { attempt, describeError, Failure, quietly } from "./lib/base/errors.ts";
 import { replaceFile } from "./lib/base/files.ts";
 import { MIB, readUpTo } from "./lib/base/input.ts";
 import { pathFolders } from "./lib/base/launch.ts";
@@ -60,19 +61,12 @@ import { sandboxHint } from "./lib/clients/all.ts";
 import type { Consent, Plan } from "./lib/install/plan.ts";
 import { RELAY_ARGS, RELAY_EXITS, RELAY_FLAGS } from "./lib/relay/link.ts";
 
-/** The commands, in the order of this file. */
-const commands: Command[] = [];
+const { commands, define } = commandTable();
 
-type Args = Record<string, Argument>;
-type Entry<F extends Flags, A extends Args> = Parameters<typeof command<F, A>>[0];
-type AgentCall<F extends Flags, A extends Args> = Parameters<Entry<F & typeof AGENT_FLAGS, A>["run"]>[0];
-
-function define<const F extends Flags, const A extends Args = Record<never, never>>(entry: Entry<F, A>): void {
-  commands.push(command(entry));
-}
+type AgentCall<F extends Flags, A extends Arguments> = Parameters<Entry<F & typeof AGENT_FLAGS, A>["run"]>[0];
 
 /** Defines a command that takes `AGENT_FLAGS`, and runs as the `actor` that they lead to. */
-function defineForAgent<const F extends Flags, const A extends Args = Record<never, never>>(
+function defineForAgent<const F extends Flags, const A extends Arguments = Record<never, never>>(
   entry: Omit<Command, "flags" | "args" | "run"> & {
     flags: F;
     args?: A;
@@ -81,10 +75,10 @@ function defineForAgent<const F extends Flags, const A extends Args = Record<nev
     run(call: AgentCall<F, A> & { actor: Actor }): ReturnType<Command["run"]>;
   },
 ): void {
-  async function run(call: AgentCall<F, A>) {
+  function run(call: AgentCall<F, A>) {
     const choice = call.flags as IdentityChoice & PoolChoice;
     if (entry.isHook?.(call.flags) && !findPool(choice)) return 0;
-    return entry.run({ ...call, actor: await requireActor(choice, call.env) });
+    return entry.run({ ...call, actor: requireActor(choice, call.env) });
   }
   define({ ...entry, flags: { ...entry.flags, ...AGENT_FLAGS }, run });
 }
@@ -125,7 +119,7 @@ define({
   exits: COMPOSE_EXITS,
   example: "send --to reviewer --task 'review the parser' --ask --body 'It is in src/parse.ts'",
   async run({ flags, env }) {
-    const actor = await requireActor({ ...flags, as: flags.from || flags.as }, env);
+    const actor = requireActor({ ...flags, as: flags.from || flags.as }, env);
     const recipients = flags.to.flatMap((list) => list.split(",")).map((name) => idNamed(actor.pool, name.trim()));
     await compose(actor, [...new Set(recipients)], { inReplyTo: flags["reply-to"] }, flags, env);
   },
@@ -149,7 +143,7 @@ defineForAgent({
     const { checkMail, waitForMail } = await import("./lib/chute/exchange/check.ts");
     const { chuteLetters, letterOutlet, outputBudget } = await import("./lib/chute/view/letters.ts");
     const isPeek = flags["no-archive"];
-    const budget = flags.all ? Infinity : await outputBudget(env);
+    const budget = flags.all ? Infinity : outputBudget(env);
     const outlet = letterOutlet(chuteLetters(!isPeek), flags.json, budget);
     const selection = { isPeek, limit: (flags.limit ?? 0) > 0 ? flags.limit : undefined };
     const batch = flags.wait
@@ -339,7 +333,7 @@ define({
   example: "status --follow",
   async run({ flags, env }) {
     const pool = requirePool(flags);
-    const id = await findIdentity(pool, flags, env);
+    const id = findIdentity(pool, flags, env);
     if (id) staySeen(pool, id);
     const { followStatus, statusJson, statusText } = await import("./lib/chute/view/status.ts");
     if (flags.follow) await followStatus(pool, flags.json);
@@ -510,9 +504,9 @@ define({
   summary: "Print the id that other commands would act as",
   flags: { ...AGENT_FLAGS, wrapper: { type: "string", value: "NAME", help: "The same as --vendor" } },
   example: "identity --vendor anthropic",
-  async run({ flags, env }) {
+  run({ flags, env }) {
     const choice = { as: flags.as, vendor: flags.vendor ?? flags.wrapper };
-    print(visible(await requireIdentity(findPool(flags), choice, env)));
+    print(visible(requireIdentity(findPool(flags), choice, env)));
   },
 });
 
@@ -549,12 +543,12 @@ defineForAgent({
   example: "turn-end --json",
   isHook: (flags) => flags["codex-hook"] === "Stop" || (flags.json && !flags.as),
   async run({ flags, actor, env }) {
-    const [{ acknowledge, clearLatch, latchOwner }, gate] = [await loadAcknowledgement(), await loadGate()];
+    const [{ acknowledge, latchFile, latchOwner }, gate] = [await loadAcknowledgement(), await loadGate()];
     await attempt(warn, async () => (await loadAdmission()).enrolCaller(actor, flags, env, true));
     // What another session was shown must be shown again.
     const latch = latchOwner(actor, env);
     const archived = latch === "other" ? [] : acknowledge(actor);
-    if (latch === "own") clearLatch(actor);
+    if (latch === "own") latchFile.remove(actor);
     const verdict = await gate.judge(actor, "finish", false, env, gate.USUAL_REPLY_MS);
     return reportGate({ ...verdict, ...(archived.length > 0 && { archived }) }, flags);
   },
@@ -573,7 +567,7 @@ define({
   async run({ flags, env }) {
     if (!flags["pre-tool-use"]) throw new Failure("Missing --pre-tool-use");
     // Only a session under "agentchute serve" can be guarded, and no failure here may stop a tool.
-    const actor = env.AGENTCHUTE_SERVE_TOKEN && (await requireActor(flags, env).catch(() => undefined));
+    const actor = env.AGENTCHUTE_SERVE_TOKEN && quietly(() => requireActor(flags, env));
     if (!actor) return;
     const { isGuardedCall, latchOwner } = await loadAcknowledgement();
     if (latchOwner(actor, env) !== "own" || !isGuardedCall(readUpTo(0, 64 * MIB)?.toString() ?? "")) return;
@@ -645,7 +639,7 @@ define({
   },
   example: "watchdog --as watchdog",
   async run({ flags, env }) {
-    const actor = await requireActor(flags, env);
+    const actor = requireActor(flags, env);
     const { changes, stopSignal } = await import("./lib/base/follow.ts");
     const { pokeIdlePeers } = await import("./lib/chute/wake/watchdog.ts");
     for await (const _ of changes([], { stop: stopSignal(), rescanMs: flags.interval })) {
@@ -924,7 +918,7 @@ define({
       return say("No poller was started. To allow unattended launches, add --launch.");
     // agentchute's hooks run this in every folder.
     if (flags.quiet && !findPool(flags)) return;
-    say(await (await loadPoller()).ensurePoller(await requireActor(flags, env), flags, env));
+    say(await (await loadPoller()).ensurePoller(requireActor(flags, env), flags, env));
   },
 });
 

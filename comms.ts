@@ -10,7 +10,14 @@
 
 import { hookCommands } from "./lib/agents/commands.ts";
 import { isMigrated } from "./lib/agents/home.ts";
-import { BODY_FILE_FLAG, command, DRY_RUN_FLAG, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/base/command.ts";
+import {
+  BODY_FILE_FLAG,
+  commandTable,
+  DRY_RUN_FLAG,
+  JSON_FLAG,
+  type Program,
+  TIMEOUT_FLAG,
+} from "./lib/base/command.ts";
 import { Failure } from "./lib/base/errors.ts";
 import { readBody } from "./lib/base/input.ts";
 import { memoized } from "./lib/base/memo.ts";
@@ -48,7 +55,9 @@ const MESSAGE_FLAGS = {
 const loadStatus = () => import("./lib/comms/status.ts");
 const loadWaiting = () => import("./lib/comms/waiting.ts");
 
-const join = command({
+const { commands, define } = commandTable();
+
+define({
   name: "join",
   summary: "Enter a channel, creating it if need be, and print its log's path",
   args: { channel: { ...CHANNEL, env: "CATALYST_COMMS_CHANNEL" } },
@@ -61,15 +70,15 @@ const join = command({
     orch: { ...LINEAGE.orch, env: "COMMS_ORCH" },
   },
   example: "join demo --as alice --ttl 5m",
-  async run({ args: { channel }, flags, env }) {
-    const speaker = await requireSpeaker(channel, flags.as, env);
+  run({ args: { channel }, flags, env }) {
+    const speaker = requireSpeaker(channel, flags.as, env);
     const ttl = flags.ttl === undefined ? undefined : Math.ceil(flags.ttl / SECOND);
-    await joinFromShell(speaker, { ...flags, ttl }, env);
+    joinFromShell(speaker, { ...flags, ttl }, env);
     printReceipt(speaker.log.path);
   },
 });
 
-const send = command({
+define({
   name: "send",
   summary: "Post a message and print its id",
   args: { channel: CHANNEL, body: BODY },
@@ -86,26 +95,26 @@ const send = command({
   exits: { 0: "Stored", 1: "Nothing was stored" },
   example: "send demo 'is the build green?' --as bob --type question",
   async run({ args, flags: { as, to, type, re, parent, orch, repo, "body-file": file }, env }) {
-    const speaker = await requireSpeaker(args.channel, as, env);
+    const speaker = requireSpeaker(args.channel, as, env);
     const body = args.body ?? readBody(file ?? "-");
     const { messages } = await post(speaker, { type, re, parent, orch, body }, { to, repo });
     printReceipt(messages.map(({ id }) => id).join("\n"));
   },
 });
 
-const poll = command({
+define({
   name: "poll",
   summary: "Print a channel's messages as JSON lines",
   args: { channel: CHANNEL },
   flags: {
     new: { type: "boolean", help: "Only what others sent to you or to all, and you have not read" },
     as: AS,
-    since: { type: "string", value: "N", help: "Skip this many lines of the log" },
+    since: { type: "integer", min: 0, help: "Skip this many lines of the log" },
     "filter-to": { type: "list", value: "NAME", help: "Only messages to this name or to all" },
     from: { type: "list", value: "NAME", help: "Only messages from this name" },
     type: { ...TYPE, type: "list", help: "Only messages of this type" },
     grep: { type: "string", value: "REGEX", help: "Only messages whose body matches, in any letter case" },
-    limit: { type: "string", value: "N", help: "Stop after this many messages" },
+    limit: { type: "integer", min: 0, help: "Stop after this many messages" },
     wait: { type: "boolean", help: "If nothing matches yet, wait for the first that does" },
     follow: { type: "boolean", help: "Keep printing messages as they arrive" },
     timeout: TIMEOUT_FLAG,
@@ -119,7 +128,7 @@ const poll = command({
   },
 });
 
-const ask = command({
+define({
   name: "ask",
   summary: "Post a question, wait for the reply and print it",
   args: { channel: CHANNEL, body: BODY },
@@ -137,12 +146,12 @@ const ask = command({
   },
   example: "ask demo 'may I rename readState?' --as bob --to alice --timeout 5m",
   async run({ args, flags: { as, re, parent, orch, "body-file": file, ...flags }, env }) {
-    const speaker = await requireSpeaker(args.channel, as, env);
+    const speaker = requireSpeaker(args.channel, as, env);
     await (await loadWaiting()).ask(speaker, { re, parent, orch, body: args.body ?? readBody(file ?? "-") }, flags);
   },
 });
 
-const thread = command({
+define({
   name: "thread",
   summary: "Show the conversation that a message is part of",
   args: { channel: CHANNEL, id: { help: "Any message in it" } },
@@ -152,7 +161,7 @@ const thread = command({
     (await loadStatus()).showThread(registeredLog(args.channel, env), args.id, flags.json),
 });
 
-const done = command({
+define({
   name: "done",
   summary: "Post that your part is finished, and see whether everyone's is",
   args: { channel: CHANNEL },
@@ -170,23 +179,23 @@ const done = command({
   },
   example: "done demo --as alice --wait --timeout 10m",
   async run({ args: { channel }, flags, env }) {
-    return (await (await loadWaiting()).finish(await requireSpeaker(channel, flags.as, env), flags)) ? 0 : 1;
+    return (await (await loadWaiting()).finish(requireSpeaker(channel, flags.as, env), flags)) ? 0 : 1;
   },
 });
 
-const leave = command({
+define({
   name: "leave",
   summary: "Step out of a channel, so that nobody waits for you",
   args: { channel: CHANNEL },
   flags: { as: AS },
   example: "leave demo --as bob",
   async run({ args: { channel }, flags, env }) {
-    const speaker = await requireSpeaker(channel, flags.as, env);
+    const speaker = requireSpeaker(channel, flags.as, env);
     await post(speaker, { body: "left" }, { change: { status: "left", leftBy: undefined } });
   },
 });
 
-const channels = command({
+define({
   name: "channels",
   summary: "Print the registry of channels and members as JSON",
   flags: { json: { type: "boolean", help: "Accepted for symmetry: the output is always JSON" } },
@@ -194,7 +203,7 @@ const channels = command({
   run: ({ env }) => printJson(withExpiryShown(readRegistry(locateStore(env)), Date.now())),
 });
 
-const watch = command({
+define({
   name: "watch",
   summary: "Show the last few messages, then follow the channel",
   args: { channel: CHANNEL },
@@ -207,7 +216,7 @@ const watch = command({
     (await loadStatus()).watch(registeredLog(args.channel, env), flags["summary-interval"], flags.timeout),
 });
 
-const status = command({
+define({
   name: "status",
   summary: "Show what needs attention, then every channel or one in detail",
   args: { channel: { ...CHANNEL, optional: true } },
@@ -216,7 +225,7 @@ const status = command({
   run: async ({ args, flags, env }) => (await loadStatus()).showStatus(locateStore(env), args.channel, flags.json),
 });
 
-const gc = command({
+define({
   name: "gc",
   summary: "Remove quiet channels and old events, and mark expired members as left",
   flags: {
@@ -234,7 +243,7 @@ const gc = command({
   },
 });
 
-const relay = command({
+define({
   name: "relay",
   summary: "Share channels with other machines through a Redis or Valkey server",
   args: RELAY_ARGS,
@@ -248,6 +257,9 @@ const relay = command({
   },
 });
 
+commands.push(...hookCommands(async () => (await import("./lib/comms/part.ts")).COMMS));
+commands.push(...installCommands({ program: "comms", folders: (env) => [locateStore(env).root] }));
+
 /** The channel's log, warning once of each damaged line however often it is met. */
 function logOf(channel: string, env: NodeJS.ProcessEnv): Log {
   return openLog(locateStore(env), channel, memoized(warn));
@@ -258,8 +270,8 @@ function registeredLog(channel: string, env: NodeJS.ProcessEnv): Log {
   return logOf(channel, env);
 }
 
-async function requireSpeaker(channel: string, as: string | undefined, env: NodeJS.ProcessEnv): Promise<Speaker> {
-  const speaker = await findSpeaker(logOf(channel, env), as, env);
+function requireSpeaker(channel: string, as: string | undefined, env: NodeJS.ProcessEnv): Speaker {
+  const speaker = findSpeaker(logOf(channel, env), as, env);
   if (!speaker) throw new Failure("Missing --as (or COMMS_AS): the name to act under");
   return speaker;
 }
@@ -267,11 +279,7 @@ async function requireSpeaker(channel: string, as: string | undefined, env: Node
 export const program: Program = {
   name: "comms",
   summary: "group channels for coding agents, in append-only files",
-  commands: [
-    ...[join, send, poll, ask, thread, done, leave, channels, watch, status, gc, relay],
-    ...hookCommands(async () => (await import("./lib/comms/part.ts")).COMMS),
-    ...installCommands({ program: "comms", folders: (env) => [locateStore(env).root] }),
-  ],
+  commands,
   prepare: async (env) => isMigrated(env) || (await import("./lib/migrate.ts")).migrate(env),
   refusalHint: sandboxHint("comms install --host codex --writable-root"),
 };

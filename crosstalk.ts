@@ -11,7 +11,7 @@
 import { hookCommands, shimCommand } from "./lib/agents/commands.ts";
 import { isMigrated } from "./lib/agents/home.ts";
 import { currentFolder } from "./lib/base/checkout.ts";
-import { command, JSON_FLAG, PLAN_FLAGS, type Program, TIMEOUT_FLAG } from "./lib/base/command.ts";
+import { commandTable, JSON_FLAG, PLAN_FLAGS, type Program, TIMEOUT_FLAG } from "./lib/base/command.ts";
 import { oneLine } from "./lib/base/display.ts";
 import { Failure, hasCode } from "./lib/base/errors.ts";
 import { namesCalledBy, runAs } from "./lib/base/launch.ts";
@@ -42,7 +42,12 @@ const TEXT_ARGUMENT = {
   verbatim: true,
 } as const;
 
-const send = command({
+const findCaller = async ({ as }: { as?: string }, env: NodeJS.ProcessEnv) =>
+  (await import("./lib/chute/agents/identity.ts")).findMailCaller(as, env);
+
+const { commands, define } = commandTable();
+
+define({
   name: "send",
   summary: "Send a message; a busy agent gets it at its next call, an idle one is woken",
   args: {
@@ -67,7 +72,7 @@ const send = command({
   example: "send reviewer 'Is src/parse.ts ready?' --ask",
   run: async ({ args, flags, env }) => (await import("./lib/team/sending.ts")).sendMail(args, flags, env),
 });
-const inbox = command({
+define({
   name: "inbox",
   summary: "Read your unread mail, and list the asks that you owe",
   flags: { json: JSON_FLAG, as: AS_FLAG },
@@ -77,7 +82,7 @@ const inbox = command({
     await (await import("./lib/team/letters.ts")).readInbox(caller, flags.json, env);
   },
 });
-const reply = command({
+define({
   name: "reply",
   summary: "Answer an ask; with no flag, that closes it",
   args: { id: { help: "The ask's id" }, text: TEXT_ARGUMENT },
@@ -90,7 +95,9 @@ const reply = command({
     printReceipts([await replyTo(caller, args.id, textFrom(args.text), flags, env)], flags.json);
   },
 });
-const show = command({
+commands.push(...taskCommands({ as: AS_FLAG }, findCaller));
+
+define({
   name: "show",
   summary: "Print a task or message, with its replies",
   args: { id: { help: "Its id" } },
@@ -99,7 +106,7 @@ const show = command({
   run: async ({ args, flags, env }) =>
     (await import("./lib/team/thread.ts")).showThread(await findCaller(flags, env), args.id, flags.json),
 });
-const reassign = command({
+define({
   name: "reassign",
   summary: "Hand a task on, with its thread and files",
   args: { id: { help: "The ask's id" }, name: { help: "Who takes it over, or any" } },
@@ -111,10 +118,8 @@ const reassign = command({
     await reassignTask(await findCaller(flags, env), args.id, args.name, flags.json, env);
   },
 });
-const findCaller = async ({ as }: { as?: string }, env: NodeJS.ProcessEnv) =>
-  (await import("./lib/chute/agents/identity.ts")).findMailCaller(as, env);
 
-const land = command({
+define({
   name: "land",
   summary: "Put a worktree's commits on the trunk, in turn and tested",
   args: { name: { help: "A resting or ended agent, whose worktree to land; default: this worktree", optional: true } },
@@ -139,7 +144,7 @@ const land = command({
 
 const ALL_FLAG = { type: "boolean", help: "The whole machine, as outside a repository" } as const;
 
-const status = command({
+define({
   name: "status",
   summary: "Show what needs you, and who is doing what",
   flags: { all: ALL_FLAG, json: JSON_FLAG, short: { type: "boolean", help: "Print one line, for a status line" } },
@@ -150,7 +155,7 @@ const status = command({
   },
 });
 
-const top = command({
+define({
   name: "top",
   summary: "Watch the team live, and message, visit or restore with one key",
   flags: { all: ALL_FLAG },
@@ -158,13 +163,13 @@ const top = command({
   async run({ flags, env }) {
     const isTerminal = process.stdout.isTTY && process.stdin.isTTY && env.TERM !== "dumb";
     // Some clients give their shell commands a terminal, at which nobody would ever press q.
-    const isLive = isTerminal && !(await (await import("./lib/agents/client.ts")).callingHost(env));
+    const isLive = isTerminal && !(await import("./lib/agents/client.ts")).callingHost(env);
     if (isLive) await (await import("./lib/view/top/top.ts")).runTop(flags.all, env);
     else await (await import("./lib/view/status.ts")).showStatus({ ...flags, hasTraffic: true }, env);
   },
 });
 
-const log = command({
+define({
   name: "log",
   summary: "Show what has happened, oldest first",
   flags: {
@@ -183,7 +188,7 @@ const log = command({
     }),
 });
 
-const spawn = command({
+define({
   name: "spawn",
   summary: "Start an agent in a new worktree and tmux window, and give it a task",
   args: {
@@ -202,7 +207,7 @@ const spawn = command({
   run: async ({ args, flags, env }) => (await import("./lib/team/spawn.ts")).spawnAgent({ ...args, ...flags }, env),
 });
 
-const stop = command({
+define({
   name: "stop",
   summary: "End agents, and remove the worktrees that spawn made if they hold no work",
   args: { names: { help: "The agents; an agent may stop only those that it spawned", many: true } },
@@ -210,7 +215,7 @@ const stop = command({
   run: async ({ args, env }) => (await import("./lib/team/stop.ts")).stopAgents(args.names, env),
 });
 
-const resume = command({
+define({
   name: "resume",
   summary: "Reopen ended sessions, each in its own folder and a tmux window",
   args: { names: { help: "The agents", many: true, optional: true } },
@@ -219,7 +224,7 @@ const resume = command({
   run: async ({ args, flags, env }) => (await import("./lib/team/resume.ts")).resumeAgents(args.names, flags.all, env),
 });
 
-const guide = command({
+define({
   name: "guide",
   summary: "Print how to lead a team of agents, and how to work in one",
   example: "guide",
@@ -228,7 +233,7 @@ const guide = command({
 
 const ALL_HOSTS_FLAG = { ...HOSTS_FLAG, choices: ALL_HOSTS.map(({ name }) => name) };
 
-const install = command({
+define({
   name: "install",
   summary: "Wire every agent client on this machine, for you, once",
   flags: {
@@ -241,7 +246,7 @@ const install = command({
   run: async ({ flags, env }) => (await import("./lib/team/install.ts")).install(flags, env),
 });
 
-const uninstall = command({
+define({
   name: "uninstall",
   summary: "Take back everything that install changed; mail and kept work stay",
   flags: { host: ALL_HOSTS_FLAG, ...PLAN_FLAGS },
@@ -249,7 +254,7 @@ const uninstall = command({
   run: async ({ flags, env }) => (await import("./lib/team/install.ts")).uninstall(flags, env),
 });
 
-const doctor = command({
+define({
   name: "doctor",
   summary: "Check the install, and name the fix for whatever is wrong",
   flags: { json: JSON_FLAG },
@@ -258,7 +263,7 @@ const doctor = command({
   run: async ({ flags, env }) => (await import("./lib/team/doctor.ts")).runDoctor(flags.json, env),
 });
 
-const name = command({
+define({
   name: "name",
   summary: "Print your name, or choose one",
   args: { name: { help: "The new name; the old one still works", optional: true } },
@@ -268,8 +273,8 @@ const name = command({
   run: async ({ args, flags, env }) => (await import("./lib/team/naming.ts")).showName(args.name, flags.as, env),
 });
 
-const switches = [true, false].map((isOff) =>
-  command({
+for (const isOff of [true, false]) {
+  define({
     name: isOff ? "off" : "on",
     summary: isOff
       ? "Silence the hooks in this repository; CROSSTALK=off does so for one session"
@@ -279,10 +284,10 @@ const switches = [true, false].map((isOff) =>
       const place = (await import("./lib/agents/place.ts")).setOff(currentFolder(), isOff);
       print(`The hooks are ${isOff ? "off" : "on"} in ${oneLine(place, 1000)}.`);
     },
-  }),
-);
+  });
+}
 
-const relay = command({
+define({
   name: "relay",
   summary: "Share channels and this repository's mail with other machines, through a Redis or Valkey server",
   args: RELAY_ARGS,
@@ -300,7 +305,7 @@ const relay = command({
   run: async ({ args, flags, env }) => (await import("./lib/team/relay.ts")).relayAll({ ...args, ...flags }, env),
 });
 
-const mcp = command({
+define({
   name: "mcp",
   summary: "Serve the team's commands as MCP tools on standard input and output",
   flags: {
@@ -313,36 +318,13 @@ const mcp = command({
   },
 });
 
-const shimsExec = shimCommand(async () => (await import("./lib/team/runner.ts")).execShim);
+commands.push(shimCommand(async () => (await import("./lib/team/runner.ts")).execShim));
+commands.push(...hookCommands(async (programs) => (await import("./lib/team/app.ts")).loadApp(programs)));
 
 const own: Program = {
   name: "crosstalk",
   summary: "parallel coding agents see, message and avoid each other",
-  commands: [
-    send,
-    inbox,
-    reply,
-    ...taskCommands({ as: AS_FLAG }, findCaller),
-    show,
-    reassign,
-    land,
-    status,
-    top,
-    log,
-    name,
-    spawn,
-    stop,
-    resume,
-    guide,
-    install,
-    uninstall,
-    doctor,
-    ...switches,
-    relay,
-    mcp,
-    shimsExec,
-    ...hookCommands(async (programs) => (await import("./lib/team/app.ts")).loadApp(programs)),
-  ],
+  commands,
   groups: {
     "See the team": "status top log guide",
     "Mail and tasks": "send inbox reply tasks show reassign cancel",
@@ -358,7 +340,7 @@ const own: Program = {
 async function withBorrowed(): Promise<Program> {
   const { program } = await import("./watch-hooks.ts");
   const borrowed = program.commands.filter((entry) => BORROWED.includes(entry.name));
-  return { ...own, commands: own.commands.toSpliced(own.commands.indexOf(name), 0, ...borrowed) };
+  return { ...own, commands: [...commands, ...borrowed] };
 }
 
 /** The whole table, which takes loading all three programs. */
@@ -378,11 +360,9 @@ function calledAs(): string | undefined {
 
 /** Through the front door, a person needs no `--as` for a channel either. */
 async function nameThePerson(commandName: string, env: NodeJS.ProcessEnv): Promise<void> {
-  const [{ callingHost }, { personsName }] = [
-    await import("./lib/agents/client.ts"),
-    await import("./lib/agents/names.ts"),
-  ];
-  if (!["hook", "wait"].includes(commandName) && !(await callingHost(env))) env.COMMS_AS ||= personsName(env);
+  const { callingHost } = await import("./lib/agents/client.ts");
+  const { personsName } = await import("./lib/agents/names.ts");
+  if (!["hook", "wait"].includes(commandName) && !callingHost(env)) env.COMMS_AS ||= personsName(env);
 }
 
 async function main(words: string[]): Promise<never> {

@@ -12,7 +12,7 @@ import { forCaller, whoAmI } from "./lib/agents/client.ts";
 import { hookCommands } from "./lib/agents/commands.ts";
 import { isMigrated } from "./lib/agents/home.ts";
 import { currentFolder } from "./lib/base/checkout.ts";
-import { BODY_FILE_FLAG, command, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/base/command.ts";
+import { BODY_FILE_FLAG, commandTable, JSON_FLAG, type Program, TIMEOUT_FLAG } from "./lib/base/command.ts";
 import { Failure } from "./lib/base/errors.ts";
 import { readBody } from "./lib/base/input.ts";
 import { print, printJson, printReceipt, warn } from "./lib/base/output.ts";
@@ -48,7 +48,9 @@ const LOCK_FLAGS = {
 const loadRequests = () => import("./lib/watch-hooks/requests.ts");
 const loadTaking = () => import("./lib/locks/taking.ts");
 
-const status = command({
+const { commands, define } = commandTable();
+
+define({
   name: "status",
   summary: "List the running sessions by checkout, with their work, claims, locks and pending mail",
   flags: {
@@ -59,7 +61,7 @@ const status = command({
   run: async ({ flags, env }) => (await import("./lib/watch-hooks/status.ts")).showSessions(flags, env),
 });
 
-const send = command({
+define({
   name: "send",
   summary: "Leave a message for a session; it arrives at its next tool call, or wakes it",
   args: { to: TO, text: { help: "The message", many: true, verbatim: true, orFlag: "body-file" } },
@@ -71,11 +73,11 @@ const send = command({
   example: "send all 'I am renaming src/auth; stay out for ten minutes'",
   async run({ args, flags, env }) {
     const text = flags["body-file"] === undefined ? args.text.join(" ") : readBody(flags["body-file"]);
-    printReceipt((await loadRequests()).sendToSessions(await whoAmI(flags.as, env), args.to, text));
+    printReceipt((await loadRequests()).sendToSessions(whoAmI(flags.as, env), args.to, text));
   },
 });
 
-const claim = command({
+define({
   name: "claim",
   summary: "Reserve paths in all worktrees",
   args: { glob: { help: "A file, a folder or a quoted glob, from the current folder", many: true } },
@@ -88,12 +90,12 @@ const claim = command({
   example: "claim 'src/auth/**' --for 1h --why 'moving to sessions'",
   async run({ args, flags, env }) {
     const { claimOn, findTaker, take } = await loadTaking();
-    const caller = await findTaker(flags.as, env);
+    const caller = findTaker(flags.as, env);
     printReceipt(await take(caller, claimOn(caller, args.glob), flags));
   },
 });
 
-const release = command({
+define({
   name: "release",
   summary: "End your claims; as a person, break an agent's",
   args: { glob: { help: "Default: all of yours", many: true, optional: true } },
@@ -103,23 +105,23 @@ const release = command({
   },
   example: "release 'src/auth/**'",
   async run({ args, flags, env }) {
-    const caller = await (await loadTaking()).findTaker(flags.as, env);
+    const caller = (await loadTaking()).findTaker(flags.as, env);
     printReceipt((await import("./lib/locks/releasing.ts")).releaseClaims(caller, args.glob, flags.force));
   },
 });
 
-const summary = command({
+define({
   name: "summary",
   summary: "Tell the others what you are doing",
   args: { text: { help: "One line, of 280 characters", many: true, verbatim: true } },
   flags: { as: AS_FLAG },
   example: "summary 'Adding rate limits to the login route'",
   async run({ args, flags, env }) {
-    printReceipt((await loadRequests()).stateSummary(await whoAmI(flags.as, env), args.text.join(" ")));
+    printReceipt((await loadRequests()).stateSummary(whoAmI(flags.as, env), args.text.join(" ")));
   },
 });
 
-const watch = command({
+define({
   name: "watch",
   summary: "Get a message when a session changes its summary or ends",
   args: { to: { ...TO, optional: true } },
@@ -134,13 +136,13 @@ const watch = command({
     const dropped = [...stop, ...unwatch];
     if ([to, dropped.length, list].filter(Boolean).length !== 1)
       throw new Failure("Give exactly one of TO, --list and --stop TO");
-    const [caller, { listWatched, startWatching, stopWatching }] = [await whoAmI(as, env), await loadRequests()];
+    const [caller, { listWatched, startWatching, stopWatching }] = [whoAmI(as, env), await loadRequests()];
     if (list) print(forCaller(caller, "sibling sessions", listWatched(caller)));
     else printReceipt(to ? startWatching(caller, to) : stopWatching(caller, dropped));
   },
 });
 
-const conflicts = command({
+define({
   name: "conflicts",
   summary: "Trial-merge this repository's worktrees, uncommitted work included, and list the files that conflict",
   flags: {
@@ -154,13 +156,13 @@ const conflicts = command({
     const conflicts = findConflicts(currentFolder(), flags.branches, warn);
     if (flags.json) printJson({ conflicts: conflicts.map(conflictJson) });
     else if (conflicts.length > 0)
-      print(forCaller(await whoAmI(undefined, env), "sibling sessions", conflicts.map(describeConflict).join("\n\n")));
+      print(forCaller(whoAmI(undefined, env), "sibling sessions", conflicts.map(describeConflict).join("\n\n")));
     else print(`No conflict between this repository's worktrees${flags.branches ? " and unmerged branches" : ""}.`);
     return conflicts.length > 0 ? 1 : 0;
   },
 });
 
-const lock = command({
+define({
   name: "lock",
   summary: "Take your turn at a shared thing, or with no name list the locks",
   args: { name: { ...NAME, optional: true } },
@@ -174,7 +176,7 @@ const lock = command({
   example: "lock port:3000 --why 'running the browser tests'",
   async run({ args: { name }, flags, env }) {
     const { findTaker, lockNamed, take, teamOfCaller } = await loadTaking();
-    const caller = await findTaker(flags.as, env, name === undefined);
+    const caller = findTaker(flags.as, env, name === undefined);
     if (name === undefined) {
       const { listLocks, describeLocks } = await import("./lib/locks/list.ts");
       const own = teamOfCaller(caller);
@@ -187,7 +189,7 @@ const lock = command({
   },
 });
 
-const unlock = command({
+define({
   name: "unlock",
   summary: "Give up a lock or your place in its queue; as a person, break an agent's",
   args: { name: NAME },
@@ -195,12 +197,12 @@ const unlock = command({
   exits: { 0: "Done", 1: "You neither hold it nor wait for it" },
   example: "unlock port:3000",
   async run({ args, flags, env }) {
-    const caller = await (await loadTaking()).findTaker(flags.as, env);
+    const caller = (await loadTaking()).findTaker(flags.as, env);
     printReceipt((await import("./lib/locks/releasing.ts")).unlock(caller, args.name, flags.global, flags.force));
   },
 });
 
-const withLock = command({
+define({
   name: "with-lock",
   summary: "Wait for a lock, and hold it while a command runs",
   args: { name: NAME, command: { help: "The program and its arguments, after --", many: true } },
@@ -213,17 +215,15 @@ const withLock = command({
   },
   example: "with-lock db -- npm test",
   async run({ args, flags, env }) {
-    const [{ findTaker, lockNamed, whileHolding }, { runAttached }] = [
-      await loadTaking(),
-      await import("./lib/base/children.ts"),
-    ];
-    const caller = await findTaker(flags.as, env, true);
+    const { findTaker, lockNamed, whileHolding } = await loadTaking();
+    const { runAttached } = await import("./lib/base/children.ts");
+    const caller = findTaker(flags.as, env, true);
     const lock = lockNamed(caller, args.name, flags.global);
     return whileHolding(caller, lock, flags, (hold) => runAttached(args.command, hold.env, hold));
   },
 });
 
-const lost = command({
+define({
   name: "lost",
   summary: "List the uncommitted work that was destroyed in this repository, and can be restored",
   args: { what: { help: "With --forget: an id, a file or a folder", many: true, optional: true } },
@@ -243,7 +243,7 @@ const lost = command({
   },
 });
 
-const restore = command({
+define({
   name: "restore",
   summary: "Put lost work back, keeping the edits made since, or go back to any kept version",
   args: { what: { help: "An id that lost lists, a file, or a folder for all the losses in it", many: true } },
@@ -261,7 +261,10 @@ const restore = command({
   run: async ({ args, flags, env }) => (await import("./lib/work/versions/lost.ts")).restoreAll(env, args.what, flags),
 });
 
-const look = command({
+commands.push(...installCommands(WATCH_HOOKS_WIRING));
+commands.push(...hookCommands(async () => (await import("./lib/watch-hooks/part.ts")).WATCH_HOOKS));
+
+define({
   name: "look",
   summary: "Record a checkout's new versions, and trial-merge the files named; the hook starts this in the background",
   args: {
@@ -275,7 +278,7 @@ const look = command({
     (await import("./lib/work/when-to-look.ts")).lookAtLeisure(args.agent, args.root, args.path, env),
 });
 
-const summarize = command({
+define({
   name: "summarize",
   summary: "Have a model summarise a session's transcript; the hook starts this in the background",
   args: { session: { help: "The agent's id" }, transcript: { help: "The path of its transcript" } },
@@ -290,13 +293,7 @@ export const program: Program = {
   summary: "agent sessions on one repository see, message and avoid each other",
   prepare: async (env) => isMigrated(env) || (await import("./lib/migrate.ts")).migrate(env),
   refusalHint: sandboxHint("watch-hooks install --host codex --writable-root"),
-  commands: [
-    ...[status, send, claim, release, summary, watch, conflicts, lock, unlock, withLock, lost, restore],
-    ...installCommands(WATCH_HOOKS_WIRING),
-    ...hookCommands(async () => (await import("./lib/watch-hooks/part.ts")).WATCH_HOOKS),
-    look,
-    summarize,
-  ],
+  commands,
 };
 
 if (import.meta.main) await runProgram(program);

@@ -20,21 +20,21 @@ import {
   agentOfSession,
   findAgent,
   isOver,
+  lastSignOf,
   linkSession,
   listAgents,
   recordPath,
-  recordsFolder,
   sessionIdsOf,
   updateAgent,
 } from "./agents/record.ts";
 import { newAgent } from "./agents/succession.ts";
 import { currentFolder } from "./base/checkout.ts";
 import { fenced } from "./base/display.ts";
-import { attempt, ignoring, type Log } from "./base/errors.ts";
-import { createFile, listDirectory, makeDirectory, readText, replaceFile, replaceJson } from "./base/files.ts";
+import { attempt, ignoring, type Log, quietly } from "./base/errors.ts";
+import { createFile, listDirectory, readText, replaceFile, replaceJson } from "./base/files.ts";
 import { hashOf } from "./base/hash.ts";
 import { siblingCommand } from "./base/launch.ts";
-import { withLock } from "./base/lock.ts";
+import { acquireLock } from "./base/lock.ts";
 import { describeRuns, withoutCredentials } from "./base/secrets.ts";
 import { parseLine } from "./base/shell-runs.ts";
 import { SECOND } from "./base/time.ts";
@@ -44,7 +44,7 @@ import type { Pool } from "./chute/pool/pool.ts";
 import { SESSION_ID } from "./clients/event.ts";
 import { PHASES } from "./clients/host.ts";
 import { cursorPath, locateStore, type Store } from "./comms/store.ts";
-import { type Owner, queueFolder, readQueue, type Ticket, ticketsPath } from "./locks/tickets.ts";
+import { type Owner, readQueue, type Ticket, ticketsPath } from "./locks/tickets.ts";
 import { readSettings } from "./watch-hooks/settings.ts";
 import { stampOfFile } from "./work/versions/copies.ts";
 import {
@@ -147,10 +147,7 @@ function adoptSession({ own: _, ...old }: OldSession, isEnded = false): void {
   agent.given_name ||= isEnded ? "" : reserveGivenName(agent, [], {});
   agent.name ||= agent.chosen_name ?? agent.given_name;
   for (const sessionId of sessionIdsOf(agent)) linkSession(agent.host, sessionId, id);
-  makeDirectory(recordsFolder(isEnded ? "ended" : "recent"));
-  replaceJson(recordPath(id, isEnded ? "ended" : "recent"), agent, {
-    modifiedAt: Math.max(agent.seen_at, agent.phase_at),
-  });
+  replaceJson(recordPath(id, isEnded ? "ended" : "recent"), agent, { modifiedAt: lastSignOf(agent) });
 }
 
 /** A pool named a session by its client and its session id or process. The notes also held what had been said once. */
@@ -182,7 +179,7 @@ function adoptPool(pool: Pool | undefined): void {
 }
 
 function projectPoolAt(folder: string, env: NodeJS.ProcessEnv): Pool | undefined {
-  return attempt(String, () => findProjectPool(choiceFromEnv(env), folder));
+  return quietly(() => findProjectPool(choiceFromEnv(env), folder));
 }
 
 /** Format 1 had no other record of a session that only watch-hooks served. The seed's own entries name no client. */
@@ -212,14 +209,12 @@ function adoptSessions(stores: Stores, env: NodeJS.ProcessEnv, log: Log): void {
   });
   each(readAll<OldSession>(join(stores.comms.root, "sessions")), ({ path, value }) => {
     if (value.session_id) return adoptSession({ ...value, notes: { comms: value.own } });
-    makeDirectory(stores.comms.joins);
     createFile(join(stores.comms.joins, basename(path)), JSON.stringify(value.own));
   });
   const folders = new Set([currentFolder(), ...listAgents().map(({ cwd }) => cwd)]);
   each([...folders], (folder) => adoptPool(projectPoolAt(folder, env)));
   each([...listAgents(), ...listAgents("ended")], adoptMail);
   each(readAll<object>(join(stores.state, "deliveries")), ({ path, value }) => {
-    makeDirectory(homePath("deliveries"));
     createFile(homePath("deliveries", basename(path)), JSON.stringify(value));
   });
 }
@@ -251,15 +246,12 @@ function adoptTickets({ own }: Stores, repositories: { folder: string; team?: st
   }));
   const claims = repositories.flatMap(({ folder, team }) =>
     ((team && readOld<OldClaim[]>(join(folder, "claims.json"))) || []).map(({ agent, glob, why, at, until }) => {
-      const [id, times] = [
-        `t${hashOf(`${team} ${agent} ${glob}`)}`,
-        { since: at, renewed_at: at, lease_ms: until - at },
-      ];
+      const id = `t${hashOf(`${team} ${agent} ${glob}`)}`;
+      const times = { since: at, renewed_at: at, lease_ms: until - at };
       return { id, owner: ownerOf(agent), name: "", globs: [glob], team, why, slots: 1, state: "held", ...times };
     }),
   );
   const all = new Map([...readQueue().tickets, ...locks, ...claims].map((ticket) => [ticket.id, ticket]));
-  if (all.size > 0) makeDirectory(queueFolder());
   if (all.size > 0) replaceJson(ticketsPath(), { tickets: [...all.values()] });
   for (const { id, owner, text, wakes } of notices)
     notify(owner.id, { key: id, text, cue: wakes ? "There is news of a lock." : undefined });
@@ -421,9 +413,7 @@ function oldFolders({ state, own, comms }: Stores): string[] {
   ].filter((path) => existsSync(path));
 }
 
-function whileMigrating(work: () => void): void {
-  withLock(lockPath("migrate"), work, LOCK_WAIT_MS);
-}
+const lockMigration = () => acquireLock(lockPath("migrate"), LOCK_WAIT_MS);
 
 /** Never fails: in a sandbox or on a full disk, the work is left to the next program that can do it. */
 export function migrate(env: NodeJS.ProcessEnv): void {
@@ -435,17 +425,16 @@ export function migrate(env: NodeJS.ProcessEnv): void {
   attempt(log, () => {
     const markDone = () => problems.length === 0 && markMigrated(env);
     if (oldFolders(stores).length === 0 && oldEntries(stores).length === 0) return markDone();
-    return whileMigrating(() => {
-      if (isMigrated(env)) return;
-      adoptSessions(stores, env, log);
-      adoptWork(stores, env, log);
-      if (existsSync(join(stores.own, "kept"))) scrubJournal();
-      // These two hold copies of the old files' text.
-      const caches = [homePath("calm"), homePath("alerts", "pending")];
-      for (const path of problems.length > 0 ? [] : [...caches, ...oldFolders(stores)])
-        rmSync(path, { recursive: true, force: true });
-      markDone();
-    });
+    using _lock = lockMigration();
+    if (isMigrated(env)) return;
+    adoptSessions(stores, env, log);
+    adoptWork(stores, env, log);
+    if (existsSync(join(stores.own, "kept"))) scrubJournal();
+    // These two hold copies of the old files' text.
+    const caches = [homePath("calm"), homePath("alerts", "pending")];
+    for (const path of problems.length > 0 ? [] : [...caches, ...oldFolders(stores)])
+      rmSync(path, { recursive: true, force: true });
+    markDone();
   });
   for (const problem of existsSync(homePath()) ? problems : [])
     logProblem(`Cannot take over an earlier release's files yet: ${problem}`);
@@ -455,8 +444,9 @@ export function migrate(env: NodeJS.ProcessEnv): void {
 export function migrateWithPool(env: NodeJS.ProcessEnv): void {
   if (!isMigrated(env)) migrate(env);
   const pool = projectPoolAt(currentFolder(), env);
-  attempt(String, () => {
-    if (pool && existsSync(oldSessionsOf(pool))) whileMigrating(() => adoptPool(pool));
+  quietly(() => {
+    using _lock = pool && existsSync(oldSessionsOf(pool)) ? lockMigration() : undefined;
+    adoptPool(pool);
     if (isMigrated(env)) markMigrated(env, currentFolder());
   });
 }

@@ -7,14 +7,7 @@ import { existsSync, unlinkSync } from "node:fs";
 import { areAlertsOff, notifyDesktop, runNotifier } from "../base/desktop.ts";
 import { oneLine, safeJson } from "../base/display.ts";
 import { succeeds } from "../base/errors.ts";
-import {
-  createFile,
-  listDirectory,
-  makeDirectory,
-  readDisposableJson,
-  removeIfEmpty,
-  removeOld,
-} from "../base/files.ts";
+import { createFile, listJson, readDisposableJson, removeIfEmpty, removeOld } from "../base/files.ts";
 import { hashOf } from "../base/hash.ts";
 import { type Parsed, schema } from "../base/schema.ts";
 import { withoutCredentials } from "../base/secrets.ts";
@@ -56,10 +49,8 @@ export async function alertPerson(
   const [name, alert] = [hashOf(key), { title, text: oneLine(text, 1000), kind: key.split(" ")[0], ...about }];
   if (areAlertsOff(env) || existsSync(homePath("alerts", name))) return;
   try {
-    makeDirectory(homePath("alerts"));
     removeOld(homePath("alerts"), RAISED_KEPT_MS);
     if (!createFile(homePath("alerts", name), "") || (await show(alert, env))) return;
-    makeDirectory(homePath("alerts", "pending"));
     removeOld(homePath("alerts", "pending"), PENDING_KEPT_MS);
     createFile(homePath("alerts", "pending", `${name}.json`), JSON.stringify(alert));
   } catch {
@@ -72,9 +63,9 @@ export async function showPendingAlerts(env: NodeJS.ProcessEnv): Promise<void> {
   const folder = homePath("alerts", "pending");
   if (areAlertsOff(env) || !existsSync(folder)) return;
   removeOld(folder, PENDING_KEPT_MS);
-  for (const name of listDirectory(folder).filter((file) => file.endsWith(".json"))) {
-    const alert = readDisposableJson(`${folder}/${name}`, alertSchema);
-    const isOurs = succeeds(["ENOENT"], () => unlinkSync(`${folder}/${name}`));
+  for (const path of listJson(folder)) {
+    const alert = readDisposableJson(path, alertSchema);
+    const isOurs = succeeds(["ENOENT"], () => unlinkSync(path));
     if (alert && isOurs) await show(alert, env);
   }
   removeIfEmpty(folder);

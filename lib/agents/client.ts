@@ -39,28 +39,28 @@ export function isClient(host: Host, { pid, args }: Ancestor, env: NodeJS.Proces
   return pid === Number(env[host.pidVariable ?? ""]) || (host.isProcess?.(args) ?? false);
 }
 
-async function findProcess(host: Host, env: NodeJS.ProcessEnv): Promise<Ancestor | undefined> {
+function findProcess(host: Host, env: NodeJS.ProcessEnv): Ancestor | undefined {
   const pid = Number(env[host.pidVariable ?? ""]);
   // From another pid namespace the number means nothing.
-  if (pid) return livenessOf(processTag(pid)) === "alive" ? { pid, args: await argumentsOf(pid) } : undefined;
-  if (host.isProcess) for await (const ancestor of lineage()) if (host.isProcess(ancestor.args)) return ancestor;
+  if (pid) return livenessOf(processTag(pid)) === "alive" ? { pid, args: argumentsOf(pid) } : undefined;
+  if (host.isProcess) for (const ancestor of lineage()) if (host.isProcess(ancestor.args)) return ancestor;
   return undefined;
 }
 
 /** The nearest client of `host` above this process, if it can be seen. */
-export async function findClient(host: Host, env: NodeJS.ProcessEnv): Promise<Client | undefined> {
-  const found = await findProcess(host, env);
+export function findClient(host: Host, env: NodeJS.ProcessEnv): Client | undefined {
+  const found = findProcess(host, env);
   if (!found) return undefined;
   const isShared = host.isShared?.(found.args) ?? false;
   return { process: processTag(found.pid), isShared, isHeadless: host.isHeadless(found.args, env), args: found.args };
 }
 
 /** The host whose shell tool ran this command, if any. */
-export async function callingHost(env: NodeJS.ProcessEnv): Promise<Host | undefined> {
+export function callingHost(env: NodeJS.ProcessEnv): Host | undefined {
   const marked = KNOWN_HOSTS.filter((host) => env[host.shellVariable] || env[host.sessionVariable ?? ""]);
   if (marked.length < 2) return marked[0];
   // One client started another, which inherited its variables. The nearer one is the caller.
-  for await (const ancestor of lineage()) {
+  for (const ancestor of lineage()) {
     const host = marked.find((candidate) => isClient(candidate, ancestor, env));
     if (host) return host;
   }
@@ -68,16 +68,16 @@ export async function callingHost(env: NodeJS.ProcessEnv): Promise<Host | undefi
   return marked.find((host) => host.sandbox?.isOnByDefault) ?? marked[0];
 }
 
-async function shellIn(host: Host, env: NodeJS.ProcessEnv): Promise<Shell | undefined> {
+function shellIn(host: Host, env: NodeJS.ProcessEnv): Shell | undefined {
   const isKnownSubagent = host.isSubagentShell?.(env) ?? false;
   const sessionId = env[host.holdsSessionId ? host.shellVariable : (host.sessionVariable ?? "")];
   if (!sessionId) {
-    const client = await findClient(host, env);
+    const client = findClient(host, env);
     return { host, sessionId: "", process: client?.process, isKnownSubagent };
   }
   if (!SESSION_ID.test(sessionId)) return undefined;
   const shell = { host, sessionId, isKnownSubagent };
-  const client = host.hidesSubagentIds && !agentOfShell(shell) && (await findClient(host, env));
+  const client = host.hidesSubagentIds && !agentOfShell(shell) && findClient(host, env);
   const parent = client && agentOfShell({ ...shell, process: client.process });
   return parent ? { host, sessionId: parent.session_id, isKnownSubagent: true } : shell;
 }
@@ -88,9 +88,9 @@ export function isWired(host: Host, env: NodeJS.ProcessEnv): boolean {
 }
 
 /** The session whose shell tool ran this command, or `undefined` in a plain shell. */
-export async function findShell(env: NodeJS.ProcessEnv): Promise<Shell | undefined> {
-  const host = await callingHost(env);
-  const shell = host && (await shellIn(host, env));
+export function findShell(env: NodeJS.ProcessEnv): Shell | undefined {
+  const host = callingHost(env);
+  const shell = host && shellIn(host, env);
   // To a program installed alone, the shell of a client that it cannot serve is a plain one.
   return shell && (HOSTS.includes(host) || agentOfShell(shell) || isWired(host, env)) ? shell : undefined;
 }
@@ -122,8 +122,8 @@ const SHORTEST_ID = 6;
  *
  * @throws {Failure} If an agent's shell asks to be the person or another agent.
  */
-export async function whoAmI(as: string | undefined, env: NodeJS.ProcessEnv): Promise<Caller> {
-  const [shell, name] = [await findShell(env), as?.trim().toLowerCase()];
+export function whoAmI(as: string | undefined, env: NodeJS.ProcessEnv): Caller {
+  const [shell, name] = [findShell(env), as?.trim().toLowerCase()];
   const own = shell && agentOfShell(shell);
   const place = own ?? whereIs(currentFolder());
   if (name === undefined) return { name: own?.name ?? shell?.host.name ?? personsName(env), agent: own, shell, place };

@@ -1,9 +1,6 @@
 /** What follows a turn that came to no proper end: it is put on record, and what its model never saw is given again. */
 
-import { renameSync } from "node:fs";
-import { dirname } from "node:path";
-import { ignoring } from "../base/errors.ts";
-import { makeDirectory } from "../base/files.ts";
+import { moveFile } from "../base/files.ts";
 import type { Missed, Stoppage } from "../clients/host.ts";
 import { noteInJournal } from "./journal.ts";
 import { notify } from "./notices.ts";
@@ -18,10 +15,7 @@ const CUE = "What you were told before an error follows again.";
 export function noteStoppage(agent: Agent, stoppage: Stoppage): void {
   for (const given of agent.given ?? []) {
     if (typeof given === "string") notify(agent.id, { text: given.replace(`${tag()} `, ""), cue: CUE });
-    else {
-      makeDirectory(dirname(given[1]));
-      ignoring(["ENOENT"], () => renameSync(...given));
-    }
+    else moveFile(...given);
   }
   const { stop } = afterStoppage(agent, stoppage);
   if (stop && !agent.stop)

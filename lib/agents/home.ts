@@ -4,7 +4,8 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { bin, name } from "../../package.json";
-import { appendLog, createFile, listDirectory, makeDirectory } from "../base/files.ts";
+import { quietly } from "../base/errors.ts";
+import { appendLog, createFile, listDirectory } from "../base/files.ts";
 import { quickHashOf } from "../base/hash.ts";
 
 /** The program that serves all parts at once, and every program of the product. */
@@ -29,9 +30,8 @@ export function homePath(...names: string[]): string {
   return join(home, ...names);
 }
 
-/** The directory of the mkdir lock called `name`, with its parent made. */
+/** The directory of the mkdir lock called `name`. */
 export function lockPath(name: string): string {
-  makeDirectory(homePath("locks"));
   return homePath("locks", name);
 }
 
@@ -40,12 +40,9 @@ export function logProblem(
   problem: string,
   path: () => string | undefined = () => homePath(`${FRONT_DOOR}.log`),
 ): void {
-  try {
-    const file = path();
-    if (file) appendLog(file, problem);
-  } catch {
-    // The store itself is what is broken, and a client must not hear of it.
-  }
+  // If this fails, the store itself is what is broken, and a client must not hear of it.
+  const file = quietly(path);
+  if (file) quietly(() => appendLog(file, problem));
 }
 
 /** The stores that a migration takes over depend on these variables and, for a pool, on the `folder`, so each choice has its own mark. */
@@ -61,6 +58,5 @@ export function isMigrated(env: NodeJS.ProcessEnv, folder = ""): boolean {
 export function markMigrated(env: NodeJS.ProcessEnv, folder = ""): void {
   // An unused home stays empty, so that `uninstall` can remove it.
   if (!existsSync(homePath()) || listDirectory(homePath()).length === 0) return;
-  makeDirectory(homePath("format"));
   createFile(migratedPath(env, folder), "");
 }

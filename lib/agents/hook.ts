@@ -8,9 +8,9 @@
  */
 
 import { currentFolder } from "../base/checkout.ts";
-import { attempt, Failure, type Log } from "../base/errors.ts";
+import { attempt, Failure, type Log, quietly } from "../base/errors.ts";
 import { MIB, readUpTo } from "../base/input.ts";
-import { programName, siblingCommand } from "../base/launch.ts";
+import { childProcess, programName, siblingCommand } from "../base/launch.ts";
 import { parseEvent } from "../clients/event.ts";
 import type { HookEvent, Host } from "../clients/host.ts";
 import { withCheckCache } from "./check-cache.ts";
@@ -32,11 +32,7 @@ const textIn = (payload: Buffer) => payload.toString().trim();
 /** Some clients leave the pipe open after the payload. */
 function isWholeJson(bytes: Buffer): boolean {
   if (bytes.subarray(-3).findLast((byte) => byte > 0x20) !== CLOSING_BRACE) return false;
-  try {
-    return JSON.parse(textIn(bytes)) !== undefined;
-  } catch {
-    return false;
-  }
+  return quietly(() => JSON.parse(textIn(bytes))) !== undefined;
 }
 
 interface HookOptions {
@@ -56,9 +52,12 @@ function handOn(
 ): number | undefined {
   const [file, ...words] = siblingCommand(FRONT_DOOR, env) ?? [];
   if (!file) return undefined;
-  const { spawnSync }: typeof import("node:child_process") = require("node:child_process");
   const args = [...words, "hook", "--host", host.name, "--parts", programs.join(), ...(isWaiter ? ["--wait"] : [])];
-  const { status } = spawnSync(file, args, { env, input: payload, stdio: ["pipe", "inherit", "inherit"] });
+  const { status } = childProcess().spawnSync(file, args, {
+    env,
+    input: payload,
+    stdio: ["pipe", "inherit", "inherit"],
+  });
   return isWaiter && status === host.waking?.exitCode ? status : 0;
 }
 
@@ -96,7 +95,7 @@ async function serveEvent(
 
   const [{ parts }, { admit, serve }] = await Promise.all([options.load(programs), import("./serve.ts")]);
   const serving = { event: withSureStoppage(event, known), env, parts: [...parts, NOTICES_PART], hooks, log };
-  const admitted = await admit(serving, known, options.isWaiter);
+  const admitted = admit(serving, known, options.isWaiter);
   if (admitted && !options.isWaiter) await serve(admitted, serving, mayStamp);
   if (!admitted || !options.isWaiter || admitted.isGuest) return 0;
   return (await import("./waiter.ts")).waitAndWake(parts, admitted.agent, env, log);

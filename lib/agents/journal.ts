@@ -1,10 +1,12 @@
 /** `journal.jsonl`: what has happened on this machine, for people to read. Nothing depends on it. */
 
 import { oneLine } from "../base/display.ts";
+import { quietly } from "../base/errors.ts";
 import { appendBounded } from "../base/files.ts";
 import { homePath } from "./home.ts";
 import { teamOf } from "./place.ts";
 import type { Agent } from "./record.ts";
+import { lastSignOf } from "./record.ts";
 
 export interface Happening {
   /** Such as `arrival`, `message`, `task`, `claim`, `lock`, `denial`, `loss` or `restore`. */
@@ -29,15 +31,14 @@ export function journalPath(): string {
 
 /** Never fails: what it tells of has happened either way. */
 export function noteInJournal({ text, at = Date.now(), ...rest }: Happening & { at?: number }): void {
-  try {
-    appendBounded(journalPath(), JSON.stringify({ at: new Date(at).toISOString(), ...rest, text: oneLine(text, 300) }));
-  } catch {
-    // A sandbox or a full disk costs only a line of history.
-  }
+  // A sandbox or a full disk costs only a line of history.
+  quietly(() =>
+    appendBounded(journalPath(), JSON.stringify({ at: new Date(at).toISOString(), ...rest, text: oneLine(text, 300) })),
+  );
 }
 
 /** The line for an agent that has gone with no hook to say so. Unless that was seen, it is dated at its last sign of life. */
-export function deathOf(agent: Agent, at = Math.max(agent.seen_at, agent.phase_at)): Dated {
+export function deathOf(agent: Agent, at = lastSignOf(agent)): Dated {
   const key = `death ${agent.id} ${agent.client}`;
   return { at, kind: "departure", agent: agent.name, text: "died or was killed", team: teamOf(agent), key };
 }

@@ -6,7 +6,7 @@
 import { userInfo } from "node:os";
 import { oneLine } from "../base/display.ts";
 import { Failure, ignoring, type Log } from "../base/errors.ts";
-import { createFile, isPresent, listDirectory, makeDirectory, readText, removeFile } from "../base/files.ts";
+import { createFile, isPresent, listDirectory, readText, removeFile } from "../base/files.ts";
 import { MAX_NAME_BYTES } from "../base/input.ts";
 import { isSameProcess, lineage, type ProcessTag, processTag } from "../base/processes.ts";
 import { homePath } from "./home.ts";
@@ -38,7 +38,6 @@ export function personsName(env: NodeJS.ProcessEnv): string {
 }
 
 export function reserveGivenName(agent: Agent, parts: Part[], env: NodeJS.ProcessEnv): string {
-  makeDirectory(homePath("names"));
   // An agent of another repository may have chosen such a name, and a given one would reach across to take its mail.
   const taken = new Set([...listDirectory(homePath("names")), ...listAgents().flatMap(namesOfAgent)]);
   for (let number = 1; ; number++) {
@@ -84,11 +83,11 @@ function withName(agent: Agent, name: string): Agent {
 const statedName = (env: NodeJS.ProcessEnv) => env.CROSSTALK_NAME?.trim().toLowerCase() || undefined;
 
 /** Whether the name in `env` was meant for an agent further up, which started `client`. */
-export async function isNameInherited(client: ProcessTag, env: NodeJS.ProcessEnv): Promise<boolean> {
+export function isNameInherited(client: ProcessTag, env: NodeJS.ProcessEnv): boolean {
   const stated = statedName(env);
   const isBearer = (other: Agent) => other.inherited_name === stated && !isSameProcess(other.client, client);
   const bearers = stated ? listAgents().filter(isBearer) : [];
-  for await (const { pid } of bearers.length > 0 ? lineage() : []) {
+  for (const { pid } of bearers.length > 0 ? lineage() : []) {
     if (bearers.some((other) => isSameProcess(other.client, processTag(pid)))) return true;
   }
   return false;
@@ -135,11 +134,6 @@ export function renameAgent(agent: Agent, typed: string, parts: Part[], env: Nod
   });
 }
 
-/** Whether `word` is the start of a session id that `agent` has had, and at least `shortest` characters long. */
-function hasIdStarting(agent: Agent, word: string, shortest = SHORTEST_PREFIX): boolean {
-  return word.length >= shortest && sessionIdsOf(agent).some((id) => id.toLowerCase().startsWith(word));
-}
-
 /**
  * The agents that `typed` reaches from `place`. A name reaches one: in its team by any name, elsewhere by its given one,
  * and the living first. Failing that, the start of a session id reaches every live agent that has it.
@@ -153,7 +147,8 @@ export function resolveName(typed: string, place: Place, shortestId = SHORTEST_P
   const live = named.filter((agent) => !isGone(agent));
   const found = live.findLast((agent) => agent.name === word) ?? live.at(-1) ?? named.at(-1);
   if (found) return [found];
-  const byId = recent.filter((agent) => hasIdStarting(agent, word, shortestId) && !isGone(agent));
+  const hasIt = (agent: Agent) => sessionIdsOf(agent).some((id) => id.toLowerCase().startsWith(word));
+  const byId = word.length < shortestId ? [] : recent.filter((agent) => hasIt(agent) && !isGone(agent));
   if (byId.length > 0) return byId;
   const holder = NAME.test(word) && word.length <= MAX_NAME_BYTES && readText(homePath("names", word))?.trim();
   const ended = readAgent(holder || "", "ended");

@@ -8,7 +8,7 @@ import { basename, dirname } from "node:path";
 import { headWithin } from "../base/display.ts";
 import {
   createFile,
-  listDirectory,
+  listJson,
   makeDirectory,
   readDisposableJson,
   removeFile,
@@ -65,15 +65,12 @@ export function notify(id: string, notice: Notice): boolean {
   const { key } = notice;
   if (!SESSION_ID.test(id) || (key && (existsSync(waitingPath(id, key)) || wasTold(id, key)))) return false;
   lastAt = Math.max(Date.now(), lastAt + 1);
-  makeDirectory(noticesFolder(id));
   return createFile(waitingPath(id, key ?? `${Math.random()}`), JSON.stringify({ ...notice, at: lastAt }));
 }
 
 /** Notes that the agent `id` knows what `key` stands for. */
 export function markTold(id: string, key: string): void {
-  const folder = dirname(toldPath(id, key));
-  makeDirectory(folder);
-  removeOld(folder, TOLD_KEPT_MS);
+  removeOld(dirname(toldPath(id, key)), TOLD_KEPT_MS);
   replaceFile(toldPath(id, key), "");
   removeFile(waitingPath(id, key));
 }
@@ -87,11 +84,10 @@ export function withdrawNotice(id: string, key: string): boolean {
 }
 
 function listNotices(id: string) {
-  const folder = noticesFolder(id);
-  const names = existsSync(folder) ? listDirectory(folder).filter((name) => name.endsWith(".json")) : [];
-  const notices = names.slice(0, MOST_OPENED).flatMap((name) => {
-    const notice = readDisposableJson(`${folder}/${name}`, noticeSchema);
-    return notice ? { ...notice, path: `${folder}/${name}` } : [];
+  const paths = listJson(noticesFolder(id)).slice(0, MOST_OPENED);
+  const notices = paths.flatMap((path) => {
+    const notice = readDisposableJson(path, noticeSchema);
+    return notice ? { ...notice, path } : [];
   });
   return notices.sort((a, b) => a.at - b.at);
 }

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type Checkout, findCheckout, isWithin, realPath } from "../base/checkout.ts";
 import { ignoring } from "../base/errors.ts";
-import { makeDirectory, readText, removeFile, replaceFile } from "../base/files.ts";
+import { readText, removeFile, replaceFile } from "../base/files.ts";
 import { hashOf } from "../base/hash.ts";
 import { homePath } from "./home.ts";
 import { type Agent, isGone, listAgents } from "./record.ts";
@@ -36,6 +36,11 @@ export function teamOf({ root, repository }: Place): string {
   return repository ?? root;
 }
 
+/** The team at `place` as a person knows it: by its top folder, and not by git's. */
+export function topFolderOf(place: Place): string {
+  return teamOf(place).replace(/\/\.(git|bare)$/, "");
+}
+
 /** The file whose presence silences the hooks at `place`. */
 function offSwitchPath(place: Place): string {
   return homePath("off", hashOf(teamOf(place)));
@@ -52,10 +57,9 @@ export function isOffByVariable(env: NodeJS.ProcessEnv): boolean {
 /** Silences the hooks in the repository that holds `cwd`, or brings them back. Gives that place's top folder. */
 export function setOff(cwd: string, isOff: boolean): string {
   const place = whereIs(cwd);
-  if (isOff) makeDirectory(homePath("off"));
   if (isOff) replaceFile(offSwitchPath(place), `${teamOf(place)}\n`);
   else removeFile(offSwitchPath(place));
-  return teamOf(place).replace(/\/\.(git|bare)$/, "");
+  return topFolderOf(place);
 }
 
 /** The live agents of the repository at `place`, oldest first. */

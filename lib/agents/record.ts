@@ -7,18 +7,18 @@
  * `agents/ended/`, where it waits for a resume.
  */
 
-import { existsSync, renameSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { ignoring } from "../base/errors.ts";
 import {
   isPresent,
   listDirectory,
-  makeDirectory,
+  moveFile,
   readDisposableJson,
   readText,
   removeFile,
   replaceFile,
 } from "../base/files.ts";
-import { acquireLock, type Lock, withLock } from "../base/lock.ts";
+import { acquireLock, type Lock } from "../base/lock.ts";
 import { askedOnce } from "../base/memo.ts";
 import { isOnThisMachine, livenessOf } from "../base/processes.ts";
 import { check, type Parsed, type Schema, schema, vouchFor } from "../base/schema.ts";
@@ -188,7 +188,6 @@ export function agentOfSession(host: string, sessionId: string, read: (id: strin
 
 /** Call it before the record of `id` takes that session id. A link that the record does not bear out is ignored. */
 export function linkSession(host: string, sessionId: string, id: string): void {
-  if (id !== sessionId) makeDirectory(recordsFolder("sessions"));
   if (id === sessionId) removeFile(sessionLinkPath(host, sessionId));
   else replaceFile(sessionLinkPath(host, sessionId), id);
 }
@@ -215,6 +214,10 @@ export function notesOf<Notes>(agent: Agent | undefined, part: string, shape: Sc
 
 export function withNotes(agent: Agent, part: string, fields: object): Agent {
   return { ...agent, notes: { ...agent.notes, [part]: { ...Object(agent.notes[part]), ...fields } } };
+}
+
+export function lastSignOf({ seen_at, phase_at }: Agent): number {
+  return Math.max(seen_at, phase_at);
 }
 
 /** Whether the session has ended or its client is provably dead. */
@@ -246,7 +249,8 @@ function hasNoTerminalLeft({ terminals }: Agent): boolean {
 
 /** Runs `work` while no other process creates or moves a record, or hands out a name. */
 export function whileEnrolling<T>(work: () => T): T {
-  return withLock(lockPath("enrol"), work);
+  using _lock = acquireLock(lockPath("enrol"));
+  return work();
 }
 
 export function lockAgent(id: string): Lock {
@@ -254,7 +258,6 @@ export function lockAgent(id: string): Lock {
 }
 
 export function writeAgent(agent: Agent, lock?: Lock): void {
-  makeDirectory(recordsFolder());
   const text = `${JSON.stringify(agent)}\n`;
   replaceFile(recordPath(agent.id), text, { lock });
   vouchFor(text, agentSchema);
@@ -262,24 +265,15 @@ export function writeAgent(agent: Agent, lock?: Lock): void {
 
 /** Replaces the record by what `change` makes of it, under its lock, and returns that. One that has gone stays gone. */
 export function updateAgent(id: string, change: (agent: Agent) => Agent): Agent | undefined {
-  const lock = lockAgent(id);
-  try {
-    const agent = readRecord(id, "recent");
-    const changed = agent && change(agent);
-    if (changed && changed !== agent) writeAgent(changed, lock);
-    return changed;
-  } finally {
-    lock.release();
-  }
+  using lock = lockAgent(id);
+  const agent = readRecord(id, "recent");
+  const changed = agent && change(agent);
+  if (changed && changed !== agent) writeAgent(changed, lock);
+  return changed;
 }
 
 /** Moves a record into `folder` from the other one. Call it while enrolling. */
 export function moveRecord(id: string, folder: Folder): void {
-  makeDirectory(recordsFolder(folder));
-  const lock = lockAgent(id);
-  try {
-    renameSync(recordPath(id, folder === "ended" ? "recent" : "ended"), recordPath(id, folder));
-  } finally {
-    lock.release();
-  }
+  using _lock = lockAgent(id);
+  moveFile(recordPath(id, folder === "ended" ? "recent" : "ended"), recordPath(id, folder));
 }

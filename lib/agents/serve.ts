@@ -1,10 +1,10 @@
 /** Serves one event for every part of an app: one look at the record, one answer, one write. */
 
-import { existsSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, renameSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { safeJson, visible } from "../base/display.ts";
 import { attempt, ignoring, type Log, succeeds } from "../base/errors.ts";
-import { handOver, whyUnwritable } from "../base/files.ts";
+import { handOver, statAt, whyUnwritable } from "../base/files.ts";
 import { programName } from "../base/launch.ts";
 import type { Lock } from "../base/lock.ts";
 import { awaitHandover, print, requireOutput } from "../base/output.ts";
@@ -72,25 +72,25 @@ interface Serving {
 }
 
 /** The agent behind the event, unless that is to be left alone. `known` is the record that has its session id. */
-export async function admit(
+export function admit(
   { event, env, parts, log }: Serving,
   known: Agent | undefined,
   isWaiter: boolean,
-): Promise<Admitted | undefined> {
+): Admitted | undefined {
   const { host, moment } = event;
   // Nothing but the agent's own next step brings it back from its end.
   const mayReturn = moment === "start" || !(isWaiter || event.subagent || moment === "end" || moment === "interrupt");
   const isSettled = known && moment !== "start" && !(mayReturn && isOver(known));
   if (isSettled && known.guests.length === 0) return { agent: known, isGuest: false };
 
-  const client = await findClient(host, env);
+  const client = findClient(host, env);
   if (known && !client && mayReturn && hasOutlivedClient(known, event, env)) return undefined;
   const late = known ? undefined : findByFormerId(event, client);
   if (late) return { agent: late, isGuest: true };
   // A daemon hands its first terminal's variables to every session.
   const isBorrowed = client?.isShared || host.hasBorrowedEnvironment?.(env);
   const wishes = {
-    isInherited: isBorrowed || (await isNameInherited(client?.process ?? "", env)),
+    isInherited: isBorrowed || isNameInherited(client?.process ?? "", env),
     ownName: host.ownName?.(client?.args ?? [], event.payload),
   };
   const agent = whileEnrolling(() => {
@@ -247,7 +247,7 @@ function write({ event, env }: Visit, answer: Answer): void {
 /** A hook that cannot record what it has said would say it again at every call, and could hold its agent for ever. */
 function whyUnrecordable(folders: string[]): string | undefined {
   const byDevice = folders.flatMap((path) => {
-    const stats = ignoring(["ENOTDIR", "EACCES"], () => statSync(path, { throwIfNoEntry: false }));
+    const stats = ignoring(["ENOTDIR", "EACCES"], () => statAt(path));
     return stats ? [[stats.dev, stats.isDirectory() ? path : dirname(path)] as const] : [];
   });
   return [...new Map(byDevice.toReversed()).values()].map(whyUnwritable).find(Boolean);

@@ -49,7 +49,6 @@ export function voidStamp(event: HookEvent, isRoutine: boolean): void {
   const folder = openCallsFolder(event);
   if (!host.readingTools) return;
   if (moment === "beforeTool" && tool?.kind === "shell") {
-    if (!isRoutine) makeDirectory(folder);
     if (!isRoutine) createFile(join(folder, hashOf(tool.id)), "");
     if (existsSync(stampPath(event))) removeFile(stampPath(event));
   } else if (existsSync(folder)) {

@@ -26,6 +26,7 @@ import {
   isGone,
   isOver,
   isSwitching,
+  lastSignOf,
   linkSession,
   listAgents,
   listIds,
@@ -195,7 +196,7 @@ function forgetAgent(id: string): void {
 
 /** Moves the records of agents that have gone out of the live ones' way, and deletes those too old for a resume. */
 export function tidyRecords(): void {
-  const ageOf = (agent: Agent) => Math.abs(Date.now() - Math.max(agent.seen_at, agent.phase_at));
+  const ageOf = (agent: Agent) => Math.abs(Date.now() - lastSignOf(agent));
   const gone = listAgents().filter(isGone);
   for (const [at, agent] of gone.sort((a, b) => ageOf(a) - ageOf(b)).entries()) {
     // Its client may yet go on under another id.

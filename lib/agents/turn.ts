@@ -94,11 +94,6 @@ export function afterEvent(before: Agent, event: HookEvent, outcome: TurnOutcome
   };
 }
 
-/** Whether a limit holds back some of its wakes. */
-export function areWakesHeld(agent: Agent): boolean {
-  return whyAnyLimited(agent) !== undefined;
-}
-
 export function isInTurn({ phase }: Agent): boolean {
   return phase === "busy" || phase === "held" || phase === "dialog";
 }

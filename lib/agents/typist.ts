@@ -3,8 +3,9 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { oneLine } from "../base/display.ts";
-import { describeError, type Log, withoutRepeats } from "../base/errors.ts";
+import { describeError, type Log } from "../base/errors.ts";
 import { changes } from "../base/follow.ts";
+import { memoized } from "../base/memo.ts";
 import { SECOND } from "../base/time.ts";
 import { hostNamed } from "../clients/all.ts";
 import { stoppageOf } from "../clients/event.ts";
@@ -81,7 +82,7 @@ export async function keepTyping(
   logAll: Log,
   look: (waitedMs: number) => Promise<string | undefined | false>,
 ): Promise<void> {
-  const log = withoutRepeats(logAll);
+  const log = memoized(logAll);
   const watched = () => [...paths, ...(existsSync(recordsFolder()) ? [recordsFolder()] : [])];
   for await (const _ of changes(watched, { stop, rescanMs: RESCAN_MS })) {
     try {

@@ -1,10 +1,11 @@
 /** The one waiter of a session. It decides when the idle agent is woken, and does so by its client's route or its typist. */
 
-import { attempt, describeError, Failure, type Log, withoutRepeats } from "../base/errors.ts";
+import { attempt, describeError, Failure, type Log } from "../base/errors.ts";
 import { changes, stopSignal } from "../base/follow.ts";
 import { hashOf } from "../base/hash.ts";
 import { selfCommand, startDetached } from "../base/launch.ts";
 import { lockHolder, tryLock } from "../base/lock.ts";
+import { memoized } from "../base/memo.ts";
 import { pidOf } from "../base/processes.ts";
 import { pause, SECOND } from "../base/time.ts";
 import { hostNamed } from "../clients/all.ts";
@@ -104,45 +105,41 @@ async function send(agent: Agent, wake: Wake, waker: Waker): Promise<boolean> {
  */
 export async function waitAndWake(parts: Part[], first: Agent, env: NodeJS.ProcessEnv, logAll: Log): Promise<number> {
   const { waking } = hostNamed(first.host);
-  const lock = needsWaiter(first) && tryLock(waiterLock(first));
+  using lock = needsWaiter(first) ? tryLock(waiterLock(first)) : undefined;
   if (!lock) return 0;
-  const log = withoutRepeats(logAll);
+  const log = memoized(logAll);
   let lookouts = lookoutsOf(parts, first, env, log);
-  try {
-    const waker = await waking?.open(first, env);
-    const paths = () => [recordsFolder(), ...lookouts.flatMap(({ paths }) => paths)];
-    for await (const _ of changes(paths, { stop: stopSignal(), rescanMs: 3 * SECOND })) {
-      lock.confirm();
-      const agent = readAgent(first.id);
-      if (agent?.client !== first.client || agent.session_id !== first.session_id) break;
-      lookouts = lookoutsOf(parts, agent, env, log);
-      try {
-        // No hook follows Esc in a client that is typed into, so its screen has the last word on whether it rests.
-        const wake = lookOut(lookouts, agent, !waker || (isIdle(agent) && !whyUnreachable(agent)), log);
-        if (isOver(agent)) {
-          noteDeath(agent, Date.now());
-          break;
-        }
-        const missed = await waker?.catchUp?.(agent);
-        if (missed) noteMissed(agent, missed);
-        // Before the wake, which may be this process's end.
-        for (const { alert } of lookouts) await attempt(log, async () => alert?.());
-        await alertOfStop(agent, env);
-        if (!waker) leaveForTypist(agent, wake);
-        const isSent = waker && !missed && wake && (await send(agent, wake, waker));
-        if (isSent && waking?.exitCode) return waking.exitCode;
-        await alertOfDialog(agent, env);
-        await showPendingAlerts(env);
-      } catch (error) {
-        // Nothing would start another waiter for an idle session, so a busy lock or a full disk must not end this one.
-        log(describeError(error));
-        pause(SECOND);
+  const waker = await waking?.open(first, env);
+  const paths = () => [recordsFolder(), ...lookouts.flatMap(({ paths }) => paths)];
+  for await (const _ of changes(paths, { stop: stopSignal(), rescanMs: 3 * SECOND })) {
+    lock.confirm();
+    const agent = readAgent(first.id);
+    if (agent?.client !== first.client || agent.session_id !== first.session_id) break;
+    lookouts = lookoutsOf(parts, agent, env, log);
+    try {
+      // No hook follows Esc in a client that is typed into, so its screen has the last word on whether it rests.
+      const wake = lookOut(lookouts, agent, !waker || (isIdle(agent) && !whyUnreachable(agent)), log);
+      if (isOver(agent)) {
+        noteDeath(agent, Date.now());
+        break;
       }
+      const missed = await waker?.catchUp?.(agent);
+      if (missed) noteMissed(agent, missed);
+      // Before the wake, which may be this process's end.
+      for (const { alert } of lookouts) await attempt(log, async () => alert?.());
+      await alertOfStop(agent, env);
+      if (!waker) leaveForTypist(agent, wake);
+      const isSent = waker && !missed && wake && (await send(agent, wake, waker));
+      if (isSent && waking?.exitCode) return waking.exitCode;
+      await alertOfDialog(agent, env);
+      await showPendingAlerts(env);
+    } catch (error) {
+      // Nothing would start another waiter for an idle session, so a busy lock or a full disk must not end this one.
+      log(describeError(error));
+      pause(SECOND);
     }
-    return 0;
-  } finally {
-    lock.release();
   }
+  return 0;
 }
 
 /** Waits for the agent `id` with the parts that its hooks stand for. */

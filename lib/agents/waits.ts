@@ -3,15 +3,7 @@
 import { dirname } from "node:path";
 import { oneLine } from "../base/display.ts";
 import { ignoring, Unanswered } from "../base/errors.ts";
-import {
-  ageOfFile,
-  listDirectory,
-  makeDirectory,
-  readDisposableJson,
-  removeFile,
-  removeOld,
-  replaceFile,
-} from "../base/files.ts";
+import { ageOfFile, listJson, readDisposableJson, removeFile, removeOld, replaceFile } from "../base/files.ts";
 import { livenessOf, processTag } from "../base/processes.ts";
 import { type Parsed, schema } from "../base/schema.ts";
 import { HOUR, SECOND } from "../base/time.ts";
@@ -57,10 +49,9 @@ export function holding(id: string, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
 
 /** The waits under way, oldest first. */
 export function listWaits(): StoredWait[] {
-  const names = ignoring(UNUSABLE, () => listDirectory(homePath("waits"))) ?? [];
-  const paths = names.map((name) => homePath("waits", name));
+  const paths = ignoring(UNUSABLE, () => listJson(homePath("waits"))) ?? [];
   const waits = paths.flatMap((path) => {
-    const wait = path.endsWith(".json") && readDisposableJson(path, waitSchema);
+    const wait = readDisposableJson(path, waitSchema);
     const liveness = wait && livenessOf(wait.process);
     const isLive = liveness === "alive" || (liveness === "unseen" && (ageOfFile(path) ?? 0) < UNSEEN_PATIENCE_MS);
     return wait && isLive ? [wait] : [];
@@ -122,7 +113,6 @@ export function openWait() {
   function publish(wait: StoredWait): void {
     const text = JSON.stringify(wait);
     if (text === written.text && performance.now() - written.at < RENEW_MS) return;
-    makeDirectory(dirname(path));
     if (!written.text) removeOld(dirname(path), HOUR);
     replaceFile(path, text);
     written = { text, at: performance.now() };

@@ -1,7 +1,7 @@
-import { existsSync, realpathSync, statSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { ignoring } from "./errors.ts";
-import { readText } from "./files.ts";
+import { readText, statAt } from "./files.ts";
 
 export interface Checkout {
   /** The real path of the working tree's top folder. */
@@ -34,9 +34,7 @@ export function realPath(path: string): string {
 
 function gitDirAt(root: string): string | undefined {
   const entry = join(root, ".git");
-  const stats = ignoring(["ENOENT", "ENOTDIR", "EACCES", "ENAMETOOLONG"], () =>
-    statSync(entry, { throwIfNoEntry: false }),
-  );
+  const stats = ignoring(["ENOENT", "ENOTDIR", "EACCES", "ENAMETOOLONG"], () => statAt(entry));
   if (!stats) return undefined;
   const linked = stats.isFile() ? /^gitdir: (.+)$/m.exec(readText(entry) ?? "")?.[1] : undefined;
   const gitDir = linked ? realPath(resolve(root, linked.trim())) : entry;

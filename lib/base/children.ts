@@ -68,10 +68,16 @@ export function signalGroup(leader: number, signal: NodeJS.Signals | 0): boolean
   return succeeds(["ESRCH", "EPERM"], () => process.kill(-leader, signal));
 }
 
+/** Waits for `condition`, which no file shows, and says whether it came true within `limitMs`. */
+export async function comesTrue(condition: () => boolean, limitMs: number): Promise<boolean> {
+  for (const end = performance.now() + limitMs; !condition(); await sleep(10))
+    if (performance.now() > end) return false;
+  return true;
+}
+
 /** Sends the group `signal`, and SIGKILL to whatever is left of it after `graceMs`. */
 export async function endGroup(leader: number, signal: NodeJS.Signals, graceMs: number): Promise<void> {
-  const deadline = performance.now() + graceMs;
   signalGroup(leader, signal);
-  while (signalGroup(leader, 0) && performance.now() < deadline) await sleep(5);
+  await comesTrue(() => !signalGroup(leader, 0), graceMs);
   signalGroup(leader, "SIGKILL");
 }

@@ -45,11 +45,26 @@ export interface Program {
   refusalHint(env: NodeJS.ProcessEnv): string | undefined;
 }
 
-/** Declares a command, giving its handler the types of the flags and arguments that it lists. */
-export function command<const F extends Flags = Record<never, never>, const A extends Arguments = Record<never, never>>(
-  entry: Description & { flags?: F; args?: A; run(invocation: Invocation<F, A>): Outcome | Promise<Outcome> },
-): Command {
+type None = Record<never, never>;
+
+/** A command whose handler has the types of the flags and arguments that it lists. */
+export type Entry<F extends Flags, A extends Arguments> = Description & {
+  flags?: F;
+  args?: A;
+  run(invocation: Invocation<F, A>): Outcome | Promise<Outcome>;
+};
+
+export function command<const F extends Flags = None, const A extends Arguments = None>(entry: Entry<F, A>): Command {
   return entry;
+}
+
+/** A program's commands, in the order in which its entry script defines them. */
+export function commandTable() {
+  const commands: Command[] = [];
+  function define<const F extends Flags = None, const A extends Arguments = None>(entry: Entry<F, A>): void {
+    commands.push(entry);
+  }
+  return { commands, define };
 }
 
 /** Flags that mean the same in every program. */
@@ -101,7 +116,7 @@ export interface Argument {
 }
 
 export type Flags = Record<string, Flag>;
-type Arguments = Record<string, Argument>;
+export type Arguments = Record<string, Argument>;
 
 type Text<F extends Flag> = F extends { choices: readonly (infer Choice)[] } ? Choice : string;
 type Scalar<F extends Flag> = F["type"] extends "string" ? Text<F> : number;
@@ -154,7 +169,8 @@ function flagValue(name: string, flag: Flag, given: string[], env: NodeJS.Proces
     return items.map((text) => convert(name, flag, text));
   }
   const text = texts.at(-1) ?? (flag.type === "boolean" ? "false" : undefined);
-  return text === undefined ? undefined : convert(name, flag, text);
+  // Scripts pass a variable that may be empty.
+  return text === undefined || (flag.type === "integer" && !text.trim()) ? undefined : convert(name, flag, text);
 }
 
 function read(grammar: Grammar, words: string[], env: NodeJS.ProcessEnv, textAt: number): CommandLine {

@@ -1,5 +1,6 @@
 import { oneLine } from "./display.ts";
 import { hasCode } from "./errors.ts";
+import { childProcess } from "./launch.ts";
 
 /** A notifier that cannot reach the desktop fails well within this. */
 const PATIENCE_MS = 300;
@@ -11,8 +12,12 @@ export async function runNotifier(
   patienceMs: number,
   input = "",
 ) {
-  const { spawn } = await import("node:child_process");
-  const child = spawn(file, args, { cwd: "/", env, detached: true, stdio: ["pipe", "ignore", "ignore"] });
+  const child = childProcess().spawn(file, args, {
+    cwd: "/",
+    env,
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+  });
   child.stdin?.on("error", () => {}).end(input);
   let timer: NodeJS.Timeout | undefined;
   const outcome = await new Promise<"shown" | "failed" | "absent">((resolve) => {

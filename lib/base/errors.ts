@@ -95,15 +95,6 @@ export function eachReporting<Item, Result>(
   });
 }
 
-/** Gives a function that logs a problem unless it repeats the last, for loops that must outlast a failure. */
-export function withoutRepeats(log: (problem: string) => void): (problem: string) => void {
-  let last = "";
-  return (problem) => {
-    if (problem !== last) log(problem);
-    last = problem;
-  };
-}
-
 export type Log = (problem: string) => void;
 
 /** Runs one of several independent steps. If it fails, `log` hears why and the others still run. */
@@ -117,4 +108,9 @@ export function attempt(log: Log, step: () => unknown): unknown {
   } catch (error) {
     return report(error);
   }
+}
+
+/** As `attempt`, for a step whose failure is nobody's concern. */
+export function quietly<T>(step: () => T): T | undefined {
+  return attempt(() => {}, step);
 }

@@ -34,7 +34,7 @@ export const DRAFT_PREFIX = ".tmp_";
 interface WriteOptions {
   /** Permissions of the new file. Default: 0600. */
   mode?: number;
-  /** Whether the write must survive a power cut. Default: no, it survives only the death of a process. */
+  /** Whether the write must survive a power cut. Its folder must then exist already: any other write makes that. */
   durable?: boolean;
   /** The time that the file gets. Default: now. */
   modifiedAt?: number;
@@ -47,9 +47,23 @@ export function makeDirectory(path: string): void {
   handOverFolders(mkdirSync(path, { recursive: true, mode: 0o700 }), path);
 }
 
+/** Runs `write`, and if the folder of `path` is missing, once more with that made. Most writes then cost no mkdir. */
+export function withFolder<T>(path: string, write: () => T): T {
+  const done = ignoring(["ENOENT"], () => ({ result: write() }));
+  if (done) return done.result;
+  makeDirectory(dirname(path));
+  return write();
+}
+
 /** The names in `directory`, in no set order; none if it is missing. */
 export function listDirectory(directory: string): string[] {
   return ignoring(["ENOENT"], () => readdirSync(directory)) ?? [];
+}
+
+/** The paths of the JSON files in `directory`, in no set order. Asking first spares a hook the cost of an exception. */
+export function listJson(directory: string): string[] {
+  const names = isPresent(directory) ? listDirectory(directory) : [];
+  return names.flatMap((name) => (/^[^.].*\.json$/s.test(name) ? `${directory}/${name}` : []));
 }
 
 /** The text of `path` without a BOM, or `undefined` if it is missing. */
@@ -83,12 +97,19 @@ export function removeFile(path: string): void {
 
 /** Makes the creation, renaming and removal of names in `directory` survive a power cut. */
 export function syncDirectory(directory: string): void {
-  const fd = openSync(directory, "r");
-  try {
-    fsyncSync(fd);
-  } finally {
-    closeSync(fd);
-  }
+  using folder = openFile(directory);
+  fsyncSync(folder.fd);
+}
+
+/** For `using`. */
+export function openFile(path: string, flags: string | number = "r") {
+  const fd = openSync(path, flags, 0o600);
+  return { fd, [Symbol.dispose]: () => closeSync(fd) };
+}
+
+export function readAt(fd: number, position: number, length: number): Buffer {
+  const bytes = Buffer.allocUnsafe(length);
+  return bytes.subarray(0, readSync(fd, bytes, 0, length, position));
 }
 
 function publish(path: string, text: string | Uint8Array, options: WriteOptions, commit: typeof linkSync): void {
@@ -96,7 +117,10 @@ function publish(path: string, text: string | Uint8Array, options: WriteOptions,
   let isMoved = false;
   try {
     // Flush first, or a power cut could leave the name pointing at an empty file.
-    writeFileSync(draft, text, { flag: "wx", mode: options.mode ?? 0o600, flush: options.durable ?? false });
+    const write = () =>
+      writeFileSync(draft, text, { flag: "wx", mode: options.mode ?? 0o600, flush: options.durable ?? false });
+    if (options.durable) write();
+    else withFolder(draft, write);
     if (options.modifiedAt) utimesSync(draft, new Date(), new Date(options.modifiedAt));
     handOver(draft);
     options.lock?.confirm();
@@ -125,13 +149,20 @@ export function createFile(path: string, text: string | Uint8Array, options: Wri
   return succeeds(["EEXIST"], () => publish(path, text, options, linkSync));
 }
 
+/** Says whether it moved the file: another process may have been first. */
+export function moveFile(path: string, destination: string): boolean {
+  return succeeds(["ENOENT"], () => withFolder(destination, () => renameSync(path, destination)));
+}
+
+export function appendText(path: string, text: string): void {
+  withFolder(path, () => appendFileSync(path, text, { mode: 0o600 }));
+  handOver(path);
+}
+
 /** Adds `line` to a log. Past 1 MiB the log moves to `<path>.1`, so it never grows without bound. */
 export function appendBounded(path: string, line: string): void {
-  const size = statSync(path, { throwIfNoEntry: false })?.size;
-  if (size === undefined) makeDirectory(dirname(path));
-  else if (size > MIB) ignoring(["ENOENT"], () => renameSync(path, `${path}.1`));
-  appendFileSync(path, `${line}\n`, { mode: 0o600 });
-  handOver(path);
+  if ((statAt(path)?.size ?? 0) > MIB) moveFile(path, `${path}.1`);
+  appendText(path, `${line}\n`);
 }
 
 /** Adds a dated line to a diagnostic log. */
@@ -139,9 +170,18 @@ export function appendLog(path: string, text: string): void {
   appendBounded(path, `${timestamp()} ${oneLine(text, 1000)}`);
 }
 
+export function statAt(path: string) {
+  return statSync(path, { throwIfNoEntry: false });
+}
+
+/** As `statAt`, of a symlink itself. */
+export function linkStatAt(path: string) {
+  return ignoring(["ENOTDIR"], () => lstatSync(path, { throwIfNoEntry: false }));
+}
+
 /** Whether something is at `path`. Unlike `existsSync` it throws on a failing disk, which must not pass for absence. */
 export function isPresent(path: string): boolean {
-  return statSync(path, { throwIfNoEntry: false }) !== undefined;
+  return statAt(path) !== undefined;
 }
 
 export function isWritable(path: string): boolean {
@@ -156,7 +196,7 @@ export function removeIfEmpty(folder: string): void {
 
 /** Milliseconds since `path` was written, or `undefined` if it is missing. A clock set back makes nothing look young. */
 export function ageOfFile(path: string): number | undefined {
-  const stats = statSync(path, { throwIfNoEntry: false });
+  const stats = statAt(path);
   return stats && Math.abs(Date.now() - stats.mtimeMs);
 }
 
@@ -171,7 +211,7 @@ export function removeOld(folder: string, ageMs: number, isLitter = (_name: stri
 export function removeOldDrafts(folder: string): void {
   const drafts = listDirectory(folder).filter((name) => name.startsWith(DRAFT_PREFIX));
   for (const path of drafts.map((name) => join(folder, name))) {
-    const [draft, parent] = [path, folder].map((at) => lstatSync(at, { throwIfNoEntry: false }));
+    const [draft, parent] = [path, folder].map(linkStatAt);
     if (draft && parent && Math.abs(parent.mtimeMs - draft.mtimeMs) > HOUR)
       rmSync(path, { force: true, recursive: true });
   }
@@ -180,15 +220,10 @@ export function removeOldDrafts(folder: string): void {
 /** The last `maxBytes` of the file at `path`, from byte `from` at the earliest, or nothing if it cannot be read. */
 export function readEnd(path: string, maxBytes: number, from = 0): string | undefined {
   return ignoring(["ENOENT", "ENOTDIR", "EACCES", "EISDIR"], () => {
-    const fd = openSync(path, "r");
-    try {
-      const { size } = fstatSync(fd);
-      const start = Math.min(size, Math.max(from, size - maxBytes));
-      const bytes = Buffer.allocUnsafe(size - start);
-      return new TextDecoder().decode(bytes.subarray(0, readSync(fd, bytes, 0, bytes.length, start)));
-    } finally {
-      closeSync(fd);
-    }
+    using file = openFile(path);
+    const { size } = fstatSync(file.fd);
+    const start = Math.min(size, Math.max(from, size - maxBytes));
+    return new TextDecoder().decode(readAt(file.fd, start, size - start));
   });
 }
 

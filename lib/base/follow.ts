@@ -1,6 +1,6 @@
 import { type FSWatcher, statSync, watch } from "node:fs";
 import { safeJson } from "./display.ts";
-import { ignoring, TimedOut } from "./errors.ts";
+import { ignoring, quietly, TimedOut } from "./errors.ts";
 import { print } from "./output.ts";
 import { livenessOf, processTag } from "./processes.ts";
 import { SECOND, timerDelay } from "./time.ts";
@@ -14,15 +14,6 @@ export interface FollowOptions {
   timeoutMs?: number;
   /** The longest time between two scans. Default: 2 s. */
   rescanMs?: number;
-}
-
-function subscribe(path: string, onEvent: () => void): FSWatcher[] {
-  try {
-    return [watch(path, onEvent).on("error", onEvent)];
-  } catch {
-    // The path is missing or the system has no watches left. Either way the timer covers it.
-    return [];
-  }
 }
 
 /** Changes when one of `paths` is replaced. Linux reuses an inode at once, so its birth counts too. */
@@ -64,7 +55,8 @@ export async function* changes(
         [subscribed, identity] = [paths.join("\0"), identityOf(paths)];
         if (identity !== earlier) {
           for (const watcher of watchers) watcher.close();
-          watchers = paths.flatMap((path) => subscribe(path, onEvent));
+          // The path may be missing, or the system have no watches left. Either way the timer covers it.
+          watchers = paths.flatMap((path) => quietly(() => watch(path, onEvent).on("error", onEvent)) ?? []);
         }
         resubscribeAt = performance.now() + (watchers.length === paths.length ? rescanMs : UNWATCHED_RESCAN_MS);
       }

@@ -37,14 +37,18 @@ export function selfCommand(program = running.name): string[] {
   return role.includes(basename(words.at(-1) ?? "")) ? words : [...words, ...role];
 }
 
+/** Loaded on first use, since most hooks start no process and would pay for the module all the same. */
+export function childProcess(): typeof import("node:child_process") {
+  return require("node:child_process");
+}
+
 /**
  * Starts `words` in a process session of its own and leaves it running. It shares no pipe with us, so a host that waits
  * for our output does not wait for it. Says whether it started.
  */
 export async function startDetached(words: string[], env: NodeJS.ProcessEnv, cwd = "/"): Promise<boolean> {
-  const { spawn } = await import("node:child_process");
   const [file = "", ...args] = words;
-  const child = spawn(file, args, { cwd, env, detached: true, stdio: "ignore" });
+  const child = childProcess().spawn(file, args, { cwd, env, detached: true, stdio: "ignore" });
   child.unref();
   return new Promise((resolve) => child.on("spawn", () => resolve(true)).on("error", () => resolve(false)));
 }

@@ -3,17 +3,17 @@
  * A dead holder's lock is taken over at once and a live holder's never. A holder that cannot be seen goes by age.
  */
 
-import { closeSync, mkdirSync, openSync, renameSync, rmdirSync, statSync, unlinkSync, utimesSync } from "node:fs";
+import { closeSync, mkdirSync, openSync, renameSync, rmdirSync, unlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { Failure, ignoring, succeeds } from "./errors.ts";
-import { handOver, listDirectory, removeFile } from "./files.ts";
+import { ageOfFile, handOver, listDirectory, removeFile, withFolder } from "./files.ts";
 import { livenessOf, type ProcessTag, pidOf, processTag } from "./processes.ts";
 import { formatAge, pause, SECOND } from "./time.ts";
 
 const UNSEEN_HOLDER_MS = 5 * SECOND;
 const DEFAULT_WAIT_MS = 10 * SECOND;
 
-export interface Lock {
+export interface Lock extends Disposable {
   /**
    * Renews the lock. Call it just before committing, and every few seconds during a long hold.
    *
@@ -28,11 +28,7 @@ function touch(path: string): void {
   utimesSync(path, now, now);
 }
 
-function isUnrenewed(path: string): boolean {
-  const stats = statSync(path, { throwIfNoEntry: false });
-  // The absolute value covers a clock that stepped back.
-  return stats !== undefined && Math.abs(Date.now() - stats.mtimeMs) > UNSEEN_HOLDER_MS;
-}
+const isUnrenewed = (path: string) => (ageOfFile(path) ?? 0) > UNSEEN_HOLDER_MS;
 
 function isAbandoned(directory: string, holder: string): boolean {
   const liveness = livenessOf(holder);
@@ -42,7 +38,7 @@ function isAbandoned(directory: string, holder: string): boolean {
 /** Gets our name into `directory` if the lock is free or abandoned. Others may have done the same. */
 function enter(directory: string, ours: string): boolean {
   const sign = () => succeeds(["ENOENT"], () => closeSync(openSync(ours, "wx", 0o600)));
-  if (succeeds(["EEXIST"], () => mkdirSync(directory, 0o700))) {
+  if (succeeds(["EEXIST"], () => withFolder(directory, () => mkdirSync(directory, 0o700)))) {
     handOver(directory);
     return sign();
   }
@@ -60,7 +56,7 @@ function enter(directory: string, ours: string): boolean {
   });
 }
 
-/** Takes the lock at `directory`, whose parent must exist, or gives `undefined` at once if it is held. */
+/** Takes the lock at `directory`, or gives `undefined` at once if it is held. */
 export function tryLock(directory: string): Lock | undefined {
   const name = `${processTag()}.${Math.random().toString(36).slice(2, 8)}`;
   const ours = join(directory, name);
@@ -79,6 +75,7 @@ export function tryLock(directory: string): Lock | undefined {
         rmdirSync(directory);
       });
     },
+    [Symbol.dispose]: () => lock.release(),
   };
   if (listDirectory(directory).join("/") === name) return lock;
   lock.release();
@@ -91,7 +88,7 @@ export function lockHolder(directory: string): ProcessTag | undefined {
 }
 
 /**
- * Takes the lock at `directory`, waiting for it if need be.
+ * Takes the lock at `directory`, waiting for it if need be. Use with `using`.
  *
  * @throws {Failure} Naming the holder, after `waitMs`.
  */
@@ -106,16 +103,6 @@ export function acquireLock(directory: string, waitMs = DEFAULT_WAIT_MS): Lock {
       throw new Failure(`Cannot lock "${directory}": still held by ${who} after ${formatAge(waitMs)}`);
     }
     pause(Math.random() * Math.min(attempt * 2, 25));
-  }
-}
-
-/** Runs the synchronous `work` while holding the lock at `directory`. */
-export function withLock<T>(directory: string, work: (lock: Lock) => T, waitMs?: number): T {
-  const lock = acquireLock(directory, waitMs);
-  try {
-    return work(lock);
-  } finally {
-    lock.release();
   }
 }
 

@@ -8,6 +8,15 @@ export function memoized<Key, Value>(work: (key: Key) => Value): (key: Key) => V
   };
 }
 
+const marked = new Map<string, { mark: string; answer: unknown }>();
+
+/** What `ask` gives. For views and waiters, which ask again and again: it runs only when the `signs` for `question` have changed. */
+export function askedUntilChanged<T>(question: string, signs: unknown[], ask: () => T): T {
+  const mark = JSON.stringify(signs);
+  if (marked.get(question)?.mark !== mark) marked.set(question, { mark, answer: ask() });
+  return marked.get(question)?.answer as T;
+}
+
 let answers: Map<string, unknown> | undefined;
 
 /** Runs `work`, which only reads and may take one moment's answers for all of its questions. */

@@ -5,10 +5,12 @@
  * `CROSSTALK_MAC_TOOLS` names a folder of stand-ins for those programs, and so runs the macOS side on Linux.
  */
 
-import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { homedir, hostname, uptime } from "node:os";
-import { basename, dirname, join } from "node:path";
-import { attempt, ignoring } from "./errors.ts";
+import { basename, join } from "node:path";
+import { ignoring, quietly } from "./errors.ts";
+import { replaceFile } from "./files.ts";
+import { childProcess } from "./launch.ts";
 import { SECOND } from "./time.ts";
 
 const STAND_INS = process.env.CROSSTALK_MAC_TOOLS;
@@ -104,14 +106,10 @@ const LIST_LIFE_MS = 15 * SECOND;
 
 /** What one of the system's own programs prints, or nothing where it cannot run. */
 function ask(program: string, ...args: string[]): string {
-  const { spawnSync }: typeof import("node:child_process") = require("node:child_process");
   const env = { PATH: `${STAND_INS || "/usr/bin"}:/bin:/usr/sbin`, LC_ALL: "C", TZ: "UTC" };
-  const run = () => spawnSync(program, args, { env, cwd: "/", encoding: "utf8", timeout: 5 * SECOND }).stdout;
+  const run = () =>
+    childProcess().spawnSync(program, args, { env, cwd: "/", encoding: "utf8", timeout: 5 * SECOND }).stdout;
   return quietly(run) ?? "";
-}
-
-function quietly<T>(step: () => T): T | undefined {
-  return attempt(() => {}, step);
 }
 
 const cache = new Map<string, unknown>();
@@ -122,12 +120,7 @@ function cached<T>(name: string, isFresh: (value: T) => boolean, renew: (old?: T
   const held = cache.get(name) as T | undefined;
   const old: T | undefined = held && isFresh(held) ? held : quietly(() => JSON.parse(readFileSync(path, "utf8")));
   const found = old && isFresh(old) ? undefined : renew(old);
-  if (found)
-    quietly(() => {
-      mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-      writeFileSync(`${path}.${process.pid}`, JSON.stringify(found));
-      renameSync(`${path}.${process.pid}`, path);
-    });
+  if (found) quietly(() => replaceFile(path, JSON.stringify(found)));
   cache.set(name, found ?? old);
   return found ?? old;
 }

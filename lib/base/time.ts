@@ -1,3 +1,4 @@
+import { Failure } from "./errors.ts";
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
@@ -48,4 +49,23 @@ export function parseInstant(text: string): number | undefined {
   const instant = Date.parse(`${date}T${time}${/^[zu]/i.test(zone) ? "Z" : `${zone.slice(0, 3)}:${zone.slice(-2)}`}`);
   // Date.parse rolls 30 February over into March.
   return !Number.isNaN(instant) && new Date(date).getUTCDate() === Number(date.slice(8)) ? instant : undefined;
+}
+
+/** The value of `flag`: an age such as `10m`, `yesterday`, `14:30`, or a date with or without a time. Without a zone it is local. */
+export function pastTime(typed: string, flag: string): number {
+  const word = typed.trim().toLowerCase();
+  const daysAgo = ["today", "yesterday"].indexOf(word);
+  if (daysAgo >= 0) return new Date().setHours(-24 * daysAgo, 0, 0, 0);
+  const age = parseDuration(word.replace(/ ago$/, ""));
+  if (age !== undefined) return Date.now() - age;
+  const today = timestamp(Date.now() - new Date().getTimezoneOffset() * MINUTE).slice(0, 10);
+  const text = word
+    .toUpperCase()
+    .replace(/(?<=^|[T ])(?=\d:)/, "0")
+    .replace(/^(?=\d\d:)/, `${today}T`)
+    .replace(/^[\d-]+$/, "$&T00:00");
+  const instant = parseInstant(text) ?? (parseInstant(`${text}Z`) && Date.parse(text.replace(" ", "T")));
+  if (instant) return instant;
+  const expected = "an age such as 2h, a time such as 14:30, a date such as 2040-01-31, or yesterday";
+  throw new Failure(`Cannot use "${typed.slice(0, 200)}" for ${flag}: expected ${expected}`);
 }

@@ -3,6 +3,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { quietly } from "../base/errors.ts";
 import { writeAll } from "../base/output.ts";
 import { platform } from "../base/platform.ts";
 import { textOf, USUAL_EVENTS } from "./event.ts";
@@ -27,14 +28,12 @@ const REPORTED_PHASES = new Map<unknown, OwnReport["phase"]>([
 /** The file outlives a killed client, and the next process with that pid may be another session. */
 function ownReport(pid: number, sessionId: string, env: NodeJS.ProcessEnv): OwnReport | undefined {
   const path = join(userFolder(env), "sessions", `${pid}.json`);
-  try {
+  // It is another program's file: absent, hidden by a sandbox or half written, it says nothing.
+  return quietly(() => {
     const entry = Object(JSON.parse(readFileSync(path, "utf8")));
     const phase = REPORTED_PHASES.get(entry.status);
     return phase && entry.sessionId === sessionId ? { phase, at: statSync(path).mtimeMs } : undefined;
-  } catch {
-    // It is another program's file: absent, hidden by a sandbox or half written, it says nothing.
-    return undefined;
-  }
+  });
 }
 
 function setup(env: NodeJS.ProcessEnv, read: ReadSettings): Setup {
@@ -90,7 +89,6 @@ export const claude: Host = {
   hooksFile: "settings.json",
   setup,
   sandbox: { isOnByDefault: false },
-  hasSlashCommands: true,
 
   events: {
     ...USUAL_EVENTS,

@@ -5,6 +5,7 @@ import { homedir } from "node:os";
 import { basename, isAbsolute, join } from "node:path";
 import { foldersUpFrom } from "../base/checkout.ts";
 import { readEnd } from "../base/files.ts";
+import { childProcess } from "../base/launch.ts";
 import { IS_MAC, platform } from "../base/platform.ts";
 import { argumentsOf, fromSubcommand, livenessOf, type ProcessTag, pidOf, processTag } from "../base/processes.ts";
 import { SECOND } from "../base/time.ts";
@@ -149,11 +150,11 @@ export const codex: Host = {
 const TRANSCRIPT_TAIL_BYTES = 65_536;
 
 /** The Codex terminals among which is that of a session in `cwd`; the daemon does not say which. */
-async function possibleTerminals(cwd: string): Promise<ProcessTag[]> {
+function possibleTerminals(cwd: string): ProcessTag[] {
   const all: ProcessTag[] = [];
   const nearby: ProcessTag[] = [];
   for (const { pid, cwd: folder = cwd } of platform.onTerminals("codex")) {
-    const args = await argumentsOf(pid);
+    const args = argumentsOf(pid);
     if (isHeadless(args) || isShared(args)) continue;
     all.push(processTag(pid));
     if (folder === cwd || args.some((word) => /^(-C|--cd)/.test(word))) nearby.push(processTag(pid));
@@ -173,7 +174,7 @@ function unreportedEnd({ phase, phase_at, transcript }: Whereabouts): Missed | u
 }
 
 async function openQueue(first: Whereabouts, env: NodeJS.ProcessEnv): Promise<Waker> {
-  const [running = "", ...rest] = await argumentsOf(pidOf(first.client));
+  const [running = "", ...rest] = argumentsOf(pidOf(first.client));
   // An editor runs an app server of its own, and has no terminal.
   const isManaged = rest.includes("--managed-daemon");
   /** The rest, by its `phase_at`, in which the terminals were last listed. */
@@ -185,7 +186,7 @@ async function openQueue(first: Whereabouts, env: NodeJS.ProcessEnv): Promise<Wa
     if (phase !== "idle" || phase_at === listedFor) return undefined;
     const isFirstLook = listedFor === 0;
     listedFor = phase_at;
-    const found = await possibleTerminals(cwd);
+    const found = possibleTerminals(cwd);
     // It may have closed before this waiter could see it.
     if (found.length === 0) return isFirstLook ? { terminal_closed_at: Date.now() } : undefined;
     return found.join() === terminals?.join() ? undefined : { terminals: found };
@@ -197,7 +198,7 @@ async function openQueue(first: Whereabouts, env: NodeJS.ProcessEnv): Promise<Wa
       // The session's own binary is of the right version, and need not be on PATH.
       const program = isAbsolute(running) && running.endsWith("/codex") && existsSync(running) ? running : "codex";
       const args = ["queue", "--thread", first.session_id, "--message", cue];
-      const { status, stderr, error } = children().spawnSync(program, args, {
+      const { status, stderr, error } = childProcess().spawnSync(program, args, {
         env,
         encoding: "utf8",
         timeout: 20 * SECOND,
@@ -211,11 +212,6 @@ async function openQueue(first: Whereabouts, env: NodeJS.ProcessEnv): Promise<Wa
 function outsideDaemon(words: string[], env: NodeJS.ProcessEnv): string[] {
   const [program = "", ...args] = words;
   if (args.some((word) => /^--(no-daemon|remote)\b/.test(word))) return words;
-  const { stdout } = children().spawnSync(program, ["--help"], { env, encoding: "utf8", timeout: 10 * SECOND });
+  const { stdout } = childProcess().spawnSync(program, ["--help"], { env, encoding: "utf8", timeout: 10 * SECOND });
   return stdout?.includes("--no-daemon") ? [program, "--no-daemon", ...args] : words;
-}
-
-/** Every hook loads this file, and few of them start a process. */
-function children(): typeof import("node:child_process") {
-  return require("node:child_process");
 }

@@ -175,8 +175,6 @@ export interface Host {
   sandbox?: { isOnByDefault: boolean };
   /** The variables that its shell commands would have, from the `_meta` of a call to an MCP tool. */
   shellOfMcpCall?(meta: Payload): NodeJS.ProcessEnv | undefined;
-  /** Whether it has slash commands that a hook can answer, as Markdown files in `commands/`. */
-  hasSlashCommands?: boolean;
 
   events: Record<Moment, string[]>;
   /** Those of `events` that the client itself does not know, and that get no hook entry. */

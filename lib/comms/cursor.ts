@@ -1,10 +1,4 @@
-/**
- * What one member has read of one channel. It is a set of byte ranges, not one position, so that a filtered read or an
- * awaited reply consumes only what it showed.
- */
-
-import { dirname } from "node:path";
-import { makeDirectory, readDisposableJson, replaceFile } from "../base/files.ts";
+import { readDisposableJson, replaceFile } from "../base/files.ts";
 import { acquireLock } from "../base/lock.ts";
 import { type Parsed, schema } from "../base/schema.ts";
 import { fingerprint, hasMessage, isFor, type Log, type MessageLine, readLines, sizeOf } from "./log.ts";
@@ -93,7 +87,6 @@ export function* unreadIn(log: Log, cursor: Cursor, name: string, [from, to]: Ra
 /** A member's turn at its cursor, for `using`. Only one is open at a time, so no message is shown twice. */
 export function openReading(log: Log, name: string, waitMs?: number) {
   const path = cursorPath(log.store, log.channel, name);
-  makeDirectory(dirname(path));
   const lock = acquireLock(`${path}.lock`, waitMs);
   const cursor = readCursor(log, name);
   // Taken before any line is read, so that a log replaced meanwhile is not stamped as the one that was read.

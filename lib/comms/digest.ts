@@ -3,9 +3,8 @@
  * that each look reads only what is new.
  */
 
-import { dirname } from "node:path";
 import { ignoring } from "../base/errors.ts";
-import { makeDirectory, readDisposableJson, replaceFile } from "../base/files.ts";
+import { readDisposableJson, replaceFile } from "../base/files.ts";
 import { schema } from "../base/schema.ts";
 import { EVERYONE, fingerprint, type Log, type Message, type MessageLine, readMessages } from "./log.ts";
 import { isExpired, type Member, namesOf } from "./registry.ts";
@@ -57,10 +56,7 @@ export function digestOf(log: Log): Digest {
   if (digest.end - storedTo <= WORTH_STORING.news || digest.end <= WORTH_STORING.log) return digest;
   const stored = { ...digest, fingerprint: fingerprint(log, digest.end) };
   const text = JSON.stringify(stored, (_, value) => (value instanceof Map ? [...value] : value));
-  ignoring(UNUSABLE, () => {
-    makeDirectory(dirname(log.digestPath));
-    replaceFile(log.digestPath, text);
-  });
+  ignoring(UNUSABLE, () => replaceFile(log.digestPath, text));
   return digest;
 }
 

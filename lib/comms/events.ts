@@ -1,11 +1,11 @@
 /** Catalyst's monthly event log, which its dashboards read. */
 
-import { appendFileSync, closeSync, existsSync, openSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { homedir, hostname } from "node:os";
 import { join } from "node:path";
 import { version } from "../../package.json";
-import { ignoring } from "../base/errors.ts";
-import { handOver, listDirectory, makeDirectory, readDisposableJson } from "../base/files.ts";
+import { ignoring, quietly } from "../base/errors.ts";
+import { appendText, listDirectory, openFile, readDisposableJson } from "../base/files.ts";
 import { schema } from "../base/schema.ts";
 import { timestamp } from "../base/time.ts";
 import type { Message } from "./log.ts";
@@ -67,30 +67,20 @@ async function eventOf(message: Message, repository: string | undefined, host: s
 
 /** Records that `message` was posted. Never fails. */
 export async function recordEvent(store: Store, message: Message, env: NodeJS.ProcessEnv, repo = env.REPO) {
-  try {
-    const line = `${JSON.stringify(await eventOf(message, repo, hostName(env)))}\n`;
-    makeDirectory(store.events);
-    const path = join(store.events, `${message.ts.slice(0, 7)}.jsonl`);
-    appendFileSync(path, line, { mode: 0o600 });
-    handOver(path);
-  } catch {
-    // The message is stored, and a failure here would make its sender post it again.
-  }
+  const path = join(store.events, `${message.ts.slice(0, 7)}.jsonl`);
+  // The message is stored, and a failure here would make its sender post it again.
+  await quietly(async () => appendText(path, `${JSON.stringify(await eventOf(message, repo, hostName(env)))}\n`));
 }
 
 /** Whether another of Catalyst's services has an event in the file at `path`. */
 function isShared(path: string): boolean {
-  const fd = openSync(path, "r");
-  try {
-    for (const line of splitLines(fd, 0, Infinity)) {
-      const text = line.text() ?? "";
-      const service = /"service\.name":\s*"([^"]*)"/.exec(text)?.[1];
-      if (service ? service !== SERVICE : /"event(\.name)?":\s*"(?!comms\.)/.test(text)) return true;
-    }
-    return false;
-  } finally {
-    closeSync(fd);
+  using file = openFile(path);
+  for (const line of splitLines(file.fd, 0, Infinity)) {
+    const text = line.text() ?? "";
+    const service = /"service\.name":\s*"([^"]*)"/.exec(text)?.[1];
+    if (service ? service !== SERVICE : /"event(\.name)?":\s*"(?!comms\.)/.test(text)) return true;
   }
+  return false;
 }
 
 /** The files of the months that ended before `cutoff`, apart from those that are not ours alone to delete. */

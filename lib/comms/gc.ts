@@ -1,10 +1,10 @@
 /** `gc`: removes what has been quiet for too long, and marks the expired members of other channels as `left`. */
 
-import { rmSync, statSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { basename } from "node:path";
 import { visible } from "../base/display.ts";
 import { eachReporting } from "../base/errors.ts";
-import { removeFile, removeOld } from "../base/files.ts";
+import { removeFile, removeOld, statAt } from "../base/files.ts";
 import { warn } from "../base/output.ts";
 import { DAY } from "../base/time.ts";
 import { oldEventFiles } from "./events.ts";
@@ -29,7 +29,7 @@ function lastActivity(channel: Channel, log: Log): number {
 
 /** Whether the log has been written since this command started. It is kept then, whatever its age. */
 function isJustWritten({ path }: Log): boolean {
-  const modified = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  const modified = statAt(path)?.mtimeMs ?? 0;
   return modified >= performance.timeOrigin && modified <= Date.now() + 1;
 }
 
@@ -72,7 +72,7 @@ export function collect(store: Store, olderThanMs: number, isDryRun: boolean): s
   const events = oldEventFiles(store, cutoff);
   if (!isDryRun) eachReporting(events, removeFile, warn);
   // A join whose session never fired another hook.
-  if (!isDryRun) removeOld(store.joins, UNCLAIMED_JOIN_MS, () => true);
+  if (!isDryRun) removeOld(store.joins, UNCLAIMED_JOIN_MS);
   const [remove, mark] = isDryRun ? ["would remove", "would mark"] : ["removed", "marked"];
   const lines = [
     removed.length > 0 ? `${remove}: ${removed.join(" ")}` : "no channels removed",

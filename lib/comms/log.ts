@@ -5,10 +5,10 @@
  * how far it has read, so its next hook (`part.ts`) or `poll --new` reads only that line.
  */
 
-import { closeSync, existsSync, fstatSync, ftruncateSync, openSync, readSync, statSync } from "node:fs";
+import { existsSync, fstatSync, ftruncateSync, readSync } from "node:fs";
 import { join } from "node:path";
 import { ignoring } from "../base/errors.ts";
-import { handOver } from "../base/files.ts";
+import { handOver, openFile, readAt, statAt } from "../base/files.ts";
 import { MIB } from "../base/input.ts";
 import { writeAll } from "../base/output.ts";
 import { type Checked, checkJson, type Parsed, schema } from "../base/schema.ts";
@@ -132,33 +132,25 @@ export function openLog(store: Store, channel: string, report: (damage: string) 
 }
 
 export function sizeOf({ path }: Log): number {
-  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
-}
-
-export function readAt(fd: number, position: number, length: number): Buffer {
-  const bytes = Buffer.allocUnsafe(length);
-  return bytes.subarray(0, readSync(fd, bytes, 0, length, position));
+  return statAt(path)?.size ?? 0;
 }
 
 /** Adds `messages`, creating the log if need be. The caller holds the registry's lock. A failure leaves no part behind. */
 export function appendMessages({ path }: Log, messages: Message[]): void {
-  const fd = openSync(path, "a+", 0o600);
+  using file = openFile(path, "a+");
+  const { fd } = file;
+  const { size } = fstatSync(fd);
+  if (size === 0) handOver(path);
+  // A writer that was killed may have left its line unfinished.
+  const fresh = size > 0 && readAt(fd, size - 1, 1)[0] !== NEWLINE && messages.length > 0 ? "\n" : "";
+  const bytes = Buffer.from(fresh + messages.map((message) => `${JSON.stringify(message)}\n`).join(""));
   try {
-    const { size } = fstatSync(fd);
-    if (size === 0) handOver(path);
-    // A writer that was killed may have left its line unfinished.
-    const fresh = size > 0 && readAt(fd, size - 1, 1)[0] !== NEWLINE && messages.length > 0 ? "\n" : "";
-    const bytes = Buffer.from(fresh + messages.map((message) => `${JSON.stringify(message)}\n`).join(""));
-    try {
-      writeAll(fd, bytes);
-    } catch (error) {
-      // catalyst-comms appends without the lock, so the new bytes are removed only if all of them are ours.
-      const added = readAt(fd, size, bytes.length);
-      if (added.length < bytes.length && bytes.subarray(0, added.length).equals(added)) ftruncateSync(fd, size);
-      throw Object.assign(error as Error, { path });
-    }
-  } finally {
-    closeSync(fd);
+    writeAll(fd, bytes);
+  } catch (error) {
+    // catalyst-comms appends without the lock, so the new bytes are removed only if all of them are ours.
+    const added = readAt(fd, size, bytes.length);
+    if (added.length < bytes.length && bytes.subarray(0, added.length).equals(added)) ftruncateSync(fd, size);
+    throw Object.assign(error as Error, { path });
   }
 }
 
@@ -190,27 +182,23 @@ export function* splitLines(fd: number, from: number, to: number) {
  * unfinished last line is left out unless it is a whole message, since its writer may not be done.
  */
 export function* readLines(log: Log, from = 0, to = sizeOf(log), skip = 0): Generator<Line> {
-  const fd = from < to ? ignoring(["ENOENT"], () => openSync(log.path, "r")) : undefined;
-  if (fd === undefined) return;
-  try {
-    let number = 0;
-    for (const { start, end, text, isEnded } of splitLines(fd, from, to)) {
-      const line = ++number <= skip ? "" : text()?.trim();
-      const parsed = line ? parseMessage(line, log.channel, start) : undefined;
-      if (parsed?.value || line === "") {
-        if (parsed || isEnded) yield { start, end, message: parsed?.value };
-        continue;
-      }
-      const place = `${from === 0 ? `line ${number}` : `the line at byte ${start}`} of ${log.path}`;
-      if (isEnded) {
-        log.report(`skipped ${place}, which is damaged: ${parsed?.problem ?? "it is over 32 MiB"}`);
-        yield { start, end, message: salvageMessage(line ?? "", log.channel, start) };
-      } else if (!existsSync(`${log.store.registry}.lock`) && sizeOf(log) === end) {
-        log.report(`skipped ${place}, which is cut short`);
-      }
+  using file = from < to ? ignoring(["ENOENT"], () => openFile(log.path)) : undefined;
+  if (!file) return;
+  let number = 0;
+  for (const { start, end, text, isEnded } of splitLines(file.fd, from, to)) {
+    const line = ++number <= skip ? "" : text()?.trim();
+    const parsed = line ? parseMessage(line, log.channel, start) : undefined;
+    if (parsed?.value || line === "") {
+      if (parsed || isEnded) yield { start, end, message: parsed?.value };
+      continue;
     }
-  } finally {
-    closeSync(fd);
+    const place = `${from === 0 ? `line ${number}` : `the line at byte ${start}`} of ${log.path}`;
+    if (isEnded) {
+      log.report(`skipped ${place}, which is damaged: ${parsed?.problem ?? "it is over 32 MiB"}`);
+      yield { start, end, message: salvageMessage(line ?? "", log.channel, start) };
+    } else if (!existsSync(`${log.store.registry}.lock`) && sizeOf(log) === end) {
+      log.report(`skipped ${place}, which is cut short`);
+    }
   }
 }
 
@@ -236,14 +224,10 @@ export function lastMessage(log: Log): Message | undefined {
 
 /** A sample of the first `length` bytes. If it changes, the log was replaced and positions in it mean nothing. */
 export function fingerprint({ path }: Log, length: number): string {
-  const fd = length > 0 ? ignoring(["ENOENT"], () => openSync(path, "r")) : undefined;
-  if (fd === undefined) return length > 0 ? "missing" : "";
-  try {
-    const sample = Math.min(length, FINGERPRINT_BYTES);
-    return Buffer.concat([readAt(fd, 0, sample), readAt(fd, length - sample, sample)]).toString("base64");
-  } finally {
-    closeSync(fd);
-  }
+  using file = length > 0 ? ignoring(["ENOENT"], () => openFile(path)) : undefined;
+  if (!file) return length > 0 ? "missing" : "";
+  const sample = Math.min(length, FINGERPRINT_BYTES);
+  return Buffer.concat([readAt(file.fd, 0, sample), readAt(file.fd, length - sample, sample)]).toString("base64");
 }
 
 /**

@@ -10,7 +10,7 @@ import { counted, FENCE_BYTES, fenced, headWithin, oneLine, visible } from "../b
 import { eachReporting } from "../base/errors.ts";
 import { makeDirectory, removeFile } from "../base/files.ts";
 import { commandOf, invocation, programName, shellWord } from "../base/launch.ts";
-import { withLock } from "../base/lock.ts";
+import { acquireLock } from "../base/lock.ts";
 import { CONTEXT_BYTES } from "../clients/event.ts";
 import { mayHaveUnread, openReading, readCursor, type Unread, unreadIn } from "./cursor.ts";
 import { EVERYONE, type Log, type Message, openLog, senderOf, sizeOf } from "./log.ts";
@@ -51,8 +51,9 @@ function takeNewSeats(path: string, visit: Visit): void {
     writeAgent(seat(readAgent(agent.id) ?? agent));
     visit.change(seat);
   }
+  using _lock = acquireLock(`${path}.lock`);
   // A join that came meanwhile stays.
-  withLock(`${path}.lock`, () => JSON.stringify(newSeats(path)) === JSON.stringify(seats) && removeFile(path));
+  if (JSON.stringify(newSeats(path)) === JSON.stringify(seats)) removeFile(path);
 }
 
 /**

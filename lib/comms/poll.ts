@@ -1,6 +1,7 @@
 /** Reading a channel as JSON lines, by position or by a member's stored cursor, and following it. */
 
 import { write } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { callingHost } from "../agents/client.ts";
 import { fenced, painter, safeJson } from "../base/display.ts";
 import { eachReporting, Failure, hasCode, ignoring, TimedOut } from "../base/errors.ts";
@@ -17,12 +18,12 @@ type Filter = (message: Message) => boolean;
 
 interface PollFlags {
   new: boolean;
-  since?: string;
+  since?: number;
   "filter-to": string[];
   from: string[];
   type: string[];
   grep?: string;
-  limit?: string;
+  limit?: number;
   wait: boolean;
   follow: boolean;
   timeout?: number;
@@ -42,13 +43,6 @@ function filterOf(wanted: PollFlags): Filter {
     admits(wanted.type, type) &&
     admits(wanted.from, from) &&
     (pattern?.test(body) ?? true);
-}
-
-/** The number given for the flag called `name`. An empty one is none, as it is to catalyst-comms. */
-function countOf(name: string, text: string | undefined): number | undefined {
-  if (!text?.trim()) return undefined;
-  if (/^\+?\d{1,15}$/.test(text.trim())) return Number(text);
-  throw new Failure(`Cannot use "${text}" for --${name}: expected a whole number, at least 0`);
 }
 
 /** What a reader can take in at once, in bytes, is its `room`. Where more than that waits, it is told so. */
@@ -89,9 +83,9 @@ function* unreadBatches({ log, name }: Speaker, filter: Filter, limit: number, r
 }
 
 export async function poll(log: Log, speaker: Speaker | undefined, flags: PollFlags): Promise<void> {
-  const [since, limit = Infinity] = [countOf("since", flags.since), countOf("limit", flags.limit)];
+  const { since, limit = Infinity } = flags;
   if (flags.new && since !== undefined) throw new Failure("Cannot use --since with --new, which keeps its own place");
-  const [reader, filter, tail] = [await readerOf(log), filterOf(flags), tailOf(log, { skipLines: since })];
+  const [reader, filter, tail] = [readerOf(log), filterOf(flags), tailOf(log, { skipLines: since })];
   // A host cuts long output, and what it cut would count as read.
   const room = flags.follow ? undefined : reader.host?.shellOutputBytes;
   let count = 0;
@@ -139,17 +133,13 @@ export async function* activity(log: Log, name: string | undefined, options: Fol
 /** How long a write that is under way may take to finish, once it is time to end. */
 const GRACE_MS = SECOND;
 
-function after(milliseconds: number): Promise<void> {
-  return new Promise((resolve) => milliseconds === timerDelay(milliseconds) && setTimeout(resolve, milliseconds));
-}
-
 /** Unlike `print`, it leaves the thread free to see signals and timers while the pipe is full. */
 export async function printFreely(text: string): Promise<void> {
   for (let rest = Buffer.from(`${text}\n`); rest.length > 0; ) {
     const count = await new Promise<number>((resolve, reject) =>
       write(1, rest, (error, written) => (error && !hasCode(error, "EAGAIN") ? reject(error) : resolve(written ?? 0))),
     );
-    if (count === 0) await after(5);
+    if (count === 0) await sleep(5);
     rest = rest.subarray(count);
   }
 }
@@ -164,10 +154,10 @@ export async function stream(
   work: (follow: FollowOptions) => Promise<void>,
 ): Promise<void> {
   const stop = stopSignal({ withParent: true });
-  const stopped = new Promise((resolve) => stop.addEventListener("abort", resolve)).then(() => after(GRACE_MS));
-  const overdue = after((timeoutMs ?? Infinity) + GRACE_MS).then(() => {
-    throw new TimedOut("Gave up waiting for the output to be read");
-  });
+  const stopped = new Promise((resolve) => stop.addEventListener("abort", resolve)).then(() => sleep(GRACE_MS));
+  const late = new TimedOut("Gave up waiting for the output to be read");
+  const overdue =
+    timeoutMs === undefined ? stopped : sleep(timerDelay(timeoutMs + GRACE_MS)).then(() => Promise.reject(late));
   try {
     await Promise.race([work({ stop, timeoutMs }), stopped, overdue]);
   } catch (error) {
@@ -176,8 +166,8 @@ export async function stream(
 }
 
 /** Who reads a command's output. What an agent's shell prints enters its model's context, where peers' words must be marked. */
-export async function readerOf(log?: Log) {
-  const host = await callingHost(process.env);
+export function readerOf(log?: Log) {
+  const host = callingHost(process.env);
   let isAnnounced = !host;
   return {
     host,

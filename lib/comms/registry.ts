@@ -3,7 +3,7 @@
 import { didYouMean } from "../base/display.ts";
 import { CorruptFile, Failure } from "../base/errors.ts";
 import { makeDirectory, readJson, replaceJson } from "../base/files.ts";
-import { type Lock, withLock } from "../base/lock.ts";
+import { acquireLock, type Lock } from "../base/lock.ts";
 import { warn } from "../base/output.ts";
 import { check, type Parsed, schema } from "../base/schema.ts";
 import { SECOND, timestamp } from "../base/time.ts";
@@ -125,15 +125,13 @@ export interface LockedRegistry extends Registry {
 /** Runs `work` on the registry as it is under its lock. */
 export function withRegistry<T>(store: Store, work: (registry: LockedRegistry) => T, waitMs?: number): T {
   makeDirectory(store.logs);
-  const guarded = (lock: Lock) => {
-    const { path, entries } = readRegistry(store);
-    const save = (...changed: Channel[]) => {
-      for (const channel of changed) entries.set(channel.name, channel);
-      replaceJson(path, Object.fromEntries(entries), { lock });
-    };
-    return work({ path, entries, lock, save });
+  using lock = acquireLock(`${store.registry}.lock`, waitMs);
+  const { path, entries } = readRegistry(store);
+  const save = (...changed: Channel[]) => {
+    for (const channel of changed) entries.set(channel.name, channel);
+    replaceJson(path, Object.fromEntries(entries), { lock });
   };
-  return withLock(`${store.registry}.lock`, guarded, waitMs);
+  return work({ path, entries, lock, save });
 }
 
 // The writes that members make: joining, posting, leaving and showing life.

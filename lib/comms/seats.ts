@@ -10,8 +10,8 @@ import { namesOfAgent } from "../agents/names.ts";
 import { teamAt, whereIs } from "../agents/place.ts";
 import { type Agent, liveAgents, notesOf } from "../agents/record.ts";
 import { currentFolder } from "../base/checkout.ts";
-import { makeDirectory, readDisposableJson, replaceJson } from "../base/files.ts";
-import { withLock } from "../base/lock.ts";
+import { readDisposableJson, replaceJson } from "../base/files.ts";
+import { acquireLock } from "../base/lock.ts";
 import { thisMachine } from "../base/platform.ts";
 import { type Parsed, schema } from "../base/schema.ts";
 import { gapsIn, openReading, readCursor } from "./cursor.ts";
@@ -88,8 +88,8 @@ export function isAnothersSeat(log: Log, name: string, agent: Agent): boolean {
 }
 
 /** The session behind a command, its seats, and where it leaves a new one. A person who gives a live agent's name acts as that. */
-async function findSeated({ store, channel }: Log, env: NodeJS.ProcessEnv, as?: string) {
-  const shell = await findShell(env);
+function findSeated({ store, channel }: Log, env: NodeJS.ProcessEnv, as?: string) {
+  const shell = findShell(env);
   const named = () => (as ? teamAt(whereIs(currentFolder())).find(({ name }) => name === as) : undefined);
   const agent = shell ? agentOfShell(shell) : named();
   const path = agent
@@ -113,12 +113,8 @@ function freeNameOf(log: Log, agent: Agent): string {
  * A command acts under `--as`, else `COMMS_AS`, else the name that its session joined the channel with, else its agent's own.
  * The variable may be inherited, so it yields to a seat under a shared client, and never names a member that another live agent is.
  */
-export async function findSpeaker(
-  log: Log,
-  as: string | undefined,
-  env: NodeJS.ProcessEnv,
-): Promise<Speaker | undefined> {
-  const [{ shell, agent, seated }, stated] = [await findSeated(log, env), env.COMMS_AS];
+export function findSpeaker(log: Log, as: string | undefined, env: NodeJS.ProcessEnv): Speaker | undefined {
+  const [{ shell, agent, seated }, stated] = [findSeated(log, env), env.COMMS_AS];
   const isInherited = (name: string) =>
     name !== seated && ((seated && shell?.host.isShared) || (agent && isAnothersSeat(log, name, agent)));
   const own = () => (stated && !isInherited(stated) ? stated : seated || (agent && freeNameOf(log, agent)));
@@ -144,16 +140,16 @@ export function joinAndSit(log: Log, name: string, details: JoinDetails): Seat {
 }
 
 /** Joins the channel. From a session's shell, that also makes `name` the session's own there, unless it has one. */
-export async function joinFromShell({ log, name }: Speaker, details: JoinDetails, env: NodeJS.ProcessEnv) {
-  const { shell, agent, path, seats, seated } = await findSeated(log, env, name);
+export function joinFromShell({ log, name }: Speaker, details: JoinDetails, env: NodeJS.ProcessEnv) {
+  const { shell, agent, path, seats, seated } = findSeated(log, env, name);
   const isSeated = seated && isStillIn(findMember(channelOf(log), seated));
   const isChild = shell?.isKnownSubagent || seats.some((seat) => seat.name === details.parent);
   if (!path || isSeated || isChild) return void joinChannel(log, name, details);
 
   const follows = agent && name === freeNameOf(log, agent) ? agent.name : undefined;
   const seat = { ...joinAndSit(log, name, details), follows };
-  makeDirectory(log.store.joins);
-  withLock(`${path}.lock`, (lock) => replaceJson(path, { seats: withSeats(newSeats(path), [seat]) }, { lock }));
+  using lock = acquireLock(`${path}.lock`);
+  replaceJson(path, { seats: withSeats(newSeats(path), [seat]) }, { lock });
 }
 
 /** `seat` under the agent's present name. What it has read stays read, and its earlier name still reaches it. */

@@ -40,7 +40,7 @@ export function statusOf({ name, topic, created, participants }: Channel, log: L
 }
 
 /** Prints the conversation that the message `id` is part of, from its root, in log order. */
-export async function showThread(log: Log, id: string, asJson: boolean): Promise<void> {
+export function showThread(log: Log, id: string, asJson: boolean) {
   const parents = new Map<string, string>();
   for (const { message } of readMessages(log)) if (message.re) parents.set(message.id, message.re);
   const ids = new Set([id]);
@@ -55,7 +55,7 @@ export async function showThread(log: Log, id: string, asJson: boolean): Promise
   }
   if (thread.length === 0) throw new Failure(`Cannot find the message "${id}" in "${log.channel}"`);
   if (asJson) return printJson(thread);
-  const { paint, report } = await readerOf(log);
+  const { paint, report } = readerOf(log);
   print(report(thread.map((message) => renderMessage(message, paint, true)).join("\n")));
 }
 
@@ -122,14 +122,14 @@ function renderChannel(status: ChannelStatus, paint: Paint): string {
   return [...alarmsIn(status, paint), title.join(" · "), members, latest].join("\n\n").trimEnd();
 }
 
-export async function showStatus(store: Store, channel: string | undefined, asJson: boolean): Promise<void> {
+export function showStatus(store: Store, channel: string | undefined, asJson: boolean) {
   const [registry, seats, relay] = [readRegistry(store), takenSeats(store), readRelayStatus(store.relay)];
   const inspect = (name: string) =>
     statusOf(requireChannel(registry, name), openLog(store, name, memoized(warn)), seats, Date.now());
   const detail = channel === undefined ? undefined : inspect(channel);
   const all = detail ? [detail] : eachReporting(registry.entries.keys(), inspect, warn);
   if (asJson) return printJson(detail ? { ...detail, relay } : all.map((status) => ({ ...status, relay })));
-  const { paint, report } = await readerOf(detail && openLog(store, detail.name));
+  const { paint, report } = readerOf(detail && openLog(store, detail.name));
   if (all.length === 0) print('No channels yet; "comms join" creates one.');
   else print(report(detail ? renderChannel(detail, paint) : renderOverview(all, paint)));
   if (relay) print(`\n${describeRelay(relay)}`);
@@ -137,7 +137,7 @@ export async function showStatus(store: Store, channel: string | undefined, asJs
 
 /** Prints the last few messages and then each new one, with a summary every `intervalMs` unless that is 0. */
 export async function watch(log: Log, intervalMs: number, timeoutMs: number | undefined): Promise<void> {
-  const [{ paint, report }, { recent, end }] = [await readerOf(log), digestOf(log)];
+  const [{ paint, report }, { recent, end }] = [readerOf(log), digestOf(log)];
   const tail = tailOf(log, { from: recent[0] ?? end });
   let summaryAt = intervalMs > 0 ? 0 : Infinity;
   await stream(timeoutMs, async (follow) => {

@@ -51,7 +51,7 @@ export async function ask(
   flags: { to: string[]; repo?: string; timeout?: number; json: boolean },
 ): Promise<void> {
   const { log, name } = speaker;
-  const [confirm, reader] = [watchAudience(), await readerOf(log)];
+  const [confirm, reader] = [watchAudience(), readerOf(log)];
   const { messages, offset } = await post(speaker, { ...draft, type: "question" }, flags);
   const tail = tailOf(log, { from: offset });
   const open = new Map(messages.map((question) => [question.id, { question, wait: openWait() }]));

@@ -5,8 +5,9 @@ import { isWithin } from "../base/checkout.ts";
 import { oneLine, visible } from "../base/display.ts";
 import { describeError } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
-import { findPrograms } from "../base/launch.ts";
+import { childProcess, findPrograms } from "../base/launch.ts";
 import { print, printJson } from "../base/output.ts";
+import type { Checked } from "../base/schema.ts";
 import { isHookOf, programsOfHook } from "../clients/all.ts";
 import type { Host } from "../clients/host.ts";
 import { runnerOf } from "./hooks.ts";
@@ -23,6 +24,15 @@ export const ok = (message: string): Finding => ({ severity: "OK", message });
 export const skip = (message: string): Finding => ({ severity: "SKIP", message });
 export const warning = (message: string, fix: string): Finding => ({ severity: "WARN", message, fix });
 export const blocker = (message: string, fix: string): Finding => ({ severity: "BLOCKER", message, fix });
+
+/** What `read` gives, or else why it failed. */
+export function tryTo<T>(read: () => T): Checked<T> {
+  try {
+    return { value: read() };
+  } catch (error) {
+    return { problem: describeError(error) };
+  }
+}
 
 /** Checks by name, in the order in which they are reported. One that gives nothing does not apply. */
 export type Checks = Record<string, () => Finding | Promise<Finding> | undefined>;
@@ -60,9 +70,12 @@ export function whyHookFails(path: string, program: string, env: NodeJS.ProcessE
   const quoted = strings.find((text) => isHookOf(program, text.slice(1, -1)));
   if (!quoted) return undefined;
   const line: string = JSON.parse(quoted);
-  const { spawnSync }: typeof import("node:child_process") = require("node:child_process");
   const asking = line.replace(/(?<= )hook(?= --host)/g, "--version");
-  const { stdout, stderr, status } = spawnSync("/bin/sh", ["-c", asking], { env, encoding: "utf8", timeout: 15_000 });
+  const { stdout, stderr, status } = childProcess().spawnSync("/bin/sh", ["-c", asking], {
+    env,
+    encoding: "utf8",
+    timeout: 15_000,
+  });
   const runner = runnerOf(programsOfHook(line));
   if (stdout?.startsWith(`${runner} `)) return undefined;
   return status === 0 && !stdout && !stderr

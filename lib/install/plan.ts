@@ -5,7 +5,7 @@
  * `carryOut` shows the steps, asks, and applies them. `uninstall` plans the reverse.
  */
 
-import { chmodSync, chownSync, lstatSync, mkdirSync, readFileSync, readlinkSync, readSync, statSync } from "node:fs";
+import { chmodSync, chownSync, mkdirSync, readFileSync, readlinkSync, readSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { forgetHooks } from "../agents/election.ts";
@@ -13,7 +13,7 @@ import { logProblem } from "../agents/home.ts";
 import { realPath } from "../base/checkout.ts";
 import { visible } from "../base/display.ts";
 import { attempt, CorruptFile, describeError, eachReporting, Failure, ignoring, isRefusal } from "../base/errors.ts";
-import { handOverFolders, removeFile, removeIfEmpty, replaceFile } from "../base/files.ts";
+import { handOverFolders, linkStatAt, removeFile, removeIfEmpty, replaceFile, statAt } from "../base/files.ts";
 import { decodeUtf8 } from "../base/input.ts";
 import { print, writeAll } from "../base/output.ts";
 import { pause } from "../base/time.ts";
@@ -177,10 +177,10 @@ function applyChange({ path, after, mode = 0o644, ownsFolder }: FileChange): voi
     if (ownsFolder) removeIfEmpty(dirname(path));
     return;
   }
-  const isLink = lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
+  const isLink = linkStatAt(path)?.isSymbolicLink();
   const target = isLink ? realPath(resolve(realPath(dirname(path)), readlinkSync(path))) : path;
   handOverFolders(mkdirSync(dirname(target), { recursive: true }), dirname(target));
-  const kept = statSync(target, { throwIfNoEntry: false });
+  const kept = statAt(target);
   // A rename would replace it all the same.
   if (kept && !(kept.mode & 0o200)) throw Object.assign(new Error("It is read-only"), { code: "EACCES" });
   replaceFile(target, after, { mode: kept?.mode ?? mode, durable: true });

@@ -9,7 +9,7 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { FRONT_DOOR } from "../agents/home.ts";
 import { currentFolder, findCheckout, isWithin } from "../base/checkout.ts";
-import { attempt, ignoring } from "../base/errors.ts";
+import { ignoring, quietly } from "../base/errors.ts";
 import { listDirectory, makeDirectory } from "../base/files.ts";
 import { findPrograms, shellCommand } from "../base/launch.ts";
 import { print, warn } from "../base/output.ts";
@@ -62,7 +62,7 @@ export function planWiring(plan: Plan, wiring: Wiring, place: HookPlace, isWante
   const isChanged = planProgramHooks(plan, wiring.program, place, isWanted, env);
   // The front door and watch-hooks have the same slash commands, and neither takes away the other's.
   const isSpared = !isWanted && !project && isHooked(host, FRONT_DOOR, env) !== (wiring.program === FRONT_DOOR);
-  for (const [name, text] of Object.entries((host.hasSlashCommands && !isSpared && wiring.commandFiles) || {})) {
+  for (const [name, text] of Object.entries((host.events.slashCommand[0] && !isSpared && wiring.commandFiles) || {})) {
     const path = join(dirname(hooksPath(host, project, env)), "commands", `${name}.md`);
     planApart(plan, () => planOwnFile(plan, path, wiring.commandMark ?? text, isWanted && text, { ownsFolder: true }));
   }
@@ -75,7 +75,7 @@ export function planWiring(plan: Plan, wiring: Wiring, place: HookPlace, isWante
 
 /** The plugin that `wiring` replaces, if the settings of `host` leave it switched on. */
 export function leftoverOf({ replacesPlugin }: Wiring, host: Host, env: NodeJS.ProcessEnv): Snag | undefined {
-  const lists = attempt(String, () => lookUp(host, currentFolder(), "enabledPlugins", env)) ?? [];
+  const lists = quietly(() => lookUp(host, currentFolder(), "enabledPlugins", env)) ?? [];
   const plugins = lists.flatMap(({ value }) => Object.entries(Object(value)));
   const [id] = plugins.find(([name, isOn]) => isOn && name.split("@")[0] === replacesPlugin) ?? [];
   const problem = `the plugin ${id} is still enabled in ${host.title}, so agents would be told things twice`;
@@ -95,7 +95,7 @@ export function offerGrants(
 ) {
   return hosts.filter((host) => {
     if (!host.sandbox?.isOnByDefault) return false;
-    const isLacking = (folder: string) => attempt(String, () => !readGrant(host, folder, env).isGranted);
+    const isLacking = (folder: string) => quietly(() => !readGrant(host, folder, env).isGranted);
     if (isAccepted || !folders.some(isLacking)) return isAccepted;
     const problem = `${host.title}'s sandbox cannot write ${folders.join(" or ")}, so it could receive but not send.`;
     if (canAsk && process.stdin.isTTY && saysYes(`${problem} Add it to the writable roots?`)) return true;

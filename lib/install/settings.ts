@@ -1,10 +1,9 @@
 /** Reads a client's settings files, and plans our entries in them other than hooks. */
 
-import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import { findCheckout, foldersUpFrom } from "../base/checkout.ts";
 import { CorruptFile, Failure } from "../base/errors.ts";
-import { readText } from "../base/files.ts";
+import { linkStatAt, readText } from "../base/files.ts";
 import { programsOfHook } from "../clients/all.ts";
 import type { Host } from "../clients/host.ts";
 import type { Setting, Setup } from "../clients/setup.ts";
@@ -72,7 +71,7 @@ export function planSettingsEdit(
   edit: (text?: string) => string | undefined,
   options: FileOptions,
 ) {
-  const isLink = () => lstatSync(file, { throwIfNoEntry: false })?.isSymbolicLink();
+  const isLink = () => linkStatAt(file)?.isSymbolicLink();
   const emptied = (text?: string) => (text !== undefined && isLink() ? (isToml(file) ? "" : "{}\n") : undefined);
   return planEdit(plan, file, (text) => blaming(file, () => edit(text)) ?? emptied(text), options);
 }

@@ -1,11 +1,12 @@
 /** Shims: scripts named like an agent's client, which start the real one on a terminal that we can type into. */
-import { existsSync, lstatSync, statSync } from "node:fs";
+
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { isatty } from "node:tty";
 import { realPath } from "../base/checkout.ts";
 import { Failure } from "../base/errors.ts";
-import { readText } from "../base/files.ts";
+import { linkStatAt, readText, statAt } from "../base/files.ts";
 import { findPrograms, homeWord, lastingCommand, selfCommand, shellCommand, shellWord } from "../base/launch.ts";
 import { IS_MAC } from "../base/platform.ts";
 import { execFromPath, execIfPresent } from "./hooks.ts";
@@ -16,7 +17,7 @@ const SHIM_MARK = " shims exec --name ";
 const MAX_SHIM_BYTES = 16_384;
 
 export function isShim(path: string): boolean {
-  const stats = statSync(path, { throwIfNoEntry: false });
+  const stats = statAt(path);
   return Boolean(stats?.isFile() && stats.size < MAX_SHIM_BYTES && readText(path)?.includes(SHIM_MARK));
 }
 
@@ -49,7 +50,7 @@ exit 127
 
 /** @throws {Failure} If something other than a shim is at `path`, unless `isForced`. */
 export function planShim(plan: Plan, path: string, writer: ShimWriter, isForced = false): void {
-  const stats = lstatSync(path, { throwIfNoEntry: false });
+  const stats = linkStatAt(path);
   // Writing through a symlink would overwrite the real client.
   const isLinked = stats?.isSymbolicLink();
   if (stats && !isShim(path) && (isLinked || !isForced)) {

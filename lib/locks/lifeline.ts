@@ -3,11 +3,12 @@
  * its command inherits: the kernel says to anyone whether a pipe has a reader, whatever was killed and whatever the clock does.
  */
 
-import { closeSync, constants, openSync, statSync, utimesSync } from "node:fs";
+import { closeSync, constants, openSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { homePath } from "../agents/home.ts";
 import { ignoring } from "../base/errors.ts";
-import { ageOfFile, handOver, makeDirectory, removeFile, removeOld } from "../base/files.ts";
+import { ageOfFile, handOver, makeDirectory, removeFile, removeOld, statAt } from "../base/files.ts";
+import { childProcess } from "../base/launch.ts";
 import { isOnThisMachine, livenessOf } from "../base/processes.ts";
 import { MINUTE, SECOND } from "../base/time.ts";
 import type { Ticket } from "./tickets.ts";
@@ -18,12 +19,11 @@ const TOUCH_MS = 2 * SECOND;
 const UNTOUCHED_MS = 15 * SECOND;
 
 /** Shows that this process lives until it is disposed of, and so does any child that is given `fd`. */
-export async function openLifeline(id: string) {
-  const { spawnSync } = await import("node:child_process");
+export function openLifeline(id: string) {
   const path = join(homePath("lifelines"), id);
   makeDirectory(homePath("lifelines"));
   // No runtime has a call for this. If it fails, the open makes a plain file.
-  spawnSync("mkfifo", ["-m", "600", path], { env: { PATH: "/usr/bin:/bin" }, stdio: "ignore" });
+  childProcess().spawnSync("mkfifo", ["-m", "600", path], { env: { PATH: "/usr/bin:/bin" }, stdio: "ignore" });
   const fd = openSync(path, O_RDONLY | O_NONBLOCK | O_CREAT, 0o600);
   handOver(path);
   const touch = () => ignoring(["ENOENT", "ENOSPC", "EIO", "EROFS"], () => utimesSync(path, new Date(), new Date()));
@@ -51,7 +51,7 @@ export function isTicketRunning({ id, processes = [] }: Ticket): boolean {
   // What a finished command left running has the pipe too, but is not the command.
   if (command && !livenesses.includes("unseen")) return false;
   const path = join(homePath("lifelines"), id);
-  const isPipe = statSync(path, { throwIfNoEntry: false })?.isFIFO();
+  const isPipe = statAt(path)?.isFIFO();
   if (isPipe && hasReader(path)) return true;
   if (livenesses[0] === "dead" || (isPipe && isOnThisMachine(first))) return false;
   return (ageOfFile(path) ?? Infinity) < UNTOUCHED_MS;
@@ -61,9 +61,7 @@ export function isTicketRunning({ id, processes = [] }: Ticket): boolean {
 export function removeLifelines(kept: Ticket[]): void {
   const isLeft = (name: string) => {
     const path = join(homePath("lifelines"), name);
-    return (
-      !kept.some(({ id }) => id === name) && !(statSync(path, { throwIfNoEntry: false })?.isFIFO() && hasReader(path))
-    );
+    return !kept.some(({ id }) => id === name) && !(statAt(path)?.isFIFO() && hasReader(path));
   };
   removeOld(homePath("lifelines"), MINUTE, isLeft);
 }

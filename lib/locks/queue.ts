@@ -7,7 +7,7 @@ import { URGENCY } from "../agents/part.ts";
 import { liveAgent, readAgent } from "../agents/record.ts";
 import { few, oneLine } from "../base/display.ts";
 import { overlap } from "../base/glob.ts";
-import { lockHolder, withLock } from "../base/lock.ts";
+import { acquireLock, lockHolder } from "../base/lock.ts";
 import { formatAge, MINUTE } from "../base/time.ts";
 import { isTicketRunning, removeLifelines } from "./lifeline.ts";
 import {
@@ -168,23 +168,18 @@ function differs({ happenings: _, notices: __, ...draft }: QueueDraft, stored: Q
 
 /** Lets `edit` change the queue, brought up to date, while nobody else can. If it throws, nothing changes. */
 export function changeQueue<T>(edit: (draft: QueueDraft) => T, waitMs?: number): T {
-  return withLock(
-    lockPath("queue"),
-    (lock) => {
-      const stored = readQueue();
-      const draft = settled(stored);
-      const result = edit(draft);
-      grantAll(draft);
-      const { happenings, notices, ...queue } = draft;
-      // Told first: after a crash the change is made again, and the key keeps it from being told twice.
-      for (const [agent, notice] of notices) notify(agent, notice);
-      if (differs(draft, stored)) writeQueue(queue, lock);
-      happenings.forEach(noteInJournal);
-      removeLifelines(queue.tickets);
-      return result;
-    },
-    waitMs,
-  );
+  using lock = acquireLock(lockPath("queue"), waitMs);
+  const stored = readQueue();
+  const draft = settled(stored);
+  const result = edit(draft);
+  grantAll(draft);
+  const { happenings, notices, ...queue } = draft;
+  // Told first: after a crash the change is made again, and the key keeps it from being told twice.
+  for (const [agent, notice] of notices) notify(agent, notice);
+  if (differs(draft, stored)) writeQueue(queue, lock);
+  happenings.forEach(noteInJournal);
+  removeLifelines(queue.tickets);
+  return result;
 }
 
 /** The queue as it would be once brought up to date. Writes nothing. */

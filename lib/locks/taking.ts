@@ -76,12 +76,8 @@ export function teamOfCaller({ agent }: Caller): string {
 }
 
 /** Whoever is to hold a lock or a claim. With `admitsUnserved`, a session that no hook serves acts as a person does. */
-export async function findTaker(
-  as: string | undefined,
-  env: NodeJS.ProcessEnv,
-  admitsUnserved = false,
-): Promise<Caller> {
-  const caller = await whoAmI(as, env);
+export function findTaker(as: string | undefined, env: NodeJS.ProcessEnv, admitsUnserved = false): Caller {
+  const caller = whoAmI(as, env);
   const { agent, name } = caller;
   if (!admitsUnserved) requireServed(caller);
   if (agent && isGone(agent)) throw new Failure(`Cannot act as "${name}": that agent has ended`);
@@ -93,24 +89,21 @@ export async function findTaker(
 /** The lock that `typed` names. Letter case makes no difference, or two agents could each believe that they held it. */
 export function lockNamed(caller: Caller, typed: string, isGlobal: boolean): Wanted {
   const name = typed.trim().toLowerCase().normalize();
-  const refuse = (reason: string): never => {
-    throw new Failure(`Cannot use "${oneLine(typed, 60)}" as the name of a lock: ${reason}`);
-  };
-  if (Buffer.byteLength(name) > MAX_NAME_BYTES) refuse(`it is over the limit of ${MAX_NAME_BYTES} bytes`);
-  if (!/^[^\p{C}-]\P{C}*$/u.test(name)) refuse("expected one line of text, such as db or port:3000");
+  const refuse = (reason: string) => new Failure(`Cannot use "${oneLine(typed, 60)}" as the name of a lock: ${reason}`);
+  if (Buffer.byteLength(name) > MAX_NAME_BYTES) throw refuse(`it is over the limit of ${MAX_NAME_BYTES} bytes`);
+  if (!/^[^\p{C}-]\P{C}*$/u.test(name)) throw refuse("expected one line of text, such as db or port:3000");
   return { name, team: isGlobal ? undefined : teamOfCaller(caller) };
 }
 
 /** `typed`, which is relative to `cwd`, as a glob from the top of the checkout. */
 function fromTop(typed: string, cwd: string, root: string): string {
-  const refuse = (reason: string): never => {
-    throw new Failure(`Cannot use the glob "${oneLine(typed)}": ${reason}`);
-  };
-  if (typed.trim() === "") refuse("it is empty");
-  if (typed.length > MAX_GLOB_LENGTH) refuse(`it is over the limit of ${MAX_GLOB_LENGTH} characters`);
-  if (!expandBraces(typed)) refuse("its braces make more than 64 alternatives");
+  const refuse = (reason: string) => new Failure(`Cannot use the glob "${oneLine(typed)}": ${reason}`);
+  if (typed.trim() === "") throw refuse("it is empty");
+  if (typed.length > MAX_GLOB_LENGTH) throw refuse(`it is over the limit of ${MAX_GLOB_LENGTH} characters`);
+  if (!expandBraces(typed)) throw refuse("its braces make more than 64 alternatives");
   const glob = relative(root, realPath(resolve(cwd, typed)));
-  return /^\.\.(\/|$)/.test(glob) ? refuse(`it is outside ${root}`) : glob || "**";
+  if (/^\.\.(\/|$)/.test(glob)) throw refuse(`it is outside ${root}`);
+  return glob || "**";
 }
 
 export function claimOn({ agent }: Caller, typed: string[]): Wanted & { globs: string[] } {
@@ -270,7 +263,7 @@ async function takeInTurn<T>(
   work: (ticket: Ticket, lifeline: number) => T | Promise<T>,
 ): Promise<T> {
   const id = newId();
-  using lifeline = await openLifeline(id);
+  using lifeline = openLifeline(id);
   const entered = enterQueue(caller, wanted, terms, id);
   if (!isHolder(entered.ticket)) await awaitTurn(entered, terms.timeout);
   return await work(entered.ticket, lifeline.fd);

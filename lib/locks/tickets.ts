@@ -8,7 +8,7 @@
 import { homePath } from "../agents/home.ts";
 import { oneLine } from "../base/display.ts";
 import { CorruptFile } from "../base/errors.ts";
-import { isPresent, makeDirectory, readText, removeFile, removeOldDrafts, replaceFile } from "../base/files.ts";
+import { isPresent, readText, removeFile, removeOldDrafts, replaceFile } from "../base/files.ts";
 import { invocation, shellWord } from "../base/launch.ts";
 import type { Lock } from "../base/lock.ts";
 import { askedOnce } from "../base/memo.ts";
@@ -69,7 +69,6 @@ export function readQueue(): Queue {
 
 export function writeQueue(queue: Queue, lock: Lock): void {
   if (queue.tickets.length > 0) {
-    makeDirectory(queueFolder());
     replaceFile(ticketsPath(), `${JSON.stringify(queue)}\n`, { lock });
     return;
   }

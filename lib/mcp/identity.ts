@@ -41,9 +41,9 @@ function agentNamedIn(host: Host, env: NodeJS.ProcessEnv): Agent | undefined {
  * The client that started the server, and those of its agents that may be calling. The nearest process decides, since
  * variables are inherited from further up, and are stale after `/clear`.
  */
-export async function findStarter(env: NodeJS.ProcessEnv): Promise<{ host?: Host; agents: Agent[] }> {
+export function findStarter(env: NodeJS.ProcessEnv): { host?: Host; agents: Agent[] } {
   const served = liveAgents().filter((agent) => mailNotesOf(agent) && ALL_HOSTS.includes(hostNamed(agent.host)));
-  for await (const ancestor of lineage()) {
+  for (const ancestor of lineage()) {
     const isAbove = (agent: Agent) => isSameProcess(agent.client, processTag(ancestor.pid));
     // Claude Code names its process only to hooks, but its session to servers too.
     const isMarked = (host: Host) =>
@@ -53,7 +53,7 @@ export async function findStarter(env: NodeJS.ProcessEnv): Promise<{ host?: Host
     const [agents, named] = [served.filter(isAbove), agentNamedIn(host, env)];
     return { host, agents: named && (agents.length === 0 || isAbove(named)) ? [named] : agents };
   }
-  const host = await callingHost(env);
+  const host = callingHost(env);
   return { host, agents: [(host && agentNamedIn(host, env)) ?? []].flat() };
 }
 
@@ -62,14 +62,14 @@ export async function findStarter(env: NodeJS.ProcessEnv): Promise<{ host?: Host
  *
  * @throws {Failure} If it could be any of several.
  */
-export async function findServed(meta: Payload, cwd: string, env: NodeJS.ProcessEnv): Promise<Identity | undefined> {
+export function findServed(meta: Payload, cwd: string, env: NodeJS.ProcessEnv): Identity | undefined {
   for (const host of ALL_HOSTS) {
     const shell = host.shellOfMcpCall?.(meta);
     if (!shell) continue;
     const agent = agentNamedIn(host, shell);
     return agent && { agent, env: { ...identityOf(agent, env).env, ...shell } };
   }
-  const { agents } = await findStarter(env);
+  const { agents } = findStarter(env);
   const narrowed = (some: Agent[], test: (agent: Agent) => boolean) => (some.some(test) ? some.filter(test) : some);
   const [agent, other] = narrowed(narrowed(agents, isInTurn), (one) => isWithin(cwd, one.root));
   if (other) {

@@ -2,10 +2,11 @@
 
 import { FRONT_DOOR } from "../agents/home.ts";
 import { isOffAt, isOffByVariable } from "../agents/place.ts";
-import { agentOfSession, HEARTBEAT_MS } from "../agents/record.ts";
+import { type Agent, agentOfSession, HEARTBEAT_MS } from "../agents/record.ts";
 import { lookOut, lookoutsOf } from "../agents/waiter.ts";
 import { counted } from "../base/display.ts";
-import { describeError, Failure, withoutRepeats } from "../base/errors.ts";
+import { attempt, Failure } from "../base/errors.ts";
+import { memoized } from "../base/memo.ts";
 import { printDiagnostic } from "../base/output.ts";
 import { mailboxesOf } from "../chute/agents/sessions.ts";
 import { listInbox } from "../chute/mail/inbox.ts";
@@ -19,7 +20,7 @@ export function openOwnAgent(cwd: string, inherited: NodeJS.ProcessEnv) {
   // The terminal of whoever started the client is not one to type into.
   const { TMUX, TMUX_PANE, CROSSTALK_TYPIST, AGENTCHUTE_AGENT_ID, ...rest } = inherited;
   const env = { ...rest, [mcp.pidVariable ?? ""]: String(process.pid) };
-  const log = withoutRepeats(printDiagnostic);
+  const log = memoized(printDiagnostic);
 
   const read = () => agentOfSession(mcp.name, session_id);
   const isLive = () => (read()?.phase ?? "ended") !== "ended";
@@ -32,17 +33,9 @@ export function openOwnAgent(cwd: string, inherited: NodeJS.ProcessEnv) {
 
   /** Keeps the agent looking alive, and says whether anything would wake it. */
   function look(): boolean {
-    try {
-      const agent = read();
-      return (
-        agent !== undefined &&
-        isLive() &&
-        lookOut(lookoutsOf(CROSSTALK.parts, agent, env, log), agent, true, log) !== undefined
-      );
-    } catch (error) {
-      log(describeError(error));
-      return false;
-    }
+    const wakeOf = (agent: Agent) => lookOut(lookoutsOf(CROSSTALK.parts, agent, env, log), agent, true, log);
+    const agent = attempt(log, read);
+    return Boolean(agent && agent.phase !== "ended" && attempt(log, () => wakeOf(agent)));
   }
   setInterval(look, HEARTBEAT_MS / 2).unref();
 

@@ -4,7 +4,6 @@
  * A call of `send` becomes a command line (`tools.ts`), run in a child process (`child.ts`) as the caller's agent (`identity.ts`).
  */
 
-import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { PassThrough } from "node:stream";
 import { setTimeout } from "node:timers/promises";
@@ -22,6 +21,7 @@ import { FRONT_DOOR } from "../agents/home.ts";
 import type { Command } from "../base/command.ts";
 import { oneLine, visible } from "../base/display.ts";
 import { describeError, Failure } from "../base/errors.ts";
+import { statAt } from "../base/files.ts";
 import { stopSignal } from "../base/follow.ts";
 import { MIB } from "../base/input.ts";
 import { printDiagnostic } from "../base/output.ts";
@@ -43,13 +43,12 @@ const INSTRUCTIONS =
 
 export async function serveMcp(commands: Command[], folder: string, env: NodeJS.ProcessEnv): Promise<void> {
   const cwd = resolve(folder);
-  if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory())
-    throw new Failure(`Cannot serve "${folder}": it is not a folder`);
+  if (!statAt(cwd)?.isDirectory()) throw new Failure(`Cannot serve "${folder}": it is not a folder`);
   const [tools, own, stop] = [toolsOf(commands), openOwnAgent(cwd, env), stopSignal({ withParent: true })];
   const report = (error: unknown) => printDiagnostic(describeError(error));
 
   // Others can write to an agent from the start. Hooks that are installed may enrol theirs only at its first prompt.
-  const { host, agents } = await findStarter(env);
+  const { host, agents } = findStarter(env);
   if (agents.length === 0 && !(host && isWired(host, env))) await own.identify().catch(report);
 
   async function call(tool: Tool, given: Payload, meta: Payload, handover?: Handover) {
@@ -57,7 +56,7 @@ export async function serveMcp(commands: Command[], folder: string, env: NodeJS.
     let isError = true;
     let isOwn = false;
     try {
-      const served = await findServed(meta, cwd, env);
+      const served = findServed(meta, cwd, env);
       // Hooks have taken over, and the agent must not have two names.
       if (served) await own.end();
       const identity = served ?? (await own.identify());

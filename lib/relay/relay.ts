@@ -7,8 +7,8 @@
 
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { attempt, describeError, Failure, hasCode } from "../base/errors.ts";
-import { listDirectory, makeDirectory, removeFile, replaceFile, replaceJson } from "../base/files.ts";
+import { attempt, describeError, Failure, hasCode, quietly } from "../base/errors.ts";
+import { listDirectory, removeFile, replaceFile, replaceJson } from "../base/files.ts";
 import { changes, stopSignal } from "../base/follow.ts";
 import { type Lock, lockHolder, tryLock } from "../base/lock.ts";
 import { printDiagnostic } from "../base/output.ts";
@@ -47,13 +47,12 @@ async function exchange(transfer: Transfer, stream: Stream, stop: AbortSignal): 
  */
 export async function runRelay<Entry, Memory>(link: Link<Entry, Memory>, options: RelayOptions): Promise<void> {
   const server = serverAt(options.url, options.ca, link.key);
-  makeDirectory(link.directory);
-  const lock = tryLock(relayLockPath(link.directory));
+  using lock = tryLock(relayLockPath(link.directory));
   const rival = () => pidOf(lockHolder(relayLockPath(link.directory)) ?? "0");
   if (!lock) throw new Failure(`Cannot start a second relay on this store: process ${rival()} is one`);
   const stop = options.once ? new AbortController().signal : stopSignal();
   // Others must see it held while the server is away, too. Its loss is dealt with below.
-  const renewal = setInterval(() => attempt(() => {}, lock.confirm), 2 * SECOND);
+  const renewal = setInterval(() => quietly(lock.confirm), 2 * SECOND);
   try {
     const transfer = openTransfer(link, server.label, options.retention, lock);
     for (let backOffMs = BACK_OFF_MS.first; !stop.aborted; backOffMs = Math.min(2 * backOffMs, BACK_OFF_MS.longest)) {
@@ -79,7 +78,6 @@ export async function runRelay<Entry, Memory>(link: Link<Entry, Memory>, options
     }
   } finally {
     clearInterval(renewal);
-    lock.release();
   }
 }
 
@@ -101,7 +99,6 @@ function accept<Entry>(link: Link<Entry, unknown>, { id, origin, data }: StreamE
   const { value: entry, problem = "it names no relay" } = checkJson(data, link.entry);
   if (entry && /^[\w-]{1,64}$/.test(origin)) return [{ origin, entry }];
   const path = join(link.directory, "rejected", `${id.replace(/\D/g, "-")}.json`);
-  makeDirectory(dirname(path));
   for (const old of listDirectory(dirname(path)).sort().slice(0, -REJECTED_KEPT)) removeFile(join(dirname(path), old));
   replaceJson(path, { problem, origin, data });
   report(`set an entry aside as ${path}: ${problem}`);

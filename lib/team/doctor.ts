@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { FRONT_DOOR, homePath } from "../agents/home.ts";
 import { isOffAt, isOffByVariable } from "../agents/place.ts";
 import { currentFolder, findCheckout } from "../base/checkout.ts";
-import { attempt, ignoring } from "../base/errors.ts";
+import { ignoring } from "../base/errors.ts";
 import { isWritable, listDirectory } from "../base/files.ts";
 import { ALL_HOSTS, hooksPath } from "../clients/all.ts";
 import type { Host } from "../clients/host.ts";
@@ -18,6 +18,7 @@ import {
   ok,
   reportChecks,
   skip,
+  tryTo,
   warning,
   whyHookFails,
 } from "../install/doctor.ts";
@@ -58,12 +59,8 @@ function checkUnattended(host: Host, env: NodeJS.ProcessEnv): Finding {
   if (!checkout) return skip("run this in a repository to see what would stop an unattended agent there");
   const main = checkout.mainRoot ?? checkout.root;
   const valuesOf = (key: string) => lookUp(host, main, key, env).map(({ value }) => value);
-  let unread = "";
-  const dialogs = attempt(
-    (problem) => (unread = problem),
-    () => setupOf(host, env).dialogs?.(main, valuesOf),
-  );
-  if (!dialogs) return skip(unread);
+  const { value: dialogs, problem = "" } = tryTo(() => setupOf(host, env).dialogs?.(main, valuesOf));
+  if (!dialogs) return skip(problem);
   const open = (Object.keys(QUESTIONS) as (keyof Dialogs)[]).filter((dialog) => dialogs[dialog]);
   if (open.length === 0) return ok("its settings let an agent work here with nobody watching");
   const message = `${host.title} would stop an unattended agent, to ask ${open.map((dialog) => QUESTIONS[dialog]).join(", ")}`;

@@ -121,7 +121,7 @@ export async function readInbox(caller: PoolCaller, isJson: boolean, env: NodeJS
     throw new Failure("Cannot read mail in a subagent: it would be taken from the parent");
   const [inboxes, program] = [inboxesOf(caller), invocation(env)];
   const owed = new Map(inboxes.flatMap(tasksInHand).map((task) => [task.ask.message_id, task]));
-  const outlet = letterOutlet(lettersOf(program), isJson, await outputBudget(env));
+  const outlet = letterOutlet(lettersOf(program), isJson, outputBudget(env));
   function prepare(delivery: Delivery) {
     const write = outlet.prepare(delivery);
     if (write) owed.delete(delivery.message.cancels);

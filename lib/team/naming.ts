@@ -15,7 +15,7 @@ export async function showName(
   as: string | undefined,
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
-  const { agent, name, shell } = await whoAmI(as, env);
+  const { agent, name, shell } = whoAmI(as, env);
   requireServed({ agent, name, shell });
   if (wish === undefined) return print(name);
   if (!agent || shell?.isKnownSubagent) {

@@ -8,13 +8,14 @@ import { headWithin, oneLine, safeJson } from "../base/display.ts";
 import { Failure } from "../base/errors.ts";
 import { makeDirectory } from "../base/files.ts";
 import { MAX_BODY_BYTES } from "../base/input.ts";
+import { acquireLock } from "../base/lock.ts";
 import { printReceipt, warn } from "../base/output.ts";
 import type { PoolCaller } from "../chute/agents/identity.ts";
 import { type Actor, currentNameOf, departureOf, lastAgentOf } from "../chute/agents/sessions.ts";
 import { whyUnread } from "../chute/exchange/send.ts";
 import { cancellerOf, findTask, tellParties, withdraw } from "../chute/exchange/tasks.ts";
 import { saveAsk } from "../chute/mail/asked.ts";
-import { ANY, deliver, holdQueue } from "../chute/mail/inbox.ts";
+import { ANY, deliver, queueLockPath } from "../chute/mail/inbox.ts";
 import { formatMessage, plainBody } from "../chute/mail/message.ts";
 import { compareNames, messageIdOf } from "../chute/pool/dialect.ts";
 import { teamOfPool } from "../chute/pool/discovery.ts";
@@ -76,7 +77,7 @@ export async function reassignTask(
   if (!thread) throw refuse("its mail is no longer kept here; cancel it and ask anew");
 
   {
-    using _queue = holdQueue(pool);
+    using _queue = acquireLock(queueLockPath(pool));
     if (findTask(caller, id, "reassign").assigneeId !== assigneeId)
       throw refuse("it has just changed hands; look again");
     queueFor(heir, task, thread);
@@ -88,6 +89,6 @@ export async function reassignTask(
   // An assignee that rests need not be woken only to be told to stop.
   await tellParties(task, sender, news, true, env);
   await advanceQueues([pool], true, env);
-  const receipt = `Handed ${id} to ${heir.name}${assigneeId === ANY ? "" : `; ${task.to} is told`}.`;
+  const receipt = `Handed ${id} to ${heir.name}${assigneeId === ANY ? "" : `; ${task.to} will hear that it is no longer theirs`}.`;
   printReceipt(isJson ? safeJson(taskJson(findTask(caller, id)), 2) : receipt);
 }

@@ -1,6 +1,6 @@
 /** Carries the channels and one repository's mail in one process. */
 
-import { teamOf, whereIs } from "../agents/place.ts";
+import { topFolderOf, whereIs } from "../agents/place.ts";
 import { currentFolder } from "../base/checkout.ts";
 import { printDiagnostic } from "../base/output.ts";
 import { slugOf } from "../chute/agents/identity.ts";
@@ -16,7 +16,7 @@ export async function relayAll(options: RelayOptions & { pool?: string; channel:
   const found = findPool(choiceFromEnv(env));
   const pool = found ?? (place.repository || options.pool ? ensureHomePool(place) : undefined);
   // Clones of one repository are mostly called alike, which saves agreeing on a name.
-  const name = options.pool ?? slugOf(teamOf(place).replace(/\/\.(git|bare)$|\.git$/, "")) ?? "repository";
+  const name = options.pool ?? slugOf(topFolderOf(place).replace(/\.git$/, "")) ?? "repository";
   const channels = commsLink(locateStore(env), options.channel.map(checkChannelName));
   const mail = pool && chuteLink(pool, name, env);
   printDiagnostic(

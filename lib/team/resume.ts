@@ -8,6 +8,7 @@ import { type Place, teamAt, teamOf } from "../agents/place.ts";
 import {
   type Agent,
   isGone,
+  lastSignOf,
   listAgents,
   moveRecord,
   readAgent,
@@ -16,7 +17,7 @@ import {
   withNotes,
 } from "../agents/record.ts";
 import { oneLine, visible } from "../base/display.ts";
-import { Failure } from "../base/errors.ts";
+import { attempt, eachReporting, Failure } from "../base/errors.ts";
 import { replaceJson } from "../base/files.ts";
 import { invocation } from "../base/launch.ts";
 import { print } from "../base/output.ts";
@@ -28,7 +29,7 @@ import { hostNamed } from "../clients/all.ts";
 import { SESSION_ID } from "../clients/event.ts";
 import { inspectPane, type PaneAddress, pasteInPane, pressInPane } from "../terminal/tmux.ts";
 import { requireRoom, spawnedPath, spawnOf } from "./spawned.ts";
-import { awaitJoin, exitCodeOfAll, openClient, requireStartable, trustFlags, withTeam } from "./starting.ts";
+import { awaitJoin, openClient, requireStartable, trustFlags, withTeam } from "./starting.ts";
 
 /** Those that were last seen this close to each other went together, as when a person closes their terminals in turn. */
 const SAME_END_MS = 10 * MINUTE;
@@ -36,7 +37,6 @@ const CUE =
   "You are resumed. Go on with any open tasks, which crosstalk show ID prints whole; with none, end your turn.";
 const PROMPT = `[crosstalk] ${CUE}`;
 
-const lastSignOf = ({ seen_at, phase_at }: Agent) => Math.max(seen_at, phase_at);
 const folderOf = ({ start_folder, root }: Agent) => start_folder ?? root;
 
 const hasWork = (agent: Agent) => mailboxesOf(agent).flatMap(tasksInHand).length > 0;
@@ -78,18 +78,20 @@ async function typePrompt(address: PaneAddress, mark: RegExp): Promise<void> {
   else if (before.trimEnd().endsWith(PROMPT.slice(-5))) pressInPane(address, "Enter");
 }
 
-function findResumable(typed: string, caller: Caller, env: NodeJS.ProcessEnv): Agent {
+/** The agent that `typed` names, marked as on its way back. */
+function takeUp(typed: string, caller: Caller, env: NodeJS.ProcessEnv): Agent {
   const agent = findByName(typed, caller.place);
   const refuse = (reason: string) => new Failure(`Cannot resume "${oneLine(typed, 140)}": ${reason}`);
   if (!agent || !SESSION_ID.test(agent.session_id)) throw refuse("no such agent");
   if (!isGone(agent) || livenessOf(agent.resumed_by ?? "") === "alive") throw refuse("it is running already");
   if (!existsSync(folderOf(agent))) throw refuse(`its folder "${folderOf(agent)}" is gone; spawn a new agent`);
   requireStartable(caller, hostNamed(agent.host), agent, env);
+  markReturning(agent, processTag());
   return agent;
 }
 
 /** Opens the client of `agent`, and gives the wait for its return. */
-async function reopen(agent: Agent, env: NodeJS.ProcessEnv): Promise<() => Promise<void>> {
+function reopen(agent: Agent, env: NodeJS.ProcessEnv): () => Promise<void> {
   const [{ name }, host, spawned] = [agent, hostNamed(agent.host), spawnOf(agent, env)];
   if (spawned) requireRoom(agent, name, env);
   const trust = spawned?.worktree ? trustFlags(host, agent, env) : [];
@@ -98,7 +100,7 @@ async function reopen(agent: Agent, env: NodeJS.ProcessEnv): Promise<() => Promi
   const launch = { name, host, args, place: agent, folder: folderOf(agent), variables };
   // A prompt costs a request with the whole history, so a client that can join without one gets it only if there is work.
   if (hasWork(agent) && !host.startsAtPrompt) notify(agent.id, { key: `resumed ${agent.run}`, text: CUE, cue: CUE });
-  const pane = await openClient(launch, env);
+  const pane = openClient(launch, env);
   markReturning(agent, pane.process);
   if (spawned) replaceJson(spawnedPath(agent, `${spawned.name}.json`, env), { ...spawned, agent: agent.id, pane });
   const mark = host.starting?.promptMark;
@@ -113,26 +115,19 @@ async function reopen(agent: Agent, env: NodeJS.ProcessEnv): Promise<() => Promi
   };
 }
 
-export async function resumeAgents(names: string[], isAll: boolean, env: NodeJS.ProcessEnv): Promise<number> {
+export async function resumeAgents(names: string[], isAll: boolean, env: NodeJS.ProcessEnv): Promise<void> {
   if (isAll === names.length > 0) throw new Failure("Name the agents to resume, or pass --all");
-  const caller = await whoAmI(undefined, env);
+  const caller = whoAmI(undefined, env);
   requireServed(caller);
-  const jobs = await withTeam(caller, env, async () => {
+  const problems: string[] = [];
+  const report = (problem: string) => void problems.push(problem);
+  const waits = await withTeam(caller, env, () => {
     const typed = isAll ? lastTeam(caller.place).map(({ given_name }) => given_name) : names;
     if (typed.length === 0) print("Nobody is left to resume.");
     // All are marked before any starts, or the first would hear that the others had abandoned its tasks.
-    const found = typed.map(async (name) => {
-      const agent = findResumable(name, caller, env);
-      markReturning(agent, processTag());
-      return agent;
-    });
-    const waits: Promise<() => Promise<void>>[] = [];
-    await Promise.allSettled(found);
-    for (const agent of found) {
-      waits.push(agent.then((one) => reopen(one, env)));
-      await Promise.allSettled(waits);
-    }
-    return waits;
+    const agents = eachReporting(typed, (name) => takeUp(name, caller, env), report);
+    return eachReporting(agents, (agent) => reopen(agent, env), report);
   });
-  return exitCodeOfAll(jobs.map((job) => job.then((wait) => wait())));
+  await Promise.all(waits.map((wait) => attempt(report, wait)));
+  if (problems.length > 0) throw new Failure(problems.join("\nerror: "));
 }

@@ -55,7 +55,7 @@ export async function sendMail(
   const isQuiet = flags["no-wake"];
   if (isQuiet && isAsk) throw new Failure("Cannot use --no-wake with an ask: nothing would start the task");
   const { caller, sent } = await withCheckCache("send", async () => {
-    const [caller, body] = [await findMailCaller(flags.as, env), textFrom(text)];
+    const [caller, body] = [findMailCaller(flags.as, env), textFrom(text)];
     const recipients = to === ANY ? [] : await findRecipients(typed, caller, env);
     const isSelf = ({ agent, name }: Recipient) => (agent ? agent.id === caller.agent?.id : name === caller.name);
     if (flags.wait && recipients.some(isSelf)) throw new Failure("Cannot wait for an answer from yourself");

@@ -29,7 +29,7 @@ import { ensureHomePool } from "../chute/pool/discovery.ts";
 import { hasInbox, inboxDir } from "../chute/pool/pool.ts";
 import { ALL_HOSTS, hostNamed } from "../clients/all.ts";
 import type { Host } from "../clients/host.ts";
-import { readStatus } from "../work/git.ts";
+import { uncommittedIn } from "../work/git.ts";
 import { CROSSTALK } from "./app.ts";
 import { textFrom } from "./sending.ts";
 import { listSpawned, liveSpawned, requireRoom, type Spawned, spawnedPath } from "./spawned.ts";
@@ -94,8 +94,7 @@ async function leaveTask(
 
 /** What whoever starts `agent` might not expect: files that it cannot see, and tasks that came with its name. */
 function warnOfSurprises(caller: PoolCaller, agent: Agent, { worktree, task }: Spawned): void {
-  const states = worktree ? [...readStatus(caller.place.root, undefined).states] : [];
-  const unseen = states.flatMap(([path, { kind }]) => (kind === "ignored" ? [] : path));
+  const unseen = worktree ? uncommittedIn(caller.place.root) : [];
   if (unseen.length > 0) warn(`${agent.name} starts from the trunk, without your uncommitted ${few(unseen)}`);
   const earlier = tasksSeenBy(caller, false).filter(
     ({ to, id, state }) => to === agent.name && id !== task && state !== "queued",
@@ -105,7 +104,7 @@ function warnOfSurprises(caller: PoolCaller, agent: Agent, { worktree, task }: S
 }
 
 export async function spawnAgent(request: Request, env: NodeJS.ProcessEnv): Promise<void> {
-  const [caller, own] = [await findMailCaller(undefined, env), await callingHost(env)];
+  const [caller, own] = [findMailCaller(undefined, env), callingHost(env)];
   const [{ place }, name, { model }] = [caller, request.name.trim().toLowerCase(), request];
   const host = chooseHost(request.client, own, env);
   if (own && request.args.length > 0) throw new Failure("Cannot pass arguments to the client: only a person may");
@@ -126,7 +125,7 @@ export async function spawnAgent(request: Request, env: NodeJS.ProcessEnv): Prom
     const prompt = firstPrompt(name, caller.name, invocation(env));
     const words = [...(worktree ? trustFlags(host, place, env) : []), ...args, ...(host.starting?.begin(prompt) ?? [])];
     const [folder, variables] = [worktree?.root ?? place.root, { CROSSTALK_NAME: name, CROSSTALK_CUED: "1" }];
-    const pane = await openClient({ name, host, args: words, place, folder, variables }, env);
+    const pane = openClient({ name, host, args: words, place, folder, variables }, env);
     const spawned = { name, by: caller.agent?.id, task, args, worktree, pane };
     replaceJson(path, spawned);
     undo.push(() => removeFile(path));
@@ -139,13 +138,11 @@ export async function spawnAgent(request: Request, env: NodeJS.ProcessEnv): Prom
 
   const spawned = await withTeam(caller, env, () => start().catch(takeBack));
   const agent = await awaitJoin({ name, host, place }, spawned.pane, env).catch((error) =>
-    error instanceof EndedEarly ? withTeam(caller, env, async () => takeBack(error)) : Promise.reject(error),
+    error instanceof EndedEarly ? withTeam(caller, env, () => takeBack(error)) : Promise.reject(error),
   );
   replaceJson(path, { ...spawned, agent: agent.id });
-  const [branch, task] = [
-    spawned.worktree?.branch ?? (agent.git_dir && branchOf(agent.git_dir)) ?? null,
-    spawned.task ?? null,
-  ];
+  const branch = spawned.worktree?.branch ?? (agent.git_dir && branchOf(agent.git_dir)) ?? null;
+  const task = spawned.task ?? null;
   const report = { name: agent.name, client: host.name, checkout: agent.root, branch, pane: spawned.pane.id, task };
   const text = `${agent.name} (${host.title}) has joined in ${agent.root}${task ? `, with task ${task}` : ""}.`;
   printReceipt(request.json ? safeJson(report, 2) : visible(text));

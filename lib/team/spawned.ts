@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { type Place, teamAt, teamOf } from "../agents/place.ts";
 import type { Agent } from "../agents/record.ts";
 import { Failure } from "../base/errors.ts";
-import { listDirectory, readDisposableJson } from "../base/files.ts";
+import { listJson, readDisposableJson } from "../base/files.ts";
 import { hashOf } from "../base/hash.ts";
 import { livenessOf } from "../base/processes.ts";
 import { type Parsed, schema } from "../base/schema.ts";
@@ -38,8 +38,7 @@ export function spawnedPath(place: Place, file: string, env: NodeJS.ProcessEnv):
 }
 
 export function listSpawned(place: Place, env: NodeJS.ProcessEnv): Spawned[] {
-  const files = listDirectory(spawnedPath(place, "", env)).filter((file) => file.endsWith(".json"));
-  return files.flatMap((file) => readDisposableJson(spawnedPath(place, file, env), spawnedSchema) ?? []);
+  return listJson(spawnedPath(place, "", env)).flatMap((path) => readDisposableJson(path, spawnedSchema) ?? []);
 }
 
 export function isInPane(agent: Agent, { id, server }: Spawned["pane"]): boolean {

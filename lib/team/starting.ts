@@ -3,15 +3,15 @@
 import { basename } from "node:path";
 import { type Caller, callingHost, isWired } from "../agents/client.ts";
 import { FRONT_DOOR } from "../agents/home.ts";
-import { isOffAt, isOffByVariable, type Place, teamAt, teamOf } from "../agents/place.ts";
+import { isOffAt, isOffByVariable, type Place, teamAt, topFolderOf } from "../agents/place.ts";
 import { type Agent, recordsFolder } from "../agents/record.ts";
 import { findCheckout } from "../base/checkout.ts";
 import { fenced } from "../base/display.ts";
-import { describeError, Failure, ignoring, WRITE_REFUSALS } from "../base/errors.ts";
-import { makeDirectory, removeFile, replaceFile } from "../base/files.ts";
+import { Failure, ignoring, WRITE_REFUSALS } from "../base/errors.ts";
+import { removeFile, replaceFile } from "../base/files.ts";
 import { changes } from "../base/follow.ts";
 import { findPrograms, selfCommand, shellCommand, shellWord } from "../base/launch.ts";
-import { acquireLock, type Lock } from "../base/lock.ts";
+import { acquireLock } from "../base/lock.ts";
 import { printDiagnostic } from "../base/output.ts";
 import { livenessOf, pidOf, processTag } from "../base/processes.ts";
 import { MINUTE, SECOND } from "../base/time.ts";
@@ -48,24 +48,14 @@ export function isInstalled({ name }: Host, env: NodeJS.ProcessEnv): boolean {
  *
  * @throws {Failure} Inside a sandbox, from which a tmux window would be a way out.
  */
-export async function withTeam<T>({ agent, shell, place }: Caller, env: NodeJS.ProcessEnv, work: () => Promise<T>) {
-  function takeLock(): Lock {
-    makeDirectory(spawnedPath(place, "", env));
-    return acquireLock(spawnedPath(place, "lock", env), 10 * MINUTE);
-  }
+export async function withTeam<T>({ agent, shell, place }: Caller, env: NodeJS.ProcessEnv, work: () => T) {
+  const takeLock = () => acquireLock(spawnedPath(place, "lock", env), 10 * MINUTE);
   const isHidden = agent?.client && livenessOf(agent.client) === "unseen";
   const isConfined = isHidden || env.CODEX_SANDBOX || env.SANDBOX_RUNTIME || env.SANDBOX;
-  const lock = shell ? !isConfined && ignoring(WRITE_REFUSALS, takeLock) : takeLock();
+  using lock = !shell ? takeLock() : isConfined ? undefined : ignoring(WRITE_REFUSALS, takeLock);
   const remedy = "ask for approval to run this command outside it, or have the person run it";
   if (!lock) throw new Failure(`Cannot start or stop agents from inside a sandbox: ${remedy}`);
-  return work().finally(lock.release);
-}
-
-/** Waits for all `jobs`, reports each that fails, and gives the exit code. */
-export async function exitCodeOfAll(jobs: Promise<unknown>[]): Promise<number> {
-  const failures = (await Promise.allSettled(jobs)).flatMap((job) => (job.status === "rejected" ? job.reason : []));
-  for (const error of failures) printDiagnostic(`error: ${describeError(error)}`);
-  return failures.length > 0 ? 1 : 0;
+  return await work();
 }
 
 /** @throws {Failure} Saying what to do, if `caller` cannot start `host` at `place`. */
@@ -85,8 +75,8 @@ export function trustFlags(host: Host, { root }: Place, env: NodeJS.ProcessEnv):
 }
 
 /** The caller's settings and keys, without anything of its own session. */
-async function freshEnvironment(env: NodeJS.ProcessEnv): Promise<NodeJS.ProcessEnv> {
-  const isAgents = await callingHost(env);
+function freshEnvironment(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  const isAgents = callingHost(env);
   const isKept = ([name, value]: [string, string?]) =>
     /^[A-Za-z_]\w*$/.test(name) &&
     !BOUND.test(name) &&
@@ -105,10 +95,10 @@ interface Launch {
 }
 
 /** Opens a client in a tmux window of its own. Call it with the team locked. */
-export async function openClient({ name, host, args, place, folder, variables }: Launch, env: NodeJS.ProcessEnv) {
+export function openClient({ name, host, args, place, folder, variables }: Launch, env: NodeJS.ProcessEnv) {
   const shim = [...selfCommand(), "shims", "exec", "--name", host.name, "--shim-dir", shimFolder(env), "--"];
   const words = [...(needsShim(host) ? shim : [host.name]), ...args];
-  const fresh = await freshEnvironment(env);
+  const fresh = freshEnvironment(env);
   // In a file, since any user can read a command line, and these hold keys.
   const script = [
     'rm "$0"',
@@ -117,7 +107,7 @@ export async function openClient({ name, host, args, place, folder, variables }:
   ];
   const path = spawnedPath(place, `${crypto.randomUUID()}.sh`, env);
   replaceFile(path, `${script.join("\n")}\n`);
-  const session = `${FRONT_DOOR}-${basename(teamOf(place).replace(/\/\.(git|bare)$/, "")).replace(/[^\w-]/g, "_")}`;
+  const session = `${FRONT_DOOR}-${basename(topFolderOf(place)).replace(/[^\w-]/g, "_")}`;
   const opened = openWindow(name, session, path, { ...fresh, TMUX: env.TMUX, TMUX_PANE: env.TMUX_PANE });
   if (!opened) {
     removeFile(path);

@@ -1,11 +1,11 @@
 /** `stop`: ends clients, and tidies away what `spawn` made for them. */
 
-import { setTimeout as sleep } from "node:timers/promises";
 import { findByName } from "../agents/names.ts";
 import type { Place } from "../agents/place.ts";
 import { type Agent, isGone, updateAgent, withNotes } from "../agents/record.ts";
+import { comesTrue } from "../base/children.ts";
 import { oneLine, visible } from "../base/display.ts";
-import { Failure, succeeds } from "../base/errors.ts";
+import { attempt, Failure, succeeds } from "../base/errors.ts";
 import { isPresent, removeFile } from "../base/files.ts";
 import { invocation } from "../base/launch.ts";
 import { print } from "../base/output.ts";
@@ -22,7 +22,7 @@ import { listTasks } from "../chute/tasks/task.ts";
 import { hostNamed } from "../clients/all.ts";
 import { closePane } from "../terminal/tmux.ts";
 import { isAgentOf, listSpawned, type Spawned, spawnedPath, spawnOf } from "./spawned.ts";
-import { addressOf, exitCodeOfAll, withTeam } from "./starting.ts";
+import { addressOf, withTeam } from "./starting.ts";
 import { removeWorktree, whyKept } from "./worktrees.ts";
 
 const GRACE_MS = 5 * SECOND;
@@ -31,9 +31,9 @@ async function endProcesses(tags: ProcessTag[]): Promise<void> {
   const living = () => [...new Set(tags)].filter((tag) => livenessOf(tag) === "alive");
   for (const signal of ["SIGTERM", "SIGKILL"]) {
     for (const tag of living()) succeeds(["ESRCH"], () => process.kill(pidOf(tag), signal));
-    for (const end = performance.now() + GRACE_MS; living().length > 0 && performance.now() < end; ) await sleep(20);
+    if (await comesTrue(() => living().length === 0, GRACE_MS)) return;
   }
-  if (living().length > 0) throw new Failure(`Cannot end process ${living().map(pidOf).join(", ")}`);
+  throw new Failure(`Cannot end process ${living().map(pidOf).join(", ")}`);
 }
 
 /** Askers that are agents hear of it from their own waiters, as after any end. */
@@ -97,19 +97,18 @@ function tidy(place: Place, { name, worktree }: Spawned, env: NodeJS.ProcessEnv)
   print(visible(reason ? `Kept ${what}: ${reason}.` : `Removed ${what}.`));
 }
 
-export async function stopAgents(names: string[], env: NodeJS.ProcessEnv): Promise<number> {
-  const caller = await findMailCaller(undefined, env);
-  return withTeam(caller, env, async () => {
-    const stops = [...new Set(names)].map((name) => stopAgent(caller, name, env));
-    // One of them may be in another's worktree.
-    await Promise.allSettled(stops);
-    return exitCodeOfAll(
-      stops.map(async (stop) => {
-        const { agent, spawned } = await stop;
-        if (spawned) tidy(agent ?? caller.place, spawned, env);
-        // Last, since only an agent whose folder is kept can be resumed.
-        if (agent) await tellAskers(caller, agent, env);
-      }),
-    );
+export async function stopAgents(names: string[], env: NodeJS.ProcessEnv): Promise<void> {
+  const caller = findMailCaller(undefined, env);
+  const problems: string[] = [];
+  const report = (problem: string) => void problems.push(problem);
+  await withTeam(caller, env, async () => {
+    // All end first, since one of them may be in another's worktree.
+    const stops = [...new Set(names)].map((name) => attempt(report, () => stopAgent(caller, name, env)));
+    for (const { agent, spawned } of (await Promise.all(stops)).flatMap((stopped) => stopped ?? [])) {
+      if (spawned) attempt(report, () => tidy(agent ?? caller.place, spawned, env));
+      // Last, since only an agent whose folder is kept can be resumed.
+      if (agent) await attempt(report, () => tellAskers(caller, agent, env));
+    }
   });
+  if (problems.length > 0) throw new Failure(problems.join("\nerror: "));
 }

@@ -1,13 +1,14 @@
 /** Makes the worktree of a spawned agent, and takes it away again if nothing would be lost. */
 
 import { createHash } from "node:crypto";
-import { cpSync, existsSync, lstatSync, readFileSync, readlinkSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { type Place, teamOf, whereIs } from "../agents/place.ts";
 import { liveAgents } from "../agents/record.ts";
 import { currentFolder, findCheckout, isWithin } from "../base/checkout.ts";
 import { few } from "../base/display.ts";
 import { Failure } from "../base/errors.ts";
+import { linkStatAt } from "../base/files.ts";
 import { askCommit, git, readStatus, stateIn } from "../work/git.ts";
 import { trunkOf, unlandedCommits } from "../work/trunk.ts";
 import { readPresent } from "../work/versions/present.ts";
@@ -16,7 +17,7 @@ import type { Spawned } from "./spawned.ts";
 type Worktree = NonNullable<Spawned["worktree"]>;
 
 function hashOfFile(path: string): string | undefined {
-  const stats = lstatSync(path, { throwIfNoEntry: false });
+  const stats = linkStatAt(path);
   const content = stats?.isSymbolicLink() ? readlinkSync(path) : stats?.isFile() ? readFileSync(path) : undefined;
   return content === undefined ? undefined : createHash("sha1").update(content).digest("hex");
 }

@@ -6,11 +6,11 @@ import { type Dated, journalPath } from "../agents/journal.ts";
 import { namesOfAgent } from "../agents/names.ts";
 import { teamOf } from "../agents/place.ts";
 import { didYouMean, fenced, oneLine, painter, safeJson } from "../base/display.ts";
-import { Failure, withoutRepeats } from "../base/errors.ts";
 import { changes, stopSignal } from "../base/follow.ts";
 import { MIB } from "../base/input.ts";
+import { memoized } from "../base/memo.ts";
 import { print, printDiagnostic, warn } from "../base/output.ts";
-import { parseDuration, parseInstant, SECOND, timestamp } from "../base/time.ts";
+import { pastTime, SECOND, timestamp } from "../base/time.ts";
 import { knownPools } from "../chute/agents/identity.ts";
 import { findMessages } from "../chute/mail/history.ts";
 import { shortIdOf } from "../chute/mail/message.ts";
@@ -34,20 +34,6 @@ interface Choice {
   json: boolean;
 }
 
-/** A date without a zone is local, and a day begins at its midnight. @throws {Failure} If `text` is no time. */
-function timeOf(text: string): number {
-  const daysAgo = ["today", "yesterday"].indexOf(text.trim().toLowerCase());
-  if (daysAgo >= 0) return new Date().setHours(-24 * daysAgo, 0, 0, 0);
-  const [, date, time = "00:00"] = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?))?$/.exec(text.trim()) ?? [];
-  const found = parseInstant(`${date}T${time}Z`)
-    ? Date.parse(`${date}T${time}`)
-    : (parseInstant(text) ?? Date.now() - (parseDuration(text) ?? Number.NaN));
-  if (!Number.isNaN(found)) return found;
-  throw new Failure(
-    `Cannot use "${oneLine(text)}" for --since: expected an age such as 2h, a date such as 2040-01-31, or yesterday`,
-  );
-}
-
 /** Those of `entries` that hold `wanted`. The journal has only the start of a message, so the rest is read from the mail. */
 function matching(entries: Dated[], wanted: string, { env, folder }: Overview): Dated[] {
   const holds = (...texts: (string | undefined)[]) =>
@@ -61,8 +47,8 @@ function matching(entries: Dated[], wanted: string, { env, folder }: Overview): 
 }
 
 export async function showLog(choice: Choice, env: NodeJS.ProcessEnv): Promise<void> {
-  const [place, report] = [placeToShow(choice.all), withoutRepeats(warn)];
-  const caller = (await callingHost(env)) && (await whoAmI(undefined, env));
+  const [place, report] = [placeToShow(choice.all), memoized(warn)];
+  const caller = callingHost(env) && whoAmI(undefined, env);
   const [readTimeline, name] = [openTimeline(MAX_BYTES), choice.agent?.trim().toLowerCase()];
 
   /** Prints what has happened since the call before, and gives why there was nothing, if so. */
@@ -81,7 +67,7 @@ export async function showLog(choice: Choice, env: NodeJS.ProcessEnv): Promise<v
     return `Nothing is on record${name ? ` of "${oneLine(name)}"` : ""}${choice.grep ? " with that text" : ""}${choice.since === undefined ? "" : " in that time"}${hint}`;
   }
 
-  const nothing = showNews(choice.since === undefined ? -Infinity : timeOf(choice.since));
+  const nothing = showNews(choice.since === undefined ? -Infinity : pastTime(choice.since, "--since"));
   if (nothing && !choice.json && !choice.follow) printDiagnostic(nothing);
   if (!choice.follow) return;
   // A death changes no file, so the timer is what finds it.

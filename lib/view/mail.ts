@@ -6,6 +6,7 @@ import { counted, oneLine } from "../base/display.ts";
 import { attempt, eachReporting } from "../base/errors.ts";
 import { invocation } from "../base/launch.ts";
 import {
+  isLively,
   isRemote,
   nameIn,
   nameOfId,
@@ -14,7 +15,6 @@ import {
   readUsableRegistration,
   registeredIds,
   relayDir,
-  STALE_MS,
 } from "../chute/agents/registration.ts";
 import { lastAgentOf, mailboxesOf, speakerOf } from "../chute/agents/sessions.ts";
 import { readArchived } from "../chute/mail/history.ts";
@@ -63,10 +63,9 @@ function strangerOf(pool: Pool, known: Registration): Row {
 function meetOthers({ overview, pool, rows, people }: Survey): void {
   for (const id of withoutDormant(pool, registeredIds(pool)).filter((registered) => !rows.has(registered))) {
     const known = readUsableRegistration(pool, id, overview.report);
-    const isThere = known?.status === "active" && Math.abs(Date.now() - known.lastSeen) < STALE_MS;
     if (known?.vendor === PERSON_VENDOR) {
       if (!isRemote(known)) people.set(id, id === personsName(overview.env) ? "" : ` --as ${id}`);
-    } else if (isThere && (isRemote(known) || !speakerOf({ pool, id }))) {
+    } else if (known && isLively(known) && (isRemote(known) || !speakerOf({ pool, id }))) {
       const row = strangerOf(pool, known);
       overview.rows.push(row);
       rows.set(id, row);
@@ -111,7 +110,7 @@ function flagTask({ overview, people, program }: Survey, task: Task): void {
     flag("stalled", `${to} ${stall.reason}, with a task from ${from} open: ${title}`, remedy);
   } else if (state === "abandoned") {
     const resume = resumeAdvice(lastAgentOf({ pool: task.pool, id: assigneeId }), overview);
-    const remedy = `${resume}Reassign the task, or withdraw it with: ${program} cancel ${id}`;
+    const remedy = `${resume}"${program} reassign ${id} NAME" hands it on. Or withdraw it with: ${program} cancel ${id}`;
     flag("abandoned", `${to} has gone, with a task from ${from} open: ${title}`, remedy);
   }
 }

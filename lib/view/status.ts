@@ -3,7 +3,7 @@
 import { callingHost, whoAmI } from "../agents/client.ts";
 import { FRONT_DOOR } from "../agents/home.ts";
 import { isOffAt } from "../agents/place.ts";
-import { fencedList, oneLine, painter } from "../base/display.ts";
+import { counted, fencedList, oneLine, painter } from "../base/display.ts";
 import { memoized } from "../base/memo.ts";
 import { print, printJson, warn } from "../base/output.ts";
 import { timestamp } from "../base/time.ts";
@@ -76,7 +76,7 @@ export async function showStatus(
   { all, json, short, hasTraffic }: { all: boolean; json?: boolean; short?: boolean; hasTraffic?: boolean },
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
-  const caller = (await callingHost(env)) && (await whoAmI(undefined, env));
+  const caller = callingHost(env) && whoAmI(undefined, env);
   const [place, report] = [placeToShow(all), short ? () => {} : memoized(warn)];
   const overview = await (caller
     ? takeOverviewFor(caller.place, place, env, report)
@@ -139,7 +139,7 @@ function briefLine(row: Row, self: Row | undefined): string {
     `${row.name}${row === self ? " (you)" : ""}: ${row.state} ${ageOf(row.since)}`,
     [where, row.branch && `on ${row.branch}`].filter(Boolean).join(" "),
     row.unread > 0 && `${row.unread} unread`,
-    row.owed.length > 0 && `owes ${row.owed.length}`,
+    row.owed.length > 0 && `owes ${counted(row.owed.length, "answer")}`,
     ...holdingsOf(row, BRIEF.items).map((holding) => holding.join(" ")),
     oneLine(row.doing ?? "", 100),
   ];

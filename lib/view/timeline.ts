@@ -1,21 +1,19 @@
 /** The journal and the channels, as one list in order of time. */
 
-import { closeSync, fstatSync, openSync } from "node:fs";
 import { type Dated, deathOf, journalPath } from "../agents/journal.ts";
 import { teamOf } from "../agents/place.ts";
 import type { Agent } from "../agents/record.ts";
 import { oneLine } from "../base/display.ts";
-import { attempt, eachReporting, ignoring } from "../base/errors.ts";
-import { listDirectory } from "../base/files.ts";
+import { attempt, eachReporting } from "../base/errors.ts";
+import { listDirectory, readEnd } from "../base/files.ts";
 import { checkJson, schema } from "../base/schema.ts";
-import { EVERYONE, type Log, type Message, openLog, readAt, sizeOf, tailOf } from "../comms/log.ts";
+import { EVERYONE, type Log, type Message, openLog, sizeOf, tailOf } from "../comms/log.ts";
 import { seatsOf } from "../comms/seats.ts";
 import { isChannelName, locateStore } from "../comms/store.ts";
 import { agentsIn, type Overview } from "./overview.ts";
 
 /** Enough of each file for a screen's worth of the latest. */
 const RECENT_BYTES = 128 * 1024;
-const NEWLINE = 10;
 
 const lineSchema = schema((z) => {
   const [text, maybe] = [z.string(), z.optional(z.string())];
@@ -28,28 +26,14 @@ function parseLine(line: string): Dated[] {
   return value && !Number.isNaN(at) ? [{ ...value, at }] : [];
 }
 
-/** Makes a reader of the whole lines added since its last call. It goes by inode, since a full journal is renamed. */
+/** Makes a reader of the lines that its last call did not see. A full journal is renamed, so no offset would hold. */
 function journalReader(maxBytes: number): () => Dated[] {
-  let offsets = new Map<number, number>();
+  let seen = new Set<string>();
   return () => {
-    const reached = new Map<number, number>();
-    const lines = [`${journalPath()}.1`, journalPath()].flatMap((path) => {
-      const fd = ignoring(["ENOENT", "ENOTDIR"], () => openSync(path, "r"));
-      if (fd === undefined) return [];
-      try {
-        const { ino, size } = fstatSync(fd);
-        const known = reached.get(ino) ?? offsets.get(ino) ?? 0;
-        const start = Math.max(known <= size ? known : 0, size - maxBytes);
-        const bytes = readAt(fd, start, size - start);
-        const end = bytes.lastIndexOf(NEWLINE) + 1;
-        reached.set(ino, start + end);
-        return bytes.toString("utf8", 0, end).split("\n").filter(Boolean);
-      } finally {
-        closeSync(fd);
-      }
-    });
-    offsets = reached;
-    return lines.flatMap(parseLine);
+    const lines = [`${journalPath()}.1`, journalPath()].flatMap((path) => readEnd(path, maxBytes)?.split("\n") ?? []);
+    const fresh = lines.filter((line) => line && !seen.has(line));
+    seen = new Set(lines);
+    return fresh.flatMap(parseLine);
   };
 }
 

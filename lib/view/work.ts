@@ -2,17 +2,17 @@
 
 import { existsSync } from "node:fs";
 import { teamOf } from "../agents/place.ts";
-import { findAgent, isGone } from "../agents/record.ts";
+import { findAgent, isGone, lastSignOf } from "../agents/record.ts";
 import { branchOf } from "../base/checkout.ts";
 import { counted, few, oneLine } from "../base/display.ts";
 import { attempt } from "../base/errors.ts";
 import { invocation, shellWord } from "../base/launch.ts";
-import { memoized } from "../base/memo.ts";
+import { askedUntilChanged } from "../base/memo.ts";
 import { listLocks } from "../locks/list.ts";
 import { readRoster } from "../watch-hooks/roster.ts";
 import { isResting, profilesOf } from "../watch-hooks/status.ts";
 import { openConflicts } from "../work/early-warning.ts";
-import { MAX_PATHSPECS, readStatus } from "../work/git.ts";
+import { uncommittedIn } from "../work/git.ts";
 import { countUnlanded, LAND_LOCK } from "../work/trunk.ts";
 import { stampOfFile } from "../work/versions/copies.ts";
 import { listWorkFolders, workFolder } from "../work/versions/log.ts";
@@ -81,13 +81,6 @@ function flagLosses(overview: Overview): void {
   flagger(overview, null, losses[0]?.at ?? 0)("lost-work", text, `List them with: ${invocation(env)} lost`);
 }
 
-/** No hook has seen what a person has committed since. `top` asks again and again, so git runs only when a stamp has changed. */
-const stillUncommitted = memoized((question: string) => {
-  const [root, paths]: [string, string[]] = JSON.parse(question);
-  const { states } = readStatus(root, paths.length > MAX_PATHSPECS ? undefined : paths);
-  return paths.filter((path) => (states.get(path)?.kind ?? "ignored") !== "ignored");
-});
-
 /** The files in one checkout that agents have left uncommitted, however long ago they ended. */
 function flagLeftBehind(overview: Overview, { place, files }: Present): void {
   for (const id of new Set(files.flatMap(({ authors }) => authors.at(-1)?.agent || []))) {
@@ -95,10 +88,11 @@ function flagLeftBehind(overview: Overview, { place, files }: Present): void {
     if (!agent || !isGone(agent) || !place.git_dir || !existsSync(place.root)) continue;
     const own = files.flatMap(({ path, authors }) => (authors.at(-1)?.agent === id ? path : []));
     const stamps = [`${place.git_dir}/index`, ...own.map((path) => `${place.root}/${path}`)].map(stampOfFile);
-    const paths = stillUncommitted(JSON.stringify([place.root, own, stamps]));
+    // No hook has seen what a person has committed since.
+    const paths = askedUntilChanged(`left ${id} ${place.root}`, [own, stamps], () => uncommittedIn(place.root, own));
     if (paths.length === 0) continue;
     const text = `${agent.name} has ended, and left uncommitted in ${place.root}: ${few(paths, 3)}`;
-    const flag = flagger(overview, agent.name, Math.max(agent.seen_at, agent.phase_at));
+    const flag = flagger(overview, agent.name, lastSignOf(agent));
     flag("abandoned", text, `${resumeAdvice(agent, overview)}Otherwise, commit or discard them`);
   }
 }

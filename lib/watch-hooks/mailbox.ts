@@ -1,7 +1,7 @@
 /** The files in `messages/<recipient>/`, which multi-agent-watch also reads and writes. */
 
 import { renameSync, rmdirSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
 import { homePath, logProblem } from "../agents/home.ts";
 import { LONGEST_NEWS_BYTES, type News, tag, URGENCY, type Visit, type Wake } from "../agents/part.ts";
 import { type Agent, agentOfSession, findAgent, isGone, listAgents, sessionIdsOf } from "../agents/record.ts";
@@ -9,9 +9,8 @@ import { FENCE_BYTES, fenced, headWithin, visible } from "../base/display.ts";
 import { CorruptFile, describeError, hasCode, ignoring } from "../base/errors.ts";
 import {
   ageOfFile,
-  isPresent,
   listDirectory,
-  makeDirectory,
+  listJson,
   readDisposableJson,
   readJson,
   removeFile,
@@ -60,20 +59,12 @@ export function leaveMessage(to: string, sender: Sender, text: string): void {
   const epoch = Math.floor(now / SECOND);
   const unique = `${String(now % SECOND).padStart(3, "0")}${Math.random().toString(36).slice(2, 12)}`;
   const name = `${epoch}-${sender.from.slice(0, 8).replace(/\W/g, "_")}-${unique}.json`;
-  const store = () => {
-    makeDirectory(inboxPath(to));
-    replaceJson(join(inboxPath(to), name), { ...sender, text, ts: timestamp(now), ts_epoch: epoch });
-    return true;
-  };
-  // A tidying may remove the empty folder between those two steps.
-  if (!ignoring(["ENOENT"], store)) store();
+  replaceJson(join(inboxPath(to), name), { ...sender, text, ts: timestamp(now), ts_epoch: epoch });
 }
 
 /** The paths of the messages that wait under any of `ids`, in reading order. */
 export function listMail(ids: string[]): string[] {
-  const isMessage = (name: string) => name.endsWith(".json") && !name.startsWith(".");
-  const namesIn = (inbox: string) => (isPresent(inbox) ? listDirectory(inbox).filter(isMessage).sort() : []);
-  return ids.map(inboxPath).flatMap((inbox) => namesIn(inbox).map((name) => join(inbox, name)));
+  return ids.flatMap((id) => listJson(inboxPath(id)).sort());
 }
 
 /** The message at `path`. A file that is not one is logged and renamed to `<name>.bad`, so that it holds up no other. */
@@ -145,7 +136,6 @@ export function mailNews(visit: Visit): News[] {
   const shown = new Map(Object.entries(before.shown).filter(([name]) => names.has(name)));
   const attempted = new Set(before.attempted.filter((name) => names.has(name)));
   function save(): boolean {
-    makeDirectory(dirname(progressPath));
     if (shown.size + attempted.size === 0) removeFile(progressPath);
     else replaceJson(progressPath, { shown: Object.fromEntries(shown), attempted: [...attempted] });
     return true;

@@ -18,16 +18,8 @@ import {
   sessionIdsOf,
 } from "../agents/record.ts";
 import { ignoring } from "../base/errors.ts";
-import {
-  ageOfFile,
-  isPresent,
-  listDirectory,
-  makeDirectory,
-  readDisposableJson,
-  removeFile,
-  replaceFile,
-} from "../base/files.ts";
-import { type Lock, withLock } from "../base/lock.ts";
+import { ageOfFile, isPresent, listJson, readDisposableJson, removeFile, replaceFile } from "../base/files.ts";
+import { acquireLock } from "../base/lock.ts";
 import { thisMachine } from "../base/platform.ts";
 import { pidOf } from "../base/processes.ts";
 import { type Parsed, schema, vouchFor } from "../base/schema.ts";
@@ -68,8 +60,9 @@ function entryPath(id: string): string {
 }
 
 export function listEntryIds(): string[] {
-  const names = listDirectory(entryFolder()).filter((name) => name.endsWith(".json"));
-  return names.map((name) => basename(name, ".json")).filter((id) => SESSION_ID.test(id));
+  return listJson(entryFolder())
+    .map((path) => basename(path, ".json"))
+    .filter((id) => SESSION_ID.test(id));
 }
 
 /** The entry of session `id`, unless it is missing or does not parse. */
@@ -78,24 +71,16 @@ export function readEntry(id: string): Entry | undefined {
   return entry && { ...entry, session_id: id };
 }
 
-export function stateLock(name: string): string {
-  makeDirectory(statePath("locks"));
-  return statePath("locks", name);
-}
-
 /** Replaces the entry of session `id` by what `change` makes of it, while nobody else can. `undefined` leaves it. */
 function updateEntry(id: string, change: (entry: Entry | undefined) => Entry | undefined): Entry | undefined {
-  const update = (lock: Lock) => {
-    const changed = change(readEntry(id));
-    if (!changed) return undefined;
-    const text = `${JSON.stringify(changed, null, 2)}\n`;
-    makeDirectory(entryFolder());
-    replaceFile(entryPath(id), text, { lock });
-    // Every heartbeat changes the text, and the next hook would otherwise load zod to check it.
-    vouchFor(text, entrySchema);
-    return changed;
-  };
-  return withLock(stateLock(`session-${id}`), update, HOOK_LOCK_WAIT_MS);
+  using lock = acquireLock(statePath("locks", `session-${id}`), HOOK_LOCK_WAIT_MS);
+  const changed = change(readEntry(id));
+  if (!changed) return undefined;
+  const text = `${JSON.stringify(changed, null, 2)}\n`;
+  replaceFile(entryPath(id), text, { lock });
+  // Every heartbeat changes the text, and the next hook would otherwise load zod to check it.
+  vouchFor(text, entrySchema);
+  return changed;
 }
 
 function shortHostname(): string {

@@ -6,7 +6,7 @@ import { liveAgents, STALE_SESSION_MS, sessionIdsOf } from "../agents/record.ts"
 import { isInTurn } from "../agents/turn.ts";
 import { branchOf, currentFolder } from "../base/checkout.ts";
 import { counted, few, oneLine } from "../base/display.ts";
-import { attempt, type Log, withoutRepeats } from "../base/errors.ts";
+import { attempt, type Log } from "../base/errors.ts";
 import { showLive } from "../base/follow.ts";
 import { memoized } from "../base/memo.ts";
 import { print, printJson, warn } from "../base/output.ts";
@@ -78,7 +78,7 @@ export function profilesOf(sessions: Session[], env: NodeJS.ProcessEnv, report: 
 
 /** The sessions, and those who hold something from a plain shell: a lock, or a claim in our repository or a session's. */
 function gather(env: NodeJS.ProcessEnv, reportAll: Log) {
-  const report = withoutRepeats(reportAll);
+  const report = memoized(reportAll);
   for (const problem of [...settingProblems(env), ...workSettingProblems(env)]) report(problem);
   const onLeftover = (id: string, entry?: Entry) =>
     entry || report(`Cannot read the entry of session ${id}: it does not parse`);
@@ -156,7 +156,7 @@ export function sessionsText(ownId: string | undefined, env: NodeJS.ProcessEnv, 
 }
 
 export async function showSessions(flags: { json: boolean; follow: boolean }, env: NodeJS.ProcessEnv): Promise<void> {
-  const [caller, report] = [await whoAmI(undefined, env), withoutRepeats(warn)];
+  const [caller, report] = [whoAmI(undefined, env), memoized(warn)];
   const json = () => sessionsJson(env, report);
   const text = () => forCaller(caller, "sibling sessions", sessionsText(caller.agent?.id, env, report));
   if (!flags.follow) return flags.json ? printJson(json()) : print(text());

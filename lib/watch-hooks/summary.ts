@@ -7,11 +7,11 @@ import type { Visit } from "../agents/part.ts";
 import { type Agent, isGone, readAgent, updateAgent } from "../agents/record.ts";
 import { oneLine } from "../base/display.ts";
 import { describeError, Failure, ignoring, WRITE_REFUSALS } from "../base/errors.ts";
-import { findPrograms, selfCommand, startDetached } from "../base/launch.ts";
+import { childProcess, findPrograms, selfCommand, startDetached } from "../base/launch.ts";
 import { tryLock } from "../base/lock.ts";
 import { timerDelay } from "../base/time.ts";
-import { exportAgent, readRoster, siblingsOf, stateLock } from "./roster.ts";
-import { logPath, PART_NAME, readSettings } from "./settings.ts";
+import { exportAgent, readRoster, siblingsOf } from "./roster.ts";
+import { logPath, PART_NAME, readSettings, statePath } from "./settings.ts";
 
 const MAX_CHARACTERS = 280;
 /** A summariser that keeps failing, say for want of a login, is not run at every turn for ever. */
@@ -49,37 +49,32 @@ export async function requestSummary({ agent, event, env }: Visit): Promise<void
   await startDetached(words, { ...env, MW_STATE: state, MW_CLAUDE_BIN: resolve(program) });
 }
 
-async function askModel(digest: string, env: NodeJS.ProcessEnv): Promise<string> {
+function askModel(digest: string, env: NodeJS.ProcessEnv): string {
   const { summariser, model, timeoutMs, state } = readSettings(env);
-  const { spawn } = await import("node:child_process");
   const oneShot = ["--safe-mode", "--tools", "", "--no-session-persistence", "--system-prompt", INSTRUCTION];
-  const child = spawn(summariser, ["-p", "--model", model, ...oneShot], {
+  const options = {
     cwd: state,
     // It is itself a session, which must neither register nor be summarised.
     // With attachments on, an `@file` in the digest would send that file to the model.
     env: { ...env, MW_SUMMARY_CHILD: "1", CROSSTALK: "off", CLAUDE_CODE_DISABLE_ATTACHMENTS: "1" },
-    stdio: ["pipe", "pipe", "ignore"],
+    input: digest,
     detached: true,
-  });
-  const killGroup = () => ignoring(["ESRCH"], () => child.pid && process.kill(-child.pid, "SIGKILL"));
-  const timer = setTimeout(killGroup, timerDelay(timeoutMs));
-  let output = "";
-  child.stdout.setEncoding("utf8").on("data", (chunk) => {
-    output = (output + chunk).slice(0, MAX_CHARACTERS * 16);
-  });
-  // A summariser that exits without reading is judged by its exit code.
-  child.stdin.on("error", () => {}).end(digest);
-  const code = await new Promise((done, fail) => child.on("close", done).on("error", fail));
-  clearTimeout(timer);
-  if (code === 0 && output.trim()) return output;
-  const outcome = code === 0 ? "printed nothing" : `exited with ${code}`;
-  const reason = code === null ? "was killed or ran out of time" : outcome;
-  throw new Failure(`Cannot summarise: "${summariser}" ${reason}`);
+    timeout: Math.ceil(timerDelay(timeoutMs)) || 1,
+    killSignal: "SIGKILL",
+    encoding: "utf8",
+  } as const;
+  const args = ["-p", "--model", model, ...oneShot];
+  const { pid, status, stdout, error } = childProcess().spawnSync(summariser, args, options);
+  if (pid && status === null) ignoring(["ESRCH"], () => process.kill(-pid, "SIGKILL"));
+  if (status === 0 && stdout.trim()) return stdout;
+  const unfinished = pid ? "was killed or ran out of time" : `did not start: ${describeError(error)}`;
+  const outcome = status === 0 ? "printed nothing" : `exited with ${status}`;
+  throw new Failure(`Cannot summarise: "${summariser}" ${typeof status === "number" ? outcome : unfinished}`);
 }
 
 /** Summarises the agent `id` from its transcript, unless that is done already or under way. */
 export async function summarize(id: string, transcript: string, env: NodeJS.ProcessEnv): Promise<void> {
-  const lock = tryLock(stateLock(`summary-${readAgent(id)?.session_id}`));
+  using lock = tryLock(statePath("locks", `summary-${readAgent(id)?.session_id}`));
   if (!lock) return;
   try {
     const agent = readAgent(id);
@@ -89,10 +84,8 @@ export async function summarize(id: string, transcript: string, env: NodeJS.Proc
     updateAgent(id, (latest) => ({ ...latest, notes: { ...latest.notes, summariser } }));
     // What the agent stated in the meantime is newer than the digest.
     const isOvertaken = (latest: Agent) => latest.doing !== agent.doing || latest.session_id !== agent.session_id;
-    setSummary(id, await askModel(digest, env), isOvertaken);
+    setSummary(id, askModel(digest, env), isOvertaken);
   } catch (error) {
     logProblem(describeError(error), logPath);
-  } finally {
-    lock.release();
   }
 }

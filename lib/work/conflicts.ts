@@ -3,14 +3,14 @@
  * store through a copy of its index, so no one's index, files, refs or stash change.
  */
 
-import { copyFileSync, mkdirSync, mkdtempSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, mkdtempSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { whereIs } from "../agents/place.ts";
 import { type Checkout, findCheckout } from "../base/checkout.ts";
 import { oneLine } from "../base/display.ts";
 import { Failure, ignoring } from "../base/errors.ts";
-import { readText, removeFile, removeOld } from "../base/files.ts";
+import { readText, removeFile, removeOld, statAt } from "../base/files.ts";
 import { memoized } from "../base/memo.ts";
 import { livenessOf, processTag } from "../base/processes.ts";
 import { MINUTE } from "../base/time.ts";
@@ -63,7 +63,7 @@ function snapshot({ root, gitDir }: Checkout, paths: string[] | undefined, env: 
   const [head, index] = [askCommit(root, "HEAD"), env.GIT_INDEX_FILE];
   if (!head) return undefined;
   const original = join(gitDir, "index");
-  const stats = statSync(original, { throwIfNoEntry: false });
+  const stats = statAt(original);
   removeFile(index);
   if (stats) {
     // The index's own time tells git which entries are too recent to trust.
@@ -162,10 +162,8 @@ export function trialMerge(commonDir: string, pairs: [string, string][], paths?:
       return checkout && snapshot(checkout, paths, staging);
     });
     return pairs.flatMap((roots) => {
-      const [commits, folder] = [
-        roots.flatMap((side) => commitOf(side) ?? []),
-        roots.find((side) => !isBranch(side)) ?? commonDir,
-      ];
+      const commits = roots.flatMap((side) => commitOf(side) ?? []);
+      const folder = roots.find((side) => !isBranch(side)) ?? commonDir;
       if (commits.length < 2) return [];
       const { tree, conflicted } = mergeTrees(folder, commits, env);
       const wanted = conflicted.filter((path) => paths?.includes(path) ?? true);

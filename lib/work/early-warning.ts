@@ -5,7 +5,7 @@ import { type Place, teamOf } from "../agents/place.ts";
 import { type Agent, findAgent, liveAgent } from "../agents/record.ts";
 import { fenced, headWithin } from "../base/display.ts";
 import { shellWord } from "../base/launch.ts";
-import { memoized } from "../base/memo.ts";
+import { askedUntilChanged, memoized } from "../base/memo.ts";
 import { isSmallCheckout } from "./git.ts";
 import type { Targets } from "./versions/calls.ts";
 import { stampOfFile } from "./versions/copies.ts";
@@ -60,10 +60,8 @@ export async function warnOfConflicts(targets: Targets, self: Agent, mustBeQuick
     const known = new Map(stored.map((entry) => [`${entry.agents} ${entry.path}`, entry]));
     for (const { root, path, agent } of rivals.filter((rival) => paths.includes(rival.path))) {
       const agents = [self.id, agent.id].sort();
-      const [key, conflict] = [
-        `${agents} ${path}`,
-        conflicts.find((found) => found.path === path && found.roots[1] === root),
-      ];
+      const key = `${agents} ${path}`;
+      const conflict = conflicts.find((found) => found.path === path && found.roots[1] === root);
       if (!conflict) known.delete(key);
       if (!conflict) continue;
       known.set(key, known.get(key) ?? { path, agents, at: Date.now() });
@@ -97,23 +95,18 @@ export async function warnOfLanding(lander: string, siblings: Agent[], trunk: st
 
 type OpenConflict = { path: string; pair: [Agent, Agent]; at: number };
 
-/** The trial merge of a file holds for as long as the stamps at the end of the `question` do. */
-const conflictsStill = memoized(async (question: string) => {
-  const [repository, roots, path]: [string, [string, string], string] = JSON.parse(question);
-  return (await loadConflicts()).trialMerge(repository, [roots], [path]).length > 0;
-});
-
 async function stillStands({ path, pair }: OpenConflict, editedBy: (agent: Agent) => string[]): Promise<boolean> {
   if (pair.some(isRemovedCheckout)) return false;
   // Each edit has its own trial merge, so only a commit or a revert can have ended it unseen.
   if (pair.every((agent) => editedBy(agent).includes(path))) return true;
   // A merge in the main checkout may resolve it too.
-  const files = [
-    ...pair.flatMap(({ root, git_dir }) => [`${root}/${path}`, `${git_dir}/index`]),
-    `${pair[0].repository}/index`,
-  ];
-  return conflictsStill(
-    JSON.stringify([pair[0].repository, pair.map(({ root }) => root), path, files.map(stampOfFile)]),
+  const [{ root, repository = "" }, other] = pair;
+  const files = pair.flatMap((agent) => [`${agent.root}/${path}`, `${agent.git_dir}/index`]);
+  const ask = async () => (await loadConflicts()).trialMerge(repository, [[root, other.root]], [path]).length > 0;
+  return askedUntilChanged(
+    `conflict ${root} ${other.root} ${path}`,
+    [...files, `${repository}/index`].map(stampOfFile),
+    ask,
   );
 }
 

@@ -1,13 +1,14 @@
 /** Runs git without disturbing anyone: it runs no hook, and a command that only reads takes none of git's locks. */
 
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Place } from "../agents/place.ts";
 import { branchOf, realPath } from "../base/checkout.ts";
 import { Failure, ignoring } from "../base/errors.ts";
-import { listDirectory, readText } from "../base/files.ts";
+import { listDirectory, readText, statAt } from "../base/files.ts";
 import { MIB } from "../base/input.ts";
-import { memoized } from "../base/memo.ts";
+import { childProcess } from "../base/launch.ts";
+import { askedUntilChanged } from "../base/memo.ts";
 import { MINUTE } from "../base/time.ts";
 
 /** Past this many paths, looking at the whole checkout is as quick. */
@@ -72,9 +73,7 @@ export function timeLeft(most: number): number {
 
 /** The exit code and output of git in the folder `root`. */
 export function runGit(root: string, args: string[], { env = {}, input, inherited = [] }: GitOptions = {}) {
-  // Loaded here, since most hooks start no process and would pay for the module all the same.
-  const { spawnSync }: typeof import("node:child_process") = require("node:child_process");
-  return spawnSync("git", [...UNOBTRUSIVE, ...args], {
+  return childProcess().spawnSync("git", [...UNOBTRUSIVE, ...args], {
     cwd: root,
     env: { ...gitEnvironment(), GIT_LITERAL_PATHSPECS: "1", ...env },
     input,
@@ -110,7 +109,7 @@ export function changedPaths(root: string, from: string, to: string): string[] {
 }
 
 export function isSmallCheckout(gitDir: string): boolean {
-  return (statSync(join(gitDir, "index"), { throwIfNoEntry: false })?.size ?? 0) < SMALL_INDEX_BYTES;
+  return (statAt(join(gitDir, "index"))?.size ?? 0) < SMALL_INDEX_BYTES;
 }
 
 /** What differs from HEAD in the checkout at `root`: all of it, or among `paths`. */
@@ -131,6 +130,12 @@ export function readStatus(root: string, paths: string[] | undefined, seesSubmod
     else if (!states.has(path)) states.set(path, { kind: line[0] === "?" ? "untracked" : "ignored", isStaged: false });
   }
   return { head: /^# branch\.oid ([\da-f]+)\0/.exec(output)?.[1], states };
+}
+
+/** The files that are neither as committed nor ignored: in all of the checkout at `root`, or among `paths`. */
+export function uncommittedIn(root: string, paths?: string[]): string[] {
+  const { states } = readStatus(root, paths && paths.length <= MAX_PATHSPECS ? paths : undefined);
+  return (paths ?? [...states.keys()]).filter((path) => (states.get(path)?.kind ?? "ignored") !== "ignored");
 }
 
 /** The state of `path`, unless it is as committed. */
@@ -194,15 +199,14 @@ export function markOfRef({ git_dir = "", repository = "" }: Place, ref: string)
   if (text?.startsWith("ref: "))
     return `${text} ${markOfRef({ root: "", git_dir, repository }, text.slice("ref: ".length))}`;
   const stores = [`${repository}/packed-refs`, `${repository}/reftable`, `${git_dir}/reftable`];
-  return text ?? stores.map((path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs).join();
+  return text ?? stores.map((path) => statAt(path)?.mtimeMs).join();
 }
-
-const askCommitOnce = memoized((question: string) => askCommit(...(JSON.parse(question) as [string, string])));
 
 /** The commit at `ref`, such as `HEAD` or `refs/heads/main`. Git is asked only where it must be, and once for each change. */
 export function commitAt(place: Place, ref: string): string | undefined {
   const mark = markOfRef(place, ref);
-  return /\b[\da-f]{40,}$/.exec(mark)?.[0] ?? askCommitOnce(JSON.stringify([place.git_dir, ref, mark]));
+  const ask = () => askCommit(place.git_dir ?? "", ref);
+  return /\b[\da-f]{40,}$/.exec(mark)?.[0] ?? askedUntilChanged(`${ref} ${place.git_dir}`, [mark], ask);
 }
 
 export function hasReftable({ repository }: Place): boolean {
@@ -218,5 +222,5 @@ export function branchAt(place: Place): string | undefined {
 const MERGE_MARKS = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
 
 export function mergeMarkOf({ git_dir }: Place) {
-  return MERGE_MARKS.flatMap((name) => (git_dir && statSync(`${git_dir}/${name}`, { throwIfNoEntry: false })) || [])[0];
+  return MERGE_MARKS.flatMap((name) => (git_dir && statAt(`${git_dir}/${name}`)) || [])[0];
 }

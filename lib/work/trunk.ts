@@ -1,9 +1,10 @@
 /** The trunk: the local branch on which the team's work lands. */
 
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import type { Place } from "../agents/place.ts";
 import { branchOf } from "../base/checkout.ts";
-import { memoized } from "../base/memo.ts";
+import { statAt } from "../base/files.ts";
+import { askedUntilChanged } from "../base/memo.ts";
 import { askBranch, commitAt, git } from "./git.ts";
 
 /** The lock under which work lands. Its holder's `why` is the worktree. */
@@ -32,19 +33,13 @@ export function unlandedCommits(place: Place, trunk = trunkOf(place)): string[] 
   return listed.split("\n").filter(Boolean);
 }
 
-// For views and waiters, which ask again and again. They start git only when its files have changed.
-
-const trunkAt = memoized((key: string) => trunkOf({ root: "", repository: key.split("\0")[0] }));
-
 /** The commit that the trunk is at. */
 export function trunkTipOf({ repository }: Place): string | undefined {
   if (!repository) return undefined;
-  const times = ["config", "HEAD"].map((name) => statSync(`${repository}/${name}`, { throwIfNoEntry: false })?.mtimeMs);
-  const trunk = times[0] && trunkAt([repository, ...times].join("\0"));
+  const times = ["config", "HEAD"].map((name) => statAt(`${repository}/${name}`)?.mtimeMs);
+  const trunk = times[0] && askedUntilChanged(`trunk ${repository}`, times, () => trunkOf({ root: "", repository }));
   return trunk ? commitAt({ root: "", git_dir: repository, repository }, `refs/heads/${trunk}`) : undefined;
 }
-
-let graph = { key: "", parents: new Map<string, string[]>() };
 
 /** How many commits the trunk lacks of each of `places`, which share a repository. One run of git serves all. */
 export function countUnlanded(places: Place[]): number[] {
@@ -53,15 +48,14 @@ export function countUnlanded(places: Place[]): number[] {
     (place) => (trunk && place.git_dir && existsSync(place.git_dir) && commitAt(place, "HEAD")) || trunk || "",
   );
   const input = [...new Set(heads.filter((head) => head !== trunk)), `^${trunk}\n`].join("\n");
-  if (trunk && !input.startsWith("^") && graph.key !== input) {
+  if (!trunk || input.startsWith("^")) return heads.map(() => 0);
+  const graph = askedUntilChanged(`unlanded ${repository}`, [input], () => {
     const lines = git(repository, ["rev-list", "--parents", "--ignore-missing", "--stdin"], { input }).split("\n");
-    const entries = lines.map((line) => line.split(" ")).map(([id = "", ...parents]) => [id, parents] as const);
-    graph = { key: input, parents: new Map(entries) };
-  }
+    return new Map(lines.map((line) => line.split(" ")).map(([id = "", ...parents]) => [id, parents]));
+  });
   return heads.map((head) => {
-    const reached = new Set(head !== trunk && head && graph.parents.has(head) ? [head] : []);
-    for (const id of reached)
-      for (const next of graph.parents.get(id) ?? []) if (graph.parents.has(next)) reached.add(next);
+    const reached = new Set(head !== trunk && head && graph.has(head) ? [head] : []);
+    for (const id of reached) for (const next of graph.get(id) ?? []) if (graph.has(next)) reached.add(next);
     return reached.size;
   });
 }

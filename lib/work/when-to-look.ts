@@ -72,12 +72,11 @@ export async function lookAtLeisure(id: string, root: string, paths: string[], e
   const [agent, place] = [readAgent(id), whereIs(root)];
   const queued = agent && place.root === root && tryLock(lockPath(`look-queue-${hashOf([root, ...paths].join())}`));
   if (!queued) return;
-  const lock = attempt(logProblem, () => acquireLock(lockPath(`look-${hashOf(root)}`), 5 * MINUTE));
+  using _lock = attempt(logProblem, () => acquireLock(lockPath(`look-${hashOf(root)}`), 5 * MINUTE));
   queued.release();
   const merge = async () => (await import("./early-warning.ts")).warnOfConflicts({ place, paths }, agent, false);
   if (paths.length > 0) await attempt(logProblem, merge);
   else await lookFor({ agent, env, log: logProblem, change: (edit) => updateAgent(id, edit) }, place);
-  lock?.release();
 }
 
 /** Picks the open call in `event`. */

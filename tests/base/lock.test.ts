@@ -6,7 +6,7 @@ import { createSandbox, ROOT } from "../support/sandbox.ts";
 import { until } from "../support/until.ts";
 
 function startScript(sandbox, body) {
-  const imports = `import * as fs from "node:fs"; import { acquireLock, withLock } from "${ROOT}/lib/base/lock.ts";`;
+  const imports = `import * as fs from "node:fs"; import { acquireLock } from "${ROOT}/lib/base/lock.ts";`;
   return sandbox.start(process.execPath, ["-e", imports + body]);
 }
 
@@ -51,11 +51,12 @@ test.each([
 test("the lock excludes under contention while holders are killed", async () => {
   using sandbox = createSandbox();
   const random = seededRandom();
-  const worker = `for (;;) withLock("a.lock", () => {
+  const worker = `for (;;) {
+    using _lock = acquireLock("a.lock", 60000);
     fs.appendFileSync("journal", "in " + process.pid + "\\n");
     Bun.sleepSync(3);
     fs.appendFileSync("journal", "out " + process.pid + "\\n");
-  }, 60000);`;
+  }`;
   sandbox.write("journal", "");
   const entries = () =>
     sandbox

@@ -115,7 +115,7 @@ test("attention is in order of urgency, and each item has its remedy", async () 
   expect(itemOf("mail").text).toContain("Look \\u{e0041}here");
 
   const remedies = ["deadlock", "abandoned", "mail", "channel"].map(
-    (kind) => /crosstalk (?!resume).*/.exec(itemOf(kind).remedy)[0],
+    (kind) => /crosstalk (?!resume|reassign).*/.exec(itemOf(kind).remedy)[0],
   );
   expect(await team.sh(remedies.join(" && "), { cwd: "repo" })).toMatchObject({ exitCode: 0 });
   expect((await statusOf(team)).kinds).toEqual(["dialog lead", "blocked stuck", "wake-held stuck"]);
@@ -129,7 +129,7 @@ test("the remedy for an abandoned task works from any folder, and tells the aske
   await worker.kill();
   const { attention, of } = await statusOf(team, "--all");
   expect(of("worker").waiting_on).toEqual([]);
-  expect(await team.sh(/crosstalk (?!resume).*/.exec(attention[0].remedy)[0])).toMatchObject({ exitCode: 0 });
+  expect(await team.sh(/crosstalk (?!resume|reassign).*/.exec(attention[0].remedy)[0])).toMatchObject({ exitCode: 0 });
   expect(await lead.news()).toContain(`Task ${id} is cancelled`);
 });
 

@@ -67,10 +67,10 @@ export function* contextualIds({ longName }: Wrapper, cwd: string): Generator<st
 }
 
 /** The id of the agent that runs this command, not yet validated, or `undefined` if nothing tells. */
-export async function findIdentity(pool: Pool | undefined, choice: IdentityChoice, env: NodeJS.ProcessEnv) {
+export function findIdentity(pool: Pool | undefined, choice: IdentityChoice, env: NodeJS.ProcessEnv) {
   if (choice.as?.trim()) return choice.as.trim();
   const stated = env.AGENTCHUTE_AGENT_ID?.trim();
-  const shell = pool && (await findShell(env));
+  const shell = pool && findShell(env);
   const agent = shell && agentOfShell(shell);
   const own = agent && mailboxesOf(agent).find((actor) => realPath(actor.pool.loopDir) === realPath(pool.loopDir))?.id;
   // A subagent that read its parent's mail would take it from the parent.
@@ -89,16 +89,16 @@ export async function findIdentity(pool: Pool | undefined, choice: IdentityChoic
 }
 
 /** As `findIdentity`, for commands that cannot go on without one. */
-export async function requireIdentity(pool: Pool | undefined, choice: IdentityChoice, env: NodeJS.ProcessEnv) {
-  const id = await findIdentity(pool, choice, env);
+export function requireIdentity(pool: Pool | undefined, choice: IdentityChoice, env: NodeJS.ProcessEnv) {
+  const id = findIdentity(pool, choice, env);
   if (id !== undefined) return id;
   throw new Failure("Cannot tell which agent you are: pass --as ID or set AGENTCHUTE_AGENT_ID");
 }
 
 /** The pool and the agent that the values of `AGENT_FLAGS` lead to. */
-export async function requireActor(flags: IdentityChoice & PoolChoice, env: NodeJS.ProcessEnv): Promise<Actor> {
+export function requireActor(flags: IdentityChoice & PoolChoice, env: NodeJS.ProcessEnv): Actor {
   const pool = requirePool(flags);
-  return { pool, id: checkedId(await requireIdentity(pool, flags, env)) };
+  return { pool, id: checkedId(requireIdentity(pool, flags, env)) };
 }
 
 // Who runs a command of the front door: an agent or a person, with the inboxes that are theirs.
@@ -107,11 +107,11 @@ export async function requireActor(flags: IdentityChoice & PoolChoice, env: Node
 export type PoolCaller = Caller & { pool: Pool | undefined };
 
 /** As `whoAmI`, where `as` may also be an agent's id in this pool. @throws {Failure} If its hooks bring no mail. */
-export async function findMailCaller(as: string | undefined, env: NodeJS.ProcessEnv): Promise<PoolCaller> {
+export function findMailCaller(as: string | undefined, env: NodeJS.ProcessEnv): PoolCaller {
   const [name, here] = [as?.trim().toLowerCase(), () => findPool(choiceFromEnv(env))];
   const pool = name && isAgentId(name) && here();
   const holder = pool && lastAgentOf({ pool, id: name });
-  const caller = await whoAmI(holder && !namesOfAgent(holder).includes(name) ? holder.given_name : name, env);
+  const caller = whoAmI(holder && !namesOfAgent(holder).includes(name) ? holder.given_name : name, env);
   const [own] = caller.agent ? mailboxesOf(caller.agent) : [];
   if (own) return { ...caller, pool: own.pool };
   if (caller.agent || (caller.shell && !name)) {
@@ -124,11 +124,11 @@ export async function findMailCaller(as: string | undefined, env: NodeJS.Process
 }
 
 /** As `findMailCaller`, by chute's own rules for the pool and the id. */
-export async function findPoolCaller(flags: IdentityChoice & PoolChoice, env: NodeJS.ProcessEnv): Promise<PoolCaller> {
+export function findPoolCaller(flags: IdentityChoice & PoolChoice, env: NodeJS.ProcessEnv): PoolCaller {
   const pool = requirePool(flags);
-  const id = await findIdentity(pool, flags, env);
+  const id = findIdentity(pool, flags, env);
   if (id) requireRegistration(pool, id);
-  return { name: id ?? personsName(env), shell: await findShell(env), place: whereIs(currentFolder()), pool };
+  return { name: id ?? personsName(env), shell: findShell(env), place: whereIs(currentFolder()), pool };
 }
 
 /** The pools in which anyone on this machine has had mail. */

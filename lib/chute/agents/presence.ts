@@ -1,7 +1,6 @@
 /** Keeps an idle agent looking alive to its peers, and marks it offline once it has gone. */
 
 import { join } from "node:path";
-import { makeDirectory } from "../../base/files.ts";
 import { selfCommand, startDetached } from "../../base/launch.ts";
 import { type Lock, lockHolder, tryLock } from "../../base/lock.ts";
 import { thisMachine } from "../../base/platform.ts";
@@ -106,7 +105,6 @@ const roleLock = ({ pool, id }: Actor, role: Role) => join(stateDir(pool, id), `
 
 /** Gives this process the `role` for `actor`, unless another has it. */
 export function takeRole(actor: Actor, role: Role): Lock | undefined {
-  makeDirectory(stateDir(actor.pool, actor.id));
   return tryLock(roleLock(actor, role));
 }
 

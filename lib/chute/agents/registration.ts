@@ -17,11 +17,11 @@ import {
   hasInbox,
   inboxDir,
   isAgentId,
+  lockState,
   type Pool,
   poolFolder,
   readPlainFile,
   stateDir,
-  withStateLock,
 } from "../pool/pool.ts";
 
 /** An agent unseen for this long may be gone. */
@@ -161,15 +161,14 @@ export function updateRegistration<Next extends Registration | undefined>(
   id: string,
   change: (current: Registration | undefined) => Next,
 ): Next {
-  return withStateLock(pool, id, "registration", (lock) => {
-    const current = readUsableRegistration(pool, id);
-    const next = change(current);
-    if (!next || (current && formatRegistration(current) === formatRegistration(next))) return next;
-    if (!current) makeDirectory(poolFolder(pool, "agents"));
-    // A refresh is not flushed: if a power cut spoils the file, the agent's next boot writes it anew.
-    replaceFile(registrationPath(pool, id), formatRegistration(next), { lock, durable: !current });
-    return next;
-  });
+  using lock = lockState(pool, id, "registration");
+  const current = readUsableRegistration(pool, id);
+  const next = change(current);
+  if (!next || (current && formatRegistration(current) === formatRegistration(next))) return next;
+  if (!current) makeDirectory(poolFolder(pool, "agents"));
+  // A refresh is not flushed: if a power cut spoils the file, the agent's next boot writes it anew.
+  replaceFile(registrationPath(pool, id), formatRegistration(next), { lock, durable: !current });
+  return next;
 }
 
 /** Keeps `last_seen` fresh, and with `isActive` sets `last_active` as well. */

@@ -2,8 +2,8 @@
 
 import { join } from "node:path";
 import type { Visit } from "../../agents/part.ts";
-import { type Agent, findAgent, isGone, notesOf, withNotes } from "../../agents/record.ts";
-import { isPresent, makeDirectory, readText, replaceFile } from "../../base/files.ts";
+import { type Agent, findAgent, isGone, lastSignOf, notesOf, withNotes } from "../../agents/record.ts";
+import { isPresent, readText, replaceFile } from "../../base/files.ts";
 import { livenessOf } from "../../base/processes.ts";
 import { type Parsed, schema } from "../../base/schema.ts";
 import { isAgentId, type Pool, poolAt, stateDir } from "../pool/pool.ts";
@@ -65,7 +65,6 @@ const pointerPath = ({ pool, id }: Actor) => join(stateDir(pool, id), "session")
 
 /** Notes which session speaks for `actor`, so that finding it takes no listing. */
 export function pointAt(actor: Actor, agent: Agent): void {
-  makeDirectory(stateDir(actor.pool, actor.id));
   replaceFile(pointerPath(actor), `${agent.id}\n`);
 }
 
@@ -126,7 +125,7 @@ export interface Departure {
 
 export function departureOf(actor: Actor): Departure | undefined {
   const [agent, registration] = [lastAgentOf(actor), readUsableRegistration(actor.pool, actor.id)];
-  const seenAt = agent ? Math.max(agent.phase_at, agent.seen_at) : (registration?.lastSeen ?? 0);
+  const seenAt = agent ? lastSignOf(agent) : (registration?.lastSeen ?? 0);
   // Something without hooks, such as a script, may have taken the id over.
   const isTakenOver = agent?.phase === "ended" && registration?.status === "active" && registration.lastSeen > seenAt;
   // From a sandbox no client can be seen, but its waiter signs a dead one off.

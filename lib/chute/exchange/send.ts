@@ -103,7 +103,7 @@ export async function sendMessage(
   const [{ pool, id: from }, { to, inReplyTo, progress }] = [actor, chosen];
   const sender = requireRegistration(pool, from);
   markSeen(pool, sender);
-  const shell = await findShell(env);
+  const shell = findShell(env);
   const author = shell && agentOfShell(shell);
   const draft = {
     ...chosen,

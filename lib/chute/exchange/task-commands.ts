@@ -12,13 +12,11 @@ export const PROGRESS_FLAGS = {
 /** `tasks` and `cancel`, for whomever `findCaller` makes of a program's own `identityFlags`. */
 export function taskCommands<const F extends Flags>(
   identityFlags: F,
-  findCaller: (flags: FlagValues<F>, env: NodeJS.ProcessEnv) => Promise<PoolCaller>,
+  findCaller: (flags: FlagValues<F>, env: NodeJS.ProcessEnv) => PoolCaller | Promise<PoolCaller>,
 ): Command[] {
   // The compiler cannot see through a spread of a type parameter.
-  const [inherited, callerOf] = [
-    identityFlags as object,
-    findCaller as (flags: object, env: object) => Promise<PoolCaller>,
-  ];
+  const inherited = identityFlags as object;
+  const callerOf = findCaller as (flags: object, env: object) => Promise<PoolCaller>;
   const tasks = command({
     name: "tasks",
     summary: "List this repository's open asks, with their states",

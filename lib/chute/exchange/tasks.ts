@@ -5,6 +5,7 @@ import { withdrawNotice } from "../../agents/notices.ts";
 import { didYouMean, oneLine, safeJson, table } from "../../base/display.ts";
 import { Failure } from "../../base/errors.ts";
 import { isPresent } from "../../base/files.ts";
+import { acquireLock } from "../../base/lock.ts";
 import { print, printJson, printReceipt, warn } from "../../base/output.ts";
 import { formatAge, timestamp } from "../../base/time.ts";
 import { inboxesOf, knownPools, type PoolCaller, senderIn } from "../agents/identity.ts";
@@ -13,7 +14,7 @@ import { type Actor, speakerOf } from "../agents/sessions.ts";
 import { shelveNow } from "../mail/archive.ts";
 import { type Ask, saveAsk } from "../mail/asked.ts";
 import { isNamedBy } from "../mail/history.ts";
-import { ANY, hasQueue, holdQueue, listInbox } from "../mail/inbox.ts";
+import { ANY, hasQueue, listInbox, queueLockPath } from "../mail/inbox.ts";
 import { markCancelled } from "../mail/owed.ts";
 import { hasInbox, ledgerPath } from "../pool/pool.ts";
 import { abandonmentKey } from "../tasks/standstill.ts";
@@ -31,7 +32,7 @@ export function tasksSeenBy(caller: PoolCaller, isAll: boolean): Task[] {
   return [...new Map(tasks.map((task) => [task.ask.filename, task])).values()];
 }
 
-export async function printTasks(caller: PoolCaller, flags: { all: boolean; json: boolean }) {
+export function printTasks(caller: PoolCaller, flags: { all: boolean; json: boolean }) {
   const tasks = tasksSeenBy(caller, flags.all);
   if (flags.json) return printJson(tasks.map(taskJson));
   if (tasks.length === 0) return print(flags.all ? "No tasks." : "No open tasks.");
@@ -108,7 +109,7 @@ export async function cancelTask(
   env: NodeJS.ProcessEnv,
 ) {
   const { pool } = findTask(caller, reference);
-  using _queue = hasQueue(pool) ? holdQueue(pool) : undefined;
+  using _queue = hasQueue(pool) ? acquireLock(queueLockPath(pool)) : undefined;
   const task = findTask(caller, reference);
   const { id, to, assigneeId } = task;
   if (task.stage === "done") throw new Failure(`Cannot cancel ${id}: ${to} has done it already`);

@@ -123,7 +123,7 @@ export async function awaitAnswers(
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
   const open = new Set(asks);
-  const room = Math.max(FRAME_BYTES, (await outputBudget(env)) / asks.length - FRAME_BYTES);
+  const room = Math.max(FRAME_BYTES, outputBudget(env) / asks.length - FRAME_BYTES);
   const write = (delivery: Delivery) => writeAll(1, letterText(style.letters, delivery, room));
   const isAnswered = (look: Look) => (json ? look.answer !== undefined : takeReplies(look, write));
   function printLooks(): void {

@@ -104,7 +104,7 @@ const loadBinding = () => import("../wake/pane-binding.ts");
 /** Ties the client's own tmux pane to `actor`, if the pool was set up to be woken there, and gives that route. */
 async function paneRoute(actor: Actor, { pane, client, is_headless }: Agent, env: NodeJS.ProcessEnv) {
   if (!pane || is_headless || !["tmux", "both"].includes(readWakeMode(actor.pool) ?? "")) return undefined;
-  if (!(await (await loadBinding()).bindPane(actor, pane, env, client || undefined))) return undefined;
+  if (!(await loadBinding()).bindPane(actor, pane, env, client || undefined)) return undefined;
   cueFile.write(actor, NO_CUES);
   return { wakeMethod: TMUX_METHOD, wakeTarget: pane };
 }
@@ -178,7 +178,7 @@ export async function enrolCaller(actor: Actor, flags: EnrolFlags, env: NodeJS.P
   const lost = dropsLostPane && method === TMUX_METHOD ? NO_WAKE : undefined;
   const found = pane ? { wakeMethod: TMUX_METHOD, wakeTarget: pane } : lost;
   const wake = isInRunner ? undefined : (stated ?? (liveSessionOf(pool, id) ? undefined : found));
-  if (wake?.wakeMethod === TMUX_METHOD) await (await loadBinding()).bindPane(actor, wake.wakeTarget, env);
+  if (wake?.wakeMethod === TMUX_METHOD) (await loadBinding()).bindPane(actor, wake.wakeTarget, env);
 
   const { vendor, host, bio, "working-repo": repos } = flags;
   const workingRepos = repos?.length ? repos.map((path) => resolve(path)) : undefined;

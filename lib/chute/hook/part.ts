@@ -17,7 +17,7 @@ import { isInTurn, isPersonsPrompt } from "../../agents/turn.ts";
 import { isWithin } from "../../base/checkout.ts";
 import { counted, fenced } from "../../base/display.ts";
 import { attempt } from "../../base/errors.ts";
-import { ageOfFile, isWritable, makeDirectory, takeChore } from "../../base/files.ts";
+import { ageOfFile, isWritable, takeChore } from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
 import { invocation, programName } from "../../base/launch.ts";
 import { livenessOf, pidOf } from "../../base/processes.ts";
@@ -211,7 +211,6 @@ async function attend(visit: Visit, style: MailStyle): Promise<News[]> {
 
 /** The tasks that the waiter of `agent` looks over. Waiters take turns at the whole pool, since not every asker has one. */
 function tasksToWatch(agent: Agent, pool: Pool): Task[] {
-  makeDirectory(stampFolder());
   const isTurn = agent.stop || takeChore(`${stampFolder()}/stalls-${hashOf(pool.loopDir)}`, 2 * SECOND);
   return [...openAsksOf(agent), ...(isTurn ? listTasks(pool) : [])];
 }

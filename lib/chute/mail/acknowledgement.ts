@@ -1,10 +1,8 @@
 /** What a `check` by agentchute 1.6.1 leaves until the turn ends: mail in `.claimed/`, and `state/<id>/guard.latch`. */
 
-import { join } from "node:path";
-import { readDisposableJson, removeFile } from "../../base/files.ts";
 import { checkJson, schema } from "../../base/schema.ts";
 import type { Actor } from "../agents/sessions.ts";
-import { stateDir } from "../pool/pool.ts";
+import { stateFile } from "../pool/pool.ts";
 import { shelveNow } from "./archive.ts";
 import { noteAnswer } from "./asked.ts";
 import { awaitsAcknowledgement, listInbox } from "./inbox.ts";
@@ -12,17 +10,13 @@ import { readMessage } from "./message.ts";
 
 const latchSchema = schema((z) => z.object({ session: z.string() }));
 
-const latchPath = ({ pool, id }: Actor) => join(stateDir(pool, id), "guard.latch");
+export const latchFile = stateFile("guard.latch", latchSchema);
 
 /** Whose `check` set the latch, if it is set: this session's, or an earlier one's. */
 export function latchOwner(actor: Actor, env: NodeJS.ProcessEnv): "own" | "other" | undefined {
   const token = env.AGENTCHUTE_GUARD === "1" ? env.AGENTCHUTE_SERVE_TOKEN : undefined;
-  const latch = token ? readDisposableJson(latchPath(actor), latchSchema) : undefined;
+  const latch = token ? latchFile.read(actor) : undefined;
   return latch && (latch.session === token ? "own" : "other");
-}
-
-export function clearLatch(actor: Actor): void {
-  removeFile(latchPath(actor));
 }
 
 /** Archives the mail that awaits acknowledgement. */

@@ -1,10 +1,9 @@
 /** `archive/` and `malformed/`: where files go from all inboxes, as `<time>_to-<recipient>_<original name>`. */
 
-import { renameSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
 import { oneLine } from "../../base/display.ts";
-import { ignoring, succeeds } from "../../base/errors.ts";
-import { isPresent, listDirectory, makeDirectory } from "../../base/files.ts";
+import { ignoring } from "../../base/errors.ts";
+import { isPresent, listDirectory, moveFile } from "../../base/files.ts";
 import { SECOND, timestamp } from "../../base/time.ts";
 import { guessSender } from "../pool/dialect.ts";
 import { ID_PATTERN, isAgentId, type Pool, PROTOCOL_FILE, poolFolder, readPlainFile } from "../pool/pool.ts";
@@ -33,18 +32,10 @@ export function shelfPath(pool: Pool, shelf: Shelf, to: string, filename: string
   return isPresent(path) ? shelfPath(pool, shelf, to, filename, at + SECOND) : path;
 }
 
-/** Moves the file at `path` to a `shelfPath`. Says whether it did: another reader may have moved it first. */
-export function shelve(path: string, destination: string): boolean {
-  const move = () => succeeds(["ENOENT"], () => renameSync(path, destination));
-  if (move()) return true;
-  makeDirectory(dirname(destination));
-  return move();
-}
-
 /** Moves a file out of the inbox of `to` and onto `shelf`. Gives its new path, or `undefined` if it was gone. */
 export function shelveNow(pool: Pool, shelf: Shelf, to: string, path: string): string | undefined {
   const destination = shelfPath(pool, shelf, to, basename(path), Date.now());
-  return shelve(path, destination) ? destination : undefined;
+  return moveFile(path, destination) ? destination : undefined;
 }
 
 /** The files on `shelf`, of `recipient` or of everyone, in no set order. Its cost grows with history: not for hot paths. */

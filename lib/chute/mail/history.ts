@@ -1,11 +1,9 @@
 /** An agent's own consumed mail, and `state/<id>/last-batch.json`, which lists what its last `check` took. */
 
-import { join } from "node:path";
 import { Failure } from "../../base/errors.ts";
-import { makeDirectory, readDisposableJson, replaceJson } from "../../base/files.ts";
 import { schema } from "../../base/schema.ts";
 import { compareNames, type MessageName, parseName, stampOfId } from "../pool/dialect.ts";
-import { isAgentId, type Pool, stateDir } from "../pool/pool.ts";
+import { isAgentId, type Pool, stateFile } from "../pool/pool.ts";
 import { listShelf, shelvedName } from "./archive.ts";
 import { inboxOwners, listInbox } from "./inbox.ts";
 import { envelopeOf, type Message, readMessage, shortIdOf } from "./message.ts";
@@ -16,14 +14,8 @@ const batchSchema = schema((z) => z.array(z.string()));
 
 type Archived = { message: Message; archivePath: string };
 
-const batchPath = (pool: Pool, id: string) => join(stateDir(pool, id), "last-batch.json");
-const lastBatchPaths = (pool: Pool, id: string) => readDisposableJson(batchPath(pool, id), batchSchema) ?? [];
+export const lastBatchFile = stateFile("last-batch.json", batchSchema);
 const archivePaths = (pool: Pool, id: string) => listShelf(pool, "archive", id).map(({ path }) => path);
-
-export function saveLastBatch(pool: Pool, id: string, paths: string[]): void {
-  makeDirectory(stateDir(pool, id));
-  replaceJson(batchPath(pool, id), paths);
-}
 
 /** The messages for `id` at `archivePaths`, oldest first, read one at a time. Those since pruned are passed over. */
 export function* readArchived(id: string, paths: string[]): Generator<Archived> {
@@ -63,7 +55,7 @@ export function* searchHistory(
   { last, thread, grep }: { last: boolean; thread?: string; grep?: string },
 ): Generator<Archived> {
   const ids = thread === undefined ? undefined : threadIds(pool, id, thread);
-  for (const found of readArchived(id, last ? lastBatchPaths(pool, id) : archivePaths(pool, id))) {
+  for (const found of readArchived(id, last ? (lastBatchFile.read({ pool, id }) ?? []) : archivePaths(pool, id))) {
     const { id: messageId, from, task, body } = found.message;
     const isMatch = !grep || [from, task, body].some((text) => text.toLowerCase().includes(grep.toLowerCase()));
     if (isMatch && (!ids || ids.has(messageId))) yield found;
@@ -78,7 +70,7 @@ function* placesOfReceived(pool: Pool, id: string, isLikely: (filename: string) 
   const entries = readLedger(pool, id).map((one) => ({ ...one, id: one.message_id, filename: one.original_filename }));
   yield entries.filter(isInHand);
   yield entries;
-  yield inArchive(lastBatchPaths(pool, id));
+  yield inArchive(lastBatchFile.read({ pool, id }) ?? []);
   const paths = archivePaths(pool, id);
   yield inArchive(paths.filter((path) => isLikely(shelvedName(path))));
   yield inArchive(paths);

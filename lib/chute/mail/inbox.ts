@@ -147,12 +147,7 @@ export function hasQueue(pool: Pool | undefined): pool is Pool {
   return pool !== undefined && isPresent(inboxDir(pool, ANY));
 }
 
+/** While it is held, nobody else moves a task into or out of the queue. */
 export function queueLockPath(pool: Pool): string {
-  makeDirectory(stateDir(pool, ANY));
   return join(stateDir(pool, ANY), "queue.lock");
-}
-
-/** Use with `using`: meanwhile, nobody else moves a task into or out of the queue. */
-export function holdQueue(pool: Pool): Disposable {
-  return { [Symbol.dispose]: acquireLock(queueLockPath(pool)).release };
 }

@@ -3,13 +3,11 @@
  * polled agents from answering each other for ever.
  */
 
-import { join } from "node:path";
-import { readDisposableJson, replaceJson } from "../../base/files.ts";
 import { type Parsed, schema } from "../../base/schema.ts";
 import { HOUR } from "../../base/time.ts";
 import { isPolled } from "../agents/presence.ts";
 import { type Actor, lastAgentOf, liveSessionOf, mailNotesOf } from "../agents/sessions.ts";
-import { stateDir } from "../pool/pool.ts";
+import { stateFile } from "../pool/pool.ts";
 import { type MailState, peekMessages, pressingAmong, readMailState } from "./state.ts";
 
 export const MAX_LAUNCHES = 5;
@@ -35,9 +33,7 @@ type Backoff = Parsed<typeof backoffSchema>;
 
 const NO_LAUNCHES: Backoff = { work: "", launches: 0, not_before: 0, launched_at: 0, empty_launches: 0, effort: "" };
 
-export function backoffPath({ pool, id }: Actor): string {
-  return join(stateDir(pool, id), "poller-backoff.json");
-}
+export const backoffFile = stateFile("poller-backoff.json", backoffSchema);
 
 /** Sums up the work, or is empty if there is none. An ask is the same work before and after it is read. */
 function fingerprint({ unread, owed, working, misnamed }: MailState): string {
@@ -59,7 +55,7 @@ function isChatter({ pool, id }: Actor, { unread }: MailState): boolean {
 
 /** Why the poller starts no run for the mail that waits. */
 export function whyPollerHolds(actor: Actor): string | undefined {
-  if (!readDisposableJson(backoffPath(actor), backoffSchema)?.is_held) return undefined;
+  if (!backoffFile.read(actor)?.is_held) return undefined;
   const remedy = `write to it yourself, or run "chute poller stop --as ${actor.id}" and start the poller again`;
   return `${MAX_EMPTY_LAUNCHES} runs in a row only answered polled agents; ${remedy}`;
 }
@@ -71,9 +67,9 @@ export function whyPollerHolds(actor: Actor): string | undefined {
 export function takeLaunch(actor: Actor, intervalMs: number): number | undefined {
   const whole = readMailState(actor.pool, actor.id);
   const mail = { ...whole, unread: pressingAmong(actor, whole.unread) };
-  const [path, work, now] = [backoffPath(actor), fingerprint(mail), Date.now()];
+  const [work, now] = [fingerprint(mail), Date.now()];
   if (!work) return undefined;
-  const last = readDisposableJson(path, backoffSchema) ?? NO_LAUNCHES;
+  const last = backoffFile.read(actor) ?? NO_LAUNCHES;
   const launches = last.work === work ? last.launches + 1 : 1;
   const isTooSoon = now < last.not_before && last.not_before - now <= intervalMs * 2 ** last.launches;
   if (launches > MAX_LAUNCHES || (launches > 1 && isTooSoon)) return undefined;
@@ -83,10 +79,10 @@ export function takeLaunch(actor: Actor, intervalMs: number): number | undefined
   const earlier = hasPaused || effort !== last.effort ? 0 : last.empty_launches;
   const empty_launches = launches > 1 ? earlier : isChatter(actor, mail) ? earlier + 1 : 0;
   if (empty_launches > MAX_EMPTY_LAUNCHES) {
-    if (!last.is_held) replaceJson(path, { ...last, is_held: true });
+    if (!last.is_held) backoffFile.write(actor, { ...last, is_held: true });
     return undefined;
   }
   const not_before = now + intervalMs * 2 ** launches;
-  replaceJson(path, { work, launches, not_before, launched_at: now, empty_launches, effort });
+  backoffFile.write(actor, { work, launches, not_before, launched_at: now, empty_launches, effort });
   return launches;
 }

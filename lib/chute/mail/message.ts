@@ -1,7 +1,7 @@
 /** A message file: its header's keys and its body. */
 
-import { statSync } from "node:fs";
 import { oneLine } from "../../base/display.ts";
+import { statAt } from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
 import type { Checked } from "../../base/schema.ts";
 import { timestamp } from "../../base/time.ts";
@@ -92,7 +92,7 @@ export function formatMessage(id: string, draft: Draft): string {
 
 function sentAt(path: string, { stamp }: MessageName): string {
   if (stamp) return timeOfStamp(stamp).replace(/\.?0*Z$/, "Z");
-  return timestamp(statSync(path, { throwIfNoEntry: false })?.mtimeMs);
+  return timestamp(statAt(path)?.mtimeMs);
 }
 
 /** Anything but a plain no is a yes: an ask that went unnoticed would leave its sender waiting. */

@@ -4,7 +4,7 @@ import { CorruptFile } from "../../base/errors.ts";
 import { isPresent, readJson, replaceJson } from "../../base/files.ts";
 import { type Parsed, schema } from "../../base/schema.ts";
 import { timestamp } from "../../base/time.ts";
-import { isAgentId, ledgerPath, type Pool, withStateLock } from "../pool/pool.ts";
+import { isAgentId, ledgerPath, lockState, type Pool } from "../pool/pool.ts";
 import { type Envelope, PROGRESS, type Progress } from "./message.ts";
 
 const SETTLED_KEPT = 100;
@@ -88,12 +88,11 @@ function withoutOldSettled(entries: Obligation[], earlier: Set<Obligation>): Obl
 }
 
 function updateLedger(pool: Pool, id: string, change: (entries: Obligation[]) => Obligation[]): void {
-  withStateLock(pool, id, "ledger", (lock) => {
-    const ledger = readJson(ledgerPath(pool, id), ledgerSchema);
-    const earlier = new Set(ledger?.pending);
-    const pending = withoutOldSettled(change([...earlier]), earlier);
-    replaceJson(ledgerPath(pool, id), { ...ledger, pending }, { lock, durable: true });
-  });
+  using lock = lockState(pool, id, "ledger");
+  const ledger = readJson(ledgerPath(pool, id), ledgerSchema);
+  const earlier = new Set(ledger?.pending);
+  const pending = withoutOldSettled(change([...earlier]), earlier);
+  replaceJson(ledgerPath(pool, id), { ...ledger, pending }, { lock, durable: true });
 }
 
 /** Records, in one write, that `id` owes a reply to each of `asks`. Recording an ask again only updates its path. */

@@ -19,7 +19,7 @@ import {
   timeOfStamp,
 } from "../pool/dialect.ts";
 import { teamOfPool } from "../pool/discovery.ts";
-import { endDormancy, hasInbox, inboxDir, isAgentId, type Pool, stateDir, withStateLock } from "../pool/pool.ts";
+import { endDormancy, hasInbox, inboxDir, isAgentId, lockState, type Pool, stateDir } from "../pool/pool.ts";
 import { type Ask, beginAsk, confirmAsk, readAsk } from "./asked.ts";
 import { deliver, hasAcknowledgementFolder, inboxOwners, listInbox } from "./inbox.ts";
 import {
@@ -106,22 +106,21 @@ const hasIssuedStamps = (pool: Pool, id: string) => isPresent(floorPath(pool, id
 /** A stamp later than any that `from` has used. If the floor was lost, it is rebuilt from what `to` has yet to read. */
 function nextStamp(pool: Pool, from: string, to: string): Stamp {
   const path = floorPath(pool, from);
-  return withStateLock(pool, from, "send", (lock) => {
-    const stored = readText(path) ?? "";
-    const lastUnread = () => listInbox(pool, to).unread.findLast((entry) => entry.from === from)?.stamp ?? "";
-    const last = /"last_issued":\s*"(\w+)"/.exec(stored)?.[1] ?? lastUnread();
-    const floor = (last < LATEST_FLOOR && microsOfStamp(last)) || 0n;
-    // The wall clock has only milliseconds, so the last three digits come from the monotonic one.
-    const now = BigInt(Date.now()) * 1000n + ((process.hrtime.bigint() / 1000n) % 1000n);
-    const stamp = stampOfMicros(now > floor ? now : floor + 1n);
-    const text = `${JSON.stringify({ v: 1, last_issued: stamp }, null, 2)}\n`;
-    // One short write cannot be torn by a kill, and a rename over the old file would make ext4 flush the new one.
-    const isInPlace = text.length === Buffer.byteLength(stored);
-    if (isInPlace) lock.confirm();
-    if (isInPlace) writeFileSync(path, text, { flag: "r+" });
-    else replaceFile(path, text, { lock });
-    return stamp;
-  });
+  using lock = lockState(pool, from, "send");
+  const stored = readText(path) ?? "";
+  const lastUnread = () => listInbox(pool, to).unread.findLast((entry) => entry.from === from)?.stamp ?? "";
+  const last = /"last_issued":\s*"(\w+)"/.exec(stored)?.[1] ?? lastUnread();
+  const floor = (last < LATEST_FLOOR && microsOfStamp(last)) || 0n;
+  // The wall clock has only milliseconds, so the last three digits come from the monotonic one.
+  const now = BigInt(Date.now()) * 1000n + ((process.hrtime.bigint() / 1000n) % 1000n);
+  const stamp = stampOfMicros(now > floor ? now : floor + 1n);
+  const text = `${JSON.stringify({ v: 1, last_issued: stamp }, null, 2)}\n`;
+  // One short write cannot be torn by a kill, and a rename over the old file would make ext4 flush the new one.
+  const isInPlace = text.length === Buffer.byteLength(stored);
+  if (isInPlace) lock.confirm();
+  if (isInPlace) writeFileSync(path, text, { flag: "r+" });
+  else replaceFile(path, text, { lock });
+  return stamp;
 }
 
 // What people hear of mail: its line in the journal, and an alert if it is for them.

@@ -4,11 +4,12 @@
  */
 
 import type { CorruptFile } from "../../base/errors.ts";
+import { moveFile } from "../../base/files.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { inboxDir, type Pool } from "../pool/pool.ts";
-import { type Quarantined, quarantine, shelfPath, shelve } from "./archive.ts";
+import { type Quarantined, quarantine, shelfPath } from "./archive.ts";
 import { noteAnswer } from "./asked.ts";
-import { saveLastBatch } from "./history.ts";
+import { lastBatchFile } from "./history.ts";
 import { clearReading, listInbox, openReading } from "./inbox.ts";
 import { type Envelope, envelopeOf, type Message, readMessage } from "./message.ts";
 import { markCancelled, recordObligations, tryLedger } from "./owed.ts";
@@ -67,9 +68,11 @@ function commit(pool: Pool, id: string, held: Held[]): void {
     if (withdrawn) markCancelled(pool, id, withdrawn);
     noteAnswer(pool, message, archivePath);
   }
-  const paths = held.map(({ archivePath }) => archivePath);
-  saveLastBatch(pool, id, paths);
-  for (const { path, archivePath } of held) shelve(path, archivePath);
+  lastBatchFile.write(
+    { pool, id },
+    held.map(({ archivePath }) => archivePath),
+  );
+  for (const { path, archivePath } of held) moveFile(path, archivePath);
 }
 
 /** Gives the actor's unread mail to `outlet`, oldest first, and holds it. What is released uncommitted is delivered again. */
@@ -115,7 +118,7 @@ export function takeBatch({ pool, id }: Actor, outlet: Outlet, { limit = Infinit
       batch.shown++;
     } catch (error) {
       // What could not be written out has not been seen, so it is not to be marked as redelivered.
-      if (path && !entry.isRedelivered) shelve(path, entry.path);
+      if (path && !entry.isRedelivered) moveFile(path, entry.path);
       reading?.release();
       throw error;
     }

@@ -1,12 +1,11 @@
 /** The poller: it starts an agent, unattended, whenever the agent has work. There is at most one for an agent. */
 
 import { type ChildProcess, spawn } from "node:child_process";
-import { closeSync, openSync, statSync } from "node:fs";
+import { closeSync, openSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { endGroup, problemOf } from "../../base/children.ts";
+import { comesTrue, endGroup, problemOf } from "../../base/children.ts";
 import { describeError, Failure, ignoring } from "../../base/errors.ts";
-import { appendLog, removeFile } from "../../base/files.ts";
+import { appendLog, statAt } from "../../base/files.ts";
 import { changes, stopSignal } from "../../base/follow.ts";
 import { selfCommand, shellCommand, startDetached } from "../../base/launch.ts";
 import { print } from "../../base/output.ts";
@@ -15,7 +14,7 @@ import { MINUTE, SECOND, timestamp } from "../../base/time.ts";
 import { beat, heartbeatFile, holderOf, judgeHeartbeat, RESIDENT_METHOD, takeRole } from "../agents/presence.ts";
 import { actorFlags, actorVariables, readUsableRegistration, UNATTENDED_VARIABLE } from "../agents/registration.ts";
 import { type Actor, liveSessionOf } from "../agents/sessions.ts";
-import { backoffPath, MAX_LAUNCHES, takeLaunch, whyPollerHolds } from "../mail/launches.ts";
+import { backoffFile, MAX_LAUNCHES, takeLaunch, whyPollerHolds } from "../mail/launches.ts";
 import { summaryJson } from "../mail/message.ts";
 import { type MailState, peekMessages } from "../mail/state.ts";
 import { wrapperNamed, wrapperOfAgent } from "../pool/choices.ts";
@@ -39,7 +38,7 @@ type RunChoice = LaunchChoice & Record<"once" | "log" | "quiet", boolean>;
 const logPath = ({ pool, id }: Actor) => join(stateDir(pool, id), "poller.log");
 
 export function launchFolder(repo = "."): string {
-  if (statSync(repo, { throwIfNoEntry: false })?.isDirectory()) return resolve(repo);
+  if (statAt(repo)?.isDirectory()) return resolve(repo);
   throw new Failure(`Cannot use "${repo}" for --repo: no such folder`);
 }
 
@@ -57,7 +56,7 @@ export async function runPoller(actor: Actor, flags: RunChoice, env: NodeJS.Proc
   const { pool, id } = actor;
   const { interval: intervalMs, once: isOnce, log: isLogged } = flags;
   const [command, repo] = [launchCommand(pool, id, flags), launchFolder(flags.repo)];
-  const lock = takeRole(actor, "poller");
+  using lock = takeRole(actor, "poller");
   if (!lock && isOnce) return;
   if (!lock)
     throw new Failure(`Cannot poll for "${id}": process ${pidOf(holderOf(actor, "poller") ?? "0")} already does`);
@@ -97,19 +96,12 @@ export async function runPoller(actor: Actor, flags: RunChoice, env: NodeJS.Proc
   } finally {
     if (running?.pid) await endGroup(running.pid, "SIGTERM", KILL_GRACE_MS);
     if (!isOnce) heartbeatFile.remove(actor);
-    lock.release();
   }
 }
 
 // Starts, describes and stops an agent's background poller.
 
 const PATIENCE_MS = 10 * SECOND;
-
-async function comesTrue(condition: () => boolean): Promise<boolean> {
-  for (const end = performance.now() + PATIENCE_MS; !condition(); await sleep(20))
-    if (performance.now() > end) return false;
-  return true;
-}
 
 /** Starts a poller unless the agent would notice mail without one. Says what it did. */
 export async function ensurePoller(actor: Actor, flags: LaunchChoice, env: NodeJS.ProcessEnv): Promise<string> {
@@ -122,7 +114,7 @@ export async function ensurePoller(actor: Actor, flags: LaunchChoice, env: NodeJ
   if (liveness?.isLive) return `${id} needs no poller: ${liveness.detail}`;
 
   const words = ["poller", "run", "--log", ...actorFlags(pool, id), ...launch, "--interval", `${flags.interval}ms`];
-  if ((await startDetached([...selfCommand(), ...words], env)) && (await comesTrue(isPolling))) {
+  if ((await startDetached([...selfCommand(), ...words], env)) && (await comesTrue(isPolling, PATIENCE_MS))) {
     return `Started a poller for ${id}; "chute poller stop --as ${id}" ends it`;
   }
   throw new Failure(`Cannot start a poller for "${id}": no heartbeat came; see "${logPath(actor)}"`);
@@ -146,23 +138,23 @@ export function pollerStatus({ pool, id }: Actor) {
 }
 
 /** agentchute's poller holds no lock and leaves only a pid, which some other program may have by now. */
-async function originalPoller(actor: Actor): Promise<ProcessTag | undefined> {
+function originalPoller(actor: Actor): ProcessTag | undefined {
   const { method, writer = "" } = judgeHeartbeat(actor);
-  const args = method === RESIDENT_METHOD && livenessOf(writer) === "alive" ? await argumentsOf(pidOf(writer)) : [];
+  const args = method === RESIDENT_METHOD && livenessOf(writer) === "alive" ? argumentsOf(pidOf(writer)) : [];
   return args.join(" ").includes(" poller run") ? writer : undefined;
 }
 
 /** Ends the poller and whatever it launched. Says whether there was one. */
 export async function stopPoller(actor: Actor): Promise<boolean> {
-  const poller = holderOf(actor, "poller") ?? (await originalPoller(actor));
+  const poller = holderOf(actor, "poller") ?? originalPoller(actor);
   if (poller) {
     const refuse = (reason: string) => new Failure(`Cannot stop the poller of "${actor.id}" (${poller}): ${reason}`);
     if (livenessOf(poller) === "unseen") throw refuse("it runs on another host, or outside this sandbox");
     ignoring(["ESRCH"], () => process.kill(pidOf(poller), "SIGTERM"));
-    if (!(await comesTrue(() => livenessOf(poller) === "dead"))) throw refuse("it did not end on SIGTERM");
+    if (!(await comesTrue(() => livenessOf(poller) === "dead", PATIENCE_MS))) throw refuse("it did not end on SIGTERM");
     heartbeatFile.remove(actor);
   }
-  removeFile(backoffPath(actor));
+  backoffFile.remove(actor);
   return poller !== undefined;
 }
 

@@ -1,12 +1,21 @@
 /** Finds the pool that a command works in. */
 
-import { existsSync, lstatSync, readdirSync, statSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { homePath } from "../../agents/home.ts";
 import { type Place, teamOf, whereIs } from "../../agents/place.ts";
 import { currentFolder, findCheckout, foldersUpFrom } from "../../base/checkout.ts";
 import { CorruptFile, Failure, ignoring } from "../../base/errors.ts";
-import { createFile, isPresent, listDirectory, makeDirectory, readText, takeChore } from "../../base/files.ts";
+import {
+  createFile,
+  isPresent,
+  linkStatAt,
+  listDirectory,
+  makeDirectory,
+  readText,
+  statAt,
+  takeChore,
+} from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
 import { HOUR } from "../../base/time.ts";
 import { DEFAULT_NAMESPACE, POOL_FOLDERS, type Pool, PROTOCOL_FILE, poolAt, poolFolder } from "./pool.ts";
@@ -48,7 +57,7 @@ function isVisible(path: string): boolean {
 }
 
 function isFolder(path: string): boolean {
-  return ignoring(["ENOTDIR", "EACCES"], () => statSync(path, { throwIfNoEntry: false })?.isDirectory()) ?? false;
+  return ignoring(["ENOTDIR", "EACCES"], () => statAt(path)?.isDirectory()) ?? false;
 }
 
 /** Every `.<namespace>/loop` in `folder`. */
@@ -66,7 +75,7 @@ export function hasOwnPool(folder: string, loopDirs = loopDirsIn(folder)): boole
 
 function named(path: string, by: string): Found {
   const refuse = (reason: string) => new Failure(`Cannot use "${path}" as the control repo (from ${by}): ${reason}`);
-  const stats = ignoring(["ENOTDIR"], () => lstatSync(path, { throwIfNoEntry: false }));
+  const stats = linkStatAt(path);
   if (stats?.isSymbolicLink()) throw refuse("it is a symlink; name the folder itself");
   if (!stats?.isDirectory()) throw refuse("no such folder");
   if (!isPresent(join(path, PROTOCOL_FILE))) throw refuse(`it has no ${PROTOCOL_FILE}; run "chute init" there`);
@@ -217,7 +226,6 @@ export function ensureHomePool(place: Place): Pool {
 export function noteProjectPool({ controlRepo, loopDir }: Pick<Pool, "controlRepo" | "loopDir">): void {
   const path = homePath("project-pools", hashOf(loopDir));
   if (dirname(controlRepo) === homePath("pools") || existsSync(path)) return;
-  makeDirectory(dirname(path));
   createFile(path, `${controlRepo}\0${loopDir}`);
 }
 

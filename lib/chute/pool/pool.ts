@@ -5,19 +5,12 @@
  * moves it to `archive/` (`mail/receive.ts`). Its state as a task follows from where it is (`tasks/task.ts`).
  */
 
-import { closeSync, constants, existsSync, fstatSync, lstatSync, openSync, readFileSync } from "node:fs";
+import { constants, existsSync, fstatSync, lstatSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { Failure, hasCode, ignoring } from "../../base/errors.ts";
-import {
-  isPresent,
-  listDirectory,
-  makeDirectory,
-  readDisposableJson,
-  removeFile,
-  replaceJson,
-} from "../../base/files.ts";
+import { Failure, hasCode } from "../../base/errors.ts";
+import { isPresent, listDirectory, openFile, readDisposableJson, removeFile, replaceJson } from "../../base/files.ts";
 import { decodeUtf8, MAX_BODY_BYTES, MAX_NAME_BYTES } from "../../base/input.ts";
-import { type Lock, withLock } from "../../base/lock.ts";
+import { acquireLock, type Lock } from "../../base/lock.ts";
 import type { Checked, Schema } from "../../base/schema.ts";
 
 export interface Pool {
@@ -86,18 +79,14 @@ export function stateFile<T>(name: string, shape: Schema<T>) {
   const pathOf = ({ pool, id }: Owner) => join(stateDir(pool, id), name);
   return {
     read: (owner: Owner) => (existsSync(pathOf(owner)) ? readDisposableJson(pathOf(owner), shape) : undefined),
-    write(owner: Owner, value: T, lock?: Lock): void {
-      makeDirectory(stateDir(owner.pool, owner.id));
-      replaceJson(pathOf(owner), value, { lock });
-    },
+    write: (owner: Owner, value: T, lock?: Lock) => replaceJson(pathOf(owner), value, { lock }),
     remove: (owner: Owner) => removeFile(pathOf(owner)),
   };
 }
 
-/** Runs `work` under the lock called `name` in an agent's state folder, which it creates. */
-export function withStateLock<T>(pool: Pool, id: string, name: string, work: (lock: Lock) => T, waitMs?: number): T {
-  makeDirectory(stateDir(pool, id));
-  return withLock(join(stateDir(pool, id), `${name}.lock`), work, waitMs);
+/** Takes the lock called `name` in an agent's state folder. */
+export function lockState(pool: Pool, id: string, name: string): Lock {
+  return acquireLock(join(stateDir(pool, id), `${name}.lock`));
 }
 
 /**
@@ -131,20 +120,17 @@ export function withoutDormant(pool: Pool, ids: string[]): string[] {
  * FIFO never waited on, and nothing over the limit is read.
  */
 export function readPlainFile(path: string): Checked<string> | undefined {
-  let fd: number | undefined;
   try {
-    fd = ignoring(["ENOENT"], () => openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK));
-    if (fd === undefined) return undefined;
-    const stats = fstatSync(fd);
+    using file = openFile(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+    const stats = fstatSync(file.fd);
     if (!stats.isFile()) return { problem: "it is not a regular file" };
     if (stats.size > MAX_BODY_BYTES) return { problem: "it is over the 4 MiB limit" };
-    const text = decodeUtf8(readFileSync(fd));
+    const text = decodeUtf8(readFileSync(file.fd));
     return text === undefined ? { problem: "it is not UTF-8 text" } : { value: text };
   } catch (error) {
     if (hasCode(error, "ELOOP")) return { problem: "it is a symlink" };
     if (hasCode(error, "EACCES")) return { problem: "its permissions forbid reading it" };
+    if (hasCode(error, "ENOENT")) return undefined;
     throw error;
-  } finally {
-    if (fd !== undefined) closeSync(fd);
   }
 }

@@ -1,6 +1,3 @@
-/** What `init` writes for agents to read. */
-import { hashOf } from "../../base/hash.ts";
-
 /** `AGENTCHUTE.md`. agentchute accepts the file only with this heading. */
 export function protocolText(loop: string): string {
   return `# AGENTCHUTE.md
@@ -81,14 +78,6 @@ for FILE in "$LOOP/inbox/$ME"/*.md; do
 done
 \`\`\`
 `;
-}
-
-/** The hash of each text that an earlier release wrote, without the path of its loop dir. */
-const EARLIER_PROTOCOL_TEXTS = ["baa913d1c4b97120"];
-
-/** Whether `text` is an `AGENTCHUTE.md` of ours that nobody has edited. */
-export function isOwnProtocolText(text: string | undefined, loop: string): boolean {
-  return text === protocolText(loop) || EARLIER_PROTOCOL_TEXTS.includes(hashOf(text?.replaceAll(loop, "") ?? ""));
 }
 
 /** The block in the files that agents read at their start. It is short, since every session pays for it. */

@@ -9,7 +9,7 @@ import { trueStateOf } from "../../agents/state.ts";
 import { branchOf } from "../../base/checkout.ts";
 import { oneLine } from "../../base/display.ts";
 import { eachReporting, ignoring } from "../../base/errors.ts";
-import { listDirectory, makeDirectory, removeFile } from "../../base/files.ts";
+import { listDirectory, makeDirectory, moveFile, removeFile } from "../../base/files.ts";
 import { MIB } from "../../base/input.ts";
 import { MINUTE, SECOND, timestamp } from "../../base/time.ts";
 import type { Link, Mapping } from "../../relay/link.ts";
@@ -29,7 +29,7 @@ import {
   updateRegistration,
 } from "../agents/registration.ts";
 import { lastAgentOf, mailboxesOf } from "../agents/sessions.ts";
-import { listShelf, shelve, shelveNow } from "../mail/archive.ts";
+import { listShelf, shelveNow } from "../mail/archive.ts";
 import { deliver, type InboxEntry, inboxOwners, isReadingFolder, listInbox } from "../mail/inbox.ts";
 import { readMessage } from "../mail/message.ts";
 import { tellPeople, trafficOfStored } from "../mail/post.ts";
@@ -74,7 +74,7 @@ function isOurs(pool: Pool, id: string): boolean {
 /** Moves the mail in transit to `to` back into its inbox here, and gives the addresses. */
 function recall(pool: Pool, to: string): string[] {
   const [transit, inbox] = [transitDir(pool, to), inboxDir(pool, to)];
-  const moved = listDirectory(transit).filter((filename) => shelve(join(transit, filename), join(inbox, filename)));
+  const moved = listDirectory(transit).filter((filename) => moveFile(join(transit, filename), join(inbox, filename)));
   return moved.map((filename) => addressOf({ to, filename }));
 }
 
@@ -135,7 +135,7 @@ function openMapping(pool: Pool, env: NodeJS.ProcessEnv, memory: Memory): Mappin
         entries: entries.map((entry) => renamed(entry, (id) => toWire(pool, id))),
         markSent() {
           for (const { mail, path } of batch) {
-            shelve(path, join(transitDir(pool, mail.to), mail.filename));
+            moveFile(path, join(transitDir(pool, mail.to), mail.filename));
             held.delete(addressOf(mail));
           }
           const reported = new Set(read.map(addressOf));

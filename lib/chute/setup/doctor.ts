@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { currentFolder, findCheckout, isWithin } from "../../base/checkout.ts";
 import { counted } from "../../base/display.ts";
-import { attempt } from "../../base/errors.ts";
+import { quietly } from "../../base/errors.ts";
 import { findPrograms } from "../../base/launch.ts";
 import { formatAge } from "../../base/time.ts";
 import { HOSTS, hooksIn, hooksPath, isHookOf } from "../../clients/all.ts";
@@ -17,6 +17,7 @@ import {
   ok,
   reportChecks,
   skip,
+  tryTo,
   warning,
   whyHookFails,
 } from "../../install/doctor.ts";
@@ -46,11 +47,7 @@ import { shimDir } from "./shims.ts";
 const SETUP = 'run "chute setup"';
 
 export function diagnose(choice: PoolChoice & { json: boolean }, id: string | undefined, env: NodeJS.ProcessEnv) {
-  let problem = "";
-  const pool = attempt(
-    (reason) => (problem = reason),
-    () => requirePool(choice),
-  );
+  const { value: pool, problem = "" } = tryTo(() => requirePool(choice));
   const checks = pool
     ? poolChecks(pool, choice["control-repo"] ? pool.controlRepo : currentFolder(), id, env)
     : { discover: () => blocker(problem, `${SETUP} in the project, or pass --control-repo`) };
@@ -165,7 +162,7 @@ function checkBinary(env: NodeJS.ProcessEnv): Finding {
 function checkPresence(files: HookFile[], id: string | undefined, env: NodeJS.ProcessEnv): Finding {
   const isChutes = (line: string) => isHookOf(PART_NAME, line) || ORIGINAL_HOOK.test(line);
   // A file that does not parse is the next check's to report.
-  const wired = files.filter(({ path }) => attempt(String, () => hookLines(path).some(isChutes)));
+  const wired = files.filter(({ path }) => quietly(() => hookLines(path).some(isChutes)));
   const own = HOSTS.find((host) => id && host === wrapperOfAgent(id));
   if (own && !wired.some(({ host }) => host === own))
     return blocker(`${own.title} has no chute hooks here`, `${SETUP}, with ${own.longName} among its --wrappers`);
@@ -179,11 +176,7 @@ function checkPresence(files: HookFile[], id: string | undefined, env: NodeJS.Pr
 function checkContent(files: HookFile[], env: NodeJS.ProcessEnv): Finding {
   const original = env.AGENTCHUTE_BIN || "agentchute";
   for (const { path, project } of files) {
-    let problem = "";
-    const lines = attempt(
-      (reason) => (problem = reason),
-      () => hookLines(path),
-    );
+    const { value: lines, problem = "" } = tryTo(() => hookLines(path));
     if (!lines) return blocker(problem, 'correct its JSON, or run "chute hooks install --force"');
     if (lines.some((line) => CONSUMES_MAIL.test(line)))
       return blocker(`a hook in ${path} runs "check", which archives mail that the model may never see`, "remove it");

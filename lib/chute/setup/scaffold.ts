@@ -1,14 +1,14 @@
 /** Works out what `init` and `prepare-pool` must change. */
 
-import { renameSync, rmSync, statSync } from "node:fs";
+import { renameSync, rmSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { findCheckout, foldersUpFrom, realPath } from "../../base/checkout.ts";
 import { Failure } from "../../base/errors.ts";
-import { isPresent, listDirectory, makeDirectory, removeIfEmpty } from "../../base/files.ts";
+import { isPresent, listDirectory, makeDirectory, removeIfEmpty, statAt } from "../../base/files.ts";
 import { type MarkedBlock, type Plan, planBlock, planEdit } from "../../install/plan.ts";
 import { formatPointer, loopDirsIn, pointerPath, readPointer } from "../pool/discovery.ts";
-import { checkedId, DEFAULT_NAMESPACE, POOL_FOLDERS, PROTOCOL_FILE, readPlainFile } from "../pool/pool.ts";
-import { ENROLMENT_TEXT, ignoreText, isOwnProtocolText, protocolText } from "../pool/texts.ts";
+import { checkedId, DEFAULT_NAMESPACE, POOL_FOLDERS, PROTOCOL_FILE } from "../pool/pool.ts";
+import { ENROLMENT_TEXT, ignoreText, protocolText } from "../pool/texts.ts";
 
 const INSTRUCTION_FILES = ["CLAUDE.md", "CODEX.md", "GEMINI.md", "AGENTS.md"];
 const ENROLMENT_BLOCK: MarkedBlock = {
@@ -65,8 +65,7 @@ export function planInit(
   }
   const loop = relative(root, loopDir);
   const protocol = join(root, PROTOCOL_FILE);
-  const isOurs = !isPresent(protocol) || isOwnProtocolText(readPlainFile(protocol)?.value, loop);
-  if (isOurs) planEdit(plan, protocol, () => protocolText(loop));
+  if (!isPresent(protocol)) planEdit(plan, protocol, () => protocolText(loop));
   planInstructions(plan, root, hasHooks);
   planIgnore(plan, root, loop);
   return loopDir;
@@ -84,7 +83,7 @@ export function planUninit(plan: Plan, root: string, loopDir: string): void {
   for (const name of INSTRUCTION_FILES) planBlock(plan, realPath(join(root, name)), ENROLMENT_BLOCK, false);
   if (isInUse(loopDir)) return;
   const loop = relative(root, loopDir);
-  planEdit(plan, join(root, PROTOCOL_FILE), (text) => (isOwnProtocolText(text, loop) ? undefined : text));
+  planEdit(plan, join(root, PROTOCOL_FILE), (text) => (text === protocolText(loop) ? undefined : text));
   planIgnore(plan, root, loop, false);
   plan.steps.push({
     summary: `remove the unused pool ${loopDir}`,
@@ -106,7 +105,7 @@ export function planTarget(
 ): void {
   const refuse = (reason: string) => new Failure(`Cannot prepare "${target}": ${reason}`);
   const [home, path] = [realPath(controlRepo), pointerPath(target)];
-  if (!statSync(target, { throwIfNoEntry: false })?.isDirectory()) throw refuse("no such folder");
+  if (!statAt(target)?.isDirectory()) throw refuse("no such folder");
   if (target === home) throw refuse("it is the control repo itself");
   if (loopDirsIn(target).length > 0) throw refuse("it has a pool of its own");
   const current = flags["replace-pointer"] ? undefined : readPointer(path);

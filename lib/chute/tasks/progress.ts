@@ -1,11 +1,11 @@
 /** How far an assignee has got with a task, by its word and by its calls. */
 
-import { statSync } from "node:fs";
 import type { Visit } from "../../agents/part.ts";
 import type { Agent } from "../../agents/record.ts";
 import { isOnlyMessaging } from "../../agents/tool-calls.ts";
 import { afterEffort } from "../../agents/wake-limit.ts";
 import { Failure } from "../../base/errors.ts";
+import { statAt } from "../../base/files.ts";
 import { type Actor, mailboxesOf, mailNotesOf, noteMail, speakerOf } from "../agents/sessions.ts";
 import { type Progress, shortIdOf } from "../mail/message.ts";
 import { findEntry, readLedger, stateOfEntry } from "../mail/owed.ts";
@@ -38,7 +38,7 @@ export function chooseProgress(
 const MOST_KEPT = 200;
 
 function stateOfLedgers(agent: Agent): string {
-  const ledgers = mailboxesOf(agent).map(({ pool, id }) => statSync(ledgerPath(pool, id), { throwIfNoEntry: false }));
+  const ledgers = mailboxesOf(agent).map(({ pool, id }) => statAt(ledgerPath(pool, id)));
   return ledgers.flatMap((stats) => (stats ? `${stats.mtimeMs} ${stats.size}` : [])).join();
 }
 

@@ -2,7 +2,7 @@
 
 import { oneLine } from "../../base/display.ts";
 import { attempt, eachReporting, type Log } from "../../base/errors.ts";
-import { createFile, isPresent, listDirectory, makeDirectory } from "../../base/files.ts";
+import { createFile, isPresent, listDirectory } from "../../base/files.ts";
 import { memoized } from "../../base/memo.ts";
 import { timestamp } from "../../base/time.ts";
 import { readUsableRegistration, transitDir } from "../agents/registration.ts";
@@ -256,7 +256,6 @@ export function tasksInHand(actor: Actor): Task[] {
 export function markDormantIfDone(actor: Actor): void {
   const { pool, id } = actor;
   if (!isHomePool(pool) || readUsableRegistration(pool, id)?.status !== "offline") return;
-  makeDirectory(dormantPath(pool));
   // The mark comes first, so that mail which arrives meanwhile takes it away.
   createFile(dormantPath(pool, id), "");
   if (tasksAskedBy(actor).length + tasksGivenTo(actor).length > 0) endDormancy(pool, id);

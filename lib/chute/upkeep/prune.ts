@@ -1,9 +1,17 @@
 /** Finds what is old and no longer needed. Unread mail, and the mail behind a reply still owed, never is. */
 
-import { lstatSync, rmdirSync, rmSync, statSync } from "node:fs";
+import { lstatSync, rmdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { eachReporting, type Log, succeeds } from "../../base/errors.ts";
-import { DRAFT_PREFIX, isPresent, listDirectory, removeFile, removeIfEmpty } from "../../base/files.ts";
+import {
+  DRAFT_PREFIX,
+  isPresent,
+  linkStatAt,
+  listDirectory,
+  removeFile,
+  removeIfEmpty,
+  statAt,
+} from "../../base/files.ts";
 import { MIB } from "../../base/input.ts";
 import { DAY, HOUR, SECOND } from "../../base/time.ts";
 import { holderOf, isPolled } from "../agents/presence.ts";
@@ -45,7 +53,7 @@ export function leftoverDrafts(pool: Pool, olderThanMs = HOUR): string[] {
     listDirectory(folder).flatMap((name) => (name.startsWith(DRAFT_PREFIX) ? join(folder, name) : [])),
   );
   return drafts.filter((path) => {
-    const stats = lstatSync(path, { throwIfNoEntry: false });
+    const stats = linkStatAt(path);
     return stats?.isFile() && Math.abs(Date.now() - stats.mtimeMs) > Math.max(olderThanMs, HOUR);
   });
 }
@@ -80,7 +88,7 @@ function expiredOn(pool: Pool, shelf: Shelf, { olderThanMs, cap }: Retention): S
   let bytes = 0;
   return newestFirst.filter(({ shelvedAt, path }, at) => {
     if (shelvedAt <= cutoff || !cap) return shelvedAt <= cutoff;
-    if (at < cap.files) bytes += lstatSync(path, { throwIfNoEntry: false })?.size ?? 0;
+    if (at < cap.files) bytes += linkStatAt(path)?.size ?? 0;
     return at >= cap.files || bytes > cap.bytes;
   });
 }
@@ -149,7 +157,7 @@ function absenceOf({ pool, id }: Actor, agent: Registration | undefined): number
   return Date.now() - (agent?.lastSeen ?? Math.max(...[inboxDir(pool, id), stateDir(pool, id)].map(timeOfChange)));
 }
 
-const timeOfChange = (path: string) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const timeOfChange = (path: string) => statAt(path)?.mtimeMs ?? 0;
 
 /** Says whether it forgot the agent, or with `isDryRun` would. One that has left mail is kept for `absenceMs`, and a person for ever. */
 function retireIfDue(actor: Actor, { olderThanMs, absenceMs = Infinity }: Retention, isDryRun: boolean): boolean {

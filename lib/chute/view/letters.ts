@@ -11,8 +11,8 @@ import type { Delivery, Outlet } from "../mail/receive.ts";
 const FRAME_BYTES = 2500;
 
 /** How much output reaches the caller uncut: an agent's shell tool drops the rest. */
-export async function outputBudget(env: NodeJS.ProcessEnv): Promise<number> {
-  return (await callingHost(env))?.shellOutputBytes ?? Infinity;
+export function outputBudget(env: NodeJS.ProcessEnv): number {
+  return callingHost(env)?.shellOutputBytes ?? Infinity;
 }
 
 function letterJson({ message, isRedelivered, archivePath }: Delivery) {

@@ -1,7 +1,8 @@
 /** How an agent is woken and why it is not being woken now, as `status` says it. */
 
 import type { Agent } from "../../agents/record.ts";
-import { areWakesHeld, isIdle, whyNotWoken } from "../../agents/turn.ts";
+import { isIdle, whyNotWoken } from "../../agents/turn.ts";
+import { whyAnyLimited } from "../../agents/wake-limit.ts";
 import { type Parsed, schema } from "../../base/schema.ts";
 import { SECOND } from "../../base/time.ts";
 import { hostNamed } from "../../clients/all.ts";
@@ -26,7 +27,7 @@ function hasIgnoredCue(session: Agent | undefined, typing: CueRecord | undefined
 }
 
 function whyHeld(session: Agent | undefined, typing: CueRecord | undefined, unread: string[]): string | undefined {
-  if (session && areWakesHeld(session)) return whyNotWoken(session);
+  if (session && whyAnyLimited(session)) return whyNotWoken(session);
   if (unread.length === 0) return undefined;
   if (typing || !session) return typing?.held;
   const { waking, title, name } = hostNamed(session.host);

@@ -29,13 +29,13 @@ const bindingFile = stateFile("pane.json", bindingSchema);
 const serverOf = (pane: Pane) => `${pane.serverPid}.${pane.serverStartedAt}`;
 
 /** The outermost program in `pane` that is no shell: one above us if we run in the pane, else the pane's own. */
-async function agentProcess(pane: Pane): Promise<number | undefined> {
+function agentProcess(pane: Pane): number | undefined {
   const inPane: Ancestor[] = [];
-  for await (const ancestor of lineage()) {
+  for (const ancestor of lineage()) {
     inPane.push(ancestor);
     if (ancestor.pid === pane.pid) break;
   }
-  const candidates = inPane.at(-1)?.pid === pane.pid ? inPane : [(await lineage(pane.pid).next()).value];
+  const candidates = inPane.at(-1)?.pid === pane.pid ? inPane : [lineage(pane.pid).next().value];
   const agent = candidates.findLast((found) => found && !SHELL.test(basename(found.args[0] ?? "")));
   return agent?.pid === process.pid ? undefined : agent?.pid;
 }
@@ -44,11 +44,11 @@ async function agentProcess(pane: Pane): Promise<number | undefined> {
  * Ties `target` to what it is now, and to the `client` if a hook knows which process that is. Says whether the pane can
  * be seen; if not, an earlier tie to it stands.
  */
-export async function bindPane(actor: Actor, target: string, env: NodeJS.ProcessEnv, client?: ProcessTag) {
+export function bindPane(actor: Actor, target: string, env: NodeJS.ProcessEnv, client?: ProcessTag) {
   const pane = inspectPane({ target, env });
   if (!pane && bindingFile.read(actor)?.target !== target) bindingFile.remove(actor);
   if (!pane) return false;
-  const pid = client ? pidOf(client) : await agentProcess(pane);
+  const pid = client ? pidOf(client) : agentProcess(pane);
   const tag = pid ? processTag(pid) : undefined;
   bindingFile.write(actor, { target, pane: pane.id, socket: pane.socket, server: serverOf(pane), process: tag });
   return true;

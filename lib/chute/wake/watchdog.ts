@@ -1,16 +1,15 @@
 /** Pokes peers that have sat on their mail, going by registrations and file names alone. */
 
-import { statSync } from "node:fs";
 import { join } from "node:path";
 import { describeError, Failure } from "../../base/errors.ts";
-import { appendLog } from "../../base/files.ts";
+import { appendLog, statAt } from "../../base/files.ts";
 import { schema } from "../../base/schema.ts";
 import { formatAge, HOUR, MINUTE, SECOND, timestamp } from "../../base/time.ts";
 import { isOnThisHost, isRemote, listRegistrations, type Registration, unseenMs } from "../agents/registration.ts";
 import type { Actor } from "../agents/sessions.ts";
 import { type InboxEntry, listInbox } from "../mail/inbox.ts";
 import { timeOfStamp } from "../pool/dialect.ts";
-import { type Pool, stateFile, withStateLock } from "../pool/pool.ts";
+import { lockState, type Pool, stateFile } from "../pool/pool.ts";
 import { whyUnreachable } from "./poke.ts";
 
 /** How long a peer must have gone unseen, and its oldest message unread. */
@@ -21,7 +20,7 @@ const pokesSchema = schema((z) => z.object({ oldest: z.string(), count: z.number
 const pokesFile = stateFile("pokes.json", pokesSchema);
 
 function ageOf({ stamp, path }: InboxEntry): number {
-  const sentAt = stamp ? Date.parse(timeOfStamp(stamp)) : statSync(path, { throwIfNoEntry: false })?.mtimeMs;
+  const sentAt = stamp ? Date.parse(timeOfStamp(stamp)) : statAt(path)?.mtimeMs;
   return Math.abs(Date.now() - (sentAt ?? Date.now()));
 }
 
@@ -38,13 +37,12 @@ function whyLeftAlone(peer: Registration, oldest: InboxEntry, thresholds: Thresh
 
 /** Takes the turn to poke `id`, which all sweepers share. For one stuck message, the wait doubles from a minute to an hour. */
 function takeTurn(pool: Pool, id: string, oldest: string): boolean {
-  return withStateLock(pool, id, "pokes", (lock) => {
-    const last = pokesFile.read({ pool, id });
-    const count = last?.oldest === oldest ? last.count : 0;
-    if (last && count > 0 && Math.abs(Date.now() - last.at) < Math.min(HOUR, MINUTE * 2 ** (count - 1))) return false;
-    pokesFile.write({ pool, id }, { oldest, count: count + 1, at: Date.now() }, lock);
-    return true;
-  });
+  using lock = lockState(pool, id, "pokes");
+  const last = pokesFile.read({ pool, id });
+  const count = last?.oldest === oldest ? last.count : 0;
+  if (last && count > 0 && Math.abs(Date.now() - last.at) < Math.min(HOUR, MINUTE * 2 ** (count - 1))) return false;
+  pokesFile.write({ pool, id }, { oldest, count: count + 1, at: Date.now() }, lock);
+  return true;
 }
 
 async function attendTo(pool: Pool, peer: Registration, thresholds: Thresholds, env: NodeJS.ProcessEnv) {

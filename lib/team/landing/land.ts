@@ -87,8 +87,8 @@ function planLanding(name: string | undefined, flags: LandFlags, caller: Caller)
 }
 
 /** Who is to close the task `id`: the caller, or the agent whose work it is. Nobody, if it is done already. */
-async function findReplier(id: string, { agent }: Landing, as: string | undefined, env: NodeJS.ProcessEnv) {
-  const caller = await findMailCaller(as, env);
+function findReplier(id: string, { agent }: Landing, as: string | undefined, env: NodeJS.ProcessEnv) {
+  const caller = findMailCaller(as, env);
   for (const replier of [caller, ...(agent ? [{ ...caller, agent, name: agent.name }] : [])]) {
     const given = inboxesOf(replier).flatMap((actor) => tasksGivenTo(actor, { isAll: true }));
     const task = given.find((known) => known.id === id.trim().toLowerCase());
@@ -117,25 +117,21 @@ function tellOfFailure(failure: NotLanded, { agent, place }: Landing, caller: Ca
 }
 
 async function landInTurn(landing: Landing, flags: LandFlags, caller: Caller, env: NodeJS.ProcessEnv) {
-  async function check(): Promise<PoolCaller | undefined> {
+  function check(): PoolCaller | undefined {
     requireResting(landing.agent, caller, env);
     return flags.reply === undefined ? undefined : findReplier(flags.reply, landing, flags.as, env);
   }
-  await check();
-  return whileHolding(
-    caller,
-    lockNamed(caller, LAND_LOCK, false),
-    { why: landing.place.root, slots: 1 },
-    async (hold) => {
-      // Again, since the wait may have been long.
-      const replier = await check();
-      const landed = await takeTurn(landing, hold).catch((error) => {
-        if (error instanceof NotLanded) tellOfFailure(error, landing, caller);
-        throw error;
-      });
-      return { ...landed, replier };
-    },
-  );
+  check();
+  const lock = lockNamed(caller, LAND_LOCK, false);
+  return whileHolding(caller, lock, { why: landing.place.root, slots: 1 }, async (hold) => {
+    // Again, since the wait may have been long.
+    const replier = check();
+    const landed = await takeTurn(landing, hold).catch((error) => {
+      if (error instanceof NotLanded) tellOfFailure(error, landing, caller);
+      throw error;
+    });
+    return { ...landed, replier };
+  });
 }
 
 /** @throws {Failure} Only if the trunk has not moved. */
@@ -164,7 +160,7 @@ async function landAndTell(landing: Landing, flags: LandFlags, caller: Caller, e
 }
 
 export async function land(name: string | undefined, flags: LandFlags, env: NodeJS.ProcessEnv): Promise<void> {
-  const caller = await findTaker(flags.as, env, true);
+  const caller = findTaker(flags.as, env, true);
   try {
     await landAndTell(planLanding(name, flags, caller), flags, caller, env);
   } catch (error) {

@@ -3,12 +3,11 @@
  * `crosstalk-move.json` in the git folder names the move that is under way, so that the next `land` can undo half of one.
  */
 
-import { lstatSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Place } from "../../agents/place.ts";
 import { foldersUpFrom } from "../../base/checkout.ts";
-import { Failure, ignoring } from "../../base/errors.ts";
-import { ageOfFile, readDisposableJson, removeFile, removeIfEmpty, replaceJson } from "../../base/files.ts";
+import { Failure } from "../../base/errors.ts";
+import { ageOfFile, linkStatAt, readDisposableJson, removeFile, removeIfEmpty, replaceJson } from "../../base/files.ts";
 import { type Parsed, schema } from "../../base/schema.ts";
 import { MINUTE, pause, SECOND } from "../../base/time.ts";
 import { askCommit, changedPaths, git, readStatus, runGit } from "../../work/git.ts";
@@ -25,7 +24,6 @@ const moveSchema = schema((z) => {
 type Move = Parsed<typeof moveSchema>;
 
 const notePath = (repository: string) => join(repository, "crosstalk-move.json");
-const statOf = (path: string) => ignoring(["ENOENT", "ENOTDIR"], () => lstatSync(path));
 const withFolders = (path: string) => foldersUpFrom(path).slice(0, -1);
 
 /** The uncommitted files at `place` that changing `paths` would overwrite. Git itself would not spare the ignored ones. */
@@ -36,7 +34,7 @@ export function filesInTheWay({ root }: Place, paths: string[]): string[] {
     const path = entry.replace(/\/$/, "");
     if (withFolders(path).some((above) => changed.has(above))) return entry;
     if (path === entry) return touched.has(path) ? path : [];
-    return paths.filter((inner) => inner.startsWith(entry) && statOf(join(root, inner)));
+    return paths.filter((inner) => inner.startsWith(entry) && linkStatAt(join(root, inner)));
   });
 }
 
@@ -44,7 +42,7 @@ export function filesInTheWay({ root }: Place, paths: string[]): string[] {
 function restoreFiles(root: string, scratchIndex: string, { from, to }: Move): void {
   const paths = changedPaths(root, from, to);
   const listed = (some: string[]) => some.map((path) => `${path}\0`).join("");
-  const written = paths.filter((path) => statOf(join(root, path))?.isDirectory() === false);
+  const written = paths.filter((path) => linkStatAt(join(root, path))?.isDirectory() === false);
   const env = { GIT_INDEX_FILE: scratchIndex };
   for (const path of [scratchIndex, `${scratchIndex}.lock`]) removeFile(path);
   git(root, ["update-index", "--add", "-z", "--stdin"], { env, input: listed(written) });
@@ -52,7 +50,7 @@ function restoreFiles(root: string, scratchIndex: string, { from, to }: Move): v
   removeFile(scratchIndex);
 
   const unlike = [from, to].map((commit) => new Set(changedPaths(root, commit, tree)));
-  const isNew = (path: string) => unlike.every((set) => set.has(path)) && statOf(join(root, path))?.size !== 0;
+  const isNew = (path: string) => unlike.every((set) => set.has(path)) && linkStatAt(join(root, path))?.size !== 0;
   const edited = new Set(written.filter(isNew));
   for (const path of written.filter((file) => !edited.has(file))) {
     removeFile(join(root, path));
@@ -75,12 +73,12 @@ function undo(move: Move): void {
 export function tidyUp(repository: string): void {
   const move = readDisposableJson(notePath(repository), moveSchema);
   if (!move) return;
-  const begunAt = statOf(notePath(repository))?.mtimeMs ?? 0;
+  const begunAt = linkStatAt(notePath(repository))?.mtimeMs ?? 0;
   const own = ["index", "HEAD"].map((name) => join(move.checkout?.git_dir ?? repository, name));
   for (const lock of [...own, join(repository, move.ref)].map((path) => `${path}.lock`)) {
     // A git that lives is soon done with its lock, and one that was taken at another time is not ours.
     while ((ageOfFile(lock) ?? Infinity) < SECOND) pause(50);
-    const takenAt = statOf(lock)?.mtimeMs ?? 0;
+    const takenAt = linkStatAt(lock)?.mtimeMs ?? 0;
     if (takenAt >= begunAt && takenAt < begunAt + 10 * MINUTE) removeFile(lock);
   }
   undo(move);

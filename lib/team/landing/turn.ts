@@ -1,15 +1,15 @@
 /** One turn at the trunk: commit if asked, rebase, test, and move the trunk to what was tested. */
 
 import { spawn } from "node:child_process";
-import { closeSync, lstatSync, openSync } from "node:fs";
+import { closeSync, openSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Place } from "../../agents/place.ts";
 import { type Agent, findAgent } from "../../agents/record.ts";
 import { findCheckout } from "../../base/checkout.ts";
 import { endGroup, problemOf } from "../../base/children.ts";
 import { few } from "../../base/display.ts";
-import { Failure, ignoring } from "../../base/errors.ts";
-import { makeDirectory, readEnd, readText } from "../../base/files.ts";
+import { Failure } from "../../base/errors.ts";
+import { linkStatAt, makeDirectory, readEnd, readText } from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
 import { shellWord } from "../../base/launch.ts";
 import { formatAge, SECOND, timerDelay } from "../../base/time.ts";
@@ -152,7 +152,7 @@ async function commitWork(landing: Landing, files: string[], head: string, env: 
   refuseFor(agent ? files.filter(isOthers) : [], place, "holds the work of others", "They must commit it first");
 
   // A commit belongs to the task during which it was written, so it is dated as its newest file is.
-  const times = files.flatMap((path) => ignoring(["ENOENT", "ENOTDIR"], () => lstatSync(join(place.root, path))) ?? []);
+  const times = files.flatMap((path) => linkStatAt(join(place.root, path)) ?? []);
   const writtenAt = times.reduce((latest, { mtimeMs }) => Math.max(latest, mtimeMs), 0) || Date.now();
   const date = new Date(Math.min(writtenAt, Date.now())).toISOString();
   const ref = branch ? `refs/heads/${branch}` : "HEAD";

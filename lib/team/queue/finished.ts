@@ -1,17 +1,16 @@
 /** What a queued task still waits for. A task is finished once it is done and its work is where the next agent will have it. */
 
-import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import type { Agent } from "../../agents/record.ts";
-import { ignoring } from "../../base/errors.ts";
-import { memoized } from "../../base/memo.ts";
+import { linkStatAt } from "../../base/files.ts";
+import { askedUntilChanged, memoized } from "../../base/memo.ts";
 import { SECOND } from "../../base/time.ts";
 import { lastAgentOf } from "../../chute/agents/sessions.ts";
 import { ANY } from "../../chute/mail/inbox.ts";
 import type { Pool } from "../../chute/pool/pool.ts";
 import { listTasks, type Task, tasksAskedBy } from "../../chute/tasks/task.ts";
 import { readCommitLog } from "../../work/commit-log.ts";
-import { gitList, readStatus } from "../../work/git.ts";
+import { gitList, uncommittedIn } from "../../work/git.ts";
 import { trunkTipOf } from "../../work/trunk.ts";
 import { isRemovedCheckout, readPresent } from "../../work/versions/present.ts";
 
@@ -30,14 +29,14 @@ interface Obstacle {
 /** Whether the checkout of `agent` has work that was written for `task` and that the trunk lacks. */
 function askGit({ ask, since }: Task, agent: Agent, trunk: string): boolean {
   const [from, until] = [Date.parse(ask.handed_at ?? ask.sent_at), Date.parse(since) + SECOND];
+  const isDuring = (time: number) => time > from - SECOND && time < until;
   const isThere = !isRemovedCheckout(agent);
   const folder = isThere ? agent.root : (agent.repository ?? "");
   // A rebase gives a commit another id, and keeps when it was written and its subject.
   const written = (...choice: string[]) =>
     gitList(folder, ["log", "-z", "--no-show-signature", "--format=%H %at %s", ...choice, "--"], { okCode: 128 })
       .map((line) => ({ id: line.slice(0, line.indexOf(" ")), mark: line.slice(line.indexOf(" ") + 1) }))
-      .filter(({ mark }) => Number.parseInt(mark, 10) * SECOND > from - SECOND)
-      .filter(({ mark }) => Number.parseInt(mark, 10) * SECOND < until);
+      .filter(({ mark }) => isDuring(Number.parseInt(mark, 10) * SECOND));
   const marksOf = (...choice: string[]) => written(...choice).map(({ mark }) => mark);
   const outside = written("--branches", "HEAD", `^${trunk}`);
   if (outside.length > 0) {
@@ -49,24 +48,22 @@ function askGit({ ask, since }: Task, agent: Agent, trunk: string): boolean {
   }
   // An agent in a sandbox may be unable to commit.
   const edited = readPresent(agent).files.filter(({ authors }) => authors.some((author) => author.agent === agent.id));
-  const dirty = isThere && edited.length > 0 ? readStatus(agent.root, undefined).states : undefined;
-  return edited.some(({ path }) => {
-    const at = ignoring(["ENOENT", "ENOTDIR"], () => lstatSync(join(agent.root, path)).mtimeMs) ?? from;
-    return (dirty?.get(path)?.kind ?? "ignored") !== "ignored" && at > from - SECOND && at < until;
-  });
+  const dirty =
+    isThere && edited.length > 0
+      ? uncommittedIn(
+          agent.root,
+          edited.map(({ path }) => path),
+        )
+      : [];
+  return dirty.some((path) => isDuring(linkStatAt(join(agent.root, path))?.mtimeMs ?? from));
 }
-
-const verdicts = new Map<string, { trunk: string; at: number; isUnlanded: boolean }>();
 
 function unlandedIn(task: Task): Agent | undefined {
   const agent = lastAgentOf({ pool: task.pool, id: task.assigneeId });
   const trunk = agent && trunkTipOf(agent);
   if (!agent || !trunk) return undefined;
-  const known = verdicts.get(task.id);
-  if (known?.trunk !== trunk || performance.now() - known.at > TRUSTED_MS) {
-    verdicts.set(task.id, { trunk, at: performance.now(), isUnlanded: askGit(task, agent, trunk) });
-  }
-  return verdicts.get(task.id)?.isUnlanded ? agent : undefined;
+  const signs = [trunk, Math.floor(performance.now() / TRUSTED_MS)];
+  return askedUntilChanged(`task ${task.id}`, signs, () => askGit(task, agent, trunk)) ? agent : undefined;
 }
 
 /** Gives a function that lists what holds up a queued task, whoever is to do it. `open` are the pool's open tasks. */

@@ -28,7 +28,7 @@ import { type Actor, currentNameOf, departureOf, lastAgentOf, mailboxesOf } from
 import { type Sent, sendToEach } from "../../chute/exchange/send.ts";
 import { shelveNow } from "../../chute/mail/archive.ts";
 import { saveAsk } from "../../chute/mail/asked.ts";
-import { ANY, deliver, holdQueue, listInbox, queueLockPath } from "../../chute/mail/inbox.ts";
+import { ANY, deliver, listInbox, queueLockPath } from "../../chute/mail/inbox.ts";
 import { readMessage, shortIdOf, subjectOf } from "../../chute/mail/message.ts";
 import { forgetEntry, readLedger } from "../../chute/mail/owed.ts";
 import { postAsk, tellPeople } from "../../chute/mail/post.ts";
@@ -63,7 +63,7 @@ function checkedIds(pool: Pool, typed: string[]): string[] {
 /** Stores an ask for the inbox `to`, or for any, to be delivered once the tasks `after` are finished. */
 async function enqueue(sender: Actor, to: string, body: string, after: string[]): Promise<Sent> {
   const [{ pool, id: from }, task] = [sender, subjectOf(body)];
-  using _held = holdQueue(pool);
+  using _held = acquireLock(queueLockPath(pool));
   makeDirectory(inboxDir(pool, ANY));
   // With no recipient it is in the first dialect, whose message ids do not depend on who gets it.
   const note = { to: ANY, sent_after: "", queued_for: to, after };
@@ -166,9 +166,8 @@ async function tellOfReturn(task: Task, env: NodeJS.ProcessEnv): Promise<void> {
 
 /** Applies the rules once. Unless it `mayWait`, it leaves that to another who is at it. */
 export async function advanceQueue(pool: Pool, mayWait: boolean, env: NodeJS.ProcessEnv): Promise<void> {
-  const lock = (mayWait ? acquireLock : tryLock)(queueLockPath(pool));
+  using lock = (mayWait ? acquireLock : tryLock)(queueLockPath(pool));
   if (!lock) return;
-  using _held = { [Symbol.dispose]: lock.release };
   const isOut = ({ assigneeId, ask }: Task) => assigneeId !== ANY && ask.queued_for !== undefined;
   const isDueBack = (task: Task) => isOut(task) && (task.state === "queued" || isPresent(queuedPath(task)));
   let open = listTasks(pool);

@@ -71,10 +71,8 @@ export async function act(model: Model, press: Press): Promise<string | undefine
   if (press.name === "ctrl-c" && prompt?.text === undefined) return void model.quit();
   if (prompt) return answer(model, prompt, press);
   const key = SAME_KEYS[press.name] ?? press.name;
-  const [kind, step] = [
-    PAGE_KEYS[key],
-    { down: 1, up: -1, pagedown: room, pageup: -room, end: Infinity, home: -Infinity }[key],
-  ];
+  const kind = PAGE_KEYS[key];
+  const step = { down: 1, up: -1, pagedown: room, pageup: -room, end: Infinity, home: -Infinity }[key];
   if (step) move(model, step);
   else if (kind) model.page = page?.kind === kind ? undefined : { kind, scroll: kind === "log" ? Infinity : 0 };
   else if (key === "enter" && !page) model.page = { kind: "agent", scroll: 0 };

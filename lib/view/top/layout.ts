@@ -2,6 +2,7 @@
 
 import { basename } from "node:path";
 import { namesOfAgent } from "../../agents/names.ts";
+import { topFolderOf } from "../../agents/place.ts";
 import { oneLine, type Style, visible } from "../../base/display.ts";
 import { endWithin, widthOf } from "../../base/width.ts";
 import { cell, type Line, lengthOf, rule, spread, wrapped } from "../line.ts";
@@ -26,7 +27,7 @@ import { HELP, lossesIn, type Model, type Page, selectedIn } from "./keys.ts";
 
 function header({ overview }: Model, columns: number): Line {
   const { place } = overview;
-  const where = place ? shortPath(place.repository ?? place.root).replace(/\/\.(git|bare)$/, "") : "this machine";
+  const where = place ? shortPath(topFolderOf(place)) : "this machine";
   const tallies = talliesOf(overview).flatMap((tally): Line => [tally, ["  "]]);
   const right: Line = [...tallies, [clockTime(Date.now()).slice(0, 5), "dim"]];
   const fits = (label: string) => widthOf(label) + lengthOf(right) + 12 < columns;
@@ -50,10 +51,8 @@ function lastLine(model: Model, columns: number): Line {
     return spread([[prompt.lead, "bold"], [typed], ["_", "inverse"]], hints("Enter sends", "Esc cancels"), columns);
   }
   if (prompt) return [[prompt.lead, "bold"], ["y/n"]];
-  const [write, look] = [
-    selected && askOfPerson(selected) ? "m answer" : "m message",
-    lossesIn(model).length > 0 ? "d diff" : "l log",
-  ];
+  const write = selected && askOfPerson(selected) ? "m answer" : "m message";
+  const look = lossesIn(model).length > 0 ? "d diff" : "l log";
   const offers = page
     ? [...(page.kind === "diff" ? ["r restore", "d next loss"] : []), "↑↓ scroll", "Esc back"]
     : ["↑↓ select", "Enter details", write, "g jump", look];

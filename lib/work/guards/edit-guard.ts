@@ -1,11 +1,11 @@
 /** Pauses the first edit of a file that holds a live sibling's uncommitted work, or that a sibling has claimed. */
 
-import { statSync } from "node:fs";
 import { logProblem } from "../../agents/home.ts";
 import { tag, type Visit } from "../../agents/part.ts";
 import { type Place, teamOf } from "../../agents/place.ts";
 import { few, oneLine } from "../../base/display.ts";
 import { attempt } from "../../base/errors.ts";
+import { statAt } from "../../base/files.ts";
 import { covers } from "../../base/glob.ts";
 import { groupBy } from "../../base/group.ts";
 import { formatAge, MINUTE, pause, SECOND } from "../../base/time.ts";
@@ -36,7 +36,7 @@ type Denial = Pick<Pause, "at" | "subagent" | "turn" | "call" | "transcript_byte
 
 /** Where the conversation stands at `event`. */
 function positionOf({ subagent, turn, tool, transcript }: HookEvent): Denial {
-  const transcript_bytes = statSync(transcript, { throwIfNoEntry: false })?.size ?? 0;
+  const transcript_bytes = statAt(transcript)?.size ?? 0;
   return { at: Date.now(), subagent, turn, call: tool?.id ?? "", transcript_bytes };
 }
 
@@ -143,11 +143,9 @@ export async function guardEdit(visit: Visit, looked: Present[], mailer: string)
     return refusalOf(guard, obstacles);
   }
   for (const own of byHolder(obstacles)) {
-    const [{ holder }, files, stakes] = [
-      own[0],
-      [...new Set(own.map(({ path }) => path))],
-      own.map(({ what }) => what),
-    ];
+    const { holder } = own[0];
+    const files = [...new Set(own.map(({ path }) => path))];
+    const stakes = own.map(({ what }) => what);
     const news = `Session ${agent.name} is editing ${few(files)}, which you have changed or claimed. Read it again before your next edit.`;
     tellOfPassing(guard, holder, news, `Session ${holder.name} also works on what you just edited: it ${few(stakes)}.`);
   }

@@ -96,10 +96,8 @@ function pathsIn(run: Run): string[] {
   const { program, args, outputs, assignments } = run;
   const namesNone = program !== "for" && (onlyReads({ ...run, outputs: [] }) || runsTests(run));
   const operands = args.filter((_, at) => !namesNone && !BEFORE_NO_TARGET.test(args[at - 1]?.text ?? program));
-  const [folder, texts] = [
-    realPath(folderOf(run)),
-    [...textsOf([...outputs, ...operands.slice(0, MAX_WORDS)]), ...assignments],
-  ];
+  const folder = realPath(folderOf(run));
+  const texts = [...textsOf([...outputs, ...operands.slice(0, MAX_WORDS)]), ...assignments];
   return texts
     .filter((text) => isPathLike(text) && !text.includes("\n"))
     .map((text) => resolve(folder, text.replace(/^[\w-]+=/, "")));

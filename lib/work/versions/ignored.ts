@@ -6,7 +6,7 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { relative } from "node:path";
 import { ignoring } from "../../base/errors.ts";
-import { makeDirectory, replaceFile } from "../../base/files.ts";
+import { replaceFile } from "../../base/files.ts";
 import { covers } from "../../base/glob.ts";
 import { hashOf } from "../../base/hash.ts";
 import { runsOf } from "../../base/shell-runs.ts";
@@ -77,7 +77,6 @@ export function holdIgnored(
     const bytes = stat.size <= MAX_BYTES && !isFollowed(present, path) && contentOf(`${root}/${path}`, stat);
     if (!bytes) continue;
     const hash = hashOfContent(bytes);
-    makeDirectory(heldFolder(present, call));
     replaceFile(`${heldFolder(present, call)}/${hash}`, bytes);
     // What lies in an ignored folder is most likely a tool's, which nobody would miss.
     const is_missed = status.states.has(path);

@@ -129,11 +129,9 @@ function fateOf(
     textOfBytes(contentOf(`${place.root}/${other.path}`, other.now));
   const [text, base, left] = [textOfBytes(bytes), evidence.baseOf(path), textOfChange({ path, now })];
   if (!isGone && left.whole === text.whole) return { isUnaltered: true };
-  const [whole, added, removed] = [
-    sampleOf(text.lines),
-    sampleOf(addedLines(base, text)),
-    sampleOf(addedLines(text, base)),
-  ];
+  const whole = sampleOf(text.lines);
+  const added = sampleOf(addedLines(base, text));
+  const removed = sampleOf(addedLines(text, base));
   /** Whether `other` has over the given share of the work. Work that adds no line lasts while it has not been put back. */
   const holds = (other: Text, share: number) =>
     other.whole === text.whole ||

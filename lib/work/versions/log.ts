@@ -13,13 +13,13 @@
  *     work/<repository>/checkouts/<checkout>/losses.json    the versions that someone should miss
  */
 
-import { appendFileSync } from "node:fs";
 import { basename } from "node:path";
 import { homePath, lockPath } from "../../agents/home.ts";
 import { type Place, teamOf } from "../../agents/place.ts";
-import { handOver, isPresent, listDirectory, makeDirectory, readText, replaceFile } from "../../base/files.ts";
+import { quietly } from "../../base/errors.ts";
+import { appendText, isPresent, listDirectory, readText, replaceFile } from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
-import { withLock } from "../../base/lock.ts";
+import { acquireLock } from "../../base/lock.ts";
 import { DAY } from "../../base/time.ts";
 
 export const KEEP_MS = 7 * DAY;
@@ -79,10 +79,8 @@ export function workFolder(place: Place): string {
 /** Replaces one of the repository's own lists by what `change` makes of it, while nobody else can. */
 export function updateWorkFile<Item>(place: Place, name: string, change: (items: Item[]) => Item[]): void {
   const [work, path] = [workFolder(place), `${workFolder(place)}/${name}`];
-  makeDirectory(work);
-  withLock(lockPath(`work-${basename(work)}`), (lock) =>
-    replaceFile(path, JSON.stringify(change(readList(path))), { lock }),
-  );
+  using lock = acquireLock(lockPath(`work-${basename(work)}`));
+  replaceFile(path, JSON.stringify(change(readList(path))), { lock });
 }
 
 export function listWorkFolders(): string[] {
@@ -99,11 +97,7 @@ export function checkoutFoldersIn(work: string): string[] {
 
 /** What one of our own files holds. It has no schema, since it is read at every call that may write; a power cut may tear it. */
 export function parseOwn<T>(text: string | undefined): T | undefined {
-  try {
-    return JSON.parse(text ?? "") ?? undefined;
-  } catch {
-    return undefined;
-  }
+  return quietly(() => JSON.parse(text ?? "")) ?? undefined;
 }
 
 export function readList<Item>(path: string): Item[] {
@@ -118,9 +112,7 @@ function linesOf(versions: Version[]): string {
 
 /** The caller holds the checkout's lock. */
 export function appendVersions(folder: string, versions: Version[]): void {
-  if (versions.length === 0) return;
-  appendFileSync(`${folder}/log.jsonl`, linesOf(versions), { mode: 0o600 });
-  handOver(`${folder}/log.jsonl`);
+  if (versions.length > 0) appendText(`${folder}/log.jsonl`, linesOf(versions));
 }
 
 /** The log of the checkout whose folder this is, oldest first. Its cost grows with history: not for hot paths. */

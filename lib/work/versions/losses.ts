@@ -93,10 +93,8 @@ export function describeLoss(loss: Loss): string {
 }
 
 function reportOf(place: Place, reader: string, losses: Loss[], isOwner: boolean): string {
-  const [program, shown] = [
-    invocation(process.env),
-    losses.toSorted((a, b) => (a.path < b.path ? -1 : 1)).slice(0, MAX_SHOWN),
-  ];
+  const program = invocation(process.env);
+  const shown = losses.toSorted((a, b) => (a.path < b.path ? -1 : 1)).slice(0, MAX_SHOWN);
   const kept = shown.filter(({ hash, size }) => hasCopy(workFolder(place), hash) || size === 0);
   const restore = `${program} restore ${kept.map(({ id }) => id).join(" ")}`;
   const more = `That is ${shown.length} of ${losses.length} files. "${program} lost" lists all, and "${program} restore FOLDER" takes many.`;
@@ -140,10 +138,8 @@ function tell(place: Place, losses: Loss[], key: string): void {
     notify(agent, { key, text: reportOf(place, agent, own, isOwner), urgency: URGENCY.lostWork, ...delivery });
   }
   for (const loss of losses.slice(0, MAX_SHOWN)) {
-    const [agent, text] = [
-      blameOf(loss.calls).by ?? ownerOfLoss(loss) ?? "",
-      `${describeLoss(loss)}; restore ${loss.id}`,
-    ];
+    const agent = blameOf(loss.calls).by ?? ownerOfLoss(loss) ?? "";
+    const text = `${describeLoss(loss)}; restore ${loss.id}`;
     noteInJournal({ kind: "loss", agent, text, team: teamOf(place), key: `loss ${loss.id}` });
   }
 }

@@ -7,11 +7,11 @@ import { homePath } from "../../agents/home.ts";
 import { type Place, whereIs } from "../../agents/place.ts";
 import { currentFolder, realPath } from "../../base/checkout.ts";
 import { counted, oneLine, table } from "../../base/display.ts";
-import { attempt, eachReporting, Failure, type Log } from "../../base/errors.ts";
+import { eachReporting, Failure, type Log, quietly } from "../../base/errors.ts";
 import { whyUnwritable } from "../../base/files.ts";
 import { groupBy } from "../../base/group.ts";
 import { print, printDiagnostic, printJson, warn } from "../../base/output.ts";
-import { formatAge, MINUTE, parseDuration, parseInstant, SECOND, timestamp } from "../../base/time.ts";
+import { formatAge, pastTime, SECOND, timestamp } from "../../base/time.ts";
 import { git } from "../git.ts";
 import { keepsCopies, workSettingProblems } from "../notes.ts";
 import { hasCopy } from "./copies.ts";
@@ -36,7 +36,7 @@ function openStore(env: NodeJS.ProcessEnv, report: Log = () => {}) {
   const unrecorded = presents.flatMap((present) =>
     catchUp(present, env, report).unrecorded.map((loss) => ({ ...loss, place: present.place })),
   );
-  attempt(() => {}, pruneIfDue);
+  quietly(pruneIfDue);
   return {
     root: here.root,
     works,
@@ -79,7 +79,7 @@ function rowOfVersion({ place, version: { id, path, at, size, mode, kind, author
 }
 
 /** @throws {Failure} If nothing is listed, and that cannot be relied on. */
-export async function showLosses(env: NodeJS.ProcessEnv, isAll: boolean, isJson: boolean): Promise<void> {
+export function showLosses(env: NodeJS.ProcessEnv, isAll: boolean, isJson: boolean): void {
   const problems = new Set<string>();
   const store = openStore(env, (problem) => problems.add(problem));
   const versions = isAll ? listKept(store).filter((kept) => !kept.loss && isWork(kept)) : [];
@@ -98,7 +98,7 @@ export async function showLosses(env: NodeJS.ProcessEnv, isAll: boolean, isJson:
   const list = table([["ID", "AGE", "FILE", "OWNER", "BY", "HOW"], ...cells]);
   if (isJson) printJson(rows.map(({ note: _, ...row }) => ({ ...row, at: timestamp(row.at) })));
   else if (rows.length > 0)
-    print(`${forCaller(await whoAmI(undefined, env), "lost work", list)}\n"restore ID" puts one back.`);
+    print(`${forCaller(whoAmI(undefined, env), "lost work", list)}\n"restore ID" puts one back.`);
   else if (!keepsCopies(env)) print("No copies are made while MW_KEEP is off.");
   else print(isAll ? "Nothing is kept to restore." : 'No work is lost. "lost --all" lists every version that is kept.');
 }
@@ -163,30 +163,16 @@ export function forgetCopies(env: NodeJS.ProcessEnv, words: string[]): void {
   print(`Deleted ${counted(count, "copy", "copies")}.`);
 }
 
-/** A time such as `10m`, which is an age, `14:30` or `2030-01-31 14:30`. Without a zone it is local. */
-function timeMeant(typed: string): number {
-  const age = /^[\d. ]+$/.test(typed) ? undefined : parseDuration(typed.replace(/ ago$/, ""));
-  if (age !== undefined) return Date.now() - age;
-  const today = timestamp(Date.now() - new Date().getTimezoneOffset() * MINUTE).slice(0, 10);
-  const text = typed
-    .trim()
-    .replace(/(?<=^|[T ])(?=\d:)/, "0")
-    .replace(/^(?=\d\d:)/, `${today}T`);
-  const instant = parseInstant(text) ?? (parseInstant(`${text}Z`) && Date.parse(text.replace(" ", "T")));
-  // A time in whole seconds, as `lost --json` gives them, takes in all of that second.
-  if (instant) return instant + (/:\d\d:\d\d(?!\.)/.test(text) ? SECOND - 1 : 0);
-  const expected = "an age such as 10m, or a time such as 14:30 or 2030-01-31 14:30";
-  throw new Failure(`Cannot use "${oneLine(typed)}" for --at: expected ${expected}`);
-}
-
 /** Gives the exit code: 1 if anything could not be restored, though the rest is. */
-export async function restoreAll(
+export function restoreAll(
   env: NodeJS.ProcessEnv,
   words: string[],
   { to, diff, at }: { to?: string; diff: boolean; at?: string },
-): Promise<number> {
-  const time = at === undefined ? undefined : timeMeant(at);
-  const [store, caller] = [openStore(env), await whoAmI(undefined, env)];
+): number {
+  if (/^[\d. ]+$/.test(at ?? "")) throw new Failure(`Cannot use "${at}" for --at: expected a unit, as in 10m`);
+  // A time in whole seconds, as `lost --json` gives them, takes in all of that second.
+  const time = at === undefined ? undefined : pastTime(at, "--at") + (/:\d\d:\d\d(?!\.)/.test(at) ? SECOND - 1 : 0);
+  const [store, caller] = [openStore(env), whoAmI(undefined, env)];
   const all = listKept(store);
   const chosen = firstOfEach(words.flatMap((typed) => choose(store, all, typed, time)));
   if (to !== undefined && (diff || chosen.length > 1))

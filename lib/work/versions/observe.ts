@@ -2,7 +2,7 @@
 
 import type { Place } from "../../agents/place.ts";
 import { type Agent, liveAgent } from "../../agents/record.ts";
-import { attempt, type Log } from "../../base/errors.ts";
+import { attempt, type Log, quietly } from "../../base/errors.ts";
 import { MINUTE, SECOND } from "../../base/time.ts";
 import { finishGitBy, mergeMarkOf } from "../git.ts";
 import { keepsCopies } from "../notes.ts";
@@ -66,11 +66,6 @@ export function recordLook(present: Present, question: Question, env: NodeJS.Pro
   return { ...findings, present, losses };
 }
 
-/** Looks at all of the checkout at `place`. */
-export function observe(place: Place, env: NodeJS.ProcessEnv): Observation {
-  return updatePresent(place, (present) => recordLook(present, { asksGit: true }, env));
-}
-
 /** The checkout as it is now, and what a look would find lost. It writes nothing. */
 export function peek(place: Place): { present: Present; unrecorded: Loss[] } {
   const present = readPresent(place);
@@ -81,19 +76,19 @@ export function peek(place: Place): { present: Present; unrecorded: Loss[] } {
 
 /** As `peek`, with the look recorded if it is needed. Where that cannot be, as in a sandbox, `report` hears why. */
 export function catchUp(present: Present, env: NodeJS.ProcessEnv, report: Log): ReturnType<typeof peek> {
-  const recorded = isOutOfDate(present) ? attempt(report, () => observe(present.place, env).present) : present;
+  const record = (latest: Present) => recordLook(latest, { asksGit: true }, env).present;
+  const recorded = isOutOfDate(present) ? attempt(report, () => updatePresent(present.place, record)) : present;
   return recorded ? { present: recorded, unrecorded: [] } : peek(present.place);
 }
 
 /** Gives a function that lists an agent's uncommitted files, the latest first. Git runs at most once for each checkout. */
 export function editedFiles(env: NodeJS.ProcessEnv): (agent: Agent) => string[] {
-  const [presents, deadline, ignore] = [new Map<string, Present>(), performance.now() + ROSTER_MS, () => {}];
+  const presents = new Map<string, Present>();
+  const deadline = performance.now() + ROSTER_MS;
   return (agent) => {
     using _limit = finishGitBy(deadline);
-    const present =
-      presents.get(agent.root) ??
-      attempt(ignore, () => catchUp(readPresent(agent), env, ignore).present) ??
-      readPresent(agent);
+    const caughtUp = () => quietly(() => catchUp(readPresent(agent), env, () => {}).present);
+    const present = presents.get(agent.root) ?? caughtUp() ?? readPresent(agent);
     presents.set(agent.root, present);
     const edits = present.files.flatMap(({ path, authors }) =>
       authors.flatMap(({ agent: id, at }) => (id === agent.id ? { path, at } : [])),

@@ -7,15 +7,7 @@ import { existsSync, statSync, symlinkSync } from "node:fs";
 import { lockPath } from "../../agents/home.ts";
 import type { Place } from "../../agents/place.ts";
 import { ignoring } from "../../base/errors.ts";
-import {
-  handOver,
-  isPresent,
-  makeDirectory,
-  readText,
-  removeFile,
-  replaceFile,
-  replaceJson,
-} from "../../base/files.ts";
+import { handOver, isPresent, readText, removeFile, replaceFile, replaceJson } from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
 import { acquireLock } from "../../base/lock.ts";
 import { SECOND } from "../../base/time.ts";
@@ -163,23 +155,18 @@ export function callsOpenWhen(present: Present, stats: { ctimeMs: number } | und
 /** Lets `change` edit the present of the checkout at `place`, and its log, while nobody else can. */
 export function updatePresent<T>(place: Place, change: (present: Present, folder: string) => T): T {
   const [folder, lockFolder] = [checkoutFolder(place), lockPath(`checkout-${hashOf(place.root)}`)];
-  const lock = acquireLock(lockFolder, timeLeft(LOCK_WAIT_MS));
-  try {
-    const skew = statSync(lockFolder).mtimeMs - Date.now();
-    const present = { ...readPresent(place), skew: Math.abs(skew) > MAX_LAG_MS ? skew : undefined };
-    const [link, isRemoved] = [`${folder}/link`, isRemovedCheckout(place)];
-    if (!statOf(link)) {
-      makeDirectory(folder);
-      replaceJson(`${folder}/place.json`, present.place);
-      if (!isRemoved) symlinkSync(place.git_dir ? `${place.root}/.git` : place.root, link);
-      handOver(link);
-    }
-    const result = change(present, folder);
-    present.settled = present.settled.slice(-MAX_SETTLED);
-    replaceFile(`${folder}/present.json`, JSON.stringify(present), { lock });
-    if (isRemoved) removeFile(link);
-    return result;
-  } finally {
-    lock.release();
+  using lock = acquireLock(lockFolder, timeLeft(LOCK_WAIT_MS));
+  const skew = statSync(lockFolder).mtimeMs - Date.now();
+  const present = { ...readPresent(place), skew: Math.abs(skew) > MAX_LAG_MS ? skew : undefined };
+  const [link, isRemoved] = [`${folder}/link`, isRemovedCheckout(place)];
+  if (!statOf(link)) {
+    replaceJson(`${folder}/place.json`, present.place);
+    if (!isRemoved) symlinkSync(place.git_dir ? `${place.root}/.git` : place.root, link);
+    handOver(link);
   }
+  const result = change(present, folder);
+  present.settled = present.settled.slice(-MAX_SETTLED);
+  replaceFile(`${folder}/present.json`, JSON.stringify(present), { lock });
+  if (isRemoved) removeFile(link);
+  return result;
 }

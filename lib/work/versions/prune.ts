@@ -9,7 +9,6 @@ import {
   ageOfFile,
   appendBounded,
   listDirectory,
-  makeDirectory,
   readText,
   removeFile,
   removeOld,
@@ -19,7 +18,7 @@ import {
 } from "../../base/files.ts";
 import { groupBy } from "../../base/group.ts";
 import { MIB } from "../../base/input.ts";
-import { withLock } from "../../base/lock.ts";
+import { acquireLock } from "../../base/lock.ts";
 import { HOUR } from "../../base/time.ts";
 import { copyPath, hasCopy, statOf } from "./copies.ts";
 import {
@@ -50,28 +49,27 @@ function footprintOf(size: number): number {
  */
 function pruneCopies(work: string, graceMs = HOUR, bytes = Infinity, spared = new Set<string>()): number {
   const lockFolder = lockPath(`copies-${basename(work)}`);
-  return withLock(lockFolder, (lock) => {
-    // The clock that dates the copies need not be ours.
-    const now = statSync(lockFolder).mtimeMs;
-    // Work enters the log before it leaves the present, so in this order one of the two has it.
-    const live = new Set(listPresents(work).flatMap(({ files }) => files.map(({ hash, no_copy }) => !no_copy && hash)));
-    const folders = checkoutFoldersIn(work);
-    const lost = new Set(folders.flatMap(readLosses).map(({ hash }) => hash));
-    const logged = new Set(folders.flatMap(readVersions).map(({ hash }) => hash));
-    const copies = listDirectory(copyPath(work)).flatMap((hash) => {
-      const stats = statOf(copyPath(work, hash));
-      const worth = lost.has(hash) ? 2 : Number(logged.has(hash));
-      return stats ? { hash, worth, size: footprintOf(stats.size), age: Math.abs(now - stats.mtimeMs) } : [];
-    });
-    let usage = copies.reduce((sum, { size }) => sum + size, 0);
-    for (const { hash, worth, size, age } of copies.sort((a, b) => a.worth - b.worth || b.age - a.age)) {
-      if (live.has(hash) || spared.has(hash) || (usage <= bytes && (worth > 0 || age < graceMs))) continue;
-      removeFile(copyPath(work, hash));
-      usage -= size;
-    }
-    replaceFile(`${work}/usage`, `${usage}\n`, { lock });
-    return usage;
+  using lock = acquireLock(lockFolder);
+  // The clock that dates the copies need not be ours.
+  const now = statSync(lockFolder).mtimeMs;
+  // Work enters the log before it leaves the present, so in this order one of the two has it.
+  const live = new Set(listPresents(work).flatMap(({ files }) => files.map(({ hash, no_copy }) => !no_copy && hash)));
+  const folders = checkoutFoldersIn(work);
+  const lost = new Set(folders.flatMap(readLosses).map(({ hash }) => hash));
+  const logged = new Set(folders.flatMap(readVersions).map(({ hash }) => hash));
+  const copies = listDirectory(copyPath(work)).flatMap((hash) => {
+    const stats = statOf(copyPath(work, hash));
+    const worth = lost.has(hash) ? 2 : Number(logged.has(hash));
+    return stats ? { hash, worth, size: footprintOf(stats.size), age: Math.abs(now - stats.mtimeMs) } : [];
   });
+  let usage = copies.reduce((sum, { size }) => sum + size, 0);
+  for (const { hash, worth, size, age } of copies.sort((a, b) => a.worth - b.worth || b.age - a.age)) {
+    if (live.has(hash) || spared.has(hash) || (usage <= bytes && (worth > 0 || age < graceMs))) continue;
+    removeFile(copyPath(work, hash));
+    usage -= size;
+  }
+  replaceFile(`${work}/usage`, `${usage}\n`, { lock });
+  return usage;
 }
 
 export type Keeper = ReturnType<typeof openKeeperAt>;
@@ -88,7 +86,6 @@ export function openKeeperAt(place: Place) {
       if (hasCopy(work, hash) && succeeds(["ENOENT"], () => utimesSync(copyPath(work, hash), new Date(), new Date())))
         return true;
       const size = footprintOf(bytes.length);
-      if (usage === undefined) makeDirectory(copyPath(work));
       usage ??= (readText(`${work}/usage`) ?? "").split("\n").reduce((sum, line) => sum + (Number(line) || 0), 0);
       if (usage + added + size > MAX_USAGE_BYTES && !isFull) {
         [usage, added] = [pruneCopies(work, HOUR, MAX_USAGE_BYTES * 0.8, spared), 0];
@@ -132,7 +129,7 @@ function pruneCheckout(folder: string): void {
     return;
   }
   removeOldDrafts(folder);
-  removeOld(`${folder}/held`, HOUR, () => true);
+  removeOld(`${folder}/held`, HOUR);
   if (place && expiredAmong(readVersions(folder), readPresent(place)).length > 0) dropVersions(place, expiredAmong);
 }
 
