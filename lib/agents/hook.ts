@@ -118,7 +118,7 @@ export async function runHook(options: HookOptions, env: NodeJS.ProcessEnv): Pro
     if (!event) return 0;
     cwd = event.cwd;
     const mayStamp = !isWaiter && event.moment.endsWith("Tool") && event.tool !== undefined && isRoutine(event.tool);
-    if (mayStamp && isStampFresh(event)) return 0;
+    if (mayStamp && quietly(() => isStampFresh(event))) return 0;
     const work = () => serveEvent(options, event, payload, mayStamp, env, log);
     return isWaiter ? work() : withCheckCache(`${host.name}-${event.sessionId}`, work);
   });

@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type Checkout, findCheckout, isWithin, realPath } from "../base/checkout.ts";
-import { ignoring } from "../base/errors.ts";
+import { quietly } from "../base/errors.ts";
 import { readText, removeFile, replaceFile } from "../base/files.ts";
 import { hashOf } from "../base/hash.ts";
 import { homePath } from "./home.ts";
@@ -13,8 +13,7 @@ export type Place = Pick<Agent, "root" | "git_dir" | "repository">;
 
 /** Where the checkout at `root` has its submodules. */
 export function submoduleFolders(root: string): string[] {
-  const path = join(root, ".gitmodules");
-  const listed = (existsSync(path) && ignoring(["EISDIR", "EACCES"], () => readText(path))) || "";
+  const listed = quietly(() => readText(join(root, ".gitmodules"))) ?? "";
   return [...listed.matchAll(/^\s*path\s*=\s*"?(.*?)"?\s*$/gm)].map(([, folder = ""]) => join(root, folder));
 }
 

@@ -7,24 +7,15 @@
  * `agents/ended/`, where it waits for a resume.
  */
 
-import { existsSync } from "node:fs";
-import { ignoring } from "../base/errors.ts";
-import {
-  isPresent,
-  listDirectory,
-  moveFile,
-  readDisposableJson,
-  readText,
-  removeFile,
-  replaceFile,
-} from "../base/files.ts";
+import { ignoring, quietly } from "../base/errors.ts";
+import { listDirectory, moveFile, readDisposableJson, readText, removeFile, replaceFile } from "../base/files.ts";
 import { acquireLock, type Lock } from "../base/lock.ts";
 import { askedOnce } from "../base/memo.ts";
 import { isOnThisMachine, livenessOf } from "../base/processes.ts";
 import { check, type Parsed, type Schema, schema, vouchFor } from "../base/schema.ts";
 import { DAY, MINUTE, parseDuration, SECOND } from "../base/time.ts";
 import { SESSION_ID } from "../clients/event.ts";
-import { PHASES, STOP_CAUSES } from "../clients/host.ts";
+import { type HookEvent, PHASES, STOP_CAUSES } from "../clients/host.ts";
 import { homePath, lockPath } from "./home.ts";
 
 /** A hook gives up on a lock sooner than a command does: the agent is waiting, and the next hook can do the work. */
@@ -157,11 +148,8 @@ export function readAgent(id: string, folder: Folder = "recent"): Agent | undefi
 }
 
 function readRecord(id: string, folder: Folder): Agent | undefined {
-  const path = recordPath(id, folder);
   if (!SESSION_ID.test(id)) return undefined;
-  return ignoring(["EISDIR", "EACCES", "ENOTDIR"], () =>
-    isPresent(path) ? readDisposableJson(path, agentSchema) : undefined,
-  );
+  return ignoring(["EISDIR", "EACCES", "ENOTDIR"], () => readDisposableJson(recordPath(id, folder), agentSchema));
 }
 
 /** The record of `id`, however long ago it ended. */
@@ -181,8 +169,7 @@ export function sessionLinkPath(host: string, sessionId: string): string {
 
 /** The agent that has or once had this session id, among those that `read` finds. */
 export function agentOfSession(host: string, sessionId: string, read: (id: string) => Agent | undefined = readAgent) {
-  const link = sessionLinkPath(host, sessionId);
-  const agent = read((existsSync(link) && readText(link)) || sessionId);
+  const agent = read(quietly(() => readText(sessionLinkPath(host, sessionId))) || sessionId);
   return agent?.host === host && sessionIdsOf(agent).includes(sessionId) ? agent : undefined;
 }
 
@@ -226,8 +213,13 @@ export function isOver({ phase, client }: Agent): boolean {
 }
 
 /** Whether the session has ended only for its client to go on under another id, as between the two events of `/clear`. */
-export function isSwitching({ phase, end_cause = "" }: Pick<Agent, "phase" | "end_cause">): boolean {
+export function isSwitching({ phase, end_cause = "" }: Agent): boolean {
   return phase === "ended" && SWITCH_CAUSES.includes(end_cause);
+}
+
+/** Whether `event` is the end of the agent, and not only of its session id. */
+export function isLeaving({ moment, cause }: HookEvent): boolean {
+  return moment === "end" && !SWITCH_CAUSES.includes(cause);
 }
 
 /**

@@ -20,8 +20,8 @@ import { teamOf, whereIs } from "./place.ts";
 import {
   type Agent,
   HEARTBEAT_MS,
+  isLeaving,
   isOver,
-  isSwitching,
   liveAgents,
   lockAgent,
   readAgent,
@@ -154,8 +154,7 @@ function noteHappening({ agent, event, isSubagent }: Visit, refusal: string | un
   if (event.moment === "start" && event.cause !== "compact") {
     note("arrival", `${event.host.title} in ${agent.root} (${event.cause || "startup"})`);
   }
-  const isLeaving = event.moment === "end" && !isSwitching({ phase: "ended", end_cause: event.cause });
-  if (isLeaving && agent.phase !== "ended") note("departure", "ended");
+  if (isLeaving(event) && agent.phase !== "ended") note("departure", "ended");
 }
 
 /** Leaves a stamp, if the next call that only reads would change nothing in its record either. */

@@ -9,7 +9,6 @@
 import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { foldersUpFrom } from "../base/checkout.ts";
-import { succeeds } from "../base/errors.ts";
 import { createFile, listDirectory, makeDirectory, removeFile, replaceFile } from "../base/files.ts";
 import { hashOf } from "../base/hash.ts";
 import { homeWord } from "../base/launch.ts";
@@ -58,26 +57,14 @@ export function voidStamp(event: HookEvent, isRoutine: boolean): void {
   }
 }
 
-function isRunning(pid: number): boolean {
-  return succeeds(["ESRCH", "EPERM"], () => process.kill(pid, 0));
-}
-
+/** Throws if the stamp, a path on it or one of its processes has gone. */
 export function isStampFresh(event: HookEvent): boolean {
-  try {
-    const stampedAt = statSync(stampPath(event)).mtimeMs;
-    const age = Date.now() - stampedAt;
-    const [cwd, pids = "", ...paths] = readFileSync(stampPath(event), "utf8").trimEnd().split("\n");
-    return (
-      age >= 0 &&
-      age < STAMP_LIFE_MS &&
-      cwd === event.cwd &&
-      paths.length > 0 &&
-      paths.every((path) => statSync(path).ctimeMs < stampedAt) &&
-      (pids.match(/\d+/g) ?? []).map(Number).every(isRunning)
-    );
-  } catch {
-    return false;
-  }
+  const stampedAt = statSync(stampPath(event)).mtimeMs;
+  const age = Date.now() - stampedAt;
+  const [cwd, pids = "", ...paths] = readFileSync(stampPath(event), "utf8").trimEnd().split("\n");
+  if (age < 0 || age >= STAMP_LIFE_MS || cwd !== event.cwd || paths.length === 0) return false;
+  for (const pid of pids.match(/\d+/g) ?? []) process.kill(Number(pid), 0);
+  return paths.every((path) => statSync(path).ctimeMs < stampedAt);
 }
 
 /** Notes that the look at `event`, which began when this process did, found no news. */

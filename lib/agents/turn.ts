@@ -1,9 +1,12 @@
 /** Follows an agent through its turns, to know when it may be woken. */
 
+import { oneLine } from "../base/display.ts";
+import { describeRuns, withoutCredentials } from "../base/secrets.ts";
+import { runsOf } from "../base/shell-runs.ts";
 import { MINUTE, SECOND } from "../base/time.ts";
 import { hostNamed } from "../clients/all.ts";
+import { textOf } from "../clients/event.ts";
 import type { HookEvent, Phase } from "../clients/host.ts";
-import { askedIn, lastWordsIn } from "./last-words.ts";
 import type { Wake } from "./part.ts";
 import type { Agent } from "./record.ts";
 import { afterStoppage, afterTry, describeStop } from "./stop.ts";
@@ -16,6 +19,8 @@ const END_NOTICE_MS = 70 * SECOND;
 export const CUE_PATIENCE_MS = MINUTE;
 const LATE_EVENT_MS = 2 * SECOND;
 const CUE_LENGTH = 200;
+/** Of its last words, and of what its dialog asks. Neither may hold a secret. */
+const KEPT_CHARACTERS = 500;
 
 /** Whether `event` is a prompt that a person gave. Cues, refusals and the client's own wakes fire that event too. */
 export function isPersonsPrompt({ cue }: Agent, { host, moment, prompt }: HookEvent): boolean {
@@ -45,6 +50,21 @@ function phaseAfter({ phase, phase_at, is_parent_idle }: Agent, event: HookEvent
   if (moment === "afterTool" || (moment === "prompt" && !event.dropsContext)) return "busy";
   if (moment !== "turnEnd") return phase;
   return outcome.refusal ? "held" : "idle";
+}
+
+/** The end of the answer, since that is where a question or a conclusion stands. */
+function lastWordsIn({ payload }: HookEvent): string | undefined {
+  const end = withoutCredentials(textOf(payload.last_assistant_message).slice(-8000));
+  const characters = [...oneLine(end, 50_000)];
+  return `${characters.length > KEPT_CHARACTERS ? "…" : ""}${characters.slice(-KEPT_CHARACTERS).join("")}` || undefined;
+}
+
+function askedIn({ tool, payload }: HookEvent): string | undefined {
+  const questions = [Object(payload.tool_input).questions].flat().flatMap((one) => textOf(one?.question) || []);
+  const object = tool?.kind === "shell" ? describeRuns(runsOf(tool).runs) : tool?.paths.join(", ");
+  const use = tool && (object ? `${tool.name}: ${object}` : tool.name);
+  const asked = oneLine(questions.join(" ") || (use ?? textOf(payload.title)), 2000);
+  return oneLine(withoutCredentials(asked), KEPT_CHARACTERS) || undefined;
 }
 
 /** The record with what an event of the agent's own says of its model: that it has answered, has yet to, or cannot. */

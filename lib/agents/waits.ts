@@ -2,7 +2,7 @@
 
 import { dirname } from "node:path";
 import { oneLine } from "../base/display.ts";
-import { ignoring, Unanswered } from "../base/errors.ts";
+import { quietly, Unanswered } from "../base/errors.ts";
 import { ageOfFile, listJson, readDisposableJson, removeFile, removeOld, replaceFile } from "../base/files.ts";
 import { livenessOf, processTag } from "../base/processes.ts";
 import { type Parsed, schema } from "../base/schema.ts";
@@ -12,7 +12,6 @@ import { homePath } from "./home.ts";
 /** A wait whose process cannot be seen, as from a sandbox, counts for this long after it last looked. */
 const UNSEEN_PATIENCE_MS = 15 * SECOND;
 const RENEW_MS = 3 * SECOND;
-const UNUSABLE = ["EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "ENOTDIR", "EEXIST"];
 
 const waitSchema = schema((z) =>
   z.object({
@@ -49,7 +48,7 @@ export function holding(id: string, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
 
 /** The waits under way, oldest first. */
 export function listWaits(): StoredWait[] {
-  const paths = ignoring(UNUSABLE, () => listJson(homePath("waits"))) ?? [];
+  const paths = quietly(() => listJson(homePath("waits"))) ?? [];
   const waits = paths.flatMap((path) => {
     const wait = readDisposableJson(path, waitSchema);
     const liveness = wait && livenessOf(wait.process);
@@ -139,8 +138,8 @@ export function openWait() {
       if (ring) throw deadlock(mine, ring);
       has_seen = Object.fromEntries(stuck.map((other) => [other.id, other.id in mine.has_seen]));
       // Where the folder cannot be written, a wait still has its timeout.
-      ignoring(UNUSABLE, () => publish({ ...mine, has_seen }));
+      quietly(() => publish({ ...mine, has_seen }));
     },
-    [Symbol.dispose]: () => void ignoring(UNUSABLE, () => removeFile(path)),
+    [Symbol.dispose]: () => void quietly(() => removeFile(path)),
   };
 }

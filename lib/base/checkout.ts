@@ -34,7 +34,7 @@ export function realPath(path: string): string {
 
 function gitDirAt(root: string): string | undefined {
   const entry = join(root, ".git");
-  const stats = ignoring(["ENOENT", "ENOTDIR", "EACCES", "ENAMETOOLONG"], () => statAt(entry));
+  const stats = ignoring(["ENOTDIR", "EACCES", "ENAMETOOLONG"], () => statAt(entry));
   if (!stats) return undefined;
   const linked = stats.isFile() ? /^gitdir: (.+)$/m.exec(readText(entry) ?? "")?.[1] : undefined;
   const gitDir = linked ? realPath(resolve(root, linked.trim())) : entry;

@@ -52,11 +52,6 @@ export function isRefusal(error: unknown): boolean {
   return hasCode(error, ...WRITE_REFUSALS);
 }
 
-/** Whether nothing more can be written, until someone frees or repairs the disk. */
-export function isDiskTrouble(error: unknown): boolean {
-  return hasCode(error, "ENOSPC", "EDQUOT", "EFBIG", "EROFS", "EIO");
-}
-
 const REMEDIES: Record<string, string> = {
   ENOSPC: "the disk is full; free some space and try again",
   EDQUOT: "the disk quota is used up; free some space and try again",
@@ -82,7 +77,7 @@ export function describeError(error: unknown): string {
 export function eachReporting<Item, Result>(
   items: Iterable<Item>,
   work: (item: Item) => Result,
-  report: (problem: string) => void,
+  report: Log,
 ): Result[] {
   return [...items].flatMap((item) => {
     try {

@@ -23,7 +23,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { oneLine } from "./display.ts";
-import { CorruptFile, describeError, ignoring, isDiskTrouble, succeeds, WRITE_REFUSALS } from "./errors.ts";
+import { CorruptFile, describeError, hasCode, ignoring, quietly, succeeds, WRITE_REFUSALS } from "./errors.ts";
 import { MIB } from "./input.ts";
 import { checkJson, type Schema } from "./schema.ts";
 import { HOUR, timestamp } from "./time.ts";
@@ -60,14 +60,15 @@ export function listDirectory(directory: string): string[] {
   return ignoring(["ENOENT"], () => readdirSync(directory)) ?? [];
 }
 
-/** The paths of the JSON files in `directory`, in no set order. Asking first spares a hook the cost of an exception. */
+/** The paths of the JSON files in `directory`, in no set order. */
 export function listJson(directory: string): string[] {
   const names = isPresent(directory) ? listDirectory(directory) : [];
   return names.flatMap((name) => (/^[^.].*\.json$/s.test(name) ? `${directory}/${name}` : []));
 }
 
-/** The text of `path` without a BOM, or `undefined` if it is missing. */
+/** The text of `path` without a BOM, or `undefined` if it is missing. Asking first spares a hook the cost of an exception. */
 export function readText(path: string): string | undefined {
+  if (!isPresent(path)) return undefined;
   return ignoring(["ENOENT"], () => readFileSync(path, "utf8").replace(/^\ufeff/, ""));
 }
 
@@ -184,14 +185,17 @@ export function isPresent(path: string): boolean {
   return statAt(path) !== undefined;
 }
 
+export function isFolder(path: string): boolean {
+  return ignoring(["ENOTDIR", "EACCES"], () => statAt(path)?.isDirectory()) ?? false;
+}
+
 export function isWritable(path: string): boolean {
   return succeeds(WRITE_REFUSALS, () => accessSync(path, constants.W_OK));
 }
 
 /** Removes `folder` if it is empty. One that stays is only litter, so no failure counts. */
 export function removeIfEmpty(folder: string): void {
-  const harmless = ["ENOENT", "ENOTEMPTY", "EEXIST", "ENOTDIR", "EIO", "ENOSPC", "EACCES", "EPERM", "EROFS"];
-  ignoring(harmless, () => rmdirSync(folder));
+  quietly(() => rmdirSync(folder));
 }
 
 /** Milliseconds since `path` was written, or `undefined` if it is missing. A clock set back makes nothing look young. */
@@ -241,7 +245,8 @@ export function whyUnwritable(folder: string): string | undefined {
     writeFileSync(probe, " ".repeat(8192));
     return undefined;
   } catch (error) {
-    return isDiskTrouble(error) ? describeError(error).replace(probe, folder) : undefined;
+    const isDisks = hasCode(error, "ENOSPC", "EDQUOT", "EFBIG", "EROFS", "EIO");
+    return isDisks ? describeError(error).replace(probe, folder) : undefined;
   } finally {
     ignoring(["EROFS", "EIO", "EACCES", "EPERM"], () => removeFile(probe));
   }

@@ -1,6 +1,7 @@
-import { type FSWatcher, statSync, watch } from "node:fs";
+import { type FSWatcher, watch } from "node:fs";
 import { safeJson } from "./display.ts";
-import { ignoring, quietly, TimedOut } from "./errors.ts";
+import { quietly, TimedOut } from "./errors.ts";
+import { statAt } from "./files.ts";
 import { print } from "./output.ts";
 import { livenessOf, processTag } from "./processes.ts";
 import { SECOND, timerDelay } from "./time.ts";
@@ -18,11 +19,8 @@ export interface FollowOptions {
 
 /** Changes when one of `paths` is replaced. Linux reuses an inode at once, so its birth counts too. */
 function identityOf(paths: string[]): string {
-  const statsOf = (path: string) => ignoring(["ENOENT", "ENOTDIR", "EACCES", "ELOOP"], () => statSync(path));
-  return paths
-    .map(statsOf)
-    .map((stats) => `${stats?.ino} ${stats?.birthtimeMs}`)
-    .join();
+  const found = paths.map((path) => quietly(() => statAt(path)));
+  return found.map((stats) => `${stats?.ino} ${stats?.birthtimeMs}`).join();
 }
 
 /**

@@ -1,8 +1,9 @@
-import { accessSync, constants, existsSync, readlinkSync, realpathSync, statSync } from "node:fs";
+import { accessSync, constants, existsSync, readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, delimiter, dirname, extname, isAbsolute, join, resolve } from "node:path";
 import { currentFolder, findCheckout, isWithin, realPath } from "./checkout.ts";
-import { ignoring } from "./errors.ts";
+import { ignoring, quietly, succeeds } from "./errors.ts";
+import { statAt } from "./files.ts";
 
 /** The program that this process is: the name that its user typed, and the words that choose it within this file. */
 let running = { name: "", role: [] as string[] };
@@ -54,11 +55,9 @@ export async function startDetached(words: string[], env: NodeJS.ProcessEnv, cwd
 }
 
 function isExecutable(path: string): boolean {
-  const test = () => {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  };
-  return ignoring(["ENOENT", "ENOTDIR", "EACCES", "ELOOP", "ENAMETOOLONG"], test) ?? false;
+  return Boolean(
+    quietly(() => statAt(path)?.isFile()) && succeeds(["EACCES", "ENOENT"], () => accessSync(path, constants.X_OK)),
+  );
 }
 
 /** The absolute folders on PATH. A relative one would run whatever the current repository holds. */

@@ -186,33 +186,25 @@ function rules(program: Program): [pattern: string, words: string][] {
 /** The completion script of `program` for bash, zsh or fish. */
 function completionScript(program: Program, shell: string): string {
   const handler = `_${program.name.replaceAll("-", "_")}`;
-  const shellCases = () =>
-    rules(program)
-      .map(([pattern, words]) => `    ${pattern.split("*").map(shellWord).join("*")}) offer=${shellWord(words)} ;;`)
-      .join("\n");
+  const patternOf = (pattern: string) => pattern.split("*").map(shellWord).join("*");
+  const shellCases = rules(program).map(
+    ([pattern, words]) => `    ${patternOf(pattern)}) offer=${shellWord(words)} ;;`,
+  );
 
+  const shellScript = (typed: string, offering: string) => `${handler}() {
+  local line= offer= word
+  for word in "${typed}"; do line+="$word "; done
+  case $line in
+${shellCases.join("\n")}
+  esac
+  ${offering}
+}`;
   if (shell === "bash") {
-    return `${handler}() {
-  local line= offer= word
-  for word in "\${COMP_WORDS[@]:1:COMP_CWORD-1}"; do line+="$word "; done
-  case $line in
-${shellCases()}
-  esac
-  COMPREPLY=($(compgen -W "$offer" -- "\${COMP_WORDS[COMP_CWORD]}"))
-}
-complete -o default -F ${handler} ${program.name}`;
+    const offering = `COMPREPLY=($(compgen -W "$offer" -- "\${COMP_WORDS[COMP_CWORD]}"))`;
+    return `${shellScript(`\${COMP_WORDS[@]:1:COMP_CWORD-1}`, offering)}\ncomplete -o default -F ${handler} ${program.name}`;
   }
-  if (shell === "zsh") {
-    return `${handler}() {
-  local line= offer= word
-  for word in "\${(@)words[2,CURRENT-1]}"; do line+="$word "; done
-  case $line in
-${shellCases()}
-  esac
-  compadd -- \${=offer} || _files
-}
-compdef ${handler} ${program.name}`;
-  }
+  if (shell === "zsh")
+    return `${shellScript(`\${(@)words[2,CURRENT-1]}`, `compadd -- \${=offer} || _files`)}\ncompdef ${handler} ${program.name}`;
   if (shell === "fish") {
     return `function ${handler}
   set -l words (commandline -opc)

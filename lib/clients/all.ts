@@ -1,5 +1,3 @@
-/** The clients that we serve. A new one is a file in this folder and an entry here. */
-import { existsSync } from "node:fs";
 import { devNull } from "node:os";
 import { join } from "node:path";
 import { ignoring } from "../base/errors.ts";
@@ -92,7 +90,7 @@ export function programsOfHook(line: string): string[] {
 
 /** The programs of each of our hooks in the file at `path`, whether or not that parses. */
 export function hooksIn(path: string): string[][] {
-  const text = ignoring(["EACCES", "EISDIR", "ENOTDIR"], () => (existsSync(path) ? readText(path) : "")) ?? "";
+  const text = ignoring(["EACCES", "EISDIR", "ENOTDIR"], () => readText(path)) ?? "";
   return [...new Set(text.match(/ # crosstalk:[a-z,-]+(?=")/g))].map(programsOfHook);
 }
 

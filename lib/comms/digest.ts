@@ -3,7 +3,7 @@
  * that each look reads only what is new.
  */
 
-import { ignoring } from "../base/errors.ts";
+import { quietly } from "../base/errors.ts";
 import { readDisposableJson, replaceFile } from "../base/files.ts";
 import { schema } from "../base/schema.ts";
 import { EVERYONE, fingerprint, type Log, type Message, type MessageLine, readMessages } from "./log.ts";
@@ -16,7 +16,6 @@ const LISTED_ATTENTION_COUNT = 50;
 const KEPT_REQUESTS = 200;
 /** Addressed to a member by name, these ask something of it until they get a reply. */
 const REQUEST_TYPES = ["question", "proposal", "attention"];
-const UNUSABLE = ["ENOENT", "EEXIST", "ENOTDIR", "EISDIR", "EACCES", "EPERM", "EROFS", "ENOSPC", "EDQUOT", "EIO"];
 
 /** Messages are known by the byte at which they start. */
 const storedSchema = schema((z) => {
@@ -41,7 +40,7 @@ type Digest = ReturnType<typeof loadDigest>;
 
 /** The stored digest, or an empty one if there is none or it is that of an earlier log of this name. */
 function loadDigest(log: Log) {
-  const found = ignoring(UNUSABLE, () => readDisposableJson(log.digestPath, storedSchema));
+  const found = quietly(() => readDisposableJson(log.digestPath, storedSchema));
   const stored = found && found.fingerprint === fingerprint(log, found.end) ? found : undefined;
   const { end = 0, count = 0, recent = [], done, directed, requests, unanswered } = stored ?? {};
   const lists = { done: new Map(done), directed: new Map(directed), requests: new Map(requests) };
@@ -56,7 +55,7 @@ export function digestOf(log: Log): Digest {
   if (digest.end - storedTo <= WORTH_STORING.news || digest.end <= WORTH_STORING.log) return digest;
   const stored = { ...digest, fingerprint: fingerprint(log, digest.end) };
   const text = JSON.stringify(stored, (_, value) => (value instanceof Map ? [...value] : value));
-  ignoring(UNUSABLE, () => replaceFile(log.digestPath, text));
+  quietly(() => replaceFile(log.digestPath, text));
   return digest;
 }
 

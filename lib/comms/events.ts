@@ -1,6 +1,5 @@
 /** Catalyst's monthly event log, which its dashboards read. */
 
-import { existsSync } from "node:fs";
 import { homedir, hostname } from "node:os";
 import { join } from "node:path";
 import { version } from "../../package.json";
@@ -21,8 +20,8 @@ const configSchema = schema((z) => z.object({ catalyst: z.object({ host: z.objec
 /** This machine's name as Catalyst has it. */
 function hostName(env: NodeJS.ProcessEnv): string {
   const path = join(homedir(), ".config", "catalyst", "config.json");
-  const configured = () => existsSync(path) && readDisposableJson(path, configSchema)?.catalyst.host.name;
-  return env.CATALYST_HOST_NAME || ignoring(["EACCES", "EISDIR"], configured) || hostname().replace(/\..*/, "");
+  const configured = quietly(() => readDisposableJson(path, configSchema)?.catalyst.host.name);
+  return env.CATALYST_HOST_NAME || configured || hostname().replace(/\..*/, "");
 }
 
 async function hexDigest(text: string, digits: number): Promise<string> {

@@ -3,7 +3,6 @@
  * the store. So `join` leaves the new seat in `joins/` there, for the next hook to move.
  */
 
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { agentOfShell, findShell } from "../agents/client.ts";
 import { namesOfAgent } from "../agents/names.ts";
@@ -66,7 +65,7 @@ export function joinsPathsOf(store: Store, { host, session_id, client }: Agent):
 
 /** The seats at `path` that no hook has moved yet. */
 export function newSeats(path: string): Seat[] {
-  return (existsSync(path) && readDisposableJson(path, notesSchema)?.seats) || [];
+  return readDisposableJson(path, notesSchema)?.seats ?? [];
 }
 
 export function seatsOf(store: Store, agent: Agent): Seat[] {

@@ -1,9 +1,9 @@
 /** What locks need of an agent's hooks and waiter: renewing its leases, and telling it when its turn has come. */
 
 import { type Lookout, type News, type Part, tag, URGENCY, type Visit } from "../agents/part.ts";
-import { type Agent, HOOK_LOCK_WAIT_MS, isSwitching } from "../agents/record.ts";
+import { type Agent, HOOK_LOCK_WAIT_MS, isLeaving } from "../agents/record.ts";
 import { oneLine } from "../base/display.ts";
-import { isPresent, makeDirectory, readText } from "../base/files.ts";
+import { makeDirectory, readText } from "../base/files.ts";
 import { MINUTE } from "../base/time.ts";
 import { advanceQueue, changeQueue, clash, giveUp } from "./queue.ts";
 import {
@@ -28,11 +28,8 @@ function leasesOf({ tickets }: Queue, agent: Agent): Ticket[] {
 
 /** Whether `agent` has a ticket for a lock. Most have none, and need not pay for the schema. */
 function isInvolved({ id }: Agent): boolean {
-  const isNamed = isPresent(ticketsPath()) && readText(ticketsPath())?.includes(JSON.stringify(id));
-  return (
-    Boolean(isNamed) &&
-    readQueue().tickets.some(({ owner, globs, processes }) => owner.id === id && (!globs || processes))
-  );
+  if (!readText(ticketsPath())?.includes(JSON.stringify(id))) return false;
+  return readQueue().tickets.some(({ owner, globs, processes }) => owner.id === id && (!globs || processes));
 }
 
 /** A busy agent's lease is written only now and then. */
@@ -75,8 +72,8 @@ async function attend(visit: Visit): Promise<News[]> {
   if (!isInvolved(agent)) return [];
   if (event.moment === "end") {
     // Its record will say so only after this event.
-    const isOver = !isSwitching({ phase: "ended", end_cause: event.cause });
-    if (isOver) changeQueue((draft) => giveUp(draft, (ticket) => isLeaseOf(agent, ticket)), HOOK_LOCK_WAIT_MS);
+    if (isLeaving(event))
+      changeQueue((draft) => giveUp(draft, (ticket) => isLeaseOf(agent, ticket)), HOOK_LOCK_WAIT_MS);
     return [];
   }
   let queue = advanceQueue(HOOK_LOCK_WAIT_MS);

@@ -8,7 +8,7 @@
 import { homePath } from "../agents/home.ts";
 import { oneLine } from "../base/display.ts";
 import { CorruptFile } from "../base/errors.ts";
-import { isPresent, readText, removeFile, removeOldDrafts, replaceFile } from "../base/files.ts";
+import { readText, removeFile, removeOldDrafts, replaceFile } from "../base/files.ts";
 import { invocation, shellWord } from "../base/launch.ts";
 import type { Lock } from "../base/lock.ts";
 import { askedOnce } from "../base/memo.ts";
@@ -60,7 +60,7 @@ export function ticketsPath(): string {
 
 /** @throws {CorruptFile} If the file does not parse. An empty one is what a power cut leaves, which no holder outlives. */
 export function readQueue(): Queue {
-  const text = isPresent(ticketsPath()) ? readText(ticketsPath()) : "";
+  const text = readText(ticketsPath());
   if (!text?.trim()) return { tickets: [] };
   const { value, problem } = askedOnce(text, () => checkJson(text, queueSchema));
   if (!value) throw new CorruptFile(ticketsPath(), problem ?? "");

@@ -21,7 +21,7 @@ import { FRONT_DOOR } from "../agents/home.ts";
 import type { Command } from "../base/command.ts";
 import { oneLine, visible } from "../base/display.ts";
 import { describeError, Failure } from "../base/errors.ts";
-import { statAt } from "../base/files.ts";
+import { isFolder } from "../base/files.ts";
 import { stopSignal } from "../base/follow.ts";
 import { MIB } from "../base/input.ts";
 import { printDiagnostic } from "../base/output.ts";
@@ -43,7 +43,7 @@ const INSTRUCTIONS =
 
 export async function serveMcp(commands: Command[], folder: string, env: NodeJS.ProcessEnv): Promise<void> {
   const cwd = resolve(folder);
-  if (!statAt(cwd)?.isDirectory()) throw new Failure(`Cannot serve "${folder}": it is not a folder`);
+  if (!isFolder(cwd)) throw new Failure(`Cannot serve "${folder}": it is not a folder`);
   const [tools, own, stop] = [toolsOf(commands), openOwnAgent(cwd, env), stopSignal({ withParent: true })];
   const report = (error: unknown) => printDiagnostic(describeError(error));
 

@@ -14,9 +14,7 @@ import { SECOND, timestamp } from "../base/time.ts";
 import { findMailCaller, type PoolCaller, senderIn } from "../chute/agents/identity.ts";
 import { lastAgentOf, mailboxesOf } from "../chute/agents/sessions.ts";
 import { sendMessage } from "../chute/exchange/send.ts";
-import { tasksSeenBy } from "../chute/exchange/tasks.ts";
-import { saveAsk } from "../chute/mail/asked.ts";
-import { inboxDir } from "../chute/pool/pool.ts";
+import { tasksSeenBy, withdraw } from "../chute/exchange/tasks.ts";
 import { abandonmentText, handingOn } from "../chute/tasks/standstill.ts";
 import { listTasks } from "../chute/tasks/task.ts";
 import { hostNamed } from "../clients/all.ts";
@@ -57,11 +55,9 @@ async function tellAskers(caller: PoolCaller, agent: Agent, env: NodeJS.ProcessE
 async function withdrawTask(caller: PoolCaller, id: string | undefined, env: NodeJS.ProcessEnv): Promise<void> {
   const task = tasksSeenBy(caller, false).find((open) => open.id === id && open.stage === "unread");
   if (!task) return;
-  const { pool, askerId, assigneeId, ask } = task;
   const body = `Task ${id} is cancelled: ${task.to} was stopped before it had joined.`;
-  if (task.from !== caller.name) await sendMessage(senderIn(pool, caller), { to: askerId, body }, env);
-  saveAsk(pool, askerId, { ...ask, cancelled_at: timestamp() });
-  removeFile(`${inboxDir(pool, assigneeId)}/${ask.filename}`);
+  if (task.from !== caller.name) await sendMessage(senderIn(task.pool, caller), { to: task.askerId, body }, env);
+  withdraw(task, { ...task.ask, cancelled_at: timestamp() });
   print(body);
 }
 

@@ -64,7 +64,7 @@ export function makeWorktree(place: Place, name: string): Worktree {
 
 /** What the checkout holds that git has no copy of. Ignored folders are a tool's, but for what was edited in them. */
 function whyUnsaved({ root, copied }: Worktree): string | undefined {
-  const status = readStatus(root, undefined);
+  const status = readStatus(root);
   const uncommitted = [...status.states].flatMap(([path, { kind }]) => (kind === "ignored" ? [] : path));
   if (uncommitted.length > 0) return `it has uncommitted files: ${few(uncommitted)}`;
   const written = readPresent(whereIs(root)).files.flatMap(({ path }) => (stateIn(status, path) ? path : []));

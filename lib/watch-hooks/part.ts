@@ -9,7 +9,7 @@
 import { basename } from "node:path";
 import { homePath } from "../agents/home.ts";
 import { type App, type Lookout, type News, type Part, tag, URGENCY, type Visit } from "../agents/part.ts";
-import { type Agent, HEARTBEAT_MS, isOver, isSwitching, liveAgents, readAgent, withNotes } from "../agents/record.ts";
+import { type Agent, HEARTBEAT_MS, isLeaving, isOver, liveAgents, readAgent, withNotes } from "../agents/record.ts";
 import type { Signs } from "../agents/stamp.ts";
 import { areAlertsOff, notifyDesktop } from "../base/desktop.ts";
 import { counted, fencedList, few } from "../base/display.ts";
@@ -150,7 +150,7 @@ async function attend(visit: Visit, briefing: Briefing): Promise<News[]> {
   const { moment } = event;
   if (moment === "end") {
     // After a switch a start follows, and takes the entry over.
-    if (!isSwitching({ phase: "ended", end_cause: event.cause })) removeEntry(agent.session_id, "has ended");
+    if (isLeaving(event)) removeEntry(agent.session_id, "has ended");
     return [];
   }
   const hasArrived = visit.hasArrived(PART_NAME);

@@ -113,7 +113,7 @@ export function isSmallCheckout(gitDir: string): boolean {
 }
 
 /** What differs from HEAD in the checkout at `root`: all of it, or among `paths`. */
-export function readStatus(root: string, paths: string[] | undefined, seesSubmodules = false): GitStatus {
+export function readStatus(root: string, paths?: string[], seesSubmodules = false): GitStatus {
   const format = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"];
   if (!seesSubmodules) format.push("--ignore-submodules=all");
   const listed = ["--untracked-files=all", "--ignored=matching", "--", ...(paths ?? [])];

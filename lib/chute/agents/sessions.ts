@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import type { Visit } from "../../agents/part.ts";
 import { type Agent, findAgent, isGone, lastSignOf, notesOf, withNotes } from "../../agents/record.ts";
-import { isPresent, readText, replaceFile } from "../../base/files.ts";
+import { readText, replaceFile } from "../../base/files.ts";
 import { livenessOf } from "../../base/processes.ts";
 import { type Parsed, schema } from "../../base/schema.ts";
 import { isAgentId, type Pool, poolAt, stateDir } from "../pool/pool.ts";
@@ -70,7 +70,7 @@ export function pointAt(actor: Actor, agent: Agent): void {
 
 /** The id of the agent that last spoke for `actor`. */
 export function speakerOf(actor: Actor): string | undefined {
-  return (isPresent(pointerPath(actor)) && readText(pointerPath(actor))?.trim()) || undefined;
+  return readText(pointerPath(actor))?.trim() || undefined;
 }
 
 export function speaksFor(agent: Agent, actor: Actor): boolean {

@@ -10,7 +10,7 @@ import { existsSync } from "node:fs";
 import { FRONT_DOOR } from "../../agents/home.ts";
 import { markTold, wasTold } from "../../agents/notices.ts";
 import { type Lookout, type News, type Part, tag, URGENCY, type Visit } from "../../agents/part.ts";
-import { type Agent, isSwitching, recordPath } from "../../agents/record.ts";
+import { type Agent, isLeaving, recordPath } from "../../agents/record.ts";
 import { type Signs, stampFolder } from "../../agents/stamp.ts";
 import { ourCommandsIn } from "../../agents/tool-calls.ts";
 import { isInTurn, isPersonsPrompt } from "../../agents/turn.ts";
@@ -21,7 +21,7 @@ import { ageOfFile, isWritable, takeChore } from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
 import { invocation, programName } from "../../base/launch.ts";
 import { livenessOf, pidOf } from "../../base/processes.ts";
-import { MINUTE, SECOND } from "../../base/time.ts";
+import { HOUR, MINUTE, SECOND } from "../../base/time.ts";
 import { ensurePaneTypist, markOffline, presenceKeeper } from "../agents/presence.ts";
 import {
   idNamed,
@@ -49,7 +49,7 @@ import { shelveClosedAsks } from "../mail/asked.ts";
 import { shortIdOf } from "../mail/message.ts";
 import type { Obligation } from "../mail/owed.ts";
 import { mailWakes, pressingAmong, readMailState } from "../mail/state.ts";
-import { choiceFromEnv, findPool, isHomePool, takePruningTurn } from "../pool/discovery.ts";
+import { choiceFromEnv, findPool, isHomePool } from "../pool/discovery.ts";
 import { hasInbox, inboxDir, type Pool } from "../pool/pool.ts";
 import { awaitsEffort, noteEffort } from "../tasks/progress.ts";
 import {
@@ -104,7 +104,8 @@ async function stayRegistered(actor: Actor, { agent, env }: Visit): Promise<void
 
 async function tidy({ pool, id }: Actor, { log }: Visit): Promise<void> {
   shelveClosedAsks(pool, id);
-  if (takePruningTurn(pool)) (await import("../upkeep/prune.ts")).pruneHomePools(pool, log);
+  const isDue = isHomePool(pool) && takeChore(`${pool.controlRepo}/pruned`, HOUR);
+  if (isDue) (await import("../upkeep/prune.ts")).pruneHomePools(pool, log);
 }
 
 function signOff(agent: Agent): void {
@@ -188,8 +189,7 @@ async function gate(actor: Actor, visit: Visit, style: MailStyle): Promise<News[
 async function attend(visit: Visit, style: MailStyle): Promise<News[]> {
   const { agent, event, env } = visit;
   const { moment } = event;
-  // After a switch, as by `/clear`, the agent goes on under another session id.
-  if (moment === "end" && !isSwitching({ phase: "ended", end_cause: event.cause })) signOff(agent);
+  if (isLeaving(event)) signOff(agent);
   attempt(visit.log, () => noteEffort(visit));
   if (moment === "end" || (moment === "beforeTool" && !visit.hasArrived(PART_NAME))) return [];
   const actor = await findMailbox(visit, style);

@@ -1,6 +1,7 @@
 /** An agent's own consumed mail, and `state/<id>/last-batch.json`, which lists what its last `check` took. */
 
 import { Failure } from "../../base/errors.ts";
+import { groupBy } from "../../base/group.ts";
 import { schema } from "../../base/schema.ts";
 import { compareNames, type MessageName, parseName, stampOfId } from "../pool/dialect.ts";
 import { isAgentId, type Pool, stateFile } from "../pool/pool.ts";
@@ -31,12 +32,8 @@ export function* readArchived(id: string, paths: string[]): Generator<Archived> 
 
 /** The ids in the conversation that `start` is part of, following replies both ways through what `id` sent and got. */
 function threadIds(pool: Pool, id: string, start: string): Set<string> {
-  const links = new Map<string, string[]>();
-  const link = (a: string, b: string) => {
-    if (!a || !b) return;
-    links.set(a, [...(links.get(a) ?? []), b]);
-    links.set(b, [...(links.get(b) ?? []), a]);
-  };
+  const links: [string, string][] = [];
+  const link = (a: string, b: string) => a && b && links.push([a, b], [b, a]);
   for (const { path, to, filename } of listShelf(pool, "archive")) {
     const name = parseName(filename);
     const message = name && (to === id || name.from === id) ? readMessage(path, name, to)?.value : undefined;
@@ -44,7 +41,8 @@ function threadIds(pool: Pool, id: string, start: string): Set<string> {
     if (message?.filename === start) link(start, message.id);
   }
   const ids = new Set([start]);
-  for (const member of ids) for (const next of links.get(member) ?? []) ids.add(next);
+  const linksFrom = groupBy(links, ([from]) => from);
+  for (const member of ids) for (const [, next] of linksFrom.get(member) ?? []) ids.add(next);
   return ids;
 }
 

@@ -1,7 +1,7 @@
 /** `state/<id>/pending-replies.json`: the replies that an agent owes, and the last few that it settled. */
 
 import { CorruptFile } from "../../base/errors.ts";
-import { isPresent, readJson, replaceJson } from "../../base/files.ts";
+import { readJson, replaceJson } from "../../base/files.ts";
 import { type Parsed, schema } from "../../base/schema.ts";
 import { timestamp } from "../../base/time.ts";
 import { isAgentId, ledgerPath, lockState, type Pool } from "../pool/pool.ts";
@@ -40,8 +40,7 @@ export type Obligation = NonNullable<Parsed<typeof ledgerSchema>["pending"]>[num
  * @throws {CorruptFile} If it does not parse.
  */
 export function readLedger(pool: Pool, id: string): Obligation[] {
-  const path = ledgerPath(pool, id);
-  return (isPresent(path) && readJson(path, ledgerSchema)?.pending) || [];
+  return readJson(ledgerPath(pool, id), ledgerSchema)?.pending ?? [];
 }
 
 /** As `readLedger`, for readers that go on without one that is corrupt. */

@@ -4,7 +4,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { noteInJournal } from "../../agents/journal.ts";
 import { didYouMean } from "../../base/display.ts";
-import { attempt, Failure, type Log } from "../../base/errors.ts";
+import { attempt, Failure, type Log, quietly } from "../../base/errors.ts";
 import { isPresent, readText, replaceFile } from "../../base/files.ts";
 import { MAX_BODY_BYTES } from "../../base/input.ts";
 import { isRemote, nameIn, PERSON_VENDOR, type Registration, readUsableRegistration } from "../agents/registration.ts";
@@ -151,7 +151,8 @@ export function journalMail(pool: Pool, traffic: Traffic, ends: Ends = {}): stri
   const { filename, from, to, replyRequired, inReplyTo, cancels, at, sentBy } = traffic;
   const verb = replyRequired ? "asks" : cancels ? "cancels a task of" : inReplyTo ? "answers" : "to";
   const outcome = inReplyTo ? outcomeOf(traffic) : "done";
-  try {
+  // The message is stored or read either way, and a failure would have it sent again.
+  return quietly(() => {
     const { sender = readUsableRegistration(pool, from), reader = readUsableRegistration(pool, to) } = ends;
     const named = sender ? nameIn(sender) : from;
     const agent = sentBy || named;
@@ -162,10 +163,7 @@ export function journalMail(pool: Pool, traffic: Traffic, ends: Ends = {}): stri
     noteInJournal({ kind: verb === "to" ? "message" : "task", agent, text, team: teamOfPool(pool), id, key, at });
     const isForPerson = reader?.vendor === PERSON_VENDOR && !isRemote(reader) && sender?.vendor !== PERSON_VENDOR;
     return isForPerson && outcome !== "working" ? agent : undefined;
-  } catch {
-    // The message is stored or read either way, and a failure would have it sent again.
-    return undefined;
-  }
+  });
 }
 
 /** Journals mail that has just been delivered, and alerts a person who gets it from an agent. */

@@ -5,7 +5,7 @@ import { closeSync, openSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { comesTrue, endGroup, problemOf } from "../../base/children.ts";
 import { describeError, Failure, ignoring } from "../../base/errors.ts";
-import { appendLog, statAt } from "../../base/files.ts";
+import { appendLog, isFolder } from "../../base/files.ts";
 import { changes, stopSignal } from "../../base/follow.ts";
 import { selfCommand, shellCommand, startDetached } from "../../base/launch.ts";
 import { print } from "../../base/output.ts";
@@ -38,7 +38,7 @@ type RunChoice = LaunchChoice & Record<"once" | "log" | "quiet", boolean>;
 const logPath = ({ pool, id }: Actor) => join(stateDir(pool, id), "poller.log");
 
 export function launchFolder(repo = "."): string {
-  if (statAt(repo)?.isDirectory()) return resolve(repo);
+  if (isFolder(repo)) return resolve(repo);
   throw new Failure(`Cannot use "${repo}" for --repo: no such folder`);
 }
 

@@ -8,16 +8,14 @@ import { currentFolder, findCheckout, foldersUpFrom } from "../../base/checkout.
 import { CorruptFile, Failure, ignoring } from "../../base/errors.ts";
 import {
   createFile,
+  isFolder,
   isPresent,
   linkStatAt,
   listDirectory,
   makeDirectory,
   readText,
-  statAt,
-  takeChore,
 } from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
-import { HOUR } from "../../base/time.ts";
 import { DEFAULT_NAMESPACE, POOL_FOLDERS, type Pool, PROTOCOL_FILE, poolAt, poolFolder } from "./pool.ts";
 import { protocolText } from "./texts.ts";
 
@@ -54,10 +52,6 @@ export function choiceFromEnv(env: NodeJS.ProcessEnv): PoolChoice {
 /** A sandbox may hide the folders above the project. */
 function isVisible(path: string): boolean {
   return ignoring(["ENOTDIR", "EACCES", "EPERM"], () => isPresent(path)) ?? false;
-}
-
-function isFolder(path: string): boolean {
-  return ignoring(["ENOTDIR", "EACCES"], () => statAt(path)?.isDirectory()) ?? false;
 }
 
 /** Every `.<namespace>/loop` in `folder`. */
@@ -185,11 +179,6 @@ function exists({ controlRepo }: Pool): boolean {
 
 export function isHomePool({ controlRepo }: Pool): boolean {
   return dirname(controlRepo) === homePath("pools");
-}
-
-/** Whether `pool` is one that prunes itself, and is due. It is due once an hour, for the one caller that is told so. */
-export function takePruningTurn(pool: Pool): boolean {
-  return isHomePool(pool) && takeChore(join(pool.controlRepo, "pruned"), HOUR);
 }
 
 const teamPath = ({ controlRepo }: Pool) => join(controlRepo, "team");

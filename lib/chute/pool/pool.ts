@@ -5,7 +5,7 @@
  * moves it to `archive/` (`mail/receive.ts`). Its state as a task follows from where it is (`tasks/task.ts`).
  */
 
-import { constants, existsSync, fstatSync, lstatSync, readFileSync } from "node:fs";
+import { constants, fstatSync, lstatSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Failure, hasCode } from "../../base/errors.ts";
 import { isPresent, listDirectory, openFile, readDisposableJson, removeFile, replaceJson } from "../../base/files.ts";
@@ -78,7 +78,7 @@ export function stateFile<T>(name: string, shape: Schema<T>) {
   type Owner = { pool: Pool; id: string };
   const pathOf = ({ pool, id }: Owner) => join(stateDir(pool, id), name);
   return {
-    read: (owner: Owner) => (existsSync(pathOf(owner)) ? readDisposableJson(pathOf(owner), shape) : undefined),
+    read: (owner: Owner) => readDisposableJson(pathOf(owner), shape),
     write: (owner: Owner, value: T, lock?: Lock) => replaceJson(pathOf(owner), value, { lock }),
     remove: (owner: Owner) => removeFile(pathOf(owner)),
   };

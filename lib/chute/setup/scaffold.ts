@@ -4,7 +4,7 @@ import { renameSync, rmSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { findCheckout, foldersUpFrom, realPath } from "../../base/checkout.ts";
 import { Failure } from "../../base/errors.ts";
-import { isPresent, listDirectory, makeDirectory, removeIfEmpty, statAt } from "../../base/files.ts";
+import { isFolder, isPresent, listDirectory, makeDirectory, removeIfEmpty } from "../../base/files.ts";
 import { type MarkedBlock, type Plan, planBlock, planEdit } from "../../install/plan.ts";
 import { formatPointer, loopDirsIn, pointerPath, readPointer } from "../pool/discovery.ts";
 import { checkedId, DEFAULT_NAMESPACE, POOL_FOLDERS, PROTOCOL_FILE } from "../pool/pool.ts";
@@ -105,7 +105,7 @@ export function planTarget(
 ): void {
   const refuse = (reason: string) => new Failure(`Cannot prepare "${target}": ${reason}`);
   const [home, path] = [realPath(controlRepo), pointerPath(target)];
-  if (!statAt(target)?.isDirectory()) throw refuse("no such folder");
+  if (!isFolder(target)) throw refuse("no such folder");
   if (target === home) throw refuse("it is the control repo itself");
   if (loopDirsIn(target).length > 0) throw refuse("it has a pool of its own");
   const current = flags["replace-pointer"] ? undefined : readPointer(path);

@@ -29,7 +29,7 @@ const withFolders = (path: string) => foldersUpFrom(path).slice(0, -1);
 /** The uncommitted files at `place` that changing `paths` would overwrite. Git itself would not spare the ignored ones. */
 export function filesInTheWay({ root }: Place, paths: string[]): string[] {
   const [changed, touched] = [new Set(paths), new Set(paths.flatMap(withFolders))];
-  const dirty = [...readStatus(root, undefined).states.keys()];
+  const dirty = [...readStatus(root).states.keys()];
   return dirty.flatMap((entry) => {
     const path = entry.replace(/\/$/, "");
     if (withFolders(path).some((above) => changed.has(above))) return entry;

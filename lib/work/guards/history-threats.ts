@@ -67,7 +67,7 @@ function pushesFirst({ event }: Guard, earlier: GitCall[], root: string): boolea
   // Whatever runs ahead of git may make something to push.
   if (runsOf(event.tool).runs.find(({ program }) => program !== "cd" && program !== "")?.program !== "git") return true;
   const kinds = push.has("-u", "--include-untracked", "-a", "--all") ? ["tracked", "untracked"] : ["tracked"];
-  return [...readStatus(root, undefined).states.values()].some(({ kind }) => kinds.includes(kind));
+  return [...readStatus(root).states.values()].some(({ kind }) => kinds.includes(kind));
 }
 
 function takenFromStash(guard: Guard, { operands }: GitLine, earlier: GitCall[], root: string): string[] {

@@ -17,7 +17,7 @@ import { basename } from "node:path";
 import { homePath, lockPath } from "../../agents/home.ts";
 import { type Place, teamOf } from "../../agents/place.ts";
 import { quietly } from "../../base/errors.ts";
-import { appendText, isPresent, listDirectory, readText, replaceFile } from "../../base/files.ts";
+import { appendText, listDirectory, readText, replaceFile } from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
 import { acquireLock } from "../../base/lock.ts";
 import { DAY } from "../../base/time.ts";
@@ -97,11 +97,11 @@ export function checkoutFoldersIn(work: string): string[] {
 
 /** What one of our own files holds. It has no schema, since it is read at every call that may write; a power cut may tear it. */
 export function parseOwn<T>(text: string | undefined): T | undefined {
-  return quietly(() => JSON.parse(text ?? "")) ?? undefined;
+  return text ? (quietly(() => JSON.parse(text)) ?? undefined) : undefined;
 }
 
 export function readList<Item>(path: string): Item[] {
-  const items = isPresent(path) && parseOwn<Item[]>(readText(path));
+  const items = parseOwn<Item[]>(readText(path));
   return Array.isArray(items) ? items : [];
 }
 

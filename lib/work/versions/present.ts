@@ -7,7 +7,7 @@ import { existsSync, statSync, symlinkSync } from "node:fs";
 import { lockPath } from "../../agents/home.ts";
 import type { Place } from "../../agents/place.ts";
 import { ignoring } from "../../base/errors.ts";
-import { handOver, isPresent, readText, removeFile, replaceFile, replaceJson } from "../../base/files.ts";
+import { handOver, readText, removeFile, replaceFile, replaceJson } from "../../base/files.ts";
 import { hashOf } from "../../base/hash.ts";
 import { acquireLock } from "../../base/lock.ts";
 import { SECOND } from "../../base/time.ts";
@@ -87,7 +87,7 @@ export interface Present {
 
 /** An empty one if there is none, or if its text is not one that `isWanted`. */
 function presentIn(folder: string, place: Place, isWanted = (_text: string) => true): Present {
-  const text = (isPresent(`${folder}/present.json`) && readText(`${folder}/present.json`)) || "";
+  const text = readText(`${folder}/present.json`) ?? "";
   const empty = { place, looked_at: 0, files: [], settled: [], calls: [], pauses: [] };
   const present: Present = { ...empty, ...(text && isWanted(text) && parseOwn<Present>(text)) };
   return [present.files, present.settled, present.calls, present.pauses].every(Array.isArray) ? present : empty;
