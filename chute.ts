@@ -45,6 +45,7 @@ import { beat } from "./lib/chute/agents/presence.ts";
 import { idNamed, type Registration, requireRegistration, staySeen, wakeLog } from "./lib/chute/agents/registration.ts";
 import type { Actor } from "./lib/chute/agents/sessions.ts";
 import { COMPOSE_EXITS, COMPOSE_FLAGS, compose } from "./lib/chute/compose.ts";
+import type { Verdict } from "./lib/chute/exchange/gate.ts";
 import { checkWaitFlags } from "./lib/chute/exchange/send.ts";
 import { PROGRESS_FLAGS, taskCommands } from "./lib/chute/exchange/task-commands.ts";
 import { SERVICE_KINDS, WAKE_MODES, wrappersNamed } from "./lib/chute/pool/choices.ts";
@@ -231,7 +232,6 @@ defineForAgent({
 
 const GATE_EXITS = { 0: "Clear", 1: "Failed", 2: "Blocked, with the reasons on stderr" };
 const loadGate = () => import("./lib/chute/exchange/gate.ts");
-type Verdict = Parameters<Awaited<ReturnType<typeof loadGate>>["refusalOf"]>[0];
 
 /** Gives the gate's `verdict` in the form that `flags` ask for, and returns the exit code. */
 async function reportGate(verdict: Verdict, flags: { json: boolean; "codex-hook"?: string; "gemini-hook"?: string }) {
@@ -520,7 +520,8 @@ defineForAgent({
   example: "ack",
   isHook: (flags) => flags.quiet,
   async run({ flags, actor, env }) {
-    const [{ acknowledge, latchOwner }, { judge, refusalOf }] = [await loadAcknowledgement(), await loadGate()];
+    const { acknowledge, latchOwner } = await loadAcknowledgement();
+    const { judge, refusalOf } = await loadGate();
     if (latchOwner(actor, env) === "own")
       throw new Failure('Cannot ack in a guarded session: its "turn-end" hook does');
     const acked = acknowledge(actor);
@@ -543,7 +544,8 @@ defineForAgent({
   example: "turn-end --json",
   isHook: (flags) => flags["codex-hook"] === "Stop" || (flags.json && !flags.as),
   async run({ flags, actor, env }) {
-    const [{ acknowledge, latchFile, latchOwner }, gate] = [await loadAcknowledgement(), await loadGate()];
+    const { acknowledge, latchFile, latchOwner } = await loadAcknowledgement();
+    const gate = await loadGate();
     await attempt(warn, async () => (await loadAdmission()).enrolCaller(actor, flags, env, true));
     // What another session was shown must be shown again.
     const latch = latchOwner(actor, env);

@@ -136,7 +136,8 @@ define({
     const dropped = [...stop, ...unwatch];
     if ([to, dropped.length, list].filter(Boolean).length !== 1)
       throw new Failure("Give exactly one of TO, --list and --stop TO");
-    const [caller, { listWatched, startWatching, stopWatching }] = [whoAmI(as, env), await loadRequests()];
+    const caller = whoAmI(as, env);
+    const { listWatched, startWatching, stopWatching } = await loadRequests();
     if (list) print(forCaller(caller, "sibling sessions", listWatched(caller)));
     else printReceipt(to ? startWatching(caller, to) : stopWatching(caller, dropped));
   },

@@ -286,7 +286,9 @@ function callsOf({ by, how, checkout }: OldLoss): Loss["calls"] {
 }
 
 function adoptCheckout({ own }: Stores, place: Place, old: OldCheckout, losses: OldLoss[]): void {
-  const [keeper, versions, base] = [openKeeperAt(place), [] as Version[], old.head];
+  const keeper = openKeeperAt(place);
+  const versions: Version[] = [];
+  const base = old.head;
   const idOf = (text: string) => hashOf(`${place.root} ${text}`).slice(-8);
   function keep(hash: string | undefined): boolean {
     const bytes = hash && ignoring(["ENOENT"], () => readFileSync(join(own, "kept", "copies", hash)));
@@ -337,7 +339,8 @@ function adoptCheckout({ own }: Stores, place: Place, old: OldCheckout, losses: 
 }
 
 function lossOf(old: OldLoss): Loss {
-  const [{ id, path, content: hash, size, at }, authors] = [old, authorsOf(old)];
+  const { id, path, content: hash, size, at } = old;
+  const authors = authorsOf(old);
   return { id, path, hash, size, at, authors, victims: authors, calls: callsOf(old), told: `loss ${id}` };
 }
 

@@ -184,12 +184,9 @@ export async function serve(admitted: Admitted, serving: Serving, mayStamp: bool
     }
     const hasFailed = news.size < parts.length;
     const stores = () => parts.flatMap((part) => attempt(log, () => part.lookout?.(visit.agent, env)?.paths) ?? []);
-    const said = await attempt(
-      log,
-      async () => (await answer(visit, [...news.values()], stores, hasFailed)) ?? "nothing",
-    );
-    const { refusal, given = [] } = (said !== "nothing" && said) || {};
-    if (mayStamp && said === "nothing" && !hasFailed) attempt(log, () => leaveStamp(visit, parts));
+    const said = await attempt(log, () => answer(visit, [...news.values()], stores, hasFailed));
+    const { refusal, given = [], isEmpty } = said ?? {};
+    if (mayStamp && isEmpty && !hasFailed) attempt(log, () => leaveStamp(visit, parts));
     noteHappening(visit, refusal);
     if (isGuest) return;
     const { stoppage } = event;
@@ -267,7 +264,7 @@ function noteDiskWell(): void {
 }
 
 /**
- * Gives what was said, or `undefined` if there was nothing to say. `stores` are the folders that the parts write as they
+ * Gives what was said. It `isEmpty` if there was nothing to say. `stores` are the folders that the parts write as they
  * consume, and `hasFailed` says that one of them could not do its work.
  */
 export async function answer(
@@ -275,7 +272,7 @@ export async function answer(
   newsByPart: News[][],
   stores: () => string[],
   hasFailed: boolean,
-): Promise<(Answer & Pick<Agent, "given">) | undefined> {
+): Promise<Answer & Pick<Agent, "given"> & { isEmpty?: boolean }> {
   const { event, log } = visit;
   const chosen = fitting(newsByPart);
   // A guard's denial and a slash command's answer need no record.
@@ -283,9 +280,7 @@ export async function answer(
   const trouble = needsRecord && whyUnrecordable([recordsFolder(), ...stores()]);
   if (trouble) {
     log(trouble);
-    write(visit, {
-      notice: isFirstNotice() ? `${programName()}: news waits until it can be recorded. ${trouble}` : undefined,
-    });
+    if (isFirstNotice()) write(visit, { notice: `${programName()}: news waits until it can be recorded. ${trouble}` });
     return {};
   }
   // A part's items may share a commit, which must not consume one that failed to be taken.
@@ -310,5 +305,5 @@ export async function answer(
   const given = consumed
     .map(({ text, wayBack }) => (wayBack ? wayBack() : text))
     .flatMap((item) => (item ? [item] : []));
-  return chosen.length > 0 ? { ...said, given } : undefined;
+  return { ...said, given, isEmpty: chosen.length === 0 };
 }

@@ -129,12 +129,8 @@ export function openWait() {
       // once it has seen this one and has then looked for its answer again, and the other way round.
       const isSure = (other: StoredWait) => other.id in mine.has_seen && other.has_seen[id] === true;
       const isOlder = (other: StoredWait) => (other.since === own.since ? other.id < id : other.since < own.since);
-      const ring =
-        stuck.length > 0 &&
-        ringClosedBy(
-          mine,
-          stuck.filter((other) => isOlder(other) && isSure(other)),
-        );
+      const earlier = stuck.filter((other) => isOlder(other) && isSure(other));
+      const ring = stuck.length > 0 && ringClosedBy(mine, earlier);
       if (ring) throw deadlock(mine, ring);
       has_seen = Object.fromEntries(stuck.map((other) => [other.id, other.id in mine.has_seen]));
       // Where the folder cannot be written, a wait still has its timeout.

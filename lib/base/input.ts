@@ -24,11 +24,7 @@ export function decodeUtf8(bytes: Uint8Array): string | undefined {
   return ignoring(["ERR_ENCODING_INVALID_ENCODED_DATA"], () => new TextDecoder("utf-8", { fatal: true }).decode(bytes));
 }
 
-/**
- * A message body from the file at `path`, or from standard input for `-`.
- *
- * @throws {Failure} If it is over the limit or is not UTF-8.
- */
+/** A message body from the file at `path`, or from standard input for `-`. */
 export function readBody(path: string): string {
   const fd = path === "-" ? 0 : openSync(path, "r");
   const bytes = readUpTo(fd, MAX_BODY_BYTES);

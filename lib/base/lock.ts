@@ -87,11 +87,7 @@ export function lockHolder(directory: string): ProcessTag | undefined {
   return listDirectory(directory).find((holder) => !isAbandoned(directory, holder));
 }
 
-/**
- * Takes the lock at `directory`, waiting for it if need be. Use with `using`.
- *
- * @throws {Failure} Naming the holder, after `waitMs`.
- */
+/** Takes the lock at `directory`, waiting for it if need be. Use with `using`. */
 export function acquireLock(directory: string, waitMs = DEFAULT_WAIT_MS): Lock {
   const deadline = performance.now() + waitMs;
   for (let attempt = 1; ; attempt++) {

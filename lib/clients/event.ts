@@ -73,11 +73,7 @@ function parsePayload(text: string): Payload {
   }
 }
 
-/**
- * The event in a hook's standard input, or `undefined` if it is another client's or of a kind that we do not act on.
- *
- * @throws {Failure} If `text` is no hook payload.
- */
+/** The event in a hook's standard input, or `undefined` if it is another client's or of a kind that we do not act on. */
 export function parseEvent(host: Host, text: string, env: NodeJS.ProcessEnv): HookEvent | undefined {
   const sent = parsePayload(text);
   const payload = host.translate ? host.translate(sent) : sent;

@@ -20,7 +20,8 @@ function userFolder(env: NodeJS.ProcessEnv): string {
 }
 
 function setup(env: NodeJS.ProcessEnv, read: ReadSettings): Setup {
-  const [file, trustFile] = [join(userFolder(env), "settings.json"), join(userFolder(env), "trustedFolders.json")];
+  const file = join(userFolder(env), "settings.json");
+  const trustFile = join(userFolder(env), "trustedFolders.json");
   const allowing = (values: string[]) => ({ file, list: ["permissions", "allow"], values });
   return {
     allow: (prefixes) => [allowing(prefixes.map((prefix) => `Bash(${prefix} *)`))],

@@ -138,7 +138,8 @@ function lookout(agent: Agent, env: NodeJS.ProcessEnv): Lookout | undefined {
     const direct = latestDirect(seat);
     if (!direct) return [];
     const cue = `${tag()} A message is addressed to you. It follows as context; if not, run: ${commandOf(PART_NAME)} poll CHANNEL --new`;
-    const [reasons, peer] = [[`${seat.channel} ${direct.id.slice(0, 100)}`], resolveName(direct.from, agent)[0]?.id];
+    const reasons = [`${seat.channel} ${direct.id.slice(0, 100)}`];
+    const peer = resolveName(direct.from, agent)[0]?.id;
     return [{ cue, reasons, peer, isPersons: direct.from === personsName(env) }];
   }
   const inUse = () => keepSeats(store, seats);

@@ -113,7 +113,8 @@ function freeNameOf(log: Log, agent: Agent): string {
  * The variable may be inherited, so it yields to a seat under a shared client, and never names a member that another live agent is.
  */
 export function findSpeaker(log: Log, as: string | undefined, env: NodeJS.ProcessEnv): Speaker | undefined {
-  const [{ shell, agent, seated }, stated] = [findSeated(log, env), env.COMMS_AS];
+  const { shell, agent, seated } = findSeated(log, env);
+  const stated = env.COMMS_AS;
   const isInherited = (name: string) =>
     name !== seated && ((seated && shell?.host.isShared) || (agent && isAnothersSeat(log, name, agent)));
   const own = () => (stated && !isInherited(stated) ? stated : seated || (agent && freeNameOf(log, agent)));

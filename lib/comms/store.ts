@@ -30,11 +30,7 @@ export function isChannelName(text: string): boolean {
   return isName(text) && !/[/\\]|^\.\.?$/.test(text);
 }
 
-/**
- * Returns a member's `name`, which is free text on one line.
- *
- * @throws {Failure} If it is empty, too long or holds a control character.
- */
+/** Returns a member's `name`, which is free text on one line. */
 export function checkName(name: string): string {
   if (Buffer.byteLength(name) > MAX_NAME_BYTES) {
     throw new Failure(`Cannot use the name "${name.slice(0, 40)}…": it is over the limit of ${MAX_NAME_BYTES} bytes`);

@@ -36,8 +36,9 @@ function waitForReply(speaker: Speaker, { ch, id, from, to }: Message): Wait {
 }
 
 function markRead({ log, name }: Speaker, line: MessageLine): void {
-  using reading = openReading(log, name);
-  reading.commit([line]);
+  const warnOfRepeat = (why: string) => warn(`the reply may be shown again: ${why}`);
+  using reading = attempt(warnOfRepeat, () => openReading(log, name));
+  attempt(warnOfRepeat, () => reading?.commit([line]));
 }
 
 /**
@@ -66,11 +67,8 @@ export async function ask(
         open.delete(re);
         reader.announce();
         const label = messages.length > 1 ? `${oneLine(from)}: ` : "";
-        if (printReceipt(flags.json ? safeJson(line.message) : label + visible(body)))
-          attempt(
-            (why) => warn(`the reply may be shown again: ${why}`),
-            () => markRead(speaker, line),
-          );
+        const isShown = printReceipt(flags.json ? safeJson(line.message) : label + visible(body));
+        if (isShown) markRead(speaker, line);
         if (open.size === 0) return;
       }
       for (const { question, wait } of open.values()) wait.check(waitForReply(speaker, question));
@@ -96,7 +94,8 @@ export async function finish(speaker: Speaker, flags: { wait: boolean; "ignore-e
   const posted = await post(speaker, { type: "done", body: "done" });
   const awaited = flags["ignore-expired"] ? ["active"] : ["active", "expired"];
   function look() {
-    const [{ participants }, digest] = [requireChannel(readRegistry(log.store), log.channel), digestOf(log)];
+    const { participants } = requireChannel(readRegistry(log.store), log.channel);
+    const digest = digestOf(log);
     const members = participants.map((member) => ({ ...member, state: stateOf(member, digest, Date.now()) }));
     return members.filter(({ state }) => awaited.includes(state));
   }

@@ -269,11 +269,7 @@ function groupsFor(plan: Plan, programs: string[], { host, project }: HookPlace,
   return programs.includes(FRONT_DOOR) && !project ? withStampTest(host, groups) : groups;
 }
 
-/**
- * Has the hook at `place` serve `program` too, or no longer. Says whether that changes anything.
- *
- * @throws {Failure} If it is to serve several programs, and there is no front door to hold them.
- */
+/** Has the hook at `place` serve `program` too, or no longer. Says whether that changes anything. */
 export function planProgramHooks(
   plan: Plan,
   program: string,

@@ -103,11 +103,7 @@ export function planEdit(
   return true;
 }
 
-/**
- * Plans a file that is wholly ours, and is known by the `mark` in it. With `false` for its content, plans its removal.
- *
- * @throws {Failure} If it is wanted, and a file of the user's stands in its place.
- */
+/** Plans a file that is wholly ours, and is known by the `mark` in it. With `false` for its content, plans its removal. */
 export function planOwnFile(plan: Plan, path: string, mark: string, content: string | false, options?: FileOptions) {
   const edit = (text: string | undefined) => {
     if (text === undefined || text.includes(mark)) return content || undefined;

@@ -64,11 +64,7 @@ export function planRemoveShim(plan: Plan, path: string, options?: FileOptions):
   if (isShim(path)) planEdit(plan, path, () => undefined, options);
 }
 
-/**
- * The real client that a shim in `folder` stands for, under the first of `names` that has one.
- *
- * @throws {Failure} If there is none.
- */
+/** The real client that a shim in `folder` stands for, under the first of `names` that has one. */
 export function findRealProgram(names: string[], folder: string, env: NodeJS.ProcessEnv): string {
   const found = names.flatMap((candidate) => findPrograms(candidate, env));
   const real = found.find((path) => realPath(dirname(path)) !== realPath(folder) && !isShim(path));

@@ -38,7 +38,9 @@ export function openLifeline(id: string) {
   };
 }
 
+/** A plain file, which stands in where no pipe could be made, has none. */
 function hasReader(path: string): boolean {
+  if (!statAt(path)?.isFIFO()) return false;
   const fd = ignoring(["ENXIO", "ENOENT"], () => openSync(path, O_WRONLY | O_NONBLOCK));
   if (fd !== undefined) closeSync(fd);
   return fd !== undefined;
@@ -51,17 +53,13 @@ export function isTicketRunning({ id, processes = [] }: Ticket): boolean {
   // What a finished command left running has the pipe too, but is not the command.
   if (command && !livenesses.includes("unseen")) return false;
   const path = join(homePath("lifelines"), id);
-  const isPipe = statAt(path)?.isFIFO();
-  if (isPipe && hasReader(path)) return true;
-  if (livenesses[0] === "dead" || (isPipe && isOnThisMachine(first))) return false;
+  if (hasReader(path)) return true;
+  if (livenesses[0] === "dead" || (statAt(path)?.isFIFO() && isOnThisMachine(first))) return false;
   return (ageOfFile(path) ?? Infinity) < UNTOUCHED_MS;
 }
 
 /** Deletes what killed processes left. */
 export function removeLifelines(kept: Ticket[]): void {
-  const isLeft = (name: string) => {
-    const path = join(homePath("lifelines"), name);
-    return !kept.some(({ id }) => id === name) && !(statAt(path)?.isFIFO() && hasReader(path));
-  };
+  const isLeft = (name: string) => !kept.some(({ id }) => id === name) && !hasReader(homePath("lifelines", name));
   removeOld(homePath("lifelines"), MINUTE, isLeft);
 }

@@ -122,12 +122,8 @@ export function dropGlobs(draft: QueueDraft, held: Ticket, isDropped: (glob: str
 function grant(draft: QueueDraft, ticket: Ticket): void {
   const { owner, globs, why, processes } = ticket;
   const holders = draft.tickets.filter((held) => isHolder(held) && clash(held, ticket));
-  if (globs || !isCovered(ticket, holders))
-    noteTicket(
-      draft,
-      ticket,
-      `${globs ? `claimed ${few(globs)}` : `took ${titleOfTicket(ticket)}`}${why && `: ${why}`}`,
-    );
+  const taking = globs ? `claimed ${few(globs)}` : `took ${titleOfTicket(ticket)}`;
+  if (globs || !isCovered(ticket, holders)) noteTicket(draft, ticket, `${taking}${why && `: ${why}`}`);
   // A claim replaces its owner's on the same globs, and any of a session that has gone.
   const isReplaced = (held: Ticket, glob: string) =>
     globs?.some((wanted) => (held.owner.id === owner.id ? wanted === glob : overlap(wanted, glob))) ?? false;

@@ -74,7 +74,9 @@ export function unlock(caller: Caller, typed: string, isGlobal: boolean, isForce
  * @throws {Failure} If one of the globs leads to nothing that the caller may end. Nothing changes then.
  */
 export function releaseClaims(caller: Caller, typed: string[], isForced: boolean): string {
-  const [mayBreak, owner, { globs, team }] = [breakingBy(caller, isForced), ownerOf(caller), claimOn(caller, typed)];
+  const mayBreak = breakingBy(caller, isForced);
+  const owner = ownerOf(caller);
+  const { globs, team } = claimOn(caller, typed);
   return changeQueue((draft) => {
     const own = draft.tickets.filter(
       (held) => held.globs && held.team === team && isHolder(held) && held.owner.id === owner.id,
@@ -98,12 +100,8 @@ export function releaseClaims(caller: Caller, typed: string[], isForced: boolean
     for (const ticket of rivalsOn(foreign)) {
       const broken = ticket.globs?.filter((glob) => foreign.some((other) => overlap(glob, other))) ?? [];
       noteTicket(draft, ticket, `broke the claim of ${nameOfOwner(ticket)} on ${few(broken)}`, owner);
-      tellOwner(
-        draft,
-        ticket,
-        `${owner.name} broke your claim on ${few(broken)}. Others may now change those files.`,
-        true,
-      );
+      const news = `${owner.name} broke your claim on ${few(broken)}. Others may now change those files.`;
+      tellOwner(draft, ticket, news, true);
       lines.push(`Broke the claim of ${namesOf([ticket])} on ${few(broken, 20)}.`);
       dropGlobs(draft, ticket, (glob) => broken.includes(glob));
     }

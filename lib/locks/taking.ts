@@ -179,7 +179,8 @@ function describePlace(mine: Ticket, all: Ticket[], isQueued = true): string {
   const describe = (other: Ticket) =>
     `${oneLine(nameOfOwner(other), 128)} ${isHolder(other) ? "holds" : "is ahead of you in the queue for"} an overlapping claim`;
   if (mine.globs) return few([...new Set(obstaclesTo(mine, all).map(describe))]);
-  const [holders, queue] = [holdersOf(mine, all), all.filter((other) => !isHolder(other) && clash(other, mine))];
+  const holders = holdersOf(mine, all);
+  const queue = all.filter((other) => !isHolder(other) && clash(other, mine));
   const held = `${namesOf(holders)} ${new Set(holders.map(nameOfOwner)).size > 1 ? "hold" : "holds"} it`;
   if (isQueued) return `${held}; you are number ${queue.indexOf(mine) + 1} in the queue`;
   return queue.length > 1 ? `${held}, with ${queue.length - 1} in the queue` : held;
@@ -347,7 +348,8 @@ export function whileHolding<T>(
   if (around.length > 0 && holdersOf(lock, viewQueue()).some(({ id }) => around.includes(id)))
     return work({ env, inherited: [] });
   return takeInTurn(caller, lock, terms, async (ticket, lifeline) => {
-    const [isIt, ended] = [({ id }: Ticket) => id === ticket.id, new AbortController()];
+    const isIt = ({ id }: Ticket) => id === ticket.id;
+    const ended = new AbortController();
     // Once the command runs, its exit status is ours, and no trouble with the store may change that.
     const change = (edit: (draft: QueueDraft) => unknown) => void attempt(warn, () => changeQueue(edit));
     try {

@@ -57,11 +57,7 @@ export function findStarter(env: NodeJS.ProcessEnv): { host?: Host; agents: Agen
   return { host, agents: [(host && agentNamedIn(host, env)) ?? []].flat() };
 }
 
-/**
- * The agent behind a call with this `meta`, if hooks serve it.
- *
- * @throws {Failure} If it could be any of several.
- */
+/** The agent behind a call with this `meta`, if hooks serve it. */
 export function findServed(meta: Payload, cwd: string, env: NodeJS.ProcessEnv): Identity | undefined {
   for (const host of ALL_HOSTS) {
     const shell = host.shellOfMcpCall?.(meta);

@@ -79,7 +79,8 @@ function remoteHolderOf(pool: Pool | undefined, name: string): Recipient | undef
 
 /** The agents near `place` that are called `word` in a channel, or have that id in a pool. */
 async function goingBy(word: string, place: Place, env: NodeJS.ProcessEnv): Promise<Agent[]> {
-  const [{ seatsOf }, { locateStore }] = [await import("../comms/seats.ts"), await import("../comms/store.ts")];
+  const { seatsOf } = await import("../comms/seats.ts");
+  const { locateStore } = await import("../comms/store.ts");
   const isSeated = (agent: Agent) => seatsOf(locateStore(env), agent).some(({ name }) => name.toLowerCase() === word);
   return teamAt(place).filter((agent) => isSeated(agent) || mailboxesOf(agent).some(({ id }) => id === word));
 }

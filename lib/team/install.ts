@@ -66,7 +66,8 @@ interface Wants {
 
 /** The folders that the sandbox of `host` must let our commands write, and can. */
 export function foldersToGrant(host: Host, env: NodeJS.ProcessEnv): string[] {
-  const [all, { grant, whyGrantIgnored }] = [[...new Set(CROSSTALK_WIRING.folders(env))], setupOf(host, env)];
+  const all = [...new Set(CROSSTALK_WIRING.folders(env))];
+  const { grant, whyGrantIgnored } = setupOf(host, env);
   const isInner = (folder: string) => all.some((other) => other !== folder && isWithin(folder, other));
   return all.filter((folder) => grant && !isInner(folder) && !whyGrantIgnored?.(folder, {}));
 }
@@ -123,7 +124,8 @@ function planHost(plan: Plan, host: Host, wants: Wants, installed: Installed, en
   installed.user_folders[host.name] = userFoldersOf(host, installed, env);
   planApart(plan, () => planSkill(plan, host, true, env), REASONS.skill);
 
-  const [{ allow, allowMcp, whyNoWake }, known] = [setupOf(host, env), installed.hosts[host.name] ?? []];
+  const { allow, allowMcp, whyNoWake } = setupOf(host, env);
+  const known = installed.hosts[host.name] ?? [];
   installed.hosts[host.name] = known;
   const set = (setting: Setting | undefined) => (setting ? planSetting(plan, setting, known) : []);
   const add = (reason: string, work: () => Setting[]) =>

@@ -121,11 +121,7 @@ export function openClient({ name, host, args, place, folder, variables }: Launc
 /** A client that ended before its agent joined. Its pane has been closed. */
 export class EndedEarly extends Failure {}
 
-/**
- * The agent in `pane`, once mail can reach it. `nudge` runs between looks.
- *
- * @throws {Failure} With the pane's last lines, if that takes too long or the client ends.
- */
+/** The agent in `pane`, once mail can reach it. `nudge` runs between looks. */
 export async function awaitJoin(
   { name, host, place }: Pick<Launch, "name" | "host" | "place">,
   pane: Pane,

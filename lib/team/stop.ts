@@ -88,9 +88,10 @@ async function stopAgent(caller: PoolCaller, typed: string, env: NodeJS.ProcessE
 function tidy(place: Place, { name, worktree }: Spawned, env: NodeJS.ProcessEnv): void {
   if (!worktree || !isPresent(spawnedPath(place, `${name}.json`, env))) return;
   const [what, reason] = [`${worktree.root} and the branch ${worktree.branch}`, whyKept(place, worktree)];
-  if (!reason) removeWorktree(place, worktree);
-  if (!reason) removeFile(spawnedPath(place, `${name}.json`, env));
-  print(visible(reason ? `Kept ${what}: ${reason}.` : `Removed ${what}.`));
+  if (reason) return void print(visible(`Kept ${what}: ${reason}.`));
+  removeWorktree(place, worktree);
+  removeFile(spawnedPath(place, `${name}.json`, env));
+  print(visible(`Removed ${what}.`));
 }
 
 export async function stopAgents(names: string[], env: NodeJS.ProcessEnv): Promise<void> {

@@ -75,7 +75,8 @@ function addWaits(overview: Overview): void {
   // One wait may be known twice, as a command and as a place in a queue, and a knot holds many rings.
   const named = new Set<string>();
   for (const ring of ringsAmong(waits)) {
-    const [[first], members] = [ring, rows.filter(({ id }) => ring.some(({ who }) => who === id))];
+    const [first] = ring;
+    const members = rows.filter(({ id }) => ring.some(({ who }) => who === id));
     if (!first || members.length === 0 || ring.some(({ who }) => named.has(who))) continue;
     for (const { who } of ring) named.add(who);
     const steps = ring.map(({ name, what }, at) => `${name} waits for ${(ring[at + 1] ?? first).name} (${what})`);

@@ -137,7 +137,8 @@ export function openOverview(place: Place | undefined, env: NodeJS.ProcessEnv, r
     return !isReplaced && Math.abs(Date.now() - one.since) < ENDED_SHOWN_MS;
   };
   const folder = !place || isHere(whereIs(currentFolder())) ? currentFolder() : place.root;
-  const [rows, elsewhere] = [here.filter(isShown).map(newRow), agents.filter((agent) => !isHere(agent))];
+  const rows = here.filter(isShown).map(newRow);
+  const elsewhere = agents.filter((agent) => !isHere(agent));
   const dead = here.flatMap(({ state, agent }) => (state === "ended" && agent.phase !== "ended" ? agent : []));
   return { env, place, folder, rows, elsewhere, dead, attention: [], waits: [], report };
 }

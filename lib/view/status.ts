@@ -77,7 +77,8 @@ export async function showStatus(
   env: NodeJS.ProcessEnv,
 ): Promise<void> {
   const caller = callingHost(env) && whoAmI(undefined, env);
-  const [place, report] = [placeToShow(all), short ? () => {} : memoized(warn)];
+  const place = placeToShow(all);
+  const report = short ? () => {} : memoized(warn);
   const overview = await (caller
     ? takeOverviewFor(caller.place, place, env, report)
     : takeOverview(place, env, report));
@@ -108,7 +109,8 @@ function agentsReport(overview: Overview): Line[] {
   const { rows } = overview;
   if (rows.length === 0) return [[[nobodyIn(overview)]]];
   const widest = (texts: string[]) => Math.max(...texts.map((text) => widthOf(oneLine(text)))) + 2;
-  const [names, clients] = [widest(rows.map(({ name }) => name)), widest(rows.map(({ client }) => client))];
+  const names = widest(rows.map(({ name }) => name));
+  const clients = widest(rows.map(({ client }) => client));
   return rows.flatMap((row, at): Line[] => {
     const before = rows[at - 1];
     const heading: Line = [

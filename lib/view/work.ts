@@ -71,7 +71,9 @@ function flagLosses(overview: Overview): void {
   for (const removed of works.flatMap(removedCheckouts)) catchUp(readPresent(removed), env, report);
   const losses = listLosses(works).filter(({ is_quiet }) => !is_quiet);
   for (const loss of losses.slice(0, MOST_LOSSES)) {
-    const [{ id, path, at: since, place }, agent, { by, how }] = [loss, ownerOfLoss(loss), blameOf(loss.calls)];
+    const { id, path, at: since, place } = loss;
+    const agent = ownerOfLoss(loss);
+    const { by, how } = blameOf(loss.calls);
     const text = `${agent ? `${agent} lost its work in ${path}` : `Work in ${path} was lost`}${by ? ` to ${by}` : ""}: ${how}`;
     const remedy = `Bring it back with: ${invocation(env)} restore ${id}`;
     attention.push({ kind: "lost-work", agent, text, remedy, since, loss: { id, path, checkout: place.root } });

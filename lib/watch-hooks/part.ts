@@ -103,7 +103,8 @@ function collisionNotice(siblings: Session[], { name, root }: Agent): string {
 async function rosterNews(visit: Visit, sessions: Session[], briefing: Briefing): Promise<News[]> {
   visit.lock();
   const { agent, event, env } = visit;
-  const [self, siblings] = [sessions.find(({ id }) => id === agent.id), siblingsOf(agent, sessions)];
+  const self = sessions.find(({ id }) => id === agent.id);
+  const siblings = siblingsOf(agent, sessions);
   if (!self || knowsOf(agent, siblings)) return [];
   const { known = {}, knows_commands } = rosterNotesOf(agent);
   const isSharing = ({ place }: Session) => place.root === agent.root;

@@ -35,11 +35,7 @@ function agentBehind({ agent, shell }: Caller, action: string): Agent {
   throw new Failure(`Cannot ${action}: session ${shell.sessionId} is not registered; install the hooks and restart it`);
 }
 
-/**
- * The sessions other than the caller's that `to` stands for: the siblings, the one with that name or id, or all whose id starts so.
- *
- * @throws {Failure} If there is none.
- */
+/** The sessions other than the caller's that `to` stands for: the siblings, the one with that name or id, or all whose id starts so. */
 function othersNamed({ agent, shell, place }: Caller, sessions: Session[], to: string, action: string): Session[] {
   const word = to.trim().toLowerCase();
   const ids = word ? resolveName(word, place, 1).map(({ id }) => id) : [];

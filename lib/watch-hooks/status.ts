@@ -63,7 +63,9 @@ function readHoldings(report: Log) {
 
 /** Git runs at most once for each checkout with edits, and `report` hears of what cannot be read. */
 export function profilesOf(sessions: Session[], env: NodeJS.ProcessEnv, report: Log): Profile[] {
-  const [editedBy, branchAt, { claims, holders }] = [editedFiles(env), memoized(branchOf), readHoldings(report)];
+  const editedBy = editedFiles(env);
+  const branchAt = memoized(branchOf);
+  const { claims, holders } = readHoldings(report);
   return sessions.map((session) => {
     const { id, agent, place } = session;
     return Object.assign(session, {
@@ -126,7 +128,8 @@ function sessionsJson(env: NodeJS.ProcessEnv, report: Log): object {
 }
 
 function sessionText(session: Profile, ownId: string | undefined): string {
-  const [{ id, place, pending, locks }, watchers] = [session, watchersOf(session.session_id)];
+  const { id, place, pending, locks } = session;
+  const watchers = watchersOf(session.session_id);
   const counts = [
     locks.length > 0 && `locks: ${few(locks)}`,
     watchers.length > 0 && counted(watchers.length, "watcher"),

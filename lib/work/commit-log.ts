@@ -89,7 +89,8 @@ export function trackHead(visit: Visit, isMoving?: boolean): void {
   const { agent, event, env } = visit;
   const { git_dir } = agent;
   if (!git_dir) return;
-  const [known, mark] = [[workNotesOf(agent).head].find((head) => head?.git_dir === git_dir), markOfRef(agent, "HEAD")];
+  const known = [workNotesOf(agent).head].find((head) => head?.git_dir === git_dir);
+  const mark = markOfRef(agent, "HEAD");
   const describe = () =>
     `${branchAt(agent) ?? "a detached HEAD"} at ${commitAt(agent, "HEAD")?.slice(0, 10) ?? "no commit"}`;
   const text = (mark === known?.mark && known.text) || describe();

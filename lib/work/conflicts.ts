@@ -9,7 +9,7 @@ import { join } from "node:path";
 import { whereIs } from "../agents/place.ts";
 import { type Checkout, findCheckout } from "../base/checkout.ts";
 import { oneLine } from "../base/display.ts";
-import { Failure, ignoring } from "../base/errors.ts";
+import { Failure, ignoring, type Log } from "../base/errors.ts";
 import { readText, removeFile, removeOld, statAt } from "../base/files.ts";
 import { memoized } from "../base/memo.ts";
 import { livenessOf, processTag } from "../base/processes.ts";
@@ -211,7 +211,7 @@ export function conflictJson({ path, roots, hunks }: Conflict): object {
 }
 
 /** The local branches that none of the worktrees at `roots` has merged, the latest first. */
-function unmergedBranches(roots: string[], report: (problem: string) => void): string[] {
+function unmergedBranches(roots: string[], report: Log): string[] {
   const unmerged = roots.flatMap((root) => askCommit(root, "HEAD") ?? []).map((head) => `--no-merged=${head}`);
   const listing = ["for-each-ref", "--sort=-committerdate", "--format=%(refname)", ...unmerged, HEADS];
   const refs = git(roots[0] ?? "", listing).match(/.+/g) ?? [];

@@ -29,7 +29,8 @@ function readKnown(place: Place): Known[] {
 
 /** The live agents that have changed one of the `paths` in another worktree, committed or not. */
 function findRivals({ place, paths }: Targets, self: Agent): { root: string; path: string; agent: Agent }[] {
-  const [wanted, agentOf] = [new Set(paths), memoized((id: string) => (id !== self.id && liveAgent(id)) || [])];
+  const wanted = new Set(paths);
+  const agentOf = memoized((id: string) => (id !== self.id && liveAgent(id)) || []);
   const mayHave = (text: string) => paths.length > 10 || paths.some((path) => text.includes(JSON.stringify(path)));
   return listPresents(workFolder(place), mayHave).flatMap(({ place: { root, repository }, files, settled }) => {
     const works =
@@ -103,11 +104,8 @@ async function stillStands({ path, pair }: OpenConflict, editedBy: (agent: Agent
   const [{ root, repository = "" }, other] = pair;
   const files = pair.flatMap((agent) => [`${agent.root}/${path}`, `${agent.git_dir}/index`]);
   const ask = async () => (await loadConflicts()).trialMerge(repository, [[root, other.root]], [path]).length > 0;
-  return askedUntilChanged(
-    `conflict ${root} ${other.root} ${path}`,
-    [...files, `${repository}/index`].map(stampOfFile),
-    ask,
-  );
+  const stamps = [...files, `${repository}/index`].map(stampOfFile);
+  return askedUntilChanged(`conflict ${root} ${other.root} ${path}`, stamps, ask);
 }
 
 /** The latest conflicts that the teams of `agents` were told of, at a cost that a live view can bear. They outlast a session. */

@@ -97,7 +97,9 @@ export function cancelCall(visit: Visit, place: Place): void {
 /** Keeps what the call in `event` could destroy, and opens it. Gives the checkouts that it reaches, as they are now. */
 export async function openCall(visit: Visit): Promise<Present[]> {
   const { agent, event, env } = visit;
-  const [isShell, isIt, looked] = [mayWrite(event.tool), isThisCall(visit), [] as Present[]];
+  const isShell = mayWrite(event.tool);
+  const isIt = isThisCall(visit);
+  const looked: Present[] = [];
   // So that this call is not blamed for it.
   for (const place of isShell ? removedCheckouts(workFolder(agent)) : []) await lookFor(visit, place);
   const reached = isShell ? placesOf(event, agent).map((place) => ({ place, paths: undefined })) : targetsOf(event);
@@ -114,8 +116,9 @@ export async function openCall(visit: Visit): Promise<Present[]> {
       present.calls = [...present.calls.filter((other) => !isIt(other)), { ...call, tips, started_at: Date.now() }];
       return found;
     });
-    if (opened) looked.push(opened);
-    if (opened) editNote(visit, "places", (places) => including(places, opened.place));
+    if (!opened) continue;
+    looked.push(opened);
+    editNote(visit, "places", (places) => including(places, opened.place));
   }
   return looked;
 }

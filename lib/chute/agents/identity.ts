@@ -108,7 +108,8 @@ export type PoolCaller = Caller & { pool: Pool | undefined };
 
 /** As `whoAmI`, where `as` may also be an agent's id in this pool. @throws {Failure} If its hooks bring no mail. */
 export function findMailCaller(as: string | undefined, env: NodeJS.ProcessEnv): PoolCaller {
-  const [name, here] = [as?.trim().toLowerCase(), () => findPool(choiceFromEnv(env))];
+  const name = as?.trim().toLowerCase();
+  const here = () => findPool(choiceFromEnv(env));
   const pool = name && isAgentId(name) && here();
   const holder = pool && lastAgentOf({ pool, id: name });
   const caller = whoAmI(holder && !namesOfAgent(holder).includes(name) ? holder.given_name : name, env);

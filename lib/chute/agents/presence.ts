@@ -78,7 +78,8 @@ export function judgeHeartbeat(actor: Actor) {
   const heartbeat = heartbeatFile.read(actor);
   if (!heartbeat) return { problem: "there is no poller heartbeat" };
   const { method, host, pid, interval_seconds, last_seen } = heartbeat;
-  const [ageMs, limitMs] = [Date.now() - Date.parse(last_seen), Math.max(2 * MINUTE, 3 * interval_seconds * SECOND)];
+  const ageMs = Date.now() - Date.parse(last_seen);
+  const limitMs = Math.max(2 * MINUTE, 3 * interval_seconds * SECOND);
   // agentchute's own poller leaves only its pid.
   const isOriginals = method === RESIDENT_METHOD && host === thisMachine().name;
   const writer = heartbeat.process ?? (isOriginals && pid ? processTag(pid) : "");

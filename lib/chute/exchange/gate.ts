@@ -64,7 +64,7 @@ export async function judge(
   };
 }
 
-type Verdict = Awaited<ReturnType<typeof judge>>;
+export type Verdict = Awaited<ReturnType<typeof judge>>;
 
 /** The reasons of a `verdict` that blocks, as one text. */
 export function refusalOf({ phase, reasons }: Verdict): string | undefined {

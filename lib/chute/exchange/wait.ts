@@ -88,7 +88,8 @@ function waitOf(first: Task, tasks: Task[], { remedy }: WaitStyle): Wait {
 
 /** Waits on the `open` asks, and takes out of that list each that `isAnswered` or that will get no answer. */
 async function follow(open: Set<Sent>, style: WaitStyle, isAnswered: (look: Look) => boolean, timeoutMs?: number) {
-  const [confirmAudience, failed] = [watchAudience(), [] as Task[]];
+  const confirmAudience = watchAudience();
+  const failed: Task[] = [];
   using wait = openWait();
   const paths = [wait.folder, ...new Set([...open].map(({ sender }) => inboxDir(sender.pool, sender.id)))];
   for await (const _ of changes(paths, { timeoutMs, rescanMs: SECOND })) {

@@ -154,7 +154,8 @@ function dutiesIn(actor: Actor, { agent, env }: Visit, style: MailStyle): { line
   const announced = mailNotesOf(agent)?.told ?? [];
   const due = unread.filter(({ filename }) => !style.isWhole || announced.includes(filename));
   const told = pressingAmong(actor, due).map(({ filename }) => filename);
-  const [count, run] = [told.length + misnamed.length, (words: string) => `${invocation(env, style.program)} ${words}`];
+  const count = told.length + misnamed.length;
+  const run = (words: string) => `${invocation(env, style.program)} ${words}`;
   const answer = ({ from, original_filename }: Obligation) =>
     `Answer ${currentNameOf(actor.pool, from)}: ${run(style.replyWords(shortIdOf(original_filename)))}`;
   const hint = "To keep a task open, add --working, or --blocked if you need something first";

@@ -79,11 +79,7 @@ export function isNamedBy({ id, filename }: Omit<Received, "from">, reference: s
   return id === reference || filename === reference || shortIdOf(filename) === reference.trim().toLowerCase();
 }
 
-/**
- * The message that `id` has read and that `reference` stands for, if any.
- *
- * @throws {Failure} If several senders used that id, and `sender` does not choose.
- */
+/** The message that `id` has read and that `reference` stands for, if any. */
 export function lookUpReceived(pool: Pool, id: string, reference: string, sender?: string): Received | undefined {
   const stamp = stampOfId(reference);
   const isLikely = (name: string) => (stamp ? parseName(name)?.stamp === stamp : shortIdOf(name) === reference);

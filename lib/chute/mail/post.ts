@@ -116,10 +116,9 @@ function nextStamp(pool: Pool, from: string, to: string): Stamp {
   const stamp = stampOfMicros(now > floor ? now : floor + 1n);
   const text = `${JSON.stringify({ v: 1, last_issued: stamp }, null, 2)}\n`;
   // One short write cannot be torn by a kill, and a rename over the old file would make ext4 flush the new one.
-  const isInPlace = text.length === Buffer.byteLength(stored);
-  if (isInPlace) lock.confirm();
-  if (isInPlace) writeFileSync(path, text, { flag: "r+" });
-  else replaceFile(path, text, { lock });
+  lock.confirm();
+  if (text.length === Buffer.byteLength(stored)) writeFileSync(path, text, { flag: "r+" });
+  else replaceFile(path, text);
   return stamp;
 }
 

@@ -68,10 +68,8 @@ function commit(pool: Pool, id: string, held: Held[]): void {
     if (withdrawn) markCancelled(pool, id, withdrawn);
     noteAnswer(pool, message, archivePath);
   }
-  lastBatchFile.write(
-    { pool, id },
-    held.map(({ archivePath }) => archivePath),
-  );
+  const paths = held.map(({ archivePath }) => archivePath);
+  lastBatchFile.write({ pool, id }, paths);
   for (const { path, archivePath } of held) moveFile(path, archivePath);
 }
 

@@ -161,11 +161,7 @@ export async function stopPoller(actor: Actor): Promise<boolean> {
 /** What a run may do with nobody there to allow it. For anything more, the user's own settings decide. */
 const MAIL_COMMANDS = ["boot", "check", "pending", "tasks", "reply", "defer", "send"].map((name) => `chute ${name}`);
 
-/**
- * The shell line that starts `id` for one unattended run: `command`, or else its vendor's client with a fixed prompt.
- *
- * @throws {Failure} If there is neither.
- */
+/** The shell line that starts `id` for one unattended run: `command`, or else its vendor's client with a fixed prompt. */
 export function launchCommand(pool: Pool | undefined, id: string, choice: LaunchChoice): string {
   if (choice.command) return choice.command;
   const vendor = choice.vendor ?? (pool && readUsableRegistration(pool, id)?.vendor);

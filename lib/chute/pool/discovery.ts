@@ -105,11 +105,7 @@ function onlyPoolIn(repo: Found, [path, other] = loopDirsIn(repo.path)): Pool | 
   return path ? poolAt(repo.path, path, repo.by, "being the only one") : undefined;
 }
 
-/**
- * The pool that `choice` names or that `cwd` belongs to, or `undefined` outside any.
- *
- * @throws {Failure} If a flag, variable or pointer names something unusable, or there are two pools to choose from.
- */
+/** The pool that `choice` names or that `cwd` belongs to, or `undefined` outside any. */
 export function findPool(choice: PoolChoice, cwd: string = currentFolder()): Pool | undefined {
   return findProjectPool(choice, cwd) ?? (choice["control-repo"] ? undefined : findHomePool(cwd));
 }

@@ -38,11 +38,7 @@ export function isAgentId(text: string): boolean {
   return AGENT_ID.test(text);
 }
 
-/**
- * `text`, once it is known to be an id and so safe in a path.
- *
- * @throws {Failure} Naming the rule that it breaks.
- */
+/** `text`, once it is known to be an id and so safe in a path. */
 export function checkedId(text: string, role = "an agent id"): string {
   if (isAgentId(text)) return text;
   if (text.length > MAX_NAME_BYTES) throw new Failure(`Cannot use ${role} over the ${MAX_NAME_BYTES}-byte limit`);
@@ -89,11 +85,7 @@ export function lockState(pool: Pool, id: string, name: string): Lock {
   return acquireLock(join(stateDir(pool, id), `${name}.lock`));
 }
 
-/**
- * Whether `id` has an inbox.
- *
- * @throws {Failure} If something other than a real folder stands in its place.
- */
+/** Whether `id` has an inbox. */
 export function hasInbox(pool: Pool, id: string): boolean {
   const stats = lstatSync(inboxDir(pool, id), { throwIfNoEntry: false });
   if (!stats || stats.isDirectory()) return stats !== undefined;

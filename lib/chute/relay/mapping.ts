@@ -8,7 +8,7 @@ import type { Agent } from "../../agents/record.ts";
 import { trueStateOf } from "../../agents/state.ts";
 import { branchOf } from "../../base/checkout.ts";
 import { oneLine } from "../../base/display.ts";
-import { eachReporting, ignoring } from "../../base/errors.ts";
+import { eachReporting, ignoring, type Log } from "../../base/errors.ts";
 import { listDirectory, makeDirectory, moveFile, removeFile } from "../../base/files.ts";
 import { MIB } from "../../base/input.ts";
 import { MINUTE, SECOND, timestamp } from "../../base/time.ts";
@@ -78,7 +78,7 @@ function recall(pool: Pool, to: string): string[] {
   return moved.map((filename) => addressOf({ to, filename }));
 }
 
-function readBatch(pool: Pool, waiting: Waiting[], report: (problem: string) => void): { mail: Mail; path: string }[] {
+function readBatch(pool: Pool, waiting: Waiting[], report: Log): { mail: Mail; path: string }[] {
   const batch: { mail: Mail; path: string }[] = [];
   let bytes = 0;
   for (const { to, filename, path } of waiting.slice(0, BATCH.count)) {
@@ -198,7 +198,8 @@ function remoteIds(pool: Pool): string[] {
 
 function factsOf(agent: Agent, env: NodeJS.ProcessEnv): AnnouncedAgent["facts"] {
   const { state, since } = trueStateOf(agent, env);
-  const [checkout, branch] = [oneLine(agent.root, 1000), oneLine((agent.git_dir && branchOf(agent.git_dir)) || "")];
+  const checkout = oneLine(agent.root, 1000);
+  const branch = oneLine((agent.git_dir && branchOf(agent.git_dir)) || "");
   return { client: agent.host, state, state_since: timestamp(since), checkout, branch };
 }
 

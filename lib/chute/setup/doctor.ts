@@ -194,7 +194,8 @@ function checkSandbox(pool: Pool, project: string, hosts: Host[], env: NodeJS.Pr
   if (!host) return skip("no client here has a sandbox");
   const { isGranted, snag } = readGrant(host, pool.loopDir, env);
   if (isGranted && !snag) return ok(`the pool is among ${host.title}'s writable roots`);
-  const [problem, fix] = [`${host.title}'s sandbox cannot write the pool`, snag ?? 'run "chute setup --writable-root"'];
+  const problem = `${host.title}'s sandbox cannot write the pool`;
+  const fix = snag ?? 'run "chute setup --writable-root"';
   if (!isWithin(pool.loopDir, project)) return blocker(`from this folder, ${problem}`, fix);
   return hasLinkedWorktrees(pool.controlRepo)
     ? warning(`from a linked worktree, ${problem}`, fix)

@@ -76,10 +76,8 @@ export function execShim(name: string, folder: string, args: string[], env: Node
   if (pool && !process.versions.bun) warn(`${name} will not be woken for mail: the runner needs Bun or chute's binary`);
   if (!pool || !process.versions.bun) return become([real, ...args], env);
   const place = ["--control-repo", pool.controlRepo, "--loop-dir", pool.loopDir];
-  return become(
-    [...selfCommand(), "run", "--vendor", wrapperNamed(name)?.vendor ?? name, ...place, "--", real, ...args],
-    env,
-  );
+  const vendor = wrapperNamed(name)?.vendor ?? name;
+  return become([...selfCommand(), "run", "--vendor", vendor, ...place, "--", real, ...args], env);
 }
 
 // The shims and the profile block, which all of a user's pools share. They go only when no pool needs them.

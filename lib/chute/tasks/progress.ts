@@ -12,11 +12,7 @@ import { findEntry, readLedger, stateOfEntry } from "../mail/owed.ts";
 import { ledgerPath } from "../pool/pool.ts";
 import { isOpen } from "./task.ts";
 
-/**
- * What the flags of a reply to `original` say of its task.
- *
- * @throws {Failure} If they would keep open what is no task, or is closed.
- */
+/** What the flags of a reply to `original` say of its task. */
 export function chooseProgress(
   { pool, id }: Actor,
   original: { id: string; from: string },

@@ -58,7 +58,8 @@ function stallOfStranger({ pool, id }: Actor, askedAt: number): Stall | undefine
 
 /** Why nothing is moving `ask`, which is open, neither blocked nor deferred, and whose `assignee` has not gone. */
 export function stallOf(assignee: Actor, askerId: string, ask: Ask): Stall | undefined {
-  const [agent, askedAt] = [liveSessionOf(assignee.pool, assignee.id), Date.parse(ask.handed_at ?? ask.sent_at)];
+  const agent = liveSessionOf(assignee.pool, assignee.id);
+  const askedAt = Date.parse(ask.handed_at ?? ask.sent_at);
   if (!agent) return stallOfStranger(assignee, askedAt);
   if (agent.stop) return { reason: `is ${describeStop(agent.stop)}`, since: agent.stop.at, agent };
   const { state, since } = trueStateOf(agent, process.env);

@@ -116,12 +116,8 @@ function uncommittedAt({ root }: Place) {
 }
 
 function requireSettled(place: Place): void {
-  if (!mergeMarkOf(place)) return;
-  throw new NotLanded(
-    "refused",
-    `a merge, rebase or the like is under way in ${place.root}; finish or abort it`,
-    place,
-  );
+  const reason = `a merge, rebase or the like is under way in ${place.root}; finish or abort it`;
+  if (mergeMarkOf(place)) throw new NotLanded("refused", reason, place);
 }
 
 /** The checkout that is on the trunk, or is rebasing it. */

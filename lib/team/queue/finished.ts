@@ -47,14 +47,10 @@ function askGit({ ask, since }: Task, agent: Agent, trunk: string): boolean {
     if (outside.some((commit) => isOwn(commit) && !landed.includes(commit.mark))) return true;
   }
   // An agent in a sandbox may be unable to commit.
-  const edited = readPresent(agent).files.filter(({ authors }) => authors.some((author) => author.agent === agent.id));
-  const dirty =
-    isThere && edited.length > 0
-      ? uncommittedIn(
-          agent.root,
-          edited.map(({ path }) => path),
-        )
-      : [];
+  const edited = readPresent(agent).files.flatMap(({ path, authors }) =>
+    authors.some((author) => author.agent === agent.id) ? path : [],
+  );
+  const dirty = isThere && edited.length > 0 ? uncommittedIn(agent.root, edited) : [];
   return dirty.some((path) => isDuring(linkStatAt(join(agent.root, path))?.mtimeMs ?? from));
 }
 

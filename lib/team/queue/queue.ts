@@ -194,12 +194,8 @@ export async function advanceQueue(pool: Pool, mayWait: boolean, env: NodeJS.Pro
       const [trouble, holder] = [troubleOf(task, obstacle, invocation(env)), obstacle.unlandedIn];
       // An agent that is still in its turn may be about to land.
       if (!trouble || (holder && isInTurn(holder) && !departureOf({ pool, id: obstacle.earlier.assigneeId }))) continue;
-      await tellAsker(
-        task,
-        `${trouble.kind} ${trouble.text} ${trouble.since}`,
-        `${trouble.text}. ${trouble.remedy}`,
-        env,
-      );
+      const { kind, text, since, remedy } = trouble;
+      await tellAsker(task, `${kind} ${text} ${since}`, `${text}. ${remedy}`, env);
     }
     if (!to) continue;
     lock.confirm();

@@ -83,7 +83,8 @@ function findObstacles(guard: Guard, { place, paths }: Targets): Obstacle[] {
     });
   const claims = (attempt(logProblem, () => listClaims(teamOf(place))) ?? []).flatMap((claim) => {
     const holder = claim.owner.is_agent ? guard.sibling(claim.owner.id) : claim.owner;
-    const [what, since] = [`claimed ${describeClaim(claim)}, which covers`, claim.at > Date.now() ? 0 : claim.at];
+    const what = `claimed ${describeClaim(claim)}, which covers`;
+    const since = claim.at > Date.now() ? 0 : claim.at;
     return paths
       .filter((path) => holder && covers(claim.glob, path))
       .map((path) => ({ path, holder, since, what: `${what} ${oneLine(path)}` }));

@@ -18,7 +18,8 @@ import type { Guard, Stake, Threat } from "./guard.ts";
 
 /** Asks git what a `clean` would remove. Only options that are known to select files are passed on. */
 function cleanedBy({ has, valuesOf, paths }: GitLine, cwd: string, root: string): string[] | undefined {
-  const [excluded, typed] = [valuesOf("-e", "--exclude"), paths.flatMap(({ text }) => expandBraces(text) ?? UNKNOWN)];
+  const excluded = valuesOf("-e", "--exclude");
+  const typed = paths.flatMap(({ text }) => expandBraces(text) ?? UNKNOWN);
   if (!existsSync(cwd) || [...excluded, ...typed].some((text) => text.includes(UNKNOWN))) return undefined;
   const options = [...["-d", "-x", "-X"].filter((flag) => has(flag)), ...excluded.map((glob) => `--exclude=${glob}`)];
   const env = { LC_ALL: "C", GIT_LITERAL_PATHSPECS: "0" };

@@ -56,7 +56,8 @@ export type Guard = ReturnType<typeof openGuard>;
 
 /** `looked` are the checkouts that have just been looked at, and `mailer` is the program whose `send` reaches an agent. */
 export function openGuard({ agent, event, env, log }: Visit, looked: Present[], mailer: string) {
-  const [mode, fresh] = [guardMode(env), new Map(looked.map((present) => [present.place.root, present]))];
+  const mode = guardMode(env);
+  const fresh = new Map(looked.map((present) => [present.place.root, present]));
   /** The agent `id`, if that is live and is not the one that acts. */
   const sibling = memoized((id: string): Holder | undefined => {
     const other = id === agent.id ? undefined : liveAgent(id);
@@ -105,7 +106,8 @@ export function byHolder<Item extends Stake>(stakes: Item[]): [Item, ...Item[]][
 /** Each holder, with the lines that `describe` gives for its things. */
 export function listStakes(stakes: Stake[], describe: (things: string[]) => string[]): string {
   const entries = byHolder(stakes).map((own) => {
-    const [{ holder }, things] = [own[0], [...new Set(own.map(({ what }) => what))]];
+    const { holder } = own[0];
+    const things = [...new Set(own.map(({ what }) => what))];
     return [...(holder ? [describeHolder(holder)] : []), ...describe(things)].join("\n  ");
   });
   return fencedList("sibling sessions", entries);

@@ -58,14 +58,11 @@ function refusalOf(guard: Guard, command: string, { harm, stakes }: Threat): str
 function reportGoingAhead(guard: Guard, command: string, { harm, stakes }: Threat): void {
   const act = (whose: string) => `"${command}", which would ${HARMS[harm][0].replace("%", whose)}`;
   for (const own of byHolder(stakes)) {
-    const [{ holder }, things] = [own[0], few([...new Set(own.map(({ what }) => what))], 10)];
+    const { holder } = own[0];
+    const things = few([...new Set(own.map(({ what }) => what))], 10);
     const news = `Session ${guard.agent.name} went ahead with ${act("your")}: ${things}. Check on that.`;
-    tellOfPassing(
-      guard,
-      holder,
-      news,
-      `You ran ${act("the")}${holder ? ` of session ${holder.name}` : ""}: ${things}.`,
-    );
+    const whose = holder ? ` of session ${holder.name}` : "";
+    tellOfPassing(guard, holder, news, `You ran ${act("the")}${whose}: ${things}.`);
   }
 }
 

@@ -35,7 +35,8 @@ function isFollowed({ files }: Present, path: string): boolean {
 
 /** The files below the ignored `folder`, which ends in a slash, if they are few. */
 function filesOfSmall(root: string, folder: string): string[] {
-  const [files, folders] = [[] as string[], [folder]];
+  const files: string[] = [];
+  const folders = [folder];
   for (const at of folders) {
     const entries =
       ignoring(["ENOENT", "ENOTDIR", "EACCES"], () => readdirSync(`${root}/${at}`, { withFileTypes: true })) ?? [];

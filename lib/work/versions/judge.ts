@@ -54,7 +54,8 @@ function gatherEvidence({ place, head }: Present, formerHead: string | undefined
   const folder = memoized<void, string | undefined>(() => folderForGit(place));
   const ask = <T>(question: (folder: string) => Map<string, T>) =>
     memoized<void, Map<string, T>>(() => (folder() ? question(folder() ?? "") : new Map()));
-  const [paths, baseName] = [changes.map(({ path }) => path), (path: string) => `${formerHead ?? head}:${path}`];
+  const paths = changes.map(({ path }) => path);
+  const baseName = (path: string) => `${formerHead ?? head}:${path}`;
   const range = [...(head ? [head] : []), ...(formerHead ? ["--not", formerHead] : [])];
   const bases = ask((at) => readObjects(at, paths.map(baseName)));
   const commits = ask((at) => committedIds(at, range, changes));
@@ -149,7 +150,8 @@ function fateOf(
     // A person may go on with their own work while tests run.
     const isPersons = agent === NOBODY && suspects.every(({ kind }) => kind);
     if (isPersons && 2 * linesMissing(left, whole, NO_TEXT).length < whole.length) return false;
-    const [own, fresh] = [sampleOf(all), addedLines(text, left).filter(([bare]) => !base.whole.includes(bare))];
+    const own = sampleOf(all);
+    const fresh = addedLines(text, left).filter(([bare]) => !base.whole.includes(bare));
     const dropped = withoutReworded(linesMissing(left, own, base), fresh).length;
     return 2 * dropped >= own.length || (dropped * all.length) / own.length >= MANY_LINES;
   }
@@ -205,10 +207,12 @@ export function judgeChanges(present: Present, changes: Change[], formerHead: st
   if (changes.length === 0) return [];
   const verdicts = changes.filter((change): change is Verdict => change.before !== undefined);
   const isAltered = ({ before, now }: Verdict) => now.stamp !== before.stamp && !(now.hash && now.hash === before.hash);
-  const [altered, arrivals] = [verdicts.filter(isAltered), changes.filter(({ after, now }) => after && now.mode !== 0)];
+  const altered = verdicts.filter(isAltered);
+  const arrivals = changes.filter(({ after, now }) => after && now.mode !== 0);
   const twins = new Map(arrivals.map((change) => [change.now.hash ?? identityOf(change.now), change]));
   const isSearchable = altered.filter(({ now }) => now.mode === 0).length * changes.length <= MAX_COMPARISONS;
-  const [evidence, fresh] = [gatherEvidence(present, formerHead, altered), arrivals.filter(({ before }) => !before)];
+  const evidence = gatherEvidence(present, formerHead, altered);
+  const fresh = arrivals.filter(({ before }) => !before);
   for (const verdict of verdicts) {
     const { before, now, after } = verdict;
     if (!isAltered(verdict)) verdict[after ? "isUnaltered" : "isCommitted"] = true;

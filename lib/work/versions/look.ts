@@ -119,10 +119,8 @@ function versionOfChange({ path, now, after, at, calls, maker }: Change, base: s
 /** Keeps the versions that only git's index has of the `staged` files. */
 function keepStaged({ place, head }: Present, staged: Work[], keeper: Keeper): Version[] {
   const entries = staged.flatMap(({ path, state }) => (state?.only_staged ? { path, ...state.only_staged } : []));
-  const objects = readObjects(
-    place.root,
-    entries.map(({ id }) => id),
-  );
+  const ids = entries.map(({ id }) => id);
+  const objects = readObjects(place.root, ids);
   return entries.flatMap(({ path, id, mode }) => {
     const bytes = objects.get(id);
     const hash = bytes && bytes.length <= MAX_COPY_BYTES && hashOfContent(bytes);
@@ -139,7 +137,8 @@ export function look(
   keeper: Keeper | undefined,
 ): Findings {
   const { root } = present.place;
-  const [startedAt, known] = [Date.now(), new Map(present.files.map((work) => [work.path, work]))];
+  const startedAt = Date.now();
+  const known = new Map(present.files.map((work) => [work.path, work]));
   const isOthers = ({ authors }: Work) => authors.some(({ agent }) => !ending.some((call) => call.agent === agent));
   const mayBeHarmed = (work: Work) => hasChanged(root, work) && (isOthers(work) || !statOf(`${root}/${work.path}`));
   const isWhole = paths ? asksGit && paths.length > MAX_PATHSPECS : asksGit || present.files.some(mayBeHarmed);
@@ -147,7 +146,9 @@ export function look(
   const { paths: fresh = [], moved = [], unkept = [] } = status ? findNew(present, known, status) : {};
   if (status) present.head = status.head;
 
-  const [changes, staged, deadline] = [[] as Change[], [] as Work[], performance.now() + timeLeft(BUDGET_MS)];
+  const changes: Change[] = [];
+  const staged: Work[] = [];
+  const deadline = performance.now() + timeLeft(BUDGET_MS);
   const unlooked = present.calls.filter(({ ended_at = Infinity }) => ended_at > present.looked_at);
   const current = present.calls.filter((call) => !call.ended_at || ending.includes(call));
   let isUnfinished = false;

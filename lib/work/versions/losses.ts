@@ -67,7 +67,8 @@ export function writeLosses(folder: string, losses: Loss[]): void {
 /** Takes the losses that `isOver` picks off the list, and gives the rest. Nobody is sent to restore what is back. */
 export function closeLosses(folder: string, isOver: (loss: Loss) => boolean): Loss[] {
   const losses = readLosses(folder);
-  const [over, open] = [losses.filter(isOver), losses.filter((loss) => !isOver(loss))];
+  const over = losses.filter(isOver);
+  const open = losses.filter((loss) => !isOver(loss));
   if (over.length > 0) writeLosses(folder, open);
   const stillTold = new Set(open.map(({ told }) => told));
   for (const [told = "", { victims, calls }] of new Map(over.map((loss) => [loss.told, loss]))) {
@@ -197,7 +198,9 @@ export function tellOfTaken(head: string, verdicts: Verdict[]): void {
     return before.authors.flatMap((owner) => (taker && owner.agent !== taker.agent ? { taker, owner, path } : []));
   });
   for (const group of groupBy(taken, ({ taker, owner }) => `${taker.agent} ${owner.agent}`).values()) {
-    const [{ taker, owner }, commit, paths] = [group[0], head.slice(0, 10), group.map(({ path }) => path)];
+    const { taker, owner } = group[0];
+    const commit = head.slice(0, 10);
+    const paths = group.map(({ path }) => path);
     if (!liveAgent(owner.agent)) continue;
     const [key, files] = [`commit ${head} ${owner.agent}`, fenced("files", few(paths, 10))];
     const toOwner = `${taker.name} committed your uncommitted work, in ${commit}:\n${files}\nCheck that it was ready.`;

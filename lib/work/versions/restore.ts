@@ -64,7 +64,8 @@ function keep(keeper: Keeper, bytes: Buffer | undefined): string | undefined {
 /** The lost content with the edits that the file has had since. */
 function merged(kept: Kept, keeper: Keeper, now: Stat & { hash?: string }): Buffer {
   const { place, version, next, loss } = kept;
-  const [work, isText] = [workFolder(place), version.mode !== 0 && !isLink(version.mode) && !isLink(now.mode)];
+  const work = workFolder(place);
+  const isText = version.mode !== 0 && !isLink(version.mode) && !isLink(now.mode);
   // The file has been edited from what the loss left, or else was first put back as committed.
   const bases = [() => loss?.left ?? next?.hash, () => keep(keeper, committedBytes(kept, next?.base ?? version.base))];
   for (const baseOf of isText ? bases : []) {
@@ -151,7 +152,8 @@ function putBack(step: ReturnType<typeof prepare>, known: Map<string, Work>, cal
  */
 export function restoreVersions(place: Place, chosen: Kept[], caller: Caller, report: Log): string[] {
   return updatePresent(place, (present, folder) => {
-    const [known, keeper] = [new Map(present.files.map((work) => [work.path, work])), openKeeperAt(place)];
+    const known = new Map(present.files.map((work) => [work.path, work]));
+    const keeper = openKeeperAt(place);
     const facts = {
       base: present.head,
       calls: [{ agent: caller.agent?.id ?? NOBODY, name: caller.name, how: "restore" }],

@@ -134,7 +134,7 @@ test("the child learns its identity and pool, and the runner publishes itself", 
   expect(statSync(socket).mode & 0o777).toBe(0o600);
 });
 
-const STUBBORN = `trap '' HUP TERM; sleep 100 & echo $! > grandchild; printf '\\033[?1049h\\033[?25lready'; wait`;
+const STUBBORN = `trap '' HUP TERM; sleep 100 & echo $! > grandchild; printf '\\033[?1049h\\033[?25lready'; read _; echo heard; wait`;
 
 test.each([
   ["SIGTERM", 143],
@@ -143,6 +143,9 @@ test.each([
   using pool = createTerminals();
   const pane = runScript(pool, STUBBORN);
   await pane.shows("ready");
+  // The runner shows output before it has read the modes in it. By the end of a further exchange it has.
+  pane.press("Enter");
+  await pane.shows("heard");
   const { runner_pid, child_pid } = await running(pool);
   process.kill(runner_pid, signal);
   await pane.shows(`restored, exit ${code}`);
