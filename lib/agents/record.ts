@@ -194,9 +194,15 @@ export function liveAgents(): Agent[] {
   return listAgents().filter((agent) => !isGone(agent));
 }
 
+/** Notes are replaced and never changed, and one look asks for the same ones many times. */
+const checkedNotes = new WeakMap<object, unknown>();
+
 /** What the part called `part` remembers of `agent`, if that has the `shape`. */
 export function notesOf<Notes>(agent: Agent | undefined, part: string, shape: Schema<Notes>): Notes | undefined {
-  return agent?.notes[part] === undefined ? undefined : check(agent.notes[part], shape).value;
+  const notes = agent?.notes[part];
+  if (!(notes instanceof Object)) return undefined;
+  if (!checkedNotes.has(notes)) checkedNotes.set(notes, check(notes, shape).value);
+  return checkedNotes.get(notes) as Notes | undefined;
 }
 
 export function withNotes(agent: Agent, part: string, fields: object): Agent {

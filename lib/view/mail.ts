@@ -13,7 +13,6 @@ import {
   PERSON_VENDOR,
   type Registration,
   readUsableRegistration,
-  registeredIds,
   relayDir,
 } from "../chute/agents/registration.ts";
 import { lastAgentOf, mailboxesOf, speakerOf } from "../chute/agents/sessions.ts";
@@ -23,7 +22,7 @@ import { plainBody, readMessage } from "../chute/mail/message.ts";
 import { readLedger } from "../chute/mail/owed.ts";
 import { choiceFromEnv, findPool, listHomePools } from "../chute/pool/discovery.ts";
 import { textOf } from "../chute/pool/frontmatter.ts";
-import { type Pool, withoutDormant } from "../chute/pool/pool.ts";
+import { listedIds, type Pool } from "../chute/pool/pool.ts";
 import { listTasks, type Task } from "../chute/tasks/task.ts";
 import { readWakeState } from "../chute/wake/hold.ts";
 import { HOSTS } from "../clients/all.ts";
@@ -61,7 +60,9 @@ function strangerOf(pool: Pool, known: Registration): Row {
 }
 
 function meetOthers({ overview, pool, rows, people }: Survey): void {
-  for (const id of withoutDormant(pool, registeredIds(pool)).filter((registered) => !rows.has(registered))) {
+  for (const id of listedIds(pool)
+    .filter((other) => !rows.has(other))
+    .sort()) {
     const known = readUsableRegistration(pool, id, overview.report);
     if (known?.vendor === PERSON_VENDOR) {
       if (!isRemote(known)) people.set(id, id === personsName(overview.env) ? "" : ` --as ${id}`);

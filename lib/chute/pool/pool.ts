@@ -11,6 +11,7 @@ import { Failure, hasCode } from "../../base/errors.ts";
 import { isPresent, listDirectory, openFile, readDisposableJson, removeFile, replaceJson } from "../../base/files.ts";
 import { decodeUtf8, MAX_BODY_BYTES, MAX_NAME_BYTES } from "../../base/input.ts";
 import { acquireLock, type Lock } from "../../base/lock.ts";
+import { askedOnce } from "../../base/memo.ts";
 import type { Checked, Schema } from "../../base/schema.ts";
 
 export interface Pool {
@@ -102,9 +103,12 @@ export function endDormancy(pool: Pool, id: string): void {
   if (isPresent(dormantPath(pool, id))) removeFile(dormantPath(pool, id));
 }
 
-export function withoutDormant(pool: Pool, ids: string[]): string[] {
-  const dormant = new Set(listDirectory(dormantPath(pool)));
-  return ids.filter((id) => !dormant.has(id));
+/** The ids that have an inbox, but for the dormant. */
+export function listedIds(pool: Pool): string[] {
+  return askedOnce(`ids ${pool.loopDir}`, () => {
+    const dormant = new Set(listDirectory(dormantPath(pool)));
+    return listDirectory(poolFolder(pool, "inbox")).filter((id) => !dormant.has(id) && isAgentId(id));
+  });
 }
 
 /**

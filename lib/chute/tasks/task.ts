@@ -23,7 +23,7 @@ import {
 import { type Obligation, readLedger, stateOfEntry, timeOfEntry } from "../mail/owed.ts";
 import { parseName, timeOfStamp } from "../pool/dialect.ts";
 import { isHomePool } from "../pool/discovery.ts";
-import { dormantPath, endDormancy, isAgentId, ledgerPath, type Pool, withoutDormant } from "../pool/pool.ts";
+import { dormantPath, endDormancy, isAgentId, ledgerPath, listedIds, type Pool } from "../pool/pool.ts";
 import { type Stall, stallOf } from "./stall.ts";
 
 /** How far the assignee had got, whether or not it is still there. */
@@ -220,8 +220,7 @@ function sorted(tasks: Task[], isAll: boolean): Task[] {
 /** The tasks in `pool`, oldest first. Open ones include the deferred and the abandoned. */
 export function listTasks(pool: Pool, { isAll = false, report = () => {} }: ListOptions = {}): Task[] {
   const evidence = gatherEvidence(pool, report);
-  const owners = inboxOwners(pool);
-  const ids = (isAll ? owners : withoutDormant(pool, owners)).filter(isAgentId);
+  const ids = isAll ? inboxOwners(pool).filter(isAgentId) : listedIds(pool);
   const noted = eachReporting(ids, (id) => notedBy(evidence, id, isAll), report).flat();
   const known = new Set(noted.map(({ ask }) => ask.filename));
   const others = eachReporting(ids, (id) => givenTo(evidence, id, isAll, known), report).flat();

@@ -35,11 +35,11 @@ import {
   hasInbox,
   inboxDir,
   isAgentId,
+  listedIds,
   POOL_FOLDERS,
   type Pool,
   poolFolder,
   stateDir,
-  withoutDormant,
 } from "../pool/pool.ts";
 import { isOpen, markDormantIfDone, tasksAskedBy } from "../tasks/task.ts";
 
@@ -202,7 +202,7 @@ export function pruneHomePools(own: Pool, report: Log): void {
   function attend(pool: Pool): void {
     if (performance.now() > deadline) return;
     prune(pool, RETENTION, false, report);
-    for (const id of withoutDormant(pool, registeredIds(pool))) markDormantIfDone({ pool, id });
+    for (const id of listedIds(pool)) markDormantIfDone({ pool, id });
     for (const id of listDirectory(dormantPath(pool)))
       if (!isPresent(join(poolFolder(pool, "inbox"), id))) endDormancy(pool, id);
     removeIfDeserted(pool);
