@@ -64,7 +64,7 @@ const post = (team, name) =>
   team.sh(`crosstalk send ${name} by-mail && comms send build by-channel --as pat`, { cwd: "repo" });
 
 describe.concurrent("the same agent goes on", () => {
-  test.each(SAME)("in %s after %s", async (host, way, follow) => {
+  test.each(SAME)("in %s after %s", async (host, _way, follow) => {
     using team = createTeam();
     const first = await workingAgent(team, host);
     const next = await follow(team, first);
@@ -74,9 +74,7 @@ describe.concurrent("the same agent goes on", () => {
     expect(next.record().name).toBe(`${host}-1`);
     expect(await next.news()).toMatch(/by-mail.*by-channel/s);
     const { sessions } = JSON.parse((await team.run("watch-hooks", ["status", "--json"])).stdout);
-    // A claim ends with its holder's client.
-    const claims = /resume$/.test(way) && !way.startsWith("/") ? expect.anything() : [{ glob: "docs" }];
-    expect(sessions).toMatchObject([{ name: `${host}-1`, edited: ["a.txt"], claims }]);
+    expect(sessions).toMatchObject([{ name: `${host}-1`, edited: ["a.txt"], claims: [{ glob: "docs" }] }]);
   });
 });
 

@@ -3,7 +3,7 @@ import { parseCommandLine } from "../../lib/base/command.ts";
 import { FENCE_BYTES, fenced, headWithin, oneLine, safeJson, visible } from "../../lib/base/display.ts";
 import { Failure } from "../../lib/base/errors.ts";
 import { shellCommand } from "../../lib/base/launch.ts";
-import { parseDuration } from "../../lib/base/time.ts";
+import { parseDuration, pastTime } from "../../lib/base/time.ts";
 import { seededRandom } from "../support/random.ts";
 
 const GRAMMAR = {
@@ -88,4 +88,15 @@ test("any words survive a real shell", () => {
   const words = Array.from({ length: 300 }, () => random.text(12));
   const { stdout } = Bun.spawnSync(["sh", "-c", shellCommand(["printf", "%s\\0", ...words])], { env: {} });
   expect(stdout.toString().split("\0").slice(0, -1)).toEqual(words);
+});
+
+test("a past time is read however it is typed, and a day that does not exist is refused", () => {
+  const local = new Date(2020, 0, 31, 9, 5).getTime();
+  for (const typed of ["2020-01-31 09:05", "2020-01-31t9:05", " 2020-01-31T09:05:00 ", new Date(local).toISOString()])
+    expect(pastTime(typed, "--at")).toBe(local);
+  expect(pastTime("2020-01-31", "--since")).toBe(new Date(2020, 0, 31).getTime());
+  expect(new Date(pastTime("9:05", "--since")).toTimeString()).toStartWith("09:05:00");
+  expect(new Date(pastTime("Yesterday", "--at")).toTimeString()).toStartWith("00:00:00");
+  expect(Date.now() - pastTime("2h ago", "--at")).toBeWithin(7_200_000, 7_260_000);
+  for (const typed of ["2020-02-30", "noon", ""]) expect(() => pastTime(typed, "--at")).toThrow("for --at");
 });
