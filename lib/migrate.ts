@@ -332,7 +332,8 @@ function adoptCheckout({ own }: Stores, place: Place, old: OldCheckout, losses: 
     appendVersions(folder, fresh);
     const open = [...losses.filter(({ isOpen }) => isOpen).map(lossOf), ...readLosses(folder)];
     writeLosses(folder, [...new Map(open.map((loss) => [loss.id, loss])).values()]);
-    if (present.looked_at > 0) return;
+    // A run that was killed while deleting leaves fewer old files than it took over.
+    if (present.looked_at > 0 || present.files.length + present.settled.length > 0) return;
     present.files = files;
     present.settled = old.settled.map((work) => ({ path: work.path, hash: work.seen?.hash, authors: authorsOf(work) }));
   });
