@@ -129,7 +129,7 @@ test("check drops no message and no obligation, whichever call fails", async () 
 test("the audit catches a check that archives before it records", async () => {
   using pool = createPool();
   const record = "if (asks.length > 0) recordObligations(pool, id, asks);";
-  const early = `for (const { path, archivePath } of held) shelve(path, archivePath); ${record}`;
+  const early = `for (const { path, archivePath } of held) moveFile(path, archivePath); ${record}`;
   const program = compileMutant(pool.sandbox, "chute", "lib/chute/mail/receive.ts", record, early);
   await expect(sweepCheck(pool, program, Infinity)).rejects.toThrow("obligation lost");
 });

@@ -73,7 +73,7 @@ test("comms loses nothing when senders, readers and joiners are killed at random
 
 test("the audit catches a lock that excludes nobody", async () => {
   using store = await createStore();
-  const open = "if (!enter(directory, ours)) return { confirm() {}, release() {} };";
+  const open = "if (!enter(directory, ours)) return { confirm() {}, release() {}, [Symbol.dispose]() {} };";
   const program = compileMutant(
     store,
     "comms",

@@ -111,7 +111,7 @@ test("watch-hooks loses nothing when senders, hooks, watchers and claimants are 
 test("the audit catches a lock that excludes nobody", async () => {
   using world = createWorld();
   const ann = await world.join();
-  const open = "if (directory) return { confirm() {}, release() {} };";
+  const open = "if (directory) return { confirm() {}, release() {}, [Symbol.dispose]() {} };";
   const program = compileMutant(
     world,
     "watch-hooks",
