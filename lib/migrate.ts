@@ -7,7 +7,7 @@
  * Every step skips what is there already, and the old files go last. So a run that is killed is simply done again.
  */
 
-import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { readFileSync, renameSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { FRONT_DOOR, homePath, isMigrated, lockPath, logProblem, markMigrated } from "./agents/home.ts";
 import { type Happening, journalPath } from "./agents/journal.ts";
@@ -30,8 +30,8 @@ import {
 import { newAgent } from "./agents/succession.ts";
 import { currentFolder } from "./base/checkout.ts";
 import { fenced } from "./base/display.ts";
-import { attempt, ignoring, type Log, quietly } from "./base/errors.ts";
-import { createFile, listDirectory, readText, replaceFile, replaceJson } from "./base/files.ts";
+import { attempt, eachReporting, ignoring, type Log, quietly } from "./base/errors.ts";
+import { createFile, isPresent, listDirectory, readText, replaceFile, replaceJson } from "./base/files.ts";
 import { hashOf } from "./base/hash.ts";
 import { siblingCommand } from "./base/launch.ts";
 import { acquireLock } from "./base/lock.ts";
@@ -113,8 +113,11 @@ interface OldLoss extends OldWork, Pick<Version, "id" | "at" | "size" | "mode"> 
   isOpen: boolean;
 }
 
+/** A failing disk must not pass for absence: what seemed absent would be deleted unread. */
+const isThere = (path: string) => ignoring(["ENOTDIR", "EACCES"], () => isPresent(path)) ?? false;
+
 function listIn(folder: string): string[] {
-  return existsSync(folder) ? (ignoring(["ENOTDIR"], () => listDirectory(folder)) ?? []) : [];
+  return isThere(folder) ? (ignoring(["ENOTDIR"], () => listDirectory(folder)) ?? []) : [];
 }
 
 /** Our own releases wrote these, so only a torn file needs to be reckoned with. */
@@ -155,7 +158,7 @@ function adoptMail(agent: Agent): void {
   const keys = [...sessionIdsOf(agent), agent.client.split(".", 3).join(".")].map((key) => `${agent.host}-${key}`);
   const notes = mailNotesOf(agent);
   for (const actor of notes ? [notes, ...notes.others].map(actorOf) : []) {
-    if (!existsSync(actor.pool.loopDir)) continue;
+    if (!isThere(actor.pool.loopDir)) continue;
     if (keys.includes(speakerOf(actor) ?? "")) pointAt(actor, agent);
     noteProjectPool(actor.pool);
   }
@@ -167,7 +170,7 @@ function adoptMail(agent: Agent): void {
 const oldSessionsOf = (pool: Pool) => join(pool.loopDir, "state", ".sessions");
 
 function adoptPool(pool: Pool | undefined): void {
-  if (!pool || !existsSync(oldSessionsOf(pool))) return;
+  if (!pool || !isThere(oldSessionsOf(pool))) return;
   for (const { value } of readAll<OldSession>(oldSessionsOf(pool))) {
     adoptSession({
       ...value,
@@ -200,7 +203,8 @@ function oldEntries({ state }: Stores): OldSession[] {
 }
 
 function adoptSessions(stores: Stores, env: NodeJS.ProcessEnv, log: Log): void {
-  const each = <T>(items: T[], adopt: (item: T) => void) => items.map((item) => attempt(log, () => adopt(item)));
+  // A failing disk ends the run. Else a later step would give that session a record from a poorer source.
+  const each = <T>(items: T[], adopt: (item: T) => void) => eachReporting(items, adopt, log);
   for (const folder of ["sessions", "ended"]) {
     each(readAll<OldSession>(homePath(folder)), ({ value }) => adoptSession(value, folder === "ended"));
   }
@@ -226,7 +230,7 @@ function renameCursors({ comms }: Stores): void {
       const [path, stem] = [join(comms.cursors, channel, file), file.slice(0, -".json".length)];
       const name = stem.startsWith("~") ? Buffer.from(stem.slice(1), "base64url").toString() : stem;
       const target = cursorPath(comms, channel, readOld<{ name?: string }>(path)?.name ?? name);
-      if (!existsSync(target)) ignoring(["ENOENT"], () => renameSync(path, target));
+      if (!isThere(target)) ignoring(["ENOENT"], () => renameSync(path, target));
     }
   }
 }
@@ -349,7 +353,7 @@ function lossOf(old: OldLoss): Loss {
 function tellOwners({ own }: Stores, loss: Loss, env: NodeJS.ProcessEnv): void {
   const program = siblingCommand(FRONT_DOOR, env) ? FRONT_DOOR : "watch-hooks";
   const text = `Uncommitted work of yours was destroyed.\n${fenced("lost work", describeLoss(loss))}\nTo put it back: ${program} restore ${loss.id}`;
-  const untold = loss.victims.filter(({ agent }) => existsSync(join(own, "kept", "untold", agent, `${loss.id}.owner`)));
+  const untold = loss.victims.filter(({ agent }) => isThere(join(own, "kept", "untold", agent, `${loss.id}.owner`)));
   for (const { agent } of untold) notify(agent, { key: loss.told, text, urgency: URGENCY.lostWork });
 }
 
@@ -398,7 +402,7 @@ function adoptWork(stores: Stores, env: NodeJS.ProcessEnv, log: Log): void {
 
 /** The journal quoted the command line behind each loss. */
 function scrubJournal(): void {
-  for (const path of [journalPath(), `${journalPath()}.1`].filter((file) => existsSync(file))) {
+  for (const path of [journalPath(), `${journalPath()}.1`].filter(isThere)) {
     const lines = (readText(path) ?? "").split("\n").flatMap((line) => parseOwn<Happening>(line) ?? []);
     const scrubbed = lines.map(({ text, ...rest }) => {
       const kept = rest.kind === "loss" ? text.replace(/\), by .*?(; restore \w+)?$/s, ")$1") : text;
@@ -414,7 +418,7 @@ function oldFolders({ state, own, comms }: Stores): string[] {
     ...["repositories", "ended", "deliveries"].map((name) => join(state, name)),
     ...["kept", "queue", "summaries"].map((name) => join(own, name)),
     join(comms.root, "sessions"),
-  ].filter((path) => existsSync(path));
+  ].filter(isThere);
 }
 
 const lockMigration = () => acquireLock(lockPath("migrate"), LOCK_WAIT_MS);
@@ -433,14 +437,14 @@ export function migrate(env: NodeJS.ProcessEnv): void {
     if (isMigrated(env)) return;
     adoptSessions(stores, env, log);
     adoptWork(stores, env, log);
-    if (existsSync(join(stores.own, "kept"))) scrubJournal();
+    if (isThere(join(stores.own, "kept"))) scrubJournal();
     // These two hold copies of the old files' text.
     const caches = [homePath("calm"), homePath("alerts", "pending")];
     for (const path of problems.length > 0 ? [] : [...caches, ...oldFolders(stores)])
       rmSync(path, { recursive: true, force: true });
     markDone();
   });
-  for (const problem of existsSync(homePath()) ? problems : [])
+  for (const problem of quietly(() => isThere(homePath())) ? problems : [])
     logProblem(`Cannot take over an earlier release's files yet: ${problem}`);
 }
 
@@ -449,7 +453,7 @@ export function migrateWithPool(env: NodeJS.ProcessEnv): void {
   if (!isMigrated(env)) migrate(env);
   const pool = projectPoolAt(currentFolder(), env);
   quietly(() => {
-    using _lock = pool && existsSync(oldSessionsOf(pool)) ? lockMigration() : undefined;
+    using _lock = pool && isThere(oldSessionsOf(pool)) ? lockMigration() : undefined;
     adoptPool(pool);
     if (isMigrated(env)) markMigrated(env, currentFolder());
   });

@@ -12,7 +12,7 @@ import {
   type ProcessTag,
   processTag,
 } from "../base/processes.ts";
-import { HOSTS, hooksIn, hooksPath, KNOWN_HOSTS } from "../clients/all.ts";
+import { hooksIn, hooksPath, KNOWN_HOSTS, SOLO_HOSTS } from "../clients/all.ts";
 import { SESSION_ID } from "../clients/event.ts";
 import type { Host } from "../clients/host.ts";
 import { personsName, resolveName } from "./names.ts";
@@ -92,7 +92,7 @@ export function findShell(env: NodeJS.ProcessEnv): Shell | undefined {
   const host = callingHost(env);
   const shell = host && shellIn(host, env);
   // To a program installed alone, the shell of a client that it cannot serve is a plain one.
-  return shell && (HOSTS.includes(host) || agentOfShell(shell) || isWired(host, env)) ? shell : undefined;
+  return shell && (SOLO_HOSTS.includes(host) || agentOfShell(shell) || isWired(host, env)) ? shell : undefined;
 }
 
 /** The record of the session behind `shell`, once a hook has seen it. A command that was left running may carry an earlier id. */

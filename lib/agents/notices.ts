@@ -1,5 +1,5 @@
 /**
- * The one way to tell an agent something of our own. A notice waits in `notices/<agent>/` for that agent's next hook. One
+ * Tells an agent something of our own. A notice waits in `notices/<agent>/` for that agent's next hook. One
  * with a key then moves to `told/`, so that however many processes notice its cause, it is told once.
  */
 
@@ -107,7 +107,7 @@ async function attend(visit: Visit): Promise<News[]> {
     .map(({ text, urgency = URGENCY.notice, forPerson, key, path }) => ({
       urgency,
       text: `${tag()} ${headWithin(text, LONGEST_NEWS_BYTES)}`,
-      notice: forPerson && `${programName()}: ${forPerson}`,
+      forPerson: forPerson && `${programName()}: ${forPerson}`,
       commit: () => (key ? markTold(agent.id, key) : removeFile(path)),
     }));
 }

@@ -43,8 +43,7 @@ export interface News {
   text: string;
   /** The rest of it follows in a later answer. */
   isCut?: boolean;
-  /** For the person. */
-  notice?: string;
+  forPerson?: string;
   /** Called with all that is `chosen` to be said, to put it out of other readers' reach. Gives `false` if one of them was first. */
   take?(chosen: News[]): boolean;
   /** Consumes it, once the answer is written out. A function that several share runs once. */

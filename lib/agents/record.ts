@@ -7,7 +7,7 @@
  * `agents/ended/`, where it waits for a resume.
  */
 
-import { ignoring, quietly } from "../base/errors.ts";
+import { ignoring } from "../base/errors.ts";
 import { listDirectory, moveFile, readDisposableJson, readText, removeFile, replaceFile } from "../base/files.ts";
 import { acquireLock, type Lock } from "../base/lock.ts";
 import { askedOnce } from "../base/memo.ts";
@@ -169,7 +169,8 @@ export function sessionLinkPath(host: string, sessionId: string): string {
 
 /** The agent that has or once had this session id, among those that `read` finds. */
 export function agentOfSession(host: string, sessionId: string, read: (id: string) => Agent | undefined = readAgent) {
-  const agent = read(quietly(() => readText(sessionLinkPath(host, sessionId))) || sessionId);
+  const linked = ignoring(["ENOTDIR", "EACCES", "ENAMETOOLONG"], () => readText(sessionLinkPath(host, sessionId)));
+  const agent = read(linked || sessionId);
   return agent?.host === host && sessionIdsOf(agent).includes(sessionId) ? agent : undefined;
 }
 

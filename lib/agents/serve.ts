@@ -293,7 +293,7 @@ export async function answer(
   if (isCut && texts.length > 0) texts.push(`${tag()} More follows with your next tool call or prompt.`);
   const said = {
     [REFUSING_MOMENTS.includes(event.moment) ? "refusal" : "context"]: visible(texts.join("\n")) || undefined,
-    notice: visible(told.flatMap(({ notice }) => notice || []).join("\n")) || undefined,
+    notice: visible(told.flatMap(({ forPerson }) => forPerson || []).join("\n")) || undefined,
   };
   write(visit, said);
   for (const commit of new Set(told.flatMap((item) => item.commit ?? []))) await attempt(log, async () => commit());

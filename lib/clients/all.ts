@@ -13,10 +13,10 @@ import { pi } from "./pi.ts";
 import { qwen } from "./qwen.ts";
 
 /** The clients into which each program can be installed alone. */
-export const HOSTS: Host[] = [claude, codex, gemini];
+export const SOLO_HOSTS: Host[] = [claude, codex, gemini];
 
 /** The clients that the front door wires. */
-export const ALL_HOSTS: Host[] = [...HOSTS, copilot, opencode, pi, qwen];
+export const ALL_HOSTS: Host[] = [...SOLO_HOSTS, copilot, opencode, pi, qwen];
 
 /** Whatever client talks to our MCP server and has no hooks. The server reports that agent's events itself. */
 export const mcp: Host = {
@@ -46,7 +46,7 @@ export const mcp: Host = {
 /** Whatever an agent can run in. */
 export const KNOWN_HOSTS: Host[] = [...ALL_HOSTS, mcp];
 
-export const HOST_NAMES = HOSTS.map(({ name }) => name);
+export const HOST_NAMES = SOLO_HOSTS.map(({ name }) => name);
 
 /** The client that is meant where none is named. */
 export const DEFAULT_HOST = claude;
@@ -65,7 +65,7 @@ export function hostNamed(name: string | null | undefined): Host {
 /** Makes a program's `refusalHint`. `remedy` is the command line that lets a sandbox write its store. */
 export function sandboxHint(remedy: string): (env: NodeJS.ProcessEnv) => string | undefined {
   return (env) => {
-    const host = HOSTS.findLast(({ sandbox, shellVariable }) => sandbox && env[shellVariable]);
+    const host = SOLO_HOSTS.findLast(({ sandbox, shellVariable }) => sandbox && env[shellVariable]);
     const command = host?.sandbox?.isOnByDefault ? remedy : "crosstalk install";
     return host && `${host.title}'s sandbox needs this store among its writable roots. Outside it, run: ${command}`;
   };

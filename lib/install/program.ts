@@ -13,7 +13,7 @@ import { ignoring, quietly } from "../base/errors.ts";
 import { listDirectory, makeDirectory } from "../base/files.ts";
 import { findPrograms, shellCommand } from "../base/launch.ts";
 import { print, warn } from "../base/output.ts";
-import { DEFAULT_HOST, HOSTS, hooksIn, hooksPath, hostNamed } from "../clients/all.ts";
+import { DEFAULT_HOST, hooksIn, hooksPath, hostNamed, SOLO_HOSTS } from "../clients/all.ts";
 import type { Host } from "../clients/host.ts";
 import type { Snag } from "../clients/setup.ts";
 import { type HookPlace, planProgramHooks } from "./hooks.ts";
@@ -41,7 +41,7 @@ interface Choice {
 }
 
 /** Those `among` the clients that are on PATH or have a folder with more than our `stores`, or else the default one. */
-export function hostsPresent(env: NodeJS.ProcessEnv, among = HOSTS, stores: string[] = []): Host[] {
+export function hostsPresent(env: NodeJS.ProcessEnv, among = SOLO_HOSTS, stores: string[] = []): Host[] {
   function isInUse(folder: string): boolean {
     const [only, other] = ignoring(["ENOTDIR", "EACCES"], () => listDirectory(folder)) ?? [];
     return existsSync(folder) && !(only && !other && stores.some((store) => isWithin(store, join(folder, only))));
@@ -126,7 +126,7 @@ export function installProgram(wiring: Wiring, choice: Choice & { "writable-root
 
 export function uninstallProgram(wiring: Wiring, choice: Choice, env: NodeJS.ProcessEnv): void {
   const [project, plan] = [projectOf(choice), newPlan()];
-  for (const host of choice.host.length > 0 ? choice.host.map(hostNamed) : HOSTS) {
+  for (const host of choice.host.length > 0 ? choice.host.map(hostNamed) : SOLO_HOSTS) {
     planApart(plan, () => planWiring(plan, wiring, { host, project }, false, env));
     const isGrantNeeded = isHooked(host, FRONT_DOOR, env) || (project && isHooked(host, wiring.program, env));
     if (!isGrantNeeded) planGrantsRemoval(plan, host, wiring.folders(env), env);

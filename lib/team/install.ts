@@ -8,7 +8,7 @@ import { table, visible } from "../base/display.ts";
 import { makeDirectory, removeIfEmpty } from "../base/files.ts";
 import { findPrograms, lastingCommand, launcherWords, pathFolders, selfCommand } from "../base/launch.ts";
 import { print } from "../base/output.ts";
-import { ALL_HOSTS, HOSTS, hooksIn, hooksPath, hostNamed } from "../clients/all.ts";
+import { ALL_HOSTS, hooksIn, hooksPath, hostNamed, SOLO_HOSTS } from "../clients/all.ts";
 import type { Host } from "../clients/host.ts";
 import type { Setting, Snag } from "../clients/setup.ts";
 import { locateStore } from "../comms/store.ts";
@@ -221,7 +221,7 @@ export function uninstall(choice: Choice, env: NodeJS.ProcessEnv): void {
 /** What `uninstall` does not take away, each beside what it is. */
 function leftBehind(env: NodeJS.ProcessEnv): string[][] {
   const { root } = findCheckout(currentFolder()) ?? {};
-  const hookFiles = HOSTS.flatMap((host) => [...new Set([undefined, root].map((at) => hooksPath(host, at, env)))]);
+  const hookFiles = SOLO_HOSTS.flatMap((host) => [...new Set([undefined, root].map((at) => hooksPath(host, at, env)))]);
   const rows = [
     [homePath(), "mail, claims, locks and kept work"],
     [locateStore(env).root, "channels"],

@@ -25,7 +25,7 @@ import { textOf } from "../chute/pool/frontmatter.ts";
 import { listedIds, type Pool } from "../chute/pool/pool.ts";
 import { listTasks, type Task } from "../chute/tasks/task.ts";
 import { readWakeState } from "../chute/wake/hold.ts";
-import { HOSTS } from "../clients/all.ts";
+import { SOLO_HOSTS } from "../clients/all.ts";
 import { readRelayStatus } from "../relay/state.ts";
 import { troublesAmong } from "../team/queue/finished.ts";
 import { flagger, newRow, type OpenTask, type Overview, type Row, resumeAdvice } from "./overview.ts";
@@ -48,7 +48,7 @@ function strangerOf(pool: Pool, known: Registration): Row {
   return newRow({
     id: `${pool.loopDir} ${known.id}`,
     name: nameIn(known),
-    client: told("client") ?? HOSTS.find(({ vendor }) => vendor === known.vendor)?.name ?? known.vendor,
+    client: told("client") ?? SOLO_HOSTS.find(({ vendor }) => vendor === known.vendor)?.name ?? known.vendor,
     state: STATES.find((state) => state === told("state")) ?? "idle",
     since: Date.parse(told("state_since") ?? "") || (known.lastActive ?? known.lastSeen),
     checkout: told("checkout") ?? known.workingRepos[0] ?? known.controlRepo,

@@ -133,7 +133,7 @@ async function rosterNews(visit: Visit, sessions: Session[], briefing: Briefing)
     await briefing.onShared?.(headline, env);
   }
   const notice = isArrival ? collisionNotice(siblings, agent) : undefined;
-  return [{ urgency: briefing.urgency, text: lines.filter(Boolean).join("\n"), notice, commit }];
+  return [{ urgency: briefing.urgency, text: lines.filter(Boolean).join("\n"), forPerson: notice, commit }];
 }
 
 /** Clears away what long-gone sessions and killed hooks left. */

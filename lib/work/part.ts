@@ -51,7 +51,7 @@ async function beforeTool(visit: Visit, mailer: string): Promise<News[]> {
   const { refusal, notice } = (await attempt(log, () => guard(visit, looked, mailer))) ?? {};
   if (refusal) for (const { place } of looked) attempt(log, () => cancelCall(visit, place));
   else if (mayMoveHead(event.tool)) attempt(log, () => trackHead(visit, true));
-  return refusal || notice ? [{ urgency: URGENCY.refusal, text: refusal ?? "", notice }] : [];
+  return refusal || notice ? [{ urgency: URGENCY.refusal, text: refusal ?? "", forPerson: notice }] : [];
 }
 
 /** At the edges of a turn: no call outlasts it, and a person may have been at work. */

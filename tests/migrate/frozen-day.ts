@@ -21,7 +21,8 @@ export async function expectWhole(team, version) {
   const { ann, bob } = team;
   const { agents } = JSON.parse(await team.ok("status", "--json"));
   expect(agents.find(({ doing }) => doing === "Rewriting the docs")).toMatchObject({
-    name: version === 1 ? "claude-1" : "ann",
+    // Format 1 had no names to keep. A run that is killed may use up a number.
+    name: expect.stringMatching(version === 1 ? /^claude-[12]$/ : /^ann$/),
     edited: expect.arrayContaining(["a.txt"]),
     claims: ["docs"],
     owes: 1,

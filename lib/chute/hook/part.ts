@@ -184,7 +184,8 @@ async function gate(actor: Actor, visit: Visit, style: MailStyle): Promise<News[
   const isRefused = text !== "" || mail.some((item) => item.text);
   const heard = style.isWhole ? {} : { told: duties.flatMap(({ told }) => told) };
   const commit = () => isRefused && noteMail(visit, { refusals: refusals + 1, ...heard });
-  return [...mail, { urgency: URGENCY.refusal, text, notice: lines.length > 0 && !text ? notice : undefined, commit }];
+  const forPerson = lines.length > 0 && !text ? notice : undefined;
+  return [...mail, { urgency: URGENCY.refusal, text, forPerson, commit }];
 }
 
 async function attend(visit: Visit, style: MailStyle): Promise<News[]> {

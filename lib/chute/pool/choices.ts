@@ -6,7 +6,7 @@ import { didYouMean } from "../../base/display.ts";
 import { Failure } from "../../base/errors.ts";
 import { readDisposableJson } from "../../base/files.ts";
 import { type Parsed, schema } from "../../base/schema.ts";
-import { HOSTS } from "../../clients/all.ts";
+import { SOLO_HOSTS } from "../../clients/all.ts";
 import type { Host } from "../../clients/host.ts";
 import type { Pool } from "./pool.ts";
 
@@ -20,15 +20,15 @@ export function needsShim(mode: WakeMode, host: Host): boolean {
 }
 
 /** The clients in a comma list of names, where `all` stands for `everyone` and `none` for nobody. */
-export function wrappersNamed(list: string, everyone: Host[] = HOSTS): Host[] {
-  const known = HOSTS.map(({ longName }) => longName);
+export function wrappersNamed(list: string, everyone: Host[] = SOLO_HOSTS): Host[] {
+  const known = SOLO_HOSTS.map(({ longName }) => longName);
   const named = (list.toLowerCase().match(/[^,\s]+/g) ?? []).flatMap((name) => {
     if (name === "all" || name === "none") return name === "all" ? everyone : [];
-    const host = HOSTS.find((candidate) => candidate === wrapperNamed(name));
+    const host = SOLO_HOSTS.find((candidate) => candidate === wrapperNamed(name));
     if (host) return host;
     throw new Failure(`Cannot use the client "${name}": expected ${known.join(", ")}${didYouMean(name, known)}`);
   });
-  return HOSTS.filter((host) => named.includes(host));
+  return SOLO_HOSTS.filter((host) => named.includes(host));
 }
 
 export const SERVICE_KINDS = ["launchd", "systemd-service", "systemd-timer", "script"] as const;
@@ -39,7 +39,7 @@ export type ServiceKind = (typeof SERVICE_KINDS)[number];
 export type Wrapper = Pick<Host, "name" | "longName" | "vendor"> & Partial<Host>;
 
 /** agentchute also knows a client that has no hooks for us. */
-const WRAPPERS: Wrapper[] = [...HOSTS, { name: "grok", longName: "grok", vendor: "xai" }];
+const WRAPPERS: Wrapper[] = [...SOLO_HOSTS, { name: "grok", longName: "grok", vendor: "xai" }];
 
 /** The client that `text` stands for, be it a name or a vendor, in any letter case. */
 export function wrapperNamed(text: string | undefined): Wrapper | undefined {

@@ -6,7 +6,7 @@ import { counted } from "../../base/display.ts";
 import { quietly } from "../../base/errors.ts";
 import { findPrograms } from "../../base/launch.ts";
 import { formatAge } from "../../base/time.ts";
-import { HOSTS, hooksIn, hooksPath, isHookOf } from "../../clients/all.ts";
+import { hooksIn, hooksPath, isHookOf, SOLO_HOSTS } from "../../clients/all.ts";
 import type { Host } from "../../clients/host.ts";
 import {
   blocker,
@@ -62,12 +62,12 @@ function poolChecks(pool: Pool, cwd: string, id: string | undefined, env: NodeJS
   const project = (root ? isWithin(pool.controlRepo, root) : isWithin(cwd, pool.controlRepo))
     ? pool.controlRepo
     : (root ?? cwd);
-  const files = HOSTS.flatMap((host) =>
+  const files = SOLO_HOSTS.flatMap((host) =>
     [project, undefined].map((at) => ({ host, project: at, path: hooksPath(host, at, env) })),
   );
   const absent = (["agents", "inbox"] as const).map((name) => poolFolder(pool, name)).find((path) => !existsSync(path));
   const [mode, wrappers] = [readWakeMode(pool), readPoolState(pool.loopDir)?.wrappers ?? []];
-  const chosen = HOSTS.filter(({ longName }) => wrappers.includes(longName));
+  const chosen = SOLO_HOSTS.filter(({ longName }) => wrappers.includes(longName));
   const shimmed = chosen.filter((host) => mode && needsShim(mode, host));
   const hooked = files.filter(({ path }) => hooksIn(path).flat().includes(PART_NAME)).map(({ host }) => host);
   return {
@@ -163,7 +163,7 @@ function checkPresence(files: HookFile[], id: string | undefined, env: NodeJS.Pr
   const isChutes = (line: string) => isHookOf(PART_NAME, line) || ORIGINAL_HOOK.test(line);
   // A file that does not parse is the next check's to report.
   const wired = files.filter(({ path }) => quietly(() => hookLines(path).some(isChutes)));
-  const own = HOSTS.find((host) => id && host === wrapperOfAgent(id));
+  const own = SOLO_HOSTS.find((host) => id && host === wrapperOfAgent(id));
   if (own && !wired.some(({ host }) => host === own))
     return blocker(`${own.title} has no chute hooks here`, `${SETUP}, with ${own.longName} among its --wrappers`);
   if (wired.length === 0) return warning("no client has chute's hooks in this project", SETUP);

@@ -6,7 +6,7 @@ import { currentFolder, findCheckout, realPath } from "../../base/checkout.ts";
 import { CorruptFile, Failure } from "../../base/errors.ts";
 import { isPresent, listDirectory } from "../../base/files.ts";
 import { print } from "../../base/output.ts";
-import { HOSTS } from "../../clients/all.ts";
+import { SOLO_HOSTS } from "../../clients/all.ts";
 import type { Host } from "../../clients/host.ts";
 import { type HookPlace, planProgramHooks } from "../../install/hooks.ts";
 import { ask, carryOut, newPlan, type Plan, planApart, saysYes } from "../../install/plan.ts";
@@ -92,7 +92,7 @@ export function planChuteHooks(
 /** Makes `hosts` the only clients with our hooks in each of `projects`. */
 function planProjectHooks(plan: Plan, projects: string[], hosts: Host[], env: NodeJS.ProcessEnv): void {
   for (const project of projects.filter((folder) => isPresent(folder)))
-    for (const host of HOSTS) planChuteHooks(plan, { host, project }, hosts.includes(host), env);
+    for (const host of SOLO_HOSTS) planChuteHooks(plan, { host, project }, hosts.includes(host), env);
 }
 
 export function setUp(choice: SetupChoice, env: NodeJS.ProcessEnv): void {
@@ -105,12 +105,12 @@ export function setUp(choice: SetupChoice, env: NodeJS.ProcessEnv): void {
   const present = hostsPresent(env);
   const hosts = choice.wrappers
     ? wrappersNamed(choice.wrappers, present)
-    : HOSTS.filter((host) => present.includes(host) || previous?.wrappers?.includes(host.longName));
+    : SOLO_HOSTS.filter((host) => present.includes(host) || previous?.wrappers?.includes(host.longName));
   const projects = [...new Set([...(previous?.projects ?? []), controlRepo, project])];
   // A sandbox may write the folder that it starts in, so only agents that work elsewhere need more.
   const hasOutsiders = projects.length > 1 || hasLinkedWorktrees(controlRepo);
   const isAccepted = choice["writable-root"];
-  const granted = offerGrants(isAccepted ? HOSTS : hasOutsiders ? hosts : [], [loopDir], isAccepted, canAsk, env);
+  const granted = offerGrants(isAccepted ? SOLO_HOSTS : hasOutsiders ? hosts : [], [loopDir], isAccepted, canAsk, env);
 
   const plan = newPlan();
   const wrappers = hosts.map(({ longName }) => longName);
@@ -140,7 +140,7 @@ export function uninstall(choice: SetupChoice, env: NodeJS.ProcessEnv): void {
   planProjectHooks(plan, [...projects], [], env);
   for (const loopDir of loopDirs) {
     planSharedFiles(plan, loopDir, "tmux", [], choice, env);
-    for (const host of HOSTS) planGrantsRemoval(plan, host, [loopDir], env);
+    for (const host of SOLO_HOSTS) planGrantsRemoval(plan, host, [loopDir], env);
     planState(plan, poolStatePath(loopDir), undefined);
     if (readPoolState(loopDir)?.created_pool) planUninit(plan, controlRepo, loopDir);
   }

@@ -10,7 +10,7 @@ import { pathFolders, selfCommand } from "../../base/launch.ts";
 import { warn } from "../../base/output.ts";
 import { checkJson, schema } from "../../base/schema.ts";
 import { timestamp } from "../../base/time.ts";
-import { HOSTS } from "../../clients/all.ts";
+import { SOLO_HOSTS } from "../../clients/all.ts";
 import type { Host } from "../../clients/host.ts";
 import { type Plan, planEdit } from "../../install/plan.ts";
 import {
@@ -61,7 +61,7 @@ function poolForSession(name: string, args: string[], env: NodeJS.ProcessEnv): P
   try {
     const pool = findPool(choiceFromEnv(env));
     const mode = pool && readWakeMode(pool);
-    const wrapper = HOSTS.find((host) => host === wrapperNamed(name));
+    const wrapper = SOLO_HOSTS.find((host) => host === wrapperNamed(name));
     // Shims are shared, so this one may be here for another pool's sake.
     return mode && wrapper && !needsShim(mode, wrapper) ? undefined : pool;
   } catch (error) {
@@ -119,7 +119,8 @@ export function planSharedFiles(
   for (const path of wanted) planChuteShim(plan, path, false);
   for (const path of had) if (!needed.includes(path)) planRemoveShim(plan, path);
   // agentchute's own shims, and those installed by hand, need the block as well.
-  const isInUse = needed.length > 0 || shimPaths(folder, HOSTS).some((path) => !had.includes(path) && isShim(path));
+  const isInUse =
+    needed.length > 0 || shimPaths(folder, SOLO_HOSTS).some((path) => !had.includes(path) && isShim(path));
 
   const isOffPath = wanted.length > 0 && !pathFolders(env).includes(folder);
   const chosen = choice.profile ? resolve(choice.profile) : state.profile || defaultProfile(env);
