@@ -87,14 +87,17 @@ export function lockHolder(directory: string): ProcessTag | undefined {
   return listDirectory(directory).find((holder) => !isAbandoned(directory, holder));
 }
 
-/** Takes the lock at `directory`, waiting for it if need be. Use with `using`. */
+/** Takes the lock at `directory`, for `using`. The default wait begins anew if the lock has changed hands meanwhile. */
 export function acquireLock(directory: string, waitMs = DEFAULT_WAIT_MS): Lock {
   const deadline = performance.now() + waitMs;
+  let firstHolder: ProcessTag | undefined;
   for (let attempt = 1; ; attempt++) {
     const lock = tryLock(directory);
     if (lock) return lock;
+    firstHolder ??= lockHolder(directory);
     if (performance.now() > deadline) {
       const holder = lockHolder(directory);
+      if (waitMs === DEFAULT_WAIT_MS && holder !== firstHolder) return acquireLock(directory);
       const who = holder ? `process ${pidOf(holder)} (${holder})` : "a program that left no name";
       throw new Failure(`Cannot lock "${directory}": still held by ${who} after ${formatAge(waitMs)}`);
     }

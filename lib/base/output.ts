@@ -99,8 +99,6 @@ function isAdopted(): boolean {
 /**
  * For a command that waits and then consumes. Call the result before each look; it throws a `Failure` once whoever
  * started the command has gone, since nobody would read what it printed.
- *
- * @throws {Failure} As `requireOutput` does.
  */
 export function watchAudience(): () => void {
   requireOutput();

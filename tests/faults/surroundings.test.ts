@@ -41,6 +41,20 @@ test("a frozen holder keeps its lock: others fail, naming it, and it commits whe
   expect(store.members().map(({ name }) => name)).toEqual(["alice", "bob", "frozen"]);
 });
 
+test("a lock that keeps changing hands is waited for past the limit for one holder", async () => {
+  using store = await createStore();
+  const holderPath = (turn) => `${store.registryPath}.lock/holder-${turn}`;
+  store.write(holderPath(0), "");
+  const joined = store.comms("join", "demo", "--as", "carol");
+  for (let turn = 1; turn <= 12; turn++) {
+    await Bun.sleep(1000);
+    store.write(holderPath(turn), "");
+    rmSync(holderPath(turn - 1));
+  }
+  rmSync(`${store.registryPath}.lock`, { recursive: true });
+  expect(await joined).toMatchObject({ exitCode: 0, stderr: "" });
+});
+
 test.skipIf(!canUnshare)(
   "a holder frozen in another pid namespace loses its lock by age, and then commits nothing",
   async () => {

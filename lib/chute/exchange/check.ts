@@ -63,11 +63,7 @@ export async function checkMail(
   return sum;
 }
 
-/**
- * As `checkMail`, once there is something to show.
- *
- * @throws {TimedOut}
- */
+/** As `checkMail`, once there is something to show. Throws `TimedOut` if nothing comes. */
 export async function waitForMail(
   actor: Actor,
   outlet: Outlet,
