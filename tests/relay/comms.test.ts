@@ -57,7 +57,7 @@ describe.skipIf(!SERVER)("comms relay", () => {
     const server = await startServer(here);
     const relay = await startRelay(here, server);
     await here.send("alice", "before");
-    await until(async () => (await server.send("XLEN", "crosstalk:comms")) >= 2);
+    await until(async () => (await relayStatus(here)).backlog === 0);
     await server.kill();
     await here.send("alice", "during");
     await until(async () => Bun.deepMatch({ state: "disconnected", backlog: 1 }, await relayStatus(here)));
