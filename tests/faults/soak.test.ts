@@ -41,7 +41,7 @@ function createDay(team) {
     stopped: 0,
     silent: 0,
   };
-  const day = { team, random, figures, sent: [], halted: [], faults: [], isFull: false, holder: undefined };
+  const day = { team, random, figures, sent: [], halted: [], faults: [], isFull: false, foundById: 0 };
   /** Runs `words` in the seat's shell. One time in five it is killed at a random moment, with all that it started. */
   day.run = async (seat, words, stdin) => {
     const fate = random.below(5) === 0 ? [...KILL_AFTER, (0.008 + random.fraction() * 0.05).toFixed(3)] : [];
@@ -50,6 +50,12 @@ function createDay(team) {
     return result;
   };
   return day;
+}
+
+async function isKeptById(team, { file, work }) {
+  for (const { id, path } of JSON.parse(await team.ok("lost", "--all", "--json")))
+    if (path === file && (await team.person("restore", id, "--to", "/dev/stdout")).stdout === work) return true;
+  return false;
 }
 
 const WORK = {
@@ -92,6 +98,8 @@ const WORK = {
     const restore = await day.team.person("restore", victim.file);
     const found = existsSync(`${day.team.repo}/${victim.file}`) && day.team.read(`repo/${victim.file}`);
     if (found === victim.work) day.figures.restored++;
+    // A path stands for its latest open loss. If this wipe was not judged one, that may be an older one.
+    else if (await isKeptById(day.team, victim)) day.foundById++;
     else day.faults.push(`${victim.file} was not restored: ${restore.stdout}${restore.stderr}`);
     Object.assign(victim, { isBusy: false, work: undefined });
   },
@@ -210,6 +218,7 @@ test.skipIf(!canMount || !FAKETIME)(
     }));
     report("soak", {
       ...day.figures,
+      foundById: day.foundById,
       storedFiles: files.length,
       storedBytes: files.reduce((sum, { size }) => sum + size, 0),
     });
@@ -218,6 +227,7 @@ test.skipIf(!canMount || !FAKETIME)(
     ).toEqual([]);
     expect(existsSync(team.path("held-twice"))).toBe(false);
     expect(day.faults).toEqual([]);
+    expect(day.foundById).toBeLessThan(1 + day.figures.restored / 50);
     // Logs roll over at 1 MiB, and nothing else here is larger than a few pages.
     expect(files.filter(({ size }) => size > 2 ** 20 + 4096)).toEqual([]);
     expect(files.filter(({ path }) => path.startsWith("own/agents/recent/") && path.endsWith(".json"))).toHaveLength(

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { existsSync, readlinkSync, rmSync, statSync, utimesSync } from "node:fs";
+import { chmodSync, existsSync, readlinkSync, rmSync, statSync, utimesSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { dirname } from "node:path";
 import { HOST_NAMES } from "../../lib/clients/all.ts";
@@ -492,4 +492,37 @@ test("a new file is copied though git takes seconds to list it", async () => {
   world.write("repo/late.txt", "a person's\n");
   await world.bob.tryShell("./job");
   expect(copiesIn(world)).toContain("a person's\n");
+});
+
+test("an edit is its maker's though a sibling's command ends before it does", async () => {
+  using world = await scene();
+  const { ann, bob } = world;
+  const end = await begin(bob, "echo x > other.txt");
+  await ann.hook("beforeTool", ann.editTool("new.ts"));
+  world.write("repo/new.ts", WORK);
+  await end();
+  await ann.hook("afterTool", ann.editTool("new.ts"));
+
+  await world.job(bob, "rm new.ts");
+  expect(await world.losses()).toMatchObject([{ path: "new.ts", owner: ann.name, by: bob.name }]);
+});
+
+test("a new file that is deleted just after git has listed it is restored, not its absence", async () => {
+  using world = await scene();
+  await world.ann.edit("new.ts", WORK);
+  const end = await begin(world.bob, "sh wipe.sh");
+  const [git, file] = [Bun.which("git"), world.path("repo/new.ts")];
+  const wrapper = world.write("late/git", `#!/bin/sh\n${git} "$@"\ncase "$*" in *status*) rm -f ${file} ;; esac\n`);
+  chmodSync(wrapper, 0o755);
+  // So that there is a reason to ask git.
+  world.write("repo/code.ts", `${WORK}more;\n`);
+  await world.run("watch-hooks", ["lost"], { cwd: "repo", env: { PATH: `${dirname(wrapper)}:${world.env.PATH}` } });
+  await end();
+
+  expect(existsSync(file)).toBe(false);
+  expect(JSON.parse((await world.person("lost", "--all", "--json")).stdout)).not.toContainEqual(
+    expect.objectContaining({ path: "new.ts", size: 0 }),
+  );
+  await world.person("restore", "new.ts");
+  expect(world.read("repo/new.ts")).toBe(WORK);
 });

@@ -171,9 +171,10 @@ export function soleCallerOf(calls: Call[]): Call | undefined {
   return calls.every(({ agent }) => agent === calls[0]?.agent) ? calls.at(-1) : undefined;
 }
 
+const hasRun = (call: Call) => call.ended_at || Date.now() - call.started_at < FIRST_MOMENTS_MS;
+
 /** Those of the `open` calls that most likely changed `path`. With none, a person did. */
 export function suspectsAmong(open: Call[], path: string): Call[] {
-  const hasRun = (call: Call) => call.ended_at || Date.now() - call.started_at < FIRST_MOMENTS_MS;
   const shells = open.filter(({ kind }) => kind !== "edit");
   const tiers = [
     open.filter((call) => call.kind === "edit" && hasRun(call)),
@@ -186,10 +187,10 @@ export function suspectsAmong(open: Call[], path: string): Call[] {
 
 /** The call whose work a change of `path` is. Where that is in doubt, it is nobody's. */
 export function makerAmong(calls: Call[], path: string): Call | undefined {
-  // An edit tool that has really run shows that by ending.
-  const open = calls.filter(
-    ({ kind, ended_at }) => kind !== "edit" || ended_at || !calls.some((other) => other.ended_at),
-  );
+  // An edit tool that has not ended may be waiting at a dialog. One that has just begun yields only to git, or to a call that names the file.
+  const outranks = (other: Call, edit: Call) =>
+    other.ended_at && (!hasRun(edit) || /\bgit /.test(other.how) || aimsAt(other, path));
+  const open = calls.filter((call) => call.kind !== "edit" || call.ended_at || !calls.some((at) => outranks(at, call)));
   const [first] = suspectsAmong(open, path);
   if (first?.kind === "edit") return first;
   const isShort = ({ kind, started_at, ended_at = Date.now() }: Call) => !kind && ended_at - started_at < SHORT_CALL_MS;

@@ -92,9 +92,10 @@ type Evidence = ReturnType<typeof gatherEvidence>;
 /** The lines that each author of `before` has in it. A line is the work of whoever first wrote it. */
 function linesByAuthor(before: Work, text: Text, base: Text, { place, chainOf }: Evidence): Map<string, Line[]> {
   const agents = [...new Set(before.authors.map(({ agent }) => agent))];
+  const isAuthor = (id: string) => agents.includes(id);
   const writers = new Map<string, string>();
-  for (const { hash, author } of agents.length > 1 ? chainOf(before).reverse() : []) {
-    const agent = [author?.agent ?? NOBODY, ...agents].find((id) => agents.includes(id)) ?? NOBODY;
+  for (const { hash, author, calls } of agents.length > 1 ? chainOf(before).reverse() : []) {
+    const agent = [author?.agent ?? NOBODY, ...calls.map((call) => call.agent), ...agents].find(isAuthor) ?? NOBODY;
     for (const [bare] of addedLines(base, textOfBytes(readCopy(workFolder(place), hash)))) writers.set(bare, agent);
   }
   return groupBy(addedLines(base, text), ([bare]) => writers.get(bare) ?? agents.at(-1) ?? NOBODY);

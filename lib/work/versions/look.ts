@@ -173,7 +173,9 @@ export function look(
     const isWritten = ending.some((call) => call.kind === "edit" && aimsAt(call, path));
     const state = status ? stateIn(status, path) : before?.state;
     const by_tool = before?.by_tool || isWritten || moved.includes(path) || undefined;
-    const counts = state?.kind === "ignored" ? by_tool && now.mode !== 0 : state || (!status && (before || isWritten));
+    const isListed = state?.kind === "ignored" ? by_tool : state || (!status && (before || isWritten));
+    // One that git does not track may have gone since git was asked. Its absence is no work.
+    const counts = isListed && (now.mode !== 0 || !state || state.kind === "tracked");
     if (!before && !counts) continue;
     if (before && isSame && counts && !isWritten) {
       if (state?.only_staged?.id !== before.state?.only_staged?.id) staged.push(before);
