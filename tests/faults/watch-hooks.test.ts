@@ -164,7 +164,7 @@ test("send stores its message if it exits 0, and never a part of it, whichever c
   const [ann, bob] = await world.pair();
   const text = textOf("one");
   const figures = await sweep(world, {
-    state: world.state,
+    state: world.home,
     command: commandFrom(ann, ["send", bob.id, text]),
     audit: async ({ exitCode }) => expect(await auditMail(bob, [{ kind: "send", text, exitCode }])).toEqual([]),
   });
@@ -176,7 +176,7 @@ test("claim keeps the other claims, whichever call fails", async () => {
   const [ann, bob] = await world.pair();
   await bob.run("claim", "docs");
   const figures = await sweep(world, {
-    state: world.state,
+    state: world.home,
     // Few enough to try them all: a failed look at the claims file must not pass for an absent one.
     points: Infinity,
     command: commandFrom(ann, ["claim", "src"]),
@@ -203,7 +203,7 @@ test("a watcher hears that a session ended, whichever call of its last hook fail
   client.kill("SIGKILL");
   await client.finished;
   const figures = await sweep(world, {
-    state: world.state,
+    state: world.home,
     command: ann.hookCommand("end"),
     audit: async () => expect(await bob.news()).toContain(`Session ${ann.label} has ended`),
   });
